@@ -1,0 +1,1 @@
+"""Edges and labels become flagged rows."""

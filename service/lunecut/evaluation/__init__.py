@@ -1,0 +1,1 @@
+"""A list and labelled rows become metrics."""

@@ -1,0 +1,1 @@
+"""Typed columns become the numeric matrix."""

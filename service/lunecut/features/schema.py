@@ -1,0 +1,69 @@
+"""What a model remembers of each column, and the raw matrix that holds rows in those terms."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from lunecut.errors import InvalidInput
+from lunecut.features.columns import Categories, Column, Columns, category_text
+from lunecut.records import Floats, Record
+
+UNSEEN = -1.0
+MAX_REMEMBERED_CATEGORIES = 10_000
+
+
+class Feature(Record):
+    name: str
+    kind: Literal["numeric", "categorical"]
+    fill: float = 0.0
+    """Numeric: the training median, which stands in for a missing value."""
+    low: float = 0.0
+    """Numeric: the least training value."""
+    high: float = 0.0
+    """Numeric: the greatest training value."""
+    categories: list[str] = []
+    """Categorical: the training values, commonest first."""
+    date_format: str | None = None
+    """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
+
+
+def learn_features(columns: Columns) -> list[Feature]:
+    return [_learn_feature(name, column) for name, column in columns.by_name.items()]
+
+
+def raw_matrix(features: Sequence[Feature], columns: Columns) -> Floats:
+    """(rows, features): numbers as given, a category as its index or UNSEEN, and NaN for a missing cell."""
+    raw = np.empty((len(columns), len(features)), order="F")
+    for index, feature in enumerate(features):
+        if feature.name not in columns.by_name:
+            raise InvalidInput(f"Column {feature.name!r} is absent. The model needs it.")
+        raw[:, index] = raw_column(feature, columns.by_name[feature.name])
+    return raw
+
+
+def raw_column(feature: Feature, column: Column) -> Floats:
+    if feature.kind == "numeric":
+        if not isinstance(column, Categories):
+            return column
+        if (column.codes < 0).all():
+            return np.full(len(column), np.nan)
+        row = int((column.codes >= 0).argmax())
+        raise InvalidInput(f"Row {row}, column {feature.name!r} holds text, but the model needs a number.")
+    if not isinstance(column, Categories):
+        numbers, codes = np.unique(column, return_inverse=True)
+        column = Categories(np.where(np.isnan(column), -1, codes), [category_text(number) for number in numbers])
+    known = {category: index for index, category in enumerate(feature.categories)}
+    return np.array([*(known.get(value, UNSEEN) for value in column.values), np.nan])[column.codes]
+
+
+def _learn_feature(name: str, column: Column) -> Feature:
+    if isinstance(column, Categories):
+        counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:].tolist()
+        ranked = sorted((-count, value) for count, value in zip(counts, column.values, strict=True) if count)
+        categories = [value for _, value in ranked[:MAX_REMEMBERED_CATEGORIES]]
+        return Feature(name=name, kind="categorical", categories=categories)
+    present = column[~np.isnan(column)]
+    if not len(present):
+        return Feature(name=name, kind="numeric")
+    return Feature(name=name, kind="numeric", fill=float(np.median(present)), low=present.min(), high=present.max())

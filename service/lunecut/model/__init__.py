@@ -1,0 +1,1 @@
+"""The ordered list as data: walk it, explain it, export it."""

@@ -1,0 +1,24 @@
+"""Options of the papers' method, `strategy="strict"`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from lunecut.records import Record
+
+
+class StrictOptions(Record):
+    selection: Literal["coverage", "validation", "both"] = "coverage"
+    """Strict: how each cycle chooses among the classes' hyperplanes."""
+    objective: Literal["distance", "count", "entropy"] = "distance"
+    """Strict: what a hyperplane minimises over its class."""
+    maximize_margin: bool = False
+    """Strict: turn each hyperplane to the widest margin around the rows it claims."""
+    l1: float = Field(0.0, ge=0, le=1e6)
+    """Strict: the cost of a hyperplane's weights. More gives sparser planes."""
+    basis: Literal["linear", "quadratic"] = "linear"
+    """Strict: whether hyperplanes also weigh the square of each numeric feature."""
+    target_accuracy: float = Field(1.0, gt=0, le=1)
+    """Strict: stop at this training accuracy."""
+    work_limit: int = Field(200, ge=1, le=1_000_000)
+    """Strict: branch-and-bound nodes for each hyperplane of `objective="count"`."""

@@ -1,0 +1,33 @@
+"""The base of everything that is stored or sent as JSON, and the array types."""
+
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lunecut.errors import InvalidInput
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.signedinteger[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def checked(cls, values: Any) -> Self:
+        """Build one from a user's values, or say in one sentence what is wrong with them."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InvalidInput(first_fault(error.errors())) from None
+
+
+def first_fault(faults: Any) -> str:
+    """The first of pydantic's validation errors, as a sentence."""
+    fault = faults[0]
+    place = ".".join(str(part) for part in fault["loc"])
+    reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{place}: {reason}." if place else f"{reason}."

@@ -1,0 +1,1 @@
+"""Rows become an ordered list of hyperplanes."""
