@@ -1,0 +1,56 @@
+"""What the benchmarks share: tables, label noise, the peers' preprocessing and clocks."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+BUNDLED = {"cancer": datasets.load_breast_cancer, "wine": datasets.load_wine, "digits": datasets.load_digits}
+
+
+def labelled_tables(folder=None, max_rows=None):
+    """Yield (name, features, integer labels) for each CSV with a `label` column, or for scikit-learn's tables."""
+    if folder is None:
+        tables = (
+            (name, load(as_frame=True).frame.rename(columns={"target": "label"})) for name, load in BUNDLED.items()
+        )
+    else:
+        tables = ((path.name.split(".")[0], pd.read_csv(path)) for path in sorted(Path(folder).glob("*.csv*")))
+    for name, table in tables:
+        if max_rows and len(table) > max_rows:
+            table = table.sample(max_rows, random_state=0, ignore_index=True)
+        yield name, table.drop(columns="label"), pd.factorize(table["label"], sort=True)[0]
+
+
+def flip_labels(labels, share, seed):
+    """Move about `share` of the labels to another class. Returns the new labels."""
+    rng = np.random.default_rng(seed)
+    chosen = rng.random(len(labels)) < share
+    count = labels.max() + 1
+    return (labels + chosen * rng.integers(1, count, len(labels))) % count
+
+
+def peer_preprocessing():
+    """Median imputation, standard scaling and one-hot categories, which the peers need and Lunecut does itself."""
+    scaled = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return make_column_transformer((scaled, make_column_selector(dtype_include="number")), remainder=one_hot)
+
+
+def timed(function, *arguments, clock=time.process_time, **keywords):
+    """The function's result and the seconds it took."""
+    start = clock()
+    result = function(*arguments, **keywords)
+    return result, clock() - start
+
+
+def peak_megabytes():
+    """This process's peak resident memory, on Linux."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) / 1024
