@@ -1,0 +1,96 @@
+"""A table and its labels become findings: the one entry point of editing."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lunecut.editing.flags import Flags, flag_by_decisions, flag_by_rule
+from lunecut.editing.report import NO_SUGGESTION, ClassCounts, EditSummary, Findings
+from lunecut.editing.space import editing_points
+from lunecut.errors import InvalidInput
+from lunecut.features.columns import Columns
+from lunecut.options.editing import EditOptions
+from lunecut.records import Integers
+
+MAX_NAMED_CLASSES = 5
+
+
+def edit_labels(
+    columns: Columns,
+    codes: Integers,
+    classes: list[str],
+    options: EditOptions,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Findings:
+    """Find the suspect labels, and say which rows stay. `codes` index `classes`; `progress` is told 0 to 1."""
+    if not len(codes) or not columns.by_name:
+        raise InvalidInput("The table is empty. Editing needs at least one row and one feature column.")
+    if len(columns) != len(codes):
+        raise InvalidInput(f"There are {len(columns)} rows but {len(codes)} labels. Give one label for each row.")
+    if options.decisions is not None:
+        flags = flag_by_decisions(options.decisions, codes, classes, options.keep_classes)
+    else:
+        flags = flag_by_rule(editing_points(columns, options.scale), codes, len(classes), options, progress)
+
+    rows = np.concatenate([batch.rows for batch in flags.batches])
+    suggested = np.concatenate([batch.suggested for batch in flags.batches])
+    found_in_pass = np.repeat(np.arange(len(flags.batches)) + 1, [len(batch.rows) for batch in flags.batches])
+    outcome = codes.astype(np.intp)
+    outcome[rows] = NO_SUGGESTION if options.action == "remove" and options.decisions is None else suggested
+    kept = np.flatnonzero(outcome != NO_SUGGESTION)
+    counts = _class_counts(classes, codes, codes[rows], suggested[suggested != NO_SUGGESTION], outcome[kept])
+    summary = EditSummary(
+        rows=len(codes),
+        flagged=len(rows),
+        removed=len(codes) - len(kept),
+        relabeled=len(rows) - (len(codes) - len(kept)),
+        noise_rate=len(rows) / len(codes) if flags.noise_rate is None else flags.noise_rate,
+        classes=counts,
+        passes=[len(batch.rows) for batch in flags.batches],
+        spared_classes=[classes[code] for code in sorted(flags.spared)],
+        max_neighbors=flags.max_neighbors,
+        notes=_notes(flags, counts, options),
+    )
+    order = np.argsort(-flags.suspicion[rows], kind="stable")
+    progress(1.0)
+    return Findings(
+        summary=summary,
+        rows=rows[order],
+        suggested=suggested[order],
+        scores=flags.suspicion[rows[order]],
+        votes=np.concatenate([batch.votes for batch in flags.batches])[order],
+        neighbors=np.concatenate([batch.neighbors for batch in flags.batches])[order],
+        found_in_pass=found_in_pass[order],
+        kept=kept,
+        labels=outcome[kept],
+        suspicion=flags.suspicion,
+    )
+
+
+def _class_counts(classes: list[str], *groups: Integers) -> list[ClassCounts]:
+    tallies = np.column_stack([np.bincount(codes, minlength=len(classes)) for codes in groups]).tolist()
+    return [
+        ClassCounts(label=label, rows=rows, flagged=flagged, suggested=suggested, kept=kept)
+        for label, (rows, flagged, suggested, kept) in zip(classes, tallies, strict=True)
+    ]
+
+
+def _notes(flags: Flags, counts: list[ClassCounts], options: EditOptions) -> list[str]:
+    notes = []
+    if sum(count.rows > 0 for count in counts) == 1 and options.decisions is None:
+        notes.append("The table has one class, so no label can be outvoted.")
+    if flags.spared:
+        names = _named([counts[code].label for code in sorted(flags.spared)])
+        remedy = "" if options.decisions is None else " Set keep_classes to false to let a class go."
+        notes.append(f"The edit would have emptied {names}, so those rows stay.{remedy}")
+    if thinned := [count.label for count in counts if 0 < count.kept < count.rows / 2]:
+        notes.append(f"The edit takes more than half of {_named(thinned)}. Read those rows before you train.")
+    if flags.max_neighbors is not None:
+        notes.append(f"The neighbourhood was bounded: edges were sought among the {flags.max_neighbors} nearest rows.")
+    return notes
+
+
+def _named(labels: list[str]) -> str:
+    names = ", ".join(map(repr, labels[:MAX_NAMED_CLASSES]))
+    more = f" and {len(labels) - MAX_NAMED_CLASSES} more" if len(labels) > MAX_NAMED_CLASSES else ""
+    return f"{'class' if len(labels) == 1 else 'classes'} {names}{more}"

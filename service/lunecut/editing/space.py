@@ -1,0 +1,27 @@
+"""The space in which the skeleton is built."""
+
+import numpy as np
+
+from lunecut.features.columns import Columns
+from lunecut.features.schema import learn_features, raw_matrix
+from lunecut.features.terms import Encoder, standard_terms
+from lunecut.records import Floats
+
+BLOCK_CELLS = 2**20
+
+
+def editing_points(columns: Columns, scale: bool = True) -> Floats:
+    """(rows, dimensions): numbers with gaps filled by the median, categories one-hot, and flags for the gaps."""
+    features = learn_features(columns)
+    raw = raw_matrix(features, columns)
+    terms = standard_terms(features, raw)
+    if not terms:
+        return np.zeros((len(columns), 1))
+    if not scale:
+        terms = [term.model_copy(update={"centre": 0.0, "scale": 1.0}) for term in terms]
+    encoder = Encoder(features, terms)
+    points = np.empty((len(columns), len(terms)))
+    step = max(1, BLOCK_CELLS // len(terms))
+    for start in range(0, len(points), step):
+        points[start : start + step] = encoder.encode(raw[start : start + step])
+    return points
