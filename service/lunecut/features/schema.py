@@ -1,5 +1,6 @@
 """What a model remembers of each column, and the raw matrix that holds rows in those terms."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories, Column, Columns, category_text
+from lunecut.features.dates import days_since_epoch
 from lunecut.records import Floats, Record
 
 UNSEEN = -1.0
@@ -43,18 +45,41 @@ def raw_matrix(features: Sequence[Feature], columns: Columns) -> Floats:
 
 
 def raw_column(feature: Feature, column: Column) -> Floats:
-    if feature.kind == "numeric":
-        if not isinstance(column, Categories):
-            return column
-        if (column.codes < 0).all():
-            return np.full(len(column), np.nan)
-        row = int((column.codes >= 0).argmax())
-        raise InvalidInput(f"Row {row}, column {feature.name!r} holds text, but the model needs a number.")
     if not isinstance(column, Categories):
+        if feature.kind == "numeric":
+            return column
         numbers, codes = np.unique(column, return_inverse=True)
         column = Categories(np.where(np.isnan(column), -1, codes), [category_text(number) for number in numbers])
-    known = {category: index for index, category in enumerate(feature.categories)}
-    return np.array([*(known.get(value, UNSEEN) for value in column.values), np.nan])[column.codes]
+    if feature.kind == "categorical":
+        known = CategoryCodes(feature)
+        return np.array([*(known[value] for value in column.values), np.nan])[column.codes]
+    raw = np.array([*(_date_or_nan(feature, value) for value in column.values), np.nan])[column.codes]
+    if (unread := np.isnan(raw) & (column.codes >= 0)).any():
+        wanted = "a date" if feature.date_format else "a number"
+        raise InvalidInput(f"Row {unread.argmax()}, column {feature.name!r} holds text. The model needs {wanted}.")
+    return raw
+
+
+class CategoryCodes(dict[object, float]):
+    """From any cell of a categorical feature to its entry in the raw matrix."""
+
+    def __init__(self, feature: Feature) -> None:
+        super().__init__({category: float(code) for code, category in enumerate(feature.categories)})
+        for truth in ("true", "false"):  # a typed boolean matches however the file spelled it
+            spellings = [self[text] for text in (truth, truth.title(), truth.upper()) if text in self]
+            self.update({truth: spellings[0]} if spellings else {})
+        self[None] = np.nan
+        self.setdefault("", np.nan)
+
+    def __missing__(self, cell: object) -> float:
+        return self.get(category_text(cell).strip(), UNSEEN)
+
+
+def _date_or_nan(feature: Feature, text: str) -> float:
+    try:
+        return days_since_epoch(text, feature.date_format) if feature.date_format else np.nan
+    except (ValueError, re.error):
+        return np.nan
 
 
 def _learn_feature(name: str, column: Column) -> Feature:
