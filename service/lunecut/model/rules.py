@@ -1,0 +1,180 @@
+"""The steps in the user's own column names and units."""
+
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from lunecut.features.schema import UNSEEN, Feature
+from lunecut.features.terms import Encoder, Term
+from lunecut.model.curves import Curves
+from lunecut.model.decision_list import DecisionList, Step
+from lunecut.model.wording import name_text, number_text, quoted, rounded, value_text
+from lunecut.records import Floats, Record
+
+# Rounding the weight of a feature this many deviations from zero would move the hyperplane, so it is shown centred.
+FAR_FROM_ZERO = 20
+LARGEST = float(np.finfo(np.float64).max)
+
+
+class Weight(Record):
+    """Multiplies a part of one feature. `value` is clip(x, low, high) − origin, with the feature's fill for a
+    missing x, and `square` is its square. `missing` and `category` are 1 where that holds, and otherwise 0."""
+
+    feature: str
+    kind: Literal["value", "square", "missing", "category"]
+    weight: float
+    text: str
+    """The part, as the rule's text writes it."""
+    category: str | None = None
+    low: float | None = None
+    high: float | None = None
+    origin: float = 0.0
+
+
+class Rule(Record):
+    step: int
+    label: str
+    rows: int
+    """How many training rows ended here."""
+    purity: float
+    """The share of those rows that carry the label."""
+    text: str
+    """The condition, rounded for reading."""
+    weights: list[Weight]
+    """Unrounded, the most telling first."""
+    threshold: float | None
+    """The step claims a row whose weighted parts add up to more than this. Null for the default."""
+
+
+def readable_steps(model: DecisionList) -> list[Rule]:
+    """One rule for each step, and the default last."""
+    with np.errstate(all="ignore"):
+        conditions = [_condition(model, step) for step in model.steps]
+    return [
+        Rule(
+            step=index,
+            label=model.classes[outcome.label],
+            rows=outcome.rows,
+            purity=outcome.purity,
+            text=text,
+            weights=weights,
+            threshold=threshold,
+        )
+        for index, (outcome, (text, weights, threshold)) in enumerate(
+            zip(model.outcomes, [*conditions, ("otherwise", [], None)], strict=True)
+        )
+    ]
+
+
+def _condition(model: DecisionList, step: Step) -> tuple[str, list[Weight], float | None]:
+    used = sorted(((w, term) for w, term in zip(step.weights, model.terms, strict=True) if w), key=lambda p: -abs(p[0]))
+    if not used:
+        return "always" if step.bias > 0 else "never", [], -step.bias
+    weights = [_weight(model.features[term.feature], term, weight) for weight, term in used]
+    # Each part's mean in training. The shown threshold makes up for the rounding of the weights there.
+    typical = np.array(
+        [term.centre - w.origin if w.kind == "value" else 0.0 for w, (_, term) in zip(weights, used, strict=True)]
+    )
+    exact = np.array([weight.weight for weight in weights])
+    threshold = _capped(typical @ exact - step.bias)
+    if len({term.feature for _, term in used}) == 1:
+        return _one_feature_text(model, used, step.bias), weights, threshold
+    shown = np.array([rounded(weight) for weight in exact])
+    signed = " ".join(
+        f"{'-' if number < 0 else '+'} {'' if abs(number) == 1 else number_text(abs(number)) + ' × '}{weight.text}"
+        for number, weight in zip(shown, weights, strict=True)
+    )
+    total = signed[2:] if shown[0] > 0 else "-" + signed[2:]
+    return f"{total} > {number_text(rounded(typical @ shown - step.bias, abs(used[0][0]) * 10))}", weights, threshold
+
+
+def _weight(feature: Feature, term: Term, weight: float) -> Weight:
+    name = name_text(feature.name)
+    if term.kind == "missing":
+        return Weight(feature=feature.name, kind=term.kind, weight=weight, text=f"[{name} is missing]")
+    if term.kind == "category":
+        category = feature.categories[term.category]
+        text = f"[{name} = {quoted(category)}]"
+        return Weight(feature=feature.name, kind=term.kind, weight=weight, text=text, category=category)
+
+    ends = [value_text(feature, _tidy(feature, end, term.scale)) for end in (term.low, term.high) if end is not None]
+    if ends:
+        name = f"{'clip' if len(ends) == 2 else 'min' if term.low is None else 'max'}({', '.join([name, *ends])})"
+    origin = term.centre
+    if term.kind == "value":
+        centred = feature.date_format or abs(term.centre) > FAR_FROM_ZERO * term.scale
+        origin = _tidy(feature, term.centre, term.scale * 1000) if centred else 0.0
+    start = origin if term.kind == "value" else _tidy(feature, origin, term.scale)
+    if feature.date_format:
+        name = f"days({name} - {value_text(feature, start)})"
+    elif start:
+        name = f"({name} {'-' if start > 0 else '+'} {number_text(abs(start))})"
+    return Weight(
+        feature=feature.name,
+        kind=term.kind,
+        weight=_capped(weight / term.scale / (term.scale if term.kind == "square" else 1)),
+        text=name + "²" * (term.kind == "square"),
+        low=term.low,
+        high=term.high,
+        origin=origin,
+    )
+
+
+def _one_feature_text(model: DecisionList, used: list[tuple[float, Term]], bias: float) -> str:
+    """A hyperplane over one feature is a set of its categories or of its ranges, so say which."""
+    weights, terms = np.array([weight for weight, _ in used]), [term for _, term in used]
+    index = terms[0].feature
+    feature = model.features[index]
+    encoder = Encoder([feature], [term.model_copy(update={"feature": 0}) for term in terms])
+
+    def claims(values: list[float] | Floats) -> list[bool]:
+        return list(encoder.encode(np.array(values, np.float64)[:, None]) @ weights + bias > 0)
+
+    name = name_text(feature.name)
+    if feature.kind == "categorical":
+        named = sorted({term.category for term in terms if term.kind == "category"})
+        unseen, missing, *claimed = claims([UNSEEN, np.nan, *named])
+        odd = [quoted(feature.categories[code]) for code, hit in zip(named, claimed, strict=True) if hit != unseen]
+        if len(odd) > 1:
+            text = f"{name} {'not in' if unseen else 'in'} ({', '.join(odd)})"
+        else:
+            text = f"{name} {'≠' if unseen else '='} {odd[0]}" if odd else "always" if unseen else "never"
+        implied = unseen
+    else:
+        curves = Curves(terms, weights[None])
+        crossings = curves.crossings(np.zeros(1, np.intp), np.full((1, len(curves.features)), -bias))
+        ends = np.unique(crossings[~np.isnan(crossings)])
+        beyond = np.array([-1, 1]) * min(2 * np.abs(ends).max(initial=0) + 1, LARGEST)
+        fences = np.concatenate([beyond[:1], ends, beyond[1:]])
+        missing, *claimed = claims(np.append(np.nan, fences[:-1] / 2 + fences[1:] / 2))
+        spread = min(np.diff(ends).min(initial=np.inf), *(term.scale for term in terms))
+        text = _ranges_text(name, [value_text(feature, _tidy(feature, end, spread)) for end in ends], claimed)
+        flagged = any(term.feature == index and term.kind == "missing" for term in model.terms)
+        implied = text == "always" if flagged else missing  # a feature without gaps in training needs no word on them
+    if missing == implied:
+        return text
+    if text in ("always", "never"):
+        return f"{name} is {'missing' if missing else 'not missing'}"
+    return f"{text} or {name} is missing" if missing else f"{text} and {name} is not missing"
+
+
+def _ranges_text(name: str, ends: list[str], claimed: list[bool]) -> str:
+    """`claimed` holds one entry for each stretch before, between and after the ends."""
+    ends = [end for end, before, after in zip(ends, claimed, claimed[1:], strict=False) if before != after]
+    if not ends:
+        return "always" if claimed[0] else "never"
+    stretches = [f"{name} < {ends[0]}", *(f"{low} < {name} < {high}" for low, high in pairwise(ends))]
+    return " or ".join([*stretches, f"{name} > {ends[-1]}"][0 if claimed[0] else 1 :: 2])
+
+
+def _tidy(feature: Feature, value: float, spread: float) -> float:
+    """Rounded well within the spread. A date that varies by weeks is shown to the hour or the day."""
+    if feature.date_format and spread > 1:
+        parts = 1 if spread > 500 else 24
+        return _capped(np.round(value * parts) / parts)
+    return rounded(value, spread * 10)
+
+
+def _capped(number: float) -> float:
+    return float(np.nan_to_num(number))

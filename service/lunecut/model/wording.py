@@ -1,0 +1,44 @@
+"""Names, numbers and dates as a reader wants to see them."""
+
+import json
+import math
+from datetime import datetime, timedelta
+
+from lunecut.features.schema import Feature
+
+DIGITS = 4
+EPOCH = datetime(1970, 1, 1)
+
+
+def quoted(text: str) -> str:
+    """On one line, and with nothing that a terminal would act on."""
+    return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def name_text(name: str) -> str:
+    return name if name.isidentifier() and name.isprintable() else quoted(name)
+
+
+def rounded(number: float, spread: float = math.inf) -> float:
+    """To four digits of the number, or of `spread` if that is finer."""
+    size = min(abs(number), spread) or abs(number)
+    if not 1e-300 < size < 1e300:
+        return number
+    return round(float(number), DIGITS - 1 - math.floor(math.log10(size)))
+
+
+def number_text(number: float) -> str:
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def date_text(days: float) -> str | None:
+    """ISO 8601 to the second, or None beyond the calendar."""
+    try:
+        moment = EPOCH + timedelta(seconds=round(days * 86_400))
+    except (OverflowError, ValueError):
+        return None
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def value_text(feature: Feature, value: float) -> str:
+    return (date_text(value) if feature.date_format else None) or number_text(value)
