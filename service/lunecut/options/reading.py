@@ -1,0 +1,63 @@
+"""How to read a table file. Whatever is left unset is told from the content."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from lunecut.records import Record
+
+Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
+
+SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " ", "spaces": " "}
+
+
+class ReadOptions(Record):
+    label: Text | None = None
+    """The label column. By default the last one."""
+    separator: str | None = None
+    """`comma`, `semicolon`, `tab`, `pipe`, `space` (runs of spaces), or one punctuation character."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. The other of the two then separates thousands."""
+    header: bool | None = None
+    """Whether the table's first row holds the column names."""
+    skip_rows: int | None = Field(None, ge=0, le=10_000)
+    """How many lines stand above the table."""
+    sheet: Text | None = None
+    """A workbook's sheet, by name or by position from 1. By default the first."""
+    numeric: list[Text] = []
+    """Columns to read as numbers or dates. Other text in them counts as missing."""
+    categorical: list[Text] = []
+    """Columns to read as categories."""
+    ignored: list[Text] = []
+    """Columns to keep in downloads but not to learn from."""
+    missing: list[Text] = []
+    """More spellings of a missing cell, such as `-999`."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is the first of February."""
+    uneven_rows: Literal["skip", "fit"] | None = None
+    """Rows with too few or too many cells: leave them out, or pad and cut them at the end."""
+    duplicate_names: Literal["number"] | None = None
+    """Columns that share a name: call the later ones `name_2`, `name_3` and so on."""
+    similar_labels: Literal["merge", "keep"] | None = None
+    """Labels such as `Yes` and `yes`, or `1` and `1.0`: one class under the commonest spelling, or separate ones."""
+    missing_labels: Literal["skip", "keep"] | None = None
+    """Labels such as `NA` and `?`: leave their rows out, or keep them as a class."""
+    label_is_class: bool = False
+    """Accept a label column that looks like a measurement or an identifier."""
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        if separator is None:
+            return None
+        separator = SEPARATOR_NAMES.get(separator.lower(), separator)
+        if len(separator) != 1 or separator not in ",;\t |:~^!#$%&*/@_":
+            raise ValueError("Use comma, semicolon, tab, pipe, space or one punctuation character")
+        return separator
+
+    @model_validator(mode="after")
+    def _one_kind_each(self) -> Self:
+        numeric, categorical, ignored = set(self.numeric), set(self.categorical), set(self.ignored)
+        if twice := numeric & categorical | numeric & ignored | categorical & ignored:
+            raise ValueError(f"Column {min(twice)!r} is given two kinds. Keep one")
+        return self

@@ -1,0 +1,68 @@
+"""What is known of a table apart from its cells: enough to show it, and to read a later file the same way."""
+
+from typing import Literal, TypeAlias
+
+from lunecut.options.reading import ReadOptions
+from lunecut.records import Record
+
+Kind: TypeAlias = Literal["numeric", "categorical", "ignored"]
+Format: TypeAlias = Literal["delimited", "workbook", "parquet", "arff", "json", "jsonl"]
+
+
+class ColumnDescription(Record):
+    name: str
+    kind: Kind
+    missing: int = 0
+    reason: str | None = None
+    """Why the column is ignored."""
+    date_format: str | None = None
+    """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
+    thousands: str | None = None
+    """The point or comma that separated thousands."""
+    unit: str | None = None
+    """The currency sign or unit that was written with the numbers."""
+
+
+class Detected(Record):
+    format: Format = "delimited"
+    compression: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    """A space stands for runs of spaces."""
+    decimal: str = "."
+    header: bool = True
+    sheet: str | None = None
+    skipped_rows: int = 0
+    """Rows with text that were no data: titles, units, repeated headers, totals, and uneven rows on request."""
+
+
+class ColumnWarning(Record):
+    column: str
+    kind: Literal["leak", "reading"] = "leak"
+    """`leak`: the column all but gives the label away. `reading`: check how it was read."""
+    message: str
+
+
+class TableDescription(Record):
+    rows: int
+    label: str
+    label_position: int = 0
+    """How many columns stand before the label in the file."""
+    classes: dict[str, int]
+    columns: list[ColumnDescription]
+    """In file order, without the label."""
+    unlabelled_rows: int = 0
+    """Rows left out because their label was empty."""
+    detected: Detected = Detected()
+    options: ReadOptions = ReadOptions()
+    """The options that the file was read with."""
+    warnings: list[ColumnWarning] = []
+
+    def names(self) -> list[str]:
+        """All columns in file order, with the label."""
+        names = [column.name for column in self.columns]
+        names.insert(self.label_position, self.label)
+        return names
+
+    def date_formats(self) -> dict[str, str]:
+        return {column.name: column.date_format for column in self.columns if column.date_format}

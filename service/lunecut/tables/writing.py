@@ -1,0 +1,75 @@
+"""CSV downloads: UTF-8, a header, commas, decimal points, and missing cells empty."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lunecut.features.columns import Categories, category_text
+from lunecut.tables import arrays
+from lunecut.tables.arrays import Cells
+from lunecut.tables.formulas import escaped
+from lunecut.tables.names import numbered
+from lunecut.tables.table import Table, Unlabelled
+
+CHUNK_CELLS = 500_000
+
+
+def csv_chunks(
+    table: Table | Unlabelled | None, extra: Mapping[str, Any] | None = None, *, header: bool = True
+) -> Iterator[bytes]:
+    """A table as CSV. Leave the header out to go on with a further part.
+
+    `extra` holds arrays, lists or `Categories`, one cell a row. They stand before a table's columns, or after the
+    identifiers of a file sent for prediction. A name in both stays with the user's column, and the extra one is
+    numbered.
+    """
+    own = {} if table is None else table.shown() if isinstance(table, Table) else table.identifiers
+    extra = extra or {}
+    added = dict(zip(numbered([*own, *extra])[len(own) :], extra.values(), strict=True))
+    columns = added | own if isinstance(table, Table) else own | added
+    if header:
+        yield (",".join(_quoted(arrays.from_texts(list(columns))).to_pylist()) + "\n").encode()
+    spellings = {
+        name: _quoted(arrays.from_texts(column.values))
+        for name, column in columns.items()
+        if isinstance(column, Categories)
+    }
+    step = max(1, CHUNK_CELLS // max(len(columns), 1))
+    for first in range(0, len(next(iter(columns.values()), ())), step):
+        rows = slice(first, first + step)
+        yield _lines(
+            arrays.take(spellings[name], column.codes[rows]) if name in spellings else _written(column[rows])
+            for name, column in columns.items()
+        )
+
+
+def _lines(columns: Iterable[Cells]) -> bytes:
+    first, *others = columns
+    # A lone empty cell would be an empty line, which readers skip.
+    first = pc.coalesce(first, arrays.literal("" if others else '""'))
+    lines = pc.binary_join_element_wise(first, *others, arrays.literal(","), null_handling="replace")
+    return bytes(arrays.text_bytes(pc.binary_join_element_wise(lines, arrays.literal(""), arrays.literal("\n"))))
+
+
+def _written(column: Any) -> Cells:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return _quoted(column)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        return arrays.as_text(arrays.from_numpy(column))
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biu":
+        return arrays.from_numpy(column).cast(pa.string())
+    return _quoted(arrays.from_texts(["" if cell is None or cell != cell else category_text(cell) for cell in column]))
+
+
+def _quoted(cells: Cells) -> Cells:
+    cells = escaped(cells)
+    # Semicolons and tabs too: a spreadsheet set to split at them would otherwise start a cell there.
+    needed = arrays.matches(cells, '[",;\t\r\n]')
+    if not needed.any():
+        return cells
+    nothing = arrays.literal("")
+    wrapped = pc.binary_join_element_wise(nothing, pc.replace_substring(cells, '"', '""'), nothing, arrays.literal('"'))
+    return pc.if_else(arrays.from_numpy(needed), wrapped, cells)
