@@ -16,6 +16,8 @@ class StrictOptions(Record):
     """Strict: turn each hyperplane to the widest margin around the rows it claims."""
     l1: float = Field(0.0, ge=0, le=1e6)
     """Strict: the cost of a hyperplane's weights. More gives sparser planes."""
+    max_weight: float | None = Field(None, ge=1, le=1e6)
+    """Strict: a bound on each weight in the linear programme. The 2012 paper uses 10."""
     basis: Literal["linear", "quadratic"] = "linear"
     """Strict: whether hyperplanes also weigh the square of each numeric feature."""
     target_accuracy: float = Field(1.0, gt=0, le=1)

@@ -1,0 +1,1 @@
+"""The papers' method: every step claims rows of one class only."""

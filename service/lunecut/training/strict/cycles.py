@@ -1,0 +1,111 @@
+"""The cycle: find each class's hyperplane, choose, and discard the claimed rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lunecut.evaluation.holdout import split_rows
+from lunecut.options.training import TrainOptions
+from lunecut.records import Floats, Integers
+from lunecut.training.strict.count import fewest_missed
+from lunecut.training.strict.cuts import Cut, cut_along
+from lunecut.training.strict.margin import widest_margin
+from lunecut.training.strict.search import Search
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Encoded rows. A weight of 0 marks one that has been claimed."""
+
+    points: Floats
+    labels: Integers
+    weights: Floats
+
+    def totals(self) -> Floats:
+        return np.bincount(self.labels, self.weights).astype(np.float64)
+
+
+class Cycles:
+    """Iterating gives each step's label and cut. `left` holds the rows that no step so far has claimed."""
+
+    def __init__(self, sample: Sample, options: TrainOptions, validation: Sample | None, class_weights: Floats) -> None:
+        """The weights of `sample` count copies of a row. Those of `validation` include the class weights."""
+        self.options, self.class_weights = options, class_weights
+        self.left = Sample(sample.points, sample.labels, sample.weights.copy())
+        self.searches = self._new_searches()
+        self.validation = validation
+        self.held_out = None
+        if options.selection == "validation" and validation is None:
+            self.held_out = split_rows(sample.labels, options.random_state)[1]
+            self.trials = self._new_searches()
+            points, labels, copies = (part[self.held_out] for part in (sample.points, sample.labels, sample.weights))
+            self.validation = Sample(points, labels, copies * class_weights[labels])
+
+    def __iter__(self) -> Iterator[tuple[int, Cut]]:
+        while self._is_mixed():
+            chosen = self._choose()
+            if not chosen:
+                self._give_up_a_row()
+            for label, cut in chosen.items():
+                if self._is_mixed() and (finished := self._finished(label, cut)):
+                    self.left.weights[finished.claimed] = 0
+                    if self.validation:
+                        self.validation.weights[self.validation.points @ finished.weights + finished.bias > 0] = 0
+                    yield label, finished
+
+    def weight_left(self) -> Floats:
+        """Of each class."""
+        return self.class_weights * np.bincount(self.left.labels, self.left.weights, len(self.class_weights))
+
+    def _new_searches(self) -> dict[int, Search]:
+        points, labels = self.left.points, self.left.labels
+        return {label: Search(points, labels == label, self.options) for label in np.unique(labels).tolist()}
+
+    def _is_mixed(self) -> bool:
+        return np.count_nonzero(self.left.totals()) > 1
+
+    def _choose(self) -> dict[int, Cut]:
+        if self.held_out is not None:
+            # The held-out rows only choose the class. Its hyperplane is then found again with them, to stay pure.
+            weights = self.left.weights.copy()
+            weights[self.held_out] = 0
+            for label in self._ranked(self._candidates(self.trials, weights))[:1]:
+                search = self.searches[label]
+                if cut := search.optimum(self.left.weights) or search.way_out(self.left.weights):
+                    return {label: cut}
+        cuts = self._candidates(self.searches, self.left.weights)
+        return {label: cuts[label] for label in self._ranked(cuts)[: None if self.options.selection == "both" else 1]}
+
+    def _candidates(self, searches: dict[int, Search], weights: Floats) -> dict[int, Cut]:
+        labels = np.flatnonzero(np.bincount(self.left.labels, weights)).tolist()
+        if len(labels) < 2:
+            return {}
+        cuts = {label: cut for label in labels if (cut := searches[label].optimum(weights))}
+        return cuts or {label: cut for label in labels if (cut := searches[label].way_out(weights))}
+
+    def _ranked(self, cuts: dict[int, Cut]) -> list[int]:
+        totals = self.left.totals()
+        return sorted(cuts, key=lambda label: (self._errors(label, cuts[label]), -cuts[label].size / totals[label]))
+
+    def _errors(self, label: int, cut: Cut) -> float:
+        """The weight of the unclaimed validation rows on the wrong side of the cut."""
+        if self.validation is None:
+            return 0.0
+        claimed = self.validation.points @ cut.weights + cut.bias > 0
+        return float(self.validation.weights @ (claimed != (self.validation.labels == label)))
+
+    def _finished(self, label: int, candidate: Cut) -> Cut | None:
+        points, own, weights = self.left.points, self.searches[label].own, self.left.weights
+        cut = cut_along(candidate.weights, points, own, weights)  # an earlier step of this cycle may have made room
+        if cut and self.options.objective == "count":
+            cut = fewest_missed(cut, points, own, weights, self.options)
+        if cut and self.options.maximize_margin:
+            cut = widest_margin(cut, points, own, weights, keep_zeros=self.options.l1 > 0)
+        return cut
+
+    def _give_up_a_row(self) -> None:
+        """The outermost row is a vertex of the hull. If it cannot be cut off, another class's row all but equals it."""
+        present = np.flatnonzero(self.left.weights)
+        points = self.left.points[present]
+        self.left.weights[present[np.linalg.norm(points - points.mean(axis=0), axis=1).argmax()]] = 0

@@ -1,0 +1,151 @@
+"""Grow a list by the method of García-Palomares and Manzanilla-Salazar (2012)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lunecut.features.schema import Feature
+from lunecut.features.terms import Encoder, Term, standard_terms
+from lunecut.options.training import TrainOptions
+from lunecut.records import Floats, Integers
+from lunecut.training.strict.cycles import Cycles, Sample
+from lunecut.training.strict.redundancy import needed_steps
+from lunecut.training.strict.repair import ExactStep, exact_steps
+from lunecut.training.strict.rows import Distinct, distinct_rows
+
+SHOWN_ROWS = 5
+
+
+@dataclass(frozen=True)
+class StrictList:
+    terms: list[Term]
+    weights: Floats
+    """(steps, terms)"""
+    biases: Floats
+    labels: Integers
+    default: int
+    notes: list[str]
+
+
+def grow_strict(
+    features: Sequence[Feature],
+    raw: Floats,
+    codes: Integers,
+    class_count: int,
+    options: TrainOptions,
+    progress: Callable[[float], None] = lambda share: None,
+    validation: tuple[Floats, Integers] | None = None,
+    class_weights: Floats | None = None,
+) -> StrictList:
+    """A list that gives every row its label, short of identical rows that disagree and of the options' stops.
+
+    `class_weights` holds one weight for each class. It is needed when `options.class_weight` is a dict, whose keys
+    are names that this function does not know.
+    """
+    class_weights = _class_weights(codes, class_count, options, class_weights)
+    weights = class_weights[codes]
+    wanted = (options.target_accuracy - 1e-12) * weights.sum() if options.target_accuracy < 1 else np.inf
+    max_steps = options.max_steps or len(codes)
+    rows = distinct_rows(raw, codes, weights)
+    terms = _basis(features, raw, options)
+    encoder = Encoder(features, terms)
+    points = encoder.encode(raw[rows.rows])
+    distinct = distinct_rows(points, rows.labels, rows.weights)
+    sample = Sample(points[distinct.rows], distinct.labels, distinct.weights / class_weights[distinct.labels])
+    judge = None
+    if validation is not None and options.selection == "validation":
+        known = (validation[1] >= 0) & (validation[1] < class_count)
+        judge = Sample(encoder.encode(validation[0][known]), validation[1][known], class_weights[validation[1][known]])
+
+    grown = _grow(Cycles(sample, options, judge, class_weights), terms, wanted, max_steps, progress)
+    if options.selection == "both":
+        kept = needed_steps(sample.points, grown.weights, grown.biases, grown.labels, grown.default)
+        grown = replace(grown, weights=grown.weights[kept], biases=grown.biases[kept], labels=grown.labels[kept])
+
+    given = _labels_given(grown, points)
+    repairs = []
+    needed = exact_steps(features, raw[rows.rows], rows.labels, given != rows.labels)
+    while len(grown.labels) + len(repairs) < max_steps and weights[given[rows.places] == codes].sum() < wanted:
+        if (step := next(needed, None)) is None:
+            break
+        repairs.append(step)
+        given[step.claimed] = step.label
+    progress(1.0)
+    notes = _notes(rows, codes, given, len(grown.labels) + len(repairs) == options.max_steps, len(repairs))
+    return replace(_without_idle_terms(_with_first(repairs, grown)), notes=notes)
+
+
+def _class_weights(codes: Integers, class_count: int, options: TrainOptions, given: Floats | None) -> Floats:
+    if given is not None:
+        return given
+    if isinstance(options.class_weight, dict):
+        raise TypeError("A dict of class weights needs the class_weights argument.")
+    if options.class_weight == "balanced":
+        return len(codes) / class_count / np.bincount(codes, minlength=class_count).clip(1)
+    return np.ones(class_count)
+
+
+def _basis(features: Sequence[Feature], raw: Floats, options: TrainOptions) -> list[Term]:
+    terms = standard_terms(features, raw)
+    if options.basis == "linear":
+        return terms
+    # The square of a feature with two values says nothing new.
+    varied = [term for term in terms if term.kind == "value" and len(np.unique(raw[:, term.feature])) > 2]
+    return terms + [term.model_copy(update={"kind": "square"}) for term in varied]
+
+
+def _grow(
+    cycles: Cycles, terms: list[Term], wanted: float, max_steps: int, progress: Callable[[float], None]
+) -> StrictList:
+    """Takes steps until the list gets the `wanted` weight of rows right."""
+    labels, cuts = [], []
+    right, rows = 0.0, cycles.left.weights.sum()
+    steps = iter(cycles)
+    while len(cuts) < max_steps and right + cycles.weight_left().max() < wanted and (step := next(steps, None)):
+        labels.append(step[0])
+        cuts.append(step[1])
+        right += step[1].size * cycles.class_weights[step[0]]
+        progress(max(1 - cycles.left.weights.sum() / rows, len(cuts) / max_steps))
+    weights = np.array([cut.weights for cut in cuts]).reshape(len(cuts), len(terms))
+    biases = np.array([cut.bias for cut in cuts])
+    return StrictList(terms, weights, biases, np.array(labels, np.intp), int(cycles.weight_left().argmax()), [])
+
+
+def _labels_given(grown: StrictList, points: Floats) -> Integers:
+    """The walk, a step at a time, since a long list's margins for every row would not fit in memory."""
+    given = np.full(len(points), grown.default)
+    for weights, bias, label in zip(grown.weights[::-1], grown.biases[::-1], grown.labels[::-1], strict=True):
+        given[points @ weights + bias > 0] = label
+    return given
+
+
+def _with_first(steps: list[ExactStep], grown: StrictList) -> StrictList:
+    terms = list(dict.fromkeys([*grown.terms, *(term for step in steps for term in step.weights)]))
+    places = {term: place for place, term in enumerate(terms)}
+    weights = np.pad(grown.weights, ((len(steps), 0), (0, len(terms) - len(grown.terms))))
+    for row, step in zip(weights, steps, strict=False):
+        row[[places[term] for term in step.weights]] = list(step.weights.values())
+    biases = np.append([step.bias for step in steps], grown.biases)
+    labels = np.append([step.label for step in steps], grown.labels).astype(np.intp)
+    return replace(grown, terms=terms, weights=weights, biases=biases, labels=labels)
+
+
+def _without_idle_terms(grown: StrictList) -> StrictList:
+    used = np.flatnonzero(grown.weights.any(axis=0))
+    return replace(grown, terms=[grown.terms[index] for index in used], weights=grown.weights[:, used])
+
+
+def _notes(rows: Distinct, codes: Integers, given: Integers, is_full: bool, repairs: int) -> list[str]:
+    notes = []
+    if len(outvoted := np.flatnonzero(rows.labels[rows.places] != codes)):
+        shown = ", ".join(map(str, outvoted[:SHOWN_ROWS])) + (", ..." if len(outvoted) > SHOWN_ROWS else "")
+        notes.append(
+            f"Rows that are identical to rows with another label, and get that one: {len(outvoted)} ({shown})."
+        )
+    if repairs:
+        notes.append(f"Steps put first for rows that differ only in a rare category or by very little: {repairs}.")
+    if (given != rows.labels).any():
+        stop, accuracy = "max_steps" if is_full else "target_accuracy", np.mean(given[rows.places] == codes)
+        notes.append(f"The list stopped at {stop}, with {accuracy:.1%} of the training rows right.")
+    return notes

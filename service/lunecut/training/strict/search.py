@@ -1,0 +1,80 @@
+"""The search for one class's hyperplane, cycle after cycle."""
+
+from functools import cached_property
+
+import numpy as np
+
+from lunecut.options.strict import StrictOptions
+from lunecut.records import Floats, Mask
+from lunecut.training.strict.cuts import Cut, best_cut, cut_along
+from lunecut.training.strict.program import Loss, Program
+from lunecut.training.strict.solver import largest
+
+# The cross-entropy log(1 + e^−h) has slope −σ(−h), so it is a mean of hinges at the logistic distribution's quantiles.
+_QUANTILES = (np.arange(5) + 0.5) / 5
+ENTROPY_LEVELS = tuple(np.log(_QUANTILES / (1 - _QUANTILES)))
+SEEDS = 32
+WIDENINGS = 4
+
+
+class Search:
+    def __init__(self, points: Floats, own: Mask, options: StrictOptions) -> None:
+        self.points, self.own = points, own
+        levels = ENTROPY_LEVELS if options.objective == "entropy" else (1.0,)
+        self.loss = Loss(levels, options.l1, options.max_weight)
+        self.whole = Program(points, own, self.loss)
+
+    @cached_property
+    def forced(self) -> list[Program]:
+        return [Program(self.points, self.own, self.loss, sign) for sign in (1, -1)]
+
+    @cached_property
+    def local(self) -> Program:
+        return Program(self.points, self.own, Loss((1.0,)))
+
+    def optimum(self, weights: Floats) -> Cut | None:
+        """The programme's hyperplane for the rows of positive weight, if it claims any."""
+        return self._cut(self.whole.solve(weights), weights)
+
+    def way_out(self, weights: Floats) -> Cut | None:
+        """For when w = 0 is optimal, as it is once the class's mean lies in the hull of the other rows."""
+        import os
+
+        mode = os.environ.get("MODE", "fv")
+        forced = [self._cut(program.solve(weights), weights) for program in self.forced] if "f" in mode else []
+        if "p" in mode and best_cut(*forced):
+            return best_cut(*forced)
+        return best_cut(*forced, self._corner(weights))
+
+    def _corner(self, weights: Floats) -> Cut | None:
+        """Cuts off the most promising of the class's outermost rows, then widens the cut while it claims more."""
+        present = np.flatnonzero(weights > 0)
+        centred = self.points[present] - self.points[present].mean(axis=0)
+        own = self.own[present]
+        seeds = largest(np.einsum("ij,ij->i", centred, centred), np.flatnonzero(own), SEEDS)
+        heights = centred[seeds] @ centred.T
+        clearance = heights[:, own] - heights[:, ~own].max(axis=1, keepdims=True)
+        direction = centred[seeds[np.lexsort([clearance.max(axis=1), (clearance > 0) @ weights[present][own]])[-1]]]
+        best = self._cut(direction, weights)
+        for _ in range(WIDENINGS):
+            wider = self._widened(direction, best, weights)
+            if wider is None or best_cut(best, wider) is best:
+                break
+            best, direction = wider, wider.weights
+        return best
+
+    def _widened(self, direction: Floats, cut: Cut | None, weights: Floats) -> Cut | None:
+        """Solves the programme for the claimed rows and, with less and less weight, those next in line."""
+        heights = self.points @ direction
+        count = len(cut.claimed) if cut else 1
+        front = largest(heights, np.flatnonzero(self.own & (weights > 0)), 2 * count + 2 * len(direction))
+        local = np.where(self.own, 0.0, weights)
+        local[front] = (
+            weights[front]
+            * np.minimum(1, count / np.arange(1, len(front) + 1)) ** 2
+            / np.where(np.arange(len(front)) < count, 1, 4)
+        )
+        return self._cut(self.local.solve(local, heights - heights[front[count - 1]]), weights)
+
+    def _cut(self, direction: Floats, weights: Floats) -> Cut | None:
+        return cut_along(direction, self.points, self.own, weights)
