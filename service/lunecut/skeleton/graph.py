@@ -1,26 +1,40 @@
-"""Beta-skeletons of a set of points."""
+"""Beta-skeletons: two points are joined unless a third lies inside their forbidden region (see `region`)."""
 
+import sys
 from collections.abc import Sequence
+from numbers import Real
 
-import numba
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from lunecut.skeleton.nearest import nearest_neighbors
-
-Indices = NDArray[np.intp]
+from lunecut.errors import InvalidInput
+from lunecut.skeleton.bounded import bounded_skeletons
+from lunecut.skeleton.compiled import Indices
+from lunecut.skeleton.memory import EdgeBudget
+from lunecut.skeleton.nearest import checked_count, ranges
+from lunecut.skeleton.points import distinct_points
+from lunecut.skeleton.tree import build_tree
+from lunecut.skeleton.whole import whole_skeleton
 
 
 def beta_skeleton(points: ArrayLike, beta: float = 1.0, max_neighbors: int | None = None) -> Indices:
-    """The edges (m, 2) between rows, i < j, sorted."""
-    groups, edges = distinct_skeleton(points, beta, max_neighbors)
-    joined = np.eye(groups.max() + 1, dtype=bool)
-    joined[edges[:, 0], edges[:, 1]] = joined[edges[:, 1], edges[:, 0]] = True
-    return np.argwhere(np.triu(joined[groups][:, groups], 1))
+    """The exact beta-skeleton of the rows of `points` (n, d), as sorted edges (m, 2) with i < j.
+
+    β = 1 gives the Gabriel graph and β = 2 the relative neighbourhood graph; a larger β gives fewer edges. Copies of
+    a row are joined and share their neighbours. With `max_neighbors`, an edge of the skeleton is kept only if one end
+    is among that many nearest distinct points of the other. Raises `TooLarge` if the graph cannot fit in memory.
+    """
+    groups, pairs = _skeletons(points, [beta], max_neighbors)
+    return _sorted_edges(_between_rows(groups, pairs.pop()))
 
 
-def distinct_skeleton(points: ArrayLike, beta: float = 1.0, max_neighbors: int | None = None) -> tuple[Indices, Indices]:
-    """Each row's distinct point, numbered in order of value, and the edges between distinct points."""
+def distinct_skeleton(
+    points: ArrayLike, beta: float = 1.0, max_neighbors: int | None = None
+) -> tuple[Indices, Indices]:
+    """`beta_skeleton` with copies merged: each row's distinct point (n,), and the edges (m, 2) between those.
+
+    Distinct points are numbered in lexicographic order, so the edges do not depend on the order of the rows.
+    """
     groups, (edges,) = distinct_skeletons(points, [beta], max_neighbors)
     return groups, edges
 
@@ -28,34 +42,57 @@ def distinct_skeleton(points: ArrayLike, beta: float = 1.0, max_neighbors: int |
 def distinct_skeletons(
     points: ArrayLike, betas: Sequence[float], max_neighbors: int | None = None
 ) -> tuple[Indices, list[Indices]]:
-    """`distinct_skeleton` for several betas, from one search."""
-    distinct, groups = np.unique(np.asarray(points, dtype=np.float64) + 0.0, axis=0, return_inverse=True)
-    near, _ = nearest_neighbors(distinct, max_neighbors or len(distinct))
-    graphs = []
-    for beta in betas:
-        p, rank = np.nonzero(_joined(distinct, near, float(beta)))
-        q = near[p, rank]
-        keys = np.unique(np.minimum(p, q) * len(distinct) + np.maximum(p, q))
-        graphs.append(np.column_stack(np.divmod(keys, len(distinct))))
-    return groups, graphs
+    """`distinct_skeleton` for several betas. With `max_neighbors` they share one search, which is most of the cost."""
+    groups, pairs = _skeletons(points, betas, max_neighbors)
+    return groups, [_sorted_edges(pairs.pop(0)) for _ in betas]
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _joined(points: NDArray[np.float64], near: Indices, beta: float) -> NDArray[np.bool_]:
-    joined = np.ones(near.shape, np.bool_)
-    for p in range(len(points)):
-        for rank, q in enumerate(near[p]):
-            for r in near[p, :rank] if beta <= 2 else np.arange(len(points)):
-                a = b = c = 0.0
-                for j in range(points.shape[1]):
-                    a += (points[p, j] - points[r, j]) ** 2
-                    b += (points[q, j] - points[r, j]) ** 2
-                    c += (points[p, j] - points[q, j]) ** 2
-                if beta >= 1:
-                    side = max((2 - beta) * a + beta * b, (2 - beta) * b + beta * a) / beta
-                else:
-                    side = a + b + 2 * np.sqrt(a * b * (1 - beta**2))
-                if side < c * (1 - 1e-9):
-                    joined[p, rank] = False
-                    break
-    return joined
+def _skeletons(points: ArrayLike, betas: Sequence[float], max_neighbors: int | None) -> tuple[Indices, list[Indices]]:
+    betas = [_checked_beta(beta) for beta in betas]
+    bound = sys.maxsize if max_neighbors is None else checked_count("max_neighbors", max_neighbors)
+    distinct, groups, _ = distinct_points(points)
+    if len(distinct) < 2:
+        return groups, [np.empty((0, 2), np.int64) for _ in betas]
+    tree = build_tree(distinct)
+    if bound < len(distinct) - 1:
+        return groups, [tree.rows[pairs] for pairs in bounded_skeletons(tree, betas, bound)]
+    return groups, [tree.rows[whole_skeleton(tree, beta)] for beta in betas]
+
+
+def _checked_beta(beta: object) -> float:
+    if isinstance(beta, bool) or not isinstance(beta, Real) or not 0 < float(beta) < np.inf:
+        raise InvalidInput(f"beta is {beta!r}. Give a finite number above 0.")
+    return float(beta)
+
+
+def _between_rows(groups: Indices, pairs: Indices) -> Indices:
+    """From pairs of distinct points to pairs of rows."""
+    sizes = np.bincount(groups)
+    if len(sizes) == len(groups):
+        members = np.empty_like(groups)
+        members[groups] = np.arange(len(groups))
+        return members[pairs]
+    p, q = _sorted_edges(pairs).T
+    total = sizes[p] @ sizes[q] + sizes @ (sizes - 1) // 2
+    EdgeBudget().require(total, "Drop the repeated rows, or call distinct_skeleton, which merges them.")
+    members, stops = np.argsort(groups, kind="stable"), np.cumsum(sizes)
+    # Each place in `members` is joined to the rest of its own group, and to the whole of each neighbouring group.
+    places = np.arange(len(groups))
+    sources = np.r_[places, ranges(stops[p] - sizes[p], sizes[p])]
+    starts = np.r_[places + 1, np.repeat(stops[q] - sizes[q], sizes[p])]
+    lengths = np.r_[np.repeat(stops, sizes) - places - 1, np.repeat(sizes[q], sizes[p])]
+    return np.column_stack([np.repeat(members[sources], lengths), members[ranges(starts, lengths)]])
+
+
+def _sorted_edges(pairs: Indices) -> Indices:
+    """Each pair once, with i < j, sorted. Overwrites `pairs`."""
+    keys = np.minimum(pairs[:, 0], pairs[:, 1])
+    keys <<= 32
+    keys |= np.maximum(pairs[:, 0], pairs[:, 1])
+    keys.sort()
+    repeated = np.flatnonzero(keys[1:] == keys[:-1])
+    if len(repeated):
+        keys, pairs = np.delete(keys, repeated), np.empty((len(keys) - len(repeated), 2), np.int64)
+    np.right_shift(keys, 32, out=pairs[:, 0])
+    np.bitwise_and(keys, 2**32 - 1, out=pairs[:, 1])
+    return pairs

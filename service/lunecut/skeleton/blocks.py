@@ -1,0 +1,35 @@
+"""A block is up to WIDTH points stored column by column: block b of `blocks` is its rows b·d to (b + 1)·d."""
+
+import numpy as np
+
+from lunecut.skeleton.compiled import Floats, helper
+from lunecut.skeleton.lanes import WIDTH, Lanes, add_square, empty_lanes, load, spread
+
+
+def empty_blocks(points: int, columns: int) -> Floats:
+    """Room for this many points."""
+    return empty_lanes(int(np.ceil(points / WIDTH)) * columns)
+
+
+@helper
+def put(blocks: Floats, place: int, points: Floats, p: int) -> None:
+    """Copy point p to lane `place % WIDTH` of block `place // WIDTH`."""
+    columns = points.shape[1]
+    for column in range(columns):
+        blocks[place // WIDTH * columns + column, place % WIDTH] = points[p, column]
+
+
+@helper
+def lanes_below(count: int) -> int:
+    """The bits of the first `count` lanes."""
+    return (1 << min(max(count, 0), WIDTH)) - 1
+
+
+@helper
+def distances(blocks: Floats, block: int, points: Floats, p: int) -> Lanes:
+    """Squared distances from point p to a block. Coordinate differences lose no digits far from the origin."""
+    columns = points.shape[1]
+    total = spread(0.0)
+    for column in range(columns):
+        total = add_square(total, load(blocks, block * columns + column) - points[p, column])
+    return total

@@ -1,0 +1,150 @@
+import numba
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.spatial.distance import cdist
+
+from lunecut.errors import InvalidInput
+from lunecut.skeleton import whole
+from lunecut.skeleton.graph import beta_skeleton, distinct_skeleton, distinct_skeletons
+from lunecut.skeleton.nearest import nearest_neighbors
+
+BETAS = [0.05, 0.7, 1, 1.4, 2, 3, 50]
+
+
+def by_definition(points, beta):
+    squared, edges = cdist(points, points, "sqeuclidean"), []
+    for p in range(len(points)):
+        a, b, c = squared[p], squared[p + 1 :], squared[p, p + 1 :, None]
+        if beta >= 1:
+            inside = np.maximum((2 - beta) * a + beta * b, (2 - beta) * b + beta * a) < beta * c * (1 - 1e-9)
+        else:
+            inside = a + b + 2 * np.sqrt(a) * np.sqrt(b * (1 - beta**2)) < c * (1 - 1e-9)
+        edges += [[p, p + 1 + q] for q in np.flatnonzero(~inside.any(axis=1))]
+    return edges
+
+
+def by_each_algorithm(points, beta):
+    for algorithm in (whole.walk, whole.sweep):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(whole, "_faster_algorithm", lambda *_, chosen=algorithm: chosen)
+            yield beta_skeleton(points, beta).tolist()
+
+
+@pytest.mark.parametrize("beta", BETAS)
+def test_both_algorithms_give_the_definition(points, beta):
+    assert list(by_each_algorithm(points, beta)) == [by_definition(points, beta)] * 2
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    arrays(np.int8, st.tuples(st.integers(1, 90), st.integers(1, 5)), elements=st.integers(-6, 6), fill=st.nothing()),
+    st.sampled_from([1, 0.1, 1 / 3]),
+    st.floats(0.01, 10) | st.sampled_from([1, 2]),
+)
+def test_ties_follow_the_definition(cells, step, beta):
+    points = cells * float(step)
+    assert list(by_each_algorithm(points, beta)) == [by_definition(points, beta)] * 2
+
+
+@pytest.mark.parametrize(("columns", "beta"), [(2, 0.3), (2, 1), (3, 2.5), (5, 1), (5, 1.5), (12, 2)])
+def test_the_algorithms_agree_on_deep_trees(columns, beta):
+    rng = np.random.default_rng(columns)
+    points = rng.normal(size=(4200, columns)) * rng.choice([0.01, 1], (4200, 1)) + rng.choice([0, 5], (4200, 1))
+    assert list(by_each_algorithm(points, beta)) == [beta_skeleton(points, beta).tolist()] * 2
+
+
+def test_a_square_has_both_diagonals():
+    assert len(beta_skeleton([[0, 0], [0, 1], [1, 0], [1, 1]])) == 6
+
+
+@pytest.mark.parametrize("exponent", [-1074, -600, 600, 1013])
+@pytest.mark.parametrize("beta", [0.7, 2])
+def test_magnitude_changes_nothing(exponent, beta):
+    points = np.random.default_rng(0).integers(-2000, 2000, (80, 3)).astype(float)
+    assert beta_skeleton(np.ldexp(points, exponent), beta).tolist() == by_definition(points, beta)
+
+
+def test_tiny_values_are_refused_only_where_they_alone_tell_rows_apart():
+    assert beta_skeleton([[0, 5e-324], [1, 0], [2, 0]]).tolist() == [[0, 1], [1, 2]]
+    for points in ([[0], [1e-300], [2e-300], [1]], [[0], [1e-300], [2e-300], [1e300]]):
+        with pytest.raises(InvalidInput, match="Round them"):
+            beta_skeleton(points)
+
+
+@pytest.mark.parametrize("beta", [1e-3, 1e300])
+def test_extreme_betas_on_a_line(beta):
+    assert list(by_each_algorithm(np.arange(99.0)[:, None], beta)) == [[[i, i + 1] for i in range(98)]] * 2
+
+
+@pytest.mark.parametrize("bound", [1, 5, 40])
+def test_a_bound_keeps_the_true_edges_to_near_neighbours(points, bound):
+    groups, graphs = distinct_skeletons(points, BETAS, bound)
+    distinct = points[np.unique(groups, return_index=True)[1]]
+    is_near = np.zeros((len(distinct), len(distinct)), bool)
+    np.put_along_axis(is_near, nearest_neighbors(distinct, bound)[0], True, axis=1)
+    for edges, full in zip(graphs, distinct_skeletons(points, BETAS)[1], strict=True):
+        assert np.array_equal(edges, full[(is_near | is_near.T)[tuple(full.T)]])
+
+
+@pytest.mark.parametrize("bound", [None, 3])
+def test_row_order_changes_nothing(points, bound):
+    order = np.random.default_rng(0).permutation(len(points))
+    shuffled = np.sort(order[beta_skeleton(points[order], 1.2, bound)], axis=1)
+    assert sorted(shuffled.tolist()) == beta_skeleton(points, 1.2, bound).tolist()
+
+
+@pytest.mark.parametrize(("columns", "bound"), [(2, None), (9, None), (9, 8)])
+def test_thread_count_changes_nothing(columns, bound, monkeypatch):
+    points, graphs = np.random.default_rng(0).random((1500, columns)), []
+    for threads in (1, 4):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        graphs.append(beta_skeleton(points, 1, bound))
+    assert np.array_equal(*graphs)
+
+
+def test_distinct_points_are_numbered_by_value(points):
+    distinct, groups = np.unique(points + 0.0, axis=0, return_inverse=True)
+    found, edges = distinct_skeleton(points, 2)
+    assert np.array_equal(found, groups)
+    assert edges.tolist() == by_definition(distinct, 2)
+
+
+def test_many_copies_stay_merged():
+    groups, edges = distinct_skeleton(np.arange(300_000)[:, None] % 3)
+    assert np.bincount(groups).tolist() == [100_000] * 3
+    assert edges.tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize(("shape", "count"), [((0, 2), 0), ((1, 2), 0), ((4, 2), 6), ((3, 0), 3)])
+@pytest.mark.parametrize("bound", [None, 2])
+def test_tables_with_nothing_to_tell_apart(shape, count, bound):
+    edges = beta_skeleton(np.ones(shape), max_neighbors=bound)
+    assert (edges.shape, edges.dtype) == ((count, 2), np.int64)
+
+
+def test_any_real_array_is_read_and_left_alone():
+    points = np.random.default_rng(0).integers(0, 9, (60, 3)).astype(float)
+    points.flags.writeable = False
+    for form in (points, np.asfortranarray(points), points.astype(np.uint8), points.astype(">f4"), points[:, ::-1]):
+        assert beta_skeleton(form).tolist() == by_definition(points, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[0, 1], [2, np.nan]],), "Row 1, column 1 is nan"),
+        (([[-np.inf, 1], [2, 3]],), "Row 0, column 0 is -inf"),
+        (([1, 2, 3],), "Reshape"),
+        (([[1, 2], [3]],), "real numbers"),
+        (([["a"], ["b"]],), "real numbers"),
+        (([[1j], [2]],), "real numbers"),
+        *((([[0], [1]], beta), "beta is") for beta in (0, -1, np.nan, np.inf, "1", None)),
+        *((([[0], [1]], 1, bound), "max_neighbors is") for bound in (0, 1.5, True)),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(InvalidInput, match=message):
+        beta_skeleton(*arguments)
