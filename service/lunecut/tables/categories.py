@@ -1,0 +1,72 @@
+"""Text becomes categories."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+
+from lunecut.features.columns import Categories
+from lunecut.tables import arrays, missing
+from lunecut.tables.arrays import Cells
+from lunecut.tables.formulas import unescaped
+from lunecut.tables.grid import SPACES
+from lunecut.tables.names import folded
+
+_DECIMAL = re.compile(r"(-?\d+)(?:[.,](\d*?)0*)?")
+
+
+def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
+    """The cells as they are written, without padding. Those in `markers` are missing."""
+    codes, distinct = arrays.encoded(cells)
+    texts = (text.strip(SPACES) for text in arrays.as_text(distinct).to_pylist())
+    stripped = arrays.from_texts([text if text.isascii() else unicodedata.normalize("NFC", text) for text in texts])
+    values = unescaped(stripped).to_pylist()
+    return arrays.renamed(codes, [None if not text or text in markers else text for text in values])
+
+
+def feature_markers(extra: Iterable[str]) -> frozenset[str]:
+    return missing.ANYWHERE | {marker.strip() for marker in extra}
+
+
+def plain_spelling(text: str) -> str:
+    """What `Yes`, `yes` and `yes.` share, and `1` and `1.0`, but not `7` and `007`."""
+    if number := _DECIMAL.fullmatch(text):
+        return f"{number[1]}.{number[2]}" if number[2] else number[1]
+    return folded(text).removesuffix(".") or text
+
+
+def spellings(column: Categories, plain: Callable[[str], str]) -> list[list[str]]:
+    """Groups of values with one plain spelling, each with its commonest first."""
+    groups: dict[str, list[str]] = {}
+    for code in (-arrays.counts_of(column)).argsort(kind="stable").tolist():
+        groups.setdefault(plain(column.values[code]), []).append(column.values[code])
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def merged(column: Categories, groups: Iterable[list[str]]) -> Categories:
+    firsts = {value: group[0] for group in groups for value in group}
+    return arrays.renamed(column.codes, [firsts.get(value, value) for value in column.values]) if firsts else column
+
+
+def retyped_words(column: Categories) -> list[list[str]]:
+    """Groups such as `Paris`, `paris` and `PARIS`. In codes such as `Aa` or `AaBb`, the case may carry meaning."""
+
+    def is_word(text: str) -> bool:
+        return (len(text) > 2 or text.lower() == "no") and (
+            text.islower() or text.isupper() or text.istitle() or text == text.capitalize()
+        )
+
+    return [group for group in spellings(column, folded) if all(map(is_word, group))]
+
+
+def respelled(column: Categories, known: Collection[str]) -> Categories:
+    """Values take the spelling of the one known category that they differ from only in form."""
+    new = set(column.values).difference(known)
+    if not new:
+        return column
+    by_plain: dict[str, str | None] = {}
+    for category in known:
+        plain = plain_spelling(category)
+        by_plain[plain] = None if plain in by_plain else category
+    found = {value: by_plain.get(plain_spelling(value)) for value in new}
+    # A single letter in another case is more likely another code.
+    return arrays.renamed(column.codes, [(len(value) > 1 and found.get(value)) or value for value in column.values])

@@ -1,0 +1,1 @@
+"""Each file format becomes a grid of cells."""

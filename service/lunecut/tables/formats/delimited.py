@@ -1,0 +1,141 @@
+"""Delimited text: CSV and its kin. Arrow splits the cells, and leaves them as text."""
+
+import csv
+import re
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from lunecut.errors import InvalidInput
+from lunecut.tables import arrays
+from lunecut.tables.arrays import Cells
+from lunecut.tables.description import Detected
+from lunecut.tables.formats.dialects import WIDE_GAPS, Dialect, find_separator, regular
+from lunecut.tables.formats.uneven import UnevenRows, refuse_spilled_cells
+from lunecut.tables.grid import Grid, Request
+from lunecut.tables.interruptions import without_interruptions
+from lunecut.tables.layout import find_layout
+
+BLOCK_BYTES = 2**22
+SPARE_ROWS = 1000  # titles and the like, which the limit on rows does not count
+
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
+_EXCEL_HINT = re.compile(rb'(?i)"?sep=([,;\t|:])"?[,;]*(?=[\r\n])')
+
+
+def read_delimited(data: bytes, request: Request) -> Grid:
+    options = request.options
+    hint = _EXCEL_HINT.match(data)
+    above = max(options.skip_rows or 0, bool(hint))
+    data = data[line_start(data, above) :]
+    found = options.separator or (hint[1].decode() if hint else find_separator(data, request))
+    if options.separator == " " and find_separator(data, request) == WIDE_GAPS:
+        found = WIDE_GAPS
+    check_rows(data, request)
+    request.check_size(0, _first_width(data, found))
+    data, separator = regular(data, found)
+    dialect = Dialect(separator)
+    head = dialect.head(data)
+    layout = find_layout([row for _, row in head], request)
+    request.check_size(0, layout.width - 1)  # the last may be a trailing separator's
+    start = head[layout.first_row - 1][0] if layout.first_row else 0
+    names = layout.names or [""] * layout.width
+    detected = Detected(separator=found[0], header=layout.names is not None, skipped_rows=layout.skipped)
+    grid = without_interruptions(read_body(data, start, above, dialect, names, detected, request))
+    return refuse_spilled_cells(grid, options)
+
+
+def line_start(data: bytes, lines: int) -> int:
+    """The offset after that many lines."""
+    return max((line.end() for line in islice(_LINE.finditer(data), lines)), default=0)
+
+
+def check_rows(data: bytes, request: Request) -> None:
+    """Refuse too many rows before any is parsed."""
+    most = request.limits.max_rows + SPARE_ROWS
+    if len(data) < 2 * most or _line_ends(data) <= most:
+        return
+    rows, quotes = 0, 0
+    content = np.frombuffer(data, np.uint8)
+    for start in range(0, len(content), 2**20):
+        block = content[start : start + 2**20]
+        ends = (block == 10) | (block == 13)
+        starts = np.flatnonzero(ends[:-1] & ~ends[1:])
+        marks = np.flatnonzero(block == 34)
+        rows += int(np.count_nonzero((np.searchsorted(marks, starts) + quotes) % 2 == 0))
+        quotes += len(marks)
+        request.check_size(rows - SPARE_ROWS, 0)
+
+
+def read_body(
+    data: bytes, start: int, above: int, dialect: Dialect, names: list[str], detected: Detected, request: Request
+) -> Grid:
+    """The rows after line `start`. The file had `above` more lines before `data`."""
+    offset = line_start(data, start)
+    body = pa.py_buffer(data)[offset:]
+
+    def place(row: int) -> str:
+        line, cells = next(islice(dialect.rows(data[offset:]), row, None), (0, []))
+        return f"Line {above + start + line - len(re.findall(chr(10), ''.join(cells))):,}"
+
+    uneven = UnevenRows(len(names), request, place)
+    columns = split_cells(body, dialect, len(names), uneven)
+    rows = len(columns[0]) + uneven.count
+    if data.find(dialect.quote.encode(), offset) >= 0 and _line_ends(data) > start + rows:
+        _check_quotes(data[offset:], dialect, columns, uneven, above + start)
+    grid = Grid(names, columns, detected, place)
+    return uneven.restored(grid, lambda text, width: split_cells(pa.py_buffer(text), dialect, width, None))
+
+
+def split_cells(body: pa.Buffer, dialect: Dialect, width: int, uneven: UnevenRows | None) -> list[Cells]:
+    names = [str(index) for index in range(width)]
+    parsing = arrow_csv.ParseOptions(
+        delimiter=dialect.separator,
+        quote_char=dialect.quote,
+        escape_char=dialect.escape or False,
+        newlines_in_values=True,
+        invalid_row_handler=uneven,
+    )
+    converting = arrow_csv.ConvertOptions(
+        check_utf8=False, column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+    )
+    # Long rows need long blocks: each block makes one piece of every column.
+    for block in (max(BLOCK_BYTES, 8192 * width), min(body.size + 1, 2**31 - 1)):
+        reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=block)
+        try:
+            return list(arrow_csv.read_csv(pa.BufferReader(body), reading, parsing, converting).columns)
+        except pa.ArrowInvalid as error:
+            if uneven:
+                uneven.start_again()
+            if "Empty CSV" in str(error):
+                return [pa.chunked_array([], pa.string()) for _ in names]
+    raise InvalidInput("The rows cannot be told apart. Check the file's quotes, or set separator=.")
+
+
+def _first_width(data: bytes, separator: str) -> int:
+    """Somewhat fewer than the cells of an enormous first line, counted without splitting it."""
+    first = _LINE.match(data)
+    end = first.end() if first else 0
+    return 0 if separator.isspace() or data.find(b'"', 0, end) >= 0 else data.count(separator.encode(), 0, end) // 10
+
+
+def _line_ends(data: bytes) -> int:
+    content = np.frombuffer(data, np.uint8)
+    end = 10 if b"\n" in data else 13
+    return sum(int(np.count_nonzero(content[start : start + 2**18] == end)) for start in range(0, len(data), 2**18))
+
+
+def _check_quotes(body: bytes, dialect: Dialect, columns: list[Cells], uneven: UnevenRows, above: int) -> None:
+    """A quote that is never closed would swallow the rows below it."""
+    if not uneven.spans_lines() and not any(b"\n" in bytes(arrays.text_bytes(cells)) for cells in columns):
+        return
+    line = 0
+    try:
+        for line, _ in dialect.rows(body, strict=True):  # noqa: B007
+            pass
+    except csv.Error:
+        raise InvalidInput(
+            f"Line {above + line + 1:,} has a quote that is not closed. Close it, or double it within a quoted cell."
+        ) from None

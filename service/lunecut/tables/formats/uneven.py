@@ -1,0 +1,139 @@
+"""Rows with more or fewer cells than the table has columns."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lunecut.errors import InvalidInput, LunecutError
+from lunecut.options.reading import ReadOptions
+from lunecut.records import Mask
+from lunecut.tables import arrays
+from lunecut.tables.arrays import Cells
+from lunecut.tables.grid import SPACES, Grid, Request, trimmed
+from lunecut.tables.layout import is_value
+
+_REMEDY = "Correct it, or set uneven_rows=skip to leave such rows out, or uneven_rows=fit to pad or cut them at the end"
+
+
+class UnevenRows:
+    """Collects such rows as Arrow meets them, and then puts back the ones that are data."""
+
+    def __init__(self, width: int, request: Request, place: Callable[[int], str]) -> None:
+        self.width, self.request, self.place = width, request, place
+        self.by_width: dict[int, tuple[list[int], list[str]]] = {}
+        self.count = 0
+        self.refusal: LunecutError | None = None
+
+    def __call__(self, row: Any) -> str:
+        rows, texts = self.by_width.setdefault(row.actual_columns, ([], []))
+        rows.append(row.number - 1)
+        texts.append(row.text)
+        self.count += 1
+        try:
+            self.request.check_unpacked(self.count * self.width)
+            self.request.check_size(0, row.actual_columns // 10)
+        except LunecutError as refusal:  # Arrow would swallow it
+            self.refusal = refusal
+            return "error"
+        return "skip"
+
+    def start_again(self) -> None:
+        if self.refusal:
+            raise self.refusal
+        self.by_width, self.count = {}, 0
+
+    def spans_lines(self) -> bool:
+        return any("\n" in text for _, texts in self.by_width.values() for text in texts)
+
+    def restored(self, grid: Grid, split: Callable[[bytes, int], list[Cells]]) -> Grid:
+        if not self.count:
+            return grid
+        total, choice = len(grid) + self.count, self.request.options.uneven_rows
+        source = np.zeros(total, np.int64)  # each row's place among the pieces, or -1 to leave it out
+        for rows, _ in self.by_width.values():
+            source[rows] = -1
+        source[source == 0] = np.arange(len(grid))
+        pieces = [list(cells.chunks) for cells in grid.columns]
+        pads, size, skipped, faults = self._pads_short_rows(grid), len(grid), 0, []
+        for width, (numbers, texts) in self.by_width.items():
+            rows = np.array(numbers)
+            columns = split("\n".join(["", *texts, ""]).encode(), width)
+            if len(columns[0]) != len(rows):
+                raise InvalidInput(f"{self.place(numbers[0])} has a quote that is not closed. Close it.")
+            blank = ~_any_filled(columns, len(rows))
+            notes = self._notes(columns[0]) & ~blank if width == 1 else np.array([t[0] == "#" for t in texts])
+            if width > self.width:
+                fits = ~_any_filled(columns[self.width :], len(rows))
+            else:
+                fits = np.full(len(rows), width > 1 and (pads or self._are_spare(grid, width)))
+            wrong = ~(fits | blank | notes)
+            if wrong.any() and choice is None:
+                faults.append((int(rows[wrong][0]), width))
+            kept = ~blank & ~notes & (fits | (choice == "fit"))
+            skipped += int((~kept & ~blank).sum())
+            source[rows[kept]] = size + np.flatnonzero(kept)
+            size += len(rows)
+            for index, column in enumerate(pieces):
+                column += columns[index].chunks if index < width else [pa.nulls(len(rows), pa.string())]
+        if faults:
+            row, width = min(faults)
+            raise InvalidInput(
+                f"{self.place(row)} has {width:,} cells where the table has {self.width:,}, so they may be shifted. "
+                f"{_REMEDY}."
+            )
+        rows = np.flatnonzero(source >= 0)
+        for index, column in enumerate(pieces):
+            grid.columns[index] = arrays.take(pa.chunked_array(column, pa.string()), source[rows])
+            column.clear()
+        grid = replace(grid, place=lambda row: self.place(int(rows[row])))
+        return grid.noting(skipped_rows=grid.detected.skipped_rows + skipped)
+
+    def _are_spare(self, grid: Grid, width: int) -> bool:
+        """Whether the columns from there on have neither names nor values."""
+        return not any(grid.names[width:]) and not _any_filled(grid.columns[width:], len(grid)).any()
+
+    def _pads_short_rows(self, grid: Grid) -> bool:
+        """Some programs leave off empty cells at a row's end. Then many rows are short, and none ends empty."""
+        short = sum(len(rows) for width, (rows, _) in self.by_width.items() if 1 < width < self.width)
+        if grid.detected.separator == " " or grid.detected.format != "delimited" or not len(grid):
+            return False
+        return short >= max(5, len(grid) / 20) and grid.columns[-1].null_count == 0
+
+    def _notes(self, lines: Cells) -> Mask:
+        """Lines without a separator are headings or footnotes, unless they look like a row with another separator."""
+
+        def is_note(line: str) -> bool:
+            cells = re.split(r"[,;\t|]| +", line)
+            is_row = len(cells) >= self.width and sum(map(is_value, cells)) >= max(len(cells) / 3, 1)
+            is_row |= len(re.split(r"[,;\t|]", line)) >= self.width
+            return line.startswith("#") or not (is_value(line) or is_row)
+
+        return np.array([is_note((line or "").strip(SPACES)) for line in lines.to_pylist()])
+
+
+def refuse_spilled_cells(grid: Grid, options: ReadOptions) -> Grid:
+    """Where every row has a trailing separator, a shifted row shows as a rare cell in a last column without name."""
+    named = max((index + 1 for index, name in enumerate(grid.names) if name), default=len(grid.names))
+    spilled = _any_filled(grid.columns[named:], len(grid))
+    if not spilled.any() or spilled.sum() > max(1, len(grid) / 20) or len(grid) < 3:
+        return grid
+    if options.uneven_rows is None:
+        raise InvalidInput(
+            f"{grid.place(int(spilled.argmax()))} has more cells than the header, so they may be shifted. {_REMEDY}."
+        )
+    grid = replace(grid, names=grid.names[:named], columns=grid.columns[:named])
+    if options.uneven_rows == "fit":
+        return grid
+    return grid.kept(~spilled).noting(skipped_rows=grid.detected.skipped_rows + int(spilled.sum()))
+
+
+def _any_filled(columns: list[Cells], rows: int) -> Mask:
+    filled = np.zeros(rows, bool)
+    for cells in columns:
+        if cells.null_count < rows and not filled.all():
+            filled |= arrays.present(trimmed(cells))
+    return filled

@@ -1,0 +1,109 @@
+"""Excel and OpenDocument workbooks, read by calamine."""
+
+import io
+import re
+import zipfile
+from itertools import chain, islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from lunecut.errors import InvalidInput
+from lunecut.tables.description import Detected
+from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of
+from lunecut.tables.interruptions import without_interruptions
+from lunecut.tables.layout import HEAD_CELLS, HEAD_ROWS, find_layout
+from lunecut.tables.names import folded, quoted
+
+BATCH_CELLS = 200_000
+CELL_BYTES = 8  # at the least, in a sheet's XML
+
+_FAR_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{2,3})\d+"[^>]*[^/]>')
+_LAST_CELL = re.compile(rb'.*<(?:\w+:)?c r="[A-Z]+(\d+)"[^>]*[^/]>', re.DOTALL)
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return not {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}.isdisjoint(archive.namelist())
+
+
+def read_workbook(data: bytes, request: Request, zipped: bool) -> Grid:
+    if zipped:
+        _check_size(zipfile.ZipFile(io.BytesIO(data)), request)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        return _read_sheet(_choose_sheet(book, request), request)
+    except BaseException as error:
+        if not isinstance(error, CalamineError | OverflowError) and type(error).__name__ != "PanicException":
+            raise
+        raise InvalidInput("The workbook is damaged or has a password. Save it again, or as CSV.") from None
+
+
+def _check_size(archive: zipfile.ZipFile, request: Request) -> None:
+    """calamine lays a sheet out as a full rectangle, so one far-off cell could take all memory."""
+    request.check_unpacked(sum(member.file_size for member in archive.infolist()))
+    for member in archive.infolist():
+        rows, columns = 0, 26
+        with archive.open(member) as stream:  # reading to the end also proves the stated size
+            rest = b""
+            while block := stream.read(2**20):
+                if member.filename.startswith("xl/worksheets/"):
+                    text, rest = rest + block, block[-200:]
+                    columns = max([columns, *map(_column_number, set(_FAR_CELL.findall(text)))])
+                    rows = max(rows, int(last[1][:12]) if (last := _LAST_CELL.match(text)) else 0)
+        request.check_unpacked(rows * columns * CELL_BYTES if columns > 26 or rows > 2**20 else 0)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names, wanted = [sheet.name for sheet in sheets], request.options.sheet
+    if wanted is None:
+        visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        return _first_table(book, visible or names, request)
+    positions = {str(position): name for position, name in enumerate(names, 1)}
+    name = (positions | {folded(name): name for name in names}).get(folded(wanted))
+    if name is None:
+        raise InvalidInput(f"There is no sheet {quoted(wanted)}. Set sheet= to one of {', '.join(map(quoted, names))}.")
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _first_table(book: CalamineWorkbook, names: list[str], request: Request) -> CalamineSheet:
+    """The first sheet. A cover sheet gives way to a later one that has the columns asked for."""
+    known, first = {folded(name) for name in request.names}, None
+    for name in names:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.height < 2:
+            continue
+        first = first or sheet
+        head = ([folded(text_of(cell)) for cell in row] for row in islice(sheet.iter_rows(), 30))
+        if not known and sheet.width > 1:
+            return sheet
+        if known and ("column_1" in known or any(len(known.intersection(row)) > len(known) / 2 for row in head)):
+            return sheet
+    if first is None:
+        raise InvalidInput("The workbook has no data rows.")
+    return first
+
+
+def _read_sheet(sheet: CalamineSheet, request: Request) -> Grid:
+    if sheet.start is None:
+        raise InvalidInput(f"The sheet {quoted(sheet.name)} is empty. Set sheet= to another.")
+    request.check_size(sheet.height - HEAD_ROWS, sheet.width)
+    above = max(request.options.skip_rows or 0, sheet.start[0])
+    rows = islice(sheet.iter_rows(empty_as_none=True), above, None)
+    head: list[list[Any]] = list(islice(rows, min(HEAD_ROWS, max(25, HEAD_CELLS // sheet.width))))
+    layout = find_layout([[text_of(cell) for cell in row] for row in head], request)
+    pieces: list[list[Any]] = [[] for _ in range(layout.width)]
+    body = chain(head[layout.first_row :], rows)
+    while batch := list(islice(body, max(1, BATCH_CELLS // layout.width))):
+        for column, values in zip(pieces, zip(*batch, strict=True), strict=False):
+            column.append(cells_of(values))
+    detected = Detected(
+        format="workbook", header=layout.names is not None, sheet=sheet.name, skipped_rows=layout.skipped
+    )
+    first = above + layout.first_row + 1
+    names = layout.names or [""] * layout.width
+    return without_interruptions(Grid(names, list(map(joined, pieces)), detected, lambda row: f"Row {first + row:,}"))

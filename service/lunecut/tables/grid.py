@@ -1,0 +1,111 @@
+"""A grid: a file's data rows as columns of cells, before any kind is told."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lunecut.errors import TooLarge
+from lunecut.features.columns import category_text
+from lunecut.options.limits import TableLimits
+from lunecut.options.reading import ReadOptions
+from lunecut.records import Mask
+from lunecut.tables import arrays
+from lunecut.tables.arrays import Cells
+from lunecut.tables.description import Detected
+
+EXACT_INTEGERS = 2**53
+SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known before the file is opened."""
+
+    options: ReadOptions
+    limits: TableLimits
+    names: Sequence[str] = ()
+    """Columns that the file should have."""
+    usual_header: bool = True
+    """What to assume when the cells do not tell."""
+
+    def check_size(self, rows: int, columns: int) -> None:
+        if columns > self.limits.max_columns:
+            raise TooLarge(f"The table has more than {self.limits.max_columns:,} columns. Leave some out.")
+        if rows > self.limits.max_rows:
+            raise TooLarge(f"The table has more than {self.limits.max_rows:,} rows. Send a sample.")
+        self.check_unpacked(rows * columns)  # as CSV, even an empty cell takes a byte
+
+    def check_unpacked(self, size: int) -> None:
+        if size > self.limits.max_upload_bytes:
+            raise TooLarge(f"The table is over {self.limits.max_upload_bytes:,} bytes unpacked. Send a sample.")
+
+
+@dataclass(frozen=True)
+class Grid:
+    names: list[str]
+    """Empty text for a column that the file gives no name."""
+    columns: list[Cells]
+    detected: Detected
+    place: Callable[[int], str]
+    """Where a row is in the file, such as `Line 12`."""
+    categorical: frozenset[int] = field(default_factory=frozenset)
+    """Columns that the file itself declares to be categories."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def kept(self, rows: Mask) -> "Grid":
+        if rows.all():
+            return self
+        indices, flags, place = np.flatnonzero(rows), arrays.from_numpy(rows), self.place
+        columns = self.columns
+        for index, cells in enumerate(columns):  # in place, so that a large table is never held twice
+            columns[index] = cells.filter(flags)
+        return replace(self, place=lambda row: place(int(indices[row])))
+
+    def noting(self, **detected: Any) -> "Grid":
+        return replace(self, detected=self.detected.model_copy(update=detected))
+
+
+def trimmed(cells: Cells) -> Cells:
+    """Text without padding, and null where nothing is left."""
+    cells = pc.utf8_trim(arrays.as_text(cells), SPACES)
+    return arrays.blanked(cells, arrays.to_numpy(pc.binary_length(cells), np.int32, 1) == 0)
+
+
+def text_of(value: object) -> str:
+    """A workbook's or a JSON record's cell as a CSV would have it."""
+    if isinstance(value, str):
+        return value.replace("\0", "")
+    if value is None or value != value:
+        return ""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, list | dict):
+        return msgspec.json.encode(value).decode()
+    return category_text(value)
+
+
+def cells_of(values: Sequence[Any]) -> Cells:
+    types = set(map(type, values))
+    if types <= {float, int, type(None)}:
+        integers = [value for value in values if type(value) is int] if int in types else []
+        if max(map(abs, integers), default=0) < EXACT_INTEGERS:
+            numbers = np.array(values, np.float64)
+            return arrays.from_numpy(numbers, np.isnan(numbers))
+    if types == {str} and "\0" not in "".join(values):
+        return arrays.from_texts(values)
+    return arrays.from_texts([text_of(value) for value in values])
+
+
+def joined(pieces: Sequence[Cells]) -> Cells:
+    """Runs of one column's cells, end to end."""
+    if len({piece.type for piece in pieces}) > 1:
+        pieces = [arrays.as_text(piece) for piece in pieces]
+    return pa.chunked_array(pieces, pieces[0].type if pieces else pa.string())

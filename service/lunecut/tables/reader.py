@@ -1,0 +1,184 @@
+"""A user's file becomes a table. Uploads and files sent for prediction are read by the same steps."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lunecut.errors import InvalidInput
+from lunecut.features.columns import Categories, Column, Columns
+from lunecut.features.schema import Feature
+from lunecut.options.limits import TableLimits
+from lunecut.options.reading import ReadOptions
+from lunecut.tables import arrays, identifiers
+from lunecut.tables.categories import respelled
+from lunecut.tables.description import ColumnDescription, Kind, TableDescription
+from lunecut.tables.formats.opening import open_grid
+from lunecut.tables.formulas import unescaped
+from lunecut.tables.grid import Grid, Request, trimmed
+from lunecut.tables.kinds import ColumnReader
+from lunecut.tables.labels import read_labels
+from lunecut.tables.leaks import find_leaks
+from lunecut.tables.names import find_column, match_columns, numbered, positional, quoted, tidy
+from lunecut.tables.table import Stored, Table, Unlabelled, count_classes
+
+KINDS: tuple[Kind, ...] = ("numeric", "categorical", "ignored")
+
+
+def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: TableDescription | None = None) -> Table:
+    """`like` lends its label, its columns' names, kinds and formats, and the options that it was read with."""
+    given, options = options, _inherit(options, like)
+    expected = like.names() if like else [options.label] if options.label else []
+    request = Request(options, limits, expected, like.detected.header if like else True)
+    grid = _named(open_grid(data, request), request, [expected] if like else [])
+    if like:
+        grid = _respelled(grid, expected)
+    if len(grid.names) < 2:
+        raise InvalidInput("The table has only one column. It needs a label and a feature; check separator=.")
+    label = _label_column(grid, options.label)
+    labels = read_labels(grid, grid.names.index(label), request, trusted=like is not None and like.label == label)
+    if like and options.similar_labels != "keep":
+        labels = respelled(labels, like.classes)
+    labelled = labels.codes >= 0
+    grid, labels = grid.kept(labelled), Categories(labels.codes[labelled], labels.values)
+
+    asked = _asked_kinds(grid.names, options, given)
+    if asked.get(label, "categorical") != "categorical":
+        raise InvalidInput(f"Column {quoted(label)} is the label, so it cannot be {asked[label]}. Set label=.")
+    known = {column.name: column for column in like.columns if column.reason != identifiers.EMPTY} if like else {}
+    reader = _column_reader(grid, options, like)
+    cells: dict[str, Stored] = {}
+    columns = []
+    for index, name in enumerate(grid.names):
+        if name == label:
+            cells[name] = labels
+            continue
+        before = known.get(name)
+        kind = asked.get(name) or (before.kind if before else "categorical" if index in grid.categorical else None)
+        if kind is None:
+            typed = reader.infer(index)
+        else:
+            typed = reader.read_as(index, kind, before if before and before.kind == kind else None, name in asked)
+        cells[name] = typed.values
+        columns.append(typed.description)
+    features = {column.name: cells[column.name] for column in columns if column.kind != "ignored"}
+    description = TableDescription(
+        rows=len(labels),
+        label=label,
+        label_position=grid.names.index(label),
+        classes=count_classes(labels),
+        columns=columns,
+        unlabelled_rows=len(labelled) - len(labels),
+        detected=grid.noting(decimal=reader.decimal()).detected,
+        options=options,
+        warnings=find_leaks(features, labels) + reader.warnings,
+    )
+    return Table(description, cells)
+
+
+def read_for_prediction(
+    data: bytes, features: Sequence[Feature], like: TableDescription | None, options: ReadOptions, limits: TableLimits
+) -> Unlabelled:
+    """Every data row of the file, with the features read by their stored kinds and formats."""
+    given, options = options, _inherit(options, like)
+    if options.uneven_rows != given.uneven_rows and options.uneven_rows == "skip":
+        options = options.model_copy(update={"uneven_rows": None})  # each row sent gets its prediction
+    wanted = [feature.name for feature in features]
+    orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
+    request = Request(options, limits, orders[0], like.detected.header if like else True)
+    grid = _respelled(_named(open_grid(data, request), request, orders), orders[0])
+    positions = {name: index for index, name in enumerate(grid.names)}
+    if absent := [name for name in wanted if name not in positions]:
+        others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
+        raise InvalidInput(f"The file lacks the column {quoted(absent[0])}{others}, which the model needs.")
+    asked = _asked_kinds(grid.names, options, given)
+    known = {column.name: column for column in like.columns} if like else {}
+    reader = _column_reader(grid, options, like)
+    columns: dict[str, Column] = {}
+    for feature in features:
+        name = feature.name
+        before = known.get(name) or ColumnDescription(name=name, kind=feature.kind, date_format=feature.date_format)
+        values = reader.read_as(positions[name], feature.kind, before, asked.get(name) == "numeric").values
+        columns[name] = respelled(values, feature.categories) if isinstance(values, Categories) else values
+    kept = {
+        name: reader.text_of(index)
+        for name, index in positions.items()
+        if name not in columns and (asked.get(name) == "ignored" or _tells_rows_apart(name, known.get(name), like))
+    }
+    return Unlabelled(Columns(columns), kept)
+
+
+def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDescription | None) -> bool:
+    """Ignored columns do, and so may any that the model has never seen."""
+    if known is None:
+        return like is None or name != like.label
+    if known.kind == "ignored":
+        return known.reason != identifiers.EMPTY
+    return identifiers.naming(name) in (identifiers.Naming.ID, identifiers.Naming.SERIAL)
+
+
+def _inherit(options: ReadOptions, like: TableDescription | None) -> ReadOptions:
+    """Options that settled the meaning of cells carry over. Those of a file's form are used only as far as they fit."""
+    if like is None:
+        return options
+    form = {"separator", "decimal", "header", "skip_rows", "sheet"}
+    given = options.model_dump(exclude_defaults=True)
+    inherited = like.options.model_dump(exclude_defaults=True, exclude=form) | {"label": like.label}
+    overridden = {name for kind in KINDS for name in getattr(options, kind)}
+    for kind in KINDS:
+        given[kind] = [name for name in inherited.get(kind, []) if name not in overridden] + given.get(kind, [])
+    return ReadOptions.model_validate(inherited | given)
+
+
+def _column_reader(grid: Grid, options: ReadOptions, like: TableDescription | None) -> ColumnReader:
+    same_form = like is not None and like.detected.separator == grid.detected.separator
+    return ColumnReader(grid, options, like.detected.decimal if like and same_form else None)
+
+
+def _named(grid: Grid, request: Request, orders: Sequence[Sequence[str]]) -> Grid:
+    """Every column gets a name of its own. A file without a header takes the first of `orders` that fits it."""
+    if not len(grid):
+        raise InvalidInput("The file has no data rows.")
+    names = unescaped(arrays.from_texts([tidy(name) for name in grid.names])).to_pylist()
+    filled = [bool(name) or _has_values(cells) for name, cells in zip(names, grid.columns, strict=True)]
+    if not grid.detected.header:
+        width = max((index + 1 for index, has in enumerate(filled) if has), default=0)
+        fitting = [order for order in orders if len(order) == len(names)] or [o for o in orders if len(o) == width]
+        names = list(fitting[0]) if fitting else [""] * width
+        filled = [index < len(names) for index in range(len(filled))]
+    used = [index for index, has in enumerate(filled) if has]
+    request.check_size(len(grid), len(used))
+    repeated = [name for name, count in Counter(names).items() if name and count > 1]
+    if repeated and request.options.duplicate_names is None:
+        raise InvalidInput(
+            f"Several columns are named {quoted(repeated[0])}. Rename them, or set duplicate_names=number "
+            "to tell them apart, or header=false if that row is data."
+        )
+    return replace(
+        grid,
+        names=numbered([names[index] or positional(index) for index in used]),
+        columns=[grid.columns[index] for index in used],
+        categorical=frozenset(place for place, index in enumerate(used) if index in grid.categorical),
+    )
+
+
+def _has_values(cells: arrays.Cells) -> bool:
+    return any(trimmed(part).null_count < len(part) for part in (cells[:1], cells))
+
+
+def _respelled(grid: Grid, known: Sequence[str]) -> Grid:
+    spellings = {found: name for name, found in match_columns(known, grid.names).items()}
+    return replace(grid, names=[spellings.get(name, name) for name in grid.names])
+
+
+def _label_column(grid: Grid, label: str | None) -> str:
+    return grid.names[-1] if label is None else find_column(label, grid.names, "label")
+
+
+def _asked_kinds(names: Sequence[str], options: ReadOptions, given: ReadOptions) -> dict[str, Kind]:
+    """Columns named by this request must exist. Those of an earlier one need not."""
+    asked: dict[str, Kind] = {}
+    for kind in KINDS:
+        asked |= dict.fromkeys(match_columns(getattr(options, kind), names).values(), kind)
+    for kind in KINDS:
+        asked |= {find_column(name, names, kind): kind for name in getattr(given, kind)}
+    return asked
