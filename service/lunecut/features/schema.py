@@ -65,6 +65,8 @@ class CategoryCodes(dict[object, float]):
 
     def __init__(self, feature: Feature) -> None:
         super().__init__({category: float(code) for code, category in enumerate(feature.categories)})
+        whole = [text for text in feature.categories if re.fullmatch("0|-?[1-9][0-9]{0,14}", text)]
+        self.update({int(text): self[text] for text in whole})  # spares a number the slower lookup below
         for truth in ("true", "false"):  # a typed boolean matches however the file spelled it
             spellings = [self[text] for text in (truth, truth.title(), truth.upper()) if text in self]
             self.update({truth: spellings[0]} if spellings else {})

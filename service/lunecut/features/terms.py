@@ -1,13 +1,14 @@
 """Terms: the coordinates that hyperplanes weigh, each computed from one feature."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
 from lunecut.features.schema import Feature
-from lunecut.records import Floats, Record
+from lunecut.records import Floats, Integers, Record
 
 MAX_CATEGORY_TERMS = 64
 
@@ -45,28 +46,44 @@ def standard_terms(features: Sequence[Feature], raw: Floats) -> list[Term]:
 
 
 class Encoder:
-    """Turns a raw matrix into a (rows, terms) matrix."""
+    """Turns a raw matrix into a (rows, terms) matrix.
+
+    It works a term to a row, so that numpy's inner loops are long, and skips each stage that no term needs: for a
+    single row, the count of numpy calls is the cost.
+    """
 
     def __init__(self, features: Sequence[Feature], terms: Sequence[Term]) -> None:
+        def column(values: Iterable[float]) -> Floats:
+            return np.fromiter(values, np.float64)[:, None]
+
+        def of_kind(kind: str) -> Integers:
+            return np.flatnonzero([term.kind == kind for term in terms])
+
         self.sources = np.array([term.feature for term in terms], np.intp)
-        self.fills = np.array([features[term.feature].fill for term in terms])
-        self.lows = np.array([-np.inf if term.low is None else term.low for term in terms])
-        self.highs = np.array([np.inf if term.high is None else term.high for term in terms])
-        self.centres = np.array([term.centre for term in terms])
-        self.scales = np.array([term.scale for term in terms])
-        self.categories = np.array([term.category for term in terms], np.float64)
-        kinds = np.array([term.kind for term in terms], str)
-        self.is_square, self.is_missing, self.is_category = (
-            kinds == kind for kind in ("square", "missing", "category")
-        )
+        self.squares, self.flags, self.indicators = of_kind("square"), of_kind("missing"), of_kind("category")
+        self.categories = column(terms[index].category for index in self.indicators)
+        self.fills = column(features[term.feature].fill for term in terms)
+        self.clips = any(term.low is not None or term.high is not None for term in terms)
+        self.lows = column(-np.inf if term.low is None else term.low for term in terms)
+        self.highs = column(np.inf if term.high is None else term.high for term in terms)
+        self.centres = column(term.centre for term in terms)
+        self.scales = column(term.scale for term in terms)
 
     def encode(self, raw: Floats) -> Floats:
-        cells = raw[:, self.sources]
-        gaps = np.isnan(cells)
-        encoded: Floats = np.where(gaps, self.fills, cells).clip(self.lows, self.highs)
-        encoded -= self.centres
-        encoded /= self.scales
-        np.square(encoded, out=encoded, where=self.is_square)
-        np.copyto(encoded, gaps, where=self.is_missing)
-        np.copyto(encoded, cells == self.categories, where=self.is_category)
-        return encoded
+        cells = raw.T[self.sources]
+        matches = cells[self.indicators] == self.categories if len(self.indicators) else None
+        gaps = None
+        if math.isnan(np.vdot(cells, cells)):  # the quickest way to ask whether any cell is NaN
+            gaps = np.isnan(cells)
+            np.copyto(cells, self.fills, where=gaps)
+        if self.clips:
+            np.minimum(np.maximum(cells, self.lows, out=cells), self.highs, out=cells)
+        cells -= self.centres
+        cells /= self.scales
+        if len(self.squares):
+            cells[self.squares] **= 2
+        if len(self.flags):
+            cells[self.flags] = 0.0 if gaps is None else gaps[self.flags]
+        if matches is not None:
+            cells[self.indicators] = matches
+        return cells.T

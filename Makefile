@@ -1,0 +1,26 @@
+# Needs only Python 3.11 or newer. uv comes into .uv, and builds .venv from the lock file.
+PYTHON ?= python3
+UV := .uv/bin/uv
+SYNC := $(UV) sync --quiet --frozen --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+
+.PHONY: run test lint dev up
+
+run: $(UV)
+	$(SYNC) --no-dev --compile-bytecode
+	.venv/bin/lunecut serve --demo $(ARGS)
+
+test: dev
+	.venv/bin/pytest -n 2 --dist loadscope $(ARGS)
+
+lint: dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+dev: $(UV)
+	$(SYNC)
+
+$(UV):
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv

@@ -1,0 +1,60 @@
+"""Put the application together."""
+
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from lunecut.api.gateway import Gateway
+from lunecut.api.openapi import describe
+from lunecut.api.predictions import match_prediction
+from lunecut.api.problems import problem
+from lunecut.api.routes import aliases, datasets, edits, jobs, models, operations, protocol
+from lunecut.api.service import Service
+from lunecut.errors import InvalidInput
+from lunecut.records import first_fault
+from lunecut.settings import Settings
+
+
+def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
+    """The database must be migrated. `warm_helper` keeps a child process ready for uploads."""
+    service = Service(settings, warm_helper)
+    app = FastAPIOffline(
+        title="Lunecut",
+        summary="Finds wrong labels, learns a short list of hyperplanes, and serves it.",
+        version=version("lunecut"),
+        lifespan=service.lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        exception_handlers={
+            HTTPException: _no_such_route,
+            RequestValidationError: _invalid,
+            Exception: _to_the_gateway,
+        },
+    )
+    app.state.service = service
+    for module in (datasets, edits, models, aliases, jobs, protocol, operations):
+        app.include_router(module.router)
+    app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
+    return Gateway(service, app)
+
+
+async def _to_the_gateway(_: Request, error: Exception) -> Response:
+    raise error
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> Response:
+    fault = error.errors()[0]
+    raise InvalidInput(first_fault([{**fault, "loc": fault["loc"][1:] or fault["loc"]}]))
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> Response:
+    path, status, headers = request.scope["path"], error.status_code, error.headers
+    if match_prediction(path):
+        status, headers = 405, {"Allow": "POST"}
+    reply = problem(path, status, f"There is no route {request.method} {path[:200]}. /docs lists them.")
+    return Response(reply.body, status, headers, reply.content_type.decode())

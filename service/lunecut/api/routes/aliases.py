@@ -1,0 +1,65 @@
+"""Releases: promote, canary, roll back."""
+
+from typing import Annotated
+
+from fastapi import Body, Query
+from sqlalchemy.orm import Session
+
+from lunecut.api.routing import API, PAGE, AliasName, IdempotencyKey, Limit, ModelName, NumberCursor, Served, new_router
+from lunecut.store import aliases
+from lunecut.store.aliases import Alias, AliasEvent, Target
+from lunecut.store.idempotency import attempt_of, once
+from lunecut.store.paging import Page
+
+router = new_router(f"{API}/models/{{name}}/aliases/{{alias}}", "Releases")
+EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}}]
+
+
+@router.get("")
+async def get_alias(service: Served, name: ModelName, alias: AliasName) -> Alias:
+    """The version that it means, and its canary."""
+    return await service.read(aliases.get_alias, name, alias)
+
+
+@router.put("")
+async def set_alias(
+    service: Served,
+    name: ModelName,
+    alias: AliasName,
+    target: Annotated[Target, Body(examples=EXAMPLES)],
+    force: Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")] = False,
+) -> Alias:
+    """This process follows at once, and every other within a second."""
+    changed = await service.write(aliases.set_alias, name, alias, target, force)
+    await service.catalog.refresh()
+    return changed
+
+
+@router.delete("", status_code=204)
+async def delete_alias(service: Served, name: ModelName, alias: AliasName) -> None:
+    """Its versions and its history stay."""
+    await service.write(aliases.delete_alias, name, alias)
+    await service.catalog.refresh()
+
+
+@router.post("/rollback")
+async def roll_back(
+    service: Served, name: ModelName, alias: AliasName, idempotency_key: IdempotencyKey = None
+) -> Alias:
+    """Ends the canary if there is one. Otherwise goes back a version, and one more with each further call."""
+
+    def work(session: Session) -> str:
+        attempt = attempt_of(idempotency_key, "rollback", name, alias)
+        return once(session, attempt, lambda: aliases.roll_back(session, name, alias).model_dump_json())
+
+    changed = Alias.model_validate_json(await service.write(work))
+    await service.catalog.refresh()
+    return changed
+
+
+@router.get("/history")
+async def get_alias_history(
+    service: Served, name: ModelName, alias: AliasName, cursor: NumberCursor = None, limit: Limit = PAGE
+) -> Page[AliasEvent]:
+    """Newest first."""
+    return await service.read(aliases.alias_history, name, alias, cursor, limit)

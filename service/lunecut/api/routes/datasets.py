@@ -1,0 +1,76 @@
+"""Datasets."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from lunecut.api.routing import (
+    API,
+    PAGE,
+    Cursor,
+    Id,
+    IdempotencyKey,
+    Limit,
+    NumberCursor,
+    Served,
+    new_router,
+    rows_reply,
+    uploaded,
+)
+from lunecut.api.shapes import ALSO_CSV, FILE_BODY
+from lunecut.api.uploads import UploadQuery
+from lunecut.example import example_csv
+from lunecut.store import datasets
+from lunecut.store.datasets import Dataset
+from lunecut.store.paging import Page
+
+router = new_router(API, "Datasets")
+
+
+@router.post("/datasets", status_code=201, openapi_extra={"requestBody": FILE_BODY})
+async def upload_dataset(
+    service: Served,
+    request: Request,
+    response: Response,
+    _: Annotated[UploadQuery, Query()],
+    idempotency_key: IdempotencyKey = None,
+) -> Dataset:
+    """The body is the file itself, or a multipart form with `file`. The format is told from the content."""
+    query = request.query_params.multi_items()
+    async with uploaded(service, request) as (content_type, body):
+        dataset: Dataset = await service.delegate("datasets:upload", query, content_type, idempotency_key, body)
+    response.headers["location"] = f"{API}/datasets/{dataset.id}"
+    return dataset
+
+
+@router.get("/datasets")
+async def list_datasets(service: Served, cursor: Cursor = None, limit: Limit = PAGE) -> Page[Dataset]:
+    """Newest first."""
+    return await service.read(datasets.list_datasets, cursor, limit)
+
+
+@router.get("/datasets/{id}")
+async def get_dataset(service: Served, id: Id) -> Dataset:
+    """How the file was read. A dataset never changes."""
+    return await service.read(datasets.get_dataset, id)
+
+
+@router.delete("/datasets/{id}", status_code=204)
+async def delete_dataset(service: Served, id: Id) -> None:
+    """Removes its rows, also from edit reports. Versions and edited datasets made from it stay."""
+    await service.write(datasets.delete_dataset, id)
+    await service.blocking(service.database.flush_deletions)
+
+
+@router.get("/datasets/{id}/rows", response_model=Page[dict[str, float | str | None]], responses=ALSO_CSV)
+async def get_dataset_rows(
+    service: Served, request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE
+) -> Response:
+    """A page of rows, or with `Accept: text/csv` all of them."""
+    return await rows_reply(service, request, "datasets", id, cursor, limit)
+
+
+@router.get("/example.csv", response_class=Response, responses=ALSO_CSV)
+async def get_example() -> Response:
+    """A made-up churn table with some labels flipped, to upload."""
+    return Response(example_csv(), media_type="text/csv")

@@ -1,0 +1,78 @@
+"""Edits and their reports."""
+
+from typing import Annotated
+
+from fastapi import Body, Query, Request, Response
+
+from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
+from lunecut.api.routing import (
+    API,
+    PAGE,
+    Cursor,
+    Id,
+    IdempotencyKey,
+    Limit,
+    NumberCursor,
+    Served,
+    new_router,
+    rows_reply,
+)
+from lunecut.api.shapes import ALSO_CSV
+from lunecut.jobs.requests import DatasetId
+from lunecut.options.editing import EditOptions
+from lunecut.store import edits
+from lunecut.store.edits import Edit, FlaggedRow
+from lunecut.store.idempotency import attempt_of
+from lunecut.store.jobs import Job
+from lunecut.store.paging import Page
+
+router = new_router(API, "Edits")
+EXAMPLES = [{}, {"rule": "vote", "beta": 2}, {"decisions": [{"row": 3}, {"row": 8, "label": "no"}]}]
+DEFAULTS = EditOptions()
+
+
+@router.post("/datasets/{id}/edits", **STARTS_A_JOB)
+async def start_edit(
+    service: Served,
+    response: Response,
+    id: Id,
+    options: Annotated[EditOptions, Body(examples=EXAMPLES)] = DEFAULTS,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Finds suspect labels, and makes a new dataset and a report. The source stays as it is."""
+    attempt = attempt_of(idempotency_key, id, options)
+    return await start_job(
+        service, response, wait, attempt, lambda session: service.queue.start_edit(session, id, options)
+    )
+
+
+@router.get("/edits")
+async def list_edits(
+    service: Served,
+    source_id: Annotated[DatasetId | None, Query(description="Only edits of this dataset.")] = None,
+    cursor: Cursor = None,
+    limit: Limit = PAGE,
+) -> Page[Edit]:
+    """Newest first."""
+    return await service.read(edits.list_edits, source_id, cursor, limit)
+
+
+@router.get("/edits/{id}")
+async def get_edit(service: Served, id: Id) -> Edit:
+    """The report: the estimated noise rate, and counts by class and by pass."""
+    return await service.read(edits.get_edit, id)
+
+
+@router.delete("/edits/{id}", status_code=204)
+async def delete_edit(service: Served, id: Id) -> None:
+    """Removes the report. The dataset that the edit made stays."""
+    await service.write(edits.delete_edit, id)
+
+
+@router.get("/edits/{id}/rows", response_model=Page[FlaggedRow], responses=ALSO_CSV)
+async def get_flagged_rows(
+    service: Served, request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE
+) -> Response:
+    """The flagged rows, most suspect first. With `Accept: text/csv`, all of them."""
+    return await rows_reply(service, request, "edits", id, cursor, limit)

@@ -1,0 +1,69 @@
+"""Jobs."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+from sqlalchemy.orm import Session
+
+from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
+from lunecut.api.service import Service
+from lunecut.store import jobs
+from lunecut.store.idempotency import Attempt, once
+from lunecut.store.jobs import Job
+from lunecut.store.paging import Page
+
+router = new_router(API, "Jobs")
+Wait = Annotated[
+    float, Query(ge=0, le=300, description="Answer as soon as the job has ended, or after so many seconds.")
+]
+STARTS_A_JOB: dict[str, Any] = {
+    "status_code": 202,
+    "response_description": "The job is under way.",
+    "responses": {200: {"model": Job, "description": "The job has ended."}},
+}
+
+
+@router.get("/jobs")
+async def list_jobs(
+    service: Served, status: jobs.Status | None = None, cursor: Cursor = None, limit: Limit = PAGE
+) -> Page[Job]:
+    """Newest first."""
+    return await service.read(jobs.list_jobs, status, cursor, limit)
+
+
+@router.get("/jobs/{id}")
+async def get_job(service: Served, id: Id, wait: Wait = 0) -> Job:
+    """Its progress, and once it has ended its result or error."""
+    deadline, pause = time.monotonic() + wait, 0.02
+    while (job := await service.read(jobs.get_job, id)).status in jobs.ACTIVE:
+        if service.is_draining or time.monotonic() >= deadline:
+            break
+        await asyncio.sleep(min(pause, deadline - time.monotonic()))
+        pause = min(1.1 * pause, 0.25)
+    return job
+
+
+@router.post("/jobs/{id}/cancel")
+async def cancel_job(service: Served, id: Id) -> Job:
+    """Stops the job. Nothing of its work is stored."""
+    await service.blocking(service.queue.cancel, id)
+    return await get_job(service, id)
+
+
+@router.delete("/jobs/{id}", status_code=204)
+async def delete_job(service: Served, id: Id) -> None:
+    """Forgets a job that has ended. What it made stays."""
+    await service.blocking(service.queue.delete, id)
+
+
+async def start_job(
+    service: Service, response: Response, wait: float, attempt: Attempt | None, start: Callable[[Session], str]
+) -> Job:
+    job_id = await service.write(lambda session: once(session, attempt, lambda: start(session)))
+    job = await get_job(service, job_id, wait)
+    response.status_code = 200 if wait and job.status not in jobs.ACTIVE else 202
+    response.headers["location"] = f"{API}/jobs/{job_id}"
+    return job

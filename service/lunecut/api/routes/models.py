@@ -1,0 +1,134 @@
+"""Models and their versions."""
+
+from typing import Annotated, Literal
+
+from fastapi import Body, Request, Response
+
+from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
+from lunecut.api.routing import (
+    API,
+    EXAMPLE_ID,
+    PAGE,
+    Cursor,
+    IdempotencyKey,
+    Limit,
+    ModelName,
+    NumberCursor,
+    Served,
+    VersionNumber,
+    new_router,
+    uploaded,
+    written_by,
+)
+from lunecut.api.shapes import EXPORTS, IMPORT_BODY
+from lunecut.evaluation.metrics import Metrics
+from lunecut.jobs.requests import DatasetId, TrainRequest
+from lunecut.records import Record
+from lunecut.store import models, versions
+from lunecut.store.idempotency import attempt_of
+from lunecut.store.jobs import Job
+from lunecut.store.models import Model
+from lunecut.store.paging import Page
+from lunecut.store.versions import Version, VersionSummary
+
+router = new_router(f"{API}/models", "Models")
+EXPORT_FILES = {
+    "json": ("json", "application/json"),
+    "text": ("txt", "text/plain"),
+    "sql": ("sql", "text/plain"),
+    "onnx": ("onnx", "application/octet-stream"),
+}
+EXAMPLES = [{"dataset_id": EXAMPLE_ID}]
+
+
+class Evaluation(Record):
+    dataset_id: DatasetId
+
+
+@router.get("")
+async def list_models(service: Served, cursor: Cursor = None, limit: Limit = PAGE) -> Page[Model]:
+    """By name."""
+    return await service.read(models.list_models, cursor, limit)
+
+
+@router.get("/{name}")
+async def get_model(service: Served, name: ModelName) -> Model:
+    """Its aliases and its latest version."""
+    return await service.read(models.get_model, name)
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_model(service: Served, name: ModelName) -> None:
+    """Removes every version and alias. A later model of this name goes on with the numbering."""
+    await service.write(models.delete_model, name)
+    await service.catalog.refresh()
+
+
+@router.post("/{name}/versions", **STARTS_A_JOB)
+async def train_version(
+    service: Served,
+    response: Response,
+    name: ModelName,
+    asked: Annotated[TrainRequest, Body(examples=EXAMPLES)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """A model's first version gets the alias `production`. Later ones wait to be promoted."""
+    attempt = attempt_of(idempotency_key, name, asked)
+    return await start_job(
+        service, response, wait, attempt, lambda session: service.queue.start_training(session, name, asked)
+    )
+
+
+@router.get("/{name}/versions")
+async def list_versions(
+    service: Served, name: ModelName, cursor: NumberCursor = None, limit: Limit = PAGE
+) -> Page[VersionSummary]:
+    """Newest first."""
+    return await service.read(versions.list_versions, name, cursor, limit)
+
+
+@router.get("/{name}/versions/{version}")
+async def get_version(service: Served, name: ModelName, version: VersionNumber) -> Version:
+    """Its steps, features, metrics, options and lineage."""
+    return await service.read(versions.get_version, name, version)
+
+
+@router.delete("/{name}/versions/{version}", status_code=204)
+async def delete_version(service: Served, name: ModelName, version: VersionNumber) -> None:
+    """Refused while an alias uses it."""
+    await service.write(models.delete_version, name, version)
+    await service.catalog.refresh()
+
+
+@router.post("/{name}/versions/{version}/evaluate")
+async def evaluate_version(
+    service: Served, name: ModelName, version: VersionNumber, asked: Annotated[Evaluation, Body(examples=EXAMPLES)]
+) -> Metrics:
+    """Scores the version on any labelled dataset. Nothing is stored."""
+    service.catalog.require_database()
+    metrics: Metrics = await service.delegate("versions:evaluate", name, version, asked.dataset_id)
+    return metrics
+
+
+@router.get("/{name}/versions/{version}/export", response_class=Response, responses=EXPORTS)
+async def export_version(
+    service: Served, name: ModelName, version: VersionNumber, format: Literal["json", "text", "sql", "onnx"] = "json"
+) -> Response:
+    """As a document to import or load in Python, as readable rules, as a SQL expression, or as ONNX."""
+    suffix, media_type = EXPORT_FILES[format]
+    file_name = f"{name}-{version}.{suffix}"
+    return await written_by(
+        service, "versions:export", name, version, format, media_type=media_type, file_name=file_name
+    )
+
+
+@router.post("/{name}/import", status_code=201, openapi_extra={"requestBody": IMPORT_BODY})
+async def import_version(
+    service: Served, request: Request, response: Response, name: ModelName, idempotency_key: IdempotencyKey = None
+) -> Version:
+    """Stores a JSON export as this model's next version."""
+    async with uploaded(service, request) as (content_type, body):
+        version = await service.delegate("versions:import_", name, content_type, idempotency_key, body)
+    response.headers["location"] = f"{API}/models/{name}/versions/{version}"
+    return await get_version(service, name, version)

@@ -1,0 +1,45 @@
+"""Health checks and metrics."""
+
+import asyncio
+from contextlib import suppress
+
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from sqlalchemy.orm import Session
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import PlainTextResponse
+
+from lunecut.api.routes.protocol import Live, Ready
+from lunecut.api.routing import Served, new_router
+from lunecut.errors import Unavailable
+from lunecut.serving.exposition import Exposition, JobFigures
+from lunecut.store import jobs
+
+router = new_router("", "Operations")
+DATABASE_PATIENCE_SECONDS = 2
+
+
+@router.get("/healthz")
+async def health() -> Live:
+    """The process is alive."""
+    return Live()
+
+
+@router.get("/readyz")
+async def readiness() -> Ready:
+    """The process can serve. It stays ready while the database is down, since loaded versions still answer."""
+    return Ready()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(service: Served) -> Response:
+    """For Prometheus. While the database is down, the figures on jobs are left out."""
+    figures = None
+    with suppress(Unavailable, TimeoutError):
+        figures = await asyncio.wait_for(service.read(_job_figures), DATABASE_PATIENCE_SECONDS)
+    exposition = Exposition(await service.meter.snapshots(), figures)
+    return Response(await run_in_threadpool(exposition.text), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _job_figures(session: Session) -> JobFigures:
+    return JobFigures(jobs.active_counts(session), jobs.ended_totals(session))

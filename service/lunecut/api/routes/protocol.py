@@ -1,0 +1,107 @@
+"""The Open Inference Protocol's health and metadata calls. The gateway answers `infer` itself."""
+
+from contextlib import suppress
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+from fastapi import Path
+
+from lunecut.api.predictions import selector_of
+from lunecut.api.routing import ModelName, Served, new_router
+from lunecut.errors import Unavailable
+from lunecut.records import Record
+from lunecut.serving.inference import OUTPUT_TYPES
+from lunecut.store import versions
+from lunecut.store.names import PRODUCTION
+
+router = new_router("/v2", "Open Inference Protocol")
+Selector = Annotated[str, Path(description="A number or an alias.", examples=["1"])]
+LISTED_VERSIONS = 100
+
+
+class Live(Record):
+    live: bool = True
+
+
+class Ready(Record):
+    ready: bool = True
+
+
+class ModelReady(Ready):
+    name: str
+
+
+class ServerMetadata(Record):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class TensorMetadata(Record):
+    name: str
+    datatype: str
+    shape: list[int]
+
+
+class ModelMetadata(Record):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+@router.get("")
+async def server_metadata() -> ServerMetadata:
+    """The server's name and version."""
+    return ServerMetadata(name="lunecut", version=installed_version("lunecut"), extensions=["binary_tensor_data"])
+
+
+@router.get("/health/live")
+async def server_live() -> Live:
+    """The process is alive."""
+    return Live()
+
+
+@router.get("/health/ready")
+async def server_ready() -> Ready:
+    """The process can serve."""
+    return Ready()
+
+
+@router.get("/models/{name}")
+async def model_metadata(service: Served, name: ModelName) -> ModelMetadata:
+    """The production version's tensors, and the numbers of the latest hundred versions."""
+    metadata = await version_metadata(service, name, PRODUCTION)
+    with suppress(Unavailable):  # clients ask this before they predict, so it must outlast the database
+        page = await service.read(versions.list_versions, name, None, LISTED_VERSIONS)
+        return metadata.model_copy(update={"versions": [str(item.version) for item in reversed(page.items)]})
+    return metadata
+
+
+@router.get("/models/{name}/versions/{version}")
+async def version_metadata(service: Served, name: ModelName, version: Selector) -> ModelMetadata:
+    """One input for each feature. A single [rows, features] tensor under any name does as well."""
+    loaded = await service.catalog.find(name, selector_of(name, version))
+    datatypes = {"numeric": "FP64", "categorical": "BYTES"}
+    inputs = [TensorMetadata(name=each.name, datatype=datatypes[each.kind], shape=[-1]) for each in loaded.features]
+    outputs = [
+        TensorMetadata(
+            name=output, datatype=datatype, shape=[-1, len(loaded.classes)] if output == "probabilities" else [-1]
+        )
+        for output, datatype in OUTPUT_TYPES.items()
+    ]
+    return ModelMetadata(name=name, versions=[str(loaded.version)], platform="lunecut", inputs=inputs, outputs=outputs)
+
+
+@router.get("/models/{name}/ready")
+async def model_ready(service: Served, name: ModelName) -> ModelReady:
+    """The production version is loaded."""
+    return await version_ready(service, name, PRODUCTION)
+
+
+@router.get("/models/{name}/versions/{version}/ready")
+async def version_ready(service: Served, name: ModelName, version: Selector) -> ModelReady:
+    """The version is loaded."""
+    await service.catalog.find(name, selector_of(name, version))
+    return ModelReady(name=name)

@@ -1,0 +1,66 @@
+"""Read an upload into the store, and a stored dataset back out."""
+
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+
+from lunecut.api.tasks.forms import unwrap
+from lunecut.api.uploads import MAX_NAME, UploadQuery
+from lunecut.options.reading import ReadOptions
+from lunecut.settings import Settings
+from lunecut.store import datasets
+from lunecut.store.database import shared_database
+from lunecut.store.idempotency import attempt_of, once
+from lunecut.tables.description import TableDescription
+from lunecut.tables.parts import from_parts, to_parts
+from lunecut.tables.reader import read_table
+from lunecut.tables.writing import csv_chunks
+
+
+def upload(
+    settings: Settings, query: list[tuple[str, str]], content_type: bytes, key: str | None, body: bytes | IO[bytes]
+) -> datasets.Dataset:
+    database = shared_database(settings)
+    data, file_name, fields = unwrap(body, content_type)
+    asked = UploadQuery.from_pairs([*fields, *query])
+    name = asked.name or "".join(filter(str.isprintable, file_name or ""))[:MAX_NAME] or "dataset"
+    like = database.read(datasets.get_dataset, asked.like).part(TableDescription) if asked.like else None
+    table = read_table(data, asked.part(ReadOptions), settings, like)
+    del data
+    digest, parts = (
+        table.digest(),
+        list(to_parts(table)),
+    )  # before the transaction, which on SQLite blocks other writers
+    with database.writing() as session:
+        attempt = attempt_of(key, "upload", name, digest)
+        dataset_id = once(
+            session, attempt, lambda: datasets.add_dataset(session, name, table.description, digest, parts)
+        )
+        return datasets.get_dataset(session, dataset_id)
+
+
+def write_page(settings: Settings, dataset_id: str, rows: range, output: IO[bytes]) -> None:
+    with shared_database(settings).reading() as session:
+        dataset = datasets.get_dataset(session, dataset_id)
+        parts = list(datasets.read_parts(session, dataset_id, rows))
+    output.write(page_json(page_records(dataset, parts, rows), rows, dataset.rows))
+
+
+def write_csv(settings: Settings, dataset_id: str, output: IO[bytes]) -> None:
+    with shared_database(settings).reading() as session:
+        dataset = datasets.get_dataset(session, dataset_id)
+        for first_row, data in datasets.read_parts(session, dataset_id):
+            output.writelines(csv_chunks(from_parts(dataset, [data]), header=first_row == 0))
+
+
+def page_records(description: TableDescription, parts: list[tuple[int, bytes]], rows: range) -> list[dict[str, Any]]:
+    """These rows' cells, from the parts that hold them."""
+    if not parts:
+        return []
+    table, first = from_parts(description, [data for _, data in parts]), parts[0][0]
+    return table.take(np.arange(rows.start - first, min(rows.stop - first, len(table)))).records()
+
+
+def page_json(items: list[dict[str, Any]], rows: range, total: int) -> bytes:
+    return msgspec.json.encode({"items": items, "next": str(rows.stop) if rows.stop < total else None})

@@ -1,0 +1,11 @@
+"""Have a child load what an upload needs before the first one comes."""
+
+from lunecut.api.tasks import datasets, edits, predictions, versions  # noqa: F401
+from lunecut.example import example_csv
+from lunecut.options.limits import TableLimits
+from lunecut.options.reading import ReadOptions
+from lunecut.tables.reader import read_table
+
+
+def warm_up() -> None:
+    read_table(example_csv(), ReadOptions(), TableLimits())

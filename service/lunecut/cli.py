@@ -1,0 +1,89 @@
+"""The `lunecut` command. Each command imports what it needs, since child processes import this module too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lunecut.errors import LunecutError
+
+if TYPE_CHECKING:
+    from lunecut.settings import Settings
+
+app = typer.Typer(
+    help="Find wrong labels, learn a short list of hyperplanes, and serve it. Settings are LUNECUT_* variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs keys.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Processes that answer HTTP.")] = 1,
+    demo: Annotated[bool, typer.Option("--demo", help="Train an example, and print a curl that uses it.")] = False,
+    jobs: Annotated[bool, typer.Option(help="Also run a job worker.")] = True,
+) -> None:
+    """Run the API, the console and a job worker."""
+    with _plain_errors():
+        from lunecut.api.access import require_keys_off_loopback
+        from lunecut.server import run_server
+
+        settings = _settings()
+        require_keys_off_loopback(settings, host)
+        _migrate(settings)
+        run_server(settings, host, port, workers, demo, jobs)
+
+
+@app.command()
+def worker() -> None:
+    """Run a job worker alone."""
+    with _plain_errors():
+        from lunecut.jobs.worker import run_worker
+
+        settings = _settings()
+        _migrate(settings)
+        run_worker(settings)
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database to the current schema."""
+    with _plain_errors():
+        _migrate(_settings())
+    typer.echo("The database is up to date.")
+
+
+def _settings() -> "Settings":
+    from lunecut.logs import configure_logs
+    from lunecut.settings import Settings
+    from lunecut.store.database import database_url
+
+    settings = Settings.from_environment()
+    database_url(settings)
+    configure_logs(settings)
+    return settings
+
+
+def _migrate(settings: "Settings") -> None:
+    from lunecut.store.database import Database, database_url
+    from lunecut.store.migrate import migrate
+
+    database = Database(database_url(settings))
+    try:
+        migrate(database)
+    finally:
+        database.engine.dispose()
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except LunecutError as error:
+        cause = getattr(error.__cause__, "orig", None)  # the database driver's words, which hold no password
+        typer.echo(f"{error} ({str(cause).splitlines()[0]})" if cause else str(error), err=True)
+        raise typer.Exit(1) from None

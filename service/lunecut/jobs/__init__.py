@@ -1,0 +1,1 @@
+"""Editing and training as durable work."""

@@ -1,0 +1,41 @@
+"""The worker that `lunecut serve` runs beside the API."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from lunecut.jobs.worker import run_worker
+from lunecut.logs import configure_logs
+from lunecut.processes import SPAWN, exit_with_parent
+from lunecut.settings import Settings
+
+
+@contextmanager
+def embedded_worker() -> Iterator[None]:
+    """Keep a worker running, and restart it if it dies."""
+    stopping = Event()
+
+    def keep_alive() -> None:
+        while not stopping.is_set():
+            process = SPAWN.Process(target=_work)
+            process.start()
+            while process.is_alive() and not stopping.wait(0.5):
+                pass
+            process.terminate()
+            process.join(5)
+            process.kill()
+
+    keeper = Thread(target=keep_alive, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        keeper.join()
+
+
+def _work() -> None:
+    exit_with_parent()
+    settings = Settings.from_environment()
+    configure_logs(settings)
+    run_worker(settings)

@@ -1,0 +1,20 @@
+"""Compile, or load from numba's cache, what jobs run, before the first job."""
+
+import numpy as np
+
+import lunecut.jobs.run  # noqa: F401
+from lunecut.editing.edit import edit_labels
+from lunecut.features.frames import as_columns
+from lunecut.options.editing import EditOptions
+from lunecut.options.training import TrainOptions
+from lunecut.training.fit import fit_list
+
+
+def warm_up() -> None:
+    rng = np.random.default_rng(0)
+    for dimensions, classes in ((2, ["a", "b"]), (20, ["a", "b", "c"])):  # few and many take different paths
+        points = rng.normal(size=(120, dimensions))
+        columns, codes = as_columns(points), np.digitize(points[:, 0], [0.0, 1.0][: len(classes) - 1])
+        for options in (EditOptions(), EditOptions(rule="vote")):
+            edit_labels(columns, codes, classes, options)
+        fit_list(columns, codes, classes, TrainOptions())

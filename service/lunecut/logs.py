@@ -1,0 +1,51 @@
+"""One JSON object a line on standard error, with secrets blanked."""
+
+import json
+import logging
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import make_url
+
+from lunecut.settings import Settings
+
+logger = logging.getLogger("lunecut")
+
+
+class JsonLines(logging.Formatter):
+    def __init__(self, secrets: Iterable[str]) -> None:
+        super().__init__()
+        self.secrets = sorted(secrets, key=len, reverse=True)
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {"message": record.getMessage(), **getattr(record, "fields", {})}
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
+        head = {"time": datetime.fromtimestamp(record.created, UTC).isoformat(), "level": record.levelname}
+        return json.dumps(head | {"logger": record.name} | {key: self._blank(value) for key, value in entry.items()})
+
+    def _blank(self, value: Any) -> Any:
+        if isinstance(value, str):
+            for secret in self.secrets:
+                value = value.replace(secret, "***")
+        return value
+
+
+def configure_logs(settings: Settings) -> None:
+    url = make_url(settings.database_url.get_secret_value())
+    passwords = [url.password, *url.normalized_query.get("password", ())]
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines([*settings.keys, *filter(None, passwords)]))
+    logging.basicConfig(
+        handlers=[handler], level=max(logging.WARNING, logging.getLevelName(settings.log_level)), force=True
+    )
+    logging.captureWarnings(True)
+    logger.setLevel(settings.log_level)
+    # DBOS adds a plain-text handler of its own unless it finds one.
+    logging.getLogger("dbos").handlers = [handler]
+    logging.getLogger("dbos").propagate = False
+
+
+def log(message: str, *, level: int = logging.INFO, error: BaseException | None = None, **fields: object) -> None:
+    logger.log(level, message, exc_info=error, extra={"fields": fields})

@@ -1,0 +1,62 @@
+"""`lunecut serve`: uvicorn, with a job worker beside it."""
+
+import os
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack
+from threading import Thread
+
+import uvicorn
+
+from lunecut.api.app import create_app
+from lunecut.api.gateway import Gateway
+from lunecut.demo import run_demo
+from lunecut.jobs.embedded import embedded_worker
+from lunecut.logs import configure_logs, log
+from lunecut.processes import exit_with_parent
+from lunecut.serving.meter import FOLDER_VARIABLE
+from lunecut.settings import Settings
+
+DRAIN_SECONDS = 25
+JOBS_VARIABLE = "LUNECUT_RUNS_JOBS"
+
+
+def run_server(settings: Settings, host: str, port: int, workers: int, demo: bool, jobs: bool) -> None:
+    # uvicorn raises the signal again once it has drained. This makes that unwind, and not end the process on the spot.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    address = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
+    with ExitStack() as stack:
+        os.environ[JOBS_VARIABLE] = "1" if jobs else ""
+        if workers > 1:
+            os.environ[FOLDER_VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory(prefix="lunecut-metrics-"))
+        if jobs:
+            stack.enter_context(embedded_worker())
+        if demo:
+            Thread(target=run_demo, args=(address, settings), daemon=True).start()
+        log("Starting", console=address, docs=f"{address}/docs")
+        uvicorn.run(
+            f"{__name__}:application",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_worker_healthcheck=30,
+        )
+
+
+def application() -> Gateway:
+    """Called in each process that answers HTTP."""
+    settings = Settings.from_environment()
+    configure_logs(settings)
+    if FOLDER_VARIABLE in os.environ:
+        exit_with_parent()
+    return create_app(settings, warm_helper=bool(os.environ[JOBS_VARIABLE]))

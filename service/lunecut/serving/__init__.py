@@ -1,0 +1,1 @@
+"""Loaded versions, alias routing, the two wire formats, and metrics."""

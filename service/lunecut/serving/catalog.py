@@ -1,0 +1,138 @@
+"""Which versions this process holds, and which of them each alias means."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, islice
+from random import random
+from typing import Any, TypeVar
+
+from sqlalchemy.orm import Session
+
+from lunecut.errors import LunecutError, Unavailable
+from lunecut.logs import log
+from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.store import aliases, versions
+from lunecut.store.aliases import Route
+from lunecut.store.database import UNREACHABLE, Database
+from lunecut.store.registry import current_revision
+
+Result = TypeVar("Result")
+POLL_SECONDS = 0.2
+PATIENCE_SECONDS = 3
+
+
+class Catalog:
+    """The event loop only reads `routes` and `loaded`. One thread changes them, so they need no lock."""
+
+    def __init__(self, database: Database, capacity: int) -> None:
+        self.database, self.capacity = database, capacity
+        self.routes: dict[tuple[str, str], Route] = {}
+        self.loaded: dict[tuple[str, int], LoadedVersion] = {}
+        self.revision: int | None = None
+        self.database_is_up = True
+        self.uses = count(1)
+        self.loader = ThreadPoolExecutor(1, "catalog")
+
+    async def find(self, model: str, selector: str | int) -> LoadedVersion:
+        """By alias or number. The database is asked only about what is not in memory."""
+        if isinstance(selector, str):
+            route = self.routes.get((model, selector)) or await self._in_loader(self._find_route, model, selector)
+            version, canary, share = route
+            selector = canary if canary and share and random() < share else version
+        loaded = self.loaded.get((model, selector)) or await self._in_loader(self._load, model, selector)
+        loaded.last_used = next(self.uses)
+        return loaded
+
+    async def refresh(self) -> None:
+        await self._in_loader(self._refresh)
+
+    async def follow(self) -> None:
+        """Keep up with other processes' changes, and notice when the database goes and comes back."""
+        probe = Database(self.database.url)  # its own connection, which no request can take
+        try:
+            while True:
+                await asyncio.sleep(POLL_SECONDS)
+                try:
+                    if await self._poll(probe) != self.revision:
+                        await self.refresh()
+                except Exception as error:
+                    if self.database_is_up:
+                        self.database_is_up = False
+                        log("The database is down; loaded versions keep answering", level=logging.ERROR, error=error)
+        finally:
+            probe.engine.dispose()
+
+    def require_database(self) -> None:
+        if not self.database_is_up:
+            raise Unavailable(UNREACHABLE)
+
+    async def _poll(self, probe: Database) -> int:
+        answer = asyncio.ensure_future(asyncio.to_thread(probe.read, current_revision))
+        if not (await asyncio.wait([answer], timeout=PATIENCE_SECONDS))[0]:
+            self.database_is_up = False
+        revision = await answer
+        if not self.database_is_up:
+            self.database_is_up = True
+            log("The database is back")
+        return revision
+
+    async def _in_loader(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        self.require_database()
+        return await asyncio.get_running_loop().run_in_executor(self.loader, self.database.read, work, *arguments)
+
+    def _find_route(self, session: Session, model: str, alias: str) -> Route:
+        self._refresh(session)
+        if (model, alias) not in self.routes:
+            aliases.get_alias(session, model, alias)  # raises, naming what is absent
+        return self.routes[model, alias]
+
+    def _refresh(self, session: Session) -> None:
+        revision = current_revision(session)
+        if revision == self.revision:
+            return
+        routes = aliases.all_routes(session)
+        changed = [key for key, route in routes.items() if route != self.routes.get(key)]
+        in_use = {key for key in changed if key in self.routes and (key[0], self.routes[key].version) in self.loaded}
+        # Others are loaded ahead while there is room, so that they too outlast a database outage.
+        ahead = islice((key for key in changed if key not in in_use), max(0, self.capacity - len(self.loaded)))
+        for key in [*in_use, *ahead]:
+            if not self._load_route(session, key[0], routes[key]) and key in self.routes:
+                routes[key] = self.routes[key]
+        self.routes, self.revision = routes, revision
+        spare = self._spare()
+        for gone in spare - versions.surviving(session, spare):
+            del self.loaded[gone]
+
+    def _load_route(self, session: Session, model: str, route: Route) -> bool:
+        try:
+            for version in filter(None, (route.version, route.canary_version)):
+                self._load(session, model, version)
+        except (LunecutError, ValueError) as error:
+            log(
+                "A version failed to load; the one before it keeps serving",
+                level=logging.ERROR,
+                error=error,
+                model=model,
+            )
+            return False
+        return True
+
+    def _load(self, session: Session, model: str, version: int) -> LoadedVersion:
+        if (loaded := self.loaded.get((model, version))) is None:
+            definition = versions.read_definition(session, model, version)
+            stored = StoredVersion(model, version, definition, versions.read_about(session, model, version).reading)
+            loaded = LoadedVersion(stored, shares_a_loop=True)
+            loaded.last_used = next(self.uses)
+            self.loaded[model, version] = loaded
+            if len(self.loaded) > self.capacity:
+                for key in sorted(self._spare(), key=lambda key: self.loaded[key].last_used)[: -self.capacity]:
+                    del self.loaded[key]
+        return loaded
+
+    def _spare(self) -> set[tuple[str, int]]:
+        """The loaded versions that no alias uses."""
+        return self.loaded.keys() - {
+            (model, number) for (model, _), route in self.routes.items() for number in route[:2]
+        }

@@ -1,0 +1,100 @@
+"""This process's counts, and their exchange with the other processes of `--workers N`."""
+
+import asyncio
+import os
+from bisect import bisect_left
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+
+from lunecut.serving.catalog import Catalog
+from lunecut.serving.loaded import LoadedVersion
+
+LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)
+SHARE_SECONDS = 0.25
+FOLDER_VARIABLE = "LUNECUT_METRICS_EXCHANGE"
+
+
+class RequestCounts(msgspec.Struct):
+    route: str
+    method: str
+    status: int
+    buckets: list[float]
+    """Requests in each latency bucket, then past the last, then their total seconds."""
+
+
+class VersionCounts(msgspec.Struct):
+    model: str
+    version: int
+    labels: list[str]
+    training_rows: list[int]
+    claimed: list[int]
+    """These three have an entry for each step."""
+    missing: dict[str, int]
+    unseen: dict[str, int]
+    out_of_range: dict[str, int]
+
+
+class Snapshot(msgspec.Struct):
+    requests: list[RequestCounts]
+    versions: list[VersionCounts]
+
+
+class Meter:
+    """Plain integers, touched only on the event loop. A prometheus-client child costs more than the walk does."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.requests: dict[tuple[str, str, int], list[float]] = defaultdict(lambda: [0] * (len(LATENCY_BUCKETS) + 2))
+        self.has_news = False
+        folder = os.environ.get(FOLDER_VARIABLE)
+        self.file = Path(folder, f"{os.getpid()}-{os.urandom(4).hex()}.json") if folder else None
+
+    def record(self, route: str, method: str, status: int, seconds: float) -> None:
+        buckets = self.requests[route, method, status]
+        buckets[bisect_left(LATENCY_BUCKETS, seconds)] += 1
+        buckets[-1] += seconds
+        self.has_news = True
+
+    async def share(self) -> None:
+        """A file outlives its process, so totals do not fall back when a worker is replaced."""
+        while self.file:
+            await asyncio.sleep(SHARE_SECONDS)
+            if self.has_news:
+                self.has_news = False
+                draft = self.file.with_suffix(".draft")
+                draft.write_bytes(msgspec.json.encode(self._snapshot()))
+                draft.replace(self.file)
+
+    async def snapshots(self) -> list[Snapshot]:
+        """One for each process, each holding at least every request that had ended when this was called."""
+        if not self.file:
+            return [self._snapshot()]
+        await asyncio.sleep(1.5 * SHARE_SECONDS)
+        return [msgspec.json.decode(path.read_bytes(), type=Snapshot) for path in self.file.parent.glob("*.json")]
+
+    def _snapshot(self) -> Snapshot:
+        recent = sorted(self.catalog.loaded.copy().values(), key=lambda version: version.last_used)
+        return Snapshot(
+            [RequestCounts(*key, buckets.copy()) for key, buckets in self.requests.items()],
+            [_counts(version) for version in recent[-self.catalog.capacity :]],
+        )
+
+
+def _counts(version: LoadedVersion) -> VersionCounts:
+    traffic = version.traffic
+    traffic.settle()
+    outside: dict[str, dict[str, int]] = {"categorical": {}, "numeric": {}}
+    for index in traffic.outside.nonzero()[0]:
+        outside[version.features[index].kind][version.names[index]] = int(traffic.outside[index])
+    return VersionCounts(
+        version.model,
+        version.version,
+        version.labels.tolist(),
+        [outcome.rows for outcome in version.stored.definition.outcomes],
+        traffic.claimed.tolist(),
+        missing={version.names[index]: int(traffic.missing[index]) for index in traffic.missing.nonzero()[0]},
+        unseen=outside["categorical"],
+        out_of_range=outside["numeric"],
+    )

@@ -1,0 +1,1 @@
+"""Datasets, edits, versions, aliases and jobs, in SQLite or Postgres."""

@@ -1,0 +1,144 @@
+"""Aliases: which version answers, and how that has changed."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lunecut.errors import Conflict, InvalidInput, NotFound
+from lunecut.model.compatibility import breaking_change
+from lunecut.records import Record
+from lunecut.store.names import MAX_VERSION
+from lunecut.store.paging import Page, newest_first
+from lunecut.store.registry import begin_change
+from lunecut.store.schema import AliasEventRow, AliasRow
+from lunecut.store.versions import read_definition, require_model, surviving
+
+MAX_ROLLBACKS = 100
+Action = Literal["set", "rollback", "delete"]
+VersionNumber = Annotated[int, Field(ge=1, le=MAX_VERSION)]
+
+
+class Canary(Record):
+    version: VersionNumber
+    share: float = Field(gt=0, lt=1)
+    """The share of requests that this version answers."""
+
+
+class Target(Record):
+    version: VersionNumber
+    canary: Canary | None = None
+
+
+class Alias(Target):
+    model: str
+    alias: str
+
+
+class AliasEvent(Record):
+    action: Action
+    version: int | None
+    canary: Canary | None
+    created_at: datetime
+
+
+class Route(NamedTuple):
+    """A target, in the light form that a replica keeps for every alias."""
+
+    version: int
+    canary_version: int | None
+    canary_share: float | None
+
+
+def get_alias(session: Session, model: str, alias: str) -> Alias:
+    return _describe(_row(session, model, alias))
+
+
+def aliases_of(session: Session, models: list[str]) -> list[Alias]:
+    rows = session.scalars(select(AliasRow).where(AliasRow.model.in_(models)).order_by(AliasRow.alias))
+    return [_describe(row) for row in rows]
+
+
+def all_routes(session: Session) -> dict[tuple[str, str], Route]:
+    query = select(AliasRow.model, AliasRow.alias, AliasRow.version, AliasRow.canary_version, AliasRow.canary_share)
+    return {(model, alias): Route._make(route) for model, alias, *route in session.execute(query)}
+
+
+def set_alias(session: Session, model: str, alias: str, target: Target, force: bool) -> Alias:
+    revision = begin_change(session)
+    if target.canary and target.canary.version == target.version:
+        raise InvalidInput("The canary is the alias's own version. Name another, or leave the canary out.")
+    row = session.get(AliasRow, (model, alias))
+    current = row.version if row else target.version
+    for version in (target.version, target.canary.version) if target.canary else (target.version,):
+        candidate = read_definition(session, model, version)
+        if not force and (change := breaking_change(read_definition(session, model, current), candidate)):
+            raise Conflict(f"Version {version} would break callers of version {current}: {change}. Add force=true.")
+    if row is None:
+        row = AliasRow(model=model, alias=alias, earlier_versions=[])
+    elif (row.version, _canary(row)) == (target.version, target.canary):
+        return _describe(row)
+    elif row.version != target.version:
+        row.earlier_versions = [*row.earlier_versions, row.version][-MAX_ROLLBACKS:]
+    return _point(session, row, target, "set", revision)
+
+
+def roll_back(session: Session, model: str, alias: str) -> Alias:
+    """End the canary if there is one. Otherwise go back to the latest earlier version that still exists."""
+    revision = begin_change(session)
+    row = _row(session, model, alias)
+    version = row.version
+    if row.canary_version is None:
+        stored = surviving(session, [(model, earlier) for earlier in row.earlier_versions])
+        earlier_versions = [earlier for earlier in row.earlier_versions if (model, earlier) in stored]
+        while version == row.version:
+            if not earlier_versions:
+                raise Conflict(f"The alias {alias!r} has no earlier version to go back to.")
+            version = earlier_versions.pop()
+        read_definition(session, model, version)
+        row.earlier_versions = earlier_versions
+    return _point(session, row, Target(version=version), "rollback", revision)
+
+
+def delete_alias(session: Session, model: str, alias: str) -> None:
+    revision = begin_change(session)
+    session.delete(_row(session, model, alias))
+    session.add(AliasEventRow(model=model, alias=alias, revision=revision, action="delete"))
+
+
+def alias_history(session: Session, model: str, alias: str, cursor: int | None, limit: int) -> Page[AliasEvent]:
+    query = select(AliasEventRow).where(AliasEventRow.model == model, AliasEventRow.alias == alias)
+    page = newest_first(session, query, AliasEventRow.revision, cursor, limit, _describe_event)
+    if not page.items:
+        _row(session, model, alias)
+    return page
+
+
+def _point(session: Session, row: AliasRow, target: Target, action: Action, revision: int) -> Alias:
+    canary = target.canary
+    route = Route(target.version, canary.version if canary else None, canary.share if canary else None)
+    row.version, row.canary_version, row.canary_share = route
+    event = AliasEventRow(model=row.model, alias=row.alias, revision=revision, action=action, **route._asdict())
+    session.add_all([row, event])
+    return _describe(row)
+
+
+def _row(session: Session, model: str, alias: str) -> AliasRow:
+    if (row := session.get(AliasRow, (model, alias))) is None:
+        require_model(session, model)
+        raise NotFound(f"The model {model!r} has no alias {alias!r}.")
+    return row
+
+
+def _canary(row: Any) -> Canary | None:
+    return Canary(version=row.canary_version, share=row.canary_share) if row.canary_version else None
+
+
+def _describe(row: AliasRow) -> Alias:
+    return Alias(model=row.model, alias=row.alias, version=row.version, canary=_canary(row))
+
+
+def _describe_event(row: Any) -> AliasEvent:
+    return AliasEvent(action=row.action, version=row.version, canary=_canary(row), created_at=row.created_at)

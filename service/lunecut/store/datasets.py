@@ -1,0 +1,117 @@
+"""Datasets: a description, and rows in parts that are opaque here."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import delete, insert, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from lunecut.errors import Conflict, NotFound
+from lunecut.options.editing import EditOptions
+from lunecut.records import Integers, Record
+from lunecut.store.paging import Page, newest_first
+from lunecut.store.schema import DatasetPartRow, DatasetRow, JobInputRow
+from lunecut.tables.description import TableDescription
+
+
+class AppliedEdit(Record):
+    edit_id: str
+    source_digest: str
+    options: EditOptions
+    """A user's own decisions show as an empty list. They are the flagged rows of the edit."""
+    flagged: int
+
+
+class Dataset(TableDescription):
+    id: str
+    name: str
+    digest: str
+    """SHA-256 of the column names, kinds and values."""
+    created_at: datetime
+    origin_id: str | None
+    """For an edited dataset, the upload that it comes from, while that exists."""
+    edits: list[AppliedEdit]
+
+
+class Descent(NamedTuple):
+    """How an edited dataset follows from its upload."""
+
+    origin_id: str | None
+    edits: list[AppliedEdit]
+    replay: list[EditOptions]
+    """The edits in full, with decisions numbered by the upload's rows."""
+    rows: Integers
+    """Each row's place in the upload."""
+
+
+def add_dataset(
+    session: Session,
+    name: str,
+    description: TableDescription,
+    digest: str,
+    parts: Iterable[tuple[int, int, bytes]],
+    descent: Descent | None = None,
+) -> str:
+    row = DatasetRow(name=name, digest=digest, description=description.model_dump(mode="json"))
+    if descent:
+        row.origin_id = descent.origin_id
+        row.edits = [edit.model_dump(mode="json") for edit in descent.edits]
+        row.replay = [options.model_dump(mode="json") for options in descent.replay]
+        row.origin_rows = zlib.compress(np.diff(descent.rows, prepend=0).astype("<i4").tobytes(), 1)
+    session.add(row)
+    session.flush()
+    for first_row, rows, data in parts:
+        session.execute(
+            insert(DatasetPartRow), {"dataset_id": row.id, "first_row": first_row, "rows": rows, "data": data}
+        )
+    return row.id
+
+
+def get_dataset(session: Session, dataset_id: str) -> Dataset:
+    return _describe(_row(session, dataset_id))
+
+
+def list_datasets(session: Session, cursor: str | None, limit: int) -> Page[Dataset]:
+    return newest_first(session, select(DatasetRow), DatasetRow.id, cursor, limit, _describe)
+
+
+def read_descent(session: Session, dataset: Dataset) -> Descent:
+    row = _row(session, dataset.id)
+    if row.origin_rows is None:
+        return Descent(dataset.id, [], [], np.arange(dataset.rows))
+    rows = np.frombuffer(zlib.decompress(row.origin_rows), "<i4").cumsum()
+    return Descent(dataset.origin_id, dataset.edits, [EditOptions.model_validate(edit) for edit in row.replay], rows)
+
+
+def read_parts(session: Session, dataset_id: str, rows: range | None = None) -> Iterator[tuple[int, bytes]]:
+    """The first row and the bytes of each part, or of each that holds any of these rows."""
+    part = DatasetPartRow
+    query = select(part.first_row, part.data).where(part.dataset_id == dataset_id).order_by(part.first_row)
+    if rows is not None:
+        query = query.where(part.first_row < rows.stop, part.first_row + part.rows > rows.start)
+    yield from session.execute(query.execution_options(yield_per=4))
+
+
+def delete_dataset(session: Session, dataset_id: str) -> None:
+    _row(session, dataset_id)
+    job_id = session.scalar(select(JobInputRow.job_id).where(JobInputRow.dataset_id == dataset_id).limit(1))
+    try:
+        session.execute(delete(DatasetRow).where(DatasetRow.id == dataset_id))
+    except IntegrityError:
+        job = f"Job {job_id}" if job_id else "A job"
+        raise Conflict(f"{job} needs this dataset. Wait for it to end, or cancel it.") from None
+
+
+def _row(session: Session, dataset_id: str) -> DatasetRow:
+    if (row := session.get(DatasetRow, dataset_id)) is None:
+        raise NotFound(f"There is no dataset {dataset_id}.")
+    return row
+
+
+def _describe(row: DatasetRow) -> Dataset:
+    own = {name: getattr(row, name) for name in Dataset.model_fields.keys() - TableDescription.model_fields.keys()}
+    return Dataset.model_validate(row.description | own)

@@ -1,0 +1,41 @@
+"""A retried request does its work once."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from hashlib import sha256
+from typing import NamedTuple
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from lunecut.errors import InvalidInput
+from lunecut.store.database import upsert
+from lunecut.store.schema import IdempotencyRow, now
+
+KEPT_FOR = timedelta(hours=24)
+
+
+class Attempt(NamedTuple):
+    key: str
+    fingerprint: str
+
+
+def once(session: Session, attempt: Attempt | None, work: Callable[[], str]) -> str:
+    """The id that `work` returns, or returned the first time. The key and the work commit together."""
+    if attempt is None:
+        return work()
+    session.execute(delete(IdempotencyRow).where(IdempotencyRow.created_at < now() - KEPT_FOR))
+    # A concurrent twin waits here until the first has committed or rolled back.
+    claim = upsert(session, IdempotencyRow).values(**attempt._asdict(), outcome="").on_conflict_do_nothing()
+    is_first = session.scalar(claim.returning(IdempotencyRow.key)) is not None
+    row = session.get_one(IdempotencyRow, attempt.key)
+    if is_first:
+        row.outcome = work()
+    elif row.fingerprint != attempt.fingerprint:
+        raise InvalidInput("This Idempotency-Key was used for a different request. Send a new key.")
+    return row.outcome
+
+
+def attempt_of(key: str | None, *request: object) -> Attempt | None:
+    """`request` is whatever tells this request from another that might reuse its key."""
+    return Attempt(key, sha256(repr(request).encode()).hexdigest()) if key else None

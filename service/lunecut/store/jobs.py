@@ -1,0 +1,153 @@
+"""Jobs as users see them. The queue only decides where and when one runs."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from lunecut.errors import Busy, Conflict, NotFound
+from lunecut.records import Record
+from lunecut.store.database import upsert
+from lunecut.store.paging import Page, newest_first
+from lunecut.store.schema import JobInputRow, JobRow, JobTotalRow, now
+
+Kind = Literal["edit", "train"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ACTIVE = ("queued", "running")
+DURATION_BUCKETS = (0.25, 1.0, 4.0, 15.0, 60.0, 240.0, 900.0, 3600.0)
+
+
+class EditResult(Record):
+    edit_id: str
+    dataset_id: str
+    """The new, cleaned dataset."""
+    flagged: int
+
+
+class TrainResult(Record):
+    model: str
+    version: int
+
+
+class Job(Record):
+    id: str
+    kind: Kind
+    dataset_id: str
+    model: str | None
+    status: Status
+    progress: float
+    """From 0 to 1."""
+    attempts: int
+    result: EditResult | TrainResult | None
+    error: str | None
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class JobTotal(NamedTuple):
+    kind: str
+    status: str
+    bucket: int
+    jobs: int
+    seconds: float
+
+
+def add_job(
+    session: Session, kind: Kind, inputs: Sequence[str], model: str | None, options: dict[str, Any], max_queued: int
+) -> str:
+    """`inputs` are the datasets that the job reads, its subject first."""
+    if session.scalar(select(JobRow.id).where(JobRow.status == "queued").offset(max_queued - 1).limit(1)):
+        raise Busy(f"The queue is full with {max_queued} jobs. Try again later, or add a worker.")
+    row = JobRow(kind=kind, dataset_id=inputs[0], model=model, options=options)
+    session.add(row)
+    session.flush()
+    session.add_all(JobInputRow(job_id=row.id, dataset_id=dataset_id) for dataset_id in set(inputs))
+    try:
+        session.flush()
+    except IntegrityError:
+        raise NotFound("The dataset has just been deleted.") from None
+    return row.id
+
+
+def get_job(session: Session, job_id: str) -> Job:
+    return _describe(_row(session, job_id))
+
+
+def job_options(session: Session, job_id: str) -> dict[str, Any]:
+    return _row(session, job_id).options
+
+
+def list_jobs(session: Session, status: Status | None, cursor: str | None, limit: int) -> Page[Job]:
+    query = select(JobRow).where(JobRow.status == status) if status else select(JobRow)
+    return newest_first(session, query, JobRow.id, cursor, limit, _describe)
+
+
+def start_attempt(session: Session, job_id: str) -> int | None:
+    """Which attempt this is, or None if the job has ended."""
+    return _update_active(session, job_id, status="running", progress=0, attempts=JobRow.attempts + 1, started_at=now())
+
+
+def put_back(session: Session, job_id: str) -> None:
+    """Undo an attempt that ended through no fault of the job's."""
+    _update_active(session, job_id, status="queued", progress=0, attempts=JobRow.attempts - 1, started_at=None)
+
+
+def set_progress(session: Session, job_id: str, progress: float) -> None:
+    if _update_active(session, job_id, progress=progress) is None:
+        raise Conflict(f"Job {job_id} has ended.")
+
+
+def end_job(
+    session: Session, job_id: str, status: Status, result: Record | None = None, error: str | None = None
+) -> None:
+    """A job ends once. A second ending raises, which rolls back whatever that transaction stored."""
+    done = {"progress": 1, "result": result.model_dump()} if result else {}
+    if _update_active(session, job_id, status=status, error=error, ended_at=now(), options={}, **done) is None:
+        raise Conflict(f"Job {job_id} has already ended as {_row(session, job_id).status}.")
+    session.execute(delete(JobInputRow).where(JobInputRow.job_id == job_id))
+    row = _row(session, job_id)
+    seconds = max(0.0, (now() - row.started_at).total_seconds()) if row.started_at else 0.0
+    total = JobTotal(row.kind, status, bisect_left(DURATION_BUCKETS, seconds), 1, seconds)
+    sums = {"jobs": JobTotalRow.jobs + 1, "seconds": JobTotalRow.seconds + seconds}
+    statement = upsert(session, JobTotalRow).values(total._asdict())
+    session.execute(statement.on_conflict_do_update(index_elements=["kind", "status", "bucket"], set_=sums))
+
+
+def delete_job(session: Session, job_id: str) -> None:
+    row = _row(session, job_id)
+    if row.status in ACTIVE:
+        raise Conflict(f"Job {job_id} is {row.status}. Cancel it first.")
+    session.execute(delete(JobRow).where(JobRow.id == job_id))
+
+
+def active_counts(session: Session) -> dict[tuple[str, str], int]:
+    query = select(JobRow.kind, JobRow.status, func.count()).where(JobRow.status.in_(ACTIVE))
+    return {
+        (kind, status): count for kind, status, count in session.execute(query.group_by(JobRow.kind, JobRow.status))
+    }
+
+
+def ended_totals(session: Session) -> list[JobTotal]:
+    return [
+        JobTotal(*row) for row in session.execute(select(*(getattr(JobTotalRow, name) for name in JobTotal._fields)))
+    ]
+
+
+def _update_active(session: Session, job_id: str, **values: Any) -> int | None:
+    statement = update(JobRow).where(JobRow.id == job_id, JobRow.status.in_(ACTIVE)).values(values)
+    return session.scalar(statement.returning(JobRow.attempts))
+
+
+def _row(session: Session, job_id: str) -> JobRow:
+    if (row := session.get(JobRow, job_id)) is None:
+        raise NotFound(f"There is no job {job_id}.")
+    return row
+
+
+def _describe(row: JobRow) -> Job:
+    return Job.model_validate(row, from_attributes=True)

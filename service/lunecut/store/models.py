@@ -1,0 +1,72 @@
+"""Models: a name with its versions and aliases."""
+
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, delete, func, select, true
+from sqlalchemy.orm import Session
+
+from lunecut.model.decision_list import DecisionList
+from lunecut.records import Record
+from lunecut.store.aliases import Target, aliases_of, set_alias
+from lunecut.store.names import PRODUCTION
+from lunecut.store.paging import Page
+from lunecut.store.registry import begin_change
+from lunecut.store.schema import AliasEventRow, AliasRow, VersionRow
+from lunecut.store.versions import About, has_versions, insert_version, remove_version, require_model
+
+
+class Model(Record):
+    name: str
+    versions: int
+    """How many are stored."""
+    latest_version: int
+    updated_at: datetime
+    aliases: dict[str, Target]
+
+
+def get_model(session: Session, name: str) -> Model:
+    require_model(session, name)
+    return _models(session, VersionRow.model == name, 1)[0]
+
+
+def list_models(session: Session, cursor: str | None, limit: int) -> Page[Model]:
+    models = _models(session, VersionRow.model > cursor if cursor else true(), limit + 1)
+    return Page(items=models[:limit], next=models[limit - 1].name if len(models) > limit else None)
+
+
+def add_version(session: Session, name: str, definition: DecisionList, about: About) -> int:
+    """A model's first version goes into production. Later ones wait to be promoted."""
+    begin_change(session)
+    is_first = not has_versions(session, name)
+    version = insert_version(session, name, definition, about)
+    if is_first:
+        set_alias(session, name, PRODUCTION, Target(version=version), force=True)
+    return version
+
+
+def delete_version(session: Session, name: str, version: int) -> None:
+    begin_change(session)
+    remove_version(session, name, version)
+    if not has_versions(session, name):
+        session.execute(delete(AliasEventRow).where(AliasEventRow.model == name))
+
+
+def delete_model(session: Session, name: str) -> None:
+    begin_change(session)
+    require_model(session, name)
+    for table in (AliasEventRow, AliasRow, VersionRow):
+        session.execute(delete(table).where(table.model == name))
+
+
+def _models(session: Session, condition: ColumnElement[bool], limit: int) -> list[Model]:
+    query = select(VersionRow.model, func.count(), func.max(VersionRow.version), func.max(VersionRow.created_at))
+    rows = session.execute(
+        query.where(condition).group_by(VersionRow.model).order_by(VersionRow.model).limit(limit)
+    ).all()
+    targets: dict[str, dict[str, Target]] = {row.model: {} for row in rows}
+    for alias in aliases_of(session, list(targets)):
+        targets[alias.model][alias.alias] = Target(version=alias.version, canary=alias.canary)
+    return [
+        Model(name=name, versions=count, latest_version=latest, updated_at=updated_at, aliases=targets[name])
+        for name, count, latest, updated_at in rows
+    ]

@@ -1,0 +1,32 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import Select
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from lunecut.records import Record
+
+Item = TypeVar("Item")
+
+
+class Page(Record, Generic[Item]):
+    items: list[Item]
+    next: str | None
+    """The `cursor` of the next page, or null on the last."""
+
+
+def newest_first(
+    session: Session,
+    query: Select[Any],
+    key: InstrumentedAttribute[Any],
+    cursor: str | int | None,
+    limit: int,
+    describe: Callable[[Any], Item],
+) -> Page[Item]:
+    if cursor is not None:
+        query = query.where(key < cursor)
+    rows = session.scalars(query.order_by(key.desc()).limit(limit + 1)).all()
+    following = str(getattr(rows[limit - 1], key.key)) if len(rows) > limit else None
+    return Page(items=[describe(row) for row in rows[:limit]], next=following)

@@ -1,0 +1,219 @@
+"""The tables. What must always hold is a constraint here, not only a check in Python."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    CheckConstraint,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    MetaData,
+    Text,
+    TypeDecorator,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+def new_id() -> str:
+    """Ids sort by age, so that an id is also a cursor."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite forgets the zone, and Postgres answers in the session's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {str: Text, float: Double, datetime: UtcTime, dict[str, Any]: JSON, list[Any]: JSON}
+
+
+class DatasetRow(Base):
+    __tablename__ = "datasets"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    name: Mapped[str]
+    digest: Mapped[str]
+    description: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    # An edited dataset remembers the upload that it comes from, the edits since, and which rows of it are left.
+    origin_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
+    edits: Mapped[list[Any]] = mapped_column(default=list)
+    replay: Mapped[list[Any]] = mapped_column(default=list, deferred=True)
+    origin_rows: Mapped[bytes | None] = mapped_column(deferred=True)
+
+
+class DatasetPartRow(Base):
+    __tablename__ = "dataset_parts"
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
+    first_row: Mapped[int] = mapped_column(primary_key=True)
+    rows: Mapped[int]
+    data: Mapped[bytes]
+
+
+class EditRow(Base):
+    __tablename__ = "edits"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    source_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
+    dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
+    options: Mapped[dict[str, Any]]
+    summary: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class EditPartRow(Base):
+    """A run of flagged rows, most suspect first. They go when the report or their dataset does."""
+
+    __tablename__ = "edit_parts"
+
+    edit_id: Mapped[str] = mapped_column(ForeignKey("edits.id", ondelete="CASCADE"), primary_key=True)
+    first_row: Mapped[int] = mapped_column(primary_key=True)
+    source_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), index=True)
+    rows: Mapped[int]
+    data: Mapped[bytes]
+    findings: Mapped[list[Any]]
+
+
+class ModelRow(Base):
+    """Outlives the model's versions, so that a number is never used twice."""
+
+    __tablename__ = "models"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    last_version: Mapped[int]
+
+
+class VersionRow(Base):
+    __tablename__ = "versions"
+
+    model: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    hyperplanes: Mapped[int]
+    accuracy: Mapped[float | None]
+    definition: Mapped[str] = mapped_column(deferred=True)
+    about: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+
+
+class AliasRow(Base):
+    __tablename__ = "aliases"
+    __table_args__ = (
+        ForeignKeyConstraint(["model", "version"], ["versions.model", "versions.version"]),
+        ForeignKeyConstraint(["model", "canary_version"], ["versions.model", "versions.version"]),
+        CheckConstraint("(canary_version IS NULL) = (canary_share IS NULL)", name="whole_canary"),
+    )
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int]
+    canary_version: Mapped[int | None]
+    canary_share: Mapped[float | None]
+    earlier_versions: Mapped[list[Any]]  # where each further rollback leads, nearest last
+
+
+class AliasEventRow(Base):
+    __tablename__ = "alias_events"
+
+    model: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    revision: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    action: Mapped[str]
+    version: Mapped[int | None]
+    canary_version: Mapped[int | None]
+    canary_share: Mapped[float | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class RevisionRow(Base):
+    """One row, which counts changes to versions and aliases. Replicas poll it, and writers lock it."""
+
+    __tablename__ = "registry"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    revision: Mapped[int] = mapped_column(BigInteger)
+
+
+class JobRow(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="known_status"),
+        Index(None, "status", "id"),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    kind: Mapped[str]
+    dataset_id: Mapped[str]
+    model: Mapped[str | None]
+    options: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    status: Mapped[str] = mapped_column(default="queued")
+    progress: Mapped[float] = mapped_column(default=0.0)
+    attempts: Mapped[int] = mapped_column(default=0)
+    result: Mapped[dict[str, Any] | None]
+    error: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+
+class JobInputRow(Base):
+    """Holds a dataset in place until its job ends."""
+
+    __tablename__ = "job_inputs"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), primary_key=True)
+
+
+class JobTotalRow(Base):
+    """A histogram of ended jobs, which deleting a job does not turn back."""
+
+    __tablename__ = "job_totals"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    status: Mapped[str] = mapped_column(primary_key=True)
+    bucket: Mapped[int] = mapped_column(primary_key=True)
+    jobs: Mapped[int] = mapped_column(BigInteger)
+    seconds: Mapped[float]
+
+
+class WorkerRow(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    beat: Mapped[int] = mapped_column(BigInteger)
+
+
+class IdempotencyRow(Base):
+    __tablename__ = "idempotency_keys"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    fingerprint: Mapped[str]
+    outcome: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
