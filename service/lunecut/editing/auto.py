@@ -1,20 +1,75 @@
-"""The default rule."""
+"""The default rule: flag a row if its label is more likely wrong than right, and its skeleton neighbours object."""
+
+from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from lunecut.editing.electorate import Electorate, Verdict, distinct_sites
-from lunecut.options.editing import EditOptions
+from lunecut.editing.cells import Cells, blocks
+from lunecut.editing.electorate import Electorate, Verdict
+from lunecut.editing.evidence import PART_SITES, gather_evidence
+from lunecut.editing.noise import fit_noise
+from lunecut.errors import TooLarge
+from lunecut.options.editing import AUTO_NEIGHBORS, EditOptions
+from lunecut.options.limits import TableLimits
 from lunecut.records import Floats, Integers
-from lunecut.skeleton.graph import distinct_skeleton
+from lunecut.skeleton.points import distinct_points
+
+MAX_CLASSES = TableLimits().max_classes
+MIN_OPPOSITION = 1 / 3
+MIN_EXPLAINED = 0.02
+SAMPLE_SHARES = 2**18
+
+_POOLS = ThreadpoolController()
 
 
-def judge_by_evidence(points: Floats, codes: Integers, classes: int, options: EditOptions) -> Verdict:
-    """Mark the rows that lose clearly among the neighbours within two hops."""
-    bound = options.max_neighbors or 16
-    site_of_row, edges = distinct_skeleton(points, 1.3, bound)
-    electorate = Electorate.build(distinct_sites(points, site_of_row), site_of_row, edges, codes, classes)
-    cells = np.arange(len(electorate.cell_sites))
-    votes = electorate.tally(cells, electorate.links[electorate.cell_sites] @ electorate.links)
-    own = votes[cells, electorate.cell_classes]
-    scores = votes.max(axis=1) / (votes.max(axis=1) + own + 1)
-    return Verdict(electorate, scores > 0.62, scores, votes.argmax(axis=1), bound)
+def judge_by_evidence(
+    points: Floats, codes: Integers, options: EditOptions, progress: Callable[[float], None]
+) -> Verdict:
+    cells, cell_of_row = Cells.gather(points, distinct_points(points).groups, codes)
+    if cells.class_count > MAX_CLASSES:
+        raise TooLarge(f"There are {cells.class_count} classes, and auto takes {MAX_CLASSES}. Set rule to 'vote'.")
+    marked, scores, suggested = np.zeros(len(cells), bool), np.zeros(len(cells)), cells.classes.copy()
+    if cells.class_count == 1:
+        return Verdict(Electorate(cells, cell_of_row, np.empty((0, 2), int)), marked, scores, suggested, None, [])
+
+    bound = options.max_neighbors or AUTO_NEIGHBORS
+    # The matrices are small, so parts share the cores better than BLAS does, and no sum depends on the thread count.
+    with _POOLS.limit(limits=1, user_api="blas"):
+        evidence, edges = gather_evidence(cells, options.scale, bound, lambda share: progress(0.8 * share))
+        sample, sizes = _sample(cells)
+        noise, explained = fit_noise(evidence.of(sample), cells.classes[sample], sizes)
+        electorate = Electorate(cells, cell_of_row, edges)
+        for judged in blocks(np.arange(len(cells)), cells.class_count + electorate.mean_degree):
+            posteriors = noise.posteriors(evidence.of(judged), cells.classes[judged])
+            posteriors[cells.classes[judged], np.arange(len(judged))] = 0
+            scores[judged], suggested[judged] = posteriors.sum(axis=0).clip(0, 1), posteriors.argmax(axis=0)
+            suspects = judged[scores[judged] > 0.5]
+            votes, own = electorate.tally(suspects)
+            marked[suspects] = votes.sum(axis=1) - own >= MIN_OPPOSITION * votes.sum(axis=1)
+
+    notes = []
+    if len(cells.points) > PART_SITES:
+        notes.append(f"The table was cut into regions of at most {PART_SITES:,} distinct rows, which no edge crosses.")
+    if explained < MIN_EXPLAINED:
+        notes.append(
+            "The columns say little about the labels, so wrong ones hardly show and the noise rate is a guess."
+        )
+    is_bounded = min(bound, PART_SITES - 1) < len(cells.points) - 1
+    return Verdict(electorate, marked, scores, suggested, bound if is_bounded else None, notes)
+
+
+def _sample(cells: Cells) -> tuple[Integers, Floats]:
+    """Cells to fit the noise model on, sorted by class, and their weights. Only large classes are thinned."""
+    quota = max(SAMPLE_SHARES // cells.class_count**2, 32)
+    by_class = np.argsort(cells.classes, kind="stable")
+    chosen, weights, drawn = [], [], 0
+    for members in np.split(by_class, np.cumsum(np.bincount(cells.classes))[:-1]):
+        ends = np.cumsum(cells.sizes[members])
+        count = min(int(ends[-1]), quota)
+        step = ends[-1] / count
+        places, copies = np.unique(np.searchsorted(ends, (np.arange(count) + 0.5) * step), return_counts=True)
+        chosen.append(members[places])
+        weights.append(copies * step)
+        drawn += count
+    return np.concatenate(chosen), np.concatenate(weights) * (drawn / cells.sizes.sum())

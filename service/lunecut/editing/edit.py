@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lunecut.editing.flags import Flags, flag_by_decisions, flag_by_rule
+from lunecut.editing.decisions import flag_by_decisions
+from lunecut.editing.flags import Flags
+from lunecut.editing.passes import flag_by_rule
 from lunecut.editing.report import NO_SUGGESTION, ClassCounts, EditSummary, Findings
 from lunecut.editing.space import editing_points
 from lunecut.errors import InvalidInput
@@ -87,7 +89,7 @@ def _notes(flags: Flags, counts: list[ClassCounts], options: EditOptions) -> lis
         notes.append(f"The edit takes more than half of {_named(thinned)}. Read those rows before you train.")
     if flags.max_neighbors is not None:
         notes.append(f"The neighbourhood was bounded: edges were sought among the {flags.max_neighbors} nearest rows.")
-    return notes
+    return notes + flags.notes
 
 
 def _named(labels: list[str]) -> str:

@@ -2,40 +2,36 @@
 
 import numpy as np
 
-from lunecut.editing.electorate import Electorate, blocks
+from lunecut.editing.cells import blocks, spread
+from lunecut.editing.electorate import Electorate
 from lunecut.editing.report import MAX_REPORTED_NEIGHBORS, NO_NEIGHBOR
 from lunecut.records import Integers
 
 
-def opposing_rows(electorate: Electorate, cells: Integers, suggested: Integers) -> Integers:
-    """(cells, MAX_REPORTED_NEIGHBORS): each cell's neighbouring rows of other classes, padded with NO_NEIGHBOR.
+def opposing_rows(electorate: Electorate, judged: Integers, suggested: Integers) -> Integers:
+    """(judged, MAX_REPORTED_NEIGHBORS): each cell's neighbouring rows of other classes, padded with NO_NEIGHBOR.
 
     Rows of the suggested class come first, and nearer before farther.
     """
-    found = np.full((len(cells), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR)
+    cells, first_cell = electorate.cells, electorate.counts.indptr
+    found = np.full((len(judged), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR)
     rows_by_cell = np.argsort(electorate.cell_of_row, kind="stable")
-    first_row = np.cumsum(electorate.cell_sizes) - electorate.cell_sizes
-    cells_at, classes = electorate.counts.indptr, electorate.cell_classes
-    sites, links = electorate.sites, electorate.links
-    pairs_per_cell = (links.nnz // len(sites) + 1) * (len(classes) // len(sites) + 1)
-    for block in blocks(np.arange(len(cells)), pairs_per_cell * (sites.shape[1] + MAX_REPORTED_NEIGHBORS)):
-        around = links[electorate.cell_sites[cells[block]]].tocoo()
-        link, offset = _spread(cells_at[around.col + 1] - cells_at[around.col])
-        owner, other = block[around.row[link]], cells_at[around.col[link]] + offset
-        is_opposed = classes[other] != classes[cells[owner]]
+    first_row = np.cumsum(cells.sizes) - cells.sizes
+    unit = max(cells.points.max(), -cells.points.min()) or 1.0
+    pairs_per_cell = electorate.mean_degree * -(-len(cells) // len(cells.points))
+    for block in blocks(np.arange(len(judged)), pairs_per_cell * cells.points.shape[1]):
+        around = electorate.links[cells.sites[judged[block]]].tocoo()
+        link, other = spread(first_cell[around.col], first_cell[around.col + 1] - first_cell[around.col])
+        owner = block[around.row[link]]
+        is_opposed = cells.classes[other] != cells.classes[judged[owner]]
         owner, other = owner[is_opposed], other[is_opposed]
 
-        gaps = sites[electorate.cell_sites[other]] - sites[electorate.cell_sites[cells[owner]]]
-        order = np.lexsort((np.einsum("ij,ij->i", gaps, gaps), classes[other] != suggested[owner], owner))
-        pair, copy = _spread(np.minimum(electorate.cell_sizes[other[order]], MAX_REPORTED_NEIGHBORS))
-        owner, rows = owner[order][pair], rows_by_cell[first_row[other[order]][pair] + copy]
+        gaps = cells.points[cells.sites[other]] / unit - cells.points[cells.sites[judged[owner]]] / unit
+        order = np.lexsort((np.einsum("ij,ij->i", gaps, gaps), cells.classes[other] != suggested[owner], owner))
+        owner, other = owner[order], other[order]
+        pair, places = spread(first_row[other], np.minimum(cells.sizes[other], MAX_REPORTED_NEIGHBORS))
+        owner, rows = owner[pair], rows_by_cell[places]
         rank = np.arange(len(owner)) - np.searchsorted(owner, owner)
         shown = rank < MAX_REPORTED_NEIGHBORS
         found[owner[shown], rank[shown]] = rows[shown]
     return found
-
-
-def _spread(lengths: Integers) -> tuple[Integers, Integers]:
-    """Every (i, j) with j < lengths[i], in order."""
-    index = np.repeat(np.arange(len(lengths)), lengths)
-    return index, np.arange(len(index)) - (np.cumsum(lengths) - lengths)[index]

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from lunecut.records import Record
 
 VOTE_BETA = 1.0
+AUTO_NEIGHBORS = 16
 MAX_PASSES = 100
 
 
@@ -31,7 +32,7 @@ class EditOptions(Record):
     scale: bool = True
     """Whether numeric columns are standardised before distances are taken."""
     max_neighbors: int | None = Field(None, ge=1, le=1_000)
-    """Look for a row's edges among this many nearest rows. Left out, `vote` is exact and `auto` picks a bound."""
+    """Look for a row's edges among this many nearest rows. Left out, `vote` is exact and `auto` takes 16."""
     action: Literal["remove", "relabel"] = "remove"
     """Whether flagged rows are removed or given their suggested label."""
     decisions: list[Decision] | None = None
