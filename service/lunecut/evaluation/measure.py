@@ -97,7 +97,7 @@ def _score(walker: Walker, columns: Columns, truth: Integers) -> tuple[Integers,
 def _predictions(walker: Walker, columns: Columns) -> Iterator[tuple[Integers, Integers, Floats]]:
     """Chunk by chunk: the rows, the step that claims each, and their probabilities."""
     model = walker.model
-    size = max(1, CHUNK_CELLS // max(map(len, (model.features, model.terms, model.steps, model.classes))))
+    size = max(1, CHUNK_CELLS // max(len(model.features), len(model.terms), len(model.steps), len(model.classes)))
     for start in range(0, len(columns), size):
         rows = np.arange(start, min(start + size, len(columns)))
         try:

@@ -82,7 +82,7 @@ class Model:
     def predict(self, rows: Any) -> NDArray[np.object_]:
         """Each row's label, as text."""
         _, steps = self._walker.walk(self._raw(rows))
-        return np.array(self.classes, object)[self._walker.labels[steps]]
+        return np.array(self.classes, object).take(self._walker.labels[steps])
 
     def predict_proba(self, rows: Any) -> Floats:
         """(rows, classes), in the order of `classes`."""
@@ -128,6 +128,8 @@ class Model:
 
     def _cells(self, number: int, row: Any) -> Any:
         if not isinstance(row, Mapping):
+            if not isinstance(row, list | tuple | np.ndarray) or len(row) != len(self.features):
+                raise InvalidInput(f"Row {number} must be a dict, or a list of {len(self.features)} values.")
             return row
         try:
             return [row[name] for name in self.features]

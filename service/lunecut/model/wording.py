@@ -2,12 +2,12 @@
 
 import json
 import math
-from datetime import datetime, timedelta
+from datetime import timedelta
 
+from lunecut.features.dates import EPOCH
 from lunecut.features.schema import Feature
 
 DIGITS = 4
-EPOCH = datetime(1970, 1, 1)
 
 
 def quoted(text: str) -> str:
@@ -37,7 +37,7 @@ def date_text(days: float) -> str | None:
         moment = EPOCH + timedelta(seconds=round(days * 86_400))
     except (OverflowError, ValueError):
         return None
-    return moment.isoformat(" ").removesuffix(" 00:00:00")
+    return moment.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
 
 
 def value_text(feature: Feature, value: float) -> str:

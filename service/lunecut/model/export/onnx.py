@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from lunecut.features.schema import UNSEEN, Feature
+from lunecut.features.schema import UNSEEN, CategoryCodes, Feature
 from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
@@ -39,9 +39,7 @@ def to_onnx(model: DecisionList) -> bytes:
     claims = graph.node("Or", graph.node("Greater", margins, np.array(0.0)), is_default)
     label, step = _free("label", inputs), _free("step", inputs)
     graph.node("ArgMax", graph.node("Cast", claims, to=TensorProto.INT32), axis=1, keepdims=0, output=step)
-    labels = helper.make_tensor("labels", TensorProto.STRING, [len(biases)], [])
-    labels.string_data.extend(model.classes[code].encode() for code in walker.labels)
-    graph.node("Gather", graph.node("Constant", value=labels), step, output=label)
+    graph.node("Gather", np.array(model.classes, object)[walker.labels], step, output=label)
 
     kinds = [TensorProto.DOUBLE if feature.kind == "numeric" else TensorProto.STRING for feature in model.features]
     ports = [
@@ -77,17 +75,17 @@ class _Graph:
 def _raw_column(graph: _Graph, feature: Feature, name: str) -> str:
     if feature.kind == "numeric":
         return name
-    missing = len(feature.categories)
-    keys = [*feature.categories, _free("", feature.categories)]
-    codes = graph.node(
+    known = {text: code for text, code in CategoryCodes(feature).items() if isinstance(text, str)}
+    known[_free("", feature.categories)] = np.nan
+    places = graph.node(
         "LabelEncoder",
         name,
         domain="ai.onnx.ml",
-        keys_strings=keys,
-        values_int64s=list(range(len(keys))),
-        default_int64=missing + 1,
+        keys_strings=list(known),
+        values_int64s=list(range(len(known))),
+        default_int64=len(known),
     )
-    return graph.node("Gather", np.array([*range(missing), np.nan, UNSEEN]), codes)
+    return graph.node("Gather", np.array([*known.values(), UNSEEN]), places)
 
 
 def _encode(graph: _Graph, raw: str, features: list[Feature], terms: list[Term]) -> str:

@@ -14,7 +14,7 @@ GROUP = 50
 def to_sql(model: DecisionList) -> str:
     """A CASE expression over columns named after the features. It gives the label as text.
 
-    NULL is a missing value. A date column is a DATE, a TIMESTAMP or ISO 8601 text, read to the second.
+    NULL is a missing value. A date column is a DATE, a TIMESTAMP or ISO 8601 text, in UTC, read to the second.
     """
     default = _text(model.classes[model.default.label])
     if not model.steps:
@@ -40,7 +40,7 @@ def _margin(model: DecisionList, step: Step) -> str:
 
 
 def _weighted(feature: Feature, term: Term, weight: float) -> str:
-    cell = _number(feature) if feature.kind == "numeric" else _name(feature.name)
+    cell = _number(feature) if feature.kind == "numeric" else _category(feature)
     if term.kind == "missing":
         return _double(f"CASE WHEN {cell} IS NULL THEN {weight!r} ELSE 0 END")
     value = f"COALESCE({cell}, {feature.fill!r})"
@@ -56,13 +56,23 @@ def _category_weight(feature: Feature, weights: dict[int, float]) -> str:
     cases = "".join(
         f" WHEN {_text(spelling)} THEN {weight!r}" for code, weight in weights.items() for spelling in spellings[code]
     )
-    return _double(f"CASE CAST({_name(feature.name)} AS TEXT){cases} ELSE 0 END")
+    return _double(f"CASE {_category(feature)}{cases} ELSE 0 END")
+
+
+def _category(feature: Feature) -> str:
+    """As in the service, spaces around a cell and an empty cell mean nothing, unless they did in training."""
+    text = f"CAST({_name(feature.name)} AS TEXT)"
+    if all(category == category.strip() for category in feature.categories):
+        text = f"TRIM({text})"
+    return text if "" in feature.categories else f"NULLIF({text}, '')"
 
 
 def _spellings(categories: list[str]) -> list[list[str]]:
-    """SQLite prints a boolean as 1 or 0, and a whole number in a REAL column as 7.0."""
-    if set(categories) <= {"true", "false"}:
-        return [[category, "1" if category == "true" else "0"] for category in categories]
+    """How the databases print each category: a boolean as true or 1, and 7 in a REAL column as 7.0."""
+    truths = [category.lower() for category in categories]
+    if sorted(truths) in (["false"], ["true"], ["false", "true"]):
+        pairs = zip(categories, truths, strict=True)
+        return [sorted({category, truth, "1" if truth == "true" else "0"}) for category, truth in pairs]
     if all(re.fullmatch(r"-?[0-9]+", category) for category in categories):
         return [[category, f"{category}.0"] for category in categories]
     return [[category] for category in categories]
@@ -70,7 +80,7 @@ def _spellings(categories: list[str]) -> list[list[str]]:
 
 def _number(feature: Feature) -> str:
     if feature.date_format:
-        return _days_since_epoch(f"CAST({_name(feature.name)} AS TEXT)")
+        return _days_since_epoch(f"NULLIF(CAST({_name(feature.name)} AS TEXT), '')")
     return f"NULLIF({_double(_name(feature.name))}, 'NaN')"  # Postgres can store NaN, which it ranks above all numbers
 
 

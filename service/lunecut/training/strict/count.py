@@ -11,6 +11,14 @@ from lunecut.training.strict.solver import add_columns, add_rows, largest, new_s
 MAX_CHOICES = 40
 MAX_ROUNDS = 6
 MIN_MARGIN = 1e-3
+# HiGHS's heuristics and strong branching cost time that the node limit does not count.
+PLAIN_BRANCHING = {
+    "mip_allow_restart": False,
+    "mip_allow_cut_separation_at_nodes": False,
+    "mip_heuristic_effort": 0.0,
+    "mip_pscost_minreliable": 0,
+    **{f"mip_heuristic_run_{name}": False for name in ("rins", "rens", "root_reduced_cost", "feasibility_jump")},
+}
 
 
 def fewest_missed(cut: Cut, points: Floats, own: Mask, weights: Floats, options: StrictOptions) -> Cut:
@@ -33,20 +41,11 @@ def fewest_missed(cut: Cut, points: Floats, own: Mask, weights: Floats, options:
     sides = np.where(own, heights > 0, -1.0) * present
     sides[choices] = 0
     margin = min(MIN_MARGIN, heights[cut.claimed].min())
-    anchor = points[cut.claimed].mean(axis=0)  # h is positive somewhere, which bounds how low it goes elsewhere
-    big = np.abs(points[choices] - anchor).sum(axis=1) + 2 * margin
+    # h is positive at the rows that stay claimed, or else at one of the choices, which bounds how low it can go.
+    anchors = points[sides > 0].mean(axis=0, keepdims=True) if (sides > 0).any() else points[choices]
+    big = np.abs(points[choices, None] - anchors).sum(axis=2).max(axis=1) + 2 * margin
 
-    solver = new_solver(
-        mip_max_nodes=options.work_limit,
-        mip_heuristic_effort=0.0,
-        mip_allow_restart=False,
-        mip_heuristic_run_rins=False,
-        mip_heuristic_run_rens=False,
-        mip_heuristic_run_root_reduced_cost=False,
-        mip_heuristic_run_feasibility_jump=False,
-        mip_pscost_minreliable=0,
-        mip_allow_cut_separation_at_nodes=False,
-    )
+    solver = new_solver(mip_max_nodes=options.work_limit, **PLAIN_BRANCHING)
     limits = np.append(np.ones(terms), np.inf)
     add_columns(solver, np.zeros(terms + 1), -limits, limits, np.empty((terms + 1, 0)))
     binaries = np.arange(len(choices), dtype=np.int32) + terms + 1

@@ -39,16 +39,16 @@ class Cycles:
         if options.selection == "validation" and validation is None:
             self.held_out = split_rows(sample.labels, options.random_state)[1]
             self.trials = self._new_searches()
-            points, labels, copies = (part[self.held_out] for part in (sample.points, sample.labels, sample.weights))
-            self.validation = Sample(points, labels, copies * class_weights[labels])
+            weights = sample.weights * class_weights[sample.labels]
+            self.validation = Sample(sample.points[self.held_out], sample.labels[self.held_out], weights[self.held_out])
 
     def __iter__(self) -> Iterator[tuple[int, Cut]]:
-        while self._is_mixed():
+        while self.is_mixed():
             chosen = self._choose()
             if not chosen:
                 self._give_up_a_row()
             for label, cut in chosen.items():
-                if self._is_mixed() and (finished := self._finished(label, cut)):
+                if self.is_mixed() and (finished := self._finished(label, cut)):
                     self.left.weights[finished.claimed] = 0
                     if self.validation:
                         self.validation.weights[self.validation.points @ finished.weights + finished.bias > 0] = 0
@@ -62,8 +62,8 @@ class Cycles:
         points, labels = self.left.points, self.left.labels
         return {label: Search(points, labels == label, self.options) for label in np.unique(labels).tolist()}
 
-    def _is_mixed(self) -> bool:
-        return np.count_nonzero(self.left.totals()) > 1
+    def is_mixed(self) -> bool:
+        return bool(np.count_nonzero(self.left.totals()) > 1)
 
     def _choose(self) -> dict[int, Cut]:
         if self.held_out is not None:
@@ -82,7 +82,8 @@ class Cycles:
         if len(labels) < 2:
             return {}
         cuts = {label: cut for label in labels if (cut := searches[label].optimum(weights))}
-        return cuts or {label: cut for label in labels if (cut := searches[label].way_out(weights))}
+        patience = len(labels) - 2  # among many classes, one cycle changes little for most
+        return cuts or {label: cut for label in labels if (cut := searches[label].way_out(weights, patience))}
 
     def _ranked(self, cuts: dict[int, Cut]) -> list[int]:
         totals = self.left.totals()

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
+from lunecut.errors import TooLarge
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Encoder, Term, standard_terms
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
+from lunecut.training.strict.cuts import MIN_GAP, Cut
 from lunecut.training.strict.cycles import Cycles, Sample
 from lunecut.training.strict.redundancy import needed_steps
 from lunecut.training.strict.repair import ExactStep, exact_steps
 from lunecut.training.strict.rows import Distinct, distinct_rows
 
 SHOWN_ROWS = 5
+MAX_ROWS_TIMES_CLASSES = 10_000_000  # each class keeps its own programme over all the rows
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,9 @@ def grow_strict(
     `class_weights` holds one weight for each class. It is needed when `options.class_weight` is a dict, whose keys
     are names that this function does not know.
     """
+    if len(codes) * class_count > MAX_ROWS_TIMES_CLASSES:
+        most = MAX_ROWS_TIMES_CLASSES // class_count
+        raise TooLarge(f"The strict strategy takes up to {most:,} rows of {class_count} classes. Use strategy='auto'.")
     class_weights = _class_weights(codes, class_count, options, class_weights)
     weights = class_weights[codes]
     wanted = (options.target_accuracy - 1e-12) * weights.sum() if options.target_accuracy < 1 else np.inf
@@ -58,21 +65,23 @@ def grow_strict(
         known = (validation[1] >= 0) & (validation[1] < class_count)
         judge = Sample(encoder.encode(validation[0][known]), validation[1][known], class_weights[validation[1][known]])
 
-    grown = _grow(Cycles(sample, options, judge, class_weights), terms, wanted, max_steps, progress)
+    cycles = Cycles(sample, options, judge, class_weights)
+    grown = _grow(cycles, terms, wanted, max_steps, progress)
     if options.selection == "both":
         kept = needed_steps(sample.points, grown.weights, grown.biases, grown.labels, grown.default)
         grown = replace(grown, weights=grown.weights[kept], biases=grown.biases[kept], labels=grown.labels[kept])
 
     given = _labels_given(grown, points)
-    repairs = []
-    needed = exact_steps(features, raw[rows.rows], rows.labels, given != rows.labels)
-    while len(grown.labels) + len(repairs) < max_steps and weights[given[rows.places] == codes].sum() < wanted:
-        if (step := next(needed, None)) is None:
+    repairs: list[ExactStep] = []
+    room = 0 if cycles.is_mixed() else max_steps - len(grown.labels)
+    for step in islice(exact_steps(features, raw[rows.rows], rows.labels, given != rows.labels), room):
+        if weights[given[rows.places] == codes].sum() >= wanted:
             break
         repairs.append(step)
         given[step.claimed] = step.label
     progress(1.0)
-    notes = _notes(rows, codes, given, len(grown.labels) + len(repairs) == options.max_steps, len(repairs))
+    reached = weights[given[rows.places] == codes].sum() >= wanted
+    notes = _notes(rows, codes, given, "target_accuracy" if reached else "max_steps", len(repairs))
     return replace(_without_idle_terms(_with_first(repairs, grown)), notes=notes)
 
 
@@ -82,7 +91,7 @@ def _class_weights(codes: Integers, class_count: int, options: TrainOptions, giv
     if isinstance(options.class_weight, dict):
         raise TypeError("A dict of class weights needs the class_weights argument.")
     if options.class_weight == "balanced":
-        return len(codes) / class_count / np.bincount(codes, minlength=class_count).clip(1)
+        return np.asarray(len(codes) / class_count / np.bincount(codes, minlength=class_count).clip(1))
     return np.ones(class_count)
 
 
@@ -99,7 +108,8 @@ def _grow(
     cycles: Cycles, terms: list[Term], wanted: float, max_steps: int, progress: Callable[[float], None]
 ) -> StrictList:
     """Takes steps until the list gets the `wanted` weight of rows right."""
-    labels, cuts = [], []
+    labels: list[int] = []
+    cuts: list[Cut] = []
     right, rows = 0.0, cycles.left.weights.sum()
     steps = iter(cycles)
     while len(cuts) < max_steps and right + cycles.weight_left().max() < wanted and (step := next(steps, None)):
@@ -116,7 +126,9 @@ def _labels_given(grown: StrictList, points: Floats) -> Integers:
     """The walk, a step at a time, since a long list's margins for every row would not fit in memory."""
     given = np.full(len(points), grown.default)
     for weights, bias, label in zip(grown.weights[::-1], grown.biases[::-1], grown.labels[::-1], strict=True):
-        given[points @ weights + bias > 0] = label
+        margins = points @ weights + bias
+        given[margins > -MIN_GAP / 4] = -1  # too near to be sure of, on other hardware or in an export
+        given[margins > MIN_GAP / 4] = label
     return given
 
 
@@ -136,16 +148,18 @@ def _without_idle_terms(grown: StrictList) -> StrictList:
     return replace(grown, terms=[grown.terms[index] for index in used], weights=grown.weights[:, used])
 
 
-def _notes(rows: Distinct, codes: Integers, given: Integers, is_full: bool, repairs: int) -> list[str]:
+def _notes(rows: Distinct, codes: Integers, given: Integers, stop: str, repairs: int) -> list[str]:
     notes = []
     if len(outvoted := np.flatnonzero(rows.labels[rows.places] != codes)):
-        shown = ", ".join(map(str, outvoted[:SHOWN_ROWS])) + (", ..." if len(outvoted) > SHOWN_ROWS else "")
+        shown = ", ".join(f"row {row}" for row in outvoted[:SHOWN_ROWS]) + (
+            ", ..." if len(outvoted) > SHOWN_ROWS else ""
+        )
         notes.append(
             f"Rows that are identical to rows with another label, and get that one: {len(outvoted)} ({shown})."
         )
     if repairs:
         notes.append(f"Steps put first for rows that differ only in a rare category or by very little: {repairs}.")
     if (given != rows.labels).any():
-        stop, accuracy = "max_steps" if is_full else "target_accuracy", np.mean(given[rows.places] == codes)
+        accuracy = np.mean(given[rows.places] == codes)
         notes.append(f"The list stopped at {stop}, with {accuracy:.1%} of the training rows right.")
     return notes

@@ -94,7 +94,7 @@ class Program:
         return self.plane[:-1]
 
     def _shortfall(self, heights: Floats) -> Floats:
-        return self.levels - self.signs * heights[self.rows]
+        return np.asarray(self.levels - self.signs * heights[self.rows])
 
     def _most_wrong(self, amounts: Floats, wrong: Integers, count: int) -> Integers:
         others, own = np.split(wrong, [wrong.searchsorted(self.first_own)])

@@ -29,7 +29,7 @@ def distinct_rows(matrix: Floats, codes: Integers, weights: Floats) -> Distinct:
     overall = np.bincount(codes, weights)
     pairs, pair_of_row = np.unique(places * len(overall) + codes, return_inverse=True)
     groups, labels = np.divmod(pairs, len(overall))
-    totals = np.bincount(pair_of_row, weights)
+    totals = np.bincount(pair_of_row, weights).astype(np.float64)
     order = np.lexsort([-overall[labels], -totals, groups])
     winners = order[groups[order].searchsorted(np.arange(len(rows)))]
     return Distinct(rows, labels[winners], totals[winners], places)

@@ -15,6 +15,7 @@ _QUANTILES = (np.arange(5) + 0.5) / 5
 ENTROPY_LEVELS = tuple(np.log(_QUANTILES / (1 - _QUANTILES)))
 SEEDS = 32
 WIDENINGS = 4
+THINNING_WEIGHT = 1e6
 
 
 class Search:
@@ -23,6 +24,8 @@ class Search:
         levels = ENTROPY_LEVELS if options.objective == "entropy" else (1.0,)
         self.loss = Loss(levels, options.l1, options.max_weight)
         self.whole = Program(points, own, self.loss)
+        self.spare: Cut | None = None
+        self.age = 0
 
     @cached_property
     def forced(self) -> list[Program]:
@@ -36,15 +39,41 @@ class Search:
         """The programme's hyperplane for the rows of positive weight, if it claims any."""
         return self._cut(self.whole.solve(weights), weights)
 
-    def way_out(self, weights: Floats) -> Cut | None:
-        """For when w = 0 is optimal, as it is once the class's mean lies in the hull of the other rows."""
-        import os
+    def way_out(self, weights: Floats, patience: int = 0) -> Cut | None:
+        """For when w = 0 is optimal, as it is once the class's mean lies in the hull of the other rows.
 
-        mode = os.environ.get("MODE", "fv")
-        forced = [self._cut(program.solve(weights), weights) for program in self.forced] if "f" in mode else []
-        if "p" in mode and best_cut(*forced):
-            return best_cut(*forced)
-        return best_cut(*forced, self._corner(weights))
+        A hyperplane that was not taken stays pure, so its direction serves for up to `patience` more calls.
+        """
+        if self.spare and self.age < patience and weights[self.spare.claimed].all():
+            self.age += 1
+            self.spare = self._cut(self.spare.weights, weights)
+        else:
+            self.age = 0
+            self.spare = self._new_way_out(weights)
+        return self.spare
+
+    def _new_way_out(self, weights: Floats) -> Cut | None:
+        cuts = [*(self._cut(program.solve(weights), weights) for program in self.forced), self._corner(weights)]
+        if not self.loss.l1:
+            return best_cut(*cuts)
+        # These do not come from the priced programme, so charge them for their weights here.
+        found = [cut for cut in (self._thinned(best_cut(*cuts), weights), self._along_an_axis(weights)) if cut]
+        return max(found, key=lambda cut: cut.size - self.loss.l1 * np.count_nonzero(cut.weights), default=None)
+
+    def _thinned(self, cut: Cut | None, weights: Floats) -> Cut | None:
+        """The hyperplane of least ‖w‖₁ that claims the same rows."""
+        if cut is None:
+            return None
+        kept = np.where(self.own, 0.0, weights)
+        kept[cut.claimed] = THINNING_WEIGHT
+        program = Program(self.points, self.own, Loss((1.0,), l1=1.0))
+        return best_cut(self._cut(program.solve(kept, self.points @ cut.weights + cut.bias), weights), cut)
+
+    def _along_an_axis(self, weights: Floats) -> Cut | None:
+        own, others = self.points[self.own], self.points[~self.own & (weights > 0)]
+        beyond = np.stack([own > others.max(axis=0), own < others.min(axis=0)])
+        side, axis = divmod(int((weights[self.own] @ beyond).argmax()), own.shape[1])
+        return self._cut(np.where(np.arange(own.shape[1]) == axis, 1.0 - 2 * side, 0.0), weights)
 
     def _corner(self, weights: Floats) -> Cut | None:
         """Cuts off the most promising of the class's outermost rows, then widens the cut while it claims more."""
@@ -69,11 +98,8 @@ class Search:
         count = len(cut.claimed) if cut else 1
         front = largest(heights, np.flatnonzero(self.own & (weights > 0)), 2 * count + 2 * len(direction))
         local = np.where(self.own, 0.0, weights)
-        local[front] = (
-            weights[front]
-            * np.minimum(1, count / np.arange(1, len(front) + 1)) ** 2
-            / np.where(np.arange(len(front)) < count, 1, 4)
-        )
+        ranks = np.arange(1, len(front) + 1)
+        local[front] = weights[front] * np.where(ranks <= count, 1.0, (count / ranks / 2) ** 2)
         return self._cut(self.local.solve(local, heights - heights[front[count - 1]]), weights)
 
     def _cut(self, direction: Floats, weights: Floats) -> Cut | None:

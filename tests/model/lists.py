@@ -1,0 +1,105 @@
+"""Lists with every form of term, and rows to walk them with."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from lunecut.features.frames import as_columns
+from lunecut.features.schema import Feature, raw_matrix
+from lunecut.features.terms import Encoder, Term
+from lunecut.model.decision_list import Outcome, Step
+from lunecut.model.walk import Walker
+from lunecut.training.classifier import AsymmetricClassifier
+
+FEATURES = [
+    Feature(name="age", kind="numeric", fill=41.0, low=18, high=90),
+    Feature(name="visits", kind="numeric", fill=3.0, low=0, high=9),
+    Feature(name="plan", kind="categorical", categories=["basic", "plus", "pro"]),
+    Feature(name="joined", kind="numeric", fill=18_500.0, low=17_000, high=20_000, date_format="%d/%m/%Y"),
+]
+TERMS = [
+    Term(feature=0, kind="value", centre=45, scale=15),
+    Term(feature=0, kind="value", centre=52, scale=8, low=45),
+    Term(feature=0, kind="value", centre=30, scale=6, high=35),
+    Term(feature=0, kind="square", centre=45, scale=15, low=25, high=70),
+    Term(feature=0, kind="missing"),
+    Term(feature=1, kind="value", centre=4, scale=3),
+    Term(feature=1, kind="square", centre=-1, scale=6),
+    Term(feature=2, kind="category", category=0),
+    Term(feature=2, kind="category", category=2),
+    Term(feature=2, kind="missing"),
+    Term(feature=3, kind="value", centre=18_500, scale=800),
+    Term(feature=3, kind="value", centre=18_400, scale=200, low=18_000, high=18_700),
+]
+
+
+@cache
+def trained(classes=2):
+    """A frame, its labels and the default model of them."""
+    frame = table(300, seed=1).drop(columns="joined")
+    score = frame.age.fillna(70) / 15 + (frame.plan == "pro") - (frame.visits - 4) ** 2 / 9
+    labels = pd.qcut(score, classes, labels=list("abcdef")[:classes]).astype(str)
+    return frame, labels, AsymmetricClassifier(random_state=0).fit(frame, labels).model_
+
+
+def listed(planes, features=FEATURES, terms=TERMS, classes=("no", "yes", "maybe")):
+    """A list of the given (weights, bias) planes. It can be walked, but its probabilities mean nothing."""
+    steps = [
+        Step(weights=list(weights), bias=bias, label=(index + 1) % len(classes), rows=10, purity=0.9)
+        for index, (weights, bias) in enumerate(planes)
+    ]
+    parts = {"features": features, "terms": terms, "classes": list(classes), "steps": steps}
+    return trained()[2].model_copy(update={**parts, "default": Outcome(label=0, rows=1, purity=1.0)})
+
+
+def random_list(seed, frame, steps=5, features=FEATURES, terms=TERMS, **rest):
+    """Each step would claim about a fifth of the frame."""
+    rng = np.random.default_rng(seed)
+    weights = rng.normal(size=(steps, len(terms))) * (rng.random((steps, len(terms))) < 0.8)
+    heights = Encoder(features, terms).encode(raw_matrix(features, as_columns(frame))) @ weights.T
+    biases = -np.quantile(heights, 0.8, axis=0) + 1e-6
+    return listed(zip(weights, biases, strict=True), features, terms, **rest)
+
+
+def table(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    seconds = rng.integers(17_000 * 86_400, 20_000 * 86_400, rows).astype("datetime64[s]")
+    columns = {
+        "age": np.where(rng.random(rows) < 0.1, np.nan, rng.uniform(18, 90, rows)),
+        "visits": rng.integers(0, 10, rows),
+        "plan": rng.choice(np.array(["basic", "plus", "pro", "new", None, "", " pro"][: 7 if seed == 0 else 3]), rows),
+        "joined": np.where(rng.random(rows) < 0.1, None, seconds.astype(str)),
+    }
+    return pd.DataFrame(columns)
+
+
+def raw_of(model, frame):
+    return raw_matrix(model.features, as_columns(frame))
+
+
+def walked(model, frame):
+    """The step and the label of each row."""
+    walker = Walker(model)
+    steps = walker.walk(raw_of(model, frame))[1]
+    return steps.tolist(), [model.classes[label] for label in walker.labels[steps]]
+
+
+def hostile():
+    """A frame and a list whose names, categories and labels are all awkward."""
+    texts = [
+        "it's",
+        'say "hi"',
+        "'); DROP TABLE t; --",
+        "back\\slash\\",
+        "100%s :x ?",
+        "naïve 漢字",
+        "two\nlines",
+        "/* */",
+    ]
+    names = [*texts, "label", "step", "select", "Constant_0"]
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.choice([*texts, "unseen", None], 200) for name in names})
+    features = [Feature(name=name, kind="categorical", categories=texts) for name in names]
+    terms = [Term(feature=f, kind="category", category=c) for f in range(len(names)) for c in range(len(texts))]
+    return frame, random_list(0, frame, 8, features, terms, classes=texts)
