@@ -7,12 +7,14 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
 
 from lunecut.example import example_csv
+from lunecut.settings import Settings
+from lunecut.store.database import Database, database_url
 from tests.postgres import free_port
 
 LUNECUT = str(Path(sys.executable).with_name("lunecut"))
@@ -139,3 +141,12 @@ class Server(Process):
 
 def new_name():
     return f"m{uuid.uuid4().hex[:10]}"
+
+
+@contextmanager
+def open_database(url):
+    database = Database(database_url(Settings(database_url=url)))
+    try:
+        yield database
+    finally:
+        database.engine.dispose()

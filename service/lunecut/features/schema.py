@@ -53,10 +53,12 @@ def raw_column(feature: Feature, column: Column) -> Floats:
     if feature.kind == "categorical":
         known = CategoryCodes(feature)
         return np.array([*(known[value] for value in column.values), np.nan])[column.codes]
-    raw = np.array([*(_date_or_nan(feature, value) for value in column.values), np.nan])[column.codes]
+    raw = np.array([*(_number_or_nan(feature, value) for value in column.values), np.nan])[column.codes]
     if (unread := np.isnan(raw) & (column.codes >= 0)).any():
         wanted = "a date" if feature.date_format else "a number"
         raise InvalidInput(f"Row {unread.argmax()}, column {feature.name!r} holds text. The model needs {wanted}.")
+    if not feature.date_format and not np.isnan(raw).all():
+        raise InvalidInput(f"Column {feature.name!r} holds its numbers as text. Convert it to a numeric type.")
     return raw
 
 
@@ -77,9 +79,9 @@ class CategoryCodes(dict[object, float]):
         return self.get(category_text(cell).strip(), UNSEEN)
 
 
-def _date_or_nan(feature: Feature, text: str) -> float:
+def _number_or_nan(feature: Feature, text: str) -> float:
     try:
-        return days_since_epoch(text, feature.date_format) if feature.date_format else np.nan
+        return days_since_epoch(text, feature.date_format) if feature.date_format else float(text)
     except (ValueError, re.error):
         return np.nan
 

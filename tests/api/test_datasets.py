@@ -1,0 +1,79 @@
+import csv
+import gzip
+import io
+
+import pytest
+
+from lunecut.example import example_csv
+
+SMALL = "size,colour,label\n1.5,red,a\n,blue,b\n3,,a\n4,grün,b\n".encode()
+
+
+def test_an_upload_says_how_it_was_read(server):
+    reply = server.send("POST", "/datasets", SMALL, name="small.csv")
+    dataset = reply.json()
+    assert reply.status_code == 201
+    assert (dataset["name"], dataset["rows"], dataset["label"]) == ("small.csv", 4, "label")
+    assert dataset["classes"] == {"a": 2, "b": 2}
+    columns = [(column["name"], column["kind"], column["missing"]) for column in dataset["columns"]]
+    assert columns == [("size", "numeric", 1), ("colour", "categorical", 1)]
+    assert server.http.get(reply.headers["location"]).json() == dataset
+
+
+def test_a_form_gives_the_file_its_name_and_options(server):
+    reply = server.http.post(
+        "/api/v1/datasets", files={"file": ("mine.csv", example_csv())}, data={"label": "contract"}
+    )
+    assert (reply.json()["name"], reply.json()["label"]) == ("mine.csv", "contract")
+    assert "`file`" in server.http.post("/api/v1/datasets", files={"other": ("x", SMALL)}).json()["detail"]
+
+
+def test_the_digest_follows_the_content_not_the_format(server):
+    digests = [server.upload(data)["digest"] for data in (SMALL, gzip.compress(SMALL), SMALL.replace(b"1.5", b"2"))]
+    assert digests[0] == digests[1] != digests[2]
+
+
+def test_pages_and_the_download_hold_every_row_across_parts(server):
+    rows = 70_000
+    lines = (f"{','.join([str(row % 977 + 0.5)] * 8)},{row * 0.25},{'ab'[row % 2]}\n" for row in range(rows))
+    dataset = server.upload(("a,b,c,d,e,f,g,h,x,label\n" + "".join(lines)).encode())
+    path = f"/datasets/{dataset['id']}/rows"
+    tail = server.items(path, cursor=50_000, limit=1000)
+    assert [row["x"] for row in tail] == [row * 0.25 for row in range(50_000, rows)]
+    download = server.send("GET", path, headers={"Accept": "text/csv"}).text
+    assert [float(row["x"]) for row in csv.DictReader(io.StringIO(download))] == [row * 0.25 for row in range(rows)]
+    assert server.call("GET", path, cursor=rows) == {"items": [], "next": None}
+
+
+def test_the_list_pages_newest_first(server):
+    made = [server.upload(SMALL)["id"] for _ in range(3)]
+    assert [item["id"] for item in server.items("/datasets", limit=2)][:3] == made[::-1]
+
+
+def test_like_reads_a_file_as_another_was_read(server):
+    first = server.upload(b"code,size,kind\n1,2.5,a\n2,3.5,b\n1,1.5,a\n", categorical="code")
+    second = server.upload(b"code,size,kind\n3,2.5,a\n4,3.5,b\n3,1,b\n", like=first["id"])
+    assert second["columns"][0]["kind"] == "categorical"
+    assert "no dataset" in server.refusal(404, "POST", "/datasets", SMALL, like="absent")
+
+
+@pytest.mark.parametrize(
+    ("body", "query", "cause"),
+    [
+        (b"", {}, "empty"),
+        (SMALL, {"label": "nope"}, "nope"),
+        (SMALL, {"lable": "a"}, "lable"),
+        (SMALL, {"name": "a\0"}, "name"),
+    ],
+)
+def test_a_refused_upload_names_the_cause_and_stores_nothing(server, body, query, cause):
+    before = server.call("GET", "/datasets", limit=1)
+    assert cause in server.refusal(422, "POST", "/datasets", body, **query)
+    assert server.call("GET", "/datasets", limit=1) == before
+
+
+def test_a_retried_upload_is_stored_once(server):
+    key = {"Idempotency-Key": "upload-once"}
+    first, second = (server.call("POST", "/datasets", SMALL, key) for _ in range(2))
+    assert first == second
+    assert "Idempotency-Key" in server.refusal(422, "POST", "/datasets", example_csv(), key)
