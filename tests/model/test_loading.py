@@ -77,6 +77,12 @@ def test_a_newer_format_says_to_upgrade():
         parse_model(exported(format=2, novelty=True))
 
 
+def test_a_feature_with_too_many_terms_is_refused():
+    steps = [{**step.model_dump(), "weights": [0] * 20_001} for step in trained(3)[2].steps]
+    with pytest.raises(InvalidInput, match="over 20,000 terms"):
+        parse_model(exported(terms=[{"feature": 0, "kind": "value"}] * 20_001, steps=steps))
+
+
 @QUICK
 @given(st.data())
 def test_a_damaged_export_is_refused_or_wholly_usable(data):

@@ -1,6 +1,6 @@
 """What a hyperplane makes of one numeric feature: a curve that is quadratic between the ends of its terms' clips."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -23,10 +23,10 @@ class Curves:
         pieces, polynomials = [], []
         for feature, indices in sorted(by_feature.items()):
             own = [terms[index] for index in indices]
-            knots = sorted({end for term in own for end in (term.low, term.high) if end is not None})
-            for low, high in pairwise([-np.inf, *knots, np.inf]):
+            own_weights = weights[:, indices]
+            for low, high, coefficients in _pieces(own):
                 pieces.append((feature, low, high, own[0].centre, own[0].scale))
-                polynomials.append(weights[:, indices] @ [_polynomial(term, low, high, own[0]) for term in own])
+                polynomials.append(own_weights @ coefficients)
         features, self.lows, self.highs, self.centres, self.scales = np.array(pieces).reshape(-1, 5).T
         self.features: Integers = features.astype(np.intp)
         self.a, self.b, self.c = np.array(polynomials).reshape(len(pieces), len(weights), 3).T
@@ -40,12 +40,14 @@ class Curves:
         return np.where(np.isfinite(roots) & (roots >= self.lows) & (roots <= self.highs), roots, np.nan)
 
 
-def _polynomial(term: Term, low: float, high: float, unit: Term) -> tuple[float, float, float]:
-    """The term's a, b and c between two knots, in the centre and scale of `unit`."""
-    if term.low is not None and high <= term.low:
-        slope, level = 0.0, (term.low - term.centre) / term.scale
-    elif term.high is not None and low >= term.high:
-        slope, level = 0.0, (term.high - term.centre) / term.scale
-    else:
-        slope, level = unit.scale / term.scale, (unit.centre - term.centre) / term.scale
-    return (slope * slope, 2 * slope * level, level * level) if term.kind == "square" else (0.0, slope, level)
+def _pieces(terms: list[Term]) -> Iterator[tuple[float, float, Floats]]:
+    """The ends of each piece, and there the (terms, 3) a, b and c, in the first term's centre and scale."""
+    lows = np.array([-np.inf if term.low is None else term.low for term in terms])
+    highs = np.array([np.inf if term.high is None else term.high for term in terms])
+    centres, scales, squared = np.array([(term.centre, term.scale, term.kind == "square") for term in terms]).T
+    for low, high in pairwise(np.unique([-np.inf, *lows, *highs, np.inf])):
+        below, above = high <= lows, low >= highs
+        slopes = np.where(below | above, 0.0, scales[0] / scales)
+        levels = (np.where(below, lows, np.where(above, highs, centres[0])) - centres) / scales
+        straight = [np.zeros(len(terms)), slopes, levels]
+        yield low, high, np.where(squared, [slopes**2, 2 * slopes * levels, levels**2], straight).T

@@ -1,5 +1,6 @@
 """Read a JSON export, and predict with it in Python without a server."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
-from lunecut.errors import InvalidInput
+from lunecut.errors import InvalidInput, TooLarge
 from lunecut.features.columns import Columns
 from lunecut.features.frames import as_columns
 from lunecut.features.schema import raw_matrix
@@ -23,6 +24,7 @@ from lunecut.records import Floats
 
 FORMAT: int = DecisionList.model_fields["format"].default
 LARGEST_COUNT = 2**63 - 1
+MAX_TERMS_OF_A_FEATURE = 20_000  # explaining takes time quadratic in this
 
 
 def parse_model(data: bytes) -> DecisionList:
@@ -46,6 +48,8 @@ def _check_usable(model: DecisionList) -> None:
     """Refuses what has the right shape but could not have come from training."""
     if max([*(outcome.rows for outcome in model.outcomes), *(term.category for term in model.terms)]) > LARGEST_COUNT:
         raise InvalidInput("The model holds a count that is too large. Use the JSON export as it came.")
+    if max(Counter(term.feature for term in model.terms).values(), default=0) > MAX_TERMS_OF_A_FEATURE:
+        raise TooLarge(f"A feature of the model has over {MAX_TERMS_OF_A_FEATURE:,} terms. Train a smaller one.")
     for feature in model.features:
         if len(set(feature.categories)) < len(feature.categories):
             raise InvalidInput(f"Feature {feature.name[:40]!r} lists a category twice. Use the JSON export as it came.")

@@ -10,9 +10,10 @@ from lunecut.training.strict.solver import add_columns, add_rows, largest, new_s
 
 MAX_CHOICES = 40
 MAX_ROUNDS = 6
-MIN_MARGIN = 1e-3
+MARGIN = 1e-3
 # HiGHS's heuristics and strong branching cost time that the node limit does not count.
 PLAIN_BRANCHING = {
+    "presolve": "off",  # with it, some of these programmes came back "optimal" short of their optimum
     "mip_allow_restart": False,
     "mip_allow_cut_separation_at_nodes": False,
     "mip_heuristic_effort": 0.0,
@@ -40,10 +41,9 @@ def fewest_missed(cut: Cut, points: Floats, own: Mask, weights: Floats, options:
     # Each fixed row must stay on its side: +1 for claimed, −1 for another class.
     sides = np.where(own, heights > 0, -1.0) * present
     sides[choices] = 0
-    margin = min(MIN_MARGIN, heights[cut.claimed].min())
     # h is positive at the rows that stay claimed, or else at one of the choices, which bounds how low it can go.
     anchors = points[sides > 0].mean(axis=0, keepdims=True) if (sides > 0).any() else points[choices]
-    big = np.abs(points[choices, None] - anchors).sum(axis=2).max(axis=1) + 2 * margin
+    big = np.abs(points[choices, None] - anchors).sum(axis=2).max(axis=1) + 2 * MARGIN
 
     solver = new_solver(mip_max_nodes=options.work_limit, **PLAIN_BRANCHING)
     limits = np.append(np.ones(terms), np.inf)
@@ -53,7 +53,7 @@ def fewest_missed(cut: Cut, points: Floats, own: Mask, weights: Floats, options:
     solver.changeColsIntegrality(len(binaries), binaries, np.full(len(binaries), highspy.HighsVarType.kInteger))
 
     def require(rows: Floats) -> None:
-        add_rows(solver, np.full(len(rows), margin), np.full(len(rows), np.inf), rows)
+        add_rows(solver, np.full(len(rows), MARGIN), np.full(len(rows), np.inf), rows)
 
     require(np.column_stack([points[choices], np.ones(len(choices)), np.diag(big)]))
     best, wrong = cut, np.flatnonzero(sides)
