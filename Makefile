@@ -18,6 +18,14 @@ lint: dev
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+up:
+	sh deploy/secrets.sh
+	chmod -R a+rX deploy
+	docker compose up --build --wait $(ARGS)
+	@echo "Lunecut     http://$$(docker compose port api 8000)  (the key is LUNECUT_API_KEYS in .env)"
+	@echo "Grafana     http://$$(docker compose port grafana 3000)  (user admin; the password is in .secrets/grafana_password)"
+	@echo "Prometheus  http://$$(docker compose port prometheus 9090)"
+
 dev: $(UV)
 	$(SYNC)
 
