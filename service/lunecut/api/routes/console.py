@@ -1,0 +1,39 @@
+"""The web console's files."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from starlette.staticfiles import StaticFiles
+
+# Plotly adds an empty <style> and fills it through the CSSOM. This is the hash of the empty text.
+EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
+POLICY = (
+    f"default-src 'none'; script-src 'self'; style-src 'self' {EMPTY_STYLE}; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+HEADERS = {"content-security-policy": POLICY, "referrer-policy": "no-referrer", "cache-control": "no-cache"}
+PLOTLY = "plotly.min.js"
+
+
+def _folder(package: str, name: str) -> StaticFiles:
+    """Found without importing the package."""
+    spec = find_spec(package)
+    assert spec is not None and spec.origin is not None
+    return StaticFiles(directory=Path(spec.origin).with_name(name))
+
+
+router = APIRouter(include_in_schema=False)
+own_files, plotly_files = _folder("lunecut", "console"), _folder("plotly", "package_data")
+
+
+@router.api_route("/", methods=["GET", "HEAD"])
+async def page(request: Request) -> Response:
+    return await file(request, "index.html")
+
+
+@router.api_route("/console/{path:path}", methods=["GET", "HEAD"])
+async def file(request: Request, path: str) -> Response:
+    response = await (plotly_files if path == PLOTLY else own_files).get_response(path, request.scope)
+    response.headers.update(HEADERS)
+    return response

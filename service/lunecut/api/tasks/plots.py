@@ -1,0 +1,72 @@
+"""Plots of stored datasets and versions.
+
+Datasets and edits never change, so their samples are kept for the next move of a slider. Each call first checks that
+they still exist.
+"""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from lunecut.api.tasks.edits import EVERY_ROW
+from lunecut.errors import InvalidInput, NotFound
+from lunecut.features.schema import Feature, learn_features
+from lunecut.plots.claims import plot_step
+from lunecut.plots.description import MAX_ROWS, SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
+from lunecut.plots.edges import SkeletonPlotter
+from lunecut.plots.sampling import Sample, take_sample
+from lunecut.settings import Settings
+from lunecut.store import datasets, edits, versions
+from lunecut.store.database import Database, shared_database
+from lunecut.store.tables import load_table, require_like
+from lunecut.tables.table import Table
+
+FAVOURED_ROWS = MAX_ROWS // 10
+FAVOURED_NEIGHBORS = 3
+
+
+def skeleton(settings: Settings, dataset_id: str, edit_id: str | None, options: SkeletonOptions) -> SkeletonPlot:
+    database = shared_database(settings)
+    database.read(datasets.get_dataset, dataset_id)
+    if edit_id and database.read(edits.get_edit, edit_id).source_id != dataset_id:
+        raise InvalidInput(f"Edit {edit_id} is of another dataset. Name one of this dataset's, or leave edit_id out.")
+    return _plotter(database, dataset_id, edit_id).plot(options)
+
+
+def steps(settings: Settings, name: str, version: int, dataset_id: str | None, options: StepOptions) -> StepPlot:
+    database = shared_database(settings)
+    definition = database.read(versions.read_definition, name, version)
+    sample = None
+    if dataset_id:
+        sample = _sample_for(database, dataset_id, definition.features)
+    elif lineage := database.read(versions.read_about, name, version).lineage:
+        with suppress(NotFound):  # a version outlives its dataset
+            sample = _sample_for(database, lineage.dataset_id, definition.features)
+    return plot_step(definition, sample, options)
+
+
+@lru_cache(maxsize=2)
+def _plotter(database: Database, dataset_id: str, edit_id: str | None) -> SkeletonPlotter:
+    with database.reading() as session:
+        table = load_table(session, dataset_id)
+        scale = edits.get_edit(session, edit_id).options.scale if edit_id else True
+        findings = (
+            [row for *_, rows in edits.read_flagged(session, edit_id, EVERY_ROW) for row in rows] if edit_id else []
+        )
+    wanted = [
+        row["row"] for found in findings[:FAVOURED_ROWS] for row in (found, *found["neighbors"][:FAVOURED_NEIGHBORS])
+    ]
+    sample = take_sample(table.features(), table.labels(), wanted)
+    dates = table.description.date_formats()
+    features = [f.model_copy(update={"date_format": dates.get(f.name)}) for f in learn_features(sample.columns)]
+    return SkeletonPlotter(sample, features, [found["row"] for found in findings], scale)
+
+
+def _sample_for(database: Database, dataset_id: str, features: list[Feature]) -> Sample:
+    require_like(Table(database.read(datasets.get_dataset, dataset_id), {}), features)
+    return _sample(database, dataset_id)
+
+
+@lru_cache(maxsize=2)
+def _sample(database: Database, dataset_id: str) -> Sample:
+    table = database.read(load_table, dataset_id)
+    return take_sample(table.features(), table.labels())
