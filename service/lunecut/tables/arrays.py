@@ -77,6 +77,13 @@ def take(cells: Cells, rows: Integers) -> Cells:
     return cells.take(from_numpy(rows, rows < 0))
 
 
+def sample(cells: Cells, size: int) -> Cells:
+    """At least that many cells, evenly spread. Of a column in several pieces, from the first."""
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks > 1 and len(cells.chunk(0)) >= size:
+        cells = cells.chunk(0)
+    return cells if len(cells) < 2 * size else take(cells, np.arange(0, len(cells), len(cells) // size))
+
+
 def blanked(cells: Cells, rows: Mask) -> Cells:
     return pc.if_else(from_numpy(rows), NO_TEXT, cells) if rows.any() else cells
 
@@ -108,8 +115,11 @@ def renamed(codes: Integers, values: Sequence[str | None]) -> Categories:
 
 def compacted(column: Categories) -> Categories:
     """Only the values that occur, in sorted order."""
-    counts = counts_of(column).tolist()
-    return renamed(column.codes, [value if count else None for value, count in zip(column.values, counts, strict=True)])
+    used = np.zeros(len(column.values) + 1, bool)
+    used[column.codes] = True
+    if used[:-1].all() and column.values == sorted(set(column.values)):
+        return column
+    return renamed(column.codes, [value if kept else None for value, kept in zip(column.values, used, strict=False)])
 
 
 def as_text(cells: Cells) -> Cells:

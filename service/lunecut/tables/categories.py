@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 
 from lunecut.features.columns import Categories
-from lunecut.tables import arrays, missing
+from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.formulas import unescaped
 from lunecut.tables.grid import SPACES
@@ -23,10 +23,6 @@ def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
     return arrays.renamed(codes, [None if not text or text in markers else text for text in values])
 
 
-def feature_markers(extra: Iterable[str]) -> frozenset[str]:
-    return missing.ANYWHERE | {marker.strip() for marker in extra}
-
-
 def plain_spelling(text: str) -> str:
     """What `Yes`, `yes` and `yes.` share, and `1` and `1.0`, but not `7` and `007`."""
     if number := _DECIMAL.fullmatch(text):
@@ -34,12 +30,16 @@ def plain_spelling(text: str) -> str:
     return folded(text).removesuffix(".") or text
 
 
-def spellings(column: Categories, plain: Callable[[str], str]) -> list[list[str]]:
+def spellings(column: Categories) -> list[list[str]]:
     """Groups of values with one plain spelling, each with its commonest first."""
     groups: dict[str, list[str]] = {}
-    for code in (-arrays.counts_of(column)).argsort(kind="stable").tolist():
-        groups.setdefault(plain(column.values[code]), []).append(column.values[code])
-    return [group for group in groups.values() if len(group) > 1]
+    for value in column.values:
+        groups.setdefault(plain_spelling(value), []).append(value)
+    if len(groups) == len(column.values):
+        return []
+    counts = dict(zip(column.values, arrays.counts_of(column).tolist(), strict=True))
+    shared = (group for group in groups.values() if len(group) > 1)
+    return [sorted(group, key=lambda value: (-counts[value], len(value), value.isupper())) for group in shared]
 
 
 def merged(column: Categories, groups: Iterable[list[str]]) -> Categories:
@@ -48,14 +48,17 @@ def merged(column: Categories, groups: Iterable[list[str]]) -> Categories:
 
 
 def retyped_words(column: Categories) -> list[list[str]]:
-    """Groups such as `Paris`, `paris` and `PARIS`. In codes such as `Aa` or `AaBb`, the case may carry meaning."""
+    """Groups such as `Paris`, `paris` and `PARIS.`. In codes such as `Aa` or `AaBb`, the case may carry meaning."""
 
     def is_word(text: str) -> bool:
-        return (len(text) > 2 or text.lower() == "no") and (
-            text.islower() or text.isupper() or text.istitle() or text == text.capitalize()
+        is_long = len(text.rstrip(".")) > 2 or folded(text) in ("no", "no.")
+        return (
+            is_long
+            and text != text.swapcase()
+            and text in (text.lower(), text.upper(), text.title(), text.capitalize())
         )
 
-    return [group for group in spellings(column, folded) if all(map(is_word, group))]
+    return [group for group in spellings(column) if all(map(is_word, group))]
 
 
 def respelled(column: Categories, known: Collection[str]) -> Categories:

@@ -14,6 +14,7 @@ from lunecut.tables.grid import EXACT_INTEGERS
 from lunecut.tables.names import is_positional
 
 ROW_NUMBER, IDENTIFIER, FREE_TEXT, EMPTY = "row number", "identifier", "free text", "no values"
+ON_REQUEST = "ignored on request"
 ENOUGH_ROWS = 20  # in fewer, values can all differ, or count up, by chance
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#|№")
@@ -23,8 +24,8 @@ _SERIAL_NAMES = {
     *("index", "idx", "row", "rows", "rowindex", "rownames", "rowname", "unnamed", "obs", "sno", "sn", "srno", "slno"),
     *("record", "case", "instant", "ticket", "phone", "ssn", "isbn", "mrn", "sku", "name", "email", "seqn"),
 }
-_WORDS_IN_ID = re.compile(r"(ac|pa|val|sol|liqu|lip|hum|gr|b|flu|rap|o|br|m|a|k|v|r)id$")
-_QUANTITIES = {"age", "year", "month", "week", "day", "hour", "time", "t", "x", "y", "count", "size", "depth", "dose"}
+_WORDS_IN_ID = re.compile(r"(ac|pa|val|sol|liqu|lip|hum|gr|b|flu|rap|o|br|m|cov)id$")
+_QUANTITIES = {"age", "year", "month", "week", "day", "hour", "time", "t", "y", "count", "size", "depth", "dose"}
 
 
 class Naming(Enum):
@@ -42,40 +43,52 @@ def naming(name: str) -> Naming:
     if words[-1] in _ID_WORDS or words[0] in _ID_WORDS:
         return Naming.ID
     joined = "".join(words)
-    if joined.endswith("id") and not re.fullmatch(r"(user|customer|order|member|player|driver)id", joined):
-        return Naming.PLAIN if _WORDS_IN_ID.search(joined) else Naming.SERIAL
-    if words[-1] in _SERIAL_WORDS or joined in _SERIAL_NAMES or re.search(r"\w{3}(id|num|number)$", joined):
+    run_together = re.search(r"\w{3}(id|num|number)$", joined) and not _WORDS_IN_ID.search(joined)
+    if words[-1] in _SERIAL_WORDS or joined in _SERIAL_NAMES or run_together:
         return Naming.SERIAL
     return Naming.QUANTITY if _QUANTITIES.intersection(words) else Naming.PLAIN
+
+
+def may_name_identifier(name: str) -> bool:
+    return naming(name) in (Naming.ID, Naming.SERIAL)
 
 
 def numbers_reason(name: str, position: int, values: Floats) -> str | None:
     """Why a column of numbers is no feature, if it is none. That its values all differ is not enough."""
     head = values[:64]
-    if (np.abs(head - np.rint(head)) > 0).any():
+    if (np.isfinite(head) & (head != np.rint(head))).any():
+        return None
+    in_turn = head[0] in (0, 1) and head[-1] == head[0] + len(head) - 1
+    if not (position == 0 or may_name_identifier(name) or in_turn or (np.abs(head) >= EXACT_INTEGERS).any()):
         return None
     named, given = naming(name), values[~np.isnan(values)]
-    suspect = position == 0 or named in (Naming.ID, Naming.SERIAL)
-    if not suspect and len(np.unique(head)) < len(head) and not (np.abs(head) >= EXACT_INTEGERS).any():
-        return None
     if len(given) < 2 or (given != np.rint(given)).any() or np.abs(given).max() > 1e40:
         return None
-    distinct = len(np.unique(given))
-    steps = np.diff(given)
-    counts_up = given[0] in (0, 1) and bool((steps == 1).all())
+    if may_name_identifier(name):
+        if given.min() >= EXACT_INTEGERS:  # as floats, they may not even differ
+            return IDENTIFIER
+        # A Reynolds number is a measurement. An invoice number comes first, in turn, or with a fixed length.
+        doubtful = name.lower().endswith(("number", "num")) and position > 0
+        if doubtful and not (_mostly_rising(given) or given.max() < 10 * given.min()):
+            return None
+        if not named_identifier(name, len(np.unique(given)), len(given)):
+            return None
+        return ROW_NUMBER if named is Naming.SERIAL and _counts_up(given) else IDENTIFIER
+    if named is Naming.QUANTITY or name == "x":
+        return None
     unnamed = position == 0 and is_positional(name)
-    if named in (Naming.ID, Naming.SERIAL):
-        if named_identifier(name, distinct, len(given)):
-            return ROW_NUMBER if counts_up and named is Naming.SERIAL else IDENTIFIER
-    elif named is Naming.PLAIN and len(given) >= (5 if unnamed else ENOUGH_ROWS):
-        # Rows may have been shuffled, and a few taken out, since they were numbered.
-        dense = distinct == len(given) and 0 <= given.min() <= 2 and given.max() <= 1.1 * distinct
-        if counts_up or (position == 0 and dense and len(given) >= ENOUGH_ROWS):
-            return ROW_NUMBER
-        if len(given) >= ENOUGH_ROWS and np.median(given) >= EXACT_INTEGERS and given.max() < 2.0**64:
-            return IDENTIFIER
-        if unnamed and len(given) >= ENOUGH_ROWS and distinct >= 0.9 * len(given) and _handed_out_in_turn(given):
-            return IDENTIFIER
+    if len(given) >= (5 if unnamed else ENOUGH_ROWS) and _counts_up(given):
+        return ROW_NUMBER
+    if len(given) < ENOUGH_ROWS:
+        return None
+    # Rows may have been shuffled, and a few taken out, since they were numbered.
+    if position == 0 and 0 <= given.min() <= 2 and 0.9 * len(given) <= given.max() <= 1.1 * len(given):
+        return ROW_NUMBER if len(np.unique(given)) == len(given) else None
+    if given.min() >= EXACT_INTEGERS and given.max() < 2.0**64:  # more digits than any instrument gives
+        return IDENTIFIER
+    if unnamed and given.min() > 0 and np.median(given) >= 100_000 and len(np.unique(given)) >= 0.9 * len(given):
+        leading_digits = given / 10 ** np.floor(np.log10(given))
+        return IDENTIFIER if _mostly_rising(given) or _mostly_rising(leading_digits) else None
     return None
 
 
@@ -100,9 +113,9 @@ def text_reason(name: str, distinct: Cells, given: int, rows: int) -> str | None
     return None
 
 
-def _handed_out_in_turn(numbers: Floats) -> bool:
-    """Long numbers that mostly rise down the file, as numbers or as text."""
-    if np.median(numbers) < 100_000 or numbers.min() <= 0:
-        return False
-    leading = numbers / 10 ** np.floor(np.log10(numbers))
-    return bool(max(np.mean(np.diff(numbers) > 0), np.mean(np.diff(leading) > 0)) > 0.8)
+def _counts_up(numbers: Floats) -> bool:
+    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def _mostly_rising(numbers: Floats) -> bool:
+    return bool(np.mean(np.diff(numbers) > 0) > 0.8)

@@ -72,7 +72,7 @@ def _headings(grid: Grid, rows: Integers, texts: list[str], headers: Integers, e
     if not len(data):
         return rows[:0]
     sample = trimmed(arrays.take(grid.columns[0], data[:20])).drop_null().to_pylist()
-    over_numbers = sum(map(is_value, sample)) > 0.6 * len(sample)
+    over_numbers = len(grid.columns) > 2 and sum(map(is_value, sample)) > 0.6 * len(sample)
     over_prose = any(_NOTE.fullmatch(text) for text in sample)
     above_header = np.isin(data[np.searchsorted(data, rows).clip(max=len(data) - 1)], headers)
     is_heading = [
@@ -81,7 +81,7 @@ def _headings(grid: Grid, rows: Integers, texts: list[str], headers: Integers, e
         and (above or over_numbers or (not over_prose and _NOTE.fullmatch(text) is not None))
         for text, above in zip(texts, above_header.tolist(), strict=True)
     ]
-    return rows[np.array(is_heading)]
+    return np.compress(is_heading, rows)
 
 
 def _totals(grid: Grid, data: Mask) -> list[int]:
@@ -114,5 +114,4 @@ def _text_at(cells: Cells, row: int) -> str:
 def _adds_up(cells: Cells, above: Integers, row: int) -> bool:
     numbers = read_numbers(trimmed(arrays.take(cells, np.append(above, row)))).values
     with np.errstate(all="ignore"):
-        total = np.nansum(numbers[:-1])
-        return bool(np.isclose([total, total / len(above)], numbers[-1], rtol=1e-3).any())
+        return bool(numbers[-1] not in numbers[:-1] and np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-3))

@@ -7,7 +7,8 @@ import numpy as np
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.features.columns import Categories
 from lunecut.tables import arrays, missing
-from lunecut.tables.categories import merged, plain_spelling, read_categories, spellings
+from lunecut.tables.arrays import Cells
+from lunecut.tables.categories import merged, read_categories, spellings
 from lunecut.tables.grid import Grid, Request
 from lunecut.tables.names import quoted
 
@@ -23,15 +24,15 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
         markers |= missing.ANYWHERE
     codes, distinct = arrays.encoded(grid.columns[index])
     if len(distinct) > 20 * limit + 1000:  # too many to be spellings of few enough classes
-        raise _too_many(name, limit)
+        raise _too_many(name, limit, distinct)
     labels = read_categories(distinct, markers)
     labels = Categories(arrays.spread(labels.codes, codes, -1), labels.values)
     if not labels.values:
         raise InvalidInput(f"The label column {name} is empty. Set label= to the column that holds the classes.")
     if options.similar_labels == "merge":
-        labels = merged(labels, spellings(labels, plain_spelling))
+        labels = merged(labels, spellings(labels))
     if len(labels.values) > limit:
-        raise _too_many(name, limit)
+        raise _too_many(name, limit, distinct)
     if not (trusted or options.label_is_class or index in grid.categorical) and (sort := _other_sort(labels)):
         raise InvalidInput(
             f"The label column {name} looks like {sort}: it has {len(labels.values):,} different values. "
@@ -46,7 +47,7 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
             f"{place(doubtful[0])}: the label {quoted(doubtful[0])} in column {name} may mean missing. "
             "Set missing_labels=skip to leave such rows out, or missing_labels=keep to make it a class."
         )
-    if options.similar_labels is None and (groups := spellings(labels, plain_spelling)):
+    if options.similar_labels is None and (groups := spellings(labels)):
         usual, other = groups[0][:2]
         how = "case" if usual.lower() == other.lower() else "form"
         raise InvalidInput(
@@ -56,11 +57,11 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
     return labels
 
 
-def _too_many(name: str, limit: int) -> TooLarge:
-    return TooLarge(
-        f"The label column {name} has more than {limit:,} classes, like a measurement or an identifier. "
-        "Set label= to the column that holds the classes, or merge rare ones."
-    )
+def _too_many(name: str, limit: int, distinct: Cells) -> InvalidInput:
+    remedy = "Set label= to the column that holds the classes"
+    if arrays.matches(arrays.as_text(distinct[:100]), r"^\s*[-+]?\d*[.,]\d*[1-9]").mean() > 0.5:
+        return InvalidInput(f"The label column {name} looks like a measurement, not like classes. {remedy}.")
+    return TooLarge(f"The label column {name} has more than {limit:,} classes. {remedy}, or merge rare ones.")
 
 
 def _other_sort(labels: Categories) -> str | None:

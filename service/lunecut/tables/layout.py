@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise, zip_longest
 from statistics import median_high
 
 from lunecut.tables.dates import looks_like_date
@@ -16,7 +16,10 @@ HEAD_ROWS = 200
 HEAD_CELLS = 20_000
 MOST_ROWS_BELOW_HEADER = 3
 
-_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?-?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eE][-+]?\d+)?[ \xa0]?[%$€£)-]?")
+_NUMBER = re.compile(
+    r"[-+−(]?[$€£¥]? ?-?(\d([\d.,']|[ \xa0\u202f]\d{3}(?!\d))*|[.,]\d+)([eE][-+]?\d+)?[ \xa0]?[%$€£)-]?"
+)
+_DASHES = re.compile(r"[-=:+ ]*[-=–][-=:+ ]*")
 _RULE = re.compile(r"[-=:+| ]*[-=]{3}[-=:+| ]*")
 
 
@@ -31,7 +34,7 @@ class Layout:
 
 def is_value(cell: str) -> bool:
     """Whether the cell is a number or a date."""
-    return _NUMBER.fullmatch(cell) is not None or (len(cell) > 5 and looks_like_date(cell))
+    return len(cell) < 100 and (_NUMBER.fullmatch(cell) is not None or (len(cell) > 5 and looks_like_date(cell)))
 
 
 def find_layout(rows: list[list[str]], request: Request) -> Layout:
@@ -44,7 +47,7 @@ def find_layout(rows: list[list[str]], request: Request) -> Layout:
     first_row = positions[first] if first < len(positions) else len(rows)
     if header is None:
         return Layout(None, first_row, head.width, first)
-    names = head.rows[header]
+    names = head.names(header, first)
     if head.has_row_names(names, first):
         names = ["", *names]
     # Unnamed columns belong to the table only if most rows have them.
@@ -98,6 +101,18 @@ class _Head:
             top = next((index for index in range(top) if not self._is_title(self.rows[index])), top)
         return None, top
 
+    def names(self, header: int, first: int) -> list[str]:
+        """The header's names. Where it spans two rows, as merged cells do, each column takes the lower name."""
+        names = self.rows[header]
+        if names[0] == "#" and len(names) == self.width + 1:  # NumPy writes the header as a comment
+            return names[1:]
+        names = [re.sub(r"^# (?!of\b)", "", names[0]), *names[1:]]
+        if first > header + 1 and _fills_gaps(self.rows[header + 1], names):
+            return _two_row_names(names, self.rows[header + 1])
+        if header and len(self.rows[header - 1]) == len(names) and _filled(self.rows[header - 1]) > 1:
+            return _two_row_names(self.rows[header - 1], names)
+        return names
+
     def has_row_names(self, names: list[str], first: int) -> bool:
         """R gives its column of row names no cell in the header."""
         rows = [row for row in self.rows[first:] if len(row) == self.width]
@@ -108,7 +123,7 @@ class _Head:
         return distinct or "column_1" in self.request.names
 
     def _spans_table(self, row: list[str]) -> bool:
-        if row[0].startswith(("#", "%", "//")) and len(row) != self.width:
+        if row[0].startswith(("#", "%", "//")) and len(row) - (row[0] == "#") != self.width != len(row):
             return False
         return _filled(row) > self.usual_filled / 2 and not _RULE.fullmatch("".join(row))
 
@@ -153,13 +168,14 @@ class _Head:
                 if self._is_data(row) or self._recurring(index):
                     break
                 above.append(index)
-        return max(above, key=lambda index: min(_filled(self.rows[index]), self.width), default=top)
+        above = [index for index in above if not self.rows[index][0].startswith("# ")] or above[-1:]
+        return max(above, key=lambda index: min(sum(map(_is_given, self.rows[index])), self.width), default=top)
 
     def _recurring(self, index: int) -> int:
         """How many of the row's words come again further down their columns, as categories do."""
         row = self.rows[index]
         spelling = "".join(row).lower()
-        words = [(place, cell) for place, cell in enumerate(row) if _is_given(cell) and not is_value(cell)]
+        words = list(islice(((at, cell) for at, cell in enumerate(row) if _is_given(cell) and not is_value(cell)), 50))
         below = [other for other in self.rows[index + 1 :] if len(other) == len(row)]
         below = [other for other in below if other[0] != row[0] or "".join(other).lower() != spelling]
         count = sum(any(other[place] == cell for other in below) for place, cell in words)
@@ -186,13 +202,32 @@ class _Head:
 
     def _is_units(self, index: int) -> bool:
         row = self.rows[index]
-        if _RULE.fullmatch("".join(row)) and all("--" in cell or "==" in cell for cell in row if cell):
+        if (
+            self.width > 1 and all(_DASHES.fullmatch(cell) for cell in row if cell) and not self._dashes_are_data()
+        ):  # a rule, or "no unit" throughout
             return True
         numbers, words = self._over_numbers(row)
         if numbers or not words or self._recurring(index):
             return False
         # With one numeric column, only the gaps elsewhere tell a unit from a stray word in a data row.
-        return words > 1 or sum(map(_is_given, row)) == 1 or all(cell[0] in "([" for cell in row if _is_given(cell))
+        given = [cell for cell in row if _is_given(cell)]
+        return words > 1 or len(given) == 1 < self.width or all(cell[0] in "([" for cell in given)
+
+    def _dashes_are_data(self) -> bool:
+        return not self.numeric and any("-" in row for row in self.body)
+
+
+def _fills_gaps(lower: list[str], upper: list[str]) -> bool:
+    return any(_is_given(below) and not above for above, below in zip(upper[1:], lower[1:], strict=False))
+
+
+def _two_row_names(groups: list[str], names: list[str]) -> list[str]:
+    """A name that several groups share gets its group's in front."""
+    counts, group, joined = Counter(names), "", []
+    for upper, lower in zip_longest(groups, names, fillvalue=""):
+        group = upper or group
+        joined.append(f"{group} {lower}".strip() if lower and counts[lower] > 1 else lower or upper)
+    return joined
 
 
 def _is_given(cell: str) -> bool:

@@ -1,24 +1,21 @@
 """A user's file becomes a table. Uploads and files sent for prediction are read by the same steps."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories, Column, Columns
 from lunecut.features.schema import Feature
 from lunecut.options.limits import TableLimits
 from lunecut.options.reading import ReadOptions
-from lunecut.tables import arrays, identifiers
+from lunecut.tables import identifiers
 from lunecut.tables.categories import respelled
 from lunecut.tables.description import ColumnDescription, Kind, TableDescription
-from lunecut.tables.formats.opening import open_grid
-from lunecut.tables.formulas import unescaped
-from lunecut.tables.grid import Grid, Request, trimmed
+from lunecut.tables.grid import Request
+from lunecut.tables.headed import FORM_OPTIONS, open_like, open_named
 from lunecut.tables.kinds import ColumnReader
 from lunecut.tables.labels import read_labels
 from lunecut.tables.leaks import find_leaks
-from lunecut.tables.names import find_column, match_columns, numbered, positional, quoted, tidy
+from lunecut.tables.names import find_column, match_columns, quoted
 from lunecut.tables.table import Stored, Table, Unlabelled, count_classes
 
 KINDS: tuple[Kind, ...] = ("numeric", "categorical", "ignored")
@@ -27,14 +24,15 @@ KINDS: tuple[Kind, ...] = ("numeric", "categorical", "ignored")
 def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: TableDescription | None = None) -> Table:
     """`like` lends its label, its columns' names, kinds and formats, and the options that it was read with."""
     given, options = options, _inherit(options, like)
-    expected = like.names() if like else [options.label] if options.label else []
-    request = Request(options, limits, expected, like.detected.header if like else True)
-    grid = _named(open_grid(data, request), request, [expected] if like else [])
     if like:
-        grid = _respelled(grid, expected)
+        request = Request(options, limits, like.names(), like.detected.header)
+        grid = open_like(data, request, [like.names()], [options.label or like.label], like.options)
+    else:
+        request = Request(options, limits, [options.label] if options.label else [])
+        grid = open_named(data, request)
     if len(grid.names) < 2:
         raise InvalidInput("The table has only one column. It needs a label and a feature; check separator=.")
-    label = _label_column(grid, options.label)
+    label = grid.names[-1] if options.label is None else find_column(options.label, grid.names, "label")
     labels = read_labels(grid, grid.names.index(label), request, trusted=like is not None and like.label == label)
     if like and options.similar_labels != "keep":
         labels = respelled(labels, like.classes)
@@ -45,7 +43,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     if asked.get(label, "categorical") != "categorical":
         raise InvalidInput(f"Column {quoted(label)} is the label, so it cannot be {asked[label]}. Set label=.")
     known = {column.name: column for column in like.columns if column.reason != identifiers.EMPTY} if like else {}
-    reader = _column_reader(grid, options, like)
+    reader = ColumnReader(grid, options, like.detected if like else None)
     cells: dict[str, Stored] = {}
     columns = []
     for index, name in enumerate(grid.names):
@@ -69,7 +67,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         columns=columns,
         unlabelled_rows=len(labelled) - len(labels),
         detected=grid.noting(decimal=reader.decimal()).detected,
-        options=options,
+        options=_with_form(options, like),
         warnings=find_leaks(features, labels) + reader.warnings,
     )
     return Table(description, cells)
@@ -85,14 +83,14 @@ def read_for_prediction(
     wanted = [feature.name for feature in features]
     orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
     request = Request(options, limits, orders[0], like.detected.header if like else True)
-    grid = _respelled(_named(open_grid(data, request), request, orders), orders[0])
+    grid = open_like(data, request, orders, wanted, like.options if like else ReadOptions())
     positions = {name: index for index, name in enumerate(grid.names)}
     if absent := [name for name in wanted if name not in positions]:
         others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
         raise InvalidInput(f"The file lacks the column {quoted(absent[0])}{others}, which the model needs.")
     asked = _asked_kinds(grid.names, options, given)
     known = {column.name: column for column in like.columns} if like else {}
-    reader = _column_reader(grid, options, like)
+    reader = ColumnReader(grid, options, like.detected if like else None)
     columns: dict[str, Column] = {}
     for feature in features:
         name = feature.name
@@ -113,65 +111,27 @@ def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDes
         return like is None or name != like.label
     if known.kind == "ignored":
         return known.reason != identifiers.EMPTY
-    return identifiers.naming(name) in (identifiers.Naming.ID, identifiers.Naming.SERIAL)
+    return identifiers.may_name_identifier(name)
 
 
 def _inherit(options: ReadOptions, like: TableDescription | None) -> ReadOptions:
-    """Options that settled the meaning of cells carry over. Those of a file's form are used only as far as they fit."""
+    """Options that settled the meaning of cells carry over. Those of a file's form may not fit this one."""
     if like is None:
         return options
-    form = {"separator", "decimal", "header", "skip_rows", "sheet"}
     given = options.model_dump(exclude_defaults=True)
-    inherited = like.options.model_dump(exclude_defaults=True, exclude=form) | {"label": like.label}
+    inherited = like.options.model_dump(exclude_defaults=True, exclude={*FORM_OPTIONS, "decimal"}) | {
+        "label": like.label
+    }
     overridden = {name for kind in KINDS for name in getattr(options, kind)}
     for kind in KINDS:
         given[kind] = [name for name in inherited.get(kind, []) if name not in overridden] + given.get(kind, [])
     return ReadOptions.model_validate(inherited | given)
 
 
-def _column_reader(grid: Grid, options: ReadOptions, like: TableDescription | None) -> ColumnReader:
-    same_form = like is not None and like.detected.separator == grid.detected.separator
-    return ColumnReader(grid, options, like.detected.decimal if like and same_form else None)
-
-
-def _named(grid: Grid, request: Request, orders: Sequence[Sequence[str]]) -> Grid:
-    """Every column gets a name of its own. A file without a header takes the first of `orders` that fits it."""
-    if not len(grid):
-        raise InvalidInput("The file has no data rows.")
-    names = unescaped(arrays.from_texts([tidy(name) for name in grid.names])).to_pylist()
-    filled = [bool(name) or _has_values(cells) for name, cells in zip(names, grid.columns, strict=True)]
-    if not grid.detected.header:
-        width = max((index + 1 for index, has in enumerate(filled) if has), default=0)
-        fitting = [order for order in orders if len(order) == len(names)] or [o for o in orders if len(o) == width]
-        names = list(fitting[0]) if fitting else [""] * width
-        filled = [index < len(names) for index in range(len(filled))]
-    used = [index for index, has in enumerate(filled) if has]
-    request.check_size(len(grid), len(used))
-    repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    if repeated and request.options.duplicate_names is None:
-        raise InvalidInput(
-            f"Several columns are named {quoted(repeated[0])}. Rename them, or set duplicate_names=number "
-            "to tell them apart, or header=false if that row is data."
-        )
-    return replace(
-        grid,
-        names=numbered([names[index] or positional(index) for index in used]),
-        columns=[grid.columns[index] for index in used],
-        categorical=frozenset(place for place, index in enumerate(used) if index in grid.categorical),
-    )
-
-
-def _has_values(cells: arrays.Cells) -> bool:
-    return any(trimmed(part).null_count < len(part) for part in (cells[:1], cells))
-
-
-def _respelled(grid: Grid, known: Sequence[str]) -> Grid:
-    spellings = {found: name for name, found in match_columns(known, grid.names).items()}
-    return replace(grid, names=[spellings.get(name, name) for name in grid.names])
-
-
-def _label_column(grid: Grid, label: str | None) -> str:
-    return grid.names[-1] if label is None else find_column(label, grid.names, "label")
+def _with_form(options: ReadOptions, like: TableDescription | None) -> ReadOptions:
+    """Handed on, so that a chain of files, each like the last, keeps the first one's form."""
+    earlier = like.options.model_dump(include=FORM_OPTIONS) if like else {}
+    return options.model_copy(update=earlier | options.model_dump(include=FORM_OPTIONS, exclude_none=True))
 
 
 def _asked_kinds(names: Sequence[str], options: ReadOptions, given: ReadOptions) -> dict[str, Kind]:

@@ -75,13 +75,15 @@ class Table:
         for column in self.cells.values():
             if isinstance(column, np.ndarray):
                 gaps = np.isnan(column)  # NaN has many bit patterns
-                digest.update(np.ascontiguousarray(np.where(gaps, np.nan, column) if gaps.any() else column, "<f8"))
+                digest.update(
+                    np.ascontiguousarray(np.where(gaps, np.nan, column) if gaps.any() else column, "<f8").data
+                )
             elif isinstance(column, Categories):
                 column = arrays.compacted(column)
                 digest.update(json.dumps(column.values).encode())
-                digest.update(np.ascontiguousarray(column.codes, "<i4"))
+                digest.update(np.ascontiguousarray(column.codes, "<i4").data)
             else:
-                digest.update(np.ascontiguousarray(arrays.to_numpy(pc.binary_length(column), np.int32, -1), "<i4"))
+                digest.update(np.ascontiguousarray(arrays.to_numpy(pc.binary_length(column), np.int32, -1), "<i4").data)
                 digest.update(arrays.text_bytes(column.drop_null()))
         return digest.hexdigest()
 

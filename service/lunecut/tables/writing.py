@@ -29,7 +29,7 @@ def csv_chunks(
     own = {} if table is None else table.shown() if isinstance(table, Table) else table.identifiers
     extra = extra or {}
     added = dict(zip(numbered([*own, *extra])[len(own) :], extra.values(), strict=True))
-    columns = added | own if isinstance(table, Table) else own | added
+    columns: dict[str, Any] = added | own if isinstance(table, Table) else own | added
     if header:
         yield (",".join(_quoted(arrays.from_texts(list(columns))).to_pylist()) + "\n").encode()
     spellings = {

@@ -12,7 +12,7 @@ from lunecut.errors import InvalidInput
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected
-from lunecut.tables.formats.dialects import WIDE_GAPS, Dialect, find_separator, regular
+from lunecut.tables.formats.dialects import HEAD_BYTES, WIDE_GAPS, Dialect, find_separator, regular, unwrapped
 from lunecut.tables.formats.uneven import UnevenRows, refuse_spilled_cells
 from lunecut.tables.grid import Grid, Request
 from lunecut.tables.interruptions import without_interruptions
@@ -29,12 +29,12 @@ def read_delimited(data: bytes, request: Request) -> Grid:
     options = request.options
     hint = _EXCEL_HINT.match(data)
     above = max(options.skip_rows or 0, bool(hint))
-    data = data[line_start(data, above) :]
+    request.check_size(0, _first_width(data))
+    data = unwrapped(data[line_start(data, above) :])
     found = options.separator or (hint[1].decode() if hint else find_separator(data, request))
     if options.separator == " " and find_separator(data, request) == WIDE_GAPS:
         found = WIDE_GAPS
     check_rows(data, request)
-    request.check_size(0, _first_width(data, found))
     data, separator = regular(data, found)
     dialect = Dialect(separator)
     head = dialect.head(data)
@@ -114,11 +114,11 @@ def split_cells(body: pa.Buffer, dialect: Dialect, width: int, uneven: UnevenRow
     raise InvalidInput("The rows cannot be told apart. Check the file's quotes, or set separator=.")
 
 
-def _first_width(data: bytes, separator: str) -> int:
-    """Somewhat fewer than the cells of an enormous first line, counted without splitting it."""
-    first = _LINE.match(data)
-    end = first.end() if first else 0
-    return 0 if separator.isspace() or data.find(b'"', 0, end) >= 0 else data.count(separator.encode(), 0, end) // 10
+def _first_width(data: bytes) -> int:
+    """Well under the cells of the first line, so that an enormous one is refused before it is split."""
+    first = _LINE.match(data, 0, HEAD_BYTES)
+    line = first[0] if first else b""
+    return max(*map(line.count, (b",", b";", b"\t", b"|")), len(line.split(None, 10**5))) // 20
 
 
 def _line_ends(data: bytes) -> int:

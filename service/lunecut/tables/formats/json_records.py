@@ -19,7 +19,8 @@ from lunecut.tables.names import folded
 
 BATCH_BYTES = 2**20
 
-_START = re.compile(rb'\s*(\{\s*("|\}\s*(\{|$))|\[\s*(\{|\[|\]\s*$))')
+_COMMENTS = re.compile(rb"(?:\s*+//[^\r\n]*+)*+")
+_START = re.compile(_COMMENTS.pattern + rb'\s*(\{\s*("|\}\s*(\{|$))|\[\s*(\{|\[|\]\s*$))')
 _BETWEEN_RECORDS = re.compile(rb"\}\s*,?\s*\{|\]\s*,\s*\[")
 _NEXT_LINE = re.compile(rb"[}\]][ \t]*[\r\n]\s*[{\[]")
 _NOT_JSON = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN|(-?Infinity)')
@@ -30,6 +31,7 @@ def is_json(data: bytes) -> bool:
 
 
 def read_json(data: bytes, request: Request) -> Grid:
+    data = _COMMENTS.sub(lambda comments: b"\n" * comments[0].count(b"\n"), data, count=1)
     most = request.limits.max_rows
     if len(data) > 3 * most and data.count(b"{") + data.count(b"[") > most:
         request.check_size(sum(1 for _ in islice(_BETWEEN_RECORDS.finditer(data), most)) + 1, 0)
@@ -130,7 +132,7 @@ def _columns_of(records: list[dict[str, Any]], request: Request, prefix: str = "
     keys = dict.fromkeys(chain.from_iterable(records))
     request.check_size(len(records), len(keys))
     complete = min(map(len, records)) == len(keys)
-    columns = {}
+    columns: dict[Any, Any] = {}
     for key in keys:
         values = list(map(itemgetter(key), records)) if complete else [record.get(key) for record in records]
         first = next((value for value in values if value is not None), None)

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 from lunecut.errors import InvalidInput, LunecutError
 from lunecut.tables.formats.arff import is_arff, read_arff
@@ -20,7 +20,7 @@ from lunecut.tables.formats.text import as_utf8
 from lunecut.tables.formats.workbook import is_workbook, read_workbook
 from lunecut.tables.grid import Grid, Request
 
-_STREAMS = {
+_STREAMS: dict[str, tuple[bytes, Callable[..., Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh\d1AY&SY", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),

@@ -54,8 +54,8 @@ class UnevenRows:
             return grid
         total, choice = len(grid) + self.count, self.request.options.uneven_rows
         source = np.zeros(total, np.int64)  # each row's place among the pieces, or -1 to leave it out
-        for rows, _ in self.by_width.values():
-            source[rows] = -1
+        for numbers, _ in self.by_width.values():
+            source[numbers] = -1
         source[source == 0] = np.arange(len(grid))
         pieces = [list(cells.chunks) for cells in grid.columns]
         pads, size, skipped, faults = self._pads_short_rows(grid), len(grid), 0, []

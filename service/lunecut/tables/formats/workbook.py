@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -13,7 +14,7 @@ from lunecut.tables.description import Detected
 from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of
 from lunecut.tables.interruptions import without_interruptions
 from lunecut.tables.layout import HEAD_CELLS, HEAD_ROWS, find_layout
-from lunecut.tables.names import folded, quoted
+from lunecut.tables.names import folded, is_positional, match_columns, quoted, tidy
 
 BATCH_CELLS = 200_000
 CELL_BYTES = 8  # at the least, in a sheet's XML
@@ -72,20 +73,26 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
 
 def _first_table(book: CalamineWorkbook, names: list[str], request: Request) -> CalamineSheet:
     """The first sheet. A cover sheet gives way to a later one that has the columns asked for."""
-    known, first = {folded(name) for name in request.names}, None
+    first = None
     for name in names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        if sheet.height < 2:
-            continue
-        first = first or sheet
-        head = ([folded(text_of(cell)) for cell in row] for row in islice(sheet.iter_rows(), 30))
-        if not known and sheet.width > 1:
-            return sheet
-        if known and ("column_1" in known or any(len(known.intersection(row)) > len(known) / 2 for row in head)):
-            return sheet
+        if sheet.height > 0:
+            if len(names) == 1 or _has_table(sheet, request):
+                return sheet
+            first = first or sheet
     if first is None:
         raise InvalidInput("The workbook has no data rows.")
     return first
+
+
+def _has_table(sheet: CalamineSheet, request: Request) -> bool:
+    if sheet.height < 2 or (sheet.width < 2 and not request.names):
+        return False
+    if all(map(is_positional, request.names)) or sheet.width > request.limits.max_columns:
+        return True
+    head = [[text_of(cell) for cell in row] for row in islice(sheet.iter_rows(), 50)]
+    names = find_layout(head, replace(request, names=())).names or []
+    return len(match_columns(request.names, list(map(tidy, names)))) > len(request.names) / 2
 
 
 def _read_sheet(sheet: CalamineSheet, request: Request) -> Grid:

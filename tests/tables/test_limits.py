@@ -1,0 +1,131 @@
+"""Input past a limit, and input that is no table, is refused and never crashes."""
+
+import contextlib
+import gzip
+import io
+import json
+import tracemalloc
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lunecut.errors import LunecutError, TooLarge
+from lunecut.options.limits import TableLimits
+from lunecut.tables.parts import from_parts, to_parts
+from tests.tables.samples import CLEAN, as_bytes, download, labelled, parquet, predicted, read
+from tests.tables.test_forms import FORMS
+
+FORMATS = ["semicolons", "trailing separator", "aligned", "xlsx", "parquet", "arff", "json", "json lines", "gzip"]
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize(("limit", "size"), [("max_rows", 40), ("max_columns", 6), ("max_classes", 2)])
+def test_limits_are_exact(form, limit, size):
+    assert len(read(FORMS[form], limits=TableLimits(**{limit: size}))) == 40
+    with pytest.raises(TooLarge, match=f"more than {size - 1} {limit.removeprefix('max_')}"):
+        read(FORMS[form], limits=TableLimits(**{limit: size - 1}))
+
+
+def test_line_breaks_within_cells_are_not_rows():
+    assert len(read(labelled(["a\n" * 3000 + "b"] * 2), limits=TableLimits(max_rows=2))) == 2
+
+
+def far_cell():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD20000"] = "x", 1
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gzip.compress(b"1,a\n" * 5_000_000, 1),
+        lambda: b"1,a\n" * 200_000,
+        lambda: b"1," * 400_000,
+        lambda: b"1 " * 400_000,
+        lambda: json.dumps([{}] * 200_000).encode(),
+        lambda: parquet({"x": ["long" * 2000] * 900, "y": [1] * 900}),
+        far_cell,
+    ],
+)
+def test_a_refusal_takes_little_memory(make):
+    data = make()
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLarge):
+            read(data, limits=TableLimits(max_upload_bytes=10**6, max_rows=1000))
+        assert tracemalloc.get_traced_memory()[1] < 6 * 10**6
+    finally:
+        tracemalloc.stop()
+
+
+def read_or_refused(data, **options):
+    with contextlib.suppress(LunecutError):
+        predicted(data, CLEAN_TABLE, **options)
+    try:
+        table = read(data, **options)
+    except LunecutError:
+        return
+    assert "\\u0000" not in table.description.model_dump_json().replace("\\\\", "")
+    assert from_parts(table.description, [part.data for part in to_parts(table)]).digest() == table.digest()
+    assert len(json.loads(json.dumps(table.records(), allow_nan=False))) == table.description.rows
+    assert download(table)
+
+
+CLEAN_TABLE = read(CLEAN)
+PIECES = [
+    *',,,,;;\t|  \n\n\n\r""\'\\\0#%{}[]:-.=é',
+    *(
+        "1",
+        "2.5",
+        "1,234",
+        "1e999",
+        "a",
+        "b",
+        "age",
+        "NA",
+        "?",
+        "Total",
+        "01/02/2024",
+        "2024-01-31",
+        "$5",
+        "٣",
+        "\ufeff",
+    ),
+    *("@relation r\n", "@attribute a real\n", "@attribute b {a,b}\n", "@data\n", '{"a":', "null", "sep=;\n", "```"),
+]
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
+OPTIONS = st.fixed_dictionaries(
+    {},
+    optional={
+        "header": st.booleans(),
+        "separator": st.sampled_from(",; "),
+        "decimal": st.sampled_from(".,"),
+        "skip_rows": st.integers(0, 3),
+        "uneven_rows": st.sampled_from(["skip", "fit"]),
+        "duplicate_names": st.just("number"),
+    },
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(PIECES),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "A", "", "0", "\0"]), inner),
+    max_leaves=12,
+)
+EXAMPLES = settings(max_examples=150, derandomize=True, deadline=None)
+
+
+@EXAMPLES
+@given(st.binary() | TEXTS | JSON.map(json.dumps), OPTIONS)
+def test_any_bytes_are_read_or_refused(data, options):
+    read_or_refused(data, **options)
+
+
+@EXAMPLES
+@given(st.sampled_from(list(FORMS)), st.floats(0, 1), st.integers(0, 30), st.binary(max_size=3) | TEXTS)
+def test_a_damaged_file_is_read_or_refused(form, place, lost, gained):
+    data = as_bytes(FORMS[form])
+    start = int(place * len(data))
+    read_or_refused(data[:start] + as_bytes(gained) + data[start + lost :])
