@@ -17,7 +17,7 @@ def test_memory_and_series_stay_bounded_and_aliased_versions_stay(new_database, 
         assert sorted(version for _, version in catalog.loaded) == [1, 28, 29, 30]
         (snapshot,) = await Meter(catalog).snapshots()
         assert len(snapshot.versions) == 3
-        catalog.database_is_up = False
+        catalog.outages.is_down = True
         assert await catalog.find("m", "production") is production
 
     with open_database(new_database()) as database:

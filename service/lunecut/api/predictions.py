@@ -138,7 +138,7 @@ async def _delegate(
     body: bytes | IO[bytes],
 ) -> Reply:
     (reply, counts), output = await service.delegate_writing(
-        "predictions:answer", version.stored, call, wishes, headers, body
+        "predictions:answer", version.stored, call, wishes, headers, body, needs_database=False
     )
     version.traffic.counts += counts
     return Reply(output, reply.content_type, reply.headers)

@@ -81,7 +81,7 @@ def new_router(prefix: str, tag: str) -> APIRouter:
 @asynccontextmanager
 async def uploaded(service: Service, request: Request) -> AsyncIterator[tuple[bytes, bytes | IO[bytes]]]:
     """The Content-Type and the body of a file that is bound for the database."""
-    service.catalog.require_database()
+    service.outages.refuse_if_down()
     limit, length = service.settings.max_upload_bytes, request.headers.get("content-length")
     body = await receive_body(request.receive, length, SMALL_UPLOAD_BYTES, limit, "LUNECUT_MAX_UPLOAD_BYTES")
     try:
@@ -93,7 +93,6 @@ async def uploaded(service: Service, request: Request) -> AsyncIterator[tuple[by
 
 async def written_by(service: Service, task: str, *arguments: Any, media_type: str, file_name: str = "") -> Response:
     """Reply with what a task reads from the database and writes to a file."""
-    service.catalog.require_database()
     _, output = await service.delegate_writing(task, *arguments)
     headers = {"content-length": str(output.seek(0, 2))}
     if file_name:

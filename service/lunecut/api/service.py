@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
@@ -30,6 +31,7 @@ class Service:
         self.database = Database(database_url(settings))
         self.queue = JobQueue(self.database, settings.max_queued_jobs)
         self.catalog = Catalog(self.database, settings.cached_versions)
+        self.outages = self.catalog.outages
         self.meter = Meter(self.catalog)
         self.helpers = ProcessPool(settings.helper_processes, f"{TASKS}.warmup:warm_up" if warm_helper else None)
         self.is_draining = False
@@ -66,18 +68,18 @@ class Service:
 
     async def blocking(self, work: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
         """Run database work in a thread, or refuse at once during an outage."""
-        self.catalog.require_database()
-        return await run_in_threadpool(work, *arguments, **keywords)
+        return await self.outages.guard(lambda: run_in_threadpool(work, *arguments, **keywords))
 
-    async def delegate(self, task: str, *arguments: Any) -> Any:
+    async def delegate(self, task: str, *arguments: Any, needs_database: bool = True) -> Any:
         """Call `module:function` of the tasks package in a child process, with the settings and these arguments."""
-        return await self.helpers.run(_call_task, task, self.settings, *arguments)
+        start = partial(self.helpers.run, _call_task, task, self.settings, *arguments)
+        return await (self.outages.guard(start) if needs_database else start())
 
-    async def delegate_writing(self, task: str, *arguments: Any) -> tuple[Any, IO[bytes]]:
+    async def delegate_writing(self, task: str, *arguments: Any, needs_database: bool = True) -> tuple[Any, IO[bytes]]:
         """The same, with a file as the last argument, which is returned for the caller to send and close."""
         output = TemporaryFile()  # noqa: SIM115
         try:
-            return await self.delegate(task, *arguments, output), output
+            return await self.delegate(task, *arguments, output, needs_database=needs_database), output
         except BaseException:
             output.close()
             raise

@@ -94,7 +94,7 @@ async def _work(settings: Settings) -> NoReturn:
             "executor_id": heartbeat.worker_id,
             "serializer": DBOSPortableJSONSerializer(),
             "run_migrations": False,
-            "sys_db_pool_size": 5,
+            "sys_db_pool_size": 8,
             "log_level": "WARNING",
         }
     )

@@ -13,14 +13,15 @@ from sqlalchemy.orm import Session
 from lunecut.errors import LunecutError, Unavailable
 from lunecut.logs import log
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.serving.outages import Outages
 from lunecut.store import aliases, versions
 from lunecut.store.aliases import Route
-from lunecut.store.database import UNREACHABLE, Database
+from lunecut.store.database import Database
 from lunecut.store.registry import current_revision
 
 Result = TypeVar("Result")
 POLL_SECONDS = 0.2
-PATIENCE_SECONDS = 3
+REFRESH_SECONDS = 3
 
 
 class Catalog:
@@ -31,7 +32,7 @@ class Catalog:
         self.routes: dict[tuple[str, str], Route] = {}
         self.loaded: dict[tuple[str, int], LoadedVersion] = {}
         self.revision: int | None = None
-        self.database_is_up = True
+        self.outages = Outages()
         self.uses = count(1)
         self.loader = ThreadPoolExecutor(1, "catalog")
 
@@ -55,32 +56,21 @@ class Catalog:
             while True:
                 await asyncio.sleep(POLL_SECONDS)
                 try:
-                    if await self._poll(probe) != self.revision:
-                        await self.refresh()
+                    if await self.outages.probe(lambda: probe.read(current_revision)) != self.revision:
+                        await asyncio.wait_for(self.refresh(), REFRESH_SECONDS)
+                except (Unavailable, TimeoutError):
+                    pass  # the next round tries again
                 except Exception as error:
-                    if self.database_is_up:
-                        self.database_is_up = False
-                        log("The database is down; loaded versions keep answering", level=logging.ERROR, error=error)
+                    log("Following other replicas failed", level=logging.ERROR, error=error)
         finally:
             probe.engine.dispose()
 
     def require_database(self) -> None:
-        if not self.database_is_up:
-            raise Unavailable(UNREACHABLE)
-
-    async def _poll(self, probe: Database) -> int:
-        answer = asyncio.ensure_future(asyncio.to_thread(probe.read, current_revision))
-        if not (await asyncio.wait([answer], timeout=PATIENCE_SECONDS))[0]:
-            self.database_is_up = False
-        revision = await answer
-        if not self.database_is_up:
-            self.database_is_up = True
-            log("The database is back")
-        return revision
+        self.outages.refuse_if_down()
 
     async def _in_loader(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        self.require_database()
-        return await asyncio.get_running_loop().run_in_executor(self.loader, self.database.read, work, *arguments)
+        loop = asyncio.get_running_loop()
+        return await self.outages.guard(lambda: loop.run_in_executor(self.loader, self.database.read, work, *arguments))
 
     def _find_route(self, session: Session, model: str, alias: str) -> Route:
         self._refresh(session)

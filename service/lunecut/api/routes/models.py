@@ -106,7 +106,6 @@ async def evaluate_version(
     service: Served, name: ModelName, version: VersionNumber, asked: Annotated[Evaluation, Body(examples=EXAMPLES)]
 ) -> Metrics:
     """Scores the version on any labelled dataset. Nothing is stored."""
-    service.catalog.require_database()
     metrics: Metrics = await service.delegate("versions:evaluate", name, version, asked.dataset_id)
     return metrics
 

@@ -1,6 +1,5 @@
 """Health checks and metrics."""
 
-import asyncio
 from contextlib import suppress
 
 from fastapi import Response
@@ -16,7 +15,6 @@ from lunecut.serving.exposition import Exposition, JobFigures
 from lunecut.store import jobs
 
 router = new_router("", "Operations")
-DATABASE_PATIENCE_SECONDS = 2
 
 
 @router.get("/healthz")
@@ -35,8 +33,8 @@ async def readiness() -> Ready:
 async def metrics(service: Served) -> Response:
     """For Prometheus. While the database is down, the figures on jobs are left out."""
     figures = None
-    with suppress(Unavailable, TimeoutError):
-        figures = await asyncio.wait_for(service.read(_job_figures), DATABASE_PATIENCE_SECONDS)
+    with suppress(Unavailable):
+        figures = await service.read(_job_figures)
     exposition = Exposition(await service.meter.snapshots(), figures)
     return Response(await run_in_threadpool(exposition.text), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

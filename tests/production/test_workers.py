@@ -1,0 +1,136 @@
+"""Workers that die, and jobs that must be stopped."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import psutil
+import pytest
+
+from lunecut.example import EXAMPLE_ROW
+from tests.server import Process, Server, eventually, new_name
+
+IMPATIENT = {"worker_silence_seconds": 3, "job_attempts": 2}
+
+
+@pytest.fixture(scope="module")
+def api(new_database):
+    with Server(new_database(), "--no-jobs") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def endless(api):
+    """A training request that would take many minutes: the strict method on coin flips."""
+    rng = np.random.default_rng(0)
+    lines = (",".join([*map(str, row), rng.choice(["a", "b"])]) for row in rng.normal(size=(30_000, 10)).round(4))
+    return {
+        "dataset_id": api.upload("\n".join(["a,b,c,d,e,f,g,h,i,j,label", *lines]).encode())["id"],
+        "strategy": "strict",
+    }
+
+
+@contextmanager
+def ready_worker(api, **settings):
+    with Process(api.database_url, "worker", **IMPATIENT | settings) as worker:
+        eventually(lambda: "Worker ready" in worker.log, 300)
+        yield worker
+
+
+def job_process(worker):
+    """The child that runs jobs."""
+
+    def find():
+        with suppress(psutil.Error):
+            children = psutil.Process(worker.process.pid).children()
+            return next((child for child in children if "spawn_main" in " ".join(child.cmdline())), None)
+
+    return eventually(find)
+
+
+def has_exited(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def start(api, name, request):
+    path = f"/jobs/{api.call('POST', f'/models/{name}/versions', request)['id']}"
+    wait_for(api, path, status="running")
+    return path
+
+
+def wait_for(api, path, **fields):
+    eventually(lambda: fields.items() <= api.call("GET", path).items(), 120)
+
+
+def test_a_killed_workers_job_is_finished_once_by_another(api):
+    name, request = new_name(), {"dataset_id": api.upload()["id"]}
+    with ready_worker(api) as doomed:
+        child = job_process(doomed)
+        child.suspend()  # so that the job cannot end before the kill
+        path = start(api, name, request)
+        doomed.kill()
+        child.kill()
+    with ready_worker(api):
+        job = api.call("GET", path, wait=120)
+    assert (job["status"], job["attempts"]) == ("succeeded", 2)
+    assert [version["version"] for version in api.items(f"/models/{name}/versions")] == [1]
+
+
+def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(api, endless):
+    with ready_worker(api) as worker:
+        path = start(api, new_name(), endless)
+        job_process(worker).kill()
+        wait_for(api, path, attempts=2)
+        child = job_process(worker)
+        worker.kill()
+        eventually(lambda: has_exited(child), 60)
+    with ready_worker(api):
+        job = api.call("GET", path, wait=120)
+    assert job["status"] == "failed" and "2 tries" in job["error"] and "memory" in job["error"]
+
+
+def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endless):
+    with ready_worker(api) as worker:
+        child, path = job_process(worker), start(api, new_name(), endless)
+        api.call("POST", f"{path}/cancel")
+        eventually(lambda: has_exited(child), 10)
+        path = start(api, new_name(), endless)
+        worker.process.send_signal(signal.SIGTERM)
+        assert worker.process.wait(30) == 0
+    wait_for(api, path, status="queued", attempts=0)
+    with ready_worker(api, job_seconds=0.5):
+        job = api.call("GET", path, wait=120)
+    assert job["status"] == "failed" and "LUNECUT_JOB_SECONDS" in job["error"]
+
+
+def test_twenty_trainings_at_once_get_twenty_numbers(api):
+    name, request = new_name(), {"dataset_id": api.upload(b"x,y\n1,a\n2,a\n8,b\n9,b\n")["id"]}
+
+    def train(number):
+        key = {"Idempotency-Key": f"{name}-{number % 20}"}  # four are sent twice
+        return api.call("POST", f"/models/{name}/versions", request, key, wait=300)["result"]["version"]
+
+    with ready_worker(api), ready_worker(api), ThreadPoolExecutor(24) as pool:
+        numbers = list(pool.map(train, range(24)))
+    assert sorted(numbers[:20]) == list(range(1, 21)) and numbers[20:] == numbers[:4]
+    assert api.call("GET", f"/models/{name}")["versions"] == 20
+
+
+def test_whatever_got_a_2xx_survives_kill_9_of_the_whole_service(new_database, example_export):
+    url = new_database()
+    with Server(url, "--no-jobs") as doomed:
+        dataset = doomed.upload()
+        for _ in range(2):
+            doomed.call("POST", "/models/m/import", example_export)
+        doomed.call("PUT", "/models/m/aliases/production", {"version": 2})
+        job = doomed.call("POST", "/models/m/versions", {"dataset_id": dataset["id"]})
+        children = psutil.Process(doomed.process.pid).children(recursive=True)
+        doomed.process.kill()
+        eventually(lambda: all(map(has_exited, children)))
+    with Server(url) as restarted:
+        assert restarted.items("/datasets") == [dataset]
+        assert restarted.predict("m", [EXAMPLE_ROW])["version"] == 2
+        assert restarted.call("GET", f"/jobs/{job['id']}", wait=300)["result"]["version"] == 3
