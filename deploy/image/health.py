@@ -23,7 +23,7 @@ def worker_is_beating() -> bool:
     from lunecut.store.schema import WorkerRow
 
     database = shared_database(Settings.from_environment())
-    query = select(WorkerRow.id, WorkerRow.beats).where(WorkerRow.id.startswith(f"{socket.gethostname()}-"))
+    query = select(WorkerRow.id, WorkerRow.beat).where(WorkerRow.id.startswith(f"{socket.gethostname()}-"))
 
     def beats() -> set[object]:
         return database.read(lambda session: set(session.execute(query)))

@@ -1,0 +1,124 @@
+groups:
+  - name: lunecut-service
+    rules:
+      # A stopped replica drops out of service discovery, so there may be no `up` left to be 0.
+      - alert: LunecutDown
+        expr: absent(up{job="lunecut"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica answers Prometheus.
+
+      - alert: LunecutReplicaDown
+        expr: up{job="lunecut"} == 0 and on () up{job="lunecut"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer Prometheus."
+
+      - alert: LunecutDatabaseDown
+        expr: lunecut_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the database. Only loaded versions answer."
+
+      - alert: LunecutErrors
+        expr: >-
+          sum(rate(lunecut_requests_total{route=~"/api/.*|/v2/models/.*", status=~"5.."}[5m]))
+          / sum(rate(lunecut_requests_total{route=~"/api/.*|/v2/models/.*"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of calls get a 5xx."
+
+      # Other routes are slow by design: they take uploads, or wait for a job.
+      - alert: LunecutSlowPredictions
+        expr: >-
+          histogram_quantile(
+            0.99, sum by (le) (rate(lunecut_request_duration_seconds_bucket{route=~".*/(predict|infer)"}[5m]))
+          ) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of predictions take more than 250 ms.
+
+  # Every replica reports the same job figures, read from the database, so they are never summed over replicas.
+  - name: lunecut-jobs
+    rules:
+      - alert: LunecutJobFailed
+        expr: >-
+          max by (kind) (lunecut_jobs_total{status="failed"})
+          - min by (kind) (min_over_time(lunecut_jobs_total{status="failed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Failed {{ $labels.kind }} jobs in 15 minutes: {{ $value }}. GET /api/v1/jobs gives the reasons."
+
+      - alert: LunecutNoWorker
+        expr: max(lunecut_jobs_active{status="queued"}) > 0 and max(lunecut_jobs_active{status="running"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs are queued and no worker takes them.
+
+      # Keep `for` above LUNECUT_JOB_SECONDS, by which a live worker would have ended the job.
+      - alert: LunecutJobStuck
+        expr: max(lunecut_jobs_active{status="running"}) > 0 unless max(increase(lunecut_jobs_total[5m])) > 0
+        for: 65m
+        labels: {severity: warning}
+        annotations:
+          summary: A job is running and none has ended for over an hour.
+
+  # Each needs enough rows that chance alone stays well below its threshold.
+  - name: lunecut-data
+    rules:
+      - alert: LunecutStepDrift
+        expr: >-
+          version:lunecut_step_drift:ratio1h > 0.2
+          and version:lunecut_rows:increase1h >= 500
+          and version:lunecut_rows:increase1h >= 50 * count by (model, version) (step:lunecut_traffic:ratio1h)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.model }} version {{ $labels.version }}:
+            {{ $value | humanizePercentage }} of rows go to other steps than in training.
+
+      # Some features always have gaps, so this is about a rise. One that had none has no earlier series.
+      - alert: LunecutMissingValues
+        expr: >-
+          (
+            feature:lunecut_missing_values:ratio1h
+            - on (model, feature) group_left feature:lunecut_earlier_missing_values:ratio1d
+            or feature:lunecut_missing_values:ratio1h
+          ) > 0.1
+          and on (model, version) version:lunecut_rows:increase1h >= 500
+          and on (model) model:lunecut_earlier_rows:increase1d >= 500
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.model }} version {{ $labels.version }}:
+            {{ $labels.feature }} is missing more often than the day before.
+
+      - alert: LunecutUnseenCategories
+        expr: >-
+          feature:lunecut_unseen_categories:ratio1h > 0.1
+          and on (model, version) version:lunecut_rows:increase1h >= 500
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.model }} version {{ $labels.version }}:
+            {{ $labels.feature }} has a category new to the model in {{ $value | humanizePercentage }} of rows.
+
+      - alert: LunecutOutOfRange
+        expr: >-
+          feature:lunecut_out_of_range_values:ratio1h > 0.1
+          and on (model, version) version:lunecut_rows:increase1h >= 500
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.model }} version {{ $labels.version }}:
+            {{ $labels.feature }} is outside its training range in {{ $value | humanizePercentage }} of rows.

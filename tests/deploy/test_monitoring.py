@@ -1,0 +1,136 @@
+"""The shipped rules and dashboard, against promtool and a real Prometheus that scrapes a real server."""
+
+import json
+import re
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import httpx2
+import pytest
+import yaml
+
+from lunecut.example import EXAMPLE_ROW
+from tests.postgres import free_port
+from tests.server import Server, eventually
+
+ROOT = Path(__file__).parents[2]
+PROMETHEUS = ROOT / "deploy/prometheus"
+CASES = sorted(Path(__file__).parent.glob("*_alerts.yml"))
+DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/lunecut.json").read_text())
+METRICS_KEY = "only-for-metrics"
+DRIFTED_ROW = EXAMPLE_ROW | {"months": 500, "support_calls": None, "contract": "weekly"}
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("prometheus") and shutil.which("promtool")), reason="Prometheus is not installed"
+)
+
+
+def promtool(*arguments, text=None):
+    result = subprocess.run(["promtool", *arguments], input=text, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def alert_names():
+    groups = yaml.safe_load((PROMETHEUS / "alerts.yml").read_text())["groups"]
+    return {rule["alert"] for group in groups for rule in group["rules"]}
+
+
+def ask(prometheus, expression):
+    """Samples that are numbers."""
+    reply = prometheus.get("/api/v1/query", params={"query": expression}).json()
+    assert reply["status"] == "success", (expression, reply)
+    return [sample for sample in reply["data"]["result"] if sample["value"][1] != "NaN"]
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    database_url = f"sqlite:///{tmp_path_factory.mktemp('monitored')}/lunecut.db"
+    with Server(database_url, api_keys="for-everything", metrics_keys=METRICS_KEY) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def configuration(service, tmp_path_factory):
+    """The shipped files, but for the server's address, the key's place and a faster clock."""
+    folder = shutil.copytree(PROMETHEUS, tmp_path_factory.mktemp("prometheus") / "etc")
+    (folder / "key").write_text(METRICS_KEY + "\n")
+    settings = yaml.safe_load((folder / "prometheus.yml").read_text())
+    settings["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    [job] = settings["scrape_configs"]
+    del job["dns_sd_configs"]
+    job["static_configs"] = [{"targets": [f"127.0.0.1:{service.port}"]}]
+    job["authorization"]["credentials_file"] = "key"
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(settings))
+    return folder / "prometheus.yml"
+
+
+@pytest.fixture(scope="module")
+def prometheus(service, configuration):
+    """A client for a Prometheus that has watched the model `churn` being trained."""
+    address = f"127.0.0.1:{free_port()}"
+    command = ["prometheus", f"--config.file={configuration}", f"--web.listen-address={address}"]
+    with (
+        subprocess.Popen([*command, f"--storage.tsdb.path={configuration.parent / 'data'}"]) as process,
+        httpx2.Client(base_url=f"http://{address}", timeout=30, trust_env=False) as client,
+    ):
+
+        def has_scraped():
+            with suppress(httpx2.TransportError):
+                return client.get("/-/ready").is_success and ask(client, "lunecut_jobs_total")
+
+        try:
+            eventually(has_scraped, 60)
+            service.train("churn", service.upload()["id"])
+            service.predict("churn", [DRIFTED_ROW])
+            yield client
+        finally:
+            process.kill()
+
+
+def test_the_configuration_is_valid():
+    promtool("check", "config", "--syntax-only", PROMETHEUS / "prometheus.yml")
+
+
+@pytest.mark.parametrize("cases", CASES, ids=lambda path: path.stem)
+def test_alerts_fire_when_they_should_and_only_then(cases):
+    promtool("test", "rules", cases)
+
+
+def test_every_alert_has_a_case_in_which_it_fires():
+    tests = [test for cases in CASES for test in yaml.safe_load(cases.read_text())["tests"]]
+    checks = [check for test in tests for check in test.get("alert_rule_test", [])]
+    assert {check["alertname"] for check in checks if check.get("exp_alerts")} == alert_names()
+
+
+def test_promtool_accepts_the_metrics(service, prometheus):
+    promtool("check", "metrics", text=service.http.get("/metrics").raise_for_status().text)
+
+
+def test_the_rules_read_only_metrics_that_exist(service, prometheus):
+    rules = "".join((PROMETHEUS / name).read_text() for name in ("recording.yml", "alerts.yml"))
+    exported = re.findall(r"^lunecut_\w+", service.http.get("/metrics").text, re.MULTILINE)
+    assert set(re.findall(r"(?<!:)lunecut_\w+", rules)) <= set(exported)
+
+
+def test_the_manual_names_every_metric_and_alert(service, prometheus):
+    metrics = re.findall(r"# TYPE (\w+)", service.http.get("/metrics").text)
+    assert {*metrics, *alert_names()} <= set(re.findall(r"`(\w+)`", (ROOT / "docs/monitoring.md").read_text()))
+
+
+def test_drifted_traffic_raises_alerts_and_fills_every_panel(service, prometheus):
+    def has_noticed():
+        service.predict("churn", [DRIFTED_ROW] * 100)
+        raised = {sample["metric"]["alertname"] for sample in ask(prometheus, "ALERTS")}
+        return raised >= {"LunecutStepDrift", "LunecutUnseenCategories", "LunecutOutOfRange"}
+
+    eventually(has_noticed)
+    [variable] = DASHBOARD["templating"]["list"]
+    series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
+    assert {sample["metric"][label] for sample in ask(prometheus, series)} == {"churn"}
+    queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
+    assert queries
+    for model in ("churn", variable["allValue"]):
+        filled = [query.replace("$__rate_interval", "1m").replace("$model", model) for query in queries]
+        assert [query for query in filled if not ask(prometheus, query)] == []
