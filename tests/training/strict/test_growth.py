@@ -28,14 +28,13 @@ VARIANTS = [
 ]
 
 
-def grown(table, labels, validation=None, class_weights=None, progress=lambda share: None, **options):
+def grown(table, labels, validation=None, progress=lambda share: None, **options):
     """The list, and the step and label that it gives each row."""
     columns, labels = as_columns(table), np.asarray(labels, np.intp)
     features = learn_features(columns)
     raw = raw_matrix(features, columns)
-    found = grow_strict(
-        features, raw, labels, labels.max() + 1, TrainOptions(**options), progress, validation, class_weights
-    )
+    count = labels.max() + 1
+    found = grow_strict(features, raw, labels, count, TrainOptions(**options), progress, validation, np.ones(count))
     steps = first_claims(found.weights @ Encoder(features, found.terms).encode(raw).T + found.biases[:, None])
     return found, steps, np.append(found.labels, found.default)[steps]
 
@@ -141,11 +140,9 @@ def test_it_stops_as_soon_as_it_reaches_the_target_accuracy():
 
 def test_class_weights_settle_identical_rows():
     table, labels = [[0]] * 3 + [[1]] * 6, [0, 0, 1] + [0] * 6
-    assert grown(table, labels)[2][0] == 0
-    assert grown(table, labels, class_weight="balanced")[2][0] == 1
-    assert grown(table, labels, class_weights=np.array([1.0, 3.0]))[2][0] == 1
-    model = AsymmetricClassifier(strategy="strict", edit=False, class_weight={"1": 3.0}).fit(table, labels)
-    assert model.predict([[0], [1]]).tolist() == [1, 0]
+    for class_weight, expected in ((None, 0), ("balanced", 1), ({"1": 3.0}, 1)):
+        model = AsymmetricClassifier(strategy="strict", edit=False, class_weight=class_weight).fit(table, labels)
+        assert model.predict([[0], [1]]).tolist() == [expected, 0]
 
 
 def test_the_validation_rows_choose_the_class():

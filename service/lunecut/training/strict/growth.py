@@ -38,19 +38,17 @@ def grow_strict(
     codes: Integers,
     class_count: int,
     options: TrainOptions,
-    progress: Callable[[float], None] = lambda share: None,
-    validation: tuple[Floats, Integers] | None = None,
-    class_weights: Floats | None = None,
+    progress: Callable[[float], None],
+    validation: tuple[Floats, Integers] | None,
+    class_weights: Floats,
 ) -> StrictList:
     """A list that gives every row its label, short of identical rows that disagree and of the options' stops.
 
-    `class_weights` holds one weight for each class. It is needed when `options.class_weight` is a dict, whose keys
-    are names that this function does not know.
+    `class_weights` is `options.class_weight` as one number for each class.
     """
     if len(codes) * class_count > MAX_ROWS_TIMES_CLASSES:
         most = MAX_ROWS_TIMES_CLASSES // class_count
         raise TooLarge(f"The strict strategy takes up to {most:,} rows of {class_count} classes. Use strategy='auto'.")
-    class_weights = _class_weights(codes, class_count, options, class_weights)
     weights = class_weights[codes]
     wanted = (options.target_accuracy - 1e-12) * weights.sum() if options.target_accuracy < 1 else np.inf
     max_steps = options.max_steps or len(codes)
@@ -83,16 +81,6 @@ def grow_strict(
     reached = weights[given[rows.places] == codes].sum() >= wanted
     notes = _notes(rows, codes, given, "target_accuracy" if reached else "max_steps", len(repairs))
     return replace(_without_idle_terms(_with_first(repairs, grown)), notes=notes)
-
-
-def _class_weights(codes: Integers, class_count: int, options: TrainOptions, given: Floats | None) -> Floats:
-    if given is not None:
-        return given
-    if isinstance(options.class_weight, dict):
-        raise TypeError("A dict of class weights needs the class_weights argument.")
-    if options.class_weight == "balanced":
-        return np.asarray(len(codes) / class_count / np.bincount(codes, minlength=class_count).clip(1))
-    return np.ones(class_count)
 
 
 def _basis(features: Sequence[Feature], raw: Floats, options: TrainOptions) -> list[Term]:
