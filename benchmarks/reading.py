@@ -44,7 +44,7 @@ def customers(rows):
 
 def answers(rows, columns):
     cells = np.random.default_rng(0).choice(["yes", "no", "maybe"], (rows, columns))
-    return pd.DataFrame(cells).add_prefix("q").assign(label=lambda frame: frame.pop("q0"))
+    return pd.DataFrame(cells).add_prefix("q").rename(columns={"q0": "label"})
 
 
 def csv_case(make, reading=None, **form):

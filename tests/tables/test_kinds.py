@@ -226,3 +226,7 @@ def test_arff_declarations_and_sparse_rows():
     assert dense.records() == [{"x": 0, "c": "1", "y": "no"}, {"x": 2.5, "c": "2", "y": "it's"}]
     assert dense.description.unlabelled_rows == 1
     assert read(head + "{}\n{0 2.5, 1 2, 2 'it\\'s'}\n").digest() == dense.digest()
+
+
+def test_short_years_that_come_first():
+    assert column(read(labelled([f"21-03-{day:02}" for day in range(1, 29)])), "x")[-1] == "2021-03-28"

@@ -146,3 +146,7 @@ def test_empty_columns():
 def test_what_is_no_table(data, message):
     with pytest.raises(InvalidInput, match=message):
         read(data)
+
+
+def test_quotes_as_plain_characters_between_tabs():
+    assert column(read('x\ty\n"Hello\ta\nBye\tb\n"So" long\ta\n'), "x") == ['"Hello', "Bye", '"So" long']

@@ -25,6 +25,10 @@ def whole(cells: Cells) -> Cells:
     return pa.concat_arrays(cells.chunks or [pa.nulls(0, cells.type)])
 
 
+def pieces(cells: Cells) -> list[Cells]:
+    return list(cells.chunks) if isinstance(cells, pa.ChunkedArray) else [cells]
+
+
 def from_texts(texts: Sequence[str]) -> Cells:
     joined = "".join(texts)
     sizes = map(len, texts) if joined.isascii() else (len(text.encode()) for text in texts)
@@ -78,9 +82,8 @@ def take(cells: Cells, rows: Integers) -> Cells:
 
 
 def sample(cells: Cells, size: int) -> Cells:
-    """At least that many cells, evenly spread. Of a column in several pieces, from the first."""
-    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks > 1 and len(cells.chunk(0)) >= size:
-        cells = cells.chunk(0)
+    """At least that many cells, evenly spread. Of a column in several pieces, from the first long one."""
+    cells = next((piece for piece in pieces(cells) if len(piece) >= size), cells)
     return cells if len(cells) < 2 * size else take(cells, np.arange(0, len(cells), len(cells) // size))
 
 
@@ -90,8 +93,7 @@ def blanked(cells: Cells, rows: Mask) -> Cells:
 
 def encoded(cells: Cells) -> tuple[Integers, Cells]:
     """Each cell's index into the distinct cells (-1 for null), and those."""
-    coded = pc.dictionary_encode(cells)
-    chunks = coded.chunks if isinstance(coded, pa.ChunkedArray) else [coded]
+    chunks = pieces(pc.dictionary_encode(cells))
     if not chunks:
         return np.empty(0, np.int32), pa.nulls(0, cells.type)
     return np.concatenate([to_numpy(chunk.indices, np.int32, -1) for chunk in chunks]), chunks[-1].dictionary
@@ -99,7 +101,7 @@ def encoded(cells: Cells) -> tuple[Integers, Cells]:
 
 def spread(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
     """One value for each distinct cell becomes one for each row."""
-    return np.append(values, values.dtype.type(fill))[codes]
+    return np.append(values, values.dtype.type(fill)).take(codes)
 
 
 def counts_of(column: Categories) -> Integers:
@@ -140,6 +142,10 @@ def text_bytes(cells: Cells) -> memoryview:
     _, offsets, content = cells.buffers()
     first, last = np.frombuffer(offsets, np.int32, cells.offset + len(cells) + 1)[[cells.offset, -1]]
     return memoryview(content or b"")[first:last]
+
+
+def holds(cells: Cells, character: bytes) -> bool:
+    return any(character in bytes(text_bytes(piece)) for piece in pieces(cells))
 
 
 def _bits(cells: Cells, buffer: int) -> Mask:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from lunecut.features.columns import Categories
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
-from lunecut.tables.formulas import unescaped
+from lunecut.tables.formulas import unescaped_text
 from lunecut.tables.grid import SPACES
 from lunecut.tables.names import folded
 
@@ -18,8 +18,7 @@ def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
     """The cells as they are written, without padding. Those in `markers` are missing."""
     codes, distinct = arrays.encoded(cells)
     texts = (text.strip(SPACES) for text in arrays.as_text(distinct).to_pylist())
-    stripped = arrays.from_texts([text if text.isascii() else unicodedata.normalize("NFC", text) for text in texts])
-    values = unescaped(stripped).to_pylist()
+    values = [unescaped_text(text if text.isascii() else unicodedata.normalize("NFC", text)) for text in texts]
     return arrays.renamed(codes, [None if not text or text in markers else text for text in values])
 
 

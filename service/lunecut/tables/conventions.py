@@ -34,9 +34,13 @@ class Conventions:
         return missing.without(cells, self.options.missing) if self.options.missing else cells
 
     def may_be_numeric(self, cells: Cells) -> bool:
-        """Spares most columns of text the work of being parsed: stray text is rare, so a sample has digits."""
+        """Spares most columns of text the work of being parsed: stray text is rare, so a sample is mostly numbers."""
+        if len(cells) < 3 * SAMPLE_CELLS:
+            return True
         sample = self.given(arrays.sample(cells, SAMPLE_CELLS)).drop_null()
-        return len(sample) < min(10, len(cells) / 100) or arrays.matches(sample, r"\pN").sum() >= 0.4 * len(sample)
+        if len(sample) < 10 or are_dates(sample):
+            return True
+        return bool(np.isnan(read_numbers(sample).values).mean() < 0.7)
 
     def decimal_for(self, written: str, known: ColumnDescription | None) -> str | None:
         """The decimal mark of a column in which each `written` mark, as in `1,234`, can be read either way."""

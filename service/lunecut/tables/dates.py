@@ -28,10 +28,11 @@ _SHAPES = [
     rf"[-/., 月]+(?P<c>\d{{4}}|\d\d?)[.日]?{_TIME}$",
     rf"(?i)^(?P<a>\d\d)(?P<b>{_MONTH})(?P<c>\d{{4}}|\d\d){_TIME}$",  # 31JAN2024
     rf"(?i)^(?P<a>\d{{4}})(?P<b>\d\d)(?P<c>\d\d){_TIME[:-1]}$",  # 20240131T120000
-    rf"(?i)^(?P<a>(?:19|20)\d\d)[-/](?P<b>\d\d|{_MONTH})$",  # a month stands for its first day
-    rf"(?i)^(?P<b>\d\d|{_MONTH})[-/ ](?P<c>(?:19|20)\d\d)$",
+    rf"(?i)^(?P<a>(?:1[5-9]|20)\d\d)[-/](?P<b>\d\d|{_MONTH})$",  # a month stands for its first day
+    rf"(?i)^(?P<b>\d\d|{_MONTH})[-/ ](?P<c>(?:1[5-9]|20)\d\d)$",
 ]
 _COMPILED = [re.compile(shape, re.ASCII) for shape in _SHAPES]
+_DIGIT = re.compile(r"\d")
 _VERSION = re.compile(r"\d+\.\d+\.\d|\d\.\d+\.\d\d|\d\d\.\d\.\d\d|\d+ \d+ \d\d?")
 
 
@@ -45,7 +46,11 @@ class Dates:
 
 
 def looks_like_date(text: str) -> bool:
-    return any(shape.match(text) for shape in _COMPILED) and not _VERSION.fullmatch(text)
+    return (
+        _DIGIT.search(text) is not None
+        and any(shape.match(text) for shape in _COMPILED)
+        and not _VERSION.fullmatch(text)
+    )
 
 
 def is_day_first(date_format: str) -> bool | None:
@@ -72,6 +77,8 @@ def read_dates(cells: Cells, day_first: bool | None = None, known_format: str | 
     readings = {order: fields.days(order) for order in orders}
     fits = {order: np.count_nonzero(~np.isnan(days)) for order, days in readings.items()}
     order = max(orders, key=fits.__getitem__)
+    if order != "ymd" and fits.get("ymd") == fits[order] > 10 and 3 * _span(readings["ymd"]) < _span(readings[order]):
+        order = "ymd"  # 21-03-14: read from the wrong end, the days of a month would be thirty years
     days = readings[order]
     if not fits[order]:
         return Dates(np.full(len(cells), np.nan), ISO_FORMAT)
@@ -95,6 +102,10 @@ def iso_text(days: Floats) -> Cells:
     unit, step = ("ms", 1) if (moments % 1000).any() else ("s", 1000)
     text = arrays.from_numpy(moments // step, gaps).view(pa.timestamp(unit)).cast(pa.string())
     return pc.replace_substring(text, " ", "T")
+
+
+def _span(days: Floats) -> float:
+    return float(np.nanmax(days) - np.nanmin(days))
 
 
 def _iso_dates(cells: Cells) -> Dates | None:
@@ -149,7 +160,7 @@ class _Fields:
 
     def _part(self, name: str) -> tuple[Integers, Integers]:
         """Each part's number, and its count of digits: -1 for a month's name."""
-        numbers = self._field(name, lambda text: _MONTH_NUMBERS.get(text.lower()) or int(text))
+        numbers = self._field(name, lambda text: _MONTH_NUMBERS.get(text.casefold()) or int(text))
         return numbers, self._field(name, lambda text: len(text) if text.isdigit() else -1)
 
     def _time(self) -> Floats:

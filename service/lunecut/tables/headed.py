@@ -8,7 +8,7 @@ from lunecut.errors import InvalidInput, TooLarge
 from lunecut.options.reading import ReadOptions
 from lunecut.tables import arrays
 from lunecut.tables.formats.opening import open_grid
-from lunecut.tables.formulas import unescaped
+from lunecut.tables.formulas import unescaped_text
 from lunecut.tables.grid import Grid, Request, trimmed
 from lunecut.tables.names import match_columns, numbered, positional, quoted, tidy
 
@@ -23,7 +23,7 @@ def open_named(data: bytes, request: Request, orders: Sequence[Sequence[str]] = 
     grid = open_grid(data, request)
     if not len(grid):
         raise InvalidInput("The file has no data rows.")
-    names = unescaped(arrays.from_texts([tidy(name) for name in grid.names])).to_pylist()
+    names = [unescaped_text(tidy(name)) for name in grid.names]
     used = [index for index, name in enumerate(names) if name or _has_values(grid.columns[index])]
     if not grid.detected.header:
         width = used[-1] + 1 if used else 0

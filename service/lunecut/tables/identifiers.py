@@ -1,15 +1,14 @@
 """Columns that tell rows apart without describing them: row numbers, identifiers and free text."""
 
 import re
+from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
 
 import numpy as np
-import pyarrow.compute as pc
 
+from lunecut.features.columns import Categories
 from lunecut.records import Floats
-from lunecut.tables import arrays
-from lunecut.tables.arrays import Cells
 from lunecut.tables.grid import EXACT_INTEGERS
 from lunecut.tables.names import is_positional
 
@@ -99,18 +98,21 @@ def named_identifier(name: str, distinct: int, rows: int) -> bool:
     return named is Naming.SERIAL and (distinct == rows > 3 or (distinct > 50 and distinct > 0.6 * rows))
 
 
-def text_reason(name: str, distinct: Cells, given: int, rows: int) -> str | None:
-    """Why a column of text is no feature, if it is none. `given` counts its cells that are not empty."""
-    count = len(distinct)
-    sample = distinct[:200]
-    words = 1 + np.mean(arrays.to_numpy(pc.count_substring(sample, " "), np.int32, 0))
-    if words >= 5 and count > given / 2 and count >= 5:
+def text_reason(name: str, column: Categories) -> str | None:
+    """Why a column of text is no feature, if it is none."""
+    count, rows, given = len(column.values), len(column), int(np.count_nonzero(column.codes >= 0))
+    sample = column.values[:: max(1, count // 200)]
+    if count >= 5 and count > given / 2 and distinct_text_reason(sample) == FREE_TEXT:
         return FREE_TEXT
-    if named_identifier(name, count, given) and given > 1:
+    if given > 1 and named_identifier(name, count, given):
         return IDENTIFIER
     if count >= ENOUGH_ROWS and (count > 0.7 * rows or (count > 0.95 * given and count > 50)):
-        return FREE_TEXT if words >= 4.5 else IDENTIFIER
+        return IDENTIFIER
     return None
+
+
+def distinct_text_reason(sample: Sequence[str]) -> str:
+    return FREE_TEXT if sum(text.count(" ") for text in sample) >= 3.5 * len(sample) else IDENTIFIER
 
 
 def _counts_up(numbers: Floats) -> bool:

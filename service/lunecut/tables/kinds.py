@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
@@ -18,6 +19,8 @@ from lunecut.tables.grid import Grid, trimmed
 from lunecut.tables.names import quoted
 from lunecut.tables.quantities import Quantities, plain_quantities, read_quantities
 from lunecut.tables.table import Stored, count_missing
+
+MANY_VALUES = 20_000
 
 
 class Typed(NamedTuple):
@@ -39,7 +42,11 @@ class ColumnReader:
 
     def infer(self, index: int) -> Typed:
         name, cells = self.grid.names[index], self.grid.columns[index]
+        if index in self.grid.categorical:
+            return self._text(index)
         read = plain_quantities(cells, self.conventions, None)
+        if read is None and not _has_digits(cells):
+            return self._text(index)
         if read is None and self.conventions.may_be_numeric(cells):
             read = read_quantities(cells, self.conventions, None)
         if read is None or np.isnan(read.values).all():
@@ -88,15 +95,17 @@ class ColumnReader:
         return text
 
     def _text(self, index: int) -> Typed:
-        codes, distinct = arrays.encoded(self.grid.columns[index])
-        texts = missing.without(trimmed(distinct), missing.ANYWHERE)
-        if texts.null_count == len(texts):
+        name, cells = self.grid.names[index], self.grid.columns[index]
+        # So many values that all differ settle it, without the work of telling all the others apart.
+        head = cells[:MANY_VALUES]
+        if len(cells) > MANY_VALUES and len(head[:100].unique()) == 100 and len(head.unique()) == MANY_VALUES:
+            return self._ignored(index, identifiers.distinct_text_reason(trimmed(head[:200]).drop_null().to_pylist()))
+        column = read_categories(cells, self.markers)
+        if not column.values:
             return self._ignored(index, identifiers.EMPTY)
-        given = int(np.count_nonzero(arrays.spread(arrays.present(texts), codes, False)))
-        if reason := identifiers.text_reason(self.grid.names[index], texts.drop_null(), given, len(codes)):
+        if reason := identifiers.text_reason(name, column):
             return self._ignored(index, reason)
-        values = read_categories(distinct, self.markers)
-        return self._categorical(index, Categories(arrays.spread(values.codes, codes, -1), values.values))
+        return self._categorical(index, column)
 
     def _categorical(self, index: int, column: Categories) -> Typed:
         """Words typed in several ways become one category, unless the user or the file declared the column."""
@@ -107,6 +116,8 @@ class ColumnReader:
         if read.doubt:
             raise self._fault(index, *read.doubt)
         self.marks[read.decimal] += 1
+        if self.conventions.trusts_points and not read.date_format:  # no doubt will need this text, so free it
+            self.grid.columns[index] = arrays.from_numpy(read.values)
         formats = {"date_format": read.date_format, "thousands": read.thousands, "unit": read.unit}
         return self._typed(index, "numeric", read.values, **formats)
 
@@ -124,3 +135,11 @@ class ColumnReader:
     def _fault(self, index: int, row: int, fault: str) -> InvalidInput:
         cell = trimmed(self.grid.columns[index][row : row + 1])[0].as_py()
         return InvalidInput(f"{self.grid.place(row)}, column {quoted(self.grid.names[index])}: {quoted(cell)} {fault}")
+
+
+def _has_digits(cells: Cells) -> bool:
+    if cells.type != pa.string():
+        return True
+    # Digits, and the first byte of their full-width forms.
+    contents = (np.frombuffer(arrays.text_bytes(piece), np.uint8) for piece in arrays.pieces(cells))
+    return any(((content - 48 < 10) | (content == 0xEF)).any() for content in contents)

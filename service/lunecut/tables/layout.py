@@ -14,6 +14,7 @@ from lunecut.tables.names import is_positional, loose
 
 HEAD_ROWS = 200
 HEAD_CELLS = 20_000
+END_COLUMNS = 50
 MOST_ROWS_BELOW_HEADER = 3
 
 _NUMBER = re.compile(
@@ -77,10 +78,12 @@ class _Head:
 
     @cached_property
     def numeric(self) -> list[int]:
+        """The columns of numbers or dates. Of a wide table, those at its two ends are enough to go by."""
         step = max(1, len(self.body) // 16)
         sample = [row for row in self.body[::-step] if len(row) == self.width]
-        columns = ([cell for cell in column if _is_given(cell)] for column in zip(*sample, strict=True))
-        return [index for index, cells in enumerate(columns) if cells and sum(map(is_value, cells)) > 0.6 * len(cells)]
+        ends = [index for index in range(self.width) if min(index, self.width - 1 - index) < END_COLUMNS]
+        columns = {index: [row[index] for row in sample if _is_given(row[index])] for index in ends}
+        return [index for index, cells in columns.items() if sum(map(is_value, cells)) > 0.6 * len(cells)]
 
     def split(self) -> tuple[int | None, int]:
         """The header's row, if there is one, and the first data row."""

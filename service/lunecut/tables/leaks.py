@@ -1,15 +1,18 @@
 """Columns that all but give the label away, as a cancellation date does in churn data."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lunecut.features.columns import Categories, Column
-from lunecut.records import Floats, Integers, Mask
+from lunecut.records import Integers, Mask
 from lunecut.tables.description import ColumnWarning
 from lunecut.tables.names import quoted
 
 SAMPLE_ROWS = 10_000
+FIRST_LOOK_ROWS = 300
 FEWEST_ROWS = 20
 
 # What may be left of the doubt about the label. Some labels are wrong, so even a true leak leaves a little.
@@ -28,11 +31,12 @@ def find_leaks(features: Mapping[str, Column], labels: Categories) -> list[Colum
     chance = 1 - float(np.square(counts / len(rows)).sum())
     warnings = []
     for name, column in features.items():
-        values = column.codes[rows].astype(np.float64) if isinstance(column, Categories) else column[rows]
-        gaps = values < 0 if isinstance(column, Categories) else np.isnan(values)
+        is_category = isinstance(column, Categories)
+        values = column.codes[rows] if isinstance(column, Categories) else column[rows]
+        gaps = values < 0 if is_category else np.isnan(values)
         if gaps.any() and _absence_tells(gaps, classes, counts):
             cause = f"Whether {quoted(name)} is empty"
-        elif _value_tells(np.where(gaps, np.inf, values), classes, chance, isinstance(column, Categories)):
+        elif _value_tells(values if is_category else np.where(gaps, np.inf, values), classes, chance, is_category):
             cause = f"The value of {quoted(name)}"
         else:
             continue
@@ -49,13 +53,20 @@ def _absence_tells(gaps: Mask, classes: Integers, counts: Integers) -> bool:
     return bool(((np.minimum(misses, len(classes) - misses) <= LEFT_BY_ABSENCE * smaller) & (smaller >= 5)).any())
 
 
-def _value_tells(values: Floats, classes: Integers, chance: float, is_category: bool) -> bool:
+def _value_tells(values: NDArray[Any], classes: Integers, chance: float, is_category: bool) -> bool:
     """Whether rows that are neighbours in this column differ in label far less often than by chance."""
-    if len(values) > 2000 and not is_category and not _value_tells(values[:500], classes[:500], 5 * chance, False):
-        return False
-    order = np.argsort(values, kind="stable")
-    values, differs = values[order], np.diff(classes[order]) != 0
-    tied = values[1:] == values[:-1]
+    if len(values) > 2 * FIRST_LOOK_ROWS and not (is_category and values.max() > FIRST_LOOK_ROWS / 4):
+        _, differs = _neighbours(values[:FIRST_LOOK_ROWS], classes[:FIRST_LOOK_ROWS])
+        if differs.sum() > 0.6 * chance * FIRST_LOOK_ROWS + 5:
+            return False
+    tied, differs = _neighbours(values, classes)
     if tied.mean() > (0.5 if is_category else 0.9):
         return bool(differs[tied].mean() <= LEFT_BY_CATEGORY * chance and differs.mean() <= chance / 2)
     return not is_category and bool(differs.mean() <= LEFT_BY_NUMBER * chance)
+
+
+def _neighbours(values: NDArray[Any], classes: Integers) -> tuple[Mask, Mask]:
+    """For each row and the next in order of value: whether the values tie, and whether the labels differ."""
+    order = values.argsort(kind="stable")
+    values, classes = values[order], classes[order]
+    return values[1:] == values[:-1], classes[1:] != classes[:-1]

@@ -110,8 +110,7 @@ def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = No
 
 def _undressed(cells: Cells, decimal: str | None) -> Numbers | None:
     """The quick way, for a column with one decimal mark and nothing else."""
-    content = bytes(arrays.text_bytes(cells))
-    marks = [mark for mark in ".," if mark.encode() in content]
+    marks = [mark for mark in ".," if arrays.holds(cells, mark.encode())]
     if len(marks) > 1 or (marks and decimal and marks != [decimal]):
         return None
     values = plain_numbers(pc.replace_substring(cells, ",", ".") if marks == [","] else cells)

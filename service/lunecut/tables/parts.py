@@ -1,19 +1,22 @@
 """Tables at rest: runs of rows, each a compressed Arrow IPC stream that can be read without the others."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from lunecut.features.columns import Categories
+from lunecut.records import Floats
 from lunecut.tables import arrays
 from lunecut.tables.description import TableDescription
 from lunecut.tables.table import Stored, Table
 
-PART_BYTES = 4 * 2**20  # before compression
+PART_BYTES = 6 * 2**20  # as a table in memory
 
 _WRITING = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", compression_level=1), use_threads=False)
+_CODED = pa.dictionary(pa.int32(), pa.string())
 _READING = pa.ipc.IpcReadOptions(use_threads=False)
 
 
@@ -26,7 +29,8 @@ class Part(NamedTuple):
 def to_parts(table: Table) -> Iterator[Part]:
     columns = [_to_arrow(column) for column in table.cells.values()]
     whole = pa.RecordBatch.from_arrays(columns, names=[str(index) for index in range(len(columns))])
-    step = max(1, PART_BYTES * len(table) // max(whole.nbytes, 1))
+    size = 8 * len(table) * len(columns) + sum(cells.nbytes for cells in columns if cells.type == pa.string())
+    step = max(1, PART_BYTES * len(table) // max(size, 1))
     for first in range(0, len(table), step):
         batch = whole.slice(first, step)
         for index, column in enumerate(table.cells.values()):
@@ -50,15 +54,26 @@ def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
         elif kinds.get(name) == "ignored":
             cells[name] = arrays.whole(pa.chunked_array(chunks, pa.string()))
         else:
-            coded = arrays.whole(pa.chunked_array(chunks, pa.dictionary(pa.int32(), pa.string())))
+            coded = arrays.whole(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
             cells[name] = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
     return Table(description, cells)
 
 
 def _to_arrow(column: Stored) -> arrays.Cells:
     if isinstance(column, np.ndarray):
-        return arrays.from_numpy(column)
+        return arrays.from_numpy(_narrowed(column))
     if isinstance(column, Categories):
-        codes = arrays.from_numpy(column.codes.astype(np.int32, copy=False), column.codes < 0)
+        codes = arrays.from_numpy(
+            column.codes.astype(np.int8 if len(column.values) < 128 else np.int32), column.codes < 0
+        )
         return pa.DictionaryArray.from_arrays(codes, arrays.from_texts(column.values), safe=False)
     return arrays.whole(column)
+
+
+def _narrowed(numbers: Floats) -> NDArray[Any]:
+    """Small whole numbers in two bytes each, which are compressed several times as fast."""
+    with np.errstate(invalid="ignore"):
+        if (numbers[:16].astype(np.int16) == numbers[:16]).all():
+            narrow = numbers.astype(np.int16)
+            return narrow if (narrow == numbers).all() else numbers
+    return numbers

@@ -35,7 +35,9 @@ def plain_quantities(cells: Cells, conventions: Conventions, known: ColumnDescri
     """The quick way, for a column that needs no interpreting."""
     if conventions.options.missing or (known and (known.date_format or known.thousands == ".")):
         return None
-    values = plain_numbers(cells) if conventions.trusts_points or cells.type == pa.float64() else None
+    if cells.type == pa.string() and not conventions.trusts_points and arrays.holds(cells, b"."):
+        return None
+    values = plain_numbers(cells)
     return None if values is None else Quantities(values)
 
 

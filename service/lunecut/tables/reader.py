@@ -51,7 +51,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
             cells[name] = labels
             continue
         before = known.get(name)
-        kind = asked.get(name) or (before.kind if before else "categorical" if index in grid.categorical else None)
+        kind = asked.get(name) or (before.kind if before else None)
         if kind is None:
             typed = reader.infer(index)
         else:

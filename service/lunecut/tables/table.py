@@ -74,10 +74,9 @@ class Table:
         digest = hashlib.sha256(json.dumps([len(self), self.description.label, kinds]).encode())
         for column in self.cells.values():
             if isinstance(column, np.ndarray):
-                gaps = np.isnan(column)  # NaN has many bit patterns
-                digest.update(
-                    np.ascontiguousarray(np.where(gaps, np.nan, column) if gaps.any() else column, "<f8").data
-                )
+                numbers = np.add(column, 0.0, dtype=np.float64)  # -0 becomes 0
+                numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
+                digest.update(numbers.astype("<f8", copy=False).data)
             elif isinstance(column, Categories):
                 column = arrays.compacted(column)
                 digest.update(json.dumps(column.values).encode())

@@ -2,13 +2,14 @@
 
 import csv
 import re
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from lunecut.errors import InvalidInput
+from lunecut.errors import InvalidInput, TooLarge
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected
@@ -36,15 +37,25 @@ def read_delimited(data: bytes, request: Request) -> Grid:
         found = WIDE_GAPS
     check_rows(data, request)
     data, separator = regular(data, found)
-    dialect = Dialect(separator)
+    try:
+        return _read(data, above, Dialect(separator), found[0], request)
+    except InvalidInput as refusal:
+        if found != "\t" or b'"' not in data or isinstance(refusal, TooLarge):
+            raise
+        with suppress(InvalidInput):  # in many files with tabs, a quote is a character like any other
+            return _read(data, above, Dialect(separator, quote=None), found, request)
+        raise
+
+
+def _read(data: bytes, above: int, dialect: Dialect, separator: str, request: Request) -> Grid:
     head = dialect.head(data)
     layout = find_layout([row for _, row in head], request)
     request.check_size(0, layout.width - 1)  # the last may be a trailing separator's
     start = head[layout.first_row - 1][0] if layout.first_row else 0
     names = layout.names or [""] * layout.width
-    detected = Detected(separator=found[0], header=layout.names is not None, skipped_rows=layout.skipped)
+    detected = Detected(separator=separator, header=layout.names is not None, skipped_rows=layout.skipped)
     grid = without_interruptions(read_body(data, start, above, dialect, names, detected, request))
-    return refuse_spilled_cells(grid, options)
+    return refuse_spilled_cells(grid, request.options)
 
 
 def line_start(data: bytes, lines: int) -> int:
@@ -78,12 +89,13 @@ def read_body(
 
     def place(row: int) -> str:
         line, cells = next(islice(dialect.rows(data[offset:]), row, None), (0, []))
-        return f"Line {above + start + line - len(re.findall(chr(10), ''.join(cells))):,}"
+        breaks = "".join(cells).count("\n")
+        return f"Line {above + start + line - breaks:,}"
 
     uneven = UnevenRows(len(names), request, place)
     columns = split_cells(body, dialect, len(names), uneven)
     rows = len(columns[0]) + uneven.count
-    if data.find(dialect.quote.encode(), offset) >= 0 and _line_ends(data) > start + rows:
+    if dialect.quote and data.find(dialect.quote.encode(), offset) >= 0 and _line_ends(data) > start + rows:
         _check_quotes(data[offset:], dialect, columns, uneven, above + start)
     grid = Grid(names, columns, detected, place)
     return uneven.restored(grid, lambda text, width: split_cells(pa.py_buffer(text), dialect, width, None))
@@ -93,7 +105,7 @@ def split_cells(body: pa.Buffer, dialect: Dialect, width: int, uneven: UnevenRow
     names = [str(index) for index in range(width)]
     parsing = arrow_csv.ParseOptions(
         delimiter=dialect.separator,
-        quote_char=dialect.quote,
+        quote_char=dialect.quote or False,
         escape_char=dialect.escape or False,
         newlines_in_values=True,
         invalid_row_handler=uneven,
@@ -129,7 +141,7 @@ def _line_ends(data: bytes) -> int:
 
 def _check_quotes(body: bytes, dialect: Dialect, columns: list[Cells], uneven: UnevenRows, above: int) -> None:
     """A quote that is never closed would swallow the rows below it."""
-    if not uneven.spans_lines() and not any(b"\n" in bytes(arrays.text_bytes(cells)) for cells in columns):
+    if not uneven.spans_lines() and not any(arrays.holds(cells, b"\n") for cells in columns):
         return
     line = 0
     try:

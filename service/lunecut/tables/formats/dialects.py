@@ -27,7 +27,7 @@ csv.field_size_limit(2**31 - 1)  # the default is less than a long cell of free 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    quote: str = '"'
+    quote: str | None = '"'
     escape: str | None = None
 
     def rows(self, data: bytes, strict: bool = False) -> Iterator[tuple[int, list[str]]]:

@@ -38,7 +38,7 @@ def read_json(data: bytes, request: Request) -> Grid:
     if b"NaN" in data or b"Infinity" in data:  # Python writes them, though JSON has neither
         data = _NOT_JSON.sub(lambda found: found[1] or (b'"%s"' % found[2] if found[2] else b"null"), data)
     try:
-        if _NEXT_LINE.search(data):
+        if not re.match(rb"\s*\[\s*[{\[]", data) and _NEXT_LINE.search(data):
             return _from_records(_line_batches(data), "jsonl", request)
         return _from_document(data, request)
     except (msgspec.MsgspecError, RecursionError) as error:

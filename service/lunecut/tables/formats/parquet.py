@@ -68,4 +68,4 @@ def _cells(cells: Cells) -> Cells:
         text = cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, or a type such as UUID
         return cells_of([value.hex() if isinstance(value, bytes) else value for value in cells.to_pylist()])
-    return pc.replace_substring(text, "\0", "") if b"\0" in bytes(arrays.text_bytes(text)) else text
+    return pc.replace_substring(text, "\0", "") if arrays.holds(text, b"\0") else text
