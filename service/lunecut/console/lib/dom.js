@@ -1,0 +1,54 @@
+// Elements are built here and never parsed from HTML, so whatever a user named stays text.
+
+const SVG = "http://www.w3.org/2000/svg";
+
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+function assemble(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes ?? {})) {
+    if (value == null || value === false) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name.startsWith("--")) element.style.setProperty(name, value);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+/** An attribute `onclick` is a listener and `--size` a CSS variable. A child that is null, false or "" is left out. */
+export const h = (tag, attributes, ...children) => assemble(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes, ...children) => assemble(document.createElementNS(SVG, tag), attributes, children);
+
+export function fill(element, ...children) {
+  element.replaceChildren(...present(children));
+  return element;
+}
+
+let made = 0;
+export const newId = () => `id${++made}`;
+
+export function go(address) {
+  if (location.hash === address) reload();
+  else location.hash = address;
+}
+
+export const reload = () => dispatchEvent(new Event("hashchange"));
+
+/** Runs `work` once at a time. Calls made meanwhile become one more run. */
+export function coalesced(work) {
+  let isRunning = false;
+  let isWanted = false;
+  return async () => {
+    isWanted = true;
+    if (isRunning) return;
+    isRunning = true;
+    try {
+      while (isWanted) {
+        isWanted = false;
+        await work();
+      }
+    } finally {
+      isRunning = false;
+    }
+  };
+}

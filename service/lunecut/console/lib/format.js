@@ -1,0 +1,24 @@
+// Numbers, times and names as people read them.
+
+export const NONE = "–";
+export const DAY = 86_400_000;
+
+export const count = (number) => number.toLocaleString("en");
+export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+export const percent = (share, digits = 1) => (share == null ? NONE : `${+(100 * share).toFixed(digits)}%`);
+export const fixed = (number) => (number == null ? NONE : number.toFixed(3));
+export const when = (time) => new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+export const sentenceCase = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+/** A table's cell. Digits before the point are never rounded away. */
+export function cell(value) {
+  if (typeof value !== "number") return value ?? NONE;
+  return String(Math.abs(value) < 1e4 ? +value.toPrecision(5) : +value.toFixed(1));
+}
+
+/** ISO 8601, from days since 1970. */
+export const dateText = (days) => new Date(days * DAY).toJSON()?.slice(0, 19).replace("T00:00:00", "") ?? NONE;
+
+export const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+export const commonestFirst = (counts) => Object.entries(counts).sort((a, b) => b[1] - a[1]);

@@ -1,0 +1,73 @@
+// Shows the page that the address names.
+
+import { forgetKey, showKeyButton } from "./lib/key.js";
+import { h } from "./lib/dom.js";
+import { comparePage } from "./pages/compare.js";
+import { datasetPage } from "./pages/dataset.js";
+import { editPage } from "./pages/edit.js";
+import { homePage } from "./pages/home.js";
+import { jobsPage } from "./pages/jobs.js";
+import { modelPage } from "./pages/model.js";
+import { modelsPage } from "./pages/models.js";
+import { predictPage } from "./pages/predict.js";
+import { trainPage } from "./pages/train.js";
+import { versionPage } from "./pages/version.js";
+import { problem } from "./parts/feedback.js";
+import { heading } from "./parts/layout.js";
+
+const NAME = "(\\w[\\w.-]*)";
+const PAGES = [
+  ["/", homePage],
+  [`/datasets/${NAME}`, datasetPage],
+  [`/datasets/${NAME}/edit`, editPage],
+  [`/datasets/${NAME}/train`, trainPage],
+  ["/models", modelsPage],
+  [`/models/${NAME}`, modelPage],
+  [`/models/${NAME}/compare/(\\d+)/(\\d+)`, comparePage],
+  [`/models/${NAME}/versions/(\\d+)`, versionPage],
+  [`/models/${NAME}/versions/(\\d+)/predict`, predictPage],
+  ["/jobs", jobsPage],
+];
+
+const main = document.querySelector("main");
+let visit;
+
+/** A page takes a signal that fires when the reader leaves it, and then the parts of its address. */
+function build(path, signal) {
+  for (const [pattern, page] of PAGES) {
+    const match = path.match(`^${pattern}$`);
+    if (match) return page(signal, ...match.slice(1));
+  }
+  throw new Error("The console has no page at this address.");
+}
+
+async function show(event) {
+  visit?.abort();
+  const { signal } = (visit = new AbortController());
+  const path = location.hash.slice(1) || "/";
+  main.ariaBusy = "true";
+  let content;
+  try {
+    content = await build(path, signal);
+  } catch (error) {
+    content = [heading({ title: "This page cannot be shown", trail: [["Start", "#/"]] }), problem(error)];
+  }
+  if (signal.aborted) return;
+  main.replaceChildren(h("div", { class: "page" }, content));
+  main.ariaBusy = "false";
+  document.title = `${main.querySelector("h1").textContent} · Lunecut`;
+  const section = path.match(/^\/(models|jobs)/)?.[0] ?? "/";
+  for (const link of document.querySelectorAll(".bar nav a")) link.ariaCurrent = link.hash === `#${section}` ? "page" : null;
+  if (event) {
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+  }
+}
+
+document.querySelector("#skip").addEventListener("click", () => main.focus());
+document.querySelector("#key").addEventListener("click", forgetKey);
+// A file dropped beside the drop zone would otherwise replace the console.
+for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+addEventListener("hashchange", show);
+showKeyButton();
+show();

@@ -1,0 +1,127 @@
+// How a file was read, with its label and its columns' kinds open to correction.
+
+import { download, get, remove } from "../lib/api.js";
+import { go, h } from "../lib/dom.js";
+import { cell, commonestFirst, count, counted, percent, when } from "../lib/format.js";
+import { Marks } from "../lib/marks.js";
+import { fileOf, upload } from "../lib/uploads.js";
+import { datasetHeading, editText } from "../parts/datasets.js";
+import { action, deletion, form, notices, outlet } from "../parts/feedback.js";
+import { disclosure, field, pickFile, select } from "../parts/fields.js";
+import { card, facts, linkButton, meter, muted, table } from "../parts/layout.js";
+import { optionFields, optionsOf, otherThan } from "../parts/options.js";
+
+const KINDS = ["numeric", "categorical", "ignored"];
+const SEPARATORS = { ",": "comma", ";": "semicolon", "\t": "tab", " ": "spaces", "|": "pipe" };
+const PREVIEW_ROWS = 8;
+
+export async function datasetPage(_, id) {
+  const [dataset, { items: rows }, properties] = await Promise.all([
+    get(`/datasets/${id}`),
+    get(`/datasets/${id}/rows`, { limit: PREVIEW_ROWS }),
+    optionsOf("ReadOptions"),
+  ]);
+  const marks = new Marks(Object.keys(dataset.classes));
+  const names = dataset.columns.map(({ name }) => name).toSpliced(dataset.label_position, 0, dataset.label);
+  const preview = names.map((name) => {
+    const isNumeric = rows.some((row) => typeof row[name] === "number");
+    return [name, (row) => (name === dataset.label ? marks.tag(row[name]) : cell(row[name])), isNumeric ? "number" : "short"];
+  });
+  return [
+    datasetHeading(dataset),
+    notices("warning", dataset.warnings.map(({ message }) => message)),
+    h(
+      "div",
+      { class: "columns wide-left" },
+      columnsCard(dataset, names, properties),
+      h("div", { class: "stack" }, classesCard(dataset, marks), fileCard(dataset)),
+    ),
+    card("First rows", null, table("First rows", preview, rows)),
+  ];
+}
+
+function columnsCard(dataset, names, properties) {
+  const isUpload = !dataset.edits.length;
+  const corrections = new Map(KINDS.flatMap((kind) => dataset.options[kind].map((name) => [name, kind])));
+  const kindPicker = ({ name, kind }) =>
+    select(KINDS, kind, { "aria-label": `Kind of ${name}`, onchange: (event) => corrections.set(name, event.target.value) });
+  const remark = ({ reason, date_format, unit }) => reason ?? (date_format ? `A date, written ${date_format}` : unit && `In ${unit}`);
+  const columns = table(
+    "Columns",
+    [
+      ["Column", ({ name }) => h("strong", {}, name)],
+      ["Kind", isUpload ? kindPicker : ({ kind }) => kind, "compact"],
+      ["Missing", ({ missing }) => count(missing), "number"],
+      ["Remark", remark, "muted"],
+    ],
+    dataset.columns,
+  );
+  const next = isUpload
+    ? linkButton("Find wrong labels", `#/datasets/${dataset.id}/edit`, "primary")
+    : linkButton("Train a model", `#/datasets/${dataset.id}/train`, "primary");
+  if (!isUpload) return card("Columns", next, columns);
+
+  const errors = outlet();
+  const label = select(names, dataset.label);
+  const more = optionFields(properties, otherThan(properties, "label", ...KINDS), dataset.options);
+  const readAgain = async () => {
+    const file = fileOf(dataset.id) ?? (await pickFile());
+    const ofKind = (kind) => names.filter((name) => name !== label.value && corrections.get(name) === kind);
+    // Other reading options may rename the columns, so the label is named only if it was chosen.
+    const chosen = label.value === dataset.label ? dataset.options.label : label.value;
+    const kinds = Object.fromEntries(KINDS.map((kind) => [kind, ofKind(kind)]));
+    if (file) await upload(file, { name: dataset.name, label: chosen, ...kinds, ...more.values() }, dataset.id);
+  };
+  const hint = fileOf(dataset.id) ? "The file is read again." : "You will be asked for the file, to read it again as a new dataset.";
+  const apply = h("div", { class: "row", hidden: true }, h("button", { class: "primary" }, "Apply changes"), muted(hint));
+  const corrector = form(errors, readAgain, field("Label column", label), columns, disclosure("More reading options", more.element), errors, apply);
+  corrector.addEventListener("input", () => {
+    apply.hidden = false;
+    next.hidden = true;
+  });
+  return card("Columns", next, corrector);
+}
+
+function classesCard(dataset, marks) {
+  const classes = commonestFirst(dataset.classes);
+  const columns = [
+    ["Class", ([label]) => marks.tag(label)],
+    ["Share", ([label, rows]) => h("div", { class: "gauge" }, meter(rows / classes[0][1], marks.of(label).colour), percent(rows / dataset.rows))],
+    ["Rows", ([, rows]) => count(rows), "number"],
+  ];
+  return card("Classes", null, table("Classes", columns, classes));
+}
+
+function fileCard(dataset) {
+  const { detected, edits, id } = dataset;
+  const errors = outlet();
+  const save = () => download("GET", `/datasets/${id}/rows`, { accept: "text/csv" }, `${dataset.name.replace(/\.csv$/, "")}.csv`);
+  const erase = async () => {
+    await remove(`/datasets/${id}`);
+    go("#/");
+  };
+  return card(
+    "File",
+    null,
+    facts(
+      ["Format", [detected.format, detected.compression, detected.encoding].filter(Boolean).join(", ")],
+      ["Sheet", detected.sheet],
+      ["Separator", SEPARATORS[detected.separator] ?? detected.separator],
+      ["Decimal mark", detected.decimal === "," ? "comma" : "point"],
+      ["Header", detected.header ? "first row" : "none"],
+      ["Skipped", detected.skipped_rows > 0 && counted(detected.skipped_rows, "row")],
+      ["Without a label", dataset.unlabelled_rows > 0 && `${counted(dataset.unlabelled_rows, "row")}, left out`],
+      ["Edited from", edits.length > 0 && (dataset.origin_id ? h("a", { href: `#/datasets/${dataset.origin_id}` }, "the upload") : "a deleted upload")],
+      ...edits.map((edit, place) => [`Edit ${place + 1}`, editText(edit)]),
+      ["Added", when(dataset.created_at)],
+      ["Id", h("code", {}, id)],
+    ),
+    h(
+      "div",
+      { class: "row between" },
+      action("Download CSV", errors, save),
+      deletion(`Delete ${dataset.name}?`, "Its rows go for good. Versions and edited datasets made from it stay.", errors, erase),
+    ),
+    errors,
+  );
+}

@@ -1,0 +1,85 @@
+// Drop in a file, and see the datasets so far.
+
+import { get, send } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { count, when } from "../lib/format.js";
+import { upload } from "../lib/uploads.js";
+import { action, attempt, form, outlet } from "../parts/feedback.js";
+import { disclosure, pickFile } from "../parts/fields.js";
+import { badge, card, growing, heading, muted, table } from "../parts/layout.js";
+import { optionFields, optionsOf, otherThan } from "../parts/options.js";
+
+const STAGES = [
+  ["Read", "See how the file was read. Pick the label, and correct a column's kind."],
+  ["Edit", "Rows that their skeleton neighbours outvote are flagged. You keep, remove or relabel each."],
+  ["Train", "Learn a short list of hyperplanes that you can read, release and call."],
+];
+const COLUMNS = [
+  ["Name", ({ id, name, edits }) => [h("a", { href: `#/datasets/${id}` }, name), " ", edits.length > 0 && badge("edited", "accent")]],
+  ["Label", ({ label }) => label],
+  ["Rows", ({ rows }) => count(rows), "number"],
+  ["Columns", ({ columns }) => count(columns.length + 1), "number"],
+  ["Classes", ({ classes }) => count(Object.keys(classes).length), "number"],
+  ["Added", ({ created_at }) => when(created_at), "number muted"],
+];
+
+export async function homePage() {
+  const load = (cursor) => get("/datasets", { cursor, limit: 25 });
+  const first = await load();
+  if (first.items.length) {
+    const list = growing(first, load, (items) => table("Datasets", COLUMNS, items));
+    return [heading({ title: "Datasets" }), dropZone(), card("Stored", null, list)];
+  }
+  return [
+    h(
+      "header",
+      { class: "hero" },
+      h("div", { class: "stack" }, h("h1", {}, "See the wrong labels. Cut the rest with a few planes."), muted("Give Lunecut a labelled table. It finds the labels that do not fit, learns a model you can read, and serves it.")),
+      h("img", { src: "/console/hero.svg", alt: "", width: 420, height: 250 }),
+    ),
+    dropZone(),
+    h("ol", { class: "stages" }, STAGES.map(([name, text]) => h("li", {}, h("h2", {}, name), muted(text)))),
+  ];
+}
+
+function dropZone() {
+  const [errors, remedy] = [outlet(), outlet()];
+  const read = async (file) => {
+    if (!file) return;
+    fill(remedy);
+    try {
+      await upload(file, {});
+    } catch (error) {
+      if (error.status === 422) fill(remedy, await secondTry(file, error, errors));
+      throw error;
+    }
+  };
+  const example = async () => read(new File([await (await send("GET", "/example.csv")).blob()], "churn.csv"));
+  const ondrop = (event) => {
+    zone.classList.remove("over");
+    const [file] = event.dataTransfer.files;
+    attempt(zone, errors, () => read(file));
+  };
+  const zone = h(
+    "section",
+    { class: "drop", "aria-label": "Upload", ondrop, ondragover: () => zone.classList.add("over"), ondragleave: () => zone.classList.remove("over") },
+    h("div", {}, h("h2", {}, "Drop a table here"), muted("CSV, TSV, Excel, Parquet, ARFF or JSON, compressed or not")),
+    h(
+      "div",
+      { class: "row" },
+      action("Choose a file", errors, async () => read(await pickFile()), { class: "primary" }),
+      action("Use the example data", errors, example),
+    ),
+  );
+  return [zone, errors, remedy];
+}
+
+/** A refusal names the option that would mend it, so the options appear beneath it. */
+async function secondTry(file, error, errors) {
+  const properties = await optionsOf("ReadOptions");
+  const named = Object.keys(properties).filter((name) => name === "label" || error.message.includes(`${name}=`));
+  const fields = [named, otherThan(properties, ...named)].map((names) => optionFields(properties, names));
+  const retry = () => upload(file, { ...fields[0].values(), ...fields[1].values() });
+  const button = h("button", { class: "primary" }, "Read it again");
+  return card(`How to read ${file.name}`, null, form(errors, retry, fields[0].element, disclosure("More options", fields[1].element), button));
+}

@@ -1,0 +1,43 @@
+// A model's versions, and which of them answers.
+
+import { getAll, remove } from "../lib/api.js";
+import { fill, go, h } from "../lib/dom.js";
+import { count, counted, percent, when } from "../lib/format.js";
+import { deletion, outlet } from "../parts/feedback.js";
+import { badge, card, heading, linkButton, table } from "../parts/layout.js";
+import { releaseCard } from "../parts/release.js";
+
+export async function modelPage(_, name) {
+  const versions = await getAll(`/models/${name}/versions`);
+  const [list, actions, errors] = [h("div"), h("div", { class: "row" }), outlet()];
+  const latest = versions[0].version;
+  const erase = async () => {
+    await remove(`/models/${name}`);
+    go("#/models");
+  };
+  const eraser = deletion(`Delete ${name}?`, "Every version and alias goes, and its callers will be refused.", errors, erase);
+
+  const show = ({ aliases }) => {
+    const roles = ({ version }) =>
+      Object.entries(aliases).map(([alias, target]) => [
+        target.version === version && badge(alias, "accent"),
+        target.canary?.version === version && badge(`${alias} canary`, "warning"),
+      ]);
+    const columns = [
+      ["Version", ({ version }) => h("a", { href: `#/models/${name}/versions/${version}` }, `Version ${version}`), "short"],
+      ["Aliases", (version) => h("div", { class: "row" }, roles(version))],
+      ["Hyperplanes", ({ hyperplanes }) => count(hyperplanes), "number"],
+      ["Accuracy", ({ accuracy }) => percent(accuracy), "number"],
+      ["Made", ({ created_at }) => when(created_at), "number muted"],
+    ];
+    fill(list, table("Versions", columns, versions));
+    const inUse = aliases.production?.version ?? latest;
+    const other = inUse === latest ? versions[1]?.version : inUse;
+    fill(actions, eraser, other && linkButton("Compare versions", `#/models/${name}/compare/${other}/${latest}`), linkButton("Try a prediction", `#/models/${name}/versions/${inUse}/predict`));
+  };
+  return [
+    heading({ title: name, trail: [["Models", "#/models"]], about: counted(versions.length, "version"), actions }),
+    errors,
+    h("div", { class: "columns wide-left" }, card("Versions", null, list), await releaseCard(name, versions, latest, show)),
+  ];
+}

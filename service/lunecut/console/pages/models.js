@@ -1,0 +1,36 @@
+// Every model, and a way to import one.
+
+import { get, post } from "../lib/api.js";
+import { go, h } from "../lib/dom.js";
+import { count, when } from "../lib/format.js";
+import { form, outlet } from "../parts/feedback.js";
+import { field } from "../parts/fields.js";
+import { badge, card, growing, heading, linkButton, muted, table } from "../parts/layout.js";
+import { targetText } from "../parts/release.js";
+
+const COLUMNS = [
+  ["Name", ({ name }) => h("a", { href: `#/models/${name}` }, name)],
+  ["Aliases", ({ aliases }) => h("div", { class: "row" }, Object.entries(aliases).map(([alias, target]) => badge(`${alias}: ${targetText(target)}`, "accent")))],
+  ["Versions", ({ versions }) => count(versions), "number"],
+  ["Latest", ({ name, latest_version: latest }) => h("a", { href: `#/models/${name}/versions/${latest}` }, `Version ${latest}`), "number"],
+  ["Updated", ({ updated_at }) => when(updated_at), "number muted"],
+];
+
+export async function modelsPage() {
+  const load = (cursor) => get("/models", { cursor, limit: 50 });
+  const first = await load();
+  const list = first.items.length
+    ? growing(first, load, (items) => table("Models", COLUMNS, items))
+    : h("div", { class: "empty stack" }, muted("There is no model yet. One is trained from a dataset."), linkButton("Go to the datasets", "#/", "primary"));
+  return [heading({ title: "Models" }), card("Stored", null, list), importCard()];
+}
+
+function importCard() {
+  const [name, file, errors] = [h("input", { required: true }), h("input", { type: "file", required: true }), outlet()];
+  const store = async () => {
+    const { model, version } = await post(`/models/${encodeURIComponent(name.value)}/import`, file.files[0]);
+    go(`#/models/${model}/versions/${version}`);
+  };
+  const fields = h("div", { class: "fields two" }, field("Model name", name, "It becomes this model's next version."), field("JSON export", file));
+  return card("Import a version", null, form(errors, store, fields, h("button", {}, "Import"), errors));
+}

@@ -1,0 +1,72 @@
+// Train a version of a model on a dataset.
+
+import { get, getAll, post } from "../lib/api.js";
+import { go, h } from "../lib/dom.js";
+import { markUsed } from "../lib/uploads.js";
+import { datasetChoices, datasetHeading, editText, featureNames } from "../parts/datasets.js";
+import { form, notices, outlet } from "../parts/feedback.js";
+import { disclosure, field, select, suggestions } from "../parts/fields.js";
+import { follow } from "../parts/job.js";
+import { card } from "../parts/layout.js";
+import { optionFields, optionsOf, otherThan } from "../parts/options.js";
+
+const NAME_HINT = "A new name starts a model, whose first version goes into production. A known name adds a version.";
+const SCORING_HINT = "Training never sees the rows that it is scored on.";
+
+const nameFor = (dataset) =>
+  dataset.name.replace(/(\.\w+)*( \(edited\))?$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 60) || "model";
+
+export async function trainPage(signal, id) {
+  const [dataset, datasets, models, properties] = await Promise.all([
+    get(`/datasets/${id}`),
+    get("/datasets"),
+    getAll("/models"),
+    optionsOf("TrainOptions"),
+  ]);
+  const name = h("input", { value: nameFor(dataset), required: true, pattern: "[A-Za-z0-9][\\w.\\-]*", title: "Letters, digits, dots, dashes and underscores" });
+  const others = datasets.items.filter((other) => other.id !== id && other.id !== dataset.origin_id);
+  const validation = select([["", "Rows held out of the upload"], ...datasetChoices(others)]);
+
+  const ofStrict = Object.keys(properties).filter((option) => properties[option].description.startsWith("Strict:"));
+  const common = optionFields(properties, otherThan(properties, ...ofStrict));
+  const strict = optionFields(properties, ofStrict);
+  const isStrict = () => common.values().strategy === "strict";
+  strict.element.hidden = true;
+  common.element.addEventListener("change", () => (strict.element.hidden = !isStrict()));
+
+  const boxes = featureNames(dataset).map((feature) => h("input", { type: "checkbox", value: feature, checked: true }));
+  const features = h("div", { class: "checks" }, boxes.map((box) => h("label", {}, box, h("span", {}, box.value))));
+
+  const status = outlet();
+  const train = async () => {
+    const job = await post(`/models/${name.value}/versions`, {
+      dataset_id: id,
+      validation_dataset_id: validation.value || null,
+      exclude: boxes.filter((box) => !box.checked).map((box) => box.value),
+      ...common.values(),
+      ...(isStrict() && strict.values()),
+    });
+    markUsed(id);
+    const result = await follow(job, `Training ${job.model}`, status, signal);
+    if (result) go(`#/models/${result.model}/versions/${result.version}`);
+  };
+  return [
+    datasetHeading(dataset),
+    notices("good", dataset.edits.slice(-1).map((edit) => `This dataset was saved with ${editText(edit)}.`)),
+    notices("warning", dataset.warnings.map(({ message }) => message)),
+    card(
+      "Train a model",
+      null,
+      form(
+        status,
+        train,
+        h("div", { class: "fields two" }, field("Model name", name, NAME_HINT), field("Score on", validation, SCORING_HINT)),
+        suggestions(name, models.map((model) => model.name)),
+        h("fieldset", {}, h("legend", {}, "Columns to learn from"), features),
+        disclosure("Options", common.element, strict.element),
+        h("button", { class: "primary" }, "Train"),
+        status,
+      ),
+    ),
+  ];
+}

@@ -1,0 +1,79 @@
+// One version: its steps, how well it does, where it comes from, and its exports.
+
+import { download, get, remove, unless } from "../lib/api.js";
+import { go, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { Marks } from "../lib/marks.js";
+import { editText } from "../parts/datasets.js";
+import { action, deletion, notices, outlet } from "../parts/feedback.js";
+import { card, facts, muted } from "../parts/layout.js";
+import { classesCard, confusionCard, headlineFigures, lengthCard } from "../parts/metrics.js";
+import { optionsOf } from "../parts/options.js";
+import { StepPlot } from "../parts/step-plot.js";
+import { SCORED_ON, versionHeading, versionPath } from "../parts/versions.js";
+
+const EXPORTS = [
+  ["json", "JSON", "To import elsewhere, or load in Python"],
+  ["text", "Text", "The rules, to read"],
+  ["sql", "SQL", "One expression, to predict in a database"],
+  ["onnx", "ONNX", "For any ONNX runtime"],
+];
+
+export async function versionPage(signal, model, number) {
+  const [version, properties] = await Promise.all([get(versionPath({ model, version: number })), optionsOf("TrainOptions")]);
+  const { metrics, lineage } = version;
+  const dataset = lineage && (await get(`/datasets/${encodeURIComponent(lineage.dataset_id)}`).catch(unless(403, 404, 422)));
+  const marks = new Marks(version.classes);
+  const scores = metrics && [
+    h("div", { class: "section" }, h("h2", {}, "Metrics"), muted(`On ${count(metrics.rows)} ${SCORED_ON[version.scored_on] ?? "rows"}.`)),
+    headlineFigures(metrics),
+    h(
+      "div",
+      { class: `columns ${metrics.confusion.labels.length > 12 ? "single" : ""}` },
+      confusionCard(metrics, marks),
+      h("div", { class: "stack" }, classesCard(metrics, marks), version.hyperplanes > 1 && lengthCard(signal, metrics)),
+    ),
+  ];
+  return [
+    versionHeading(version),
+    notices("warning", version.warnings),
+    new StepPlot(signal, version, marks).element,
+    scores || notices("", ["This version has no metrics."]),
+    h("div", { class: "columns" }, lineageCard(version, dataset, properties), exportsCard(version)),
+  ];
+}
+
+function lineageCard({ lineage, options, notes }, dataset, properties) {
+  if (!lineage) return card("Lineage", null, muted("This version was imported without a record of its training."), notices("", notes));
+  const changed = Object.entries(options ?? {}).filter(([name, value]) => value !== (properties[name].default ?? null));
+  const link = (id, text) => h("a", { href: `#/datasets/${id}` }, text);
+  return card(
+    "Lineage",
+    null,
+    facts(
+      ["Dataset", dataset ? link(dataset.id, dataset.name) : lineage.dataset_name],
+      ["Digest", h("code", { title: lineage.dataset_digest }, lineage.dataset_digest.slice(0, 16))],
+      ...lineage.edits.map((edit, place) => [`Edit ${place + 1}`, editText(edit)]),
+      ["Left out", lineage.exclude.join(", ")],
+      ["Scored on", lineage.validation_dataset_id && link(lineage.validation_dataset_id, "a validation dataset")],
+      ["Options", changed.map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", ") || "the defaults"],
+      ["Seed", lineage.seed],
+      ["Made by", `Lunecut ${lineage.lunecut_version}`],
+    ),
+    notices("", notes),
+  );
+}
+
+function exportsCard(version) {
+  const [path, errors] = [versionPath(version), outlet()];
+  const offer = ([format, name, use]) => {
+    const save = () => download("GET", `${path}/export`, { query: { format } });
+    return action([h("strong", {}, name), h("small", {}, use)], errors, save);
+  };
+  const erase = async () => {
+    await remove(path);
+    go("#/models");
+  };
+  const eraser = deletion(`Delete version ${version.version}?`, "It cannot be brought back, except from an export.", errors, erase, { "aria-label": "Delete this version" });
+  return card("Exports", null, h("div", { class: "exports" }, EXPORTS.map(offer)), h("div", { class: "row between" }, muted("A version that no alias uses can be deleted."), eraser), errors);
+}

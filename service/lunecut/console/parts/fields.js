@@ -1,0 +1,49 @@
+// Form controls, all of them the browser's own underneath.
+
+import { h, newId } from "../lib/dom.js";
+import { shortened } from "../lib/format.js";
+
+const MAX_CHOICE_TEXT = 60;
+
+export function field(name, control, hint) {
+  control.id = newId();
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  const label = h("label", { for: control.id }, name);
+  return h("div", { class: "field" }, label, control, hint && h("small", { id: `${control.id}-hint` }, hint));
+}
+
+/** Each choice is a text or a [value, text] pair. */
+export function select(choices, chosen, attributes) {
+  const option = (choice) => {
+    const [value, text = value] = [choice].flat();
+    return h("option", { value, selected: value === chosen }, shortened(String(text), MAX_CHOICE_TEXT));
+  };
+  return h("select", attributes, choices.map(option));
+}
+
+/** Radio buttons that look like one switch, from [value, text] pairs. */
+export function segments(title, choices, chosen, choose) {
+  const name = newId();
+  const segment = ([value, text]) => {
+    const radio = h("input", { type: "radio", name, value, checked: value === chosen, onchange: () => choose(value) });
+    return h("label", {}, radio, h("span", {}, text));
+  };
+  return h("div", { class: "segments", role: "radiogroup", "aria-label": title }, choices.map(segment));
+}
+
+/** Gives a text input a list of suggestions. The list must be put in the page. */
+export function suggestions(input, values) {
+  const list = h("datalist", { id: newId() }, values.map((value) => h("option", { value })));
+  input.setAttribute("list", list.id);
+  return list;
+}
+
+/** Resolves to the file that the reader picks, or to null. */
+export const pickFile = () =>
+  new Promise((resolve) => {
+    const input = h("input", { type: "file", onchange: () => resolve(input.files[0]), oncancel: () => resolve(null) });
+    input.click();
+  });
+
+export const disclosure = (title, ...children) =>
+  h("details", {}, h("summary", {}, title), h("div", { class: "stack" }, children));

@@ -1,0 +1,34 @@
+// A job under way: its progress, and a way to cancel it.
+
+import { get, post } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { percent } from "../lib/format.js";
+import { action, outlet } from "./feedback.js";
+
+const WAIT_SECONDS = 0.4;
+
+export const isActive = (job) => job.status === "queued" || job.status === "running";
+export const cancel = (job) => post(`/jobs/${job.id}/cancel`);
+
+/** Resolves to the job's result, or to null if it was cancelled or `signal` fired. Throws its error if it failed. */
+export async function follow(job, title, place, signal) {
+  const [bar, state, errors] = [h("progress", { "aria-label": title }), h("span", { class: "muted" }), outlet()];
+  const words = h("div", { class: "row between" }, h("strong", { role: "status" }, title), state);
+  const box = h("div", { class: "job" }, h("div", {}, words, bar), action("Cancel", errors, () => cancel(job)));
+  fill(place, box, errors);
+  try {
+    while (isActive(job) && !signal?.aborted) {
+      fill(state, job.status === "queued" ? "Waiting for a worker" : percent(job.progress, 0));
+      if (job.progress > 0) bar.value = job.progress;
+      job = await get(`/jobs/${job.id}`, { wait: WAIT_SECONDS });
+    }
+  } finally {
+    box.remove();
+    errors.remove();
+  }
+  if (job.status === "failed") throw new Error(job.error);
+  if (job.status === "cancelled" && !place.hasChildNodes()) {
+    fill(place, h("p", { class: "notice", role: "status" }, "The job was cancelled. Nothing was stored."));
+  }
+  return signal?.aborted ? null : job.result;
+}

@@ -1,0 +1,58 @@
+// How well a version did on rows that it never saw.
+
+import { h } from "../lib/dom.js";
+import { count, counted, fixed, percent } from "../lib/format.js";
+import { Chart, colour } from "./chart.js";
+import { attempt, outlet } from "./feedback.js";
+import { card, muted, scroller, stats, table } from "./layout.js";
+import { FIGURES } from "./versions.js";
+
+export function headlineFigures(metrics) {
+  const ranked = metrics.positive_class === null ? "mean of the classes" : `of ${metrics.positive_class}`;
+  const remarks = {
+    accuracy: `${percent(metrics.majority_baseline)} by guessing`,
+    balanced_accuracy: "mean recall",
+    roc_auc: ranked,
+    average_precision: ranked,
+    calibration_error: "lower is better",
+  };
+  return stats(...FIGURES.map(([key, name, format]) => [name, format(metrics[key]), remarks[key]]));
+}
+
+export function confusionCard({ confusion: { labels, counts } }, marks) {
+  const name = (label) => (label === null ? "others" : marks.tag(label));
+  const row = (numbers, truth) => {
+    const total = numbers.reduce((sum, number) => sum + number, 0);
+    const box = (number, given) =>
+      h("td", { class: given === truth ? "right" : number ? "wrong" : "none", "--share": number / (total || 1) }, count(number));
+    return h("tr", {}, h("th", { scope: "row" }, name(labels[truth])), numbers.map(box));
+  };
+  const head = h("tr", {}, h("td"), labels.map((label) => h("th", { scope: "col" }, name(label))));
+  const matrix = h("table", { class: `confusion ${labels.length > 6 ? "dense" : ""}` }, h("thead", {}, head), h("tbody", {}, counts.map(row)));
+  return card("Confusion matrix", muted("True labels down, predicted across"), scroller("Confusion matrix", matrix));
+}
+
+export function classesCard({ classes }, marks) {
+  const columns = [
+    ["Class", ({ label }) => marks.tag(label)],
+    ["Rows", ({ support }) => count(support), "number"],
+    ["Precision", ({ precision }) => percent(precision), "number"],
+    ["Recall", ({ recall }) => percent(recall), "number"],
+    ["ROC AUC", ({ roc_auc }) => fixed(roc_auc), "number"],
+  ];
+  return card("By class", null, table("Metrics by class", columns, classes));
+}
+
+export function lengthCard(signal, { accuracy_by_length: points }) {
+  const describe = ({ steps, accuracy }) => `${percent(accuracy)} with ${counted(steps, "hyperplane")}`;
+  const [chart, errors] = [new Chart(signal, { describe, kind: "low" }), outlet()];
+  const line = { x: points.map(({ steps }) => steps), y: points.map(({ accuracy }) => accuracy), customdata: points };
+  const figure = () => ({
+    x: { title: "Hyperplanes kept", fixedrange: true, ...(points.length < 10 && { dtick: 1 }) },
+    y: { title: "Accuracy", fixedrange: true, tickformat: ".0%" },
+    summary: `From ${describe(points[0])} to ${describe(points.at(-1))}.`,
+    traces: [{ ...line, mode: "lines+markers", hoverinfo: "none", line: { color: colour("accent"), width: 2 } }],
+  });
+  attempt(chart.element, errors, () => chart.draw(figure));
+  return card("What each step adds", null, errors, chart.element);
+}

@@ -1,0 +1,82 @@
+// What the two pictures of rows share. Their coordinates come from the API.
+
+import { fill, h } from "../lib/dom.js";
+import { cell, count, dateText, DAY, shortened } from "../lib/format.js";
+import { colour, plainText } from "./chart.js";
+import { select } from "./fields.js";
+
+const MAX_LEGEND = 12;
+const MAX_TICK_TEXT = 16;
+
+export const placed = (axis, value) => (axis.kind === "date" ? value * DAY : value);
+
+export function axisLayout({ title, kind, categories }) {
+  if (kind === "spread") return { title, type: "linear", showticklabels: false, showgrid: false };
+  if (kind !== "category") return { title, type: kind === "date" ? "date" : "linear" };
+  const ticktext = categories.map((text) => plainText(shortened(text, MAX_TICK_TEXT)));
+  return { title, type: "linear", tickvals: [...categories.keys()], ticktext, showgrid: false };
+}
+
+function at(plot, places) {
+  const along = (axis) => places.map((place) => (place === null ? null : placed(axis, axis.values[place])));
+  return { type: "scatter", x: along(plot.x), y: along(plot.y), hoverinfo: "skip" };
+}
+
+/** The rows at these places of the plot, each with its class's mark. */
+export function rowTrace(plot, marks, places, marker) {
+  const own = places.map((place) => marks.of(plot.labels[place]));
+  const look = { color: own.map((mark) => mark.colour), symbol: own.map((mark) => mark.symbol) };
+  const line = { color: colour("surface"), width: 0.6 };
+  return { ...at(plot, places), mode: "markers", hoverinfo: "none", customdata: places, marker: { ...look, line, ...marker } };
+}
+
+export const ringTrace = (plot, places, size, color, width) => ({
+  ...at(plot, places),
+  mode: "markers",
+  marker: { symbol: "circle-open", size, color, line: { width } },
+});
+
+export const edgeTrace = (plot, edges, color, width) => ({
+  ...at(plot, edges.flatMap((edge) => [...edge, null])),
+  mode: "lines",
+  line: { color, width, simplify: false },
+});
+
+export function rowTip(plot, marks, place, remark) {
+  const value = ({ kind, values, categories }) =>
+    kind === "category" ? categories[Math.round(values[place])] : (kind === "date" ? dateText : cell)(values[place]);
+  return [
+    h("div", { class: "row" }, h("strong", {}, `Row ${plot.rows[place]}`), marks.tag(plot.labels[place])),
+    [plot.x, plot.y].map((axis) => axis.column !== null && h("div", { class: "muted" }, `${axis.column}: ${value(axis)}`)),
+    h("div", {}, remark),
+  ];
+}
+
+/** The commonest classes, and then `keys`: [class of the sign, text] pairs. */
+export function legend(plot, marks, keys) {
+  const groups = [...Map.groupBy(plot.labels, (label) => label)].sort((a, b) => b[1].length - a[1].length);
+  const labels = groups.slice(0, MAX_LEGEND).map(([label]) => label);
+  return [
+    labels.sort().map((label) => marks.tag(label)),
+    groups.length > MAX_LEGEND && h("span", {}, `and ${count(groups.length - MAX_LEGEND)} more`),
+    keys.map(([kind, text]) => h("span", { class: "tag key" }, h("i", { class: kind }), text)),
+  ];
+}
+
+/** Chooses between the API's own view and two columns. `values()` gives the query for it. */
+export function viewPicker(names, onchange) {
+  const choices = names.map((name, place) => [place, name]);
+  const x = select(choices, 0, { "aria-label": "Column across", onchange });
+  const y = select(choices, 1, { "aria-label": "Column upwards", onchange });
+  const columns = h("span", { class: "row" });
+  const switchView = () => {
+    fill(columns, view.value === "columns" && [x, "by", y]);
+    onchange();
+  };
+  const views = [["auto", "Best view"], ["columns", "Two columns"]];
+  const view = select(views, "auto", { "aria-label": "View", onchange: switchView });
+  return {
+    element: names.length > 2 && h("div", { class: "row compact" }, view, columns),
+    values: () => (view.value === "columns" ? { x: names[x.value], y: names[y.value] } : {}),
+  };
+}

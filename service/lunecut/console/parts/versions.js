@@ -1,0 +1,56 @@
+// A version in words: the top of its pages, its rules, and the figures it is judged by.
+
+import { h } from "../lib/dom.js";
+import { counted, fixed, percent, when } from "../lib/format.js";
+import { badge, heading } from "./layout.js";
+
+export const SCORED_ON = {
+  held_out: "rows held out of the upload, with their original labels",
+  held_out_edited: "held-out rows of the edited dataset",
+  validation: "rows of the validation dataset",
+};
+
+/** [key, name, format, 1 if more is better] */
+export const FIGURES = [
+  ["accuracy", "Accuracy", percent, 1],
+  ["balanced_accuracy", "Balanced accuracy", percent, 1],
+  ["roc_auc", "ROC AUC", fixed, 1],
+  ["average_precision", "Average precision", fixed, 1],
+  ["calibration_error", "Calibration error", fixed, -1],
+];
+
+export const versionPath = ({ model, version }) => `/models/${model}/versions/${version}`;
+
+export function versionHeading(version) {
+  const address = `#${versionPath(version)}`;
+  const sizes = [counted(version.hyperplanes, "hyperplane"), counted(version.features.length, "feature"), counted(version.classes.length, "class", "classes")];
+  return heading({
+    title: `${version.model}, version ${version.version}`,
+    trail: [["Models", "#/models"], [version.model, `#/models/${version.model}`]],
+    badges: [version.aliases.map((alias) => badge(alias, "accent")), version.imported && badge("imported")],
+    about: [...sizes, when(version.created_at)].join(" · "),
+    tabs: [["Steps and metrics", address], ["Try a prediction", `${address}/predict`], ["Release", `#/models/${version.model}`]],
+  });
+}
+
+/** A step as a sentence: if this, then that label. */
+export function ruleText(rule, marks) {
+  const word = (text) => h("em", {}, text);
+  const isDefault = rule.threshold === null;
+  // Lines break between the terms of a sum, and not within one.
+  const terms = rule.text.split(/ (?=[-+>] |or )/).map((term) => [h("span", {}, term), " "]);
+  return [
+    h("span", { class: "step-number" }, rule.step),
+    h(
+      "span",
+      { class: "rule" },
+      !isDefault && h("span", { class: "condition" }, word(rule.step ? "else if " : "if "), terms),
+      h(
+        "span",
+        { class: "row between" },
+        h("span", { class: "verdict" }, word(isDefault ? "otherwise " : "then "), marks.tag(rule.label)),
+        h("small", { class: "muted" }, `${counted(rule.rows, "row")} · ${percent(rule.purity)} pure`),
+      ),
+    ),
+  ];
+}
