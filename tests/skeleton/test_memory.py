@@ -11,10 +11,11 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 50_000_000)
 
 
-def test_a_dense_graph_is_refused_before_it_is_built(little_memory, monkeypatch):
-    monkeypatch.delattr(whole, "_find_all")
+@pytest.mark.parametrize(("shape", "spared"), [((4000, 60), "_timed"), ((20_000, 12), "_find_all")])
+def test_a_dense_graph_is_refused_before_it_is_built(little_memory, monkeypatch, shape, spared):
+    monkeypatch.delattr(whole, spared)
     with pytest.raises(TooLarge, match="Set max_neighbors"):
-        beta_skeleton(np.random.default_rng(0).random((4000, 60)))
+        beta_skeleton(np.random.default_rng(0).random(shape))
 
 
 def test_the_remedy_works(little_memory):

@@ -36,3 +36,8 @@ def test_tables_of_one_point(rows):
 def test_k_is_checked():
     with pytest.raises(InvalidInput, match="k is 0"):
         nearest_neighbors([[0], [1]], 0)
+
+
+def test_a_leaf_of_one_point_has_no_other_neighbours_in_it():
+    near, _ = nearest_neighbors(np.arange(33)[:, None], 1)
+    assert near.ravel().tolist() == [1, *range(32)]

@@ -1,10 +1,31 @@
 """Search the tree for a point that blocks one pair."""
 
-from lunecut.skeleton.blocks import distances
-from lunecut.skeleton.compiled import Indices, helper
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lunecut.skeleton.blocks import distance, distances
+from lunecut.skeleton.compiled import Indices, helper, kernel
 from lunecut.skeleton.lanes import WIDTH, first_lane
-from lunecut.skeleton.region import inside
-from lunecut.skeleton.tree import AXIS, RIGHT, START, Tree, push_children
+from lunecut.skeleton.region import SURE_MARGIN, inside, reach
+from lunecut.skeleton.tree import AXIS, MAX_DEPTH, RIGHT, START, Tree, push_children
+
+
+def are_joined(tree: Tree, pairs: Indices, beta: float) -> NDArray[np.bool_]:
+    """Which of these pairs (m, 2) of slots are edges."""
+    joined = np.empty(len(pairs), np.bool_)
+    _test_pairs(tree, pairs, beta, reach(beta), joined, np.empty(MAX_DEPTH, np.int64))
+    return joined
+
+
+@kernel
+def _test_pairs(
+    tree: Tree, pairs: Indices, beta: float, reach: float, joined: NDArray[np.bool_], stack: Indices
+) -> None:
+    for pair in range(len(pairs)):
+        p, q = pairs[pair, 0], pairs[pair, 1]
+        joined[pair] = find_blocker(tree, p, q, distance(tree.points, p, q), beta, reach, stack) < 0
 
 
 @helper
@@ -20,7 +41,7 @@ def find_blocker(tree: Tree, p: int, q: int, c: float, beta: float, reach: float
     while top:
         top -= 1
         node = stack[top]
-        if not _may_meet(tree, node, p, q, max(beta, 1.0)):
+        if not _meets_lune(tree, node, p, q, c, max(beta, 1.0)) or (beta < 1 and _off_axis(tree, node, p, q, c, beta)):
             continue
         if tree.nodes[node, RIGHT]:
             top = push_children(tree, node, p, stack, top)
@@ -34,10 +55,10 @@ def find_blocker(tree: Tree, p: int, q: int, c: float, beta: float, reach: float
 
 
 @helper
-def _may_meet(tree: Tree, node: int, p: int, q: int, beta: float) -> bool:
+def _meets_lune(tree: Tree, node: int, p: int, q: int, c: float, beta: float) -> bool:
     """Whether the node's box meets both balls of a lune.
 
-    With x = r − p and v = q − p, one ball is Σ x(x/β − v) < 0, and each term is least at the x nearest to βv/2.
+    With x = r − p and v = q − p, one ball is Σ x(x/β − v) < −MARGIN · c/2. Each term is least at the x nearest βv/2.
     """
     from_p = from_q = 0.0
     for column in range(tree.points.shape[1]):
@@ -48,4 +69,18 @@ def _may_meet(tree: Tree, node: int, p: int, q: int, beta: float) -> bool:
         y = min(max(-beta / 2 * v, lower - at_q), upper - at_q)
         from_p += x * (x * (1 / beta) - v)
         from_q += y * (y * (1 / beta) + v)
-    return (from_p < 0) & (from_q < 0)
+    return max(from_p, from_q) < -SURE_MARGIN / 2 * c
+
+
+@helper
+def _off_axis(tree: Tree, node: int, p: int, q: int, c: float, beta: float) -> bool:
+    """Whether the ball around the node's box misses the region of a β < 1, a spindle about the line pq."""
+    centre = radius = along = 0.0
+    for column in range(tree.points.shape[1]):
+        lower = tree.boxes[node, 0, column] - tree.points[p, column]
+        upper = tree.boxes[node, 1, column] - tree.points[p, column]
+        centre += (lower + upper) * (lower + upper) / 4
+        radius += (upper - lower) * (upper - lower) / 4
+        along += (lower + upper) / 2 * (tree.points[q, column] - tree.points[p, column])
+    clearance = math.sqrt(radius) + math.sqrt(c) / 2 * beta / (1 + math.sqrt(1 - beta * beta))
+    return centre * (1 - 1e-12) - along / c * along > clearance * clearance

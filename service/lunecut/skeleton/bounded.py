@@ -1,18 +1,19 @@
 """The edges of the skeleton that join a point to one of its nearest neighbours."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.skeleton.blocker import find_blocker
+from lunecut.skeleton.blocker import are_joined
 from lunecut.skeleton.blocks import distances, empty_blocks, lanes_below, put
 from lunecut.skeleton.compiled import Floats, Indices, batches, in_threads, kernel
 from lunecut.skeleton.lanes import WIDTH
 from lunecut.skeleton.memory import EdgeBudget
 from lunecut.skeleton.nearest import search
-from lunecut.skeleton.region import inside, reach
-from lunecut.skeleton.tree import MAX_DEPTH, Tree
+from lunecut.skeleton.region import inside
+from lunecut.skeleton.tree import Tree
 
 
 def bounded_skeletons(tree: Tree, betas: Sequence[float], k: int) -> Iterator[Indices]:
@@ -28,13 +29,13 @@ def bounded_skeletons(tree: Tree, betas: Sequence[float], k: int) -> Iterator[In
     def work(batch: Indices) -> None:
         block, alive = empty_blocks(WIDTH, tree.points.shape[1]), np.empty(len(betas), np.int64)
         _test_against_nearer(tree, batch, near, squared, np.array(betas, np.float64), joined, block, alive)
-        for beta, flags in zip(betas, joined, strict=True):
-            if reach(beta) > 1:
-                _test_against_all(tree, batch, near, squared, beta, reach(beta), flags, np.empty(MAX_DEPTH, np.int64))
 
     list(in_threads(work, batches(filled, 256)))
-    for flags in joined:
-        yield np.column_stack([np.repeat(slots, flags.sum(axis=1)), near[flags]])
+    for beta, flags in zip(betas, joined, strict=True):
+        pairs = np.column_stack([np.repeat(slots, flags.sum(axis=1)), near[flags]])
+        if beta > 2 and len(pairs):  # such a lune reaches past the neighbours
+            pairs = pairs[np.concatenate(list(in_threads(partial(are_joined, tree, beta=beta), batches(pairs, 256))))]
+        yield pairs
 
 
 @kernel
@@ -69,21 +70,3 @@ def _test_against_nearer(
             for graph in range(len(betas)):
                 for lane in range(size):
                     joined[graph, row, first + lane] = alive[graph] >> lane & 1
-
-
-@kernel
-def _test_against_all(
-    tree: Tree,
-    slots: Indices,
-    near: Indices,
-    squared: Floats,
-    beta: float,
-    reach: float,
-    joined: NDArray[np.bool_],
-    stack: Indices,
-) -> None:
-    for p in slots:
-        row = tree.rows[p]
-        for rank in range(near.shape[1]):
-            if joined[row, rank]:
-                joined[row, rank] = find_blocker(tree, p, near[row, rank], squared[row, rank], beta, reach, stack) < 0

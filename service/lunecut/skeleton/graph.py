@@ -2,16 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lunecut.errors import InvalidInput
 from lunecut.skeleton.bounded import bounded_skeletons
 from lunecut.skeleton.compiled import Indices
-from lunecut.skeleton.memory import EdgeBudget
-from lunecut.skeleton.nearest import checked_count, ranges
+from lunecut.skeleton.copies import pairs_of_rows
+from lunecut.skeleton.inputs import checked_beta, checked_count
 from lunecut.skeleton.points import distinct_points
 from lunecut.skeleton.tree import build_tree
 from lunecut.skeleton.whole import whole_skeleton
@@ -25,7 +23,9 @@ def beta_skeleton(points: ArrayLike, beta: float = 1.0, max_neighbors: int | Non
     is among that many nearest distinct points of the other. Raises `TooLarge` if the graph cannot fit in memory.
     """
     groups, pairs = _skeletons(points, [beta], max_neighbors)
-    return _sorted_edges(_between_rows(groups, pairs.pop()))
+    if groups.max(initial=-1) + 1 < len(groups):
+        return _sorted_edges(pairs_of_rows(groups, _sorted_edges(pairs.pop())))
+    return _sorted_edges(np.argsort(groups)[pairs.pop()])
 
 
 def distinct_skeleton(
@@ -48,7 +48,7 @@ def distinct_skeletons(
 
 
 def _skeletons(points: ArrayLike, betas: Sequence[float], max_neighbors: int | None) -> tuple[Indices, list[Indices]]:
-    betas = [_checked_beta(beta) for beta in betas]
+    betas = [checked_beta(beta) for beta in betas]
     bound = sys.maxsize if max_neighbors is None else checked_count("max_neighbors", max_neighbors)
     distinct, groups, _ = distinct_points(points)
     if len(distinct) < 2:
@@ -57,31 +57,6 @@ def _skeletons(points: ArrayLike, betas: Sequence[float], max_neighbors: int | N
     if bound < len(distinct) - 1:
         return groups, [tree.rows[pairs] for pairs in bounded_skeletons(tree, betas, bound)]
     return groups, [tree.rows[whole_skeleton(tree, beta)] for beta in betas]
-
-
-def _checked_beta(beta: object) -> float:
-    if isinstance(beta, bool) or not isinstance(beta, Real) or not 0 < float(beta) < np.inf:
-        raise InvalidInput(f"beta is {beta!r}. Give a finite number above 0.")
-    return float(beta)
-
-
-def _between_rows(groups: Indices, pairs: Indices) -> Indices:
-    """From pairs of distinct points to pairs of rows."""
-    sizes = np.bincount(groups)
-    if len(sizes) == len(groups):
-        members = np.empty_like(groups)
-        members[groups] = np.arange(len(groups))
-        return members[pairs]
-    p, q = _sorted_edges(pairs).T
-    total = sizes[p] @ sizes[q] + sizes @ (sizes - 1) // 2
-    EdgeBudget().require(total, "Drop the repeated rows, or call distinct_skeleton, which merges them.")
-    members, stops = np.argsort(groups, kind="stable"), np.cumsum(sizes)
-    # Each place in `members` is joined to the rest of its own group, and to the whole of each neighbouring group.
-    places = np.arange(len(groups))
-    sources = np.r_[places, ranges(stops[p] - sizes[p], sizes[p])]
-    starts = np.r_[places + 1, np.repeat(stops[q] - sizes[q], sizes[p])]
-    lengths = np.r_[np.repeat(stops, sizes) - places - 1, np.repeat(sizes[q], sizes[p])]
-    return np.column_stack([np.repeat(members[sources], lengths), members[ranges(starts, lengths)]])
 
 
 def _sorted_edges(pairs: Indices) -> Indices:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import infer_global, make_concrete_template
@@ -22,8 +22,8 @@ Lanes: TypeAlias = Any
 
 
 def empty_lanes(rows: int) -> Floats:
-    """An array (rows, WIDTH) of NaN that starts on a cache line."""
-    spare = np.full(rows * WIDTH + 8, np.nan)
+    """An array (rows, WIDTH) of zeros that starts on a cache line."""
+    spare = np.zeros(rows * WIDTH + 8)
     return spare[-spare.ctypes.data % 64 // 8 :][: rows * WIDTH].reshape(rows, WIDTH)
 
 
@@ -34,7 +34,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
 _LANES, _FLOAT, _INTEGER = _LanesType("Lanes"), types.float64, types.int64
 _ROWS = types.Array(_FLOAT, 2, "C")
 _PAIRS = [(_LANES, _LANES), (_LANES, _FLOAT), (_FLOAT, _LANES)]
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_VECTOR, _INT32 = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -45,8 +45,8 @@ def _define(emit: Callable[..., Any], result: Any, cases: list[Any], name: Any =
         values = list(arguments)
         for place, kind in enumerate(signature.args):
             if kind == _FLOAT:
-                first = builder.insert_element(_VECTOR(ir.Undefined), values[place], ir.IntType(32)(0))
-                values[place] = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+                first = builder.insert_element(_VECTOR(ir.Undefined), values[place], _INT32(0))
+                values[place] = builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)(None))
             elif kind == _ROWS:
                 data = context.make_array(kind)(context, builder, values[place]).data
                 values[place] = builder.bitcast(data, _VECTOR.as_pointer())
@@ -81,13 +81,17 @@ load = _define(lambda ll, rows, row: ll.load(ll.gep(rows, [row]), align=8), _LAN
 store = _define(
     lambda ll, rows, row, x: ll.store(x, ll.gep(rows, [row]), align=8), types.none, [(_ROWS, _INTEGER, _LANES)]
 )
-# spread(x): a float in every lane
+# spread(x): a float in every lane; lane_zero(x): back again
+lane_zero = _define(lambda ll, x: ll.extract_element(x, _INT32(0)), _FLOAT, [(_LANES,)])
 spread = _define(lambda ll, x: x, _LANES, [(_FLOAT,)])
 # larger(x, y) and smaller(x, y) give y where either is NaN
 larger = _define(lambda ll, x, y: ll.select(ll.fcmp_ordered(">", x, y), x, y), _LANES, _PAIRS)
 smaller = _define(lambda ll, x, y: ll.select(ll.fcmp_ordered("<", x, y), x, y), _LANES, _PAIRS)
+# only_above(x, y): x where it exceeds y, and NaN elsewhere
+only_above = _define(lambda ll, x, y: ll.select(ll.fcmp_ordered(">", x, y), x, _VECTOR(np.nan)), _LANES, _PAIRS)
 root = _define(lambda ll, x: _call(ll, f"llvm.sqrt.v{WIDTH}f64", x), _LANES, [(_LANES,), (_FLOAT,)])
 # add_square(total, x): total + x²
 add_square = _define(lambda ll, total, x: _call(ll, f"llvm.fmuladd.v{WIDTH}f64", x, x, total), _LANES, _PAIRS)
-# first_lane(bits): the lowest bit that is set
+# lane_count(bits): how many are set; first_lane(bits): the lowest one
+lane_count = _define(lambda ll, bits: ll.ctpop(bits), _INTEGER, [(_INTEGER,)])
 first_lane = _define(lambda ll, bits: ll.cttz(bits, cgutils.true_bit), _INTEGER, [(_INTEGER,)])

@@ -1,13 +1,11 @@
 """Exact nearest neighbours, with ties settled by value."""
 
-from numbers import Integral
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lunecut.errors import InvalidInput
-from lunecut.skeleton.blocks import distances
 from lunecut.skeleton.compiled import Floats, Indices, batches, helper, in_threads, kernel
+from lunecut.skeleton.copies import neighbors_of_rows
+from lunecut.skeleton.inputs import checked_count
 from lunecut.skeleton.lanes import (
     WIDTH,
     Lanes,
@@ -41,13 +39,7 @@ def nearest_neighbors(points: ArrayLike, k: int) -> tuple[Indices, Floats]:
         squared = np.ldexp(squared, -2 * exponent)
     if len(distinct) == len(groups):
         return np.argsort(groups)[near[groups]], squared[groups]
-    return _with_copies(groups, near, squared, k)
-
-
-def checked_count(name: str, count: object) -> int:
-    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
-        raise InvalidInput(f"{name} is {count!r}. Give a whole number of 1 or more.")
-    return int(count)
+    return neighbors_of_rows(groups, near, squared, k)
 
 
 def search(tree: Tree, k: int) -> tuple[Indices, Floats]:
@@ -56,55 +48,43 @@ def search(tree: Tree, k: int) -> tuple[Indices, Floats]:
     near, squared = np.zeros((count, k), np.int64), np.full((count, k), np.inf)
 
     def work(leaves: Indices) -> None:
-        _search(tree, leaves, near, squared, empty_lanes(2), np.empty(MAX_DEPTH, np.int64))
+        stack, columns = np.empty(MAX_DEPTH, np.int64), np.empty(tree.points.shape[1], np.int64)
+        _search(tree, leaves, near, squared, empty_lanes(2), stack, columns)
 
     if k:
-        list(in_threads(work, batches(np.arange(len(tree.rows) // WIDTH), 8)))
+        list(in_threads(work, batches(np.flatnonzero(tree.nodes[:, RIGHT] == 0), 8)))
     return near, squared
 
 
-def _with_copies(groups: Indices, near: Indices, squared: Floats, k: int) -> tuple[Indices, Floats]:
-    """From the neighbours of distinct points to those of rows."""
-    sizes = np.bincount(groups)
-    members, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
-    # The k + 1 rows nearest to each point, its own included.
-    near, squared = np.c_[np.arange(len(near)), near], np.c_[np.zeros(len(near)), squared]
-    taken = np.diff(np.minimum(np.cumsum(sizes[near], axis=1), k + 1), axis=1, prepend=0).ravel()
-    rows = members[ranges(starts[near].ravel(), taken)].reshape(-1, k + 1)[groups]
-    squared = np.repeat(squared.ravel(), taken).reshape(-1, k + 1)[groups]
-    others = rows != np.arange(len(groups))[:, None]
-    others[others.all(axis=1), k] = False
-    return rows[others].reshape(-1, k), squared[others].reshape(-1, k)
-
-
-def ranges(starts: Indices, lengths: Indices) -> Indices:
-    """The ranges from each start, joined end to end."""
-    joined = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    joined += np.arange(len(joined))
-    return joined
-
-
 @kernel
-def _search(tree: Tree, leaves: Indices, near: Indices, squared: Floats, scratch: Floats, stack: Indices) -> None:
+def _search(
+    tree: Tree, leaves: Indices, near: Indices, squared: Floats, scratch: Floats, stack: Indices, columns: Indices
+) -> None:
     """All the points of a leaf walk the tree together. Each keeps a heap with its farthest neighbour on top."""
     k = near.shape[1]
     radii, found = 0, 1  # rows of `scratch`
     for leaf in leaves:
-        first = leaf * WIDTH
-        store(scratch, radii, load(tree.blocks, leaf * tree.points.shape[1]) + np.inf)
+        first = tree.nodes[leaf, START]
+        store(scratch, radii, load(tree.blocks, first // WIDTH * len(columns)) + np.inf)
         stack[0], top = 0, 1
         while top:
             top -= 1
             node = stack[top]
-            active = _box_distances(tree, leaf, node) <= load(scratch, radii)
-            if active and tree.nodes[node, RIGHT]:
+            active = _box_distances(tree, leaf, node, columns) <= load(scratch, radii)
+            if not active:
+                continue
+            if tree.nodes[node, RIGHT]:
                 top = push_children(tree, node, first, stack, top)
                 continue
-            start = tree.nodes[node, START]
+            start, count = tree.nodes[node, START], _differing_columns(tree, leaf, node, columns)
             while active:
                 lane = first_lane(active)
                 active &= active - 1
-                lanes = distances(tree.blocks, start // WIDTH, tree.points, first + lane)
+                lanes = spread(0.0)
+                for place in range(count):
+                    column = np.uint64(columns[place])  # unsigned, to spare the check for a negative index
+                    values = load(tree.blocks, start // WIDTH * len(columns) + columns[place])
+                    lanes = add_square(lanes, tree.points[first + lane, column] - values)
                 hits = lanes <= scratch[radii, lane]
                 if hits:
                     store(scratch, found, lanes)
@@ -113,7 +93,7 @@ def _search(tree: Tree, leaves: Indices, near: Indices, squared: Floats, scratch
                         hit = first_lane(hits)
                         hits &= hits - 1
                         other, distance = tree.rows[start + hit], scratch[found, hit]
-                        if other != row and _before(distance, other, squared[row, 0], near[row, 0]):
+                        if other >= 0 and other != row and _before(distance, other, squared[row, 0], near[row, 0]):
                             _replace_top(near, squared, row, k, other, distance)
                     scratch[radii, lane] = squared[row, 0]
         for slot in range(first, first + WIDTH):
@@ -125,16 +105,28 @@ def _search(tree: Tree, leaves: Indices, near: Indices, squared: Floats, scratch
 
 
 @helper
-def _box_distances(tree: Tree, leaf: int, node: int) -> Lanes:
-    """Squared distances from a leaf's points to a node's box, rounded so as never to exceed those to its points."""
-    columns = tree.points.shape[1]
+def _box_distances(tree: Tree, leaf: int, node: int, columns: Indices) -> Lanes:
+    """Squared distances from a leaf's points to a node's box. Rounding never lifts them above those to its points."""
+    boxes, count = tree.boxes, 0
+    for column in range(len(columns)):  # only where the leaf sticks out of the box
+        columns[count] = column
+        count += (boxes[leaf, 0, column] < boxes[node, 0, column]) | (boxes[leaf, 1, column] > boxes[node, 1, column])
     total = spread(0.0)
-    for column in range(columns):
-        values = load(tree.blocks, leaf * columns + column)
-        total = add_square(
-            total, values - smaller(larger(values, tree.boxes[node, 0, column]), tree.boxes[node, 1, column])
-        )
+    for place in range(count):
+        column = columns[place]
+        values = load(tree.blocks, tree.nodes[leaf, START] // WIDTH * len(columns) + column)
+        total = add_square(total, smaller(boxes[node, 1, column], larger(boxes[node, 0, column], values)) - values)
     return total
+
+
+@helper
+def _differing_columns(tree: Tree, leaf: int, other: int, columns: Indices) -> int:
+    """List the columns that are not one constant across both leaves: few, in a one-hot table. Returns how many."""
+    boxes, count = tree.boxes, 0
+    for column in range(len(columns)):
+        columns[count] = column
+        count += (boxes[leaf, 0, column] < boxes[other, 1, column]) | (boxes[other, 0, column] < boxes[leaf, 1, column])
+    return count
 
 
 @helper

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lunecut.errors import InvalidInput
 from lunecut.skeleton.compiled import Floats, Indices
+from lunecut.skeleton.inputs import as_floats
 
 # The widest column is scaled to span about 2^496. Sums of squares then cannot overflow, and the rest of the range
 # of a float is left for short distances.
@@ -21,7 +22,7 @@ class Distinct(NamedTuple):
 
 
 def distinct_points(rows: ArrayLike) -> Distinct:
-    values = _as_floats(rows)
+    values = as_floats(rows)
     if len(values) == 0:
         return Distinct(np.empty((0, 1)), np.empty(0, np.int64), 0)
     lower, upper = _column_range(values)
@@ -54,26 +55,13 @@ def _refuse_underflow(points: Floats, values: Floats, exponent: int) -> None:
         raise InvalidInput("Some rows differ by under 1e-283 of the table's span. Round them, or drop the outliers.")
 
 
-def _as_floats(rows: ArrayLike) -> Floats:
-    try:
-        values = np.asarray(rows)
-        if values.dtype.kind not in "biufO":
-            raise TypeError
-        values = np.asarray(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
-        raise InvalidInput("The points are not a dense table of real numbers. Encode other columns first.") from None
-    if values.ndim != 2:
-        raise InvalidInput(f"The points have shape {values.shape}. Reshape them to (rows, columns).")
-    return values
-
-
 def _column_range(values: Floats) -> tuple[Floats, Floats]:
     # numpy is slow to reduce a few long columns in row order.
     by_column = np.asfortranarray(values) if values.shape[1] < 16 else values
     return by_column.min(axis=0), by_column.max(axis=0)
 
 
-def _sort_rows(values: Floats) -> tuple[Indices, np.ndarray]:
+def _sort_rows(values: Floats) -> tuple[Indices, NDArray[np.bool_]]:
     """The rows in lexicographic order, and whether each differs from the one before it."""
     order = np.argsort(values[:, 0])
     keys = values[order, 0]

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lunecut.skeleton.blocks import distances, empty_blocks, lanes_below, put
+from lunecut.skeleton.blocks import distances, empty_blocks, lanes_below, least_lane, put
 from lunecut.skeleton.compiled import Floats, Indices, helper, kernel
-from lunecut.skeleton.lanes import WIDTH, empty_lanes, first_lane, load, smaller, spread, store
+from lunecut.skeleton.lanes import WIDTH, empty_lanes, first_lane, lane_count, load, only_above, smaller, spread, store
 from lunecut.skeleton.region import inside, nearer_reach
 from lunecut.skeleton.tree import Tree
 
-_SHELL_GROWTH = 1.25
+_FIRST_WITNESSES = 10
+_WORTH_PACKING = 3  # with no more lanes alive than this, packing them costs less than another witness
+_SHELL_GROWTH = 1.2
 
 
 class Room(NamedTuple):
@@ -58,63 +60,78 @@ def _sweep(
     pairs: Indices,
     room: Room,
 ) -> tuple[int, int]:
-    row, shell, left, block = room
-    leaves, written = len(row) - 1, 0
+    row, shell, left, _ = room
+    written = 0
     for done in range(len(slots)):
         if written + len(tree.rows) > len(pairs):
             return done, written
-        p, count = slots[done], 0
-        outer = _fill_row(tree, p, row)
-        size = _fill_shell(row, 0.0, outer, shell)
+        p = slots[done]
+        inner, outer = _fill_row(tree, p, row)
+        size, beyond = _fill_shell(row, inner, outer, shell)
         _sort_shell(row, shell, size)
         if len(starts):
-            for place in range(starts[p], starts[p + 1]):
-                left[count] = candidates[place]
-                count += 1
+            count = starts[p + 1] - starts[p]
+            for place in range(count):
+                left[place] = candidates[starts[p] + place]
         else:
-            for leaf in range(p // WIDTH, leaves):
-                c = load(row, leaf)
-                alive = _unblocked(
-                    tree,
-                    tree.blocks,
-                    leaf,
-                    c,
-                    (c < np.inf) & ~lanes_below(p + 1 - leaf * WIDTH),
-                    row,
-                    shell,
-                    size,
-                    beta,
-                )
-                while alive:
-                    left[count] = leaf * WIDTH + first_lane(alive)
-                    alive &= alive - 1
-                    count += 1
-            size = 0
-        while count:
-            kept, farthest = 0, 0.0
-            for first in range(0, count, WIDTH):
-                alive = lanes_below(count - first)
-                if size:
-                    for lane in range(min(WIDTH, count - first)):
-                        put(block, lane, tree.points, left[first + lane])
-                        row[leaves, lane] = _at(row, left[first + lane])
-                    alive = _unblocked(tree, block, 0, load(row, leaves), alive, row, shell, size, beta)
-                while alive:
-                    q = left[first + first_lane(alive)]
-                    alive &= alive - 1
-                    if reach * _at(row, q) <= outer:
-                        pairs[written, 0], pairs[written, 1] = p, q
-                        written += 1
-                    else:
-                        left[kept] = q
-                        kept += 1
-                        farthest = max(farthest, reach * _at(row, q))
-            count, size, growth = kept, 0, _SHELL_GROWTH
-            while count and not size and outer < farthest:
-                inner, outer = outer, min(outer * growth, farthest)
-                size = _fill_shell(row, inner, outer, shell)
-                growth *= growth
+            count = _thin_later_slots(tree, p, beta, min(size, _FIRST_WITNESSES), room)
+        while count:  # every witness nearer than `inner` has been tried
+            kept, needed = 0, 0.0
+            for place in range(count):
+                q = left[place]
+                limit = reach * _at(row, q)
+                settled = limit <= inner
+                pairs[written, 0], pairs[written, 1], left[kept] = p, q, q
+                written += settled
+                kept += not settled
+                needed = max(needed, limit)
+            if kept and not size:
+                size, beyond = _fill_shell(row, inner, min(inner * _SHELL_GROWTH, needed), shell)
+            count = _thin_packed(tree, beta, kept, size, room)
+            inner, size = beyond, 0
     return len(slots), written
+
+
+@helper
+def _thin_later_slots(tree: Tree, p: int, beta: float, size: int, room: Room) -> int:
+    """A first filter on the tree's own blocks. Lists the slots after p that pass it, and returns how many."""
+    row, shell, left, _ = room
+    count = 0
+    for leaf in range(p // WIDTH, len(row) - 1):
+        c = load(row, leaf)
+        alive = (c < np.inf) & ~lanes_below(p + 1 - leaf * WIDTH)
+        for place in range(size):
+            alive &= ~inside(_at(row, shell[place]), distances(tree.blocks, leaf, tree.points, shell[place]), c, beta)
+            if lane_count(alive) <= _WORTH_PACKING:
+                shell[place], shell[place // 2] = shell[place // 2], shell[place]  # likely to block the next leaf too
+                break
+        while alive:
+            left[count] = leaf * WIDTH + first_lane(alive)
+            alive &= alive - 1
+            count += 1
+    return count
+
+
+@helper
+def _thin_packed(tree: Tree, beta: float, count: int, size: int, room: Room) -> int:
+    """Drop the candidates that a witness in the shell blocks. Returns how many are left."""
+    row, shell, left, block = room
+    kept, spare = 0, len(row) - 1
+    for first in range(0, count, WIDTH):
+        for lane in range(min(WIDTH, count - first)):
+            put(block, lane, tree.points, left[first + lane])
+            row[spare, lane] = _at(row, left[first + lane])
+        alive, c = lanes_below(count - first), load(row, spare)
+        for place in range(size):
+            alive &= ~inside(_at(row, shell[place]), distances(block, 0, tree.points, shell[place]), c, beta)
+            if not alive:
+                shell[place], shell[place // 2] = shell[place // 2], shell[place]
+                break
+        while alive:
+            left[kept] = left[first + first_lane(alive)]
+            alive &= alive - 1
+            kept += 1
+    return kept
 
 
 @helper
@@ -123,40 +140,38 @@ def _at(row: Floats, slot: int) -> float:
 
 
 @helper
-def _fill_row(tree: Tree, p: int, row: Floats) -> float:
-    """Fill in the distances from p. Returns one that about two dozen points are within."""
-    leaves = len(row) - 1
-    least = spread(np.inf)
-    for leaf in range(leaves):
+def _fill_row(tree: Tree, p: int, row: Floats) -> tuple[float, float]:
+    """Fill in the distances from p. Returns the least, and one that about two dozen points are within."""
+    spare, least = len(row) - 1, spread(np.inf)
+    for leaf in range(spare):
         store(row, leaf, distances(tree.blocks, leaf, tree.points, p))
-    row[p // WIDTH, p % WIDTH] = np.nan
-    for leaf in range(leaves):
+        if leaf == p // WIDTH:
+            row[leaf, p % WIDTH] = np.nan
         least = smaller(load(row, leaf), least)
-    store(row, leaves, least)
+    store(row, spare, least)
     median = np.inf
     for lane in range(WIDTH):
-        bits, count = least <= row[leaves, lane], 0
-        while bits:
-            bits &= bits - 1
-            count += 1
-        if count >= WIDTH // 2:
-            median = min(median, row[leaves, lane])
-    return median
+        if lane_count(least <= row[spare, lane]) >= WIDTH // 2:
+            median = min(median, row[spare, lane])
+    return row[spare, least_lane(row, spare, lanes_below(WIDTH))], median
 
 
 @helper
-def _fill_shell(row: Floats, inner: float, outer: float, shell: Indices) -> int:
-    size = 0
-    for leaf in range(len(row) - 1):
+def _fill_shell(row: Floats, inner: float, outer: float, shell: Indices) -> tuple[int, float]:
+    """List the slots from `inner` to `outer`, both included. Returns how many, and the next distance beyond."""
+    spare, size, beyond = len(row) - 1, 0, spread(np.inf)
+    for leaf in range(spare):
         a = load(row, leaf)
+        beyond = smaller(only_above(a, outer), beyond)
         bits = a <= outer
         if bits:
-            bits &= inner < a
+            bits &= inner <= a
         while bits:
             shell[size] = leaf * WIDTH + first_lane(bits)
             bits &= bits - 1
             size += 1
-    return size
+    store(row, spare, beyond)
+    return size, row[spare, least_lane(row, spare, lanes_below(WIDTH))]
 
 
 @helper
@@ -168,17 +183,3 @@ def _sort_shell(row: Floats, shell: Indices, size: int) -> None:
             shell[place] = shell[place - 1]
             place -= 1
         shell[place] = witness
-
-
-@helper
-def _unblocked(
-    tree: Tree, blocks: Floats, block: int, c: float, alive: int, row: Floats, shell: Indices, size: int, beta: float
-) -> int:
-    """The lanes of `alive` that no witness blocks."""
-    for place in range(size):
-        witness = shell[place]
-        alive &= ~inside(_at(row, witness), distances(blocks, block, tree.points, witness), c, beta)
-        if not alive:
-            shell[place], shell[place // 2] = shell[place // 2], witness  # it is likely to block the next block too
-            break
-    return alive

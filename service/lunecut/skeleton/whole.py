@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from lunecut.skeleton.blocker import are_joined
 from lunecut.skeleton.compiled import Indices, batches, in_threads
 from lunecut.skeleton.memory import EdgeBudget
 from lunecut.skeleton.region import nearer_reach, reach
@@ -17,19 +18,21 @@ Finder = Callable[[Indices, Indices], tuple[int, int]]
 
 _REMEDY = "Set max_neighbors, or raise beta."
 _SAMPLE = 64
+_TURN = 4  # points timed at once
+_NOISE_SECONDS = 0.001
 
 
 def whole_skeleton(tree: Tree, beta: float) -> Indices:
     """The edges (m, 2) between the tree's slots, each once, in no order."""
     slots = np.flatnonzero(tree.rows >= 0)
     sample = np.random.default_rng(0).choice(slots, min(_SAMPLE, len(slots)), replace=False)
-    algorithm = _faster_algorithm(tree, beta, sample)
-    finder = partial(algorithm, tree, beta)
     budget = EdgeBudget()
+    algorithm = _faster_algorithm(tree, beta, sample, budget)
+    finder = partial(algorithm, tree, beta)
     if not budget.fits(len(slots) ** 2 / 2):
         _refuse_early(tree, finder, sample, len(slots), budget)
     pairs = _find_all(tree, finder, slots, budget)
-    if algorithm is sweep and nearer_reach(beta) < reach(beta):
+    if algorithm is sweep and _needs_sweep_back(beta):
         sizes = np.bincount(pairs[:, 1], minlength=len(tree.rows))
         candidates = pairs[:, 1] << 32 | pairs[:, 0]
         del pairs
@@ -40,25 +43,57 @@ def whole_skeleton(tree: Tree, beta: float) -> Indices:
     return pairs
 
 
-def _faster_algorithm(tree: Tree, beta: float, sample: Indices) -> Callable[..., tuple[int, int]]:
+def _faster_algorithm(tree: Tree, beta: float, sample: Indices, budget: EdgeBudget) -> Callable[..., tuple[int, int]]:
     """Both give the same graph. Which is faster depends on the data's own dimension, so unclear cases are timed."""
     slots, columns = tree.points.shape
-    if columns <= 3 and beta >= 1:
+    if columns <= 3 and beta >= 0.5:
         return walk
-    if slots <= 4096:
+    if slots <= 2048:
         return sweep
-    pairs = np.empty((slots, 2), np.int64)
-    spent = {walk: 0.0, sweep: 0.0}
-    for algorithm in spent:
-        algorithm(tree, beta, sample[:0], pairs)  # compile first
-    for turn in range(len(sample) // 2):
-        for algorithm in spent:
-            start = time.perf_counter()
-            algorithm(tree, beta, sample[turn : turn + 1], pairs)
-            spent[algorithm] += time.perf_counter() - start
-        if turn >= 3 and max(spent.values()) > 5 * min(spent.values()):
+    _refuse_dense(tree, beta, budget)
+    roomy, tight = np.empty((slots * (_TURN + 1), 2), np.int64), 64
+    _timed(sweep, tree, beta, sample[:0], roomy)  # compile first
+    _timed(walk, tree, beta, sample[:0], roomy)
+    sweeping = walking = 0.0
+    for turn in sample.reshape(-1, _TURN):
+        sweeping += _timed(sweep, tree, beta, turn, roomy)[0] * (1.5 if _needs_sweep_back(beta) else 1)
+        # The walk may be far slower. It stops when it has no room, and gets more only while it keeps up.
+        while True:
+            seconds, finished = _timed(walk, tree, beta, turn, roomy[:tight])
+            if walking + seconds > 4 * sweeping + _NOISE_SECONDS:
+                return sweep
+            if finished:
+                break
+            tight *= 4
+        walking += seconds
+        if sweeping > 4 * walking + _NOISE_SECONDS:
             break
-    return min(spent, key=spent.__getitem__)
+    return walk if walking < sweeping else sweep
+
+
+def _timed(
+    algorithm: Callable[..., tuple[int, int]], tree: Tree, beta: float, slots: Indices, pairs: Indices
+) -> tuple[float, bool]:
+    start = time.thread_time()
+    done, _ = algorithm(tree, beta, slots, pairs)
+    return time.thread_time() - start, done == len(slots)
+
+
+def _needs_sweep_back(beta: float) -> bool:
+    return nearer_reach(beta) < reach(beta)
+
+
+def _refuse_dense(tree: Tree, beta: float, budget: EdgeBudget) -> None:
+    """In a dense graph even one point's edges take long to find. Random pairs tell its size sooner."""
+    slots = np.flatnonzero(tree.rows >= 0)
+    all_pairs, joined = len(slots) ** 2 / 2, 0
+    if budget.fits(all_pairs):
+        return
+    for turn, pairs in enumerate(np.random.default_rng(0).choice(slots, (32, 8, 2), replace=False), 1):
+        joined += int(are_joined(tree, pairs, beta).sum())
+        estimate = joined / (turn * len(pairs)) * all_pairs
+        if joined >= 8 and not budget.fits(estimate / 4):  # far beyond what chance explains
+            budget.require(estimate, _REMEDY)
 
 
 def _refuse_early(tree: Tree, finder: Finder, sample: Indices, count: int, budget: EdgeBudget) -> None:
