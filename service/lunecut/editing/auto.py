@@ -7,8 +7,9 @@ from threadpoolctl import ThreadpoolController
 
 from lunecut.editing.cells import Cells, blocks
 from lunecut.editing.electorate import Electorate, Verdict
-from lunecut.editing.evidence import PART_SITES, gather_evidence
-from lunecut.editing.noise import fit_noise
+from lunecut.editing.evidence import gather_evidence
+from lunecut.editing.noise_fit import fit_noise
+from lunecut.editing.regions import split_regions
 from lunecut.errors import TooLarge
 from lunecut.options.editing import AUTO_NEIGHBORS, EditOptions
 from lunecut.options.limits import TableLimits
@@ -17,7 +18,7 @@ from lunecut.skeleton.points import distinct_points
 
 MAX_CLASSES = TableLimits().max_classes
 MIN_OPPOSITION = 1 / 3
-MIN_EXPLAINED = 0.02
+MIN_GAIN = 4.0  # log-likelihood; with less, the evidence may be chance
 SAMPLE_SHARES = 2**18
 
 _POOLS = ThreadpoolController()
@@ -34,11 +35,12 @@ def judge_by_evidence(
         return Verdict(Electorate(cells, cell_of_row, np.empty((0, 2), int)), marked, scores, suggested, None, [])
 
     bound = options.max_neighbors or AUTO_NEIGHBORS
-    # The matrices are small, so parts share the cores better than BLAS does, and no sum depends on the thread count.
+    # The matrices are small, so regions share the cores better than BLAS does, and no sum depends on the thread count.
     with _POOLS.limit(limits=1, user_api="blas"):
-        evidence, edges = gather_evidence(cells, options.scale, bound, lambda share: progress(0.8 * share))
+        regions = split_regions(cells)
+        evidence, edges = gather_evidence(cells, regions, options.scale, bound, lambda share: progress(0.8 * share))
         sample, sizes = _sample(cells)
-        noise, explained = fit_noise(evidence.of(sample), cells.classes[sample], sizes)
+        noise, gain = fit_noise(evidence.of(sample), cells.classes[sample], sizes)
         electorate = Electorate(cells, cell_of_row, edges)
         for judged in blocks(np.arange(len(cells)), cells.class_count + electorate.mean_degree):
             posteriors = noise.posteriors(evidence.of(judged), cells.classes[judged])
@@ -49,13 +51,12 @@ def judge_by_evidence(
             marked[suspects] = votes.sum(axis=1) - own >= MIN_OPPOSITION * votes.sum(axis=1)
 
     notes = []
-    if len(cells.points) > PART_SITES:
-        notes.append(f"The table was cut into regions of at most {PART_SITES:,} distinct rows, which no edge crosses.")
-    if explained < MIN_EXPLAINED:
-        notes.append(
-            "The columns say little about the labels, so wrong ones hardly show and the noise rate is a guess."
-        )
-    is_bounded = min(bound, PART_SITES - 1) < len(cells.points) - 1
+    if len(regions) > 1:
+        notes.append(f"The table was judged in {len(regions)} compact regions, and no edge runs between two.")
+    if gain < MIN_GAIN:
+        marked[:] = False
+        notes.append("The columns say too little about the labels: no row is flagged, and the noise rate is a guess.")
+    is_bounded = len(regions) > 1 or bound < len(cells.points) - 1
     return Verdict(electorate, marked, scores, suggested, bound if is_bounded else None, notes)
 
 

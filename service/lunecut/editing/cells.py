@@ -7,7 +7,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from lunecut.records import Floats, Integers
-from lunecut.skeleton.nearest import ranges
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,8 @@ class Cells:
 
 def spread(starts: Integers, lengths: Integers) -> tuple[Integers, Integers]:
     """Every (i, starts[i] + j) with j < lengths[i], in order."""
-    return np.repeat(np.arange(len(lengths)), lengths), ranges(starts, lengths)
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return owners, np.arange(len(owners)) + (starts + lengths - np.cumsum(lengths))[owners]
 
 
 def blocks(items: Integers, width: int) -> list[Integers]:
