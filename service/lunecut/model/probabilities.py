@@ -1,29 +1,109 @@
-"""From a row's margins to class probabilities."""
+"""From a row's margins to class probabilities.
+
+The list is read softly: step k takes the part σ(sharpnessₖ · marginₖ) of what reaches it, and deals that out to the
+classes by its shares. So probabilities vary within a step, and rank rows even where no step claims any. Where they
+would favour another class than the walk's label, they are moved towards the label until it just leads.
+"""
+
+import math
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from lunecut.records import Floats, Integers, Record
 
+MAX_SHARPNESS = 1e12
+MAX_MARGIN = 1e100
+MAX_LOGIT = 40.0
+LEAD = 1e-4  # a moved label leads by LEAD · (2 + its lead before), which keeps the moved rows in their order
+FEW_STEPS = 64
+
 
 class Calibration(Record):
-    shares: list[list[float]]
-    """For each step and then the default, the share of each class."""
+    sharpness: list[Annotated[float, Field(ge=1 / MAX_MARGIN, le=MAX_SHARPNESS)]]
+    """For each step, the log odds of claiming a row, per unit of margin."""
+    shares: list[list[Annotated[float, Field(ge=0, le=1)]]]
+    """For each step and then the default, the share of each class among the rows that end there."""
 
     def check(self, steps: int, classes: int) -> None:
-        if len(self.shares) != steps + 1 or any(len(row) != classes for row in self.shares):
+        if len(self.sharpness) != steps or [len(row) for row in self.shares] != [classes] * (steps + 1):
             raise ValueError("the calibration does not fit the steps and classes")
+        if any(abs(sum(row) - 1) > 1e-6 for row in self.shares):
+            raise ValueError("a step's class shares do not add up to 1")
+
+
+def reaches(passes: Floats) -> Floats:
+    """Turns the (steps, rows) chances of passing each step into those of passing all up to it, in place."""
+    if passes.shape[1] < 128:
+        return np.multiply.accumulate(passes, out=passes)
+    for step in range(1, len(passes)):  # accumulate runs down the columns, which is slow for many
+        passes[step] *= passes[step - 1]
+    return passes
 
 
 class Calibrator:
     def __init__(self, calibration: Calibration, labels: Integers) -> None:
         """`labels` holds the class of each step and then the default's."""
-        self.shares = np.array(calibration.shares)
+        shares = np.array(calibration.shares)
+        shares /= shares.sum(axis=1, keepdims=True)
         self.labels = labels
+        self.sharpness = np.array(calibration.sharpness)[:, None]
+        self.highs, self.lows = MAX_LOGIT / self.sharpness, -MAX_LOGIT / self.sharpness
+        # A row starts with the first step's shares, and what passes a step trades them for the next one's.
+        self.first, self.trades = shares[0][:, None], np.diff(shares, axis=0).T.copy()
+        self.signs = 2.0 * labels - 1  # of two classes: whether the label is the second
+        self.listed = calibration.sharpness, shares.tolist(), labels.tolist()
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
         """(rows, classes), from (steps, rows) margins and the step that claimed each row."""
-        return self.shares[steps]
+        soft = np.maximum(self.trades @ self._reaches(margins) + self.first, 0.0)
+        own, moved, places = self._moves(soft, steps)
+        soft *= 1 - moved
+        soft.put(places, np.minimum(own + moved * (1 - own), 1.0))
+        return np.ascontiguousarray(soft.T)
 
     def confidence(self, margins: Floats, steps: Integers) -> Floats:
         """The probability of each row's label."""
-        return self.shares[steps, self.labels[steps]]
+        if len(steps) == 1 and self.trades.size <= FEW_STEPS * 2:
+            return np.array([self._confidence_of_one(margins.ravel().tolist(), steps.item())])
+        if len(self.first) == 2:
+            lead = self.trades[1] @ self._reaches(margins)
+            lead += self.first[1, 0] - 0.5
+            lead *= self.signs.take(steps)  # half the label's lead
+            np.maximum(lead, (lead + 1) * LEAD, out=lead)
+            lead += 0.5
+            return np.asarray(np.minimum(lead, 1.0, out=lead))
+        own, moved, _ = self._moves(self.trades @ self._reaches(margins) + self.first, steps)
+        return np.asarray(np.minimum(own + moved * (1 - own), 1.0))
+
+    def _reaches(self, margins: Floats) -> Floats:
+        passes = np.fmax(margins, self.lows)  # fmax, since the walk too passes a margin that overflowed to NaN
+        np.minimum(passes, self.highs, out=passes)
+        passes *= self.sharpness
+        np.exp(passes, out=passes)
+        passes += 1.0
+        return reaches(np.reciprocal(passes, out=passes))
+
+    def _moves(self, soft: Floats, steps: Integers) -> tuple[Floats, Floats, Integers]:
+        """The label's probability, how far the row must move towards it, and its flat place in `soft`, now zeroed."""
+        places = self.labels.take(steps) * len(steps) + np.arange(len(steps))
+        own = soft.take(places)
+        soft.put(places, 0.0)
+        lead = np.minimum(own - soft.max(axis=0), 0.5)
+        return own, np.maximum(LEAD * (2 + lead) - lead, 0.0) / (1 - lead), places
+
+    def _confidence_of_one(self, margins: list[float], step: int) -> float:
+        """The same in plain Python, which for one row of a short list is several times as quick."""
+        sharpness, shares, labels = self.listed
+        soft = shares[-1]
+        for index in range(len(margins) - 1, -1, -1):
+            logit = margins[index] * sharpness[index]
+            passing = 1 / (1 + math.exp(min(logit, MAX_LOGIT))) if logit > -MAX_LOGIT else 1.0
+            soft = [share + passing * (later - share) for share, later in zip(shares[index], soft, strict=True)]
+        label = labels[step]
+        own = soft[label]
+        lead = own - max(soft[:label] + soft[label + 1 :], default=0.0)
+        if lead < LEAD * (2 + lead):
+            own += (1 - own) * (LEAD * (2 + lead) - lead) / (1 - lead)
+        return float(min(own, 1.0))

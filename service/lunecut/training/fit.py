@@ -2,17 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
+from lunecut.editing.edit import edit_labels
+from lunecut.errors import InvalidInput
 from lunecut.features.columns import Columns
-from lunecut.features.schema import learn_features, raw_matrix
-from lunecut.features.terms import Encoder, standard_terms
+from lunecut.features.schema import Feature, learn_features, raw_matrix
 from lunecut.model.decision_list import DecisionList, Outcome, Step
-from lunecut.model.probabilities import Calibration
 from lunecut.model.walk import first_claims
+from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
-from lunecut.records import Integers
+from lunecut.records import Floats, Integers
+from lunecut.training.auto.strategy import grow_auto
+from lunecut.training.auto.study import Study
+from lunecut.training.calibration import calibrate
+from lunecut.training.grown import Grown
+from lunecut.training.strict.growth import grow_strict
+
+Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -27,41 +37,84 @@ def fit_list(
     codes: Integers,
     classes: list[str],
     options: TrainOptions,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = lambda share: None,
     validation: tuple[Columns, Integers] | None = None,
 ) -> Fitted:
-    """Learn a list from rows whose labels are `codes`, indices into `classes`."""
-    from sklearn.linear_model import LogisticRegression
+    """Learn a list from rows whose labels are `codes`, indices into `classes`. `progress` is told 0 to 1.
 
+    Only `selection="validation"` of the strict strategy reads `validation`.
+    """
+    if not len(codes) or not columns.by_name:
+        raise InvalidInput("The table is empty. Training needs at least one row and one feature column.")
+    if len(columns) != len(codes):
+        raise InvalidInput(f"There are {len(columns)} rows but {len(codes)} labels. Give one label for each row.")
+    class_weights = _class_weights(codes, classes, options)
     features = learn_features(columns)
     raw = raw_matrix(features, columns)
-    terms = standard_terms(features, raw)
-    points = Encoder(features, terms).encode(raw)
-    counts = np.bincount(codes, minlength=len(classes))
-    order = [int(label) for label in np.argsort(counts, kind="stable") if counts[label]]
-    labels = order[:-1][: options.max_steps] if terms else []
-    planes = np.zeros((len(labels), len(terms) + 1))
-    left = np.ones(len(codes), bool)
-    for step, label in enumerate(labels):
-        logistic = LogisticRegression(max_iter=1000).fit(points[left], codes[left] == label)
-        planes[step] = np.append(logistic.coef_, logistic.intercept_)
-        left &= codes != label
-        progress((step + 1) / len(labels))
-    labels.append(order[-1])
-    claims = first_claims(planes[:, :-1] @ points.T + planes[:, -1:])
-    table = np.zeros((len(labels), len(classes)))
-    np.add.at(table, (claims, codes), 1)
-    outcomes = [
-        {"label": label, "rows": int(row.sum()), "purity": row[label] / max(row.sum(), 1)}
-        for label, row in zip(labels, table, strict=True)
-    ]
-    table += np.eye(len(classes))[labels] * (table.max(axis=1, keepdims=True) + 1) + 0.5
+    notes = []
+    kept_raw, kept_codes = raw, codes
+    if options.edit is True:
+        findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.0, 0.2))
+        kept_raw, kept_codes = raw[findings.kept], findings.labels
+        notes.append(f"Editing left out {findings.summary.removed:,} of {len(codes):,} rows first.")
+
+    # One thread: the matrices are small, and sums split between threads would round differently on each machine.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        growing = _between(progress, 0.3, 0.95)
+        if options.strategy == "strict":
+            judge = validation and (raw_matrix(features, validation[0]), validation[1])
+            strict = grow_strict(features, kept_raw, kept_codes, len(classes), options, growing, judge, class_weights)
+            grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
+            notes += strict.notes
+            study = Study(features, raw, codes, options.random_state, needs_teacher=True)
+        else:
+            study = Study(features, kept_raw, kept_codes, options.random_state)
+            progress(0.3)
+            grown = grow_auto(study, class_weights[study.present], options, growing)
+            if len(kept_codes) < len(codes):  # edited rows would flatter the probabilities
+                study = Study(features, raw, codes, options.random_state)
+        calibration = calibrate(features, grown, study, class_weights)
+        *steps, default = _outcomes(features, grown, raw, codes)
+
     model = DecisionList(
         features=features,
-        terms=terms,
+        terms=grown.terms,
         classes=classes,
-        steps=[Step(**o, weights=p[:-1].tolist(), bias=p[-1]) for o, p in zip(outcomes, planes, strict=False)],
-        default=Outcome(**outcomes[-1]),
-        calibration=Calibration(shares=(table / table.sum(axis=1, keepdims=True)).tolist()),
+        steps=[
+            Step(**dict(outcome), weights=weights.tolist(), bias=bias)
+            for outcome, weights, bias in zip(steps, grown.weights, grown.biases, strict=True)
+        ],
+        default=default,
+        calibration=calibration,
     )
-    return Fitted(model, [f"The list has {len(planes)} steps."])
+    progress(1.0)
+    return Fitted(model, notes)
+
+
+def _class_weights(codes: Integers, classes: list[str], options: TrainOptions) -> Floats:
+    if options.class_weight == "balanced":
+        counts = np.bincount(codes, minlength=len(classes))
+        return len(codes) / np.count_nonzero(counts) / counts.clip(1)
+    given = options.class_weight or {}
+    if unknown := sorted(set(given) - set(classes)):
+        raise InvalidInput(f"class_weight names {unknown[0][:40]!r}, which is not a class. Use the labels' own names.")
+    return np.array([given.get(name, 1.0) for name in classes])
+
+
+def _outcomes(features: list[Feature], grown: Grown, raw: Floats, codes: Integers) -> list[Outcome]:
+    claims = np.concatenate([first_claims(margins) for margins in grown.margins(features, raw)])
+    rows = np.bincount(claims, minlength=len(grown.labels))
+    purities = np.bincount(claims, grown.labels[claims] == codes, len(rows)) / rows.clip(1)
+    return [
+        Outcome(label=label, rows=count, purity=purity)
+        for label, count, purity in zip(grown.labels.tolist(), rows.tolist(), purities.tolist(), strict=True)
+    ]
+
+
+def _between(progress: Progress, start: float, end: float) -> Progress:
+    return lambda share: progress(start + (end - start) * share)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes milliseconds, so it is done once

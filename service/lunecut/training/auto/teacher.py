@@ -1,0 +1,71 @@
+"""The teacher: a smooth estimate of each class's probability, regularised by leave-one-out error. It is not stored."""
+
+import numpy as np
+from scipy.optimize import minimize, nnls
+from scipy.special import softmax
+
+from lunecut.records import Floats, Integers
+from lunecut.training.auto.ridges import GaussianRidge, LaplaceRidge, LinearRidge
+from lunecut.training.auto.soft import Singles
+from lunecut.training.auto.space import Space
+
+USUAL_LOG_SLOPE = 1.7
+MAX_LINK_CELLS = 200_000
+
+
+class Teacher:
+    """Three ridge regressions, blended and turned into probabilities on their leave-one-out scores."""
+
+    def __init__(self, space: Space, raw: Floats, codes: Integers, class_count: int) -> None:
+        """The rows must come in random order."""
+        self.space = space
+        targets = np.eye(class_count, dtype=np.float32)[codes]
+        plain, ranked = space.place(raw)
+        self.centre, self.unit = plain.mean(axis=0), 1 / np.sqrt(plain.var(axis=0).sum() + np.float32(1e-12))
+        plain = (plain - self.centre) * self.unit
+        self.laplace = LaplaceRidge(ranked, targets)
+        self.gaussian, self.linear = GaussianRidge(plain, targets), LinearRidge(plain, targets)
+
+        held_out = np.stack([self.laplace.held_out, self.gaussian.held_out, self.linear.held_out], axis=-1)
+        rows, shares = MAX_LINK_CELLS // class_count, targets.mean(axis=0)
+        blend = nnls((held_out[:rows] - shares[:, None]).reshape(-1, 3), (targets[:rows] - shares).ravel())[0] + 1e-6
+        self.blend = (blend / blend.sum()).astype(np.float32)
+        scores = held_out @ self.blend
+        self.slope, self.noise, self.offsets = _link(scores[:rows].T.astype(np.float64, order="C"), codes[:rows])
+        self.held_out = self._beliefs(scores)
+        """(rows, classes): the beliefs about each training row, without its own label."""
+
+    def beliefs(self, raw: Floats, sources: Integers) -> Singles:
+        """(rows, classes) probabilities of the true class, for rows that lie near the training rows `sources`."""
+        plain, ranked = self.space.place(raw)
+        plain = (plain - self.centre) * self.unit
+        scores = self.laplace.scores(ranked, sources), self.gaussian.scores(plain), self.linear.scores(plain)
+        return self._beliefs(np.stack(scores, axis=-1) @ self.blend)
+
+    def _beliefs(self, scores: Singles) -> Singles:
+        return np.asarray(softmax(self.slope * scores + self.offsets, axis=1), np.float32)
+
+
+def _link(scores: Floats, codes: Integers) -> tuple[float, float, Floats]:
+    """The likeliest slope, noise and offsets in P(label) = (1 − noise)·softmax(slope·scores + offsets) + noise / C.
+
+    `scores` is (classes, rows). Unit normal priors hold the offsets and the log of the slope on small tables.
+    """
+    classes, rows = len(scores), np.arange(len(codes))
+
+    def cost(values: Floats) -> tuple[float, Floats]:
+        slope, noise, offsets = np.exp(values[0]), values[1], values[2:]
+        beliefs = softmax(slope * scores + offsets[:, None], axis=0)
+        own = beliefs[codes, rows]
+        likelihoods = (1 - noise) * own + noise / classes
+        beliefs[codes, rows] -= 1
+        beliefs *= (1 - noise) * own / likelihoods
+        drift = values[0] - USUAL_LOG_SLOPE
+        slopes = [slope * np.vdot(beliefs, scores) + drift, ((own - 1 / classes) / likelihoods).sum()]
+        total = (offsets @ offsets + drift**2) / 2 - np.log(likelihoods).sum()
+        return total, np.append(slopes, beliefs.sum(axis=1) + offsets)
+
+    start = np.append([USUAL_LOG_SLOPE, 0.05], np.zeros(classes))
+    bounds = [(0, 4), (1e-4, 0.9)] + [(None, None)] * classes
+    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5}).x
+    return float(np.exp(best[0])), float(best[1]), best[2:]

@@ -1,0 +1,73 @@
+"""Fit how a finished list's margins become probabilities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from lunecut.features.schema import Feature
+from lunecut.model.probabilities import MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
+from lunecut.model.walk import first_claims
+from lunecut.records import Floats
+from lunecut.training.auto.study import Study
+from lunecut.training.grown import Grown
+
+MIN_ROWS = 2048
+MAX_CELLS = 400_000
+PRIOR_ROWS = 0.2
+ITERATIONS = 30
+
+
+def calibrate(features: Sequence[Feature], grown: Grown, study: Study, class_weights: Floats) -> Calibration:
+    """Each step's sharpness and class shares, by maximum likelihood on the study's lesson.
+
+    A list is too sure of its own training rows, and a strict one is right on them all. The lesson's probabilities were
+    scaled on rows that the teacher had not seen, and its made-up rows show where the list errs between real ones.
+    """
+    lesson, steps = study.lesson, len(grown.biases)
+    rows = max(min(3 * len(study.raw), MAX_CELLS // (steps + len(study.present))), MIN_ROWS)
+    targets = lesson.as_labelled()[:, :rows] * class_weights[study.present, None]
+    margins = np.nan_to_num(np.hstack(list(grown.margins(features, lesson.raw[:rows])))).clip(-MAX_MARGIN, MAX_MARGIN)
+    sharpness, shares = _likeliest(margins, targets * (len(study.raw) / targets.sum()))
+    all_shares = np.zeros((steps + 1, len(class_weights)))
+    all_shares[:, study.present] = shares
+    return Calibration(sharpness=sharpness.tolist(), shares=all_shares.tolist())
+
+
+def _likeliest(margins: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """Sharpness (steps) and shares (steps + 1, classes) for (steps, rows) margins and (classes, rows) counts."""
+    steps, prior = len(margins), PRIOR_ROWS / len(targets)
+    claims = first_claims(margins)
+    counts = np.array([np.bincount(claims, target, steps + 1) for target in targets]).T + prior
+    reached = claims >= np.arange(steps)[:, None]
+    usual = (np.abs(margins) * reached).sum(axis=1) / reached.sum(axis=1).clip(1)
+    start = np.append(np.log(4 / usual.clip(1e-9)), np.log(counts))
+    # In these units the likelihood curves about equally in every direction.
+    units = 1 / np.sqrt(np.append(counts[:-1].sum(axis=1) / 4, counts) + 1)
+
+    def unpacked(moves: Floats) -> tuple[Floats, Floats]:
+        values = start + moves * units
+        sharpness = np.exp(values[:steps].clip(-200, np.log(MAX_SHARPNESS) - 1))
+        return sharpness, softmax(values[steps:].reshape(steps + 1, -1), axis=1)
+
+    def cost(moves: Floats) -> tuple[float, Floats]:
+        sharpness, shares = unpacked(moves)
+        logits = margins * sharpness[:, None]
+        passes = 1 / (1 + np.exp(logits.clip(-30, 30)))
+        reach = reaches(passes.copy())
+        ends = np.vstack([1 - reach[:1], reach[:-1] - reach[1:], reach[-1:]]) if steps else np.ones((1, len(claims)))
+        probabilities = shares.T @ ends + 1e-12
+        ratios = targets / probabilities
+        owed = shares * (ends @ ratios.T) + prior
+        worth = ends * (shares @ ratios)
+        later, pulls = worth[-1], np.empty(steps)
+        for step in reversed(range(steps)):
+            pulls[step] = (worth[step] * passes[step] - later * (1 - passes[step])) @ logits[step].clip(-30, 30)
+            later += worth[step]
+        drift = moves[:steps] * units[:steps] / 2
+        total = drift @ drift / 2 - np.vdot(targets, np.log(probabilities)) - prior * np.log(shares + 1e-300).sum()
+        return total, np.append(drift / 2 - pulls, shares * owed.sum(axis=1, keepdims=True) - owed) * units
+
+    options = {"maxfun": ITERATIONS, "ftol": 1e-5}
+    return unpacked(minimize(cost, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options).x)
