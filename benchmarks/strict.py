@@ -17,7 +17,10 @@ from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import flip_labels, labelled_tables, timed
-from lunecut.training.classifier import AsymmetricClassifier
+from lunecut.features.frames import as_columns
+from lunecut.model.loading import Model
+from lunecut.options.training import TrainOptions
+from lunecut.training.fit import fit_list
 from lunecut.training.strict.program import Loss, Program
 
 STRICT = {"strategy": "strict", "edit": False}
@@ -42,15 +45,22 @@ def friedman(rows=1024):
     return x, (surface > 13).astype(int)
 
 
+def fitted(features, labels, **options):
+    """The list and the CPU seconds it took. Its classes are the labels' numbers."""
+    classes = [str(label) for label in range(labels.max() + 1)]
+    found, seconds = timed(fit_list, as_columns(features), labels, classes, TrainOptions(**options))
+    return found.model, seconds
+
+
 def cross_validated(features, labels, repeats=1, **options):
     """The mean error, hyperplanes, weights in a hyperplane and CPU seconds of a fold."""
     results = []
     for seed in range(repeats):
         for train, test in StratifiedKFold(5, shuffle=True, random_state=seed).split(features, labels):
-            model, seconds = timed(AsymmetricClassifier(**options).fit, features.take(train, axis=0), labels[train])
-            error = np.mean(model.predict(features.take(test, axis=0)) != labels[test])
-            weights = sum(np.count_nonzero(step.weights) for step in model.model_.steps) / max(model.n_steps_, 1)
-            results.append((error, model.n_steps_, weights, seconds))
+            model, seconds = fitted(features.take(train, axis=0), labels[train], **options)
+            error = np.mean(Model(model).predict(features.take(test, axis=0)).astype(int) != labels[test])
+            weights = sum(np.count_nonzero(step.weights) for step in model.steps) / max(len(model.steps), 1)
+            results.append((error, len(model.steps), weights, seconds))
     return np.mean(results, axis=0)
 
 
@@ -73,7 +83,7 @@ def paper(folder):
         settings = [{**STRICT, **basis, "max_weight": 10}, {**STRICT, **basis}, *([] if basis else [{}])]
         results = [cross_validated(features, labels, repeats=2, **options) for options in settings]
         print_row(name, reported, *(f"{error:.1%} ({steps:.1f})" for error, steps, *_ in results), *["–"] * len(basis))
-    steps = AsymmetricClassifier(**STRICT).fit(*load_breast_cancer(return_X_y=True)).n_steps_
+    steps = len(fitted(*load_breast_cancer(return_X_y=True), **STRICT)[0].steps)
     print(f"\nHyperplanes for all of scikit-learn's breast cancer data: {steps}")
 
 
@@ -96,11 +106,15 @@ def whole_programme(points, own):
 def speed():
     print_header("Rows", "One programme, whole", "Lunecut's", "The list", "The list, 10% of labels flipped")
     for rows in (1_000, 3_000, 10_000):
+        own = np.arange(rows) % 2 == 1
+        clouds = (
+            np.random.default_rng(0).normal(size=(rows, 20)) + own[:, None]
+        )  # they overlap, yet w = 0 is not optimal
+        _, whole = timed(whole_programme, clouds, own)
+        _, ours = timed(Program(clouds, own, Loss((1.0,))).solve, np.ones(rows))
         points, labels = friedman(rows)
-        _, whole = timed(whole_programme, points, labels == 1)
-        _, ours = timed(Program(points, labels == 1, Loss((1.0,))).solve, np.ones(rows))
-        fits = [timed(AsymmetricClassifier(**STRICT).fit, points, y) for y in (labels, flip_labels(labels, 0.1, 0))]
-        lists = [f"{seconds:.1f} s ({model.n_steps_})" for model, seconds in fits]
+        fits = [fitted(points, y, **STRICT) for y in (labels, flip_labels(labels, 0.1, 0))]
+        lists = [f"{seconds:.1f} s ({len(model.steps)})" for model, seconds in fits]
         print_row(f"{rows:,}", f"{whole * 1000:.0f} ms", f"{ours * 1000:.0f} ms", *lists)
 
 
@@ -110,4 +124,5 @@ if __name__ == "__main__":
     parser.add_argument("--data")
     arguments = parser.parse_args()
     with threadpool_limits(1):
+        fitted(*friedman(200), **STRICT)  # loads the compiled kernels before any clock starts
         {"paper": lambda: paper(arguments.data), "options": each_option, "speed": speed}[arguments.command]()
