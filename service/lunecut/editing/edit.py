@@ -84,7 +84,7 @@ def _notes(flags: Flags, counts: list[ClassCounts], options: EditOptions) -> lis
     if flags.spared:
         names = _named([counts[code].label for code in sorted(flags.spared)])
         remedy = "" if options.decisions is None else " Set keep_classes to false to let a class go."
-        notes.append(f"The edit would have emptied {names}, so those rows stay.{remedy}")
+        notes.append(f"No class may vanish, so suspect rows of {names} stay.{remedy}")
     if thinned := [count.label for count in counts if 0 < count.kept < count.rows / 2]:
         notes.append(f"The edit takes more than half of {_named(thinned)}. Read those rows before you train.")
     if flags.max_neighbors is not None:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from lunecut.editing.edit import edit_labels
 from lunecut.editing.report import NO_NEIGHBOR, NO_SUGGESTION
@@ -56,13 +58,13 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Judge the labels. `X` is an array or a frame, which may hold text and missing values."""
-        options = EditOptions.checked(self.get_params())
-        if np.shape(y)[1:] not in ((), (1,)) or np.ndim(y) == 0:
+        decisions = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
+        options = EditOptions.checked(self.get_params() | {"decisions": decisions})
+        if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
             raise InvalidInput(f"y has the shape {np.shape(y)}. Give one label for each row.")
-        columns = as_columns(X)
+        columns = as_columns(X.toarray() if issparse(X) else X)
         self.classes_, codes = as_labels(y)
         self._codes = codes.ravel()
-        self.classes_ = self.classes_.ravel()
         self.findings_ = edit_labels(columns, self._codes, [category_text(label) for label in self.classes_], options)
         self.report_ = self.findings_.summary
         self.sample_indices_ = self.findings_.kept
@@ -83,6 +85,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
 
     def flagged_rows(self) -> list[dict[str, Any]]:
         """One record for each flagged row, most suspect first. `pandas.DataFrame` takes the list as it is."""
+        check_is_fitted(self)
         findings, labels = self.findings_, self.classes_.tolist()
         return [
             {
@@ -99,9 +102,17 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         ]
 
 
+def _with_text_label(decision: object) -> object:
+    if isinstance(decision, dict) and decision.get("label") is not None:
+        return decision | {"label": category_text(decision["label"])}
+    return decision
+
+
 def _take(table: Any, rows: Integers) -> Any:
     if hasattr(table, "iloc"):
         return table.take(rows)
+    if issparse(table):
+        return table.tocsr()[rows].asformat(table.format)
     if isinstance(table, list | tuple):
         return [table[row] for row in rows]
     return np.asarray(table)[rows]

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from lunecut.errors import TooLarge
 from lunecut.features.columns import Columns
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.features.terms import Encoder, standard_terms
 from lunecut.records import Floats
+from lunecut.skeleton.memory import available_bytes
 
 BLOCK_CELLS = 2**20
+BYTES_PER_CELL = 40  # the points, and the copies that sorting them takes
 
 
 def editing_points(columns: Columns, scale: bool = True) -> Floats:
@@ -17,6 +20,11 @@ def editing_points(columns: Columns, scale: bool = True) -> Floats:
     terms = standard_terms(features, raw)
     if not terms:
         return np.zeros((len(columns), 1))
+    if (cells := len(columns) * len(terms)) > BLOCK_CELLS and cells * BYTES_PER_CELL > available_bytes():
+        raise TooLarge(
+            f"Editing {len(columns):,} rows in {len(terms):,} dimensions needs about "
+            f"{cells * BYTES_PER_CELL / 1e9:,.1f} GB, more than is free. Use fewer rows or columns."
+        )
     if not scale:
         terms = [term.model_copy(update={"centre": 0.0, "scale": 1.0}) for term in terms]
     encoder = Encoder(features, terms)

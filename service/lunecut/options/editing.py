@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from lunecut.records import Record
 
@@ -39,6 +39,14 @@ class EditOptions(Record):
     """The user's own list of rows to remove or relabel. It replaces the rule."""
     keep_classes: bool = True
     """Decisions: set it to false to let them empty a class, say to merge a misspelt label into the right one."""
+
+    @field_validator("passes", mode="wrap")
+    @classmethod
+    def _name_both_forms(cls, passes: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(passes)
+        except ValidationError:
+            raise ValueError(f"Give a count from 1 to {MAX_PASSES}, or 'stable'") from None
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
