@@ -22,7 +22,7 @@ const PAGES = [
   [`/datasets/${NAME}/edit`, editPage],
   [`/datasets/${NAME}/train`, trainPage],
   ["/models", modelsPage],
-  [`/models/${NAME}`, modelPage],
+  [`/models/${NAME}(?:/release/(\\d+))?`, modelPage],
   [`/models/${NAME}/compare/(\\d+)/(\\d+)`, comparePage],
   [`/models/${NAME}/versions/(\\d+)`, versionPage],
   [`/models/${NAME}/versions/(\\d+)/predict`, predictPage],
@@ -57,7 +57,8 @@ async function show(event) {
   main.ariaBusy = "false";
   document.title = `${main.querySelector("h1").textContent} · Lunecut`;
   const section = path.match(/^\/(models|jobs)/)?.[0] ?? "/";
-  for (const link of document.querySelectorAll(".bar nav a")) link.ariaCurrent = link.hash === `#${section}` ? "page" : null;
+  for (const link of document.querySelectorAll(".bar nav a"))
+    link.ariaCurrent = link.hash === `#${section}` ? "page" : null;
   if (event) {
     scrollTo(0, 0);
     main.focus({ preventScroll: true });

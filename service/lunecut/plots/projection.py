@@ -19,9 +19,14 @@ def principal_directions(centred: Floats, count: int) -> Floats:
 
 
 def across(centred: Floats, direction: Floats) -> Floats:
-    """(dimensions,): the direction of most variance at right angles to a unit `direction`, or zeros."""
-    rest = principal_directions(centred - np.outer(centred @ direction, direction), 1)
-    return rest[:, 0] if rest.size else np.zeros_like(direction)
+    """(dimensions,): the direction that shows most of what `direction` leaves unexplained, or zeros.
+
+    The rows' places along the two are uncorrelated, so they fill the picture.
+    """
+    scores = centred @ direction
+    slopes = scores @ centred / (scores @ scores or 1.0)
+    rest = principal_directions(centred - np.outer(scores, slopes), 1)
+    return _unit(rest - np.outer(direction, slopes @ rest))[:, 0] if rest.size else np.zeros_like(direction)
 
 
 def separating_directions(centred: Floats, codes: Integers) -> Floats:

@@ -5,10 +5,17 @@ export const DAY = 86_400_000;
 
 export const count = (number) => number.toLocaleString("en");
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
-export const percent = (share, digits = 1) => (share == null ? NONE : `${+(100 * share).toFixed(digits)}%`);
 export const fixed = (number) => (number == null ? NONE : number.toFixed(3));
 export const when = (time) => new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 export const sentenceCase = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+/** Nearly all is never rounded to all, nor nearly none to none. */
+export function percent(share, digits = 1) {
+  if (share == null) return NONE;
+  const [shown, least] = [+(100 * share).toFixed(digits), 10 ** -digits];
+  if (shown === 100 && share < 1) return `>${100 - least}%`;
+  return shown === 0 && share > 0 ? `<${least}%` : `${shown}%`;
+}
 
 /** A table's cell. Digits before the point are never rounded away. */
 export function cell(value) {

@@ -21,13 +21,26 @@ export async function comparePage(_, model, ...numbers) {
   ]);
   const marks = new Marks(new Set(pair.flatMap(({ classes }) => classes)));
   const onchange = () => go(`#/models/${model}/compare/${pickers[0].value}/${pickers[1].value}`);
-  const pickers = pair.map(({ version }, side) => select(versionChoices(versions), version, { "aria-label": side ? "Second version" : "First version", onchange }));
+  const pickers = pair.map(({ version }, side) =>
+    select(versionChoices(versions), version, { "aria-label": side ? "Second version" : "First version", onchange }),
+  );
   const rules = (version) => {
     const steps = version.steps.map((rule) => h("li", { class: "step" }, ruleText(rule, marks)));
-    return card(`Steps of version ${version.version}`, h("a", { href: `#${versionPath(version)}` }, "Open"), h("ol", { class: "steps", tabindex: 0 }, steps));
+    return card(
+      `Steps of version ${version.version}`,
+      h("a", { href: `#${versionPath(version)}` }, "Open"),
+      h("ol", { class: "steps", tabindex: 0 }, steps),
+    );
   };
   return [
-    heading({ title: "Compare versions", trail: [["Models", "#/models"], [model, `#/models/${model}`]], actions: [pickers[0], "with", pickers[1]] }),
+    heading({
+      title: "Compare versions",
+      trail: [
+        ["Models", "#/models"],
+        [model, `#/models/${model}`],
+      ],
+      actions: [pickers[0], "with", pickers[1]],
+    }),
     h(
       "div",
       { class: "columns wide-left" },
@@ -46,13 +59,28 @@ function scoresCard(pair, datasets) {
       if (before == null || after == null) return NONE;
       if (format(before) === format(after)) return badge("same");
       const isBetter = sense * (after - before) > 0;
-      return badge(`${after > before ? "+" : "−"}${format(Math.abs(after - before))} ${isBetter ? "better" : "worse"}`, isBetter ? "good" : "bad");
+      return badge(
+        `${after > before ? "+" : "−"}${format(Math.abs(after - before)).replace("%", " points")}, ${isBetter ? "better" : "worse"}`,
+        isBetter ? "good" : "bad",
+      );
     };
-    const sides = pair.map((version, side) => [title(version), ([key, , format]) => format(both[side]?.[key]), "number"]);
-    const rows = both.map((metrics) => (metrics ? count(metrics.rows) : "no")).join(" and ");
-    fill(scores, table("Metrics", [["Metric", ([, name]) => name], ...sides, ["Change", change, "number"]], FIGURES), h("p", { class: "caption" }, `On ${rows} rows. ${caveat}`));
+    const sides = pair.map((version, side) => [
+      title(version),
+      ([key, , format]) => format(both[side]?.[key]),
+      "number",
+    ]);
+    const rows = [...new Set(both.map((metrics) => (metrics ? count(metrics.rows) : "no")))].join(" and ");
+    fill(
+      scores,
+      table("Metrics", [["Metric", ([, name]) => name], ...sides, ["Change", change, "number"]], FIGURES),
+      h("p", { class: "caption" }, `On ${rows} rows. ${caveat}`),
+    );
   };
-  const showOwn = () => show(pair.map(({ metrics }) => metrics), "The two may have been scored on different rows. For a like comparison, score both on one dataset.");
+  const showOwn = () =>
+    show(
+      pair.map(({ metrics }) => metrics),
+      "The two may have been scored on different rows. For a like comparison, score both on one dataset.",
+    );
   const score = async () => {
     const dataset_id = source.value;
     if (!dataset_id) return showOwn();
@@ -60,24 +88,55 @@ function scoresCard(pair, datasets) {
     const both = await Promise.all(pair.map((version) => post(`${versionPath(version)}/evaluate`, { dataset_id })));
     show(both, "A version looks too good on any rows that it was trained on.");
   };
-  const source = select([["", "Each version's own held-out rows"], ...datasetChoices(datasets)], "", { onchange: coalesced(() => attempt(scores, errors, score)) });
+  const source = select(
+    [
+      ["", "Each version's own held-out rows"],
+      ...datasetChoices(
+        datasets,
+        pair.flatMap(({ features }) => features.map(({ name }) => name)),
+      ),
+    ],
+    "",
+    { onchange: coalesced(() => attempt(scores, errors, score)) },
+  );
   showOwn();
   return card("Metrics", null, field("Scored on", source), errors, scores);
 }
 
 function differencesCard(pair) {
-  const onlyIn = (side, list) => list(pair[side]).filter((name) => !list(pair[1 - side]).includes(name)).join(", ");
+  const onlyIn = (side, list) =>
+    list(pair[side])
+      .filter((name) => !list(pair[1 - side]).includes(name))
+      .join(", ");
   const both = (read) => pair.map((version) => String(read(version) ?? ""));
   const options = Object.keys({ ...pair[0].options, ...pair[1].options });
   const rows = [
     ["Hyperplanes", both(({ hyperplanes }) => hyperplanes)],
-    ["Dataset", both(({ lineage }) => lineage && `${lineage.dataset_name} (${lineage.dataset_digest.slice(0, 8)})`)],
+    ["Dataset", both(({ lineage }) => lineage && `${lineage.dataset_name} · ${lineage.dataset_digest.slice(0, 8)}`)],
     ["Edits", both(({ lineage }) => lineage?.edits.map(editText).join("; "))],
-    ["Features of its own", [0, 1].map((side) => onlyIn(side, ({ features }) => features.map(({ name, kind }) => `${name} (${kind})`)))],
+    [
+      "Features of its own",
+      [0, 1].map((side) => onlyIn(side, ({ features }) => features.map(({ name, kind }) => `${name} (${kind})`))),
+    ],
     ["Classes of its own", [0, 1].map((side) => onlyIn(side, ({ classes }) => classes))],
-    ...options.map((name) => [sentenceCase(name), both((version) => JSON.stringify(version.options?.[name] ?? undefined))]),
+    ...options.map((name) => [
+      sentenceCase(name),
+      both((version) => JSON.stringify(version.options?.[name] ?? undefined)),
+    ]),
   ].filter(([, [first, second]]) => first !== second);
   const sides = pair.map((version, side) => [title(version), ([, values]) => values[side] || NONE]);
-  const content = rows.length ? table("Differences", [["What", ([name]) => name], ...sides], rows) : muted("They have the same data, features, options and length.");
-  return card("Differences", null, content, pair.map((version) => notices("warning", version.warnings.map((text) => `${title(version)}: ${text}`))));
+  const content = rows.length
+    ? table("Differences", [["What", ([name]) => name], ...sides], rows)
+    : muted("They have the same data, features, options and length.");
+  return card(
+    "Differences",
+    null,
+    content,
+    pair.map((version) =>
+      notices(
+        "warning",
+        version.warnings.map((text) => `${title(version)}: ${text}`),
+      ),
+    ),
+  );
 }

@@ -25,11 +25,18 @@ export async function datasetPage(_, id) {
   const names = dataset.columns.map(({ name }) => name).toSpliced(dataset.label_position, 0, dataset.label);
   const preview = names.map((name) => {
     const isNumeric = rows.some((row) => typeof row[name] === "number");
-    return [name, (row) => (name === dataset.label ? marks.tag(row[name]) : cell(row[name])), isNumeric ? "number" : "short"];
+    return [
+      name,
+      (row) => (name === dataset.label ? marks.tag(row[name]) : cell(row[name])),
+      isNumeric ? "number" : "short",
+    ];
   });
   return [
     datasetHeading(dataset),
-    notices("warning", dataset.warnings.map(({ message }) => message)),
+    notices(
+      "warning",
+      dataset.warnings.map(({ message }) => message),
+    ),
     h(
       "div",
       { class: "columns wide-left" },
@@ -44,8 +51,12 @@ function columnsCard(dataset, names, properties) {
   const isUpload = !dataset.edits.length;
   const corrections = new Map(KINDS.flatMap((kind) => dataset.options[kind].map((name) => [name, kind])));
   const kindPicker = ({ name, kind }) =>
-    select(KINDS, kind, { "aria-label": `Kind of ${name}`, onchange: (event) => corrections.set(name, event.target.value) });
-  const remark = ({ reason, date_format, unit }) => reason ?? (date_format ? `A date, written ${date_format}` : unit && `In ${unit}`);
+    select(KINDS, kind, {
+      "aria-label": `Kind of ${name}`,
+      onchange: (event) => corrections.set(name, event.target.value),
+    });
+  const remark = ({ reason, date_format, unit }) =>
+    reason ?? (date_format ? `A date, written ${date_format}` : unit && `In ${unit}`);
   const columns = table(
     "Columns",
     [
@@ -72,9 +83,24 @@ function columnsCard(dataset, names, properties) {
     const kinds = Object.fromEntries(KINDS.map((kind) => [kind, ofKind(kind)]));
     if (file) await upload(file, { name: dataset.name, label: chosen, ...kinds, ...more.values() }, dataset.id);
   };
-  const hint = fileOf(dataset.id) ? "The file is read again." : "You will be asked for the file, to read it again as a new dataset.";
-  const apply = h("div", { class: "row", hidden: true }, h("button", { class: "primary" }, "Apply changes"), muted(hint));
-  const corrector = form(errors, readAgain, field("Label column", label), columns, disclosure("More reading options", more.element), errors, apply);
+  const hint = fileOf(dataset.id)
+    ? "The file is read again."
+    : "You will be asked for the file, to read it again as a new dataset.";
+  const apply = h(
+    "div",
+    { class: "row", hidden: true },
+    h("button", { class: "primary" }, "Apply changes"),
+    muted(hint),
+  );
+  const corrector = form(
+    errors,
+    readAgain,
+    field("Label column", label),
+    columns,
+    disclosure("More reading options", more.element),
+    errors,
+    apply,
+  );
   corrector.addEventListener("input", () => {
     apply.hidden = false;
     next.hidden = true;
@@ -86,7 +112,11 @@ function classesCard(dataset, marks) {
   const classes = commonestFirst(dataset.classes);
   const columns = [
     ["Class", ([label]) => marks.tag(label)],
-    ["Share", ([label, rows]) => h("div", { class: "gauge" }, meter(rows / classes[0][1], marks.of(label).colour), percent(rows / dataset.rows))],
+    [
+      "Share",
+      ([label, rows]) =>
+        h("div", { class: "gauge" }, meter(rows / dataset.rows, marks.of(label).colour), percent(rows / dataset.rows)),
+    ],
     ["Rows", ([, rows]) => count(rows), "number"],
   ];
   return card("Classes", null, table("Classes", columns, classes));
@@ -95,7 +125,8 @@ function classesCard(dataset, marks) {
 function fileCard(dataset) {
   const { detected, edits, id } = dataset;
   const errors = outlet();
-  const save = () => download("GET", `/datasets/${id}/rows`, { accept: "text/csv" }, `${dataset.name.replace(/\.csv$/, "")}.csv`);
+  const save = () =>
+    download("GET", `/datasets/${id}/rows`, { accept: "text/csv" }, `${dataset.name.replace(/\.csv$/, "")}.csv`);
   const erase = async () => {
     await remove(`/datasets/${id}`);
     go("#/");
@@ -111,7 +142,11 @@ function fileCard(dataset) {
       ["Header", detected.header ? "first row" : "none"],
       ["Skipped", detected.skipped_rows > 0 && counted(detected.skipped_rows, "row")],
       ["Without a label", dataset.unlabelled_rows > 0 && `${counted(dataset.unlabelled_rows, "row")}, left out`],
-      ["Edited from", edits.length > 0 && (dataset.origin_id ? h("a", { href: `#/datasets/${dataset.origin_id}` }, "the upload") : "a deleted upload")],
+      [
+        "Edited from",
+        edits.length > 0 &&
+          (dataset.origin_id ? h("a", { href: `#/datasets/${dataset.origin_id}` }, "the upload") : "a deleted upload"),
+      ],
       ...edits.map((edit, place) => [`Edit ${place + 1}`, editText(edit)]),
       ["Added", when(dataset.created_at)],
       ["Id", h("code", {}, id)],
@@ -120,7 +155,12 @@ function fileCard(dataset) {
       "div",
       { class: "row between" },
       action("Download CSV", errors, save),
-      deletion(`Delete ${dataset.name}?`, "Its rows go for good. Versions and edited datasets made from it stay.", errors, erase),
+      deletion(
+        `Delete ${dataset.name}?`,
+        "Its rows go for good. Versions and edited datasets made from it stay.",
+        errors,
+        erase,
+      ),
     ),
     errors,
   );

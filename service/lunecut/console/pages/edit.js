@@ -7,14 +7,17 @@ import { Marks } from "../lib/marks.js";
 import { markUsed } from "../lib/uploads.js";
 import { datasetHeading } from "../parts/datasets.js";
 import { action, attempt, form, notices, outlet } from "../parts/feedback.js";
-import { disclosure, segments } from "../parts/fields.js";
+import { segments } from "../parts/fields.js";
 import { cancel, follow } from "../parts/job.js";
 import { card, linkButton, muted, table } from "../parts/layout.js";
 import { optionFields, optionsOf } from "../parts/options.js";
 import { Review } from "../parts/review.js";
 import { SkeletonPlot } from "../parts/skeleton-plot.js";
 
-const RULES = [["auto", "Auto"], ["vote", "Vote at β"]];
+const RULES = [
+  ["auto", "Auto"],
+  ["vote", "Vote at β"],
+];
 const RULE_HINTS = {
   auto: "Auto tells wrong labels from honest overlap. The slider changes only the picture.",
   vote: "The vote flags every row that its neighbours outvote. The slider sets its β.",
@@ -26,7 +29,12 @@ export async function editPage(signal, id) {
     get("/edits", { source_id: id }),
     optionsOf("EditOptions"),
   ]);
-  const editor = new Editor(signal, dataset, reports.items.find((edit) => !edit.options.decisions), properties);
+  const editor = new Editor(
+    signal,
+    dataset,
+    reports.items.find((edit) => !edit.options.decisions),
+    properties,
+  );
   return [datasetHeading(dataset), editor.element];
 }
 
@@ -40,22 +48,31 @@ class Editor {
       onBeta: () => this.rule === "vote" && this.findAgain(),
       onPick: (row) => this.review.reveal(row),
     });
-    [this.status, this.saving, this.report] = [outlet(), outlet(), outlet()];
+    [this.status, this.saving] = [outlet(), outlet()];
+    this.report = h("div", { class: "stack" }, muted("The counts by class appear once the rule has run."));
     this.findings = h("div", { class: "findings" });
     this.footer = h("footer", { class: "row between" });
     this.hint = h("small", { class: "muted" }, RULE_HINTS[this.rule]);
     this.common = optionFields(properties, ["passes", "max_neighbors", "scale"], latest?.options);
     this.ofVote = optionFields(properties, ["second_order"], latest?.options);
     this.ofVote.element.hidden = this.rule !== "vote";
-    this.find = coalesced(() => attempt(this.findings, this.status, () => this.runRule()));
+    this.find = coalesced(() =>
+      attempt(this.findings, this.status, () => this.runRule()).then(() => this.offerRetry()),
+    );
 
     const rules = segments("Rule", RULES, this.rule, (rule) => this.switchTo(rule));
     const list = card("Flagged rows", rules, this.hint, this.status, this.findings, this.footer, this.saving);
     list.classList.add("review");
-    const again = form(outlet(), () => this.findAgain(), this.common.element, this.ofVote.element, h("button", {}, "Find again"));
+    const again = form(
+      outlet(),
+      () => this.findAgain(),
+      this.common.element,
+      this.ofVote.element,
+      h("button", {}, "Find again"),
+    );
     this.element = [
       h("div", { class: "columns plot-left" }, this.plot.element, list),
-      h("div", { class: "columns plot-left" }, card("Report", null, this.report), card("Options", null, disclosure("Passes, neighbours and scaling", again))),
+      h("div", { class: "columns plot-left" }, card("Report", null, this.report), card("Options", null, again)),
     ];
     signal.addEventListener("abort", () => this.stop());
     if (latest) {
@@ -83,16 +100,22 @@ class Editor {
     return this.find();
   }
 
+  /** The status is left with something to say only by a job that failed or was cancelled. */
+  offerRetry() {
+    if (this.status.hasChildNodes()) this.status.append(action("Try again", outlet(), this.find));
+  }
+
   /** Only the report is wanted yet, so the dataset that comes with it is deleted, and so is this page's last report. */
   async runRule() {
     if (this.signal.aborted) return;
     const ofVote = this.rule === "vote" && { beta: this.plot.beta, ...this.ofVote.values() };
-    this.job = await post(`/datasets/${this.dataset.id}/edits`, { rule: this.rule, ...this.common.values(), ...ofVote });
+    this.job = await post(`/datasets/${this.dataset.id}/edits`, {
+      rule: this.rule,
+      ...this.common.values(),
+      ...ofVote,
+    });
     const result = await follow(this.job, "Looking for wrong labels", this.status).finally(() => (this.job = null));
-    if (!result) {
-      this.status.append(action("Find again", outlet(), this.find));
-      return;
-    }
+    if (!result) return;
     await remove(`/datasets/${result.dataset_id}`);
     const outdated = this.draftId;
     this.draftId = result.edit_id;
@@ -102,13 +125,18 @@ class Editor {
 
   async show(edit) {
     const review = new Review(this.dataset, edit, this.marks, {
+      usual: this.review?.usual,
       onChoose: (flagged) => this.plot.choose(flagged),
       onDecide: () => this.showFooter(),
     });
+    if (this.review) await review.inherit(this.review);
     await review.showPage(0);
     this.review = review;
     const figure = (value, text) => h("p", {}, h("strong", {}, value), text);
-    const figures = [figure(count(edit.flagged), ` of ${counted(edit.rows, "row")}`), figure(percent(edit.noise_rate), edit.options.rule === "auto" ? " estimated noise" : " outvoted")];
+    const figures = [
+      figure(count(edit.flagged), ` of ${counted(edit.rows, "row")}`),
+      figure(percent(edit.noise_rate), edit.options.rule === "auto" ? " estimated noise" : " outvoted"),
+    ];
     fill(this.findings, h("div", { class: "tally" }, figures), review.element);
     this.showFooter();
     this.showReport(edit);
@@ -117,7 +145,11 @@ class Editor {
 
   showFooter() {
     const { keep, remove: removed, relabel } = this.review.tally();
-    const words = h("small", { class: "muted", role: "status" }, `${count(removed)} removed · ${count(relabel)} relabelled · ${count(keep)} kept`);
+    const words = h(
+      "small",
+      { class: "muted", role: "status" },
+      `${count(removed)} removed · ${count(relabel)} relabelled · ${count(keep)} kept`,
+    );
     const next =
       removed + relabel
         ? action("Save as a new dataset", this.saving, () => this.save(), { class: "primary" })
@@ -136,7 +168,14 @@ class Editor {
     ];
     const save = () => download("GET", `/edits/${edit.id}/rows`, { accept: "text/csv" }, "flagged.csv");
     const passes = edit.passes.length > 1 && muted(`Flagged in each pass: ${edit.passes.join(", ")}.`);
-    fill(this.report, table("Counts by class", columns, edit.classes), passes, notices("", edit.notes), action("Download flagged rows", errors, save), errors);
+    fill(
+      this.report,
+      table("Counts by class", columns, edit.classes),
+      passes,
+      notices("", edit.notes),
+      action("Download flagged rows", errors, save),
+      errors,
+    );
   }
 
   async save() {

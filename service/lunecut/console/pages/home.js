@@ -6,7 +6,7 @@ import { count, when } from "../lib/format.js";
 import { upload } from "../lib/uploads.js";
 import { action, attempt, form, outlet } from "../parts/feedback.js";
 import { disclosure, pickFile } from "../parts/fields.js";
-import { badge, card, growing, heading, muted, table } from "../parts/layout.js";
+import { card, growing, heading, muted, table } from "../parts/layout.js";
 import { optionFields, optionsOf, otherThan } from "../parts/options.js";
 
 const STAGES = [
@@ -15,7 +15,7 @@ const STAGES = [
   ["Train", "Learn a short list of hyperplanes that you can read, release and call."],
 ];
 const COLUMNS = [
-  ["Name", ({ id, name, edits }) => [h("a", { href: `#/datasets/${id}` }, name), " ", edits.length > 0 && badge("edited", "accent")]],
+  ["Name", ({ id, name }) => h("a", { href: `#/datasets/${id}` }, name)],
   ["Label", ({ label }) => label],
   ["Rows", ({ rows }) => count(rows), "number"],
   ["Columns", ({ columns }) => count(columns.length + 1), "number"],
@@ -34,11 +34,22 @@ export async function homePage() {
     h(
       "header",
       { class: "hero" },
-      h("div", { class: "stack" }, h("h1", {}, "See the wrong labels. Cut the rest with a few planes."), muted("Give Lunecut a labelled table. It finds the labels that do not fit, learns a model you can read, and serves it.")),
+      h(
+        "div",
+        { class: "stack" },
+        h("h1", {}, "See the wrong labels.", h("br"), "Read the model."),
+        muted(
+          "Give Lunecut a labelled table. It finds the labels that do not fit, learns a short list of hyperplanes, and serves it.",
+        ),
+      ),
       h("img", { src: "/console/hero.svg", alt: "", width: 420, height: 250 }),
     ),
     dropZone(),
-    h("ol", { class: "stages" }, STAGES.map(([name, text]) => h("li", {}, h("h2", {}, name), muted(text)))),
+    h(
+      "ol",
+      { class: "stages" },
+      STAGES.map(([name, text]) => h("li", {}, h("h2", {}, name), muted(text))),
+    ),
   ];
 }
 
@@ -62,7 +73,13 @@ function dropZone() {
   };
   const zone = h(
     "section",
-    { class: "drop", "aria-label": "Upload", ondrop, ondragover: () => zone.classList.add("over"), ondragleave: () => zone.classList.remove("over") },
+    {
+      class: "drop",
+      "aria-label": "Upload",
+      ondrop,
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+    },
     h("div", {}, h("h2", {}, "Drop a table here"), muted("CSV, TSV, Excel, Parquet, ARFF or JSON, compressed or not")),
     h(
       "div",
@@ -81,5 +98,9 @@ async function secondTry(file, error, errors) {
   const fields = [named, otherThan(properties, ...named)].map((names) => optionFields(properties, names));
   const retry = () => upload(file, { ...fields[0].values(), ...fields[1].values() });
   const button = h("button", { class: "primary" }, "Read it again");
-  return card(`How to read ${file.name}`, null, form(errors, retry, fields[0].element, disclosure("More options", fields[1].element), button));
+  return card(
+    `How to read ${file.name}`,
+    null,
+    form(errors, retry, fields[0].element, disclosure("More options", fields[1].element), button),
+  );
 }

@@ -20,11 +20,20 @@ export async function jobsPage(signal) {
   const bars = new Map();
   const progress = (job) => {
     bars.set(job.id, h("progress", { "aria-label": "Progress" }));
-    return h("div", { class: "gauge compact" }, bars.get(job.id), action("Cancel", errors, () => cancel(job)));
+    return h(
+      "div",
+      { class: "gauge compact" },
+      bars.get(job.id),
+      action("Cancel", errors, () => cancel(job)),
+    );
   };
-  const seconds = ({ started_at, ended_at }) => started_at && ended_at && `${((new Date(ended_at) - new Date(started_at)) / 1000).toFixed(1)} s`;
+  const seconds = ({ started_at, ended_at }) =>
+    started_at && ended_at && `${((new Date(ended_at) - new Date(started_at)) / 1000).toFixed(1)} s`;
   const columns = [
-    ["Job", (job) => h("a", { href: `#/datasets/${job.dataset_id}` }, job.kind === "edit" ? "Edit" : `Train ${job.model}`)],
+    [
+      "Job",
+      (job) => h("a", { href: `#/datasets/${job.dataset_id}` }, job.kind === "edit" ? "Edit" : `Train ${job.model}`),
+    ],
     ["Status", ({ status }) => badge(status, TONES[status])],
     ["Outcome", (job) => (isActive(job) ? progress(job) : outcome(job))],
     ["Took", seconds, "number"],
@@ -35,11 +44,16 @@ export async function jobsPage(signal) {
     const { items } = await get("/jobs");
     // Progress alone leaves the table in place, and the keyboard's focus with it.
     const state = items.map(({ id, status }) => id + status).join();
-    if (state !== shown) fill(list, items.length ? table("Jobs", columns, items) : muted("No job has been started yet."));
+    if (state !== shown)
+      fill(list, items.length ? table("Jobs", columns, items) : muted("No job has been started yet."));
     shown = state;
-    for (const job of items.filter(isActive)) Object.assign(bars.get(job.id), { value: job.progress, title: percent(job.progress, 0) });
+    for (const job of items.filter(isActive))
+      Object.assign(bars.get(job.id), { value: job.progress, title: percent(job.progress, 0) });
     if (items.some(isActive)) setTimeout(() => signal.aborted || attempt(list, errors, refresh), 1000);
   };
   await refresh();
-  return [heading({ title: "Jobs", about: "Edits and training, newest first. Training goes on when you leave its page." }), card("Latest", null, errors, list)];
+  return [
+    heading({ title: "Jobs", about: "Edits and training, newest first. Training goes on when you leave its page." }),
+    card("Latest", null, errors, list),
+  ];
 }

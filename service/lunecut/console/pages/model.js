@@ -7,15 +7,22 @@ import { deletion, outlet } from "../parts/feedback.js";
 import { badge, card, heading, linkButton, table } from "../parts/layout.js";
 import { releaseCard } from "../parts/release.js";
 
-export async function modelPage(_, name) {
+export async function modelPage(_, name, candidate) {
   const versions = await getAll(`/models/${name}/versions`);
   const [list, actions, errors] = [h("div"), h("div", { class: "row" }), outlet()];
   const latest = versions[0].version;
+  const offered = +(candidate ?? latest);
   const erase = async () => {
     await remove(`/models/${name}`);
     go("#/models");
   };
-  const eraser = deletion(`Delete ${name}?`, "Every version and alias goes, and its callers will be refused.", errors, erase);
+  const eraser = deletion(
+    `Delete ${name}?`,
+    "Every version and alias goes, and its callers will be refused.",
+    errors,
+    erase,
+    "Delete model",
+  );
 
   const show = ({ aliases }) => {
     const roles = ({ version }) =>
@@ -24,7 +31,11 @@ export async function modelPage(_, name) {
         target.canary?.version === version && badge(`${alias} canary`, "warning"),
       ]);
     const columns = [
-      ["Version", ({ version }) => h("a", { href: `#/models/${name}/versions/${version}` }, `Version ${version}`), "short"],
+      [
+        "Version",
+        ({ version }) => h("a", { href: `#/models/${name}/versions/${version}` }, `Version ${version}`),
+        "short",
+      ],
       ["Aliases", (version) => h("div", { class: "row" }, roles(version))],
       ["Hyperplanes", ({ hyperplanes }) => count(hyperplanes), "number"],
       ["Accuracy", ({ accuracy }) => percent(accuracy), "number"],
@@ -32,12 +43,22 @@ export async function modelPage(_, name) {
     ];
     fill(list, table("Versions", columns, versions));
     const inUse = aliases.production?.version ?? latest;
-    const other = inUse === latest ? versions[1]?.version : inUse;
-    fill(actions, eraser, other && linkButton("Compare versions", `#/models/${name}/compare/${other}/${latest}`), linkButton("Try a prediction", `#/models/${name}/versions/${inUse}/predict`));
+    const other = inUse === offered ? versions.find(({ version }) => version !== offered)?.version : inUse;
+    fill(
+      actions,
+      eraser,
+      other && linkButton("Compare versions", `#/models/${name}/compare/${other}/${offered}`),
+      linkButton("Try a prediction", `#/models/${name}/versions/${inUse}/predict`),
+    );
   };
   return [
     heading({ title: name, trail: [["Models", "#/models"]], about: counted(versions.length, "version"), actions }),
     errors,
-    h("div", { class: "columns wide-left" }, card("Versions", null, list), await releaseCard(name, versions, latest, show)),
+    h(
+      "div",
+      { class: "columns wide-left" },
+      card("Versions", null, list),
+      await releaseCard(name, versions, offered, show),
+    ),
   ];
 }

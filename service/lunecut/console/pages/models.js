@@ -10,9 +10,21 @@ import { targetText } from "../parts/release.js";
 
 const COLUMNS = [
   ["Name", ({ name }) => h("a", { href: `#/models/${name}` }, name)],
-  ["Aliases", ({ aliases }) => h("div", { class: "row" }, Object.entries(aliases).map(([alias, target]) => badge(`${alias}: ${targetText(target)}`, "accent")))],
+  [
+    "Aliases",
+    ({ aliases }) =>
+      h(
+        "div",
+        { class: "row" },
+        Object.entries(aliases).map(([alias, target]) => badge(`${alias}: ${targetText(target)}`, "accent")),
+      ),
+  ],
   ["Versions", ({ versions }) => count(versions), "number"],
-  ["Latest", ({ name, latest_version: latest }) => h("a", { href: `#/models/${name}/versions/${latest}` }, `Version ${latest}`), "number"],
+  [
+    "Latest",
+    ({ name, latest_version: latest }) => h("a", { href: `#/models/${name}/versions/${latest}` }, `Version ${latest}`),
+    "number",
+  ],
   ["Updated", ({ updated_at }) => when(updated_at), "number muted"],
 ];
 
@@ -21,7 +33,12 @@ export async function modelsPage() {
   const first = await load();
   const list = first.items.length
     ? growing(first, load, (items) => table("Models", COLUMNS, items))
-    : h("div", { class: "empty stack" }, muted("There is no model yet. One is trained from a dataset."), linkButton("Go to the datasets", "#/", "primary"));
+    : h(
+        "div",
+        { class: "empty stack" },
+        muted("There is no model yet. One is trained from a dataset."),
+        linkButton("Go to the datasets", "#/", "primary"),
+      );
   return [heading({ title: "Models" }), card("Stored", null, list), importCard()];
 }
 
@@ -31,6 +48,11 @@ function importCard() {
     const { model, version } = await post(`/models/${encodeURIComponent(name.value)}/import`, file.files[0]);
     go(`#/models/${model}/versions/${version}`);
   };
-  const fields = h("div", { class: "fields two" }, field("Model name", name, "It becomes this model's next version."), field("JSON export", file));
+  const fields = h(
+    "div",
+    { class: "fields two" },
+    field("Model name", name, "It becomes this model's next version."),
+    field("JSON export", file),
+  );
   return card("Import a version", null, form(errors, store, fields, h("button", {}, "Import"), errors));
 }

@@ -25,8 +25,15 @@ function featureField({ name, kind, categories, fill: median, low, high, date_fo
     return [[field(name, input), suggestions(input, categories.slice(0, MAX_SUGGESTIONS))], () => input.value || null];
   }
   const text = date_format ? dateText : cell;
-  const input = h("input", { value: text(median), placeholder: "missing", ...(!date_format && { type: "number", step: "any" }) });
-  return [field(name, input, `${text(low)} to ${text(high)}`), () => (input.value === "" ? null : date_format ? input.value : +input.value)];
+  const input = h("input", {
+    value: text(median),
+    placeholder: "missing",
+    ...(!date_format && { type: "number", step: "any" }),
+  });
+  return [
+    field(name, input, `${text(low)} to ${text(high)}`),
+    () => (input.value === "" ? null : date_format ? input.value : +input.value),
+  ];
 }
 
 export async function predictPage(_, model, number) {
@@ -50,15 +57,25 @@ export async function predictPage(_, model, number) {
     }
   };
   const predict = coalesced(() => attempt(answer, errors, ask));
-  const inputs = h("div", { class: "fields narrow", onchange: predict }, fields.map(([, element]) => element));
+  const inputs = h(
+    "div",
+    { class: "fields narrow", onchange: predict },
+    fields.map(([, element]) => element),
+  );
   const row = form(outlet(), predict, inputs, h("button", { class: "primary" }, "Predict"), errors);
   await predict();
   return [
     versionHeading(version),
     h(
       "div",
-      { class: "columns" },
-      h("div", { class: "stack" }, card("A row", muted("An empty field is a missing value"), row), commandCard(command), fileCard(path, version)),
+      { class: "columns trial" },
+      h(
+        "div",
+        { class: "stack" },
+        card("A row", muted("An empty field is a missing value"), row),
+        commandCard(command),
+        fileCard(path, version),
+      ),
       h("div", { class: "stack" }, card("Prediction", null, answer), card("Why", null, reasons)),
     ),
   ];
@@ -80,7 +97,23 @@ function fileCard(path, { version }) {
   const errors = outlet();
   const label = async () => {
     const body = await pickFile();
-    if (body) await download("POST", path, { body, query: { version, probabilities: true }, accept: "text/csv" }, "predictions.csv");
+    if (body)
+      await download(
+        "POST",
+        path,
+        { body, query: { version, probabilities: true }, accept: "text/csv" },
+        "predictions.csv",
+      );
   };
-  return card("A whole file", null, h("div", { class: "row between" }, muted("Send a table, and get a CSV with a label for each row."), action("Choose a file", errors, label)), errors);
+  return card(
+    "A whole file",
+    null,
+    h(
+      "div",
+      { class: "row between" },
+      muted("Send a table, and get a CSV with a label for each row."),
+      action("Choose a file", errors, label),
+    ),
+    errors,
+  );
 }

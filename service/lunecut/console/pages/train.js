@@ -14,7 +14,11 @@ const NAME_HINT = "A new name starts a model, whose first version goes into prod
 const SCORING_HINT = "Training never sees the rows that it is scored on.";
 
 const nameFor = (dataset) =>
-  dataset.name.replace(/(\.\w+)*( \(edited\))?$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 60) || "model";
+  dataset.name
+    .replace(/(\.\w+)*( \(edited\))?$/, "")
+    .replace(/[^\w.-]+/g, "-")
+    .replace(/^[_.-]+|-+$/g, "")
+    .slice(0, 60) || "model";
 
 export async function trainPage(signal, id) {
   const [dataset, datasets, models, properties] = await Promise.all([
@@ -23,9 +27,15 @@ export async function trainPage(signal, id) {
     getAll("/models"),
     optionsOf("TrainOptions"),
   ]);
-  const name = h("input", { value: nameFor(dataset), required: true, pattern: "[A-Za-z0-9][\\w.\\-]*", title: "Letters, digits, dots, dashes and underscores" });
-  const others = datasets.items.filter((other) => other.id !== id && other.id !== dataset.origin_id);
-  const validation = select([["", "Rows held out of the upload"], ...datasetChoices(others)]);
+  const name = h("input", {
+    value: nameFor(dataset),
+    required: true,
+    pattern: "[A-Za-z0-9][\\w.\\-]*",
+    title: "Letters, digits, dots, dashes and underscores",
+  });
+  // A dataset from the same upload shares its rows, so a score on it would flatter.
+  const others = datasets.items.filter((other) => (other.origin_id ?? other.id) !== (dataset.origin_id ?? id));
+  const validation = select([["", "Rows held out of the upload"], ...datasetChoices(others, featureNames(dataset))]);
 
   const ofStrict = Object.keys(properties).filter((option) => properties[option].description.startsWith("Strict:"));
   const common = optionFields(properties, otherThan(properties, ...ofStrict));
@@ -35,7 +45,11 @@ export async function trainPage(signal, id) {
   common.element.addEventListener("change", () => (strict.element.hidden = !isStrict()));
 
   const boxes = featureNames(dataset).map((feature) => h("input", { type: "checkbox", value: feature, checked: true }));
-  const features = h("div", { class: "checks" }, boxes.map((box) => h("label", {}, box, h("span", {}, box.value))));
+  const features = h(
+    "div",
+    { class: "checks" },
+    boxes.map((box) => h("label", {}, box, h("span", {}, box.value))),
+  );
 
   const status = outlet();
   const train = async () => {
@@ -52,16 +66,30 @@ export async function trainPage(signal, id) {
   };
   return [
     datasetHeading(dataset),
-    notices("good", dataset.edits.slice(-1).map((edit) => `This dataset was saved with ${editText(edit)}.`)),
-    notices("warning", dataset.warnings.map(({ message }) => message)),
+    notices(
+      "good",
+      dataset.edits.slice(-1).map((edit) => `This dataset was saved with ${editText(edit)}.`),
+    ),
+    notices(
+      "warning",
+      dataset.warnings.map(({ message }) => message),
+    ),
     card(
       "Train a model",
       null,
       form(
         status,
         train,
-        h("div", { class: "fields two" }, field("Model name", name, NAME_HINT), field("Score on", validation, SCORING_HINT)),
-        suggestions(name, models.map((model) => model.name)),
+        h(
+          "div",
+          { class: "fields two" },
+          field("Model name", name, NAME_HINT),
+          field("Score on", validation, SCORING_HINT),
+        ),
+        suggestions(
+          name,
+          models.map((model) => model.name),
+        ),
         h("fieldset", {}, h("legend", {}, "Columns to learn from"), features),
         disclosure("Options", common.element, strict.element),
         h("button", { class: "primary" }, "Train"),

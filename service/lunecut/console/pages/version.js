@@ -20,18 +20,32 @@ const EXPORTS = [
 ];
 
 export async function versionPage(signal, model, number) {
-  const [version, properties] = await Promise.all([get(versionPath({ model, version: number })), optionsOf("TrainOptions")]);
+  const [version, properties] = await Promise.all([
+    get(versionPath({ model, version: number })),
+    optionsOf("TrainOptions"),
+  ]);
   const { metrics, lineage } = version;
-  const dataset = lineage && (await get(`/datasets/${encodeURIComponent(lineage.dataset_id)}`).catch(unless(403, 404, 422)));
+  const dataset =
+    lineage && (await get(`/datasets/${encodeURIComponent(lineage.dataset_id)}`).catch(unless(403, 404, 422)));
   const marks = new Marks(version.classes);
   const scores = metrics && [
-    h("div", { class: "section" }, h("h2", {}, "Metrics"), muted(`On ${count(metrics.rows)} ${SCORED_ON[version.scored_on] ?? "rows"}.`)),
+    h(
+      "div",
+      { class: "section" },
+      h("h2", {}, "Metrics"),
+      muted(`On ${count(metrics.rows)} ${SCORED_ON[version.scored_on] ?? "rows"}.`),
+    ),
     headlineFigures(metrics),
     h(
       "div",
       { class: `columns ${metrics.confusion.labels.length > 12 ? "single" : ""}` },
       confusionCard(metrics, marks),
-      h("div", { class: "stack" }, classesCard(metrics, marks), version.hyperplanes > 1 && lengthCard(signal, metrics)),
+      h(
+        "div",
+        { class: "stack" },
+        classesCard(metrics, marks),
+        metrics.accuracy_by_length.length > 2 && lengthCard(signal, version),
+      ),
     ),
   ];
   return [
@@ -44,7 +58,13 @@ export async function versionPage(signal, model, number) {
 }
 
 function lineageCard({ lineage, options, notes }, dataset, properties) {
-  if (!lineage) return card("Lineage", null, muted("This version was imported without a record of its training."), notices("", notes));
+  if (!lineage)
+    return card(
+      "Lineage",
+      null,
+      muted("This version was imported without a record of its training."),
+      notices("", notes),
+    );
   const changed = Object.entries(options ?? {}).filter(([name, value]) => value !== (properties[name].default ?? null));
   const link = (id, text) => h("a", { href: `#/datasets/${id}` }, text);
   return card(
@@ -74,6 +94,18 @@ function exportsCard(version) {
     await remove(path);
     go("#/models");
   };
-  const eraser = deletion(`Delete version ${version.version}?`, "It cannot be brought back, except from an export.", errors, erase, { "aria-label": "Delete this version" });
-  return card("Exports", null, h("div", { class: "exports" }, EXPORTS.map(offer)), h("div", { class: "row between" }, muted("A version that no alias uses can be deleted."), eraser), errors);
+  const eraser = deletion(
+    `Delete version ${version.version}?`,
+    "It cannot be brought back, except from an export.",
+    errors,
+    erase,
+    "Delete version",
+  );
+  return card(
+    "Exports",
+    null,
+    h("div", { class: "exports" }, EXPORTS.map(offer)),
+    h("div", { class: "row between" }, muted("A version that no alias uses can be deleted."), eraser),
+    errors,
+  );
 }

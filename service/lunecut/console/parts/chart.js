@@ -49,7 +49,7 @@ export class Chart {
   async redraw() {
     if (!this.figure || this.signal.aborted || !this.canvas.clientWidth) return;
     const { traces, x, y, shapes, summary } = this.figure();
-    const common = { gridcolor: colour("grid"), zeroline: false, automargin: true, ticklabelstandoff: 6 };
+    const common = { gridcolor: colour("grid"), zeroline: false, ticks: "", automargin: true, ticklabelstandoff: 6 };
     const layout = {
       width: this.canvas.clientWidth,
       height: this.canvas.clientHeight,

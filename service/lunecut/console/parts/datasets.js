@@ -3,7 +3,8 @@
 import { counted, shortened, when } from "../lib/format.js";
 import { badge, heading } from "./layout.js";
 
-export const featureNames = (dataset) => dataset.columns.filter(({ kind }) => kind !== "ignored").map(({ name }) => name);
+export const featureNames = (dataset) =>
+  dataset.columns.filter(({ kind }) => kind !== "ignored").map(({ name }) => name);
 
 export function datasetHeading(dataset) {
   const address = `#/datasets/${dataset.id}`;
@@ -17,13 +18,22 @@ export function datasetHeading(dataset) {
     trail: [["Datasets", "#/"]],
     badges: dataset.edits.length > 0 && badge(counted(dataset.edits.length, "edit"), "accent"),
     about: sizes.join(" · "),
-    tabs: [["Read", address], ["Edit", `${address}/edit`], ["Train", `${address}/train`]],
+    tabs: [
+      ["Read", address],
+      ["Edit", `${address}/edit`],
+      ["Train", `${address}/train`],
+    ],
   });
 }
 
-/** Datasets as choices of a select. Names repeat, so each also says its size and time. */
-export const datasetChoices = (datasets) =>
-  datasets.map(({ id, name, rows, created_at }) => [id, `${shortened(name, 24)} · ${counted(rows, "row")} · ${when(created_at)}`]);
+/** The datasets that have these features, as choices of a select. Names repeat, so each also says its size and time. */
+export const datasetChoices = (datasets, features) =>
+  datasets
+    .filter((dataset) => new Set(featureNames(dataset)).isSupersetOf(new Set(features)))
+    .map(({ id, name, rows, created_at }) => [
+      id,
+      `${shortened(name, 22)} · ${counted(rows, "row")} · ${when(created_at)}`,
+    ]);
 
 /** One of the edits that led to a dataset. */
 export function editText({ options, flagged }) {

@@ -11,7 +11,11 @@ const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixe
 
 export function verdict({ labels: [label], confidence: [confidence], classes, probabilities: [shares] }, marks) {
   const likeliest = classes.map((name, place) => [name, shares[place]]).sort((a, b) => b[1] - a[1]);
-  const bar = ([name, share]) => [marks.tag(name), meter(share, marks.of(name).colour), h("span", { class: "number" }, percent(share))];
+  const bar = ([name, share]) => [
+    marks.tag(name),
+    meter(share, marks.of(name).colour),
+    h("span", { class: "number" }, percent(share)),
+  ];
   return [
     h("p", { class: "answer" }, marks.tag(label), h("small", { class: "muted" }, `${percent(confidence)} confident`)),
     h("div", { class: "chances" }, likeliest.slice(0, SHOWN_CLASSES).map(bar)),
@@ -20,7 +24,8 @@ export function verdict({ labels: [label], confidence: [confidence], classes, pr
 
 export function explanation({ step, label, hyperplane, distance, baseline, features }, version, marks) {
   const rule = (number) => h("div", { class: "step" }, ruleText(version.steps[number], marks));
-  if (hyperplane === null) return [muted("This version has no hyperplane, so every row gets its default label."), rule(step)];
+  if (hyperplane === null)
+    return [muted("This version has no hyperplane, so every row gets its default label."), rule(step)];
   const away = `${cell(+distance.toPrecision(2))} standard deviations`;
   const story =
     step === hyperplane
@@ -28,7 +33,12 @@ export function explanation({ step, label, hyperplane, distance, baseline, featu
       : `No hyperplane claims the row, so it gets the default label. Step ${hyperplane} comes nearest, ${away} away.`;
   const largest = Math.max(...features.map(({ share }) => Math.abs(share))) || 1;
   const pull = ({ share }) =>
-    h("div", { class: "gauge" }, h("span", { class: `pull ${share < 0 ? "against" : ""}`, "--share": Math.abs(share) / largest }), signed(share));
+    h(
+      "div",
+      { class: "gauge" },
+      h("span", { class: `pull ${share < 0 ? "against" : ""}`, "--share": Math.abs(share) / largest }),
+      signed(share),
+    );
   const columns = [
     ["Feature", ({ feature }) => feature],
     ["Value", ({ value }) => cell(value), "number"],
@@ -39,6 +49,10 @@ export function explanation({ step, label, hyperplane, distance, baseline, featu
     h("p", {}, story),
     rule(hyperplane),
     table("Each feature's share", columns, features),
-    h("p", { class: "caption" }, `The shares and a baseline of ${signed(baseline)} add up to the distance. The last column is the value that would put the row on the hyperplane, all else equal.`),
+    h(
+      "p",
+      { class: "caption" },
+      `The shares and a baseline of ${signed(baseline)} add up to the distance. The last column is the value that would put the row on the hyperplane, all else equal.`,
+    ),
   ];
 }

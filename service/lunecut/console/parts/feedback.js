@@ -39,7 +39,7 @@ export function form(place, work, ...children) {
 }
 
 /** A button that asks before it runs `work`. */
-export function deletion(question, consequence, place, work, attributes) {
+export function deletion(question, consequence, place, work, text = "Delete") {
   const ask = () =>
     new Promise((resolve) => {
       const id = newId();
@@ -54,5 +54,5 @@ export function deletion(question, consequence, place, work, attributes) {
       document.body.append(dialog);
       dialog.showModal();
     });
-  return action("Delete", place, async () => (await ask()) && work(), { class: "quiet", ...attributes });
+  return action(text, place, async () => (await ask()) && work(), { class: "quiet" });
 }

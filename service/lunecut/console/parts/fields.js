@@ -33,7 +33,11 @@ export function segments(title, choices, chosen, choose) {
 
 /** Gives a text input a list of suggestions. The list must be put in the page. */
 export function suggestions(input, values) {
-  const list = h("datalist", { id: newId() }, values.map((value) => h("option", { value })));
+  const list = h(
+    "datalist",
+    { id: newId() },
+    values.map((value) => h("option", { value })),
+  );
   input.setAttribute("list", list.id);
   return list;
 }

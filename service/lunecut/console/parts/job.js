@@ -2,7 +2,6 @@
 
 import { get, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { percent } from "../lib/format.js";
 import { action, outlet } from "./feedback.js";
 
 const WAIT_SECONDS = 0.4;
@@ -14,11 +13,16 @@ export const cancel = (job) => post(`/jobs/${job.id}/cancel`);
 export async function follow(job, title, place, signal) {
   const [bar, state, errors] = [h("progress", { "aria-label": title }), h("span", { class: "muted" }), outlet()];
   const words = h("div", { class: "row between" }, h("strong", { role: "status" }, title), state);
-  const box = h("div", { class: "job" }, h("div", {}, words, bar), action("Cancel", errors, () => cancel(job)));
+  const box = h(
+    "div",
+    { class: "job" },
+    h("div", {}, words, bar),
+    action("Cancel", errors, () => cancel(job)),
+  );
   fill(place, box, errors);
   try {
     while (isActive(job) && !signal?.aborted) {
-      fill(state, job.status === "queued" ? "Waiting for a worker" : percent(job.progress, 0));
+      fill(state, job.status === "queued" ? "Waiting for a worker" : `${Math.round(100 * job.progress)}%`);
       if (job.progress > 0) bar.value = job.progress;
       job = await get(`/jobs/${job.id}`, { wait: WAIT_SECONDS });
     }

@@ -38,19 +38,33 @@ export function stats(...figures) {
 /** From [name, value] pairs. One without a value is left out. */
 export function facts(...pairs) {
   const given = pairs.filter(([, value]) => value || value === 0);
-  return h("dl", { class: "facts" }, given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h(
+    "dl",
+    { class: "facts" },
+    given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
 export const meter = (share, colour) =>
   h("span", { class: "meter", "aria-hidden": "true", "--share": share, "--colour": colour });
 
 /** A box that scrolls, by keyboard too. */
-export const scroller = (name, content) => h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, content);
+export const scroller = (name, content) =>
+  h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, content);
 
 /** Each column is [title, item => content, class]. */
 export function table(name, columns, items) {
-  const head = h("tr", {}, columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)));
-  const row = (item) => h("tr", {}, columns.map(([, show, kind]) => h("td", { class: kind }, show(item))));
+  const head = h(
+    "tr",
+    {},
+    columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)),
+  );
+  const row = (item) =>
+    h(
+      "tr",
+      {},
+      columns.map(([, show, kind]) => h("td", { class: kind }, show(item))),
+    );
   return scroller(name, h("table", {}, h("thead", {}, head), h("tbody", {}, items.map(row))));
 }
 

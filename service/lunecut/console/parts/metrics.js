@@ -10,7 +10,7 @@ import { FIGURES } from "./versions.js";
 export function headlineFigures(metrics) {
   const ranked = metrics.positive_class === null ? "mean of the classes" : `of ${metrics.positive_class}`;
   const remarks = {
-    accuracy: `${percent(metrics.majority_baseline)} by guessing`,
+    accuracy: `the commonest label gets ${percent(metrics.majority_baseline)}`,
     balanced_accuracy: "mean recall",
     roc_auc: ranked,
     average_precision: ranked,
@@ -24,11 +24,25 @@ export function confusionCard({ confusion: { labels, counts } }, marks) {
   const row = (numbers, truth) => {
     const total = numbers.reduce((sum, number) => sum + number, 0);
     const box = (number, given) =>
-      h("td", { class: given === truth ? "right" : number ? "wrong" : "none", "--share": number / (total || 1) }, count(number));
+      h(
+        "td",
+        { class: given === truth ? "right" : number ? "wrong" : "none", "--share": number / (total || 1) },
+        count(number),
+      );
     return h("tr", {}, h("th", { scope: "row" }, name(labels[truth])), numbers.map(box));
   };
-  const head = h("tr", {}, h("td"), labels.map((label) => h("th", { scope: "col" }, name(label))));
-  const matrix = h("table", { class: `confusion ${labels.length > 6 ? "dense" : ""}` }, h("thead", {}, head), h("tbody", {}, counts.map(row)));
+  const head = h(
+    "tr",
+    {},
+    h("td"),
+    labels.map((label) => h("th", { scope: "col" }, name(label))),
+  );
+  const matrix = h(
+    "table",
+    { class: `confusion ${labels.length > 6 ? "dense" : ""}`, "--classes": labels.length },
+    h("thead", {}, head),
+    h("tbody", {}, counts.map(row)),
+  );
   return card("Confusion matrix", muted("True labels down, predicted across"), scroller("Confusion matrix", matrix));
 }
 
@@ -43,7 +57,9 @@ export function classesCard({ classes }, marks) {
   return card("By class", null, table("Metrics by class", columns, classes));
 }
 
-export function lengthCard(signal, { accuracy_by_length: points }) {
+export function lengthCard(signal, { metrics: { accuracy_by_length: points }, scored_on }) {
+  const caption =
+    scored_on !== "validation" && "Measured on a list trained without the held-out rows, whose length may differ.";
   const describe = ({ steps, accuracy }) => `${percent(accuracy)} with ${counted(steps, "hyperplane")}`;
   const [chart, errors] = [new Chart(signal, { describe, kind: "low" }), outlet()];
   const line = { x: points.map(({ steps }) => steps), y: points.map(({ accuracy }) => accuracy), customdata: points };
@@ -54,5 +70,5 @@ export function lengthCard(signal, { accuracy_by_length: points }) {
     traces: [{ ...line, mode: "lines+markers", hoverinfo: "none", line: { color: colour("accent"), width: 2 } }],
   });
   attempt(chart.element, errors, () => chart.draw(figure));
-  return card("What each step adds", null, errors, chart.element);
+  return card("What each step adds", null, errors, chart.element, h("p", { class: "caption" }, caption));
 }

@@ -42,8 +42,13 @@ export function optionFields(properties, names, given = {}) {
   const controls = names.map((name) => [name, ...control(properties[name], given[name])]);
   const hint = (name) => withCode(properties[name].description);
   return {
-    element: h("div", { class: "fields" }, controls.map(([name, input]) => field(sentenceCase(name), input, hint(name)))),
-    values: () => Object.fromEntries(controls.map(([name, , read]) => [name, read()]).filter(([, v]) => v !== undefined)),
+    element: h(
+      "div",
+      { class: "fields" },
+      controls.map(([name, input]) => field(sentenceCase(name), input, hint(name))),
+    ),
+    values: () =>
+      Object.fromEntries(controls.map(([name, , read]) => [name, read()]).filter(([, v]) => v !== undefined)),
   };
 }
 

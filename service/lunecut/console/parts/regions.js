@@ -1,11 +1,13 @@
 // Decision regions and a step's hyperplane, from the API's grids.
 
+import { DAY } from "../lib/format.js";
 import { colour } from "./chart.js";
 import { placed } from "./scatter.js";
 
 function spaced(plot, name, points) {
-  const [low, high] = plot.regions[name].map((end) => placed(plot[name], end));
-  return { [`${name}0`]: low, [`d${name}`]: (high - low) / (points - 1) };
+  const [low, high] = plot.regions[name];
+  const unit = plot[name].kind === "date" ? DAY : 1;
+  return { [`${name}0`]: placed(plot[name], low), [`d${name}`]: (unit * (high - low)) / (points - 1) };
 }
 
 export function regionTraces(plot, rules, step, marks) {

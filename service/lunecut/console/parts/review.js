@@ -9,14 +9,17 @@ import { facts, muted } from "./layout.js";
 
 const PAGE = 40;
 const SHOWN_VOTES = 3;
-const CHOICES = [["keep", "Keep"], ["remove", "Remove"], ["relabel", "Relabel"]];
+const CHOICES = [
+  ["keep", "Keep"],
+  ["remove", "Remove"],
+  ["relabel", "Relabel"],
+];
 
 export class Review {
   /** `onChoose` is given the flagged row that is being looked at, and `onDecide` is told of each decision. */
-  constructor(dataset, edit, marks, { onChoose, onDecide }) {
-    Object.assign(this, { dataset, edit, marks, onChoose, onDecide });
+  constructor(dataset, edit, marks, { usual = "remove", onChoose, onDecide }) {
+    Object.assign(this, { dataset, edit, marks, usual, onChoose, onDecide });
     this.path = `/edits/${edit.id}/rows`;
-    this.usual = "remove";
     this.exceptions = new Map();
     this.list = h("ol", { class: "flagged", "aria-label": "Flagged rows, most suspect first" });
     this.errors = outlet();
@@ -31,7 +34,12 @@ export class Review {
     };
     this.element = edit.flagged
       ? [
-          h("div", { class: "row between" }, muted("For all of them"), segments("All flagged rows", CHOICES, "remove", decideAll)),
+          h(
+            "div",
+            { class: "row between" },
+            muted("For all of them"),
+            segments("All flagged rows", CHOICES, usual, decideAll),
+          ),
           this.list,
           edit.flagged > PAGE && h("div", { class: "row between compact" }, back, this.position, on),
           this.errors,
@@ -50,6 +58,13 @@ export class Review {
 
   async everyRow() {
     return (this.all ??= await getAll(this.path));
+  }
+
+  /** Takes over an earlier review's decisions on the rows that are still flagged. */
+  async inherit({ exceptions }) {
+    for (const { row } of exceptions.size ? await this.everyRow() : []) {
+      if (exceptions.has(row)) this.exceptions.set(row, exceptions.get(row));
+    }
   }
 
   /** Turns to a row and gives it the focus. */
@@ -83,7 +98,10 @@ export class Review {
   }
 
   render() {
-    fill(this.list, this.rows.map((flagged) => this.item(flagged)));
+    fill(
+      this.list,
+      this.rows.map((flagged) => this.item(flagged)),
+    );
   }
 
   item(flagged) {
@@ -91,7 +109,8 @@ export class Review {
     const others = Object.keys(this.dataset.classes).filter((label) => label !== flagged.label);
     const decide = (change) => {
       const word = { ...this.wordOn(flagged), ...change };
-      if (word.choice === this.usual && word.label === flagged.suggested) this.exceptions.delete(flagged.row);
+      if (word.choice === this.usual && (word.choice !== "relabel" || word.label === flagged.suggested))
+        this.exceptions.delete(flagged.row);
       else this.exceptions.set(flagged.row, word);
       showPicker();
       this.onDecide();
@@ -113,12 +132,21 @@ export class Review {
       "summary",
       {},
       h("strong", {}, `Row ${flagged.row}`),
-      h("span", { class: "change" }, marks.tag(flagged.label), h("span", { role: "img", "aria-label": "looks like" }, "→"), marks.tag(flagged.suggested)),
+      h(
+        "span",
+        { class: "change" },
+        marks.tag(flagged.label),
+        h("span", { role: "img", "aria-label": "looks like" }, "→"),
+        marks.tag(flagged.suggested),
+      ),
       h("span", { class: "score" }, percent(flagged.score, 0), h("small", {}, " suspect")),
     );
     const cells = h("div");
-    const showCells = () => fill(cells, facts(...Object.entries(flagged.values).map(([name, value]) => [name, cell(value)])));
-    const choices = segments(`Row ${flagged.row}`, CHOICES, this.wordOn(flagged).choice, (choice) => decide({ choice }));
+    const showCells = () =>
+      fill(cells, facts(...Object.entries(flagged.values).map(([name, value]) => [name, cell(value)])));
+    const choices = segments(`Row ${flagged.row}`, CHOICES, this.wordOn(flagged).choice, (choice) =>
+      decide({ choice }),
+    );
     const item = h(
       "li",
       { onfocusin: choose, onclick: choose },
@@ -133,7 +161,9 @@ export class Review {
     const votes = commonestFirst(flagged.votes);
     const rest = votes.slice(SHOWN_VOTES).reduce((sum, [, number]) => sum + number, 0);
     const part = ([label, number]) => h("i", { "--share": number, "--colour": this.marks.of(label).colour });
-    const words = votes.slice(0, SHOWN_VOTES).map(([label, number]) => h("span", {}, `${number} for `, h("bdi", {}, label)));
+    const words = votes
+      .slice(0, SHOWN_VOTES)
+      .map(([label, number]) => h("span", {}, `${number} for `, h("bdi", {}, label)));
     return h(
       "div",
       { class: "votes" },

@@ -1,14 +1,19 @@
 // What the two pictures of rows share. Their coordinates come from the API.
 
 import { fill, h } from "../lib/dom.js";
-import { cell, count, dateText, DAY, shortened } from "../lib/format.js";
+import { cell, count, dateText, shortened } from "../lib/format.js";
 import { colour, plainText } from "./chart.js";
 import { select } from "./fields.js";
 
-const MAX_LEGEND = 12;
+const MAX_LEGEND = 24;
 const MAX_TICK_TEXT = 16;
+// So that every shape takes about as much ink.
+const ENLARGED = { "triangle-up": 1.35, "triangle-down": 1.35, star: 1.25, cross: 1.15, square: 0.92 };
 
-export const placed = (axis, value) => (axis.kind === "date" ? value * DAY : value);
+export const markSize = (plot) => (plot.rows.length > 600 ? 6.5 : 8) * (innerWidth < 600 ? 0.7 : 1);
+
+/** A date goes as text, since Plotly would move a number into the reader's time zone. */
+export const placed = (axis, value) => (axis.kind === "date" ? dateText(value) : value);
 
 export function axisLayout({ title, kind, categories }) {
   if (kind === "spread") return { title, type: "linear", showticklabels: false, showgrid: false };
@@ -27,17 +32,27 @@ export function rowTrace(plot, marks, places, marker) {
   const own = places.map((place) => marks.of(plot.labels[place]));
   const look = { color: own.map((mark) => mark.colour), symbol: own.map((mark) => mark.symbol) };
   const line = { color: colour("surface"), width: 0.6 };
-  return { ...at(plot, places), mode: "markers", hoverinfo: "none", customdata: places, marker: { ...look, line, ...marker } };
+  const size = own.map((mark) => marker.size * (ENLARGED[mark.symbol] ?? 1));
+  return {
+    ...at(plot, places),
+    mode: "markers",
+    hoverinfo: "none",
+    customdata: places,
+    marker: { ...look, line, opacity: 1, ...marker, size },
+  };
 }
 
 export const ringTrace = (plot, places, size, color, width) => ({
   ...at(plot, places),
   mode: "markers",
-  marker: { symbol: "circle-open", size, color, line: { width } },
+  marker: { symbol: "circle-open", size, color, opacity: 1, line: { width } },
 });
 
 export const edgeTrace = (plot, edges, color, width) => ({
-  ...at(plot, edges.flatMap((edge) => [...edge, null])),
+  ...at(
+    plot,
+    edges.flatMap((edge) => [...edge, null]),
+  ),
   mode: "lines",
   line: { color, width, simplify: false },
 });
@@ -47,7 +62,9 @@ export function rowTip(plot, marks, place, remark) {
     kind === "category" ? categories[Math.round(values[place])] : (kind === "date" ? dateText : cell)(values[place]);
   return [
     h("div", { class: "row" }, h("strong", {}, `Row ${plot.rows[place]}`), marks.tag(plot.labels[place])),
-    [plot.x, plot.y].map((axis) => axis.column !== null && h("div", { class: "muted" }, `${axis.column}: ${value(axis)}`)),
+    [plot.x, plot.y].map(
+      (axis) => axis.column !== null && h("div", { class: "muted" }, `${axis.column}: ${value(axis)}`),
+    ),
     h("div", {}, remark),
   ];
 }
@@ -73,7 +90,10 @@ export function viewPicker(names, onchange) {
     fill(columns, view.value === "columns" && [x, "by", y]);
     onchange();
   };
-  const views = [["auto", "Best view"], ["columns", "Two columns"]];
+  const views = [
+    ["auto", "Best view"],
+    ["columns", "Two columns"],
+  ];
   const view = select(views, "auto", { "aria-label": "View", onchange: switchView });
   return {
     element: names.length > 2 && h("div", { class: "row compact" }, view, columns),

@@ -8,11 +8,20 @@ import { featureNames } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
 import { select } from "./fields.js";
 import { card } from "./layout.js";
-import { axisLayout, edgeTrace, legend, ringTrace, rowTip, rowTrace, viewPicker } from "./scatter.js";
+import { axisLayout, edgeTrace, legend, markSize, ringTrace, rowTip, rowTrace, viewPicker } from "./scatter.js";
 
-const GRAPHS = new Map([[1, "Gabriel graph"], [2, "Relative neighbourhood graph"]]);
-const SPACES = [["table", "Edges in all columns"], ["picture", "Edges in this picture"]];
-const KEYS = [["ring", "flagged"], ["edge", "skeleton edge"]];
+const GRAPHS = new Map([
+  [1, "Gabriel graph"],
+  [2, "Relative neighbourhood graph"],
+]);
+const SPACES = [
+  ["table", "Edges in all columns"],
+  ["picture", "Edges in this picture"],
+];
+const KEYS = [
+  ["ring", "flagged"],
+  ["edge", "skeleton edge"],
+];
 
 export class SkeletonPlot {
   /** `onBeta` is told when the slider comes to rest, and `onPick` the number of a flagged row that is clicked. */
@@ -80,22 +89,38 @@ export class SkeletonPlot {
   figure() {
     const { plot, marks, chosen } = this;
     const flagged = new Set(plot.flagged);
-    const size = plot.rows.length > 600 ? 6.5 : 8.5;
+    const size = markSize(plot);
     const centre = chosen ? plot.rows.indexOf(chosen.row) : -1;
     const rivals = centre < 0 ? [] : chosen.neighbors.map(({ row }) => plot.rows.indexOf(row)).filter((at) => at >= 0);
     const aside = chosen && centre < 0 ? `Row ${chosen.row} is not in the sample.` : "";
-    fill(this.caption, h("strong", {}, aside), " ", plot.notes.join(" "), " Drag to zoom, and double-click to go back.");
+    fill(
+      this.caption,
+      h("strong", {}, aside),
+      " ",
+      plot.notes.join(" "),
+      " Drag to zoom, and double-click to go back.",
+    );
     return {
       x: axisLayout(plot.x),
       y: axisLayout(plot.y),
       summary: `${counted(plot.rows.length, "row")} joined by ${counted(plot.edges.length, "edge")}, ${flagged.size} flagged.`,
       traces: [
-        { ...edgeTrace(plot, plot.edges, colour("edge"), 0.8), opacity: Math.min(1, 0.2 + 1200 / plot.edges.length) },
-        rowTrace(plot, marks, [...plot.rows.keys()].filter((place) => !flagged.has(place)), { size, opacity: 0.85 }),
-        edgeTrace(plot, rivals.map((rival) => [centre, rival]), colour("accent"), 2),
-        ringTrace(plot, plot.flagged, size + 8, colour("ink"), 1.3),
+        { ...edgeTrace(plot, plot.edges, colour("edge"), 0.7), opacity: Math.min(0.9, 1400 / plot.edges.length) },
+        rowTrace(
+          plot,
+          marks,
+          [...plot.rows.keys()].filter((place) => !flagged.has(place)),
+          { size, opacity: 0.85 },
+        ),
+        edgeTrace(
+          plot,
+          rivals.map((rival) => [centre, rival]),
+          colour("accent"),
+          2,
+        ),
+        ringTrace(plot, plot.flagged, 2 * size + 2, colour("ink"), 1.2),
         rowTrace(plot, marks, [...plot.flagged, ...rivals], { size: size + 1.5 }),
-        ringTrace(plot, centre < 0 ? [] : [centre], size + 19, colour("accent"), 2.5),
+        ringTrace(plot, centre < 0 ? [] : [centre], 2 * size + 13, colour("accent"), 2.5),
       ],
     };
   }

@@ -9,7 +9,7 @@ import { attempt, outlet } from "./feedback.js";
 import { select } from "./fields.js";
 import { card, muted } from "./layout.js";
 import { regionTraces } from "./regions.js";
-import { axisLayout, legend, placed, rowTip, rowTrace, viewPicker } from "./scatter.js";
+import { axisLayout, legend, markSize, placed, rowTip, rowTrace, viewPicker } from "./scatter.js";
 import { ruleText, versionPath } from "./versions.js";
 
 export class StepPlot {
@@ -17,25 +17,47 @@ export class StepPlot {
     Object.assign(this, { version, marks, step: 0 });
     const errors = outlet();
     this.refresh = coalesced(() => attempt(this.chart.element, errors, () => this.load()));
-    this.chart = new Chart(signal, { describe: (place) => rowTip(this.plot, marks, place, `Claimed by step ${this.plot.claims[place]}`) });
-    this.view = viewPicker(version.features.map(({ name }) => name), this.refresh);
+    this.chart = new Chart(signal, {
+      describe: (place) => rowTip(this.plot, marks, place, `Claimed by step ${this.plot.claims[place]}`),
+    });
+    this.view = viewPicker(
+      version.features.map(({ name }) => name),
+      this.refresh,
+    );
     this.legend = h("div", { class: "legend" });
     this.caption = h("p", { class: "caption" });
     this.claimed = h("p", { role: "status" });
     this.source = outlet();
 
     const name = newId();
-    this.radios = version.steps.map(({ step }) => h("input", { type: "radio", name, checked: !step, onchange: () => this.turnTo(step) }));
-    const rules = version.steps.map((rule) => h("label", { class: "step" }, this.radios[rule.step], ruleText(rule, marks)));
+    this.radios = version.steps.map(({ step }) =>
+      h("input", { type: "radio", name, checked: !step, onchange: () => this.turnTo(step) }),
+    );
+    const rules = version.steps.map((rule) =>
+      h("label", { class: "step" }, this.radios[rule.step], ruleText(rule, marks)),
+    );
     const turn = (text, by) => h("button", { type: "button", onclick: () => this.turnTo(this.step + by) }, text);
     const stepper = h("div", { class: "stepper compact" }, turn("Previous", -1), this.claimed, turn("Next", 1));
-    const list = card("Steps", muted("The first that holds gives the label"), h("div", { class: "steps", role: "radiogroup", "aria-label": "Steps" }, rules));
+    const list = card(
+      "Steps",
+      muted("The first that holds gives the label"),
+      h("div", { class: "steps", role: "radiogroup", "aria-label": "Steps" }, rules),
+    );
     list.classList.add("review");
     this.element = h(
       "div",
       { class: "columns plot-right" },
       list,
-      card("What each step claims", this.view.element, errors, this.source, this.legend, this.chart.element, stepper, this.caption),
+      card(
+        "What each step claims",
+        this.view.element,
+        errors,
+        this.source,
+        this.legend,
+        this.chart.element,
+        stepper,
+        this.caption,
+      ),
     );
     this.refresh();
   }
@@ -45,7 +67,10 @@ export class StepPlot {
     this.step = step;
     this.radios[step].checked = true;
     const [label, list] = [this.radios[step].parentNode, this.radios[step].closest(".steps")];
-    list.scrollTop = Math.max(Math.min(list.scrollTop, label.offsetTop), label.offsetTop + Math.min(label.offsetHeight - list.clientHeight, 0));
+    list.scrollTop = Math.max(
+      Math.min(list.scrollTop, label.offsetTop),
+      label.offsetTop + Math.min(label.offsetHeight - list.clientHeight, 0),
+    );
     this.refresh();
   }
 
@@ -58,32 +83,74 @@ export class StepPlot {
     const isBlank = !plot.rows.length && !plot.regions;
     for (const part of [this.chart.element, this.legend, this.caption]) part.hidden = isBlank;
     const places = (test) => [...plot.rows.keys()].filter((place) => test(plot.claims[place]));
-    const groups = { earlier: places((claim) => claim < step), own: places((claim) => claim === step), later: places((claim) => claim > step) };
+    const groups = {
+      earlier: places((claim) => claim < step),
+      own: places((claim) => claim === step),
+      later: places((claim) => claim > step),
+    };
     const agreeing = groups.own.filter((place) => plot.labels[place] === this.version.steps[step].label).length;
     const left = counted(groups.own.length + groups.later.length, "row");
-    const claim = plot.rows.length > 0 && ` claims ${count(groups.own.length)} of the ${left} left; ${count(agreeing)} carry its label.`;
+    const claim =
+      plot.rows.length > 0 &&
+      ` claims ${count(groups.own.length)} of the ${left} left; ${count(agreeing)} carry its label.`;
     fill(this.claimed, h("strong", {}, `Step ${step}`), claim);
-    const keys = [["solid", "claimed here"], ["pale", "still unclaimed"], ["gone", "claimed earlier"], ["plane", "hyperplane"]];
-    fill(this.legend, legend(plot.rows.length ? plot : { labels: this.version.classes }, this.marks, plot.rows.length ? keys : keys.slice(3)));
-    fill(this.caption, [...plot.notes, plot.regions ? "Each region has its label's colour, and this step's is the strongest." : ""].join(" "));
+    const keys = [
+      ["solid", "claimed here"],
+      ["pale", "still unclaimed"],
+      ["gone", "claimed earlier"],
+      ["plane", "hyperplane"],
+    ];
+    fill(
+      this.legend,
+      legend(
+        plot.rows.length ? plot : { labels: this.version.classes },
+        this.marks,
+        plot.rows.length ? keys : keys.slice(3),
+      ),
+    );
+    fill(
+      this.caption,
+      [...plot.notes, plot.regions ? "Each region has its label's colour, and this step's is the strongest." : ""].join(
+        " ",
+      ),
+    );
     await this.chart.draw(() => this.figure(plot, step, groups));
   }
 
   async offerDatasets() {
     const names = this.version.features.map(({ name }) => name);
     const { items = [] } = (await get("/datasets").catch(unless(403))) ?? {};
-    const fitting = items.filter(({ columns }) => names.every((name) => columns.some((column) => column.name === name)));
-    this.datasets = select([["", "No rows"], ...datasetChoices(fitting)], "", { "aria-label": "Dataset to draw", onchange: this.refresh });
-    const remedy = fitting.length ? ["Draw the rows of another: ", this.datasets] : "Upload one with the same columns to see what each step claims.";
-    fill(this.source, h("div", { class: "notice compact" }, h("span", {}, "The training dataset is not stored here. ", remedy)));
+    const fitting = datasetChoices(items, names);
+    this.datasets = select([["", "No rows"], ...fitting], "", {
+      "aria-label": "Dataset to draw",
+      onchange: this.refresh,
+    });
+    const remedy = fitting.length
+      ? ["Draw the rows of another: ", this.datasets]
+      : "Upload one with the same columns to see what each step claims.";
+    fill(
+      this.source,
+      h("div", { class: "notice compact" }, h("span", {}, "The training dataset is not stored here. ", remedy)),
+    );
   }
 
   figure(plot, step, { earlier, own, later }) {
     const { marks } = this;
     const { regions } = plot;
-    const size = plot.rows.length > 600 ? 6.5 : 8.5;
-    const axis = (name) => ({ ...axisLayout(plot[name]), ...(regions && { showgrid: false, range: regions[name].map((end) => placed(plot[name], end)) }) });
-    const line = { type: "line", x0: 0, x1: 0, yref: "paper", y0: 0, y1: 1, line: { color: colour("ink"), width: 1.6, dash: "dash" } };
+    const size = markSize(plot);
+    const axis = (name) => ({
+      ...axisLayout(plot[name]),
+      ...(regions && { showgrid: false, range: regions[name].map((end) => placed(plot[name], end)) }),
+    });
+    const line = {
+      type: "line",
+      x0: 0,
+      x1: 0,
+      yref: "paper",
+      y0: 0,
+      y1: 1,
+      line: { color: colour("ink"), width: 1.6, dash: "dash" },
+    };
     return {
       x: axis("x"),
       y: axis("y"),
@@ -92,8 +159,8 @@ export class StepPlot {
       traces: [
         ...(regions ? regionTraces(plot, this.version.steps, step, marks) : []),
         rowTrace(plot, marks, earlier, { size: size - 2, color: colour("edge"), opacity: 0.55 }),
-        rowTrace(plot, marks, later, { size, opacity: 0.4 }),
-        rowTrace(plot, marks, own, { size: size + 1.5, opacity: 1, line: { color: colour("ink"), width: 0.7 } }),
+        rowTrace(plot, marks, later, { size, opacity: 0.45 }),
+        rowTrace(plot, marks, own, { size: size + 1.5, line: { color: colour("ink"), width: 0.7 } }),
       ],
     };
   }

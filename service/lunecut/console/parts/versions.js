@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { counted, fixed, percent, when } from "../lib/format.js";
-import { badge, heading } from "./layout.js";
+import { badge, heading, linkButton } from "./layout.js";
 
 export const SCORED_ON = {
   held_out: "rows held out of the upload, with their original labels",
@@ -23,13 +23,24 @@ export const versionPath = ({ model, version }) => `/models/${model}/versions/${
 
 export function versionHeading(version) {
   const address = `#${versionPath(version)}`;
-  const sizes = [counted(version.hyperplanes, "hyperplane"), counted(version.features.length, "feature"), counted(version.classes.length, "class", "classes")];
+  const sizes = [
+    counted(version.hyperplanes, "hyperplane"),
+    counted(version.features.length, "feature"),
+    counted(version.classes.length, "class", "classes"),
+  ];
   return heading({
     title: `${version.model}, version ${version.version}`,
-    trail: [["Models", "#/models"], [version.model, `#/models/${version.model}`]],
+    trail: [
+      ["Models", "#/models"],
+      [version.model, `#/models/${version.model}`],
+    ],
     badges: [version.aliases.map((alias) => badge(alias, "accent")), version.imported && badge("imported")],
     about: [...sizes, when(version.created_at)].join(" · "),
-    tabs: [["Steps and metrics", address], ["Try a prediction", `${address}/predict`], ["Release", `#/models/${version.model}`]],
+    tabs: [
+      ["Steps and metrics", address],
+      ["Try a prediction", `${address}/predict`],
+    ],
+    actions: linkButton("Release or compare", `#/models/${version.model}/release/${version.version}`),
   });
 }
 
