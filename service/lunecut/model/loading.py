@@ -125,10 +125,7 @@ class Model:
             raise InvalidInput("Expected a list of rows, not one dict. Put it in a list.")
         if isinstance(rows, Sequence):
             rows = [self._cells(number, row) for number, row in enumerate(rows)] or np.empty((0, len(self.features)))
-        columns = list(as_columns(rows).by_name.values())
-        if len(columns) != len(self.features):
-            raise InvalidInput(f"Rows have {len(columns)} values, but the model has {len(self.features)} features.")
-        return Columns(dict(zip(self.features, columns, strict=True)))
+        return as_columns(rows, self.features)
 
     def _cells(self, number: int, row: Any) -> Any:
         if not isinstance(row, Mapping):
