@@ -21,6 +21,7 @@ from lunecut.tables.quantities import Quantities, plain_quantities, read_quantit
 from lunecut.tables.table import Stored, count_missing
 
 MANY_VALUES = 20_000
+RELEASE_CELLS = 2_000_000
 
 
 class Typed(NamedTuple):
@@ -34,6 +35,7 @@ class ColumnReader:
         self.conventions = Conventions(grid, options, earlier)
         self.markers = missing.ANYWHERE | {marker.strip() for marker in options.missing}
         self.warnings: list[ColumnWarning] = []
+        self.freed_cells = 0
         self.marks = Counter[str | None]()
 
     def decimal(self) -> str:
@@ -116,10 +118,17 @@ class ColumnReader:
         if read.doubt:
             raise self._fault(index, *read.doubt)
         self.marks[read.decimal] += 1
-        if self.conventions.trusts_points and not read.date_format:  # no doubt will need this text, so free it
-            self.grid.columns[index] = arrays.from_numpy(read.values)
+        if self.conventions.trusts_points and not read.date_format:  # no doubt in another column will need this text
+            self._release_text(index, read)
         formats = {"date_format": read.date_format, "thousands": read.thousands, "unit": read.unit}
         return self._typed(index, "numeric", read.values, **formats)
+
+    def _release_text(self, index: int, read: Quantities) -> None:
+        self.grid.columns[index] = arrays.from_numpy(read.values)
+        self.freed_cells += len(read.values)
+        if self.freed_cells > RELEASE_CELLS:  # Arrow would keep the memory, in pieces too small to use again
+            pa.default_memory_pool().release_unused()
+            self.freed_cells = 0
 
     def _ignored(self, index: int, reason: str) -> Typed:
         return self._typed(index, "ignored", self.text_of(index), reason=reason)

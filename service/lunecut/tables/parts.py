@@ -1,6 +1,6 @@
 """Tables at rest: runs of rows, each a compressed Arrow IPC stream that can be read without the others."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,15 +27,15 @@ class Part(NamedTuple):
 
 
 def to_parts(table: Table) -> Iterator[Part]:
-    columns = [_to_arrow(column) for column in table.cells.values()]
-    whole = pa.RecordBatch.from_arrays(columns, names=[str(index) for index in range(len(columns))])
-    size = 8 * len(table) * len(columns) + sum(cells.nbytes for cells in columns if cells.type == pa.string())
+    size = sum(
+        8 * len(table) if isinstance(column, np.ndarray | Categories) else 8 * len(table) + column.nbytes
+        for column in table.cells.values()
+    )
     step = max(1, PART_BYTES * len(table) // max(size, 1))
+    slicers = [_slicer(column) for column in table.cells.values()]
+    names = [str(index) for index in range(len(slicers))]
     for first in range(0, len(table), step):
-        batch = whole.slice(first, step)
-        for index, column in enumerate(table.cells.values()):
-            if isinstance(column, Categories) and len(column.values) > 256:  # too many to repeat in every part
-                batch = batch.set_column(index, str(index), batch[index].dictionary_decode().dictionary_encode())
+        batch = pa.RecordBatch.from_arrays([slicer(slice(first, first + step)) for slicer in slicers], names=names)
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, batch.schema, options=_WRITING) as writer:
             writer.write_batch(batch)
@@ -59,15 +59,18 @@ def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
     return Table(description, cells)
 
 
-def _to_arrow(column: Stored) -> arrays.Cells:
+def _slicer(column: Stored) -> Callable[[slice], arrays.Cells]:
+    """What gives a run of the column's rows in the form in which they are stored."""
     if isinstance(column, np.ndarray):
-        return arrays.from_numpy(_narrowed(column))
-    if isinstance(column, Categories):
-        codes = arrays.from_numpy(
-            column.codes.astype(np.int8 if len(column.values) < 128 else np.int32), column.codes < 0
-        )
-        return pa.DictionaryArray.from_arrays(codes, arrays.from_texts(column.values), safe=False)
-    return arrays.whole(column)
+        return lambda rows: arrays.from_numpy(_narrowed(column[rows]))
+    if not isinstance(column, Categories):
+        return lambda rows: arrays.whole(column[rows])
+    values = arrays.from_texts(column.values)
+    if len(values) >= 128:  # too many to repeat in every part
+        return lambda rows: arrays.take(values, column.codes[rows]).dictionary_encode()
+    codes = arrays.from_numpy(column.codes.astype(np.int8), column.codes < 0)
+    coded = pa.DictionaryArray.from_arrays(codes, values, safe=False)
+    return lambda rows: coded[rows]
 
 
 def _narrowed(numbers: Floats) -> NDArray[Any]:
