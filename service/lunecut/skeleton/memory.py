@@ -6,8 +6,8 @@ import psutil  # type: ignore[import-untyped, unused-ignore]
 
 from lunecut.errors import TooLarge
 
-# The most that one edge takes while the result is put together.
-_BYTES_PER_EDGE = 40
+# What one edge takes while the result is put together, with room to spare.
+_BYTES_PER_EDGE = 56
 # Requests below this are not worth the look-up.
 _SMALL_BYTES = 2**25
 
