@@ -20,12 +20,14 @@ end
 @contextmanager
 def service(*arguments, database_url=None, **settings):
     """`lunecut serve` on a new SQLite file, once its worker is ready."""
-    with tempfile.TemporaryDirectory() as folder:
-        with Server(database_url or f"sqlite:///{folder}/lunecut.db", *arguments, **settings) as server:
-            server.shows_log = False
-            if "--no-jobs" not in arguments:
-                eventually(lambda: "Worker ready" in server.log, 600)
-            yield server
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(database_url or f"sqlite:///{folder}/lunecut.db", *arguments, **settings) as server,
+    ):
+        server.shows_log = False
+        if "--no-jobs" not in arguments:
+            eventually(lambda: "Worker ready" in server.log, 600)
+        yield server
 
 
 def requests_per_second(url, body, headers, seconds=2):

@@ -22,7 +22,7 @@ from benchmarks.common import timed
 from benchmarks.running import megabytes, service, watching_memory
 from lunecut.example import EXAMPLE_ROW
 from tests.postgres import Cluster
-from tests.production.processes import has_exited, job_process
+from tests.production.processes import is_idle, job_process
 from tests.server import Process, eventually
 
 ONE_CORE = ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
@@ -132,7 +132,7 @@ def faults(url):
         with worker(server) as first:
             usual, child = seconds(server.train, "m", request["dataset_id"]), job_process(first)
             server.call("POST", f"{running_job()}/cancel")
-            yield "Cancelling frees the CPU in", f"{seconds(eventually, lambda: has_exited(child)):.1f} s"
+            yield "Cancelling frees the CPU in", f"{seconds(eventually, lambda: is_idle(child)):.1f} s"
             with worker(server) as second:
                 path = running_job()
                 (first if path.removeprefix("/jobs/") in first.log else second).kill()
