@@ -29,6 +29,8 @@ class Lesson:
     """(classes, rows): the probability of each true class, times the row's weight."""
     noise: float = 0.0
     """The share of labels that seem drawn at random, which the targets leave out."""
+    jitter: float = 0.0
+    """The variance of a mean of the targets that comes from the luck of single labels, per unit of theirs."""
 
     def as_labelled(self) -> Singles:
         """The targets with that noise put back."""
@@ -41,7 +43,7 @@ def plain_lesson(raw: Floats, codes: Integers, class_weights: Floats) -> Lesson:
     targets = np.zeros((len(class_weights), len(rows)), np.float32)
     repeats = np.bincount(rows)[rows]
     targets[codes[rows], np.arange(len(rows))] = class_weights[codes[rows]] / repeats
-    return Lesson(raw[rows], targets)
+    return Lesson(raw[rows], targets, jitter=1 / len(raw))
 
 
 def taught_lesson(
@@ -71,7 +73,7 @@ def taught_lesson(
     targets *= weights[:, None]
     targets[: len(raw)] += trust * labelled
     order = rng.permutation(len(rows))
-    return Lesson(rows[order], np.ascontiguousarray(targets[order].T) * (len(rows) / len(raw)), teacher.noise)
+    return Lesson(rows[order], np.ascontiguousarray(targets[order].T) * (len(rows) / len(raw)), teacher.noise, trust**2 / len(raw))
 
 
 def _near(

@@ -9,7 +9,7 @@ from lunecut.model.walk import first_claims
 from lunecut.records import Integers
 from lunecut.training.auto.soft import BATCH, Singles, descend, loss_and_slopes
 
-RATE = 0.7
+RATE = 0.35
 BLOCK_ROWS = 8 * BATCH
 ALL_FREE = np.empty((0, 0), np.intp), np.empty((0, 0, 0), np.float32)
 
@@ -27,8 +27,8 @@ class Planes:
     def with_step(self, place: int, weights: Singles, label: int) -> Self:
         return type(self)(np.insert(self.weights, place, weights, axis=0), np.insert(self.labels, place, label))
 
-    def without(self, steps: int | Integers) -> Self:
-        return type(self)(np.delete(self.weights, steps, axis=0), np.delete(self.labels, steps))
+    def only(self, steps: Integers) -> Self:
+        return type(self)(self.weights[steps], self.labels[np.append(steps, -1)])
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,8 @@ PIECES = 0
 UPDATES = 400
 UPOW = 0.6
 SL2 = 1.0
-WORK = 2e8
+LL2 = 0.2
+LUCK = 3.0
 FIN = 2
 SU = 1
 
@@ -41,7 +42,7 @@ def grow_auto(study: Study, class_weights: Floats, options: TrainOptions, progre
     count = PIECES or (4 if rows < 1000 else 6 if rows < 5000 else 8)
     pieces, hinges = piece_terms(study.features, study.sample, study.wholes, study.relevance, count)
     terms = study.wholes + pieces + hinges
-    l2 = L2 * min(1, 2000 / rows)
+    l2 = L2 * min(1, 2000 / rows) + LL2 * study.lesson.jitter
     decay = np.append(np.full(len(terms), l2 * SL2), 0).astype(np.float32)
     objective = Objective(with_ones(encode(study.features, terms, study.lesson.raw)), targets, decay)
 
@@ -51,12 +52,13 @@ def grow_auto(study: Study, class_weights: Floats, options: TrainOptions, progre
     updates = int(UPDATES * (len(objective.points) / 6144) ** UPOW)
     whitening = Whitening(objective, _priors(study, pieces), l2)
     rng = np.random.default_rng(options.random_state)
-    growth = Growth(whitening.objective, STEP_COST * unit, options.max_steps or rows, updates, rng)
+    luck = LUCK * study.lesson.jitter
+    growth = Growth(whitening.objective, STEP_COST * unit, luck * whitening.mixes.shape[1], options.max_steps or rows, updates, rng)
     planes = whitening.undo(
-        whitening.objective.fit(growth.grow(WORK, lambda share: progress(0.8 * share)), FIN * updates)
+        whitening.objective.fit(growth.grow(lambda share: progress(0.8 * share)), FIN * updates)
     )
     del whitening, growth
-    planes = thinned(objective, planes, WEIGHT_COST * unit, SU * updates)
+    planes = thinned(objective, planes, WEIGHT_COST * unit + 2 * luck * objective.loss(planes), SU * updates)
     if objective.loss(planes) + STEP_COST * unit > guessing * (1 - 1e-3):
         pass
 

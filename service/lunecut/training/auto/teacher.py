@@ -9,7 +9,10 @@ from lunecut.training.auto.ridges import GaussianRidge, LaplaceRidge, LinearRidg
 from lunecut.training.auto.soft import Singles
 from lunecut.training.auto.space import Space
 
-USUAL_LOG_SLOPE = 1.7
+USUAL_SLOPES = np.array([4.0, 0.3])
+SLOPE_SPREADS = np.array([4.0, 0.5])
+KNEE = 0.02
+NOISE_COST = 1.0
 MAX_LINK_CELLS = 200_000
 
 
@@ -31,7 +34,7 @@ class Teacher:
         blend = nnls((held_out[:rows] - shares[:, None]).reshape(-1, 3), (targets[:rows] - shares).ravel())[0] + 1e-6
         self.blend = (blend / blend.sum()).astype(np.float32)
         scores = held_out @ self.blend
-        self.slope, self.noise, self.offsets = _link(scores[:rows].T.astype(np.float64, order="C"), codes[:rows])
+        self.slopes, self.noise, self.offsets = _link(_views(scores[:rows].T.astype(np.float64, order="C")), codes[:rows])
         self.held_out = self._beliefs(scores)
         """(rows, classes): the beliefs about each training row, without its own label."""
 
@@ -43,29 +46,36 @@ class Teacher:
         return self._beliefs(np.stack(scores, axis=-1) @ self.blend)
 
     def _beliefs(self, scores: Singles) -> Singles:
-        return np.asarray(softmax(self.slope * scores + self.offsets, axis=1), np.float32)
+        return np.asarray(softmax(np.tensordot(self.slopes, _views(scores), 1) + self.offsets, axis=1), np.float32)
 
 
-def _link(scores: Floats, codes: Integers) -> tuple[float, float, Floats]:
-    """The likeliest slope, noise and offsets in P(label) = (1 − noise)·softmax(slope·scores + offsets) + noise / C.
+def _views(scores: Floats | Singles) -> Floats:
+    """The scores, and about their logarithm, which tells a rare class's small probabilities apart."""
+    return np.array([scores, np.arcsinh(scores / KNEE)])
 
-    `scores` is (classes, rows). Unit normal priors hold the offsets and the log of the slope on small tables.
+
+def _link(views: Floats, codes: Integers) -> tuple[Floats, float, Floats]:
+    """The likeliest slopes, noise and offsets in P(label) = (1 − noise)·softmax(slopes·views + offsets) + noise / C.
+
+    `views` is (2, classes, rows). Weak priors hold all three on small tables.
     """
-    classes, rows = len(scores), np.arange(len(codes))
+    classes, rows = views.shape[1], np.arange(len(codes))
+    usual, spreads = np.append(USUAL_SLOPES, np.zeros(classes)), np.append(SLOPE_SPREADS, np.ones(classes))
 
     def cost(values: Floats) -> tuple[float, Floats]:
-        slope, noise, offsets = np.exp(values[0]), values[1], values[2:]
-        beliefs = softmax(slope * scores + offsets[:, None], axis=0)
+        noise, drifts = values[0], values[1:]
+        slopes, offsets = np.split(usual + spreads * drifts, [2])
+        beliefs = softmax(np.tensordot(slopes, views, 1) + offsets[:, None], axis=0)
         own = beliefs[codes, rows]
         likelihoods = (1 - noise) * own + noise / classes
         beliefs[codes, rows] -= 1
         beliefs *= (1 - noise) * own / likelihoods
-        drift = values[0] - USUAL_LOG_SLOPE
-        slopes = [slope * np.vdot(beliefs, scores) + drift, ((own - 1 / classes) / likelihoods).sum()]
-        total = (offsets @ offsets + drift**2) / 2 - np.log(likelihoods).sum()
-        return total, np.append(slopes, beliefs.sum(axis=1) + offsets)
+        pulls = np.append(np.tensordot(views, beliefs), beliefs.sum(axis=1)) * spreads + drifts
+        total = drifts @ drifts / 2 + NOISE_COST * noise - np.log(likelihoods).sum()
+        return total, np.append(((own - 1 / classes) / likelihoods).sum() + NOISE_COST, pulls)
 
-    start = np.append([USUAL_LOG_SLOPE, 0.05], np.zeros(classes))
-    bounds = [(0, 4), (1e-4, 0.9)] + [(None, None)] * classes
+    start = np.append(0.05, np.zeros(2 + classes))
+    bounds = [(1e-4, 0.9), *((least, None) for least in -USUAL_SLOPES / SLOPE_SPREADS), *[(None, None)] * classes]
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-5}).x
-    return float(np.exp(best[0])), float(best[1]), best[2:]
+    slopes, offsets = np.split(usual + spreads * best[1:], [2])
+    return slopes, float(best[0]), offsets
