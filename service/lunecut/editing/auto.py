@@ -64,12 +64,15 @@ def _sample(cells: Cells) -> tuple[Integers, Floats]:
     """Cells to fit the noise model on, sorted by class, and their weights. Only large classes are thinned."""
     quota = max(SAMPLE_SHARES // cells.class_count**2, 32)
     by_class = np.argsort(cells.classes, kind="stable")
+    random = np.random.default_rng(0)
     chosen, weights, drawn = [], [], 0
     for members in np.split(by_class, np.cumsum(np.bincount(cells.classes))[:-1]):
         ends = np.cumsum(cells.sizes[members])
         count = min(int(ends[-1]), quota)
         step = ends[-1] / count
-        places, copies = np.unique(np.searchsorted(ends, (np.arange(count) + 0.5) * step), return_counts=True)
+        # One row from each stretch, at random: even steps would meet the same few sites in every class.
+        rows = np.minimum((np.arange(count) + random.random(count)) * step, ends[-1] - 1)
+        places, copies = np.unique(np.searchsorted(ends, rows, side="right"), return_counts=True)
         chosen.append(members[places])
         weights.append(copies * step)
         drawn += count

@@ -18,7 +18,7 @@ def evened(points: Floats) -> Floats:
     if (varies := lows < highs).any():
         points, lows, highs = points[:, varies], lows[varies], highs[varies]
     is_high = points == highs
-    even = is_high.astype(np.float64, order="C")
+    even: Floats = is_high.astype(np.float64, order="C")
     for column in np.flatnonzero(~(is_high | (points == lows)).all(axis=0)):
         values, places, counts = np.unique(points[:, column], return_inverse=True, return_counts=True)
         measures = np.array([values / max(-values[0], values[-1]), np.cumsum(counts) - counts / 2])

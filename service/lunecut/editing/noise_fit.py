@@ -53,13 +53,13 @@ class NoiseProblem:
         self.sources, self.classes, _ = evidence.shape
         self.label_starts = np.searchsorted(labels, np.arange(self.classes))
         self.label_counts = np.bincount(labels)
-        self.label_sizes = np.bincount(labels, sizes)
+        self.label_sizes = np.add.reduceat(sizes, self.label_starts)
         self.is_wrong = 1 - np.eye(self.classes)
 
         shares = evidence.mean(axis=0)
         self._surest = np.argsort(-shares, axis=1)
         self._surer = np.cumsum(sizes[self._surest], axis=1) - sizes[self._surest]
-        won = np.bincount(shares.argmax(axis=0), sizes, self.classes)
+        won = np.bincount(shares.argmax(axis=0), sizes, self.classes).astype(np.float64)
         # Two guesses at the size of each class: the evidence misses a rare class, and noise swells its label.
         first, second = (self._start(self._anchors(wanted)[1]) for wanted in (won / 2, self.label_sizes / 3))
         self.starts = [first] if np.allclose(first, second, atol=0.5) else [first, second]
@@ -136,7 +136,8 @@ class NoiseProblem:
         rate = min(((counts * self.is_wrong).sum() + RATE_PRIOR[0]) / (counts.sum() + sum(RATE_PRIOR)), 0.45)
         expected = np.diag(counts)[:, None] * rate / (1 - rate) / (self.classes - 1)
         offsets = np.log((counts + 1) / (expected + 1)) * self.is_wrong
-        return np.r_[np.full(self.sources, START_WEIGHT), np.zeros(self.classes), logit(rate), offsets.ravel()]
+        weights = np.full(self.sources, START_WEIGHT)
+        return np.concatenate([weights, np.zeros(self.classes), [logit(rate)], offsets.ravel()])
 
     def _split(self, parameters: Floats) -> tuple[Floats, Floats, float, Floats]:
         end = self.sources + self.classes

@@ -32,7 +32,7 @@ def _widest_direction(points: Floats) -> Floats:
     """Roughly the first principal axis, by power iteration, with outliers pulled in."""
     points = unit_cloud(points)
     points = unit_cloud(points.clip(*np.quantile(points, [0.01, 0.99], axis=0)))
-    direction = np.random.default_rng(0).normal(size=points.shape[1])
+    direction: Floats = np.random.default_rng(0).normal(size=(points.shape[1],))
     for _ in range(8):
         direction = points.T @ (points @ direction) + 1e-9 * direction
         direction /= np.abs(direction).sum()

@@ -29,4 +29,5 @@ def skeleton_shares(cells: Cells, points: Floats, edges: Integers) -> Floats:
     echo = (weights * weights) @ (sizes / turnout) + (sizes - 1) / turnout
     votes[np.arange(len(cells)), cells.classes] -= echo[cells.sites]
     votes = votes.clip(0) + 1e-12
-    return votes / votes.sum(axis=1, keepdims=True)
+    votes /= votes.sum(axis=1, keepdims=True)
+    return votes
