@@ -45,7 +45,7 @@ async function show(event) {
   visit?.abort();
   const { signal } = (visit = new AbortController());
   const path = location.hash.slice(1) || "/";
-  main.ariaBusy = "true";
+  Object.assign(main, { ariaBusy: "true", inert: true });
   let content;
   try {
     content = await build(path, signal);
@@ -54,7 +54,7 @@ async function show(event) {
   }
   if (signal.aborted) return;
   main.replaceChildren(h("div", { class: "page" }, content));
-  main.ariaBusy = "false";
+  Object.assign(main, { ariaBusy: "false", inert: false });
   document.title = `${main.querySelector("h1").textContent} · Lunecut`;
   const section = path.match(/^\/(models|jobs)/)?.[0] ?? "/";
   for (const link of document.querySelectorAll(".bar nav a"))

@@ -43,11 +43,11 @@ export async function modelPage(_, name, candidate) {
     ];
     fill(list, table("Versions", columns, versions));
     const inUse = aliases.production?.version ?? latest;
-    const other = inUse === offered ? versions.find(({ version }) => version !== offered)?.version : inUse;
+    const other = inUse === offered ? versions.find(({ version }) => version !== offered)?.version : offered;
     fill(
       actions,
       eraser,
-      other && linkButton("Compare versions", `#/models/${name}/compare/${other}/${offered}`),
+      other && linkButton("Compare versions", `#/models/${name}/compare/${inUse}/${other}`),
       linkButton("Try a prediction", `#/models/${name}/versions/${inUse}/predict`),
     );
   };
