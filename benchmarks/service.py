@@ -70,7 +70,8 @@ def upload(url):
                 server.upload(content)
             pairs = [(seconds(server.upload, content), seconds(pd.read_csv, BytesIO(content))) for _ in range(3)]
             ours, theirs = np.median(pairs, axis=0)
-            figures = f"{ours:.2f} s, {ours / theirs:.2f}x `pandas.read_csv`; {gained[0] * 2**20 / len(content):.1f}x its size in memory"
+            memory = gained[0] * 2**20 / len(content)
+            figures = f"{ours:.2f} s, {ours / theirs:.2f}x `pandas.read_csv`; {memory:.1f}x its size in memory"
             yield f"A {len(content) / 1e6:.0f} MB CSV, stored in {name}", figures
 
 

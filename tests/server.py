@@ -38,6 +38,8 @@ def environment(database_url, **settings):
 class Process:
     """A `lunecut` command, with settings given by their lower-case names."""
 
+    shows_log = True  # at the end, which pytest hides unless the test failed
+
     def __init__(self, database_url, *arguments, **settings):
         self.database_url = database_url
         self.output = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
@@ -66,7 +68,8 @@ class Process:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(10)
         self.kill()
-        print(self.log[-5000:])  # pytest shows it if the test failed
+        if self.shows_log:
+            print(self.log[-5000:])
         self.output.close()
 
 

@@ -2,13 +2,14 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import numpy as np
 import psutil
 import pytest
 
 from lunecut.example import EXAMPLE_ROW
+from tests.production.processes import has_exited, is_idle, job_process
 from tests.server import Process, Server, eventually, new_name
 
 IMPATIENT = {"worker_silence_seconds": 3, "job_attempts": 2}
@@ -36,23 +37,6 @@ def ready_worker(api, **settings):
     with Process(api.database_url, "worker", **IMPATIENT | settings) as worker:
         eventually(lambda: "Worker ready" in worker.log, 300)
         yield worker
-
-
-def job_process(worker):
-    """The child that runs jobs."""
-
-    def find():
-        with suppress(psutil.Error):
-            children = psutil.Process(worker.process.pid).children()
-            return next((child for child in children if "spawn_main" in " ".join(child.cmdline())), None)
-
-    return eventually(find)
-
-
-def has_exited(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def start(api, name, request):
@@ -96,7 +80,7 @@ def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endles
     with ready_worker(api) as worker:
         child, path = job_process(worker), start(api, new_name(), endless)
         api.call("POST", f"{path}/cancel")
-        eventually(lambda: has_exited(child), 10)
+        eventually(lambda: is_idle(child), 10)
         path = start(api, new_name(), endless)
         worker.process.send_signal(signal.SIGTERM)
         assert worker.process.wait(30) == 0

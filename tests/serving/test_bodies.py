@@ -13,6 +13,7 @@ from lunecut import AsymmetricClassifier
 from lunecut.errors import InvalidInput
 from lunecut.features.schema import UNSEEN, Feature
 from lunecut.serving.cells import CellReader
+from lunecut.serving.documents import BULK_BYTES
 from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
 from lunecut.serving.rows import Extras, answer_rows
@@ -36,8 +37,8 @@ def by_rows(version, rows):
     return json.loads(answer_rows(version, json.dumps({"rows": rows}).encode(), Extras()).body)
 
 
-def by_tensors(version, tensors, binary=None):
-    header = json.dumps({"inputs": tensors}).encode()
+def by_tensors(version, tensors, binary=None, length=0):
+    header = json.dumps({"inputs": tensors}).encode().ljust(length)
     reply = answer_tensors(version, header + (binary or b""), None if binary is None else len(header))
     return json.loads(reply.body)["outputs"][0]["data"]
 
@@ -114,9 +115,9 @@ def rows_answered(ask):
 
 
 @seeded
-@given(st.lists(TENSORS, max_size=3) | JSON, st.none() | st.binary(max_size=24))
-def test_any_tensors_are_answered_or_refused(version, tensors, binary):
-    assert rows_answered(lambda: by_tensors(version, tensors, binary)) in (None, 0, 1, 3)
+@given(st.lists(TENSORS, max_size=3) | JSON, st.none() | st.binary(max_size=24), st.sampled_from([0, 2 * BULK_BYTES]))
+def test_any_tensors_are_answered_or_refused(version, tensors, binary, length):
+    assert rows_answered(lambda: by_tensors(version, tensors, binary, length)) in (None, 0, 1, 3)
 
 
 @seeded

@@ -12,6 +12,7 @@ from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
+from threadpoolctl import threadpool_limits
 
 from lunecut.jobs.queue import JobQueue
 from lunecut.processes import ProcessPool
@@ -27,6 +28,9 @@ TASKS = "lunecut.api.tasks"
 
 class Service:
     def __init__(self, settings: Settings, warm_helper: bool) -> None:
+        threadpool_limits(
+            1
+        )  # a batch is too short for BLAS's threads, which stall it for milliseconds on a busy machine
         self.settings = settings
         self.database = Database(database_url(settings))
         self.queue = JobQueue(self.database, settings.max_queued_jobs)

@@ -1,5 +1,6 @@
 """Arrays and data frames from Python callers become typed columns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from lunecut.features.columns import Categories, Column, Columns, category_text
 from lunecut.records import Integers
 
 
-def as_columns(table: Any) -> Columns:
-    """An array's columns are named `column_1`, `column_2` and so on."""
+def as_columns(table: Any, names: Sequence[str] | None = None) -> Columns:
+    """An array's columns are given `names`, or else `column_1`, `column_2` and so on."""
     if isinstance(table, Columns):
         return table
     if hasattr(table, "iloc"):
@@ -22,7 +23,10 @@ def as_columns(table: Any) -> Columns:
         array = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
         if array.ndim != 2:
             raise InvalidInput(f"Expected a 2D array of rows, not a {array.ndim}D one. Reshape your data.")
-        named = {f"column_{index + 1}": _from_array(values) for index, values in enumerate(array.T)}
+        names = names or [f"column_{index + 1}" for index in range(array.shape[1])]
+        if array.shape[1] != len(names):
+            raise InvalidInput(f"Rows have {array.shape[1]} values, but the model has {len(names)} features.")
+        named = {name: _from_array(values) for name, values in zip(names, array.T, strict=True)}
     for name, column in named.items():
         if not isinstance(column, Categories) and np.isinf(column).any():
             row = np.isinf(column).argmax()

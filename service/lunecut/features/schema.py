@@ -95,4 +95,5 @@ def _learn_feature(name: str, column: Column) -> Feature:
     present = column[~np.isnan(column)]
     if not len(present):
         return Feature(name=name, kind="numeric")
-    return Feature(name=name, kind="numeric", fill=float(np.median(present)), low=present.min(), high=present.max())
+    median = 2 * float(np.median(present / 2))  # halved, so that the mean of the middle two cannot overflow
+    return Feature(name=name, kind="numeric", fill=median, low=present.min(), high=present.max())

@@ -39,10 +39,16 @@ def standard_terms(features: Sequence[Feature], raw: Floats) -> list[Term]:
             # Sorted, so that the sums do not depend on row order; in units of the range, so that they cannot overflow.
             unit = max(abs(feature.low), abs(feature.high))
             values = np.sort(np.where(gaps, feature.fill, raw[:, index])) / unit
-            terms.append(Term(feature=index, kind="value", centre=values.mean() * unit, scale=values.std() * unit))
+            scale = max(values.std() * unit, np.finfo(float).smallest_normal)
+            terms.append(Term(feature=index, kind="value", centre=values.mean() * unit, scale=scale))
         if gaps.any() and not gaps.all():
             terms.append(Term(feature=index, kind="missing"))
     return terms
+
+
+def _has_nan(cells: Floats) -> bool:
+    # argmax stops at a NaN, and has the least overhead of any numpy call that could tell.
+    return cells.size > 0 and math.isnan(cells.item(cells.argmax()))
 
 
 class Encoder:
@@ -73,7 +79,7 @@ class Encoder:
         cells = raw.T[self.sources]
         matches = cells[self.indicators] == self.categories if len(self.indicators) else None
         gaps = None
-        if math.isnan(np.vdot(cells, cells)):  # the quickest way to ask whether any cell is NaN
+        if _has_nan(cells):
             gaps = np.isnan(cells)
             np.copyto(cells, self.fills, where=gaps)
         if self.clips:

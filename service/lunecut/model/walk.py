@@ -7,12 +7,16 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.probabilities import Calibrator
 from lunecut.records import Floats, Integers
 
+ZERO = np.zeros(())  # numpy would convert a Python float on every call
+
 
 def first_claims(margins: Floats) -> Integers:
     """For (steps, rows) margins, the step that claims each row. The default counts as the last."""
-    claims = np.ones((len(margins) + 1, margins.shape[1]), np.bool_)
-    np.greater(margins, 0.0, out=claims[:-1])
-    return np.asarray(claims.argmax(axis=0))
+    claims = np.empty((len(margins) + 1, margins.shape[1]), np.bool_)
+    claims.fill(True)
+    np.greater(margins, ZERO, claims[:-1])
+    steps: Integers = claims.argmax(0)
+    return steps
 
 
 class Walker:
@@ -28,7 +32,9 @@ class Walker:
 
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
-        return self.weights @ self.encoder.encode(raw).T + self.biases
+        margins: Floats = self.weights.dot(self.encoder.encode(raw).T)
+        margins += self.biases
+        return margins
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:
         """The margins, and the step that claims each row."""

@@ -1,5 +1,6 @@
 """simdjson, which reads an array of numbers without making a Python object for each."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,12 @@ import simdjson
 
 from lunecut.errors import InvalidInput
 from lunecut.records import Floats
+
+BULK_BYTES = 4096  # below this, msgspec is quicker
+# simdjson's quick path takes only numbers, so a null is rewritten as one that is too large to be accepted as a value.
+GAP_TEXT = b" -7e307 "
+GAP = float(GAP_TEXT)
+LAST_ARRAY = re.compile(rb'"\s*:\s*\[')
 
 
 class DocumentParser:
@@ -16,6 +23,7 @@ class DocumentParser:
         self.parser = simdjson.Parser()
 
     def parse(self, body: bytes) -> Any:
+        body = _with_gaps_as_numbers(body)
         try:
             try:
                 return self.parser.parse(body)
@@ -33,9 +41,20 @@ def not_json(error: Exception) -> InvalidInput:
 def flat_numbers(array: Any) -> Floats | None:
     """The numbers of a possibly nested array, or None if it holds anything else."""
     try:
-        return np.frombuffer(array.as_buffer(of_type="d"))
+        numbers = np.frombuffer(array.as_buffer(of_type="d"))
     except (TypeError, ValueError):
         return None
+    return np.where(numbers == GAP, np.nan, numbers) if numbers.min(initial=0) <= GAP else numbers
+
+
+def _with_gaps_as_numbers(body: bytes) -> bytes:
+    """Only in an array after the last quote, where nothing can be text, and only if it holds no true or false."""
+    tail = max(0, body.rfind(b'"'))
+    if body.find(b"n", tail) < 0 or not LAST_ARRAY.match(body, tail):
+        return body
+    if body.find(b"t", tail) >= 0 or body.find(b"f", tail) >= 0:
+        return body
+    return body[:tail] + body[tail:].replace(b"null", GAP_TEXT)
 
 
 parse_document = DocumentParser().parse

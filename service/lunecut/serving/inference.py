@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lunecut.errors import InvalidInput
 from lunecut.records import Floats, Integers
 from lunecut.serving.cells import CellReader
-from lunecut.serving.documents import parse_document
+from lunecut.serving.documents import BULK_BYTES, not_json, parse_document
 from lunecut.serving.loaded import LoadedVersion, Reply
 from lunecut.serving.tensors import Tensor, tensor_values
 
@@ -37,6 +37,7 @@ class Request(msgspec.Struct):
     outputs: list[Output] | None = None
 
 
+decode_request = msgspec.json.Decoder(Request).decode
 USUAL_OUTPUTS = [Output("label"), Output("confidence"), Output("step")]
 
 
@@ -47,29 +48,35 @@ def answer_tensors(version: LoadedVersion, body: bytes, header_length: int | Non
     elif header_length > len(body):
         raise InvalidInput("Inference-Header-Content-Length is longer than the body.")
     request = _read_request(body[:header_length])
-    outputs = request.outputs or USUAL_OUTPUTS
-    wanted = {output.name for output in outputs}
-    if not wanted <= OUTPUT_TYPES.keys() or len(wanted) < len(outputs):
+    wanted = [output.name for output in request.outputs] if request.outputs else []
+    if wanted and len(OUTPUT_TYPES.keys() & wanted) < len(wanted):
         raise InvalidInput(f"Ask for each output once at most. They are {', '.join(OUTPUT_TYPES)}.")
     raw = _read_inputs(version, request.inputs, memoryview(body)[header_length:])
-    margins, steps = version.walk(raw, probabilities="probabilities" in wanted)
-    return _reply(version, request, outputs, margins, steps)
+    margins, steps = version.walk(raw, "probabilities" in wanted)
+    return _reply(version, request, margins, steps)
 
 
 def _read_request(header: bytes) -> Request:
+    try:
+        return decode_request(header) if len(header) <= BULK_BYTES else _read_bulk_request(header)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"{error}.") from None
+    except (UnicodeError, msgspec.DecodeError, RecursionError) as error:
+        raise not_json(error) from None
+
+
+def _read_bulk_request(header: bytes) -> Request:
+    """Everything but the tensors' data becomes plain Python, for msgspec to check."""
     document = parse_document(header)
     try:
-        # Everything but the tensors' data becomes plain Python, for msgspec to check.
         fields = {key: _plain(document[key]) for key in document if key != "inputs"}
         fields["inputs"] = [
             {key: tensor[key] if key == "data" else _plain(tensor[key]) for key in tensor}
             for tensor in document["inputs"]
         ]
-        return msgspec.convert(fields, Request)
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"{error}.") from None
-    except (TypeError, ValueError, LookupError, RecursionError):
+    except (TypeError, ValueError, LookupError):
         raise InvalidInput("Send an object whose `inputs` is an array of tensors.") from None
+    return msgspec.convert(fields, Request)
 
 
 def _plain(value: Any) -> Any:
@@ -120,10 +127,10 @@ def _matrix(reader: CellReader, values: NDArray[Any] | list[Any]) -> Floats:
     return values.reshape(-1, len(reader.features))
 
 
-def _reply(version: LoadedVersion, request: Request, outputs: list[Output], margins: Floats, steps: Integers) -> Reply:
+def _reply(version: LoadedVersion, request: Request, margins: Floats, steps: Integers) -> Reply:
     usually_binary = request.parameters is not None and request.parameters.binary_data_output
     described, blobs = [], []
-    for output in outputs:
+    for output in request.outputs or USUAL_OUTPUTS:
         values = _output_values(version, output.name, margins, steps)
         tensor: dict[str, Any] = {"name": output.name, "datatype": OUTPUT_TYPES[output.name], "shape": values.shape}
         own_choice = output.parameters and output.parameters.binary_data

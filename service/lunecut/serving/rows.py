@@ -3,15 +3,15 @@
 from typing import Any, NamedTuple, cast
 
 import msgspec
+import numpy as np
 import simdjson
 
 from lunecut.errors import InvalidInput
 from lunecut.model.explain import explain
 from lunecut.records import Floats
-from lunecut.serving.documents import flat_numbers, not_json, parse_document
+from lunecut.serving.documents import BULK_BYTES, flat_numbers, not_json, parse_document
 from lunecut.serving.loaded import LoadedVersion, Reply
 
-BULK_BYTES = 4096
 EXPECTED = 'Send {"rows": [...]}, each row an object keyed by feature name or an array in the order of the features.'
 
 
@@ -81,7 +81,8 @@ def _read_bulk(version: LoadedVersion, body: bytes) -> Floats | None:
         return None
     document = parse_document(body)
     rows: Any = document.get("rows") if isinstance(document, simdjson.Object) else None
-    if type(rows) is not simdjson.Array or body.count(b"[") != len(rows) + 1:
+    arrays = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
+    if type(rows) is not simdjson.Array or arrays != len(rows) + 1:
         return None
     numbers, width = flat_numbers(rows), len(version.names)
     try:

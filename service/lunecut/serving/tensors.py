@@ -41,7 +41,7 @@ class Tensor(msgspec.Struct):
 
 
 def tensor_values(tensor: Tensor, binary: memoryview | None) -> NDArray[Any] | list[Any]:
-    """Flat, row after row: an array if all are numbers, and otherwise a list."""
+    """Flat, row after row: an array of numbers, or a list of any cells."""
     if tensor.datatype not in NUMERIC_TYPES and tensor.datatype != "BYTES":
         raise InvalidInput(f"Input {tensor.name!r} has the unknown datatype {tensor.datatype[:20]!r}.")
     values = _from_json(tensor) if binary is None else _from_binary(tensor, binary)
@@ -56,11 +56,13 @@ def pack_texts(texts: Iterable[str]) -> list[bytes]:
 
 
 def _from_json(tensor: Tensor) -> NDArray[Any] | list[Any]:
-    if not isinstance(tensor.data, simdjson.Array):
+    cells = tensor.data
+    if type(cells) is simdjson.Array:
+        if (numbers := flat_numbers(cells)) is not None:
+            return numbers
+        cells = cells.as_list()
+    elif not isinstance(cells, list):
         raise InvalidInput(f"Input {tensor.name!r} needs an array as `data`, or `binary_data_size`.")
-    if (numbers := flat_numbers(tensor.data)) is not None:
-        return numbers
-    cells: list[Any] = tensor.data.as_list()
     if cells and isinstance(cells[0], list):
         return [cell for row in cells for cell in (row if isinstance(row, list) else [row])]
     return cells

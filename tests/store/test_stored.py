@@ -1,0 +1,59 @@
+"""What was stored stays readable: from a backup, and from every earlier format."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlalchemy import make_url
+
+from lunecut import load_model
+from tests.server import Server
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def assert_holds(found, expected):
+    """Later releases may add fields."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format_*")), ids=lambda folder: folder.name)
+def test_a_stored_database_and_model_open_whole(folder, tmp_path):
+    """`replies.json.gz` holds calls, and what the release that wrote the database answered."""
+    (tmp_path / "db").write_bytes(gzip.decompress((folder / "lunecut.db.gz").read_bytes()))
+    calls = json.loads(gzip.decompress((folder / "replies.json.gz").read_bytes()))
+    with Server(f"sqlite:///{tmp_path}/db", "--no-jobs") as server:
+        for method, path, body, reply in calls:
+            assert_holds(server.call(method, path, body), reply)
+        server.call("POST", "/models/imported/import", (folder / "model.json").read_bytes())
+        *_, body, reply = calls[-1]
+        assert_holds(server.predict("imported", body["rows"])["confidence"], reply["confidence"])
+    assert load_model(folder / "model.json").predict(body["rows"]).tolist() == reply["labels"]
+
+
+def test_a_backup_of_a_running_service_restores(server, model, new_database, request):
+    source, restored = make_url(server.database_url), new_database()
+    rows = f"/datasets/{server.upload()['id']}/rows"
+    if source.get_backend_name() == "sqlite":
+        with closing(sqlite3.connect(source.database)) as connection:
+            connection.execute("VACUUM INTO ?", [make_url(restored).database])
+    else:
+        cluster = request.getfixturevalue("cluster")
+        cluster.run("pg_dump", "--format=custom", "--file=dump", cluster.url(source.database, "postgresql"))
+        cluster.run(
+            "pg_restore", "--no-owner", f"--dbname={cluster.url(make_url(restored).database, 'postgresql')}", "dump"
+        )
+    with Server(restored) as copy:
+        for path in (rows, "/datasets", "/models", f"/models/{model}/versions/1"):
+            assert copy.call("GET", path) == server.call("GET", path)
+        assert copy.train(model, rows.split("/")[2]) == 2

@@ -1,0 +1,69 @@
+"""The manual's commands work, its links lead somewhere, and it lists every setting."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lunecut.settings import Settings
+from tests.server import Server, eventually
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """What `make run` starts."""
+    with Server(f"sqlite:///{tmp_path_factory.mktemp('demo')}/db", "--demo") as running:
+        eventually(lambda: "\ncurl " in running.log, 300)
+        yield running
+
+
+def run(command, script, server, folder):
+    script = script.replace("127.0.0.1:8000", f"127.0.0.1:{server.port}")
+    environment = os.environ | {"no_proxy": "*"}
+    done = subprocess.run([*command, script], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-1000:] + done.stderr
+    return done.stdout
+
+
+def in_shell(script, server, folder):
+    strict = 'set -euo pipefail; curl() { command curl --fail-with-body "$@"; }\n'
+    return run(["bash", "-c"], strict + script, server, folder)
+
+
+def test_the_demo_prints_a_curl_that_works(demo, tmp_path):
+    assert '"labels":["yes"]' in in_shell(re.search("^curl .*", demo.log, re.MULTILINE)[0], demo, tmp_path)
+
+
+@pytest.mark.parametrize(("page", "written"), [("README.md", "predictions.csv"), ("docs/tutorial.md", "scored.csv")])
+def test_the_shell_commands_work(demo, tmp_path, page, written):
+    output = in_shell(blocks(page, "sh"), demo, tmp_path)
+    assert '"labels":["yes"]' in output and '"failed"' not in output
+    assert len((tmp_path / written).read_text().splitlines()) == 1001
+
+
+@pytest.mark.parametrize(("page", "printed"), [("docs/python-api.md", "['0' '0']"), ("docs/http-api.md", "[b'yes']")])
+def test_the_python_examples_work(demo, tmp_path, page, printed):
+    assert printed in run([sys.executable, "-c"], blocks(page, "python"), demo, tmp_path)
+
+
+def test_every_setting_is_listed_with_its_default():
+    listed = dict(re.findall(r"\| `LUNECUT_(\w+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text()))
+    assert listed.keys() == {name.upper() for name in Settings.model_fields}
+    assert all(
+        int(value) == Settings.model_fields[name.lower()].default for name, value in listed.items() if value.isdigit()
+    )
+
+
+def test_every_link_leads_to_a_file():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    links = [page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links and [link for link in links if not link.exists()] == []
