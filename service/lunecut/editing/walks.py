@@ -28,6 +28,6 @@ def skeleton_shares(cells: Cells, points: Floats, edges: Integers) -> Floats:
     votes: Floats = (weights @ (sizes[:, None] * opinions) + (sizes - 1)[:, None] * opinions)[cells.sites]
     echo = (weights * weights) @ (sizes / turnout) + (sizes - 1) / turnout
     votes[np.arange(len(cells)), cells.classes] -= echo[cells.sites]
-    votes = votes.clip(0) + 1e-12
+    np.maximum(votes, 1e-12, out=votes)
     votes /= votes.sum(axis=1, keepdims=True)
     return votes
