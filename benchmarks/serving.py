@@ -39,28 +39,30 @@ def cells(frame):
     return frame.astype(object).where(frame.notna(), None)
 
 
+def tensors(frame):
+    """The head and the cells of one tensor, or with categories of one for each feature."""
+    if frame.select_dtypes(object).empty:
+        return [({"name": "x", "shape": frame.shape, "datatype": "FP64"}, frame)]
+    return [
+        ({"name": name, "shape": column.shape, "datatype": "BYTES" if column.dtype == object else "FP64"}, column)
+        for name, column in frame.items()
+    ]
+
+
 def json_tensor(frame):
-    data = cells(frame).to_numpy().ravel().tolist()
-    return compact({"inputs": [{"name": "x", "shape": frame.shape, "datatype": "FP64", "data": data}]}), JSON
+    inputs = [head | {"data": cells(part).to_numpy().ravel().tolist()} for head, part in tensors(frame)]
+    return compact({"inputs": inputs}), JSON
 
 
 def binary_tensors(frame):
-    """One tensor, or with categories one for each feature."""
-    if frame.select_dtypes(object).empty:
-        tensors = [("x", frame.shape, "FP64", frame.to_numpy().tobytes())]
-    else:
-        tensors = [
-            (name, [len(frame)], "BYTES", b"".join(pack_texts(column.fillna(""))))
-            if column.dtype == object
-            else (name, [len(frame)], "FP64", column.to_numpy().tobytes())
-            for name, column in frame.items()
-        ]
-    inputs = [
-        {"name": name, "shape": shape, "datatype": datatype, "parameters": {"binary_data_size": len(data)}}
-        for name, shape, datatype, data in tensors
-    ]
-    head = compact({"inputs": inputs, "parameters": {"binary_data_output": True}})
-    return head + b"".join(data for *_, data in tensors), {"Inference-Header-Content-Length": str(len(head))}
+    inputs, blobs = [], []
+    for head, part in tensors(frame):
+        blobs.append(
+            b"".join(pack_texts(part.fillna(""))) if head["datatype"] == "BYTES" else part.to_numpy().tobytes()
+        )
+        inputs.append(head | {"parameters": {"binary_data_size": len(blobs[-1])}})
+    header = compact({"inputs": inputs, "parameters": {"binary_data_output": True}})
+    return b"".join([header, *blobs]), {"Inference-Header-Content-Length": str(len(header))}
 
 
 def named_rows(frame):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from lunecut import AsymmetricClassifier
 from lunecut.errors import InvalidInput
 from lunecut.features.schema import UNSEEN, Feature
+from lunecut.serving.bulk import read_bulk
 from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import BULK_BYTES
 from lunecut.serving.inference import answer_tensors
@@ -21,6 +22,17 @@ from lunecut.serving.tensors import NUMERIC_TYPES
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 POINTS = np.random.default_rng(0).integers(0, 100, (600, 3)).astype(float)
+
+CELLS = st.sampled_from(
+    [None, None, 7, 7, 1.5, 8e99, 10**17 + 1, True, "7", "null", "", "é", '"', "[", "1970-01-03", [1]]
+)
+MIXED = CellReader(
+    [
+        Feature(name="x", kind="numeric"),
+        Feature(name="c", kind="categorical", categories=["7", "null", "[", str(10**17 + 1)]),
+        Feature(name="d", kind="numeric", date_format="%d/%m/%Y"),
+    ]
+)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +80,8 @@ def test_every_binary_type_agrees_with_python(version, classifier, datatype):
 
 
 @pytest.mark.parametrize(
-    "last_rows", [[[1, 2], [3, 4, 5, 6]], [[1, [2], 3]], [[1, "null", 3]], [[1, 2, 3], 4], [[1, 2, -1e307]]]
+    "last_rows",
+    [[[1, 2], [3, 4, 5, 6]], [[1, [2], 3]], [[1, "null", 3]], [[1, 2, 3], 4], [[1, 2, -1e307]], [[1, 2, 8e99]]],
 )
 def test_a_long_batch_hides_no_bad_row(version, last_rows):
     with pytest.raises(InvalidInput, match=r"60[01]"):
@@ -133,6 +146,21 @@ def test_any_bytes_of_the_right_size_are_answered_or_refused(version, datatype, 
 @given(st.lists(st.lists(JSON, min_size=3, max_size=3) | JSON, max_size=2))
 def test_any_rows_are_answered_or_refused(version, rows):
     assert rows_answered(lambda: by_rows(version, rows)["labels"]) in (None, len(rows))
+
+
+@seeded
+@given(st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1, max_size=4), st.booleans())
+def test_the_bulk_shortcut_declines_or_agrees_with_the_general_reader(rows, escapes):
+    body = json.dumps({"rows": rows}, ensure_ascii=escapes).encode()
+    if (raw := read_bulk(MIXED, body)) is not None:
+        np.testing.assert_equal(raw, MIXED.read([cell for row in rows for cell in row]))
+
+
+def test_the_bulk_shortcut_takes_categories_dates_and_gaps():
+    raw = read_bulk(
+        MIXED, '{"rows": [[1.5, "null", "1970-01-03"], [null, 7, 4], [2, "é", null], [2, null, ""]]}'.encode()
+    )
+    np.testing.assert_equal(raw, [[1.5, 1, 2], [np.nan, 0, 4], [2, UNSEEN, np.nan], [2, np.nan, np.nan]])
 
 
 def test_a_category_is_the_same_however_it_is_typed():

@@ -28,9 +28,7 @@ TASKS = "lunecut.api.tasks"
 
 class Service:
     def __init__(self, settings: Settings, warm_helper: bool) -> None:
-        threadpool_limits(
-            1
-        )  # a batch is too short for BLAS's threads, which stall it for milliseconds on a busy machine
+        threadpool_limits(1)  # on a busy machine, BLAS threads stall a batch for milliseconds
         self.settings = settings
         self.database = Database(database_url(settings))
         self.queue = JobQueue(self.database, settings.max_queued_jobs)

@@ -10,9 +10,9 @@ from lunecut.errors import InvalidInput
 from lunecut.records import Floats
 
 BULK_BYTES = 4096  # below this, msgspec is quicker
-# simdjson's quick path takes only numbers, so a null is rewritten as one that is too large to be accepted as a value.
-GAP_TEXT = b" -7e307 "
-GAP = float(GAP_TEXT)
+# simdjson's quick path takes only numbers, so a null is overwritten with one that is too large to be a value.
+NULL, GAP_TEXT = np.frombuffer(b"null", np.uint8), np.frombuffer(b"9e99", np.uint8)
+GAP = 9e99
 LAST_ARRAY = re.compile(rb'"\s*:\s*\[')
 
 
@@ -23,13 +23,13 @@ class DocumentParser:
         self.parser = simdjson.Parser()
 
     def parse(self, body: bytes) -> Any:
-        body = _with_gaps_as_numbers(body)
+        marked = _with_gaps_as_numbers(body)
         try:
             try:
-                return self.parser.parse(body)
+                return self.parser.parse(marked)
             except RuntimeError:  # a traceback still holds a part of the last document
                 self.parser = simdjson.Parser()
-                return self.parser.parse(body)
+                return self.parser.parse(marked)
         except (ValueError, RuntimeError) as error:
             raise not_json(error) from None
 
@@ -44,7 +44,8 @@ def flat_numbers(array: Any) -> Floats | None:
         numbers = np.frombuffer(array.as_buffer(of_type="d"))
     except (TypeError, ValueError):
         return None
-    return np.where(numbers == GAP, np.nan, numbers) if numbers.min(initial=0) <= GAP else numbers
+    numbers[(numbers == GAP).nonzero()] = np.nan
+    return numbers
 
 
 def _with_gaps_as_numbers(body: bytes) -> bytes:
@@ -54,7 +55,12 @@ def _with_gaps_as_numbers(body: bytes) -> bytes:
         return body
     if body.find(b"t", tail) >= 0 or body.find(b"f", tail) >= 0:
         return body
-    return body[:tail] + body[tail:].replace(b"null", GAP_TEXT)
+    marked = np.frombuffer(body + b"   ", np.uint8).copy()
+    words = np.flatnonzero(marked[tail:] == NULL[0])[:, None] + np.arange(tail, tail + len(NULL))
+    if (marked[words] != NULL).any():
+        return body
+    marked[words] = GAP_TEXT
+    return marked.tobytes()
 
 
 parse_document = DocumentParser().parse

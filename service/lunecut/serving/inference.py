@@ -113,10 +113,10 @@ def _from_columns(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]
                 f"There is no input {name!r}. Send one for each feature, or one [rows, features] tensor."
             )
         tensor, values = by_name[name]
-        if len(values) != tensor.shape[0] or (columns and len(values) != len(columns[0])):
+        if len(values) != tensor.shape[0] or (columns and len(values) != columns[0].size):
             raise InvalidInput(f"Input {name!r} has shape {tensor.shape}. Each feature needs one value for every row.")
-        columns.append(_matrix(reader, values))
-    return np.concatenate(columns, axis=1)
+        columns.append(_matrix(reader, values).T)
+    return np.concatenate(columns).T
 
 
 def _matrix(reader: CellReader, values: NDArray[Any] | list[Any]) -> Floats:

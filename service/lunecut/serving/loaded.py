@@ -16,7 +16,7 @@ from lunecut.serving.tensors import pack_texts
 from lunecut.serving.traffic import Traffic
 from lunecut.tables.description import TableDescription
 
-LARGEST_VALUE = 1e100  # beyond this, a square or a sum could overflow
+LARGEST_VALUE = 1e99  # beyond this, a square or a sum could overflow
 INLINE_WORK = 500_000  # about as many array cells as numpy gets through in 3 ms
 
 

@@ -1,15 +1,14 @@
 """Lunecut's own format: `{"rows": [...]}` in, labels out."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
-import simdjson
 
 from lunecut.errors import InvalidInput
 from lunecut.model.explain import explain
 from lunecut.records import Floats
-from lunecut.serving.documents import BULK_BYTES, flat_numbers, not_json, parse_document
+from lunecut.serving.bulk import read_bulk
+from lunecut.serving.documents import BULK_BYTES, not_json
 from lunecut.serving.loaded import LoadedVersion, Reply
 
 EXPECTED = 'Send {"rows": [...]}, each row an object keyed by feature name or an array in the order of the features.'
@@ -29,7 +28,7 @@ encode = msgspec.json.Encoder(enc_hook=dict).encode
 
 
 def answer_rows(version: LoadedVersion, body: bytes, extras: Extras) -> Reply:
-    raw = _read_bulk(version, body) if len(body) > BULK_BYTES else None
+    raw = read_bulk(version.cells, body) if len(body) > BULK_BYTES else None
     return reply_with_json(version, _read_rows(version, body) if raw is None else raw, extras)
 
 
@@ -73,19 +72,3 @@ def _read_rows(version: LoadedVersion, body: bytes) -> Floats:
         else:
             raise InvalidInput(f"Row {len(cells) // width} has {len(row)} values, but the model has {width} features.")
     return version.cells.read(cells)
-
-
-def _read_bulk(version: LoadedVersion, body: bytes) -> Floats | None:
-    """A shortcut for rows that are all arrays of numbers. Anything else, faults included, is left to `_read_rows`."""
-    if version.cells.converters or body.find(b"{", body.find(b"[")) >= 0:
-        return None
-    document = parse_document(body)
-    rows: Any = document.get("rows") if isinstance(document, simdjson.Object) else None
-    arrays = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
-    if type(rows) is not simdjson.Array or arrays != len(rows) + 1:
-        return None
-    numbers, width = flat_numbers(rows), len(version.names)
-    try:
-        return numbers.reshape(-1, width) if numbers is not None and set(map(len, cast(Any, rows))) == {width} else None
-    except TypeError:
-        return None
