@@ -136,6 +136,10 @@ def edit(page, service, upload):
     expect(page.get_by_text(f"Relative neighbourhood graph · {len(edges)} edges")).to_be_visible()
     expect(page.get_by_text("This is a projection of 3 columns")).to_be_visible()
 
+    expect_only_text(page)
+    page.locator(".point").last.click(force=True)
+    expect(page.locator(".flagged [aria-current] summary")).to_be_focused()
+
     page.get_by_label("View", exact=True).select_option("columns")
     expect(page.locator(".xtick text").first).to_have_text(re.compile("|".join(map(re.escape, GRADES))))
     assert sorted(page.locator(".xtick text").all_text_contents()) == GRADES

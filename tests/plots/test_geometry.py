@@ -84,7 +84,7 @@ def test_categories_and_gaps_get_a_place():
     colour = Categories(np.array([0, 1, 1, -1]), ["red", "blue"])
     sample = take_sample(Columns({"colour": colour, "size": np.array([1, np.nan, 3, 8])}), colour[np.zeros(4, int)])
     plot = skeleton_plot(sample)
-    assert [plot.x.categories[round(value)] for value in plot.x.values] == ["red", "blue", "blue", "(other or missing)"]
+    assert [plot.x.categories[round(value)] for value in plot.x.values] == ["red", "blue", "blue", "(other)"]
     assert plot.y.values == [1, 3, 3, 8]
     with pytest.raises(InvalidInput, match="no feature 'weight'"):
         skeleton_plot(sample, x="size", y="weight")

@@ -55,7 +55,7 @@ class Viewer:
     @cached_property
     def projection(self) -> View:
         terms = standard_terms(self.features, self.raw) if len(self.raw) else []
-        if not terms:
+        if not terms or (self.raw == self.raw[0]).all():
             return self.columns(*list(self.places)[:2])
         points = centred(Encoder(self.features, terms).encode(self.raw))
         sources = [term.feature for term in terms]
@@ -84,7 +84,7 @@ class Viewer:
         categories = feature.categories[:MAX_CATEGORIES]
         named = (cells >= 0) & (cells < len(categories))
         values = (np.where(named, cells, len(categories)) + self._jitter(self.places[name])).tolist()
-        rest = [] if named.all() else ["(other or missing)"]
+        rest = [] if named.all() else ["(other)"]
         return Axis(title=name, column=name, kind="category", categories=categories + rest, values=values)
 
     def _jitter(self, seed: int) -> Floats:

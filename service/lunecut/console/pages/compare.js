@@ -84,8 +84,9 @@ function scoresCard(pair, datasets) {
   const score = async () => {
     const dataset_id = source.value;
     if (!dataset_id) return showOwn();
-    fill(scores);
-    const both = await Promise.all(pair.map((version) => post(`${versionPath(version)}/evaluate`, { dataset_id })));
+    fill(scores, muted("Scoring both…"));
+    const evaluate = (version) => post(`${versionPath(version)}/evaluate`, { dataset_id });
+    const both = await Promise.all(pair.map(evaluate)).finally(() => fill(scores));
     show(both, "A version looks too good on any rows that it was trained on.");
   };
   const source = select(

@@ -19,8 +19,8 @@ const RULES = [
   ["vote", "Vote at β"],
 ];
 const RULE_HINTS = {
-  auto: "Auto tells wrong labels from honest overlap. The slider changes only the picture.",
-  vote: "The vote flags every row that its neighbours outvote. The slider sets its β.",
+  auto: "Tells wrong labels from overlap. β changes only the picture.",
+  vote: "Flags every row that its neighbours outvote, at the slider's β.",
 };
 
 export async function editPage(signal, id) {

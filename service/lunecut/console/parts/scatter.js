@@ -19,7 +19,14 @@ export function axisLayout({ title, kind, categories }) {
   if (kind === "spread") return { title, type: "linear", showticklabels: false, showgrid: false };
   if (kind !== "category") return { title, type: kind === "date" ? "date" : "linear" };
   const ticktext = categories.map((text) => plainText(shortened(text, MAX_TICK_TEXT)));
-  return { title, type: "linear", tickvals: [...categories.keys()], ticktext, showgrid: false };
+  return {
+    title,
+    type: "linear",
+    tickvals: [...categories.keys()],
+    ticktext,
+    ticklabeloverflow: "allow",
+    showgrid: false,
+  };
 }
 
 function at(plot, places) {
@@ -70,8 +77,8 @@ export function rowTip(plot, marks, place, remark) {
 }
 
 /** The commonest classes, and then `keys`: [class of the sign, text] pairs. */
-export function legend(plot, marks, keys) {
-  const groups = [...Map.groupBy(plot.labels, (label) => label)].sort((a, b) => b[1].length - a[1].length);
+export function legend(rowLabels, marks, keys) {
+  const groups = [...Map.groupBy(rowLabels, (label) => label)].sort((a, b) => b[1].length - a[1].length);
   const labels = groups.slice(0, MAX_LEGEND).map(([label]) => label);
   return [
     labels.sort().map((label) => marks.tag(label)),

@@ -74,6 +74,7 @@ export class SkeletonPlot {
 
   /** Marks a flagged row, and joins it to the neighbours that outvoted it. */
   choose(flaggedRow) {
+    if (flaggedRow === this.chosen) return;
     this.chosen = flaggedRow;
     this.chart.redraw();
   }
@@ -81,7 +82,7 @@ export class SkeletonPlot {
   async load() {
     const query = { beta: this.beta, space: this.space.value, edit_id: this.editId, ...this.view.values() };
     [this.plot] = await Promise.all([get(`/datasets/${this.dataset.id}/plot`, query), loadPlotly()]);
-    fill(this.legend, legend(this.plot, this.marks, KEYS));
+    fill(this.legend, legend(this.plot.labels, this.marks, KEYS));
     fill(this.edgeCount, [GRAPHS.get(query.beta), counted(this.plot.edges.length, "edge")].filter(Boolean).join(" · "));
     await this.chart.draw(() => this.figure());
   }
@@ -119,7 +120,7 @@ export class SkeletonPlot {
           2,
         ),
         ringTrace(plot, plot.flagged, 2 * size + 2, colour("ink"), 1.2),
-        rowTrace(plot, marks, [...plot.flagged, ...rivals], { size: size + 1.5 }),
+        rowTrace(plot, marks, [...rivals, ...plot.flagged], { size: size + 1.5 }),
         ringTrace(plot, centre < 0 ? [] : [centre], 2 * size + 13, colour("accent"), 2.5),
       ],
     };

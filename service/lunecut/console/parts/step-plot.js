@@ -12,6 +12,12 @@ import { regionTraces } from "./regions.js";
 import { axisLayout, legend, markSize, placed, rowTip, rowTrace, viewPicker } from "./scatter.js";
 import { ruleText, versionPath } from "./versions.js";
 
+const ROW_KEYS = [
+  ["solid", "claimed here"],
+  ["pale", "still unclaimed"],
+  ["gone", "claimed earlier"],
+];
+
 export class StepPlot {
   constructor(signal, version, marks) {
     Object.assign(this, { version, marks, step: 0 });
@@ -94,20 +100,9 @@ export class StepPlot {
       plot.rows.length > 0 &&
       ` claims ${count(groups.own.length)} of the ${left} left; ${count(agreeing)} carry its label.`;
     fill(this.claimed, h("strong", {}, `Step ${step}`), claim);
-    const keys = [
-      ["solid", "claimed here"],
-      ["pale", "still unclaimed"],
-      ["gone", "claimed earlier"],
-      ["plane", "hyperplane"],
-    ];
-    fill(
-      this.legend,
-      legend(
-        plot.rows.length ? plot : { labels: this.version.classes },
-        this.marks,
-        plot.rows.length ? keys : keys.slice(3),
-      ),
-    );
+    const hasPlane = step < this.version.hyperplanes && (plot.regions || plot.view === "edge_on");
+    const keys = [...(plot.rows.length ? ROW_KEYS : []), ...(hasPlane ? [["plane", "hyperplane"]] : [])];
+    fill(this.legend, legend(plot.rows.length ? plot.labels : this.version.classes, this.marks, keys));
     fill(
       this.caption,
       [...plot.notes, plot.regions ? "Each region has its label's colour, and this step's is the strongest." : ""].join(

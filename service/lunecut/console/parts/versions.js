@@ -59,7 +59,12 @@ export function ruleText(rule, marks) {
       h(
         "span",
         { class: "row between" },
-        h("span", { class: "verdict" }, word(isDefault ? "otherwise " : "then "), marks.tag(rule.label)),
+        h(
+          "span",
+          { class: "verdict" },
+          word(isDefault ? (rule.step ? "otherwise " : "always ") : "then "),
+          marks.tag(rule.label),
+        ),
         h("small", { class: "muted" }, `${counted(rule.rows, "row")} · ${percent(rule.purity)} pure`),
       ),
     ),
