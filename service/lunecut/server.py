@@ -1,5 +1,6 @@
 """`lunecut serve`: uvicorn, with a job worker beside it."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ from threading import Thread
 import uvicorn
 
 from lunecut.api.app import create_app
+from lunecut.api.connection import Connection
 from lunecut.api.gateway import Gateway
 from lunecut.demo import run_demo
 from lunecut.jobs.embedded import embedded_worker
@@ -42,6 +44,7 @@ def run_server(settings: Settings, host: str, port: int, workers: int, demo: boo
             host=host,
             port=port,
             workers=workers,
+            http=Connection,
             ws="none",
             log_config=None,
             access_log=False,
@@ -59,4 +62,8 @@ def application() -> Gateway:
     configure_logs(settings)
     if FOLDER_VARIABLE in os.environ:
         exit_with_parent()
-    return create_app(settings, warm_helper=bool(os.environ[JOBS_VARIABLE]))
+    app = create_app(settings, warm_helper=bool(os.environ[JOBS_VARIABLE]))
+    # A full collection over everything imported would stall every request for tens of milliseconds.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app

@@ -65,9 +65,6 @@ class Catalog:
         finally:
             probe.engine.dispose()
 
-    def require_database(self) -> None:
-        self.outages.refuse_if_down()
-
     async def _in_loader(self, work: Callable[..., Result], *arguments: Any) -> Result:
         loop = asyncio.get_running_loop()
         return await self.outages.guard(lambda: loop.run_in_executor(self.loader, self.database.read, work, *arguments))

@@ -74,7 +74,7 @@ def _read_bulk_request(header: bytes) -> Request:
             {key: tensor[key] if key == "data" else _plain(tensor[key]) for key in tensor}
             for tensor in document["inputs"]
         ]
-    except (TypeError, ValueError, LookupError):
+    except (TypeError, ValueError, LookupError, OverflowError):
         raise InvalidInput("Send an object whose `inputs` is an array of tensors.") from None
     return msgspec.convert(fields, Request)
 

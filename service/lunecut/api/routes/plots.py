@@ -24,7 +24,6 @@ class StepQuery(StepOptions):
 @router.get("/datasets/{id}/plot")
 async def plot_dataset(service: Served, id: Id, asked: Annotated[SkeletonQuery, Query()]) -> SkeletonPlot:
     """The rows in two coordinates, with the edges of their β-skeleton. A large table is sampled."""
-    service.catalog.require_database()
     plot: SkeletonPlot = await service.delegate("plots:skeleton", id, asked.edit_id, asked.part(SkeletonOptions))
     return plot
 
@@ -34,6 +33,5 @@ async def plot_version(
     service: Served, name: ModelName, version: VersionNumber, asked: Annotated[StepQuery, Query()]
 ) -> StepPlot:
     """Rows in two coordinates, with the step that claims each, and for two features the decision regions."""
-    service.catalog.require_database()
     plot: StepPlot = await service.delegate("plots:steps", name, version, asked.dataset_id, asked.part(StepOptions))
     return plot
