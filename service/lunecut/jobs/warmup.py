@@ -15,6 +15,6 @@ def warm_up() -> None:
     for dimensions, classes in ((2, ["a", "b"]), (20, ["a", "b", "c"])):  # few and many take different paths
         points = rng.normal(size=(120, dimensions))
         columns, codes = as_columns(points), np.digitize(points[:, 0], [0.0, 1.0][: len(classes) - 1])
-        for options in (EditOptions(), EditOptions(rule="vote")):
+        for options in (EditOptions(), EditOptions(rule="vote"), EditOptions(rule="vote", beta=3, max_neighbors=5)):
             edit_labels(columns, codes, classes, options)
         fit_list(columns, codes, classes, TrainOptions())
