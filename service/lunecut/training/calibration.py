@@ -1,15 +1,13 @@
 """Fit how a finished list's margins become probabilities."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from lunecut.features.schema import Feature
 from lunecut.model.probabilities import MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
 from lunecut.model.walk import first_claims
 from lunecut.records import Floats
+from lunecut.training.auto.lesson import Lesson
 from lunecut.training.auto.study import Study
 from lunecut.training.grown import Grown
 
@@ -19,18 +17,20 @@ PRIOR_ROWS = 0.2
 ITERATIONS = 30
 
 
-def calibrate(features: Sequence[Feature], grown: Grown, study: Study, class_weights: Floats) -> Calibration:
+def calibrate(study: Study, grown: Grown, lesson: Lesson, class_count: int) -> Calibration:
     """Each step's sharpness and class shares, by maximum likelihood on the study's lesson.
 
     A list is too sure of its own training rows, and a strict one is right on them all. The lesson's probabilities were
     scaled on rows that the teacher had not seen, and its made-up rows show where the list errs between real ones.
     """
-    lesson, steps = study.lesson, len(grown.biases)
+    steps = len(grown.biases)
     rows = max(min(3 * len(study.raw), MAX_CELLS // (steps + len(study.present))), MIN_ROWS)
-    targets = lesson.as_labelled()[:, :rows] * class_weights[study.present, None]
-    margins = np.nan_to_num(np.hstack(list(grown.margins(features, lesson.raw[:rows])))).clip(-MAX_MARGIN, MAX_MARGIN)
+    targets = lesson.as_labelled()[:, :rows].astype(np.float64)
+    margins = np.nan_to_num(np.hstack(list(grown.margins(study.features, lesson.raw[:rows])))).clip(
+        -MAX_MARGIN, MAX_MARGIN
+    )
     sharpness, shares = _likeliest(margins, targets * (len(study.raw) / targets.sum()))
-    all_shares = np.zeros((steps + 1, len(class_weights)))
+    all_shares = np.zeros((steps + 1, class_count))
     all_shares[:, study.present] = shares
     return Calibration(sharpness=sharpness.tolist(), shares=all_shares.tolist())
 

@@ -24,6 +24,9 @@ from lunecut.training.strict.growth import grow_strict
 
 Progress = Callable[[float], None]
 
+NOTABLE_NOISE = 0.02
+HEAVY_NOISE = 0.08
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -48,32 +51,38 @@ def fit_list(
         raise InvalidInput("The table is empty. Training needs at least one row and one feature column.")
     if len(columns) != len(codes):
         raise InvalidInput(f"There are {len(columns)} rows but {len(codes)} labels. Give one label for each row.")
-    class_weights = _class_weights(codes, classes, options)
+    weights = _class_weights(codes, classes, options)
     features = learn_features(columns)
     raw = raw_matrix(features, columns)
     notes = []
-    kept_raw, kept_codes = raw, codes
-    if options.edit is True:
-        findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.0, 0.2))
-        kept_raw, kept_codes = raw[findings.kept], findings.labels
-        notes.append(f"Editing left out {findings.summary.removed:,} of {len(codes):,} rows first.")
 
     # One thread: the matrices are small, and sums split between threads would round differently on each machine.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        growing = _between(progress, 0.3, 0.95)
+        study = Study(features, raw, codes, options.random_state)
+        progress(0.2)
+        kept = None
+        if options.edit is True or (options.edit == "auto" and options.strategy == "auto" and _needs_editing(study)):
+            findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.2, 0.4))
+            notes.append(f"Editing left out {findings.summary.removed:,} of {len(codes):,} rows first.")
+            kept = (raw[findings.kept], findings.labels) if findings.summary.flagged else None
+        elif options.strategy == "auto":
+            notes.append(_on_labels(study))
+
+        growing = _between(progress, 0.4, 0.95)
         if options.strategy == "strict":
             judge = validation and (raw_matrix(features, validation[0]), validation[1])
-            strict = grow_strict(features, kept_raw, kept_codes, len(classes), options, growing, judge, class_weights)
+            strict = grow_strict(features, *(kept or (raw, codes)), len(classes), options, growing, judge, weights)
             grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
             notes += strict.notes
-            study = Study(features, raw, codes, options.random_state, needs_teacher=True)
         else:
-            study = Study(features, kept_raw, kept_codes, options.random_state)
-            progress(0.3)
-            grown = grow_auto(study, class_weights[study.present], options, growing)
-            if len(kept_codes) < len(codes):  # edited rows would flatter the probabilities
-                study = Study(features, raw, codes, options.random_state)
-        calibration = calibrate(features, grown, study, class_weights)
+            source = Study(features, *kept, options.random_state) if kept else study
+            grown = grow_auto(source, weights[source.present], options.max_steps, growing)
+            notes.append(_on_size(grown, len(features), options))
+        # Always on the labels as given: edited ones would flatter. A short list cannot have learned a very long table
+        # by heart, and by now may know more of it than the teacher.
+        is_long = options.strategy == "auto" and study.samples.count > 2
+        lesson = study.plain_lesson(1) if is_long else study.lesson
+        calibration = calibrate(study, grown, lesson.weighted(weights[study.present]), len(classes))
         *steps, default = _outcomes(features, grown, raw, codes)
 
     model = DecisionList(
@@ -89,6 +98,27 @@ def fit_list(
     )
     progress(1.0)
     return Fitted(model, notes)
+
+
+def _needs_editing(study: Study) -> bool:
+    """The teacher discounts wrong labels as well as editing does, but only in the rows that it has seen."""
+    return study.samples.count > 2 and study.noise >= HEAVY_NOISE
+
+
+def _on_labels(study: Study) -> str:
+    if study.noise < NOTABLE_NOISE:
+        return "No rows were edited out, and few labels seem wrong."
+    return f"No rows were edited out. About {study.noise:.0%} of the labels seem random, so doubtful ones counted less."
+
+
+def _on_size(grown: Grown, features: int, options: TrainOptions) -> str:
+    if not len(grown.biases):
+        return "No column tells the classes apart, so the list has only a default label."
+    used = len({term.feature for term in grown.terms})
+    size = (
+        f"Steps: {len(grown.biases)}. Weights: {np.count_nonzero(grown.weights):,}. Columns used: {used} of {features}."
+    )
+    return f"{size} That is the most that max_steps allows." if len(grown.biases) == options.max_steps else size
 
 
 def _class_weights(codes: Integers, classes: list[str], options: TrainOptions) -> Floats:

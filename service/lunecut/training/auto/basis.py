@@ -11,7 +11,7 @@ from lunecut.records import Floats, Integers
 from lunecut.training.auto.soft import Singles
 
 FENCE = 3.0
-MAX_WHOLE_TERMS = 1000
+MAX_WHOLE_TERMS = 512
 MAX_TERMS_WITH_PIECES = 320
 BLOCK_CELLS = 2**21
 

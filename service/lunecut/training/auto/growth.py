@@ -48,7 +48,7 @@ class Growth:
             if trial_cost < cost:
                 planes, cost = trial, trial_cost
             progress(min(max(1 - 0.85**turn, work / MAX_WORK), 1.0))
-        return planes
+        return self.objective.fit(planes, 2 * self.updates)
 
     def _window(self) -> Objective:
         """Some of the rows: enough to aim a new step."""

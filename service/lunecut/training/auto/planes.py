@@ -10,6 +10,7 @@ from lunecut.records import Integers
 from lunecut.training.auto.soft import BATCH, Singles, descend, loss_and_slopes
 
 RATE = 0.35
+DAMPING = 0.05  # added to variances before they are inverted
 BLOCK_ROWS = 8 * BATCH
 ALL_FREE = np.empty((0, 0), np.intp), np.empty((0, 0, 0), np.float32)
 
@@ -50,6 +51,16 @@ class Objective:
             for start in range(0, len(self.points), BLOCK_ROWS)
         )
         return float(total / len(self.points) + (planes.weights**2 @ self.decay).sum() / 2)
+
+    def mixed_with(self, other: Self, rng: np.random.Generator) -> Self:
+        """The other's rows and as many of these, shuffled."""
+        rows = len(other.points)
+        points, targets = (
+            np.vstack([self.points[:rows], other.points]),
+            np.hstack([self.targets[:, :rows], other.targets]),
+        )
+        order = rng.permutation(len(points))
+        return type(self)(points[order], targets.take(order, axis=1), self.decay)
 
     def margins(self, planes: Planes) -> Singles:
         return planes.weights @ self.points.T

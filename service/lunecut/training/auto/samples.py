@@ -1,21 +1,25 @@
-"""Samples of a long table that keep all the rows of its rare classes."""
+"""Samples of a long table that do not lose its rare classes."""
 
 import numpy as np
 
 from lunecut.records import Floats, Integers
 
+RARE_SHARE = 0.2
+
 
 class Samples:
-    """Samples of about `size` rows, in which the common classes are cut to one quota. Together they hold every row."""
+    """Samples of about `size` rows, which together hold every row.
+
+    Each class has its share of a sample, but no less than RARE_SHARE of an equal share while it has the rows.
+    """
 
     def __init__(self, codes: Integers, size: int, rng: np.random.Generator) -> None:
         counts = np.bincount(codes)
         order = rng.permutation(len(codes))
         self.by_class = np.split(order[np.argsort(codes[order], kind="stable")], np.cumsum(counts)[:-1])
-        ranked = np.sort(counts)
-        quota = max(int(((size - np.cumsum(ranked) + ranked) / np.arange(len(ranked), 0, -1)).max()), 1)
-        self.quotas = np.minimum(counts, quota)
-        self.count = -(-int(counts.max()) // quota)
+        self.count = -(-len(codes) // size)
+        least = int(RARE_SHARE * size / len(counts)) + 1
+        self.quotas = np.minimum(counts, np.maximum(-(-counts * size // len(codes)), least))
         self.class_weights: Floats = counts / self.quotas.clip(1)
         """How many rows of each class a sampled row stands for."""
         self.rng = rng

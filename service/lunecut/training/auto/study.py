@@ -13,41 +13,39 @@ from lunecut.training.auto.samples import Samples
 from lunecut.training.auto.space import Space
 from lunecut.training.auto.teacher import Teacher
 
-MAX_CELLS = 2**25
-MAX_TAUGHT_ROWS = 20_000
+MAX_LESSON_CELLS = 2**25
+LEAST_WIDTH = 256  # what a narrow table grows to once its numbers are cut into pieces
+REAL_SHARE = 0.4
 
 
 class Study:
     """The terms that a table offers, their relevance, and the lesson that a list is fitted to.
 
-    The lesson's classes are only those that have rows: indices into `present`.
+    A long table is studied on its first sample. The lessons' classes are those that have rows: indices into `present`.
     """
 
-    def __init__(
-        self, features: Sequence[Feature], raw: Floats, codes: Integers, seed: int, needs_teacher: bool = False
-    ) -> None:
+    def __init__(self, features: Sequence[Feature], raw: Floats, codes: Integers, seed: int) -> None:
         self.features, self.raw = features, raw
         self.present, self.codes = np.unique(codes, return_inverse=True)
-        rng, classes = np.random.default_rng(seed), len(self.present)
+        self.rng, classes = np.random.default_rng(seed), len(self.present)
         terms = sum(min(len(feature.categories), MAX_CATEGORY_TERMS) + 1 for feature in features)
-        most_rows = MAX_CELLS // max(len(features), min(terms, MAX_WHOLE_TERMS), classes, 256)
-        most_taught = min(MAX_TAUGHT_ROWS, most_rows // 2)
-        self.samples = Samples(self.codes, most_rows, rng)
-        is_taught = needs_teacher or len(raw) <= most_taught
-        rows = rng.permutation(len(raw))[:most_taught] if is_taught else self.samples.rows(0)
-        self.sample, sample_codes = raw[rows], self.codes[rows]
+        most_rows = MAX_LESSON_CELLS // max(len(features), min(terms, MAX_WHOLE_TERMS), classes, LEAST_WIDTH)
+        self.samples = Samples(self.codes, int(REAL_SHARE * most_rows), self.rng)
+        rows = self.samples.rows(0)
+        self.sample, codes = raw[rows], self.codes[rows]
 
-        self.wholes = whole_terms(features, self.sample, sample_codes)
-        self.relevance = np.zeros(len(self.wholes))
-        if self.wholes and classes > 1:
-            space = Space(features, self.wholes, self.sample, sample_codes, rng)
-            self.relevance = space.relevance
-            if is_taught:
-                teacher = Teacher(space, self.sample, sample_codes, classes)
-                self.lesson = taught_lesson(features, teacher, self.sample, sample_codes, most_rows, rng)
-                return
-        self.lesson = self.plain_lesson(0)
+        self.wholes = whole_terms(features, self.sample, codes) if classes > 1 else []
+        if not self.wholes:
+            self.relevance, self.noise, self.lesson = np.zeros(0), 0.0, self.plain_lesson(0)
+            return
+        space = Space(features, self.wholes, self.sample, codes, self.rng)
+        teacher = Teacher(space, self.sample, codes, classes)
+        self.relevance, self.noise = space.relevance, teacher.noise * (1 - 1 / classes)
+        """`noise` is the share of labels that seem wrong."""
+        lesson = taught_lesson(features, teacher, self.sample, codes, most_rows, self.rng)
+        self.lesson = lesson.weighted(self.samples.class_weights)
 
     def plain_lesson(self, number: int) -> Lesson:
+        """One of the samples, with its labels as they are."""
         rows = self.samples.rows(number)
-        return plain_lesson(self.raw[rows], self.codes[rows], self.samples.class_weights)
+        return plain_lesson(self.raw[rows], self.codes[rows], len(self.present)).weighted(self.samples.class_weights)

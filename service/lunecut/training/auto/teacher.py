@@ -34,7 +34,9 @@ class Teacher:
         blend = nnls((held_out[:rows] - shares[:, None]).reshape(-1, 3), (targets[:rows] - shares).ravel())[0] + 1e-6
         self.blend = (blend / blend.sum()).astype(np.float32)
         scores = held_out @ self.blend
-        self.slopes, self.noise, self.offsets = _link(_views(scores[:rows].T.astype(np.float64, order="C")), codes[:rows])
+        self.slopes, self.noise, self.offsets = _link(
+            _views(scores[:rows].T.astype(np.float64, order="C")), codes[:rows]
+        )
         self.held_out = self._beliefs(scores)
         """(rows, classes): the beliefs about each training row, without its own label."""
 

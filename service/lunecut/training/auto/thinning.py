@@ -3,12 +3,11 @@
 import numpy as np
 
 from lunecut.records import Floats, Integers, Mask
-from lunecut.training.auto.planes import Objective, Planes
+from lunecut.training.auto.planes import DAMPING, Objective, Planes
 from lunecut.training.auto.soft import FLOOR, Singles, loss_and_slopes
 
 STAGES = (0.3, 1.0)
 NEW_TERM_COST = 1.0
-DAMPING = 0.05
 CURVATURE = 0.4
 MAX_BOUNDARY_ROWS = 2048
 MAX_WEIGHTS = 96
