@@ -17,7 +17,7 @@ MAX_SHARPNESS = 1e12
 MAX_MARGIN = 1e100
 MAX_LOGIT = 40.0
 LEAD = 1e-4  # a moved label leads by LEAD · (2 + its lead before), which keeps the moved rows in their order
-FEW_STEPS = 64
+FEW_SHARES = 48
 
 
 class Calibration(Record):
@@ -65,7 +65,7 @@ class Calibrator:
 
     def confidence(self, margins: Floats, steps: Integers) -> Floats:
         """The probability of each row's label."""
-        if len(steps) == 1 and self.trades.size <= FEW_STEPS * 2:
+        if len(steps) == 1 and self.trades.size <= FEW_SHARES:
             return np.array([self._confidence_of_one(margins.ravel().tolist(), steps.item())])
         if len(self.first) == 2:
             lead = self.trades[1] @ self._reaches(margins)
@@ -83,7 +83,7 @@ class Calibrator:
         passes *= self.sharpness
         np.exp(passes, out=passes)
         passes += 1.0
-        return reaches(np.reciprocal(passes, out=passes))
+        return reaches(np.divide(1.0, passes, out=passes))
 
     def _moves(self, soft: Floats, steps: Integers) -> tuple[Floats, Floats, Integers]:
         """The label's probability, how far the row must move towards it, and its flat place in `soft`, now zeroed."""

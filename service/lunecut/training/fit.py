@@ -124,7 +124,7 @@ def _on_size(grown: Grown, features: int, options: TrainOptions) -> str:
 def _class_weights(codes: Integers, classes: list[str], options: TrainOptions) -> Floats:
     if options.class_weight == "balanced":
         counts = np.bincount(codes, minlength=len(classes))
-        return len(codes) / np.count_nonzero(counts) / counts.clip(1)
+        return np.asarray(len(codes) / np.count_nonzero(counts) / counts.clip(1))
     given = options.class_weight or {}
     if unknown := sorted(set(given) - set(classes)):
         raise InvalidInput(f"class_weight names {unknown[0][:40]!r}, which is not a class. Use the labels' own names.")

@@ -49,7 +49,7 @@ def piece_terms(
             continue
         cells = raw[:, whole.feature]
         values = np.sort(np.where(np.isnan(cells), features[whole.feature].fill, cells))
-        clipped = values.clip(whole.low, whole.high)
+        clipped = _clipped(values, whole.low, whole.high)
         inner = values[(clipped > clipped[0]) & (clipped < clipped[-1])]
         if len(inner):
             knots = np.unique(inner[np.arange(1, count) * len(inner) // count]).tolist()
@@ -61,7 +61,7 @@ def piece_terms(
 
 def ramp(feature: int, values: Floats, low: float | None, high: float | None) -> Term:
     """The values clipped to a range, and standardised."""
-    clipped = values.clip(low, high)
+    clipped = _clipped(values, low, high)
     unit = np.abs(clipped).max()
     clipped /= unit  # so that the sums cannot overflow
     centre = clipped.mean()
@@ -87,6 +87,10 @@ def separation(points: Singles, codes: Integers) -> Floats:
     centred = points - points.mean(axis=0)
     between = ((members @ centred) ** 2 / members.sum(axis=1, keepdims=True)).sum(axis=0)
     return np.asarray(between / (np.einsum("ij,ij->j", centred, centred) + 1e-6), np.float64)
+
+
+def _clipped(values: Floats, low: float | None, high: float | None) -> Floats:
+    return values.clip(-np.inf if low is None else low, np.inf if high is None else high)
 
 
 def _fences(values: Floats) -> tuple[float | None, float | None]:

@@ -104,4 +104,4 @@ class Cutter:
 def spread(weights: Singles, count: int) -> Integers:
     """`count` rows, each about as often as its weight asks."""
     ends = np.cumsum(weights, dtype=np.float64)
-    return np.searchsorted(ends[:-1], (np.arange(count) + 0.5) * (ends[-1] / count))
+    return np.asarray(np.searchsorted(ends[:-1], (np.arange(count) + 0.5) * (ends[-1] / count)))

@@ -12,10 +12,9 @@ from lunecut.training.auto.planes import Objective, Planes
 
 PATIENCE = 3
 MAX_ROUNDS = 30
-MAX_WORK = 1.2e8  # weights moved by the refits, which bounds the time whatever the table
+MAX_WORK = 1e8  # weights moved by the refits, which bounds the time whatever the table
 ADDED_SHARE = 0.3
 WINDOW_ROWS = 16_384
-PACES = (1.0, 1.0, 1.0)
 FIRST_PACE = 2.0
 
 
@@ -43,7 +42,7 @@ class Growth:
             count = min(int(ADDED_SHARE * len(trial) / (1 + failures)) + 1, self.max_steps - len(trial))
             trial = Cutter(self._window(), self.rng).extended(trial, count)
             work += trial.weights.size * self.updates
-            trial, trial_cost = self._pruned(self.objective.fit(trial, self.updates, PACES[min(failures, 2)]))
+            trial, trial_cost = self._pruned(self.objective.fit(trial, self.updates))
             failures = 0 if trial_cost < cost - count * self.step_cost / 4 else failures + 1
             if trial_cost < cost:
                 planes, cost = trial, trial_cost
@@ -63,7 +62,7 @@ class Growth:
         """The list without the steps that do not pay, and its cost. The least are tried first, several at a time."""
         cost, worths = self._cost(planes), self._worths(planes)
         doubtful, kept = np.argsort(worths, kind="stable"), np.arange(len(planes))
-        count, refusals = max(np.count_nonzero(worths < self.step_cost) // 2, 1), 0
+        count, refusals = max(int((worths < self.step_cost).sum()) // 2, 1), 0
         while len(doubtful) and refusals < PATIENCE and len(kept) > count:
             fewer = np.setdiff1d(kept, doubtful[:count])
             if (trial_cost := self._cost(planes.only(fewer))) < cost:

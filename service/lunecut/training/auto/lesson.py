@@ -15,14 +15,14 @@ from lunecut.training.auto.teacher import Teacher
 
 MIN_ROWS = 8192
 ROWS_PER_ROW = 4
-FOCUS = 0.6
+FOCUS = 0.7
 HANDFUL = 6
 TRUST_ROWS = 20_000
 MAX_TRUST = 0.4
 SWAP = 0.2
 PULL = 0.5
 LOCAL_JITTER = 0.4
-GLOBAL_JITTER = 0.15
+GLOBAL_JITTER = 0.1
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,9 @@ class Objective:
         )
         return float(total / len(self.points) + (planes.weights**2 @ self.decay).sum() / 2)
 
+    def on_columns(self, columns: Integers) -> Self:
+        return type(self)(self.points.take(columns, axis=1), self.targets, self.decay[columns])
+
     def mixed_with(self, other: Self, rng: np.random.Generator) -> Self:
         """The other's rows and as many of these, shuffled."""
         rows = len(other.points)

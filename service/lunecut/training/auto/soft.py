@@ -5,7 +5,8 @@ target weights t, its loss is 2·Σ t·(1 − √p): the generalised cross-entro
 is bounded, so a wrong label cannot pull far, and least at p ∝ t², so the soft list stays close to the hard walk.
 """
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -16,10 +17,15 @@ from lunecut.records import Integers
 Singles: TypeAlias = NDArray[np.float32]
 
 BATCH = 128
-FLOOR = np.float32(1e-4)  # under every probability, which bounds the slope of the root
+FLOOR = np.float32(1e-7)  # under every probability, which bounds the slope of the root
 ONE = np.float32(1)
 
-kernel = njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compiled with sums in any order, which lets the loops vectorise. No tie decides anything here."""
+    return cast(Function, njit(cache=True, fastmath=True, error_model="numpy", nogil=True)(function))
 
 
 @kernel

@@ -14,6 +14,7 @@ from lunecut.training.auto.samples import Samples
 from lunecut.training.auto.soft import Singles
 
 TREES = 16
+RELEVANCE_POWER = 0.35
 TREE_ROWS = 4096
 RANK_KNOTS = 17
 FAR = 4.0
@@ -27,7 +28,7 @@ class Space:
         rows = Samples(codes, TREE_ROWS, rng).rows(0)
         points = np.asfortranarray(encode(features, terms, raw[rows]))
         self.relevance = _relevance(points, codes[rows], rng)
-        self.stretch = np.sqrt(self.relevance / points.var(axis=0).clip(0.05)).astype(np.float32)
+        self.stretch = (self.relevance**RELEVANCE_POWER / np.sqrt(points.var(axis=0).clip(0.05))).astype(np.float32)
         self.ranks = {index: _half_ranked(points[:, index]) for index, term in enumerate(terms) if term.kind == "value"}
 
     def place(self, raw: Floats) -> tuple[Singles, Singles]:

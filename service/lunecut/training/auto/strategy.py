@@ -10,18 +10,18 @@ from lunecut.records import Floats
 from lunecut.training.auto.basis import encode, piece_terms
 from lunecut.training.auto.growth import Growth
 from lunecut.training.auto.lesson import Lesson
-from lunecut.training.auto.planes import Objective, Planes, with_ones
+from lunecut.training.auto.planes import Objective, with_ones
 from lunecut.training.auto.study import Study
 from lunecut.training.auto.thinning import refitted, thinned
 from lunecut.training.auto.whitening import Whitening
 from lunecut.training.grown import Grown
 
-LEAST_INFORMATION = 0.25
+LEAST_INFORMATION = 0.25  # nats in the whole table, short of which no list is grown
 L2 = 6e-6
 STEP_COST = 0.05
 WEIGHT_COST = 0.01
-LUCK = 2.5
-UPDATES = 400
+LUCK = 2.0  # as in Akaike's criterion: each weight fits chance, and then costs as much again on new rows
+UPDATES = 560
 PIECE_PRIOR = 0.4
 RELEVANCE_POWER = 0.15
 
@@ -72,15 +72,16 @@ def grow_auto(study: Study, class_weights: Floats, max_steps: int | None, progre
     progress(0.8)
 
     used = np.flatnonzero(planes.weights[:, :-1].any(axis=0))
-    terms, planes = [terms[index] for index in used], replace(planes, weights=planes.weights[:, np.append(used, -1)])
-    if study.samples.count > 1:
-        own = Objective(objective.points[:, np.append(used, -1)], lesson.targets, objective.decay[np.append(used, -1)])
-        total = np.zeros_like(planes.weights)
-        for number in range(study.samples.count):
+    terms, columns = [terms[index] for index in used], np.append(used, -1)
+    planes = replace(planes, weights=planes.weights[:, columns])
+    if (count := study.samples.count) > 1:
+        # Every row of a long table has its say: the planes are refitted to each sample, and averaged.
+        objective, total = objective.on_columns(columns), np.zeros_like(planes.weights)
+        for number in range(count):
             plain = _objective(study, terms, study.plain_lesson(number).weighted(class_weights), scales)
-            total += refitted(own.mixed_with(plain, study.rng), planes, scales.updates).weights
-            progress(0.8 + 0.2 * (number + 1) / study.samples.count)
-        planes = replace(planes, weights=total / np.float32(study.samples.count))
+            total += refitted(objective.mixed_with(plain, study.rng), planes, scales.updates).weights
+            progress(0.8 + 0.2 * (number + 1) / count)
+        planes = replace(planes, weights=total / np.float32(count))
     weights = planes.weights.astype(np.float64)
     return Grown(terms, weights[:, :-1], weights[:, -1], study.present[planes.labels])
 
