@@ -1,12 +1,12 @@
 # Needs only Python 3.11 or newer. uv comes into .uv, and builds .venv from the lock file.
 PYTHON ?= python3
 UV := .uv/bin/uv
-SYNC := $(UV) sync --quiet --frozen --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
 .PHONY: run test lint dev up
 
 run: $(UV)
-	$(SYNC) --no-dev --compile-bytecode
+	$(SYNC) --no-dev
 	.venv/bin/lunecut serve --demo $(ARGS)
 
 test: dev

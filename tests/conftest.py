@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 
@@ -31,26 +32,46 @@ def postgres_url(cluster):
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgres"])
-def new_database(request, tmp_path_factory):
-    """Makes the URL of an empty database. A test that uses it runs once on each kind."""
-    if request.param == "postgres":
+def database_kind(request):
+    """A test that depends on this runs once on each."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def new_database(database_kind, request, tmp_path_factory):
+    """Makes the URL of an empty database."""
+    if database_kind == "postgres":
         return request.getfixturevalue("cluster").new_database
     return lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db"
 
 
 @pytest.fixture(scope="session")
-def server(new_database):
-    """One service with a worker for each kind of database. Tests share it, so each uses names of its own."""
-    with Server(new_database()) as running:
-        yield running
+def shared_server():
+    """Starts one service for each kind of database, and keeps it when pytest moves on to the other kind."""
+    started = {}
+    with ExitStack() as stack:
+
+        def server_for(kind, new_database):
+            if kind not in started:
+                started[kind] = stack.enter_context(Server(new_database()))
+            return started[kind]
+
+        yield server_for
 
 
 @pytest.fixture(scope="session")
-def example_export(tmp_path_factory):
+def server(shared_server, database_kind, new_database):
+    """A service with a worker. Tests share it, so each uses names of its own."""
+    return shared_server(database_kind, new_database)
+
+
+@pytest.fixture(scope="session")
+def example_export(shared_server, tmp_path_factory):
     """The JSON export of a model of the example table. Importing it is the quick way to get a version."""
-    with Server(f"sqlite:///{tmp_path_factory.mktemp('example')}/lunecut.db") as running:
-        running.train("example", running.upload()["id"])
-        return running.send("GET", "/models/example/versions/1/export").content
+    server = shared_server("sqlite", lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db")
+    name = new_name()
+    server.train(name, server.upload()["id"])
+    return server.send("GET", f"/models/{name}/versions/1/export").content
 
 
 @pytest.fixture

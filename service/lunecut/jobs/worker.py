@@ -21,7 +21,7 @@ from lunecut.store import workers
 from lunecut.store.database import Database, database_url
 from lunecut.store.schema import new_id
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 BEAT_SECONDS = 1
 
 

@@ -56,8 +56,8 @@ def pack_texts(texts: Iterable[str]) -> list[bytes]:
 
 
 def _from_json(tensor: Tensor) -> NDArray[Any] | list[Any]:
-    cells = tensor.data
-    if type(cells) is simdjson.Array:
+    cells: list[Any] | simdjson.Array | None = tensor.data
+    if isinstance(cells, simdjson.Array):
         if (numbers := flat_numbers(cells)) is not None:
             return numbers
         cells = cells.as_list()
