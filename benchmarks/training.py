@@ -48,7 +48,7 @@ def scores(model, features, labels):
 def accuracy(options):
     """Three stratified folds of each table. Noise flips training labels only."""
     models = {name: make_pipeline(peer_preprocessing(), PEERS[name](random_state=0)) for name in options.peers}
-    models["lunecut"] = AsymmetricClassifier()
+    models["lunecut"] = AsymmetricClassifier(strategy=options.strategy, edit=options.edit or "auto")
     results = []
     for table, features, labels in labelled_tables(options.data, options.max_rows):
         folds = StratifiedKFold(3, shuffle=True, random_state=0).split(features, labels)
@@ -94,6 +94,8 @@ def main():
     parser.add_argument("--max-rows", type=int, default=2400, help="0 takes every row")
     parser.add_argument("--folds", type=int, default=3, help="how many of the three folds to run")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=["forest", "svm"])
+    parser.add_argument("--strategy", choices=["auto", "strict"], default="auto")
+    parser.add_argument("--edit", action="store_true", help="always edit first")
     parser.add_argument("--rows", type=int, default=1_000_000)
     options = parser.parse_args()
     with threadpool_limits(1):

@@ -21,7 +21,7 @@ FEW_SHARES = 48
 
 
 class Calibration(Record):
-    sharpness: list[Annotated[float, Field(ge=1 / MAX_MARGIN, le=MAX_SHARPNESS)]]
+    sharpness: list[Annotated[float, Field(ge=1e-90, le=MAX_SHARPNESS)]]
     """For each step, the log odds of claiming a row, per unit of margin."""
     shares: list[list[Annotated[float, Field(ge=0, le=1)]]]
     """For each step and then the default, the share of each class among the rows that end there."""
@@ -49,10 +49,10 @@ class Calibrator:
         shares /= shares.sum(axis=1, keepdims=True)
         self.labels = labels
         self.sharpness = np.array(calibration.sharpness)[:, None]
-        self.highs, self.lows = MAX_LOGIT / self.sharpness, -MAX_LOGIT / self.sharpness
         # A row starts with the first step's shares, and what passes a step trades them for the next one's.
         self.first, self.trades = shares[0][:, None], np.diff(shares, axis=0).T.copy()
-        self.signs = 2.0 * labels - 1  # of two classes: whether the label is the second
+        # Of two classes, whether the label is the second. Short of ±1, so that rounding cannot carry a sum past 1.
+        self.signs = (2.0 * labels - 1) * (1 - 1e-12)
         self.listed = calibration.sharpness, shares.tolist(), labels.tolist()
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
@@ -73,15 +73,15 @@ class Calibrator:
             lead *= self.signs.take(steps)  # half the label's lead
             np.maximum(lead, (lead + 1) * LEAD, out=lead)
             lead += 0.5
-            return np.asarray(np.minimum(lead, 1.0, out=lead))
+            return np.asarray(lead)
         own, moved, _ = self._moves(self.trades @ self._reaches(margins) + self.first, steps)
         return np.asarray(np.minimum(own + moved * (1 - own), 1.0))
 
     def _reaches(self, margins: Floats) -> Floats:
-        passes = np.fmax(margins, self.lows)  # fmax, since the walk too passes a margin that overflowed to NaN
-        np.minimum(passes, self.highs, out=passes)
-        passes *= self.sharpness
-        np.exp(passes, out=passes)
+        if not np.vdot(margins, margins) < MAX_MARGIN:
+            margins = np.fmin(np.fmax(margins, -MAX_MARGIN), MAX_MARGIN)  # NaN passes the step, as in the walk
+        passes = margins * self.sharpness
+        np.exp(np.minimum(passes, MAX_LOGIT, out=passes), out=passes)
         passes += 1.0
         return reaches(np.divide(1.0, passes, out=passes))
 

@@ -42,7 +42,8 @@ def _likeliest(margins: Floats, targets: Floats) -> tuple[Floats, Floats]:
     counts = np.array([np.bincount(claims, target, steps + 1) for target in targets]).T + prior
     reached = claims >= np.arange(steps)[:, None]
     usual = (np.abs(margins) * reached).sum(axis=1) / reached.sum(axis=1).clip(1)
-    start = np.append(np.log(4 / usual.clip(1e-9)), np.log(counts))
+    # A long list starts sharper, or rows would leak away at each step.
+    start = np.append(np.log(min(3 + steps, 30) / usual.clip(1e-9)), np.log(counts))
     # In these units the likelihood curves about equally in every direction.
     units = 1 / np.sqrt(np.append(counts[:-1].sum(axis=1) / 4, counts) + 1)
 

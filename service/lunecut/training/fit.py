@@ -54,34 +54,38 @@ def fit_list(
     weights = _class_weights(codes, classes, options)
     features = learn_features(columns)
     raw = raw_matrix(features, columns)
-    notes = []
+    notes: list[str] = []
+
+    def edited() -> tuple[Floats, Integers]:
+        findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.2, 0.4))
+        notes.append(f"Editing left out {findings.summary.removed:,} of {len(codes):,} rows first.")
+        return raw[findings.kept], findings.labels
 
     # One thread: the matrices are small, and sums split between threads would round differently on each machine.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        study = Study(features, raw, codes, options.random_state)
-        progress(0.2)
-        kept = None
-        if options.edit is True or (options.edit == "auto" and options.strategy == "auto" and _needs_editing(study)):
-            findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.2, 0.4))
-            notes.append(f"Editing left out {findings.summary.removed:,} of {len(codes):,} rows first.")
-            kept = (raw[findings.kept], findings.labels) if findings.summary.flagged else None
-        elif options.strategy == "auto":
-            notes.append(_on_labels(study))
-
-        growing = _between(progress, 0.4, 0.95)
         if options.strategy == "strict":
+            rows = edited() if options.edit is True else (raw, codes)
             judge = validation and (raw_matrix(features, validation[0]), validation[1])
-            strict = grow_strict(features, *(kept or (raw, codes)), len(classes), options, growing, judge, weights)
+            growing = _between(progress, 0.4 if options.edit is True else 0.0, 0.9)
+            strict = grow_strict(features, *rows, len(classes), options, growing, judge, weights)
             grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
             notes += strict.notes
+            study = Study(features, raw, codes, options.random_state)
+            lesson = study.lesson
         else:
-            source = Study(features, *kept, options.random_state) if kept else study
-            grown = grow_auto(source, weights[source.present], options.max_steps, growing)
+            study = source = Study(features, raw, codes, options.random_state)
+            progress(0.2)
+            # The teacher discounts wrong labels as well as editing does, but only in the rows that it has seen.
+            is_long = study.samples.count > 2
+            if options.edit is True or (options.edit == "auto" and is_long and study.noise >= HEAVY_NOISE):
+                source = Study(features, *edited(), options.random_state)
+            else:
+                notes.append(_on_labels(study))
+            grown = grow_auto(source, weights[source.present], options.max_steps, _between(progress, 0.4, 0.95))
             notes.append(_on_size(grown, len(features), options))
-        # Always on the labels as given: edited ones would flatter. A short list cannot have learned a very long table
-        # by heart, and by now may know more of it than the teacher.
-        is_long = options.strategy == "auto" and study.samples.count > 2
-        lesson = study.plain_lesson(1) if is_long else study.lesson
+            # A short list cannot have learned a long table by heart, and by now may know more of it than the teacher.
+            lesson = study.plain_lesson(1) if is_long else study.lesson
+        # On the labels as given: edited ones would flatter.
         calibration = calibrate(study, grown, lesson.weighted(weights[study.present]), len(classes))
         *steps, default = _outcomes(features, grown, raw, codes)
 
@@ -98,11 +102,6 @@ def fit_list(
     )
     progress(1.0)
     return Fitted(model, notes)
-
-
-def _needs_editing(study: Study) -> bool:
-    """The teacher discounts wrong labels as well as editing does, but only in the rows that it has seen."""
-    return study.samples.count > 2 and study.noise >= HEAVY_NOISE
 
 
 def _on_labels(study: Study) -> str:
