@@ -142,7 +142,14 @@ def measured(prepare, call):
             _, seconds = timed(call, prepared, clock=time.perf_counter)
     except AssertionError as error:
         return "stopped" if "LUNECUT_JOB_SECONDS" in str(error) else "refused"
-    return f"{seconds:.2f} s, {gained[0]:.0f} MB"
+    return f"{seconds:.3f} s, {gained[0]:.0f} MB"
+
+
+def once_warm(server, prepare, call):
+    """A stopped job's process is replaced. Wait for that, so that the next figure does not include it."""
+    if (figure := measured(prepare, call)) == "stopped":
+        server.edit(server.upload()["id"], decisions=[])
+    return figure
 
 
 def long_lists(server):
@@ -195,7 +202,8 @@ def main():
                 *(features_of(server, make_table(count, *rest)) for count in (rows, 10 * rows)), strict=True
             ):
                 if any(word in sizes[0][0] for word in options.features):
-                    print(f"| {sizes[0][0]} |", *(f"{measured(*calls)} |" for _, *calls in sizes), flush=True)
+                    figures = [once_warm(server, *calls) for _, *calls in sizes]
+                    print(f"| {sizes[0][0]} | {' | '.join(figures)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lunecut.errors import LunecutError
+from lunecut.processes import collect_less_often
 
 if TYPE_CHECKING:
     from lunecut.settings import Settings
@@ -17,6 +18,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _start() -> None:
+    collect_less_often()
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Child processes for work that would stall an event loop, and that must be stoppable at once."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import pkgutil
@@ -115,6 +116,11 @@ class ProcessPool:
             child.process.kill()
 
 
+def collect_less_often() -> None:
+    """Imports and parsed bodies make many objects and few cycles, so collecting at the usual pace is waste."""
+    gc.set_threshold(50_000)
+
+
 def exit_with_parent() -> None:
     """Call in a child, so that it is no orphan after `kill -9` of its parent."""
 
@@ -129,6 +135,7 @@ def exit_with_parent() -> None:
 
 def _answer_calls(connection: Connection, prepare: str | None) -> None:
     exit_with_parent()
+    collect_less_often()
     os.setpgid(0, 0)  # a signal to the whole group must not cut short a call that the parent is draining
     os.nice(5)  # predictions come first
     if prepare:

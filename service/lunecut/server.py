@@ -16,7 +16,7 @@ from lunecut.api.gateway import Gateway
 from lunecut.demo import run_demo
 from lunecut.jobs.embedded import embedded_worker
 from lunecut.logs import configure_logs, log
-from lunecut.processes import exit_with_parent
+from lunecut.processes import collect_less_often, exit_with_parent
 from lunecut.serving.meter import FOLDER_VARIABLE
 from lunecut.settings import Settings
 
@@ -62,8 +62,8 @@ def application() -> Gateway:
     configure_logs(settings)
     if FOLDER_VARIABLE in os.environ:
         exit_with_parent()
+        collect_less_often()
     app = create_app(settings, warm_helper=bool(os.environ[JOBS_VARIABLE]))
     # A full collection over everything imported would stall every request for tens of milliseconds.
     gc.freeze()
-    gc.set_threshold(20_000)
     return app

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from tempfile import TemporaryFile
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
@@ -28,7 +28,7 @@ TASKS = "lunecut.api.tasks"
 
 class Service:
     def __init__(self, settings: Settings, warm_helper: bool) -> None:
-        threadpool_limits(1)  # on a busy machine, BLAS threads stall a batch for milliseconds
+        _use_one_blas_thread()
         self.settings = settings
         self.database = Database(database_url(settings))
         self.queue = JobQueue(self.database, settings.max_queued_jobs)
@@ -100,5 +100,12 @@ class Service:
         return handle
 
 
+@cache
+def _use_one_blas_thread() -> None:
+    """On a busy machine BLAS's threads wait on each other, and a request takes ten times as long."""
+    threadpool_limits(1)
+
+
 def _call_task(task: str, *arguments: Any) -> Any:
+    _use_one_blas_thread()
     return pkgutil.resolve_name(f"{TASKS}.{task}")(*arguments)
