@@ -175,3 +175,7 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_edit_parts_source_id"), "edit_parts", ["source_id"], unique=False)
     op.execute("INSERT INTO registry (id, revision) VALUES (1, 0)")
+    if op.get_bind().dialect.name == "postgresql":
+        # Parts are compressed already, and trying again makes storing one three times as slow.
+        for table in ("dataset_parts", "edit_parts"):
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN data SET STORAGE EXTERNAL")
