@@ -34,7 +34,7 @@ def test_a_stored_database_and_model_open_whole(folder, tmp_path):
     calls = json.loads(gzip.decompress((folder / "replies.json.gz").read_bytes()))
     with Server(f"sqlite:///{tmp_path}/db", "--no-jobs") as server:
         for method, path, body, reply in calls:
-            assert_holds(server.call(method, path, body), reply)
+            assert_holds(server.http.request(method, f"/api/v1{path}", json=body).json(), reply)
         server.call("POST", "/models/imported/import", (folder / "model.json").read_bytes())
         *_, body, reply = calls[-1]
         assert_holds(server.predict("imported", body["rows"])["confidence"], reply["confidence"])

@@ -12,7 +12,8 @@ from lunecut.options.training import TrainOptions
 
 
 @parametrize_with_checks([AsymmetricClassifier()])
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
     check(estimator)
 
 
