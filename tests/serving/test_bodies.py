@@ -64,6 +64,10 @@ def test_every_json_form_agrees_with_python(version, classifier, gaps):
     assert by_rows(version, [dict(zip(version.names, row, strict=True)) for row in rows])["labels"] == expected
     for data in (rows, [cell for row in rows for cell in row]):
         assert by_tensors(version, [{"name": "x", "shape": [600, 3], "datatype": "FP64", "data": data}]) == expected
+    first = [
+        {"name": n, "shape": [1], "datatype": "FP64", "data": [c]} for n, c in zip(version.names, rows[0], strict=True)
+    ]
+    assert by_tensors(version, first[::-1]) == expected[:1]
     columns = zip(version.names, zip(*rows, strict=True), strict=True)
     assert (
         by_tensors(version, [{"name": n, "shape": [600], "datatype": "FP64", "data": c} for n, c in columns])
@@ -161,6 +165,11 @@ def test_the_bulk_shortcut_takes_categories_dates_and_gaps():
         MIXED, '{"rows": [[1.5, "null", "1970-01-03"], [null, 7, 4], [2, "é", null], [2, null, ""]]}'.encode()
     )
     np.testing.assert_equal(raw, [[1.5, 1, 2], [np.nan, 0, 4], [2, UNSEEN, np.nan], [2, np.nan, np.nan]])
+
+
+def test_numbers_in_an_array_are_read_as_the_same_cells_in_a_list():
+    cells = [1.5, 7.0, 3.0, None, None, None, 2.0, 8.0, 4.5]
+    np.testing.assert_equal(MIXED.read_numbers(np.array(cells, float)), MIXED.read(cells))
 
 
 def test_a_category_is_the_same_however_it_is_typed():

@@ -33,6 +33,16 @@ class CellReader:
         except UNREADABLE:
             raise self._first_fault(cells) from None
 
+    def read_numbers(self, numbers: Floats) -> Floats:
+        """The same for cells that are all numbers, with NaN for a missing one."""
+        raw = numbers.reshape(-1, len(self.features))
+        if self.converters:
+            raw = raw.copy()
+            for index, convert in self.converters.items():
+                distinct, codes = np.unique(raw[:, index], return_inverse=True)
+                raw[:, index] = np.array([cell if cell != cell else convert(cell) for cell in distinct.tolist()])[codes]
+        return raw
+
     def _first_fault(self, cells: list[Any]) -> InvalidInput:
         for position, cell in enumerate(cells):
             row, index = divmod(position, len(self.features))

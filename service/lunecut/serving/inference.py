@@ -106,25 +106,23 @@ def _read_inputs(version: LoadedVersion, tensors: list[Tensor], binary: memoryvi
 
 
 def _from_columns(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]) -> Floats:
-    columns: list[Floats] = []
-    for name, reader in zip(version.names, version.column_readers, strict=True):
+    columns: list[Any] = []
+    for name in version.names:
         if name not in by_name:
             raise InvalidInput(
                 f"There is no input {name!r}. Send one for each feature, or one [rows, features] tensor."
             )
         tensor, values = by_name[name]
-        if len(values) != tensor.shape[0] or (columns and len(values) != columns[0].size):
+        if len(values) != tensor.shape[0] or (columns and len(values) != len(columns[0])):
             raise InvalidInput(f"Input {name!r} has shape {tensor.shape}. Each feature needs one value for every row.")
-        columns.append(_matrix(reader, values).T)
-    return np.concatenate(columns).T
+        columns.append(values)
+    if len(columns[0]) == 1 and set(map(type, columns)) == {list}:  # one row is quicker to read whole
+        return version.cells.read([column[0] for column in columns])
+    return np.concatenate([_matrix(*pair).T for pair in zip(version.column_readers, columns, strict=True)]).T
 
 
-def _matrix(reader: CellReader, values: NDArray[Any] | list[Any]) -> Floats:
-    if isinstance(values, list):
-        return reader.read(values)
-    if reader.converters or values.dtype != np.float64:
-        return reader.read([None if value != value else value for value in values.tolist()])
-    return values.reshape(-1, len(reader.features))
+def _matrix(reader: CellReader, values: Floats | list[Any]) -> Floats:
+    return reader.read(values) if isinstance(values, list) else reader.read_numbers(values)
 
 
 def _reply(version: LoadedVersion, request: Request, margins: Floats, steps: Integers) -> Reply:

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 import simdjson
-from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
+from lunecut.records import Floats
 from lunecut.serving.documents import flat_numbers
 
 NUMERIC_TYPES = {
@@ -40,7 +40,7 @@ class Tensor(msgspec.Struct):
         return self.parameters.binary_data_size if self.parameters else None
 
 
-def tensor_values(tensor: Tensor, binary: memoryview | None) -> NDArray[Any] | list[Any]:
+def tensor_values(tensor: Tensor, binary: memoryview | None) -> Floats | list[Any]:
     """Flat, row after row: an array of numbers, or a list of any cells."""
     if tensor.datatype not in NUMERIC_TYPES and tensor.datatype != "BYTES":
         raise InvalidInput(f"Input {tensor.name!r} has the unknown datatype {tensor.datatype[:20]!r}.")
@@ -55,7 +55,7 @@ def pack_texts(texts: Iterable[str]) -> list[bytes]:
     return [LENGTH.pack(len(encoded)) + encoded for encoded in map(str.encode, texts)]
 
 
-def _from_json(tensor: Tensor) -> NDArray[Any] | list[Any]:
+def _from_json(tensor: Tensor) -> Floats | list[Any]:
     cells: list[Any] | simdjson.Array | None = tensor.data
     if isinstance(cells, simdjson.Array):
         if (numbers := flat_numbers(cells)) is not None:
@@ -68,19 +68,21 @@ def _from_json(tensor: Tensor) -> NDArray[Any] | list[Any]:
     return cells
 
 
-def _from_binary(tensor: Tensor, binary: memoryview) -> NDArray[Any] | list[Any]:
+def _from_binary(tensor: Tensor, binary: memoryview) -> Floats | list[Any]:
     try:
         if tensor.datatype == "BYTES":
             return _unpack_texts(bytes(binary))
         values = np.frombuffer(binary, NUMERIC_TYPES[tensor.datatype])
     except (ValueError, struct.error):
         raise InvalidInput(f"The bytes of input {tensor.name!r} are not whole {tensor.datatype} elements.") from None
+    if tensor.datatype == "BOOL":  # as a category, true is not 1
+        return list(values.tolist())
     if tensor.datatype == "BF16":  # the upper half of a float32
         values = (values.astype(np.uint32) << 16).view(np.float32)
     if values.dtype == np.float64:
         return values if values.flags.aligned else values.copy()
     with np.errstate(invalid="ignore"):  # a signalling NaN is a missing value like any other
-        return values if tensor.datatype == "BOOL" else values.astype(np.float64)
+        return values.astype(np.float64)
 
 
 def _unpack_texts(binary: bytes) -> list[str]:

@@ -1,6 +1,7 @@
 """Tables at rest: runs of rows, each a compressed Arrow IPC stream that can be read without the others."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from lunecut.tables.description import TableDescription
 from lunecut.tables.table import Stored, Table
 
 PART_BYTES = 6 * 2**20  # as a table in memory
+MAX_THREADS = 4
 
-_WRITING = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", compression_level=1), use_threads=False)
 _CODED = pa.dictionary(pa.int32(), pa.string())
 _READING = pa.ipc.IpcReadOptions(use_threads=False)
 
@@ -34,12 +35,17 @@ def to_parts(table: Table) -> Iterator[Part]:
     step = max(1, PART_BYTES * len(table) // max(size, 1))
     slicers = [_slicer(column) for column in table.cells.values()]
     names = [str(index) for index in range(len(slicers))]
-    for first in range(0, len(table), step):
+
+    def part_at(first: int) -> Part:
         batch = pa.RecordBatch.from_arrays([slicer(slice(first, first + step)) for slicer in slicers], names=names)
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, batch.schema, options=_WRITING) as writer:
+        options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", compression_level=1), use_threads=False)
+        with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
             writer.write_batch(batch)
-        yield Part(first, len(batch), sink.getvalue().to_pybytes())
+        return Part(first, len(batch), sink.getvalue().to_pybytes())
+
+    with ThreadPoolExecutor(min(pa.cpu_count(), MAX_THREADS)) as threads:
+        yield from threads.map(part_at, range(0, len(table), step))
 
 
 def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:

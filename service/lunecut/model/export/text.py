@@ -4,7 +4,7 @@ import re
 
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.rules import Rule, readable_steps
-from lunecut.model.wording import name_text, quoted, value_text
+from lunecut.model.wording import name_text, quoted, rounded, value_text
 
 WIDTH = 100
 
@@ -16,7 +16,11 @@ def to_text(model: DecisionList) -> str:
     if any(weight.text in rule.text and weight.text.startswith("[") for rule in rules for weight in rule.weights):
         blocks.append("[...] is 1 where it holds, and otherwise 0.")
     numeric = {weight.feature for weight in weights if weight.kind in ("value", "square")}
-    fills = [f"{name_text(f.name)} = {value_text(f, f.fill)}" for f in model.features if f.name in numeric]
+    fills = [
+        f"{name_text(f.name)} = {value_text(f, rounded(f.fill, f.high - f.low))}"
+        for f in model.features
+        if f.name in numeric
+    ]
     if fills:
         blocks.append(_wrapped(["A missing number counts as", *(f"{fill}," for fill in fills[:-1]), f"{fills[-1]}."]))
     return "\n\n".join(blocks) + "\n"
