@@ -10,7 +10,7 @@ import pytest
 
 from lunecut.example import EXAMPLE_ROW
 from tests.production.processes import has_exited, is_idle, job_process
-from tests.server import Process, Server, eventually, new_name
+from tests.server import Process, Server, eventually, new_name, open_database
 
 IMPATIENT = {"worker_silence_seconds": 3, "job_attempts": 2}
 
@@ -88,6 +88,19 @@ def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endles
     with ready_worker(api, job_seconds=0.5):
         job = api.call("GET", path, wait=120)
     assert job["status"] == "failed" and "LUNECUT_JOB_SECONDS" in job["error"]
+
+
+def test_a_job_whose_result_the_database_refuses_fails_in_the_end(postgres_url):
+    full_disk = """
+        CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
+        CREATE TRIGGER refuse BEFORE INSERT ON edits EXECUTE FUNCTION refuse()
+    """
+    with Server(postgres_url) as server, open_database(postgres_url) as database:
+        database.write(lambda session: session.connection().exec_driver_sql(full_disk))
+        dataset = server.upload()
+        job = server.call("POST", f"/datasets/{dataset['id']}/edits", {}, wait=300)
+        assert job["status"] == "failed" and "disk space" in job["error"]
+        assert server.items("/datasets") == [dataset]
 
 
 def test_twenty_trainings_at_once_get_twenty_numbers(api):

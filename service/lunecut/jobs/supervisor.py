@@ -18,6 +18,7 @@ from lunecut.store.database import Database
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 RETRY_SECONDS = 1
+MAX_INTERRUPTIONS = 5
 
 
 class Supervisor:
@@ -31,6 +32,7 @@ class Supervisor:
 
     async def see_through(self, job_id: str) -> None:
         cause = "The worker died each time, most likely for lack of memory."
+        interruptions = 0
         while attempt := await self._write(jobs.start_attempt, job_id):
             if attempt > self.settings.job_attempts:
                 await self._write(jobs.put_back, job_id)
@@ -43,8 +45,11 @@ class Supervisor:
                 return
             except ChildDied as error:
                 cause = str(error)
-            except Unavailable:
+            except Unavailable as error:
                 await self._write(jobs.put_back, job_id)
+                # Small writes work, so failing time after time is no outage, and must not hold up the queue for ever.
+                if (interruptions := interruptions + 1) == MAX_INTERRUPTIONS:
+                    await self._fail(job_id, "The database keeps refusing this job. Check its disk space.", error)
                 await asyncio.sleep(RETRY_SECONDS)
             except Exception as error:
                 await self._fail(job_id, self._explain(error), None if isinstance(error, LunecutError) else error)
