@@ -104,6 +104,12 @@ def test_a_large_table_is_judged_in_regions_and_says_so():
     assert any("3 compact regions" in note for note in editor.report_.notes)
 
 
+def test_a_long_table_does_not_hide_light_noise_in_its_overlap():
+    points, truth = blobs(60_000, gap=3.5)
+    labels = flipped(truth, 0.025)
+    assert f1_score(labels != truth, flags(points, labels)[0]) > 0.6
+
+
 def test_many_classes():
     random = np.random.default_rng(0)
     truth = np.repeat(np.arange(120), 15)

@@ -20,7 +20,9 @@ BIAS_PENALTY = 0.05
 
 # The rows most surely of a class are taken to belong to it, and more firmly as their labels agree.
 ANCHOR_SHARE = 0.2
-ANCHOR_WEIGHT = 0.5
+# A long table outweighs the priors above, and would read a low, steady noise as overlap. So its anchors count more.
+ANCHOR_ROWS = (2**13, 2**15)
+ANCHOR_WEIGHTS = (0.5, 2.0)
 ANCHOR_PURITY = (0.7, 0.95)
 
 START_WEIGHT = 2.0
@@ -68,7 +70,7 @@ class NoiseProblem:
         purity = np.diag(counts) / (counts.sum(axis=1) + 1)
         # Pure anchors prove nothing unless a second class can be recognised too.
         purity = np.minimum(purity, (purity + np.sort(purity)[-2]) / 2)
-        trust = np.interp(purity, ANCHOR_PURITY, (0, ANCHOR_WEIGHT))
+        trust = np.interp(purity, ANCHOR_PURITY, (0, np.interp(sizes.sum(), ANCHOR_ROWS, ANCHOR_WEIGHTS)))
         self.anchor_sizes = trust[self.anchors[0]] * sizes[self.anchors[1]]
         self.observed = sizes + np.bincount(self.anchors[1], self.anchor_sizes, len(sizes))
 
