@@ -13,7 +13,8 @@ from lunecut.serving.cells import UNREADABLE, CellReader
 from lunecut.serving.documents import flat_numbers, parse_document
 
 START = re.compile(rb'\s*\{\s*"rows"\s*:\s*(?=\[\s*\[)')
-TEXT = 8e99  # stands in for each string while the numbers are parsed. Like a gap, it is too large to be a value
+STAND_IN = "8e99"  # for each string while the numbers are parsed. Like a gap, it is too large to be a value
+TEXT = float(STAND_IN)
 
 
 def read_bulk(reader: CellReader, body: bytes) -> Floats | None:
@@ -23,7 +24,7 @@ def read_bulk(reader: CellReader, body: bytes) -> Floats | None:
         if not reader.converters:
             return _numbers(body, len(reader.features))
         pieces = body[start.end() :].decode().split('"')
-        raw = _numbers(start[0] + "8e99".join(pieces[::2]).encode(), len(reader.features))
+        raw = _numbers(start[0] + STAND_IN.join(pieces[::2]).encode(), len(reader.features))
         return None if raw is None else _with_texts(reader, raw, pieces[1::2])
     except UNREADABLE:
         return None

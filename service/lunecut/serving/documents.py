@@ -12,7 +12,7 @@ from lunecut.records import Floats
 BULK_BYTES = 4096  # below this, msgspec is quicker
 # simdjson's quick path takes only numbers, so a null is overwritten with one that is too large to be a value.
 NULL, GAP_TEXT = np.frombuffer(b"null", np.uint8), np.frombuffer(b"9e99", np.uint8)
-GAP = 9e99
+GAP = float(GAP_TEXT.tobytes())
 LAST_ARRAY = re.compile(rb'"\s*:\s*\[')
 
 

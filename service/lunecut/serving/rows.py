@@ -24,7 +24,6 @@ class Rows(msgspec.Struct):
 
 
 decode_rows = msgspec.json.Decoder(Rows).decode
-encode = msgspec.json.Encoder(enc_hook=dict).encode
 
 
 def answer_rows(version: LoadedVersion, body: bytes, extras: Extras) -> Reply:
@@ -46,7 +45,7 @@ def reply_with_json(version: LoadedVersion, raw: Floats, extras: Extras) -> Repl
         prediction |= {"classes": version.classes, "probabilities": calibrator.probabilities(margins, steps).tolist()}
     if extras.explain:
         prediction["explanations"] = explain(version.walker, raw)
-    return Reply(encode(prediction))
+    return Reply(msgspec.json.encode(prediction))
 
 
 def _read_rows(version: LoadedVersion, body: bytes) -> Floats:
