@@ -1,5 +1,7 @@
 """How to read a table file. Whatever is left unset is told from the content."""
 
+import codecs
+from contextlib import suppress
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -9,11 +11,14 @@ from lunecut.records import Record
 Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
 
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " ", "spaces": " "}
+NO_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 
 class ReadOptions(Record):
     label: Text | None = None
     """The label column. By default the last one."""
+    encoding: Text | None = None
+    """The encoding of a text file, such as `cp1251` or `shift_jis`."""
     separator: str | None = None
     """`comma`, `semicolon`, `tab`, `pipe`, `space` (runs of spaces), or one punctuation character."""
     decimal: Literal[".", ","] | None = None
@@ -44,6 +49,17 @@ class ReadOptions(Record):
     """Labels such as `NA` and `?`: leave their rows out, or keep them as a class."""
     label_is_class: bool = False
     """Accept a label column that looks like a measurement or an identifier."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        if encoding is None:
+            return None
+        with suppress(LookupError, UnicodeError):
+            "a".encode(encoding)  # refuses codecs such as base64
+            if (name := codecs.lookup(encoding).name) not in NO_FILE_ENCODINGS:
+                return name
+        raise ValueError("Use the name of an encoding, such as utf-8, cp1252, cp1251, shift_jis or gbk")
 
     @field_validator("separator")
     @classmethod

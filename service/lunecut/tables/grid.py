@@ -31,8 +31,8 @@ class Request:
     limits: TableLimits
     names: Sequence[str] = ()
     """Columns that the file should have."""
-    usual_header: bool = True
-    """What to assume when the cells do not tell."""
+    earlier: Detected = field(default_factory=Detected)
+    """The form of the file that this one should be read like, to assume where its own content does not tell."""
 
     def check_size(self, rows: int, columns: int) -> None:
         if columns > self.limits.max_columns:

@@ -195,7 +195,7 @@ class _Head:
             return _are_numeric_names(row, words)
         if len(self.rows) == 1 and any(map(is_value, row)):
             return False
-        return self.request.usual_header and "?" not in row
+        return self.request.earlier.header and "?" not in row
 
     def _below_units(self, header: int) -> int:
         first = header + 1

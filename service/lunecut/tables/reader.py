@@ -9,7 +9,7 @@ from lunecut.options.limits import TableLimits
 from lunecut.options.reading import ReadOptions
 from lunecut.tables import identifiers
 from lunecut.tables.categories import respelled
-from lunecut.tables.description import ColumnDescription, Kind, TableDescription
+from lunecut.tables.description import ColumnDescription, Detected, Kind, TableDescription
 from lunecut.tables.grid import Request
 from lunecut.tables.headed import FORM_OPTIONS, open_like, open_named
 from lunecut.tables.kinds import ColumnReader
@@ -25,7 +25,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     """`like` lends its label, its columns' names, kinds and formats, and the options that it was read with."""
     given, options = options, _inherit(options, like)
     if like:
-        request = Request(options, limits, like.names(), like.detected.header)
+        request = Request(options, limits, like.names(), like.detected)
         grid = open_like(data, request, [like.names()], [options.label or like.label], like.options)
     else:
         request = Request(options, limits, [options.label] if options.label else [])
@@ -82,7 +82,7 @@ def read_for_prediction(
         options = options.model_copy(update={"uneven_rows": None})  # each row sent gets its prediction
     wanted = [feature.name for feature in features]
     orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
-    request = Request(options, limits, orders[0], like.detected.header if like else True)
+    request = Request(options, limits, orders[0], like.detected if like else Detected())
     grid = open_like(data, request, orders, wanted, like.options if like else ReadOptions())
     positions = {name: index for index, name in enumerate(grid.names)}
     if absent := [name for name in wanted if name not in positions]:
@@ -119,7 +119,7 @@ def _inherit(options: ReadOptions, like: TableDescription | None) -> ReadOptions
     if like is None:
         return options
     given = options.model_dump(exclude_defaults=True)
-    inherited = like.options.model_dump(exclude_defaults=True, exclude={*FORM_OPTIONS, "decimal"}) | {
+    inherited = like.options.model_dump(exclude_defaults=True, exclude={*FORM_OPTIONS, "decimal", "encoding"}) | {
         "label": like.label
     }
     overridden = {name for kind in KINDS for name in getattr(options, kind)}

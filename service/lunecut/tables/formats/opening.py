@@ -39,7 +39,7 @@ def open_grid(data: bytes, request: Request) -> Grid:
             return read_workbook(data, request, zipped_workbook).noting(compression=compression)
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:100]):
         return read_parquet(data, request).noting(compression=compression)
-    data, encoding = as_utf8(data)
+    data, encoding = as_utf8(data, request)
     read = read_json if is_json(data) else read_arff if is_arff(data) else read_delimited
     return read(data, request).noting(compression=compression, encoding=encoding)
 

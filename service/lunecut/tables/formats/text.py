@@ -3,24 +3,31 @@
 import codecs
 import re
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
 
 from lunecut.errors import InvalidInput
+from lunecut.tables.grid import Request
+
+# A few accents among digits are too little evidence: chardet then scores many code pages within this much of each
+# other, and alone it reads `Köln` as Chinese and `Variété` as Thai.
+WESTERN_HEAD_START = 0.02
 
 _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _FENCED = re.compile(rb"\s*```\w*\r?\n(.*)```\s*", re.DOTALL)
 
 
-def as_utf8(data: bytes) -> tuple[bytes, str]:
+def as_utf8(data: bytes, request: Request) -> tuple[bytes, str]:
     """The text without byte order mark or NUL, and the encoding that it had."""
-    encoding = "utf-8"
-    if not _is_utf8(data):
-        found = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0).best()
-        if found is None:
-            raise _not_a_table()
-        data, encoding = str(found).encode(), found.encoding.replace("_", "-")
+    encoding = request.options.encoding or "utf-8"
+    if encoding != "utf-8" or not _is_utf8(data):
+        encoding = request.options.encoding or _likeliest_encoding(data, request.earlier.encoding)
+        try:
+            data = data.decode(encoding).encode()
+        except UnicodeError as error:
+            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InvalidInput(f"Line {line:,} is not {encoding} text. Save as UTF-8, or set encoding=.") from None
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
@@ -34,6 +41,17 @@ def as_utf8(data: bytes) -> tuple[bytes, str]:
     if not data or data.isspace():
         raise InvalidInput("The file is empty.")
     return data, encoding
+
+
+def _likeliest_encoding(data: bytes, earlier: str | None) -> str:
+    """A few rows say little of their code page, so that of the earlier file holds, unless this one is UTF-16."""
+    if earlier and not earlier.startswith("utf") and b"\0" not in data[:1000]:
+        return earlier
+    guesses = chardet.detect_all(data, ignore_threshold=True, prefer_superset=True, compat_names=False)
+    best = max(guesses, key=lambda guess: guess["confidence"] + WESTERN_HEAD_START * (guess["encoding"] == "cp1252"))
+    if best["encoding"] is None:
+        raise _not_a_table()
+    return best["encoding"]
 
 
 def _is_utf8(data: bytes) -> bool:
