@@ -23,8 +23,12 @@ def edit_labels(
     classes: list[str],
     options: EditOptions,
     progress: Callable[[float], None] = lambda share: None,
+    groups: Integers | None = None,
 ) -> Findings:
-    """Find the suspect labels, and say which rows stay. `codes` index `classes`; `progress` is told 0 to 1."""
+    """Find the suspect labels, and say which rows stay. `codes` index `classes`; `progress` is told 0 to 1.
+
+    `groups` numbers the rows that belong together, and is negative for a row that stands alone.
+    """
     if not len(codes) or not columns.by_name:
         raise InvalidInput("The table is empty. Editing needs at least one row and one feature column.")
     if len(columns) != len(codes):

@@ -42,10 +42,12 @@ def fit_list(
     options: TrainOptions,
     progress: Progress = lambda share: None,
     validation: tuple[Columns, Integers] | None = None,
+    groups: Integers | None = None,
 ) -> Fitted:
     """Learn a list from rows whose labels are `codes`, indices into `classes`. `progress` is told 0 to 1.
 
-    Only `selection="validation"` of the strict strategy reads `validation`.
+    Only `selection="validation"` of the strict strategy reads `validation`. `groups` numbers the rows that belong
+    together, and is negative for a row that stands alone.
     """
     if not len(codes) or not columns.by_name:
         raise InvalidInput("The table is empty. Training needs at least one row and one feature column.")
@@ -57,7 +59,7 @@ def fit_list(
     notes: list[str] = []
 
     def edited() -> tuple[Floats, Integers]:
-        findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.2, 0.4))
+        findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.2, 0.4), groups)
         notes.append(f"Editing left out {findings.summary.removed:,} of {len(codes):,} rows first.")
         return raw[findings.kept], findings.labels
 

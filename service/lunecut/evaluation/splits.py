@@ -1,0 +1,123 @@
+"""Which rows may not be parted, and splits that keep them together.
+
+A model that is scored on a copy of a training row, or on another row of the same customer, is scored on its memory.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lunecut.features.columns import Categories, Column, Columns
+from lunecut.records import Integers
+
+# A join or a second export repeats a row a few times. A row seen this often may be a kind of row, such as an idle
+# account or a cell of a cross table, that fresh rows will repeat too.
+MANY_REPEATS = 30
+COMMON_SHARE = 0.1  # half of a fold: a larger set of like rows would be most of the score, or none of it
+FEW_VALUES = 12  # flags, ratings and months, as against measurements
+# Columns that depend on each other leave some of their combinations empty, so a table may fall short of chance.
+NEAR_CHANCE = 0.8
+
+
+def units(columns: Columns, groups: Integers | None) -> Integers:
+    """Each row's unit, numbered from 0 in order of first appearance.
+
+    A unit is closed under two ties: rows with the same features, and rows of one group. A negative group is none.
+    Rows that are alike by chance are not tied, because fresh rows would be just as alike.
+    """
+    copies = _first_copies(columns)
+    if groups is None:
+        return _ranks(copies)
+    mates = np.where(groups < 0, np.arange(len(groups)), _first_equals(groups))
+    joined = _closure(mates, copies)
+    # Where like rows chain most groups into one, no split could honour both ties, and the groups were stated.
+    chained = np.bincount(joined).max(initial=0) - np.bincount(mates).max(initial=0) > len(groups) / 2
+    return _ranks(mates if chained else joined)
+
+
+def folds(codes: Integers, units: Integers, count: int, seed: int) -> Integers:
+    """Each row's fold, below `count`. A unit lies in one fold, and each class is spread as evenly as that allows.
+
+    With fewer units than folds, some folds are empty. `units` may have gaps, as those of a subset of rows do.
+    """
+    if not len(codes):
+        return np.zeros(0, np.intp)
+    units = _ranks(units)
+    sizes, class_sizes = np.bincount(units), np.bincount(codes)
+    rarity = np.argsort(np.argsort(class_sizes, kind="stable"))[codes]
+    rarest = np.full(len(sizes), len(class_sizes))
+    np.minimum.at(rarest, units, rarity)
+    of_rarest = np.bincount(units[rarity == rarest[units]])
+    # Units are dealt like cards, by their rarest class and then by size, so like units go to different folds.
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(len(sizes))
+    order = shuffled[np.lexsort((-sizes[shuffled], -of_rarest[shuffled], rarest[shuffled]))]
+    dealt = np.empty(len(sizes), np.intp)
+    dealt[order] = rng.permutation(count)[np.arange(len(sizes)) % count]
+    return dealt[units]
+
+
+def fingerprints(columns: Iterable[Column], rows: int) -> NDArray[np.uint64]:
+    """A hash of each row. Among a million different rows, two share one about once in 40 million tables."""
+    hashes = np.zeros(rows, np.uint64)
+    for column in columns:
+        if isinstance(column, Categories):
+            hashes += column.codes.astype(np.uint64)
+        else:  # -0 is 0, and NaN has many bit patterns
+            hashes += np.where(np.isnan(column), np.nan, np.add(column, 0.0, dtype=np.float64)).view(np.uint64)
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's, which spread every bit
+            hashes ^= hashes >> np.uint64(31)
+            hashes *= np.uint64(multiplier)
+    return hashes
+
+
+def _first_copies(columns: Columns) -> Integers:
+    """For each row, the first row that it is a copy of, or else itself."""
+    own = np.arange(len(columns))
+    firsts = _first_equals(fingerprints(columns.by_name.values(), len(columns)))
+    if _alike_by_chance(columns, np.flatnonzero(firsts == own)):
+        return own
+    repeats = np.bincount(firsts)[firsts]
+    return np.where(repeats > max(MANY_REPEATS, COMMON_SHARE * len(own)), own, firsts)
+
+
+def _alike_by_chance(columns: Columns, distinct: Integers) -> bool:
+    """Whether the columns allow so few different rows that the table has used most of them up."""
+    rows = len(columns)
+    if not rows or len(distinct) > rows / 2:
+        return False  # most rows stand alone, so tying the others costs little even if it is needless
+    sampled = list(columns[distinct].by_name.values())
+    values = [len(np.unique(fingerprints([column], len(distinct)))) for column in sampled]
+    coarse = all(
+        isinstance(column, Categories) or count <= FEW_VALUES for column, count in zip(sampled, values, strict=True)
+    )
+    if coarse and rows >= MANY_REPEATS * len(distinct):
+        return True
+    if not coarse and sum(count > 1 for count in values) == 1:
+        return False  # shuffling a lone measurement would tell nothing
+    # Shuffling each column by itself breaks up true copies, and leaves as many like rows as chance makes.
+    rng = np.random.default_rng(0)
+    shuffled = fingerprints((column[rng.permutation(rows)] for column in columns.by_name.values()), rows)
+    return len(distinct) >= NEAR_CHANCE * len(np.unique(shuffled))
+
+
+def _first_equals(keys: NDArray[np.uint64] | Integers) -> Integers:
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[places]
+
+
+def _closure(firsts: Integers, others: Integers) -> Integers:
+    """The first row of each connected set, where row i is tied to rows `firsts[i]` and `others[i]`."""
+    roots = firsts.copy()
+    while (apart := roots != roots[others]).any():
+        ends = roots[apart], roots[others[apart]]
+        np.minimum.at(roots, np.maximum(*ends), np.minimum(*ends))
+        while (roots != (above := roots[roots])).any():
+            roots = above
+    return roots
+
+
+def _ranks(numbers: Integers) -> Integers:
+    """The same order without gaps."""
+    return (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]
