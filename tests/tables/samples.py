@@ -56,8 +56,8 @@ def workbook(**sheets):
     return saved.getvalue()
 
 
-def parquet(columns):
-    pq.write_table(pa.table(columns), saved := io.BytesIO())
+def parquet(columns, **format):
+    pq.write_table(pa.table(columns), saved := io.BytesIO(), **format)
     return saved.getvalue()
 
 

@@ -11,6 +11,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from lunecut.errors import InvalidInput
 from lunecut.features.schema import learn_features, raw_matrix
 from tests.tables.samples import CLEAN, NAMES, ROWS, delimited, download, kinds, parquet, predicted, read, workbook
 
@@ -109,6 +110,10 @@ FORMS = {
     ),
     "xlsx of text": workbook(data=[NAMES, *([str(cell) for cell in row] for row in ROWS)]),
     "parquet": parquet(COLUMNS),
+    **{
+        f"parquet with {kind}": parquet(COLUMNS, use_dictionary=False, column_encoding={"city": kind, "churn": kind})
+        for kind in ("DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY")
+    },
     "arff": arff("'"),
     "arff with double quotes": arff('"'),
     "json": dumps(RECORDS, indent=1),
@@ -140,7 +145,26 @@ def test_a_form_gives_the_clean_result(form, label):
     assert table.description.unlabelled_rows == 0
 
 
-@pytest.mark.parametrize("form", FORMS)
+DOUBTFUL_FOR_PREDICTION = {
+    "comments": "Line 12",
+    "padded heading": "Line 10",
+    "total and footnote": "Line 42",
+    "untidy xlsx": "Row 48",
+}
+
+
+@pytest.mark.parametrize(("form", "place"), DOUBTFUL_FOR_PREDICTION.items())
+def test_what_an_upload_leaves_out_is_refused_for_prediction(form, place):
+    with pytest.raises(InvalidInput, match=f"{place} may be a heading, a note or a total"):
+        predicted(FORMS[form], read(FORMS[form]))
+
+
+def test_empty_rows_are_predicted_and_empty_lines_are_not():
+    ages = predicted(FORMS["empty rows"], read(CLEAN)).features().by_name["age"]
+    np.testing.assert_array_equal(ages, [*COLUMNS["age"][:4], np.nan, np.nan, *COLUMNS["age"][4:], np.nan])
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form not in {*DOUBTFUL_FOR_PREDICTION, "empty rows"}])
 def test_a_form_and_its_download_are_predicted_alike(form):
     table = read(FORMS[form])
     features = learn_features(table.features())

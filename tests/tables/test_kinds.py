@@ -147,11 +147,28 @@ DATE_FORMATS = [
 def test_dates_agree_with_strptime(form, milliseconds):
     moments = [datetime(1970, 1, 31, tzinfo=UTC) + timedelta(milliseconds=step) for step in [0, *milliseconds]]
     cells = [moment.strftime(form) for moment in moments]
-    table = read(labelled(cells))
+    table = read(labelled(cells), latest_year=2068)
     stored = table.description.columns[0].date_format
     for date_format in (form, stored):
         expected = [days_since_epoch(cell, date_format) for cell in cells]
         assert table.features().by_name["x"].tolist() == expected
+
+
+def test_two_digit_years_that_land_in_the_future():
+    births = labelled(["25/03/85", "14/07/65"])
+    with pytest.raises(InvalidInput, match=r"Line 3, column 'x': '14/07/65' may lie .* latest_year="):
+        read(births)
+    table = read(births, latest_year=2026)
+    assert column(table, "x") == ["1985-03-25", "1965-07-14"]
+    assert column(read(labelled(["01/02/30", "01/02/26"]), like=table), "x") == ["1930-02-01", "2026-02-01"]
+    due = datetime.now(UTC).year + 2
+    assert column(read(labelled([f"25/03/{due % 100}"] * 2)), "x") == [f"{due}-03-25"] * 2
+
+
+def test_far_dates_as_spark_writes_them():
+    days = [datetime(1500, 1, 2), datetime(9999, 12, 31)]
+    table = read(parquet({"x": days, "y": ["a", "b"]}, use_deprecated_int96_timestamps=True))
+    assert column(table, "x") == ["1500-01-02", "9999-12-31"]
 
 
 def test_offsets_count_in_utc():

@@ -127,7 +127,7 @@ def test_prediction_skips_no_uneven_row_unasked():
 def test_the_reply_keeps_identifiers():
     rows = predicted(delimited([[*NAMES, "label"], [*ROWS[0], "=x"]]), read(CLEAN))
     reply = download(rows, {"label": ["no"], "confidence": np.array([0.75])})
-    assert reply == "customer_id,label,label_2,confidence\nC0000,'=x,no,0.75\n"
+    assert reply == "row,customer_id,label,label_2,confidence\n0,C0000,'=x,no,0.75\n"
 
 
 def test_an_imported_model_has_only_its_features():
@@ -135,4 +135,4 @@ def test_an_imported_model_has_only_its_features():
     rows = read_for_prediction(b"id,C,Day\n9,07,01/02/1970\n", features, None, ReadOptions(), TableLimits())
     assert rows.features().by_name["day"].tolist() == [31]
     assert rows.features().by_name["c"].values == ["07"]
-    assert download(rows) == "id\n9\n"
+    assert download(rows) == "row,id\n0,9\n"

@@ -27,6 +27,8 @@ class ReadOptions(Record):
     """Whether the table's first row holds the column names."""
     skip_rows: int | None = Field(None, ge=0, le=10_000)
     """How many lines stand above the table."""
+    note_rows: int | None = Field(None, ge=0, le=20)
+    """How many rows under the column names are no data, such as units or a survey's questions."""
     sheet: Text | None = None
     """A workbook's sheet, by name or by position from 1. By default the first."""
     numeric: list[Text] = []
@@ -39,6 +41,8 @@ class ReadOptions(Record):
     """More spellings of a missing cell, such as `-999`."""
     day_first: bool | None = None
     """Whether 01/02/2024 is the first of February."""
+    latest_year: int | None = Field(None, ge=1900, le=2200)
+    """The latest year that two digits can mean. With 2030, `31` is 1931."""
     uneven_rows: Literal["skip", "fit"] | None = None
     """Rows with too few or too many cells: leave them out, or pad and cut them at the end."""
     duplicate_names: Literal["number"] | None = None

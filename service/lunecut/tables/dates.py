@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 
 DAY = 86_400_000  # milliseconds, the finest step that days in a float64 hold in every year
+LATEST_YEAR = 2068  # that two digits can mean, as in strptime
+YEARS_AHEAD = 10
 ISO_FORMAT = "%Y-%m-%d"
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
@@ -43,6 +46,8 @@ class Dates:
     date_format: str
     swappable: int | None = None
     """If day and month could be swapped throughout: a row that this would change."""
+    future: int | None = None
+    """A row whose two-digit year was read as one to come, and may well lie a century earlier."""
 
 
 def looks_like_date(text: str) -> bool:
@@ -60,12 +65,14 @@ def is_day_first(date_format: str) -> bool | None:
     return date_format.index("%d") < date_format.index("%m")
 
 
-def read_dates(cells: Cells, day_first: bool | None = None, known_format: str | None = None) -> Dates:
+def read_dates(
+    cells: Cells, day_first: bool | None = None, known_format: str | None = None, latest_year: int | None = None
+) -> Dates:
     """Trimmed text as dates. The order of day and month is the given one, or else the one that fits most cells."""
     if (quick := _iso_dates(cells)) is not None:
         return quick
     codes, distinct = arrays.encoded(cells)
-    fields = _Fields(distinct)
+    fields = _Fields(distinct, latest_year or LATEST_YEAR)
     if day_first is not None:
         orders = ["dmy" if day_first else "mdy"]
     elif known_format and known_format.startswith("%y"):
@@ -90,7 +97,15 @@ def read_dates(cells: Cells, day_first: bool | None = None, known_format: str | 
     if order == "dmy" and fits.get("mdy") == fits["dmy"] and "%d.%m" not in date_format:
         changed = arrays.spread(usable & (days != readings["mdy"]), codes, False)
         swappable = int(changed.argmax()) if changed.any() else None
-    return Dates(arrays.spread(days, codes, np.nan), date_format, swappable)
+    future = arrays.spread(_doubtful_years(np.where(usable, fields.short_years(order), 0)), codes, False)
+    doubt = int(future.argmax()) if future.any() and latest_year is None else None
+    return Dates(arrays.spread(days, codes, np.nan), date_format, swappable, doubt)
+
+
+def _doubtful_years(years: Integers) -> Mask:
+    """Due dates lie a few years ahead. Further on, or beside the last century's, a year may as well be one of birth."""
+    has_last_century = ((years > 0) & (years < 2000)).any()
+    return years > date.today().year + (0 if has_last_century else YEARS_AHEAD)
 
 
 def iso_text(days: Floats) -> Cells:
@@ -125,8 +140,8 @@ def _iso_dates(cells: Cells) -> Dates | None:
 class _Fields:
     """The three parts of each date, a, b and c as they are written, and its time of day."""
 
-    def __init__(self, cells: Cells) -> None:
-        self.size = len(cells)
+    def __init__(self, cells: Cells, latest_year: int) -> None:
+        self.size, self.latest_year = len(cells), latest_year
         self.found: list[tuple[Integers, Cells]] = []
         left = np.arange(self.size)
         for shape in _SHAPES:
@@ -147,9 +162,7 @@ class _Fields:
     def days(self, order: str) -> Floats:
         year_first = self.year_first | (self.open_order & (order == "ymd"))
         month_first = self.a_named | (self.open_order & (order == "mdy"))
-        year = np.where(year_first, self.a, self.c)
-        short = ~self.year_first & (year < 100)
-        year = np.where(short, year + np.where(year < 69, 2000, 1900), year)  # as strptime does
+        year = np.maximum(np.where(year_first, self.a, self.c), self.short_years(order))
         month = np.where(month_first, self.a, self.b)
         day = np.where(year_first, self.c, np.where(month_first, self.b, self.a))
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
@@ -157,6 +170,11 @@ class _Fields:
         valid = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
         valid &= ~(self.a_named & self.b_named) & (self.year_first | (self.c_size > 1))
         return np.where(valid, ((first + day - 1) * DAY + self.time) / DAY, np.nan)
+
+    def short_years(self, order: str) -> Integers:
+        """What each two-digit year stands for, and 0 for other years."""
+        year = np.where(self.open_order & (order == "ymd"), self.a, self.c)
+        return np.where(~self.year_first & (year < 100), self.latest_year - (self.latest_year - year) % 100, 0)
 
     def _part(self, name: str) -> tuple[Integers, Integers]:
         """Each part's number, and its count of digits: -1 for a month's name."""

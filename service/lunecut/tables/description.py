@@ -31,6 +31,8 @@ class Detected(Record):
     """A space stands for runs of spaces."""
     decimal: str = "."
     header: bool = True
+    header_notes: list[str] = []
+    """What stood in the rows between the column names and the data, such as units."""
     sheet: str | None = None
     skipped_rows: int = 0
     """Rows with text that were no data: titles, units, repeated headers, totals, and uneven rows on request."""

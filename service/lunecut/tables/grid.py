@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -14,10 +15,11 @@ from lunecut.errors import TooLarge
 from lunecut.features.columns import category_text
 from lunecut.options.limits import TableLimits
 from lunecut.options.reading import ReadOptions
-from lunecut.records import Mask
+from lunecut.records import Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected
+from lunecut.tables.names import folded
 
 EXACT_INTEGERS = 2**53
 SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -33,6 +35,17 @@ class Request:
     """Columns that the file should have."""
     earlier: Detected = field(default_factory=Detected)
     """The form of the file that this one should be read like, to assume where its own content does not tell."""
+    every_row: bool = False
+    """Set for prediction, where no row may be left out."""
+    categories: Sequence[Sequence[str]] = ()
+    """Each feature's. However much one looks like a heading, it is data."""
+
+    def knows(self, cell: str) -> bool:
+        return folded(cell) in self._words
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {folded(word) for words in (*self.categories, self.options.missing) for word in words}
 
     def check_size(self, rows: int, columns: int) -> None:
         if columns > self.limits.max_columns:
@@ -52,22 +65,29 @@ class Grid:
     """Empty text for a column that the file gives no name."""
     columns: list[Cells]
     detected: Detected
-    place: Callable[[int], str]
-    """Where a row is in the file, such as `Line 12`."""
+    locate: Callable[[int], str]
+    """Where the row of that number is in the file, such as `Line 12`."""
     categorical: frozenset[int] = field(default_factory=frozenset)
     """Columns that the file itself declares to be categories."""
+    numbers: Integers | None = None
+    """Each row's number among the file's rows, from 0, once some are left out."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
+    def row_numbers(self) -> Integers:
+        return np.arange(len(self)) if self.numbers is None else self.numbers
+
+    def place(self, row: int) -> str:
+        return self.locate(int(self.row_numbers()[row]))
+
     def kept(self, rows: Mask) -> "Grid":
         if rows.all():
             return self
-        indices, flags, place = np.flatnonzero(rows), arrays.from_numpy(rows), self.place
-        columns = self.columns
+        numbers, flags, columns = self.row_numbers()[rows], arrays.from_numpy(rows), self.columns
         for index, cells in enumerate(columns):  # in place, so that a large table is never held twice
             columns[index] = cells.filter(flags)
-        return replace(self, place=lambda row: place(int(indices[row])))
+        return replace(self, numbers=numbers)
 
     def noting(self, **detected: Any) -> "Grid":
         return replace(self, detected=self.detected.model_copy(update=detected))
@@ -77,6 +97,14 @@ def trimmed(cells: Cells) -> Cells:
     """Text without padding, and null where nothing is left."""
     cells = pc.utf8_trim(arrays.as_text(cells), SPACES)
     return arrays.blanked(cells, arrays.to_numpy(pc.binary_length(cells), np.int32, 1) == 0)
+
+
+def any_filled(columns: Sequence[Cells], rows: int) -> Mask:
+    filled = np.zeros(rows, bool)
+    for cells in columns:
+        if cells.null_count < rows and len(left := np.flatnonzero(~filled)):
+            filled[left] = arrays.present(trimmed(cells if len(left) == rows else arrays.take(cells, left)))
+    return filled
 
 
 def text_of(value: object) -> str:

@@ -1,4 +1,8 @@
-"""Rows within a sheet or a text file that are no data: empty ones, headings, the header again, and totals."""
+"""Rows within a sheet or a text file that are no data: empty ones, headings, the header again, and totals.
+
+An upload leaves them out. In a file sent for prediction each row is owed an answer, so only the header again and a
+title right above it go. An empty row stays, and any other is refused.
+"""
 
 import re
 
@@ -6,112 +10,98 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lunecut.errors import InvalidInput
 from lunecut.records import Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
-from lunecut.tables.grid import Grid, trimmed
-from lunecut.tables.layout import is_value
-from lunecut.tables.missing import AMONG_NUMBERS
+from lunecut.tables.grid import Grid, Request, any_filled, trimmed
+from lunecut.tables.layout import is_value, is_word
 from lunecut.tables.names import folded
 from lunecut.tables.numbers import read_numbers
 
-_TOTAL = re.compile(
-    r"(grand |sub)?totals?|sum|summe|gesamt|totaal|totale|suma|somme|average|mean|mittelwert|moyenne|合计|合計|итого"
-)
-_NOTE = re.compile(r"(#|//|```).*|.*: .*|(\S+ ){3}.*", re.DOTALL)
+_SUM = r"(grand |sub)?totals?|sum|summe|gesamt|totaal|totale|suma|somme|合计|合計|итого"
+_TOTAL = re.compile(rf"(?i)((?P<sum>{_SUM})|average|mean|mittelwert|moyenne)[: ]*")
+_NOTE = re.compile(r"(#\W|//|```).*|.*: .*|(\S+ ){3}.*", re.DOTALL)
 LAST_ROWS = 4
+ROUNDING = 0.01  # a mean is often shown to two or three digits
 
 
-def without_interruptions(grid: Grid) -> Grid:
-    if not len(grid):
+def without_interruptions(grid: Grid, request: Request, notes: Mask | None = None) -> Grid:
+    """`notes` are lines that did not have the table's cells."""
+    if not len(grid) or len(grid.columns) < 2:
         return grid
-    headers = _repeated_headers(grid)
-    dropped = np.zeros(len(grid), bool)
-    dropped[headers] = True
-    empty = np.zeros(len(grid), bool)
-    if len(grid.columns) > 1:
-        bare = _rows_with_only_a_first_cell(grid)
-        starts = trimmed(arrays.take(grid.columns[0], bare)) if len(bare) else pa.nulls(0)
-        has_text = arrays.present(starts)
-        empty[bare[~has_text]] = True
-        if has_text.any():
-            dropped[_headings(grid, bare[has_text], starts.drop_null().to_pylist(), headers, empty)] = True
-        dropped[_totals(grid, ~dropped & ~empty)] = True
-    skipped = grid.detected.skipped_rows + int(dropped.sum())
-    return grid.kept(~dropped & ~empty).noting(skipped_rows=skipped)
+    notes = np.zeros(len(grid), bool) if notes is None else notes
+    headers, bare = _repeated_headers(grid), ~any_filled(grid.columns[1:], len(grid))
+    blank, lone, worded = _bare_rows(grid.columns[0], bare, request)
+    worded |= notes
+    gaps = blank | lone | notes
+    following = np.cumsum(~gaps)  # for a gap: the next full row, among the full rows
+    above_header = gaps & np.append(headers[~gaps], False)[following]
+    totals = _totals(grid, np.flatnonzero(~gaps & ~headers), request)
+    if request.every_row:
+        doubtful = np.where(above_header, lone & ~worded, worded) | totals
+        if doubtful.any():
+            raise InvalidInput(
+                f"{grid.place(int(doubtful.argmax()))} may be a heading, a note or a total. Remove it. "
+                "If it is a row to predict, write ? in its empty cells, or move a total-like row up."
+            )
+        dropped = headers | (above_header & np.isin(following, following[worded]))
+    else:
+        # Beside a label alone, a first cell is half a row.
+        dropped = headers | blank | worded | totals | (lone & (above_header | (len(grid.columns) > 2)))
+    return grid.kept(~dropped).noting(skipped_rows=grid.detected.skipped_rows + int((dropped & ~blank).sum()))
 
 
-def _rows_with_only_a_first_cell(grid: Grid) -> Integers:
-    rows = np.flatnonzero(~arrays.present(trimmed(grid.columns[1])))
-    for cells in grid.columns[2:]:
-        if len(rows):
-            rows = rows[~arrays.present(trimmed(arrays.take(cells, rows)))]
-    return rows
-
-
-def _repeated_headers(grid: Grid) -> Integers:
+def _repeated_headers(grid: Grid) -> Mask:
     named = [(name, cells) for name, cells in zip(grid.names, grid.columns, strict=True) if name]
     if len(named) < 2 or all(is_value(name) for name, _ in named) or any(c.type != pa.string() for _, c in named):
-        return np.empty(0, np.intp)
-    rows = None
+        return np.zeros(len(grid), bool)
+    same = np.ones(len(grid), bool)
     for name, cells in named:
-        cells = pc.utf8_lower(trimmed(cells if rows is None else arrays.take(cells, rows)))
-        same = arrays.to_mask(pc.equal(cells, pc.utf8_lower(arrays.literal(name))))
-        rows = np.flatnonzero(same) if rows is None else rows[same]
-        if not len(rows):
-            break
-    assert rows is not None
-    return rows
+        if same.any():
+            cells = pc.utf8_lower(trimmed(cells if same.all() else arrays.take(cells, np.flatnonzero(same))))
+            same[same] = arrays.to_mask(pc.equal(cells, pc.utf8_lower(arrays.literal(name))))
+    return same
 
 
-def _headings(grid: Grid, rows: Integers, texts: list[str], headers: Integers, empty: Mask) -> Integers:
-    """Of the rows with only a first cell, those that cannot be data rows with gaps."""
-    others = ~empty
-    others[rows] = False
-    data = np.flatnonzero(others)
-    if not len(data):
-        return rows[:0]
-    sample = trimmed(arrays.take(grid.columns[0], data[:20])).drop_null().to_pylist()
-    over_numbers = len(grid.columns) > 2 and sum(map(is_value, sample)) > 0.6 * len(sample)
-    over_prose = any(_NOTE.fullmatch(text) for text in sample)
-    above_header = np.isin(data[np.searchsorted(data, rows).clip(max=len(data) - 1)], headers)
-    is_heading = [
-        not is_value(text)
-        and text.lower() not in AMONG_NUMBERS
-        and (above or over_numbers or (not over_prose and _NOTE.fullmatch(text) is not None))
-        for text, above in zip(texts, above_header.tolist(), strict=True)
-    ]
-    return np.compress(is_heading, rows)
+def _bare_rows(first: Cells, bare: Mask, request: Request) -> tuple[Mask, Mask, Mask]:
+    """Of the rows with at most a first cell: the empty ones, those with a text of their own, and the notes."""
+    blank, lone, worded = np.zeros((3, len(bare)), bool)
+    if bare.any():
+        first = trimmed(first)
+        blank = bare & ~arrays.present(first)
+        usual = arrays.take(first, np.flatnonzero(~bare)).drop_null()
+        rows = np.flatnonzero(bare & ~blank)
+        if len(rows) and not bare.all():
+            rows = rows[~arrays.to_mask(pc.is_in(arrays.take(first, rows), value_set=usual))]
+            texts = arrays.take(first, rows).to_pylist()
+            lone[rows] = [is_word(text) and not request.knows(text) for text in texts]
+            if not any(map(_NOTE.fullmatch, usual[:20].to_pylist())):
+                worded[rows] = [bool(_NOTE.fullmatch(text) or _TOTAL.fullmatch(text)) for text in texts]
+    return blank, lone, worded & lone
 
 
-def _totals(grid: Grid, data: Mask) -> list[int]:
-    """Last rows that start with a word such as `Total` and hold nothing else but numbers."""
-    rows, totals = np.flatnonzero(data), []
-    for row in reversed(rows[1:][-LAST_ROWS:].tolist()):
-        texts = (_text_at(cells, row) for cells in grid.columns)
-        start, word = next(((index, text) for index, text in enumerate(texts) if text), (0, ""))
-        if not _TOTAL.fullmatch(folded(word).rstrip(": ")):
+def _totals(grid: Grid, rows: Integers, request: Request) -> Mask:
+    """Last rows that start with a word such as `Total`, and whose numbers mostly are what the word says."""
+    totals, claims = np.zeros(len(grid), bool), []
+    for row in reversed(rows[2:][-LAST_ROWS:].tolist()):
+        texts = ((cells, trimmed(cells[row : row + 1])[0].as_py()) for cells in grid.columns)
+        filled = ((cells, text) for cells, text in texts if text)
+        column, word = next(filled)
+        if not (claim := _TOTAL.fullmatch(folded(word))) or request.knows(word):
             break
-        rest = list(texts)
-        if not all(is_value(text) for text in rest if text) or not any(rest):
+        rest = list(filled)
+        if not all(is_value(text) for _, text in rest) or pc.index(trimmed(column), arrays.literal(word)).as_py() < row:
             break
-        above = rows[rows < row]
-        column = trimmed(arrays.take(grid.columns[start], above))
-        if arrays.to_mask(pc.equal(column, arrays.literal(word))).any():
-            break
-        over_numbers = is_value(_text_at(column, 0))
-        later = grid.columns[start + 1 :]
-        if not (start or over_numbers or "" in rest or any(_adds_up(cells, above, row) for cells in later)):
-            break
-        totals.append(row)
+        claims.append((row, bool(claim["sum"]), [cells for cells, _ in rest]))
+    for row, is_sum, columns in claims:
+        rows_used = np.append(rows[: -len(claims)], row)
+        totals[row] = sum(_adds_up(arrays.take(cells, rows_used), is_sum) for cells in columns) > len(columns) / 2
     return totals
 
 
-def _text_at(cells: Cells, row: int) -> str:
-    return str(trimmed(cells[row : row + 1])[0].as_py() or "")
-
-
-def _adds_up(cells: Cells, above: Integers, row: int) -> bool:
-    numbers = read_numbers(trimmed(arrays.take(cells, np.append(above, row)))).values
+def _adds_up(cells: Cells, is_sum: bool) -> bool:
+    numbers = read_numbers(trimmed(cells)).values
+    given = numbers[:-1][~np.isnan(numbers[:-1])]
     with np.errstate(all="ignore"):
-        return bool(numbers[-1] not in numbers[:-1] and np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-3))
+        return bool(len(given) and np.isclose(given.sum() if is_sum else given.mean(), numbers[-1], rtol=ROUNDING))

@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise, zip_longest
 from statistics import median_high
+from typing import Any
 
+from lunecut.errors import InvalidInput
 from lunecut.tables.dates import looks_like_date
+from lunecut.tables.description import Detected
 from lunecut.tables.grid import SPACES, Request
 from lunecut.tables.missing import AMONG_NUMBERS
 from lunecut.tables.names import is_positional, loose
@@ -16,6 +20,7 @@ HEAD_ROWS = 200
 HEAD_CELLS = 20_000
 END_COLUMNS = 50
 MOST_ROWS_BELOW_HEADER = 3
+NOTE_LETTERS = 60  # enough to know a note again
 
 _NUMBER = re.compile(
     r"[-+−(]?[$€£¥]? ?-?(\d([\d.,']|[ \xa0\u202f]\d{3}(?!\d))*|[.,]\d+)([eE][-+]?\d+)?[ \xa0]?[%$€£)-]?"
@@ -26,11 +31,30 @@ _RULE = re.compile(r"[-=:+| ]*[-=]{3}[-=:+| ]*")
 
 @dataclass(frozen=True)
 class Layout:
-    names: list[str] | None
+    names: list[str]
+    """Empty text where the file gives none."""
     first_row: int
     """The first data row, among the rows that were looked at."""
-    width: int
-    skipped: int
+    skipped: int = 0
+    header: bool = False
+    notes: Sequence[list[str]] = ()
+    """The rows between the header and the data."""
+    doubt: int | None = None
+    """The first row with cells below those, if it may be one of them."""
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def detected(self, **form: Any) -> Detected:
+        notes = dict.fromkeys(cell[:NOTE_LETTERS] for row in self.notes for cell in row if cell)
+        return Detected(header=self.header, header_notes=list(notes), skipped_rows=self.skipped, **form)
+
+    def refusal(self, place: str) -> InvalidInput:
+        return InvalidInput(
+            f"{place} may be data, or more of the header, such as units or a survey's questions. "
+            f"Set note_rows={len(self.notes) + 1} to leave it out, or note_rows={len(self.notes)} if it is data."
+        )
 
 
 def is_value(cell: str) -> bool:
@@ -38,22 +62,27 @@ def is_value(cell: str) -> bool:
     return len(cell) < 100 and (_NUMBER.fullmatch(cell) is not None or (len(cell) > 5 and looks_like_date(cell)))
 
 
+def is_word(cell: str) -> bool:
+    return _is_given(cell) and not is_value(cell)
+
+
 def find_layout(rows: list[list[str]], request: Request) -> Layout:
     stripped = ((index, [cell.strip(SPACES) for cell in row]) for index, row in enumerate(rows))
     filled = {index: row for index, row in stripped if any(row)}
     if not filled:
-        return Layout(None, len(rows), 1, 0)
+        return Layout([""], len(rows))
     positions, head = list(filled), _Head(list(filled.values()), request)
     header, first = head.split()
-    first_row = positions[first] if first < len(positions) else len(rows)
+    first_row = positions[first - 1] + 1 if first else 0
     if header is None:
-        return Layout(None, first_row, head.width, first)
+        return Layout([""] * head.width, first_row, first)
     names = head.names(header, first)
     if head.has_row_names(names, first):
         names = ["", *names]
     # Unnamed columns belong to the table only if most rows have them.
     width = max(_used_width(names), head.width if first < len(positions) else 1)
-    return Layout([*names, *[""] * width][:width], first_row, width, first - 1)
+    doubt = positions[first] if head.may_be_note(first) else None
+    return Layout([*names, *[""] * width][:width], first_row, first - 1, True, head.rows[header + 1 : first], doubt)
 
 
 def _used_width(row: list[str]) -> int:
@@ -99,7 +128,7 @@ class _Head:
                 if not (options.header or self._is_named(self.rows[header]) or self._is_header(header)):
                     header = None
             if header is not None:
-                return header, self._below_units(header)
+                return header, self._below_notes(header)
         if options.skip_rows is None:
             top = next((index for index in range(top) if not self._is_title(self.rows[index])), top)
         return None, top
@@ -131,6 +160,8 @@ class _Head:
         return _filled(row) > self.usual_filled / 2 and not _RULE.fullmatch("".join(row))
 
     def _is_title(self, row: list[str]) -> bool:
+        if self.request.every_row:
+            return len(row) != self.width and (len(row) == 1 or row[0][:1] in ("#", "%", "/")) and is_word(row[0])
         return not self._is_data(row) and (len(row) != self.width or _filled(row) == 1)
 
     def _over_numbers(self, row: list[str]) -> tuple[int, int]:
@@ -178,7 +209,7 @@ class _Head:
         """How many of the row's words come again further down their columns, as categories do."""
         row = self.rows[index]
         spelling = "".join(row).lower()
-        words = list(islice(((at, cell) for at, cell in enumerate(row) if _is_given(cell) and not is_value(cell)), 50))
+        words = list(islice(((at, cell) for at, cell in enumerate(row) if is_word(cell)), 50))
         below = [other for other in self.rows[index + 1 :] if len(other) == len(row)]
         below = [other for other in below if other[0] != row[0] or "".join(other).lower() != spelling]
         count = sum(any(other[place] == cell for other in below) for place, cell in words)
@@ -197,27 +228,55 @@ class _Head:
             return False
         return self.request.earlier.header and "?" not in row
 
-    def _below_units(self, header: int) -> int:
-        first = header + 1
-        while first < min(len(self.rows) - 1, header + 1 + MOST_ROWS_BELOW_HEADER) and self._is_units(first):
+    def _below_notes(self, header: int) -> int:
+        first, count = header + 1, self.request.options.note_rows
+        if count is not None:
+            return min(first + count, len(self.rows))
+        while first < len(self.rows) and self._is_note(first, first - header):
             first += 1
         return first
 
+    def _is_note(self, index: int, depth: int) -> bool:
+        """Where each row is owed an answer, it takes a rule, or what the earlier file had there."""
+        row, notes = self.rows[index], set(self.request.earlier.header_notes)
+        cells = {cell[:NOTE_LETTERS] for cell in row if cell}
+        if cells <= notes and (cells == notes or any(is_word(c) and not self.request.knows(c) for c in cells)):
+            return True
+        if all(_RULE.fullmatch(cell) for cell in row if cell) and set(row) != {"---"}:
+            return True
+        return not self.request.every_row and depth <= MOST_ROWS_BELOW_HEADER and self._is_units(index)
+
     def _is_units(self, index: int) -> bool:
         row = self.rows[index]
-        if (
-            self.width > 1 and all(_DASHES.fullmatch(cell) for cell in row if cell) and not self._dashes_are_data()
-        ):  # a rule, or "no unit" throughout
-            return True
-        numbers, words = self._over_numbers(row)
-        if numbers or not words or self._recurring(index):
+        if index == len(self.rows) - 1 or self.width == 1:
             return False
+        if all(_DASHES.fullmatch(cell) for cell in row if cell):  # "no unit" throughout
+            return bool(self.numeric) or not any("-" in row for row in self.body)
+        words = self._over_numbers(row)[1]
         # With one numeric column, only the gaps elsewhere tell a unit from a stray word in a data row.
         given = [cell for cell in row if _is_given(cell)]
-        return words > 1 or len(given) == 1 < self.width or all(cell[0] in "([" for cell in given)
+        is_plain = words > 1 or (words == 1 and (len(given) == 1 or all(cell[0] in "([" for cell in given)))
+        return is_plain and self._strange_cells(index) > 0
 
-    def _dashes_are_data(self) -> bool:
-        return not self.numeric and any("-" in row for row in self.body)
+    def may_be_note(self, index: int) -> bool:
+        if index == len(self.rows) or self.request.options.note_rows is not None:
+            return False
+        return self._strange_cells(index) > 1 or (self.request.every_row and self._is_units(index))
+
+    def _strange_cells(self, index: int) -> int:
+        """Words over numbers, and values of their own among categories. None count if any cell is as data would be."""
+        row = self.rows[index]
+        numbers, strange = self._over_numbers(row)
+        if numbers:
+            return 0
+        below = [other for other in self.rows[index + 1 :] if len(other) == len(row)]
+        for place, cell in islice(((place, cell) for place, cell in enumerate(row) if is_word(cell)), END_COLUMNS):
+            values = Counter(other[place] for other in below if other[place])
+            # A tick box has one value, which a survey's header repeats.
+            if (cell in values and len(values) > 1) or self.request.knows(cell):
+                return 0
+            strange += place not in self.numeric and cell not in values and 0 < 4 * len(values) <= values.total()
+        return strange
 
 
 def _fills_gaps(lower: list[str], upper: list[str]) -> bool:

@@ -1,6 +1,7 @@
 """An attempt to read a column as numbers or dates, and what stands against it."""
 
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ from lunecut.records import Floats, Integers
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.conventions import Conventions, are_dates
-from lunecut.tables.dates import is_day_first, read_dates
+from lunecut.tables.dates import LATEST_YEAR, is_day_first, read_dates
 from lunecut.tables.description import ColumnDescription
 from lunecut.tables.numbers import plain_numbers, read_numbers
 
@@ -67,11 +68,15 @@ def _numbers(text: Cells, conventions: Conventions, known: ColumnDescription | N
 
 
 def _dates(text: Cells, conventions: Conventions, known_format: str | None) -> Quantities:
-    dates, doubt = read_dates(text, conventions.options.day_first, known_format), None
+    options = conventions.options
+    dates, doubt = read_dates(text, options.day_first, known_format, options.latest_year), None
     if dates.swappable is not None:
         if conventions.day_first is None:
             doubt = dates.swappable, "may have the day or the month first. Set day_first=true or day_first=false."
         else:
-            dates = read_dates(text, conventions.day_first)
+            dates = read_dates(text, conventions.day_first, latest_year=options.latest_year)
+    if dates.future is not None and doubt is None:
+        remedy = f"Set latest_year={date.today().year} if it is past, or latest_year={LATEST_YEAR} if it is to come."
+        doubt = dates.future, f"may lie in this century or the last. {remedy}"
     keeps_format = known_format and is_day_first(dates.date_format) is None
     return Quantities(dates.values, doubt=doubt, date_format=known_format if keeps_format else dates.date_format)

@@ -82,7 +82,8 @@ def read_for_prediction(
         options = options.model_copy(update={"uneven_rows": None})  # each row sent gets its prediction
     wanted = [feature.name for feature in features]
     orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
-    request = Request(options, limits, orders[0], like.detected if like else Detected())
+    earlier, categories = like.detected if like else Detected(), [feature.categories for feature in features]
+    request = Request(options, limits, orders[0], earlier, every_row=True, categories=categories)
     grid = open_like(data, request, orders, wanted, like.options if like else ReadOptions())
     positions = {name: index for index, name in enumerate(grid.names)}
     if absent := [name for name in wanted if name not in positions]:
@@ -102,7 +103,7 @@ def read_for_prediction(
         for name, index in positions.items()
         if name not in columns and (asked.get(name) == "ignored" or _tells_rows_apart(name, known.get(name), like))
     }
-    return Unlabelled(Columns(columns), kept)
+    return Unlabelled(Columns(columns), kept, grid.row_numbers())
 
 
 def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDescription | None) -> bool:
@@ -119,9 +120,8 @@ def _inherit(options: ReadOptions, like: TableDescription | None) -> ReadOptions
     if like is None:
         return options
     given = options.model_dump(exclude_defaults=True)
-    inherited = like.options.model_dump(exclude_defaults=True, exclude={*FORM_OPTIONS, "decimal", "encoding"}) | {
-        "label": like.label
-    }
+    of_its_form = {*FORM_OPTIONS, "decimal", "encoding", "note_rows"}
+    inherited = like.options.model_dump(exclude_defaults=True, exclude=of_its_form) | {"label": like.label}
     overridden = {name for kind in KINDS for name in getattr(options, kind)}
     for kind in KINDS:
         given[kind] = [name for name in inherited.get(kind, []) if name not in overridden] + given.get(kind, [])

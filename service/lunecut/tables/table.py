@@ -110,6 +110,8 @@ class Unlabelled:
     columns: Columns
     identifiers: dict[str, arrays.Cells]
     """The text of the columns that tell rows apart, for the reply."""
+    rows: Integers
+    """Each row's number in the file, from 0."""
 
     def __len__(self) -> int:
         return len(self.columns)

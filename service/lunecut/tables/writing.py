@@ -22,11 +22,13 @@ def csv_chunks(
 ) -> Iterator[bytes]:
     """A table as CSV. Leave the header out to go on with a further part.
 
-    `extra` holds arrays, lists or `Categories`, one cell a row. They stand before a table's columns, or after the
-    identifiers of a file sent for prediction. A name in both stays with the user's column, and the extra one is
-    numbered.
+    `extra` holds arrays, lists or `Categories`, one cell a row. They stand before a table's columns, or after the row
+    numbers and identifiers of a file sent for prediction. A name in both stays with the user's column, and the extra
+    one is numbered.
     """
-    own = {} if table is None else table.shown() if isinstance(table, Table) else table.identifiers
+    own = table.shown() if isinstance(table, Table) else {}
+    if isinstance(table, Unlabelled):
+        own = {numbered([*table.identifiers, "row"])[-1]: table.rows, **table.identifiers}
     extra = extra or {}
     added = dict(zip(numbered([*own, *extra])[len(own) :], extra.values(), strict=True))
     columns: dict[str, Any] = added | own if isinstance(table, Table) else own | added

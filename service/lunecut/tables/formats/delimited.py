@@ -3,6 +3,7 @@
 import csv
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -23,6 +24,10 @@ BLOCK_BYTES = 2**22
 SPARE_ROWS = 1000  # titles and the like, which the limit on rows does not count
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
+_PAIR = rb"[ \t]++(?:qid|\d++):[-+.\deE]++"
+_LIBSVM = re.compile(  # comments, rows of zeros, then two rows of pairs
+    rb"(?:#.*+\s++)*+(?:(?:[-+.,\d]++[ \t]*+[\r\n]\s*+)*+[-+.,\d]++(?:%s)++[ \t]*+(?:#.*+)?(?:[\r\n]\s*+|$)){2}" % _PAIR
+)
 _EXCEL_HINT = re.compile(rb'(?i)"?sep=([,;\t|:])"?[,;]*(?=[\r\n])')
 
 
@@ -32,6 +37,10 @@ def read_delimited(data: bytes, request: Request) -> Grid:
     above = max(options.skip_rows or 0, bool(hint))
     request.check_size(0, _first_width(data))
     data = unwrapped(data[line_start(data, above) :])
+    if b"\r\r\n" in data[:HEAD_BYTES]:  # a line end that was translated twice
+        data = data.replace(b"\r\r\n", b"\r\n")
+    if not options.separator and _LIBSVM.match(data):
+        raise InvalidInput("The file is in the LIBSVM format, as in `1 3:0.5 7:2`. Save it as CSV or Parquet.")
     found = options.separator or (hint[1].decode() if hint else find_separator(data, request))
     if options.separator == " " and find_separator(data, request) == WIDE_GAPS:
         found = WIDE_GAPS
@@ -50,11 +59,12 @@ def read_delimited(data: bytes, request: Request) -> Grid:
 def _read(data: bytes, above: int, dialect: Dialect, separator: str, request: Request) -> Grid:
     head = dialect.head(data)
     layout = find_layout([row for _, row in head], request)
+    if layout.doubt:
+        raise layout.refusal(_line_of(*head[layout.doubt], above))
     request.check_size(0, layout.width - 1)  # the last may be a trailing separator's
     start = head[layout.first_row - 1][0] if layout.first_row else 0
-    names = layout.names or [""] * layout.width
-    detected = Detected(separator=separator, header=layout.names is not None, skipped_rows=layout.skipped)
-    grid = without_interruptions(read_body(data, start, above, dialect, names, detected, request))
+    dialect = replace(dialect, empty_lines=layout.width == 1)
+    grid = read_body(data, start, above, dialect, layout.names, layout.detected(separator=separator), request)
     return refuse_spilled_cells(grid, request.options)
 
 
@@ -88,9 +98,7 @@ def read_body(
     body = pa.py_buffer(data)[offset:]
 
     def place(row: int) -> str:
-        line, cells = next(islice(dialect.rows(data[offset:]), row, None), (0, []))
-        breaks = "".join(cells).count("\n")
-        return f"Line {above + start + line - breaks:,}"
+        return _line_of(*next(islice(dialect.rows(data[offset:]), row, None), (0, [])), above + start)
 
     uneven = UnevenRows(len(names), request, place)
     columns = split_cells(body, dialect, len(names), uneven)
@@ -98,7 +106,13 @@ def read_body(
     if dialect.quote and data.find(dialect.quote.encode(), offset) >= 0 and _line_ends(data) > start + rows:
         _check_quotes(data[offset:], dialect, columns, uneven, above + start)
     grid = Grid(names, columns, detected, place)
-    return uneven.restored(grid, lambda text, width: split_cells(pa.py_buffer(text), dialect, width, None))
+    grid, notes = uneven.restored(grid, lambda text, width: split_cells(pa.py_buffer(text), dialect, width, None))
+    return without_interruptions(grid, request, notes)
+
+
+def _line_of(last_line: int, cells: list[str], above: int) -> str:
+    breaks = "".join(cells).count("\n")
+    return f"Line {above + last_line - breaks:,}"
 
 
 def split_cells(body: pa.Buffer, dialect: Dialect, width: int, uneven: UnevenRows | None) -> list[Cells]:
@@ -108,6 +122,7 @@ def split_cells(body: pa.Buffer, dialect: Dialect, width: int, uneven: UnevenRow
         quote_char=dialect.quote or False,
         escape_char=dialect.escape or False,
         newlines_in_values=True,
+        ignore_empty_lines=not dialect.empty_lines,
         invalid_row_handler=uneven,
     )
     converting = arrow_csv.ConvertOptions(

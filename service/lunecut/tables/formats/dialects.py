@@ -29,14 +29,16 @@ class Dialect:
     separator: str
     quote: str | None = '"'
     escape: str | None = None
+    empty_lines: bool = False
+    """Whether they are rows. In a single column, an empty line is a missing cell."""
 
     def rows(self, data: bytes, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not an empty line, with the count of lines up to its end."""
+        """Each row, with the count of lines up to its end."""
         lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", "ignore", newline="")
         reader = csv.reader(
             lines, delimiter=self.separator, quotechar=self.quote, escapechar=self.escape, strict=strict
         )
-        return ((reader.line_num, row) for row in reader if row)
+        return ((reader.line_num, row) for row in reader if row or self.empty_lines)
 
     def head(self, data: bytes) -> list[tuple[int, list[str]]]:
         rows, cells = [], 0

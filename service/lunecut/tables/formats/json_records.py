@@ -1,6 +1,7 @@
 """JSON: a list of records, JSON Lines, and the layouts that pandas writes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from operator import itemgetter
@@ -15,9 +16,10 @@ from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected, Format
 from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of, trimmed
-from lunecut.tables.names import folded
+from lunecut.tables.names import folded, quoted
 
 BATCH_BYTES = 2**20
+ODD_RECORDS = 0.1  # the share that may lack the label, or have a remark after it
 
 _COMMENTS = re.compile(rb"(?:\s*+//[^\r\n]*+)*+")
 _START = re.compile(_COMMENTS.pattern + rb'\s*(\{\s*("|\}\s*(\{|$))|\[\s*(\{|\[|\]\s*$))')
@@ -100,7 +102,7 @@ def _from_document(data: bytes, request: Request) -> Grid:
 
 def _from_records(batches: Iterable[list[Any]], form: Format, request: Request, names: list[Any] | None = None) -> Grid:
     pieces: dict[Any, list[Cells]] = {}
-    rows, kinds = 0, set()
+    rows, kinds, ends = 0, set(), Counter[str]()
     for batch in batches:
         kinds |= set(map(type, batch))
         if kinds == {list}:
@@ -110,6 +112,7 @@ def _from_records(batches: Iterable[list[Any]], form: Format, request: Request, 
             columns = dict(enumerate(zip(*batch, strict=True)))
         elif kinds == {dict}:
             columns = _columns_of(batch, request)
+            ends.update(next(reversed(record)) for record in batch if record)
         else:
             raise InvalidInput("The JSON holds something other than records. Send a list of objects, one for each row.")
         for key in columns:
@@ -119,17 +122,34 @@ def _from_records(batches: Iterable[list[Any]], form: Format, request: Request, 
         for key, column in pieces.items():
             column.append(cells_of(columns[key]) if key in columns else pa.nulls(len(batch), pa.float64()))
         rows += len(batch)
-    cells = list(map(joined, pieces.values()))
     if kinds != {list}:
-        return _grid(*_merged_spellings(list(pieces), cells), form)
+        keys = _in_order(list(pieces), ends, request)
+        return _grid(*_merged_spellings(keys, [joined(pieces[key]) for key in keys]), form)
+    cells = list(map(joined, pieces.values()))
     if names is None:
         return _grid([""] * len(cells), cells, form).noting(header=False)
     return _grid([text_of(name) for name in names], cells, form)
 
 
+def _in_order(keys: list[str], ends: Counter[str], request: Request) -> list[str]:
+    """The last column, which is the label unless one is named, is the key that records end with."""
+    if not ends:
+        return keys
+    last = ends.most_common(1)[0][0]
+    others = {key: count for key, count in ends.items() if folded(key) != folded(last)}
+    if not request.names and sum(others.values()) > ODD_RECORDS * ends.total():
+        raise InvalidInput(
+            f"Some records end with {quoted(last)} and some with {quoted(next(iter(others)))}, "
+            "so the last column is in doubt. Set label=."
+        )
+    is_nested = last not in keys
+    return sorted(keys, key=lambda key: key.startswith(f"{last}.") if is_nested else folded(key) == folded(last))
+
+
 def _columns_of(records: list[dict[str, Any]], request: Request, prefix: str = "") -> dict[Any, Any]:
     """Nested objects become columns such as `address.city`."""
-    keys = dict.fromkeys(chain.from_iterable(records))
+    fullest = max(records, key=len)  # it shows the keys' order
+    keys = dict.fromkeys(chain(fullest, chain.from_iterable(records)))
     request.check_size(len(records), len(keys))
     complete = min(map(len, records)) == len(keys)
     columns: dict[Any, Any] = {}

@@ -28,8 +28,12 @@ def _read(data: bytes, request: Request) -> Grid:
     request.check_unpacked(sum(group.total_byte_size for group in groups))
     # Text is read as dictionaries, so that its full size is known before it is laid out.
     leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
-    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-    table = pq.ParquetFile(pa.BufferReader(data), metadata=metadata, read_dictionary=texts).read(use_threads=False)
+    chunks = [group.column(index) for group in groups for index in range(len(leaves))]
+    deltas = {chunk.path_in_schema for chunk in chunks if any("DELTA" in name for name in chunk.encodings)}
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY" and leaf.path not in deltas]
+    # In nanoseconds, Spark's and Hive's dates wrap round outside 1677 to 2262.
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts, coerce_int96_timestamp_unit="ms")
+    table = file.read(use_threads=False)
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     table.validate(full=True)

@@ -13,7 +13,7 @@ from lunecut.options.reading import ReadOptions
 from lunecut.records import Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
-from lunecut.tables.grid import SPACES, Grid, Request, trimmed
+from lunecut.tables.grid import SPACES, Grid, Request, any_filled
 from lunecut.tables.layout import is_value
 
 _REMEDY = "Correct it, or set uneven_rows=skip to leave such rows out, or uneven_rows=fit to pad or cut them at the end"
@@ -49,10 +49,12 @@ class UnevenRows:
     def spans_lines(self) -> bool:
         return any("\n" in text for _, texts in self.by_width.values() for text in texts)
 
-    def restored(self, grid: Grid, split: Callable[[bytes, int], list[Cells]]) -> Grid:
+    def restored(self, grid: Grid, split: Callable[[bytes, int], list[Cells]]) -> tuple[Grid, Mask | None]:
+        """Also says which of the rows may be comments, headings or footnotes."""
         if not self.count:
-            return grid
+            return grid, None
         total, choice = len(grid) + self.count, self.request.options.uneven_rows
+        is_note = np.zeros(total, bool)
         source = np.zeros(total, np.int64)  # each row's place among the pieces, or -1 to leave it out
         for numbers, _ in self.by_width.values():
             source[numbers] = -1
@@ -64,16 +66,18 @@ class UnevenRows:
             columns = split("\n".join(["", *texts, ""]).encode(), width)
             if len(columns[0]) != len(rows):
                 raise InvalidInput(f"{self.place(numbers[0])} has a quote that is not closed. Close it.")
-            blank = ~_any_filled(columns, len(rows))
-            notes = self._notes(columns[0]) & ~blank if width == 1 else np.array([t[0] == "#" for t in texts])
+            blank = ~any_filled(columns, len(rows))
+            notes = self._notes(columns[0]) & ~blank if width == 1 else arrays.matches(columns[0], r"^#(\W|$)")
+            notes &= not (choice and self.request.every_row)
             if width > self.width:
-                fits = ~_any_filled(columns[self.width :], len(rows))
+                fits = ~any_filled(columns[self.width :], len(rows))
             else:
                 fits = np.full(len(rows), width > 1 and (pads or self._are_spare(grid, width)))
             wrong = ~(fits | blank | notes)
             if wrong.any() and choice is None:
                 faults.append((int(rows[wrong][0]), width))
-            kept = ~blank & ~notes & (fits | (choice == "fit"))
+            kept = np.where(blank, width > 1, notes | fits | (choice == "fit"))
+            is_note[rows] = notes
             skipped += int((~kept & ~blank).sum())
             source[rows[kept]] = size + np.flatnonzero(kept)
             size += len(rows)
@@ -89,12 +93,11 @@ class UnevenRows:
         for index, column in enumerate(pieces):
             grid.columns[index] = arrays.take(pa.chunked_array(column, pa.string()), source[rows])
             column.clear()
-        grid = replace(grid, place=lambda row: self.place(int(rows[row])))
-        return grid.noting(skipped_rows=grid.detected.skipped_rows + skipped)
+        return replace(grid, numbers=rows).noting(skipped_rows=grid.detected.skipped_rows + skipped), is_note[rows]
 
     def _are_spare(self, grid: Grid, width: int) -> bool:
         """Whether the columns from there on have neither names nor values."""
-        return not any(grid.names[width:]) and not _any_filled(grid.columns[width:], len(grid)).any()
+        return not any(grid.names[width:]) and not any_filled(grid.columns[width:], len(grid)).any()
 
     def _pads_short_rows(self, grid: Grid) -> bool:
         """Some programs leave off empty cells at a row's end. Then many rows are short, and none ends empty."""
@@ -118,7 +121,7 @@ class UnevenRows:
 def refuse_spilled_cells(grid: Grid, options: ReadOptions) -> Grid:
     """Where every row has a trailing separator, a shifted row shows as a rare cell in a last column without name."""
     named = max((index + 1 for index, name in enumerate(grid.names) if name), default=len(grid.names))
-    spilled = _any_filled(grid.columns[named:], len(grid))
+    spilled = any_filled(grid.columns[named:], len(grid))
     if not spilled.any() or spilled.sum() > max(1, len(grid) / 20) or len(grid) < 3:
         return grid
     if options.uneven_rows is None:
@@ -129,11 +132,3 @@ def refuse_spilled_cells(grid: Grid, options: ReadOptions) -> Grid:
     if options.uneven_rows == "fit":
         return grid
     return grid.kept(~spilled).noting(skipped_rows=grid.detected.skipped_rows + int(spilled.sum()))
-
-
-def _any_filled(columns: list[Cells], rows: int) -> Mask:
-    filled = np.zeros(rows, bool)
-    for cells in columns:
-        if cells.null_count < rows and not filled.all():
-            filled |= arrays.present(trimmed(cells))
-    return filled

@@ -10,7 +10,6 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lunecut.errors import InvalidInput
-from lunecut.tables.description import Detected
 from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of
 from lunecut.tables.interruptions import without_interruptions
 from lunecut.tables.layout import HEAD_CELLS, HEAD_ROWS, find_layout
@@ -91,7 +90,7 @@ def _has_table(sheet: CalamineSheet, request: Request) -> bool:
     if all(map(is_positional, request.names)) or sheet.width > request.limits.max_columns:
         return True
     head = [[text_of(cell) for cell in row] for row in islice(sheet.iter_rows(), 50)]
-    names = find_layout(head, replace(request, names=())).names or []
+    names = find_layout(head, replace(request, names=())).names
     return len(match_columns(request.names, list(map(tidy, names)))) > len(request.names) / 2
 
 
@@ -103,14 +102,13 @@ def _read_sheet(sheet: CalamineSheet, request: Request) -> Grid:
     rows = islice(sheet.iter_rows(empty_as_none=True), above, None)
     head: list[list[Any]] = list(islice(rows, min(HEAD_ROWS, max(25, HEAD_CELLS // sheet.width))))
     layout = find_layout([[text_of(cell) for cell in row] for row in head], request)
+    if layout.doubt:
+        raise layout.refusal(f"Row {above + layout.doubt + 1:,}")
     pieces: list[list[Any]] = [[] for _ in range(layout.width)]
     body = chain(head[layout.first_row :], rows)
     while batch := list(islice(body, max(1, BATCH_CELLS // layout.width))):
         for column, values in zip(pieces, zip(*batch, strict=True), strict=False):
             column.append(cells_of(values))
-    detected = Detected(
-        format="workbook", header=layout.names is not None, sheet=sheet.name, skipped_rows=layout.skipped
-    )
-    first = above + layout.first_row + 1
-    names = layout.names or [""] * layout.width
-    return without_interruptions(Grid(names, list(map(joined, pieces)), detected, lambda row: f"Row {first + row:,}"))
+    first, detected = above + layout.first_row + 1, layout.detected(format="workbook", sheet=sheet.name)
+    grid = Grid(layout.names, list(map(joined, pieces)), detected, lambda row: f"Row {first + row:,}")
+    return without_interruptions(grid, request)
