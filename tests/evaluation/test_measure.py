@@ -7,7 +7,7 @@ from sklearn import metrics as reference
 
 from lunecut.errors import InvalidInput
 from lunecut.evaluation import measure as measure_module
-from lunecut.evaluation.measure import measure
+from lunecut.evaluation.measure import Trial, measure, measure_trials
 from lunecut.features.columns import Categories
 from lunecut.features.frames import as_columns
 from lunecut.model.loading import Model
@@ -15,9 +15,13 @@ from lunecut.training.classifier import AsymmetricClassifier
 from tests.model.lists import trained, walked
 
 
-def measured(model, frame, labels):
+def categories(labels):
     codes, values = pd.factorize(pd.Series(labels, dtype=object))
-    return measure(model, as_columns(frame), Categories(codes, [*values, "unused"]))
+    return Categories(codes, [*values, "unused"])
+
+
+def measured(model, frame, labels):
+    return measure(model, as_columns(frame), categories(labels))
 
 
 @pytest.fixture(params=[2, 3])
@@ -42,6 +46,7 @@ def test_the_figures_are_scikit_learns(case):
     assert found.confusion.labels == model.classes
     assert found.confusion.counts == reference.confusion_matrix(labels, predicted).tolist()
     assert found.never_predicted == []
+    assert found.log_loss == pytest.approx(reference.log_loss(labels, probabilities))
     for one, scores in zip(found.classes, probabilities.T, strict=True):
         actual = labels == one.label
         assert (one.support, one.predicted) == (actual.sum(), (predicted == one.label).sum())
@@ -134,3 +139,27 @@ def test_bad_input_names_its_row(case):
         measured(model, frame, labels[1:])
     with pytest.raises(InvalidInput, match="Row 699, column 'age'"):
         measured(model, frame.assign(age=[None] * 699 + ["old"]), labels)
+
+
+def test_trials_are_pooled_though_their_classes_differ():
+    frame, labels, served = trained(3)
+    labels, halves = labels.to_numpy(), np.array_split(np.arange(len(frame)), 2)
+    fewer = labels != served.classes[0]
+    fits = [AsymmetricClassifier().fit(frame[fewer], labels[fewer]), AsymmetricClassifier().fit(frame, labels)]
+    trials = [Trial(fit.model_, rows) for fit, rows in zip(fits, halves, strict=True)]
+    found = measure_trials(served, trials, as_columns(frame), categories(labels), np.arange(len(frame)))
+    scores = pd.concat(
+        pd.DataFrame(fit.predict_proba(frame.iloc[rows]), columns=fit.classes_)
+        for fit, rows in zip(fits, halves, strict=True)
+    ).fillna(0)
+    assert found.accuracy == found.accuracy_by_length[-1].accuracy == np.mean(scores.idxmax(axis=1) == labels)
+    expected = [reference.roc_auc_score(labels == name, scores[name]) for name in scores]
+    assert found.roc_auc == pytest.approx(np.mean(expected), abs=1e-4)
+
+
+def test_never_predicted_describes_the_served_model_and_not_its_stand_in():
+    frame, labels, whole = trained(3)
+    short, rows = AsymmetricClassifier(max_steps=1).fit(frame, labels).model_, np.arange(len(frame))
+    for served, stand_in in ((whole, short), (short, whole)):
+        found = measure_trials(served, [Trial(stand_in, rows)], as_columns(frame), categories(labels), rows)
+        assert set(found.never_predicted) == set(labels) - set(Model(served).predict(frame))

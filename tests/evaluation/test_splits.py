@@ -56,9 +56,19 @@ def test_rows_that_are_alike_by_chance_are_free():
     small = rng.integers(3, size=(300, 3))
     one_hot = np.eye(15)[rng.integers(15, size=600)]
     ages = np.column_stack([rng.integers(18, 80, 2000), rng.integers(2, size=2000)])
-    for columns in (categories(small), numbers(small), categories(ages[:, :1]), numbers(one_hot), numbers(ages)):
+    for columns in (
+        categories(small),
+        numbers(small),
+        categories(ages[:, :1]),
+        *map(numbers, (one_hot, ages, ages[:, :1])),
+    ):
         assert units(columns, None).tolist() == list(range(len(columns)))
     assert same_sets(units(categories(small), np.arange(300) // 3), np.arange(300) // 3)
+
+
+def test_a_few_copies_among_single_rows_are_tied():
+    matrix = np.random.default_rng(0).integers(10, size=(500, 8))
+    assert units(categories(np.vstack([matrix, matrix[:25]])), None).tolist() == [*range(500), *range(25)]
 
 
 def test_a_common_kind_of_row_is_free_while_copies_beside_it_are_tied():

@@ -108,7 +108,7 @@ def test_categories():
         ("amount_paid", SCATTERED, "numeric"),
         ("year", range(1950, 2020), "numeric"),
         ("age", range(1, 90), "numeric"),
-        ("store_id", [1, 2, 3] * 30, "numeric"),
+        ("store_id", [1, 2, 3] * 30, "categorical"),
         ("flag", [0, 0, 1] * 30, "numeric"),
         ("surname", [f"n{number % 150}" for number in range(500)], "categorical"),
     ],

@@ -1,11 +1,22 @@
 """How well a model did on labelled rows. A figure that those rows leave undefined is null."""
 
+from typing import Literal, TypeAlias
+
 from lunecut.records import Record
 
 MAX_CLASSES = 1_000
 MAX_CONFUSION_CLASSES = 50
 MAX_CURVES = 10
 MAX_LENGTHS = 100
+
+Headline: TypeAlias = Literal[
+    "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss", "calibration_error"
+]
+
+
+class Interval(Record):
+    low: float
+    high: float
 
 
 class ClassMetrics(Record):
@@ -60,8 +71,12 @@ class Metrics(Record):
     """Of the positive class, or else the mean over the classes."""
     average_precision: float | None
     """Of the positive class, or else the mean over the classes."""
+    log_loss: float | None = None
+    """The mean of −ln(the probability given to the true label)."""
     calibration_error: float | None
     """The gap between confidence and accuracy, averaged over the rows in ten bins of confidence."""
+    intervals: dict[Headline, Interval] = {}
+    """95% intervals of the figures above. Copies of a row, and rows of one group, count as one witness."""
     classes: list[ClassMetrics]
     """The model's classes, then any others in the rows. Past 1,000, the commonest."""
     by_threshold: list[ThresholdCurve]
@@ -70,4 +85,17 @@ class Metrics(Record):
     accuracy_by_length: list[LengthPoint]
     """For up to 100 lengths, from none of the steps to all."""
     never_predicted: list[str]
-    """Classes that no step gives, or that occur in these rows and were given to none."""
+    """Classes that the served model has no step for, or gave to none of these rows though they occur. Where other
+    fits were scored in its place, the rows are its training rows."""
+
+
+class Scoring(Record):
+    """How the scored rows were kept from the fit."""
+
+    method: Literal["cross_validation", "random_rows", "latest_rows", "validation"]
+    group: str | None = None
+    """The column whose groups were never parted."""
+    time: str | None = None
+    """For `latest_rows`, the column that ordered them."""
+    seen_rows: int = 0
+    """Rows of the validation dataset that were left out, because training saw them or their group."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lunecut.evaluation.metrics import ThresholdPoint
-from lunecut.records import Floats, Integers
+from lunecut.records import Floats, Integers, Mask
 
 THRESHOLDS = np.array([0.001, 0.002, 0.005, 0.01, 0.02, *(np.arange(1, 20) / 20), 0.98, 0.99])
 
@@ -41,6 +41,27 @@ class Ranking:
             return None
         found = _from_top(self.own)
         return float(np.average(found / (found + _from_top(self.others_reaching)[1:]), weights=self.own))
+
+    def influences(self, scores: Floats, is_own: Mask) -> Floats:
+        """(2, rows): the derivatives of ROC AUC and of average precision by each row's weight. Count all rows first."""
+        total, auc, precision = len(self.own_scores), self.roc_auc(), self.average_precision()
+        assert auc is not None and precision is not None
+        found, reaching = _from_top(self.own), _from_top(self.others_reaching)[1:]
+        flagged = (found + reaching).astype(np.float64)
+        influences = np.empty((2, len(scores)))
+
+        # A row counts in the precision at every level that it reaches.
+        level = self.levels.searchsorted(scores[is_own]).clip(max=len(self.levels) - 1)
+        ahead = (reaching + _from_top(self.others_passing)[1:]) / 2
+        gains = found / flagged + (self.own * reaching / flagged**2).cumsum()
+        influences[0, is_own] = (1 - ahead[level] / self.others - auc) / total
+        influences[1, is_own] = (gains[level] - precision) / total
+
+        passed, reached = (self.levels.searchsorted(scores[~is_own], side) for side in ("left", "right"))
+        above, losses = np.append(found, 0), np.append(0, (self.own * found / flagged**2).cumsum())
+        influences[0, ~is_own] = ((above[passed] + above[reached]) / (2 * total) - auc) / self.others
+        influences[1, ~is_own] = -losses[reached] / total
+        return influences
 
     def by_threshold(self) -> list[ThresholdPoint]:
         total = len(self.own_scores)

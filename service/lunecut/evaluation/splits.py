@@ -3,7 +3,7 @@
 A model that is scored on a copy of a training row, or on another row of the same customer, is scored on its memory.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ COMMON_SHARE = 0.1  # half of a fold: a larger set of like rows would be most of
 FEW_VALUES = 12  # flags, ratings and months, as against measurements
 # Columns that depend on each other leave some of their combinations empty, so a table may fall short of chance.
 NEAR_CHANCE = 0.8
+FEW_REPEATS = 0.01  # tying this share of the rows costs less than asking why they are alike
+SAMPLE_ROWS = 2_000
 
 
 def units(columns: Columns, groups: Integers | None) -> Integers:
@@ -27,13 +29,21 @@ def units(columns: Columns, groups: Integers | None) -> Integers:
     Rows that are alike by chance are not tied, because fresh rows would be just as alike.
     """
     copies = _first_copies(columns)
-    if groups is None:
-        return _ranks(copies)
-    mates = np.where(groups < 0, np.arange(len(groups)), _first_equals(groups))
-    joined = _closure(mates, copies)
-    # Where like rows chain most groups into one, no split could honour both ties, and the groups were stated.
-    chained = np.bincount(joined).max(initial=0) - np.bincount(mates).max(initial=0) > len(groups) / 2
-    return _ranks(mates if chained else joined)
+    return _ranks(copies) if groups is None else merged([groups, copies])
+
+
+def merged(groupings: Sequence[Integers]) -> Integers:
+    """The sets of rows that any of the groupings ties together, numbered as units are. A negative group is none.
+
+    A grouping that would chain most rows into one set gives way to those before it, since no split could honour both.
+    """
+    own = np.arange(len(groupings[0]))
+    roots, *others = (np.where(groups < 0, own, _first_equals(groups)) for groups in groupings)
+    for firsts in others:
+        joined = _closure(roots, firsts)
+        if np.bincount(joined).max(initial=0) - np.bincount(roots).max(initial=0) <= len(own) / 2:
+            roots = joined
+    return _ranks(roots)
 
 
 def folds(codes: Integers, units: Integers, count: int, seed: int) -> Integers:
@@ -83,23 +93,28 @@ def _first_copies(columns: Columns) -> Integers:
 
 
 def _alike_by_chance(columns: Columns, distinct: Integers) -> bool:
-    """Whether the columns allow so few different rows that the table has used most of them up."""
-    rows = len(columns)
-    if not rows or len(distinct) > rows / 2:
-        return False  # most rows stand alone, so tying the others costs little even if it is needless
-    sampled = list(columns[distinct].by_name.values())
-    values = [len(np.unique(fingerprints([column], len(distinct)))) for column in sampled]
-    coarse = all(
-        isinstance(column, Categories) or count <= FEW_VALUES for column, count in zip(sampled, values, strict=True)
-    )
-    if coarse and rows >= MANY_REPEATS * len(distinct):
+    """Whether the columns allow so few different rows that the repeats are no surprise."""
+    rows, repeats = len(columns), len(columns) - len(distinct)
+    if repeats <= FEW_REPEATS * rows:
+        return False
+    sample = columns[distinct[:: 1 + len(distinct) // SAMPLE_ROWS]]
+    counts = {name: len(np.unique(fingerprints([column], len(sample)))) for name, column in sample.by_name.items()}
+    measurements = [
+        column
+        for name, column in columns.by_name.items()
+        if not isinstance(column, Categories) and counts[name] > FEW_VALUES
+    ]
+    if not measurements and rows >= MANY_REPEATS * len(distinct):
         return True
-    if not coarse and sum(count > 1 for count in values) == 1:
-        return False  # shuffling a lone measurement would tell nothing
+    if measurements and sum(count > 1 for count in counts.values()) == 1:
+        # Shuffling a lone measurement tells nothing. It repeats by chance if it fills its grid, as ages do.
+        gaps = np.diff(np.unique(measurements[0]))
+        return bool(np.nanmedian(gaps) < 1.5 * np.nanmin(gaps))
     # Shuffling each column by itself breaks up true copies, and leaves as many like rows as chance makes.
     rng = np.random.default_rng(0)
     shuffled = fingerprints((column[rng.permutation(rows)] for column in columns.by_name.values()), rows)
-    return len(distinct) >= NEAR_CHANCE * len(np.unique(shuffled))
+    by_chance = len(np.unique(shuffled))
+    return len(distinct) >= NEAR_CHANCE * by_chance and rows - by_chance >= NEAR_CHANCE * repeats
 
 
 def _first_equals(keys: NDArray[np.uint64] | Integers) -> Integers:

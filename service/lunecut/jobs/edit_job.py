@@ -7,6 +7,7 @@ import numpy as np
 
 from lunecut.editing.edit import edit_labels
 from lunecut.editing.report import NO_NEIGHBOR, NO_SUGGESTION, Findings
+from lunecut.evaluation.scoring import groups_of
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.jobs.progress import Progress
@@ -24,7 +25,9 @@ def run_edit(database: Database, job: jobs.Job, options: EditOptions, progress: 
         source = datasets.get_dataset(session, job.dataset_id)
         descent = datasets.read_descent(session, source)
         table = load_table(session, source.id)
-    findings, labels = apply_edit(table.features(), table.labels(), options, progress.between(0.05, 0.9))
+    findings, labels = apply_edit(
+        table.features(), table.labels(), groups_of(table), options, progress.between(0.05, 0.9)
+    )
     edited = table.edited(findings.kept, labels)
     digest, parts = edited.digest(), list(to_parts(edited))
     flagged_parts, flagged = list(to_parts(table.take(findings.rows))), _flagged_rows(findings, table.labels())
@@ -43,11 +46,15 @@ def run_edit(database: Database, job: jobs.Job, options: EditOptions, progress: 
 
 
 def apply_edit(
-    columns: Columns, labels: Categories, options: EditOptions, progress: Callable[[float], None]
+    columns: Columns,
+    labels: Categories,
+    groups: Integers | None,
+    options: EditOptions,
+    progress: Callable[[float], None],
 ) -> tuple[Findings, Categories]:
     """The findings, and the labels of the rows that are kept."""
     classes, codes = as_labels(labels)
-    findings = edit_labels(columns, codes, classes.tolist(), options, progress)
+    findings = edit_labels(columns, codes, classes.tolist(), options, progress, groups)
     return findings, Categories(findings.labels, [counts.label for counts in findings.summary.classes])
 
 

@@ -5,9 +5,8 @@ from importlib.metadata import version as installed_version
 
 import numpy as np
 
-from lunecut.evaluation.holdout import split_rows
-from lunecut.evaluation.measure import measure
 from lunecut.evaluation.metrics import Metrics
+from lunecut.evaluation.scoring import Score, groups_of, score_by_refitting, score_on_validation, seen_by_training
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.features.schema import learn_features
@@ -17,6 +16,7 @@ from lunecut.jobs.requests import TrainRequest
 from lunecut.model.decision_list import DecisionList
 from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
+from lunecut.records import Integers, Mask
 from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
 from lunecut.store.models import add_version
@@ -32,27 +32,26 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
         dataset = datasets.get_dataset(session, request.dataset_id)
         descent = datasets.read_descent(session, dataset)
         table = load_table(session, dataset.id)
-        other_id = request.validation_dataset_id or dataset.origin_id
-        scoring_table = load_table(session, other_id) if other_id else table
+        upload = load_table(session, dataset.origin_id) if dataset.origin_id else table
         validation = (
             datasets.get_dataset(session, request.validation_dataset_id) if request.validation_dataset_id else None
         )
+        later = load_table(session, validation.id) if validation else None
 
     columns = table.features(request.exclude)
-    if validation:
-        require_like(scoring_table, learn_features(columns))
-    fitted = _fit(
-        columns, table.labels(), request.part(TrainOptions), progress.between(0.02, 0.95 if validation else 0.5)
-    )
+    if later is not None:
+        require_like(later, learn_features(columns))
+    fitting = progress.between(0.02, 0.5 if later is None else 0.9)
+    fitted = _fit(columns, table.labels(), groups_of(table), request, fitting)
     definition = _with_date_formats(fitted.model, table)
-    scored_on: ScoredOn
-    metrics: Metrics | None
-    if validation:
-        scored_on, metrics = "validation", measure(definition, scoring_table.features(), scoring_table.labels())
-    else:
+
+    scored_on: ScoredOn = "validation"
+    seen = np.zeros(0, np.bool_) if later is None else seen_by_training(upload, request.exclude, later)
+    score = None if later is None else score_on_validation(definition, upload, later, seen)
+    if score is None:
         scored_on = "held_out" if descent.origin_id else "held_out_edited"
-        replay = descent.replay if descent.origin_id else []
-        metrics = _score_held_out(scoring_table, replay, request, progress)
+        score = _score_held_out(definition, upload, descent.replay if descent.origin_id else [], request, progress)
+    metrics = score.metrics if score else None
 
     lineage = Lineage(
         dataset_id=dataset.id,
@@ -72,7 +71,7 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
         metrics=metrics,
         scored_on=scored_on if metrics else None,
         notes=fitted.notes,
-        warnings=_warnings(dataset, columns, metrics, scored_on),
+        warnings=_warnings(dataset, columns, metrics, scored_on, seen),
         reading=table.description,
     )
     with database.writing() as session:
@@ -80,29 +79,40 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
         jobs.end_job(session, job.id, "succeeded", jobs.TrainResult(model=job.model, version=version))
 
 
-def _fit(columns: Columns, labels: Categories, options: TrainOptions, progress: Callable[[float], None]) -> Fitted:
+def _fit(
+    columns: Columns,
+    labels: Categories,
+    groups: Integers | None,
+    request: TrainRequest,
+    progress: Callable[[float], None],
+) -> Fitted:
     classes, codes = as_labels(labels)
-    return fit_list(columns, codes, classes.tolist(), options, progress)
+    return fit_list(columns, codes, classes.tolist(), request.part(TrainOptions), progress, groups=groups)
 
 
 def _score_held_out(
-    upload: Table, replay: list[EditOptions], request: TrainRequest, progress: Progress
-) -> Metrics | None:
+    served: DecisionList, upload: Table, replay: list[EditOptions], request: TrainRequest, progress: Progress
+) -> Score | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter."""
-    rows, held_out = split_rows(as_labels(upload.labels())[1], request.random_state)
-    if not len(held_out):
-        return None
-    labels = upload.labels()[rows]
-    for options in replay:
-        places = np.full(len(upload), -1)
-        places[rows] = np.arange(len(rows))
-        findings, labels = apply_edit(
-            upload.features()[rows], labels, renumbered(options, places), progress.between(0.5, 0.6)
-        )
-        rows = rows[findings.kept]
-    columns = upload.features(request.exclude)
-    fitted = _fit(columns[rows], labels, request.part(TrainOptions), progress.between(0.6, 0.95))
-    return measure(fitted.model, columns[held_out], upload.labels()[held_out])
+    columns, groups = upload.features(request.exclude), groups_of(upload)
+
+    def groups_at(rows: Integers) -> Integers | None:
+        return None if groups is None else groups[rows]
+
+    def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
+        start, edited, end = (0.5 + 0.45 * (turn + share) / turns for share in (0, 0.2, 1))
+        labels = upload.labels()[rows]
+        for options in replay:
+            places = np.full(len(upload), -1)
+            places[rows] = np.arange(len(rows))
+            editing = progress.between(start, edited)
+            findings, labels = apply_edit(
+                upload.features()[rows], labels, groups_at(rows), renumbered(options, places), editing
+            )
+            rows = rows[findings.kept]
+        return _fit(columns[rows], labels, groups_at(rows), request, progress.between(edited, end)).model
+
+    return score_by_refitting(served, upload, columns, groups, request, refit)
 
 
 def _with_date_formats(model: DecisionList, table: Table) -> DecisionList:
@@ -111,10 +121,15 @@ def _with_date_formats(model: DecisionList, table: Table) -> DecisionList:
     return model.model_copy(update={"features": features})
 
 
-def _warnings(dataset: datasets.Dataset, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn) -> list[str]:
+def _warnings(
+    dataset: datasets.Dataset, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn, seen: Mask
+) -> list[str]:
     warnings = [warning.message for warning in dataset.warnings if warning.column in columns.by_name]
+    if seen.any():
+        outcome = "They are left out of the score" if scored_on == "validation" else "Too few are left to score on"
+        warnings.append(f"Training saw {seen.sum():,} of the {len(seen):,} validation rows, or their group. {outcome}.")
     if metrics is None:
-        return [*warnings, "There are too few rows to hold any out, so the version has no metrics."]
+        return [*warnings, "There are too few unrelated rows to hold any out, so the version has no metrics."]
     if scored_on == "held_out_edited":
         warnings.append("The upload was deleted, so the metrics come from edited rows and are too high.")
     if metrics.never_predicted:

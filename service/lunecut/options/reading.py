@@ -11,12 +11,19 @@ from lunecut.records import Record
 Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
 
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " ", "spaces": " "}
+ROLES = ("id", "group", "time")
 NO_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 
 class ReadOptions(Record):
     label: Text | None = None
     """The label column. By default the last one."""
+    id: Text | None = None
+    """The column that names a row in your own system. Empty for none."""
+    group: Text | None = None
+    """The column that ties rows together, such as a customer's. No split parts them. Empty for none."""
+    time: Text | None = None
+    """The column that says when a row happened. Scores come from the latest rows. Empty for none."""
     encoding: Text | None = None
     """The encoding of a text file, such as `cp1251` or `shift_jis`."""
     separator: str | None = None

@@ -14,13 +14,22 @@ class ColumnDescription(Record):
     kind: Kind
     missing: int = 0
     reason: str | None = None
-    """Why the column is ignored."""
+    """Why the column is not learned from."""
     date_format: str | None = None
     """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
     thousands: str | None = None
     """The point or comma that separated thousands."""
     unit: str | None = None
     """The currency sign or unit that was written with the numbers."""
+
+
+class Roles(Record):
+    id: str | None = None
+    """The column that names a row in the user's own system."""
+    group: str | None = None
+    """The column whose rows belong together, and never fall on both sides of a split."""
+    time: str | None = None
+    """The column that says when a row happened. Scores come from the latest rows."""
 
 
 class Detected(Record):
@@ -53,6 +62,8 @@ class TableDescription(Record):
     classes: dict[str, int]
     columns: list[ColumnDescription]
     """In file order, without the label."""
+    roles: Roles | None = None
+    """Null for a dataset that 0.1.0 stored, whose roles are found when it is used."""
     unlabelled_rows: int = 0
     """Rows left out because their label was empty."""
     detected: Detected = Detected()
@@ -65,6 +76,10 @@ class TableDescription(Record):
         names = [column.name for column in self.columns]
         names.insert(self.label_position, self.label)
         return names
+
+    def role(self, role: Literal["id", "group", "time"]) -> str | None:
+        """The column that has it."""
+        return getattr(self.roles, role, None)
 
     def date_formats(self) -> dict[str, str]:
         return {column.name: column.date_format for column in self.columns if column.date_format}

@@ -13,7 +13,7 @@ from lunecut.tables.grid import EXACT_INTEGERS
 from lunecut.tables.names import is_positional
 
 ROW_NUMBER, IDENTIFIER, FREE_TEXT, EMPTY = "row number", "identifier", "free text", "no values"
-ON_REQUEST = "ignored on request"
+GROUP, ON_REQUEST = "group", "ignored on request"
 ENOUGH_ROWS = 20  # in fewer, values can all differ, or count up, by chance
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#|№")
@@ -23,6 +23,7 @@ _SERIAL_NAMES = {
     *("index", "idx", "row", "rows", "rowindex", "rownames", "rowname", "unnamed", "obs", "sno", "sn", "srno", "slno"),
     *("record", "case", "instant", "ticket", "phone", "ssn", "isbn", "mrn", "sku", "name", "email", "seqn"),
 }
+_CODE_WORDS = {"code", "key", "ref", "sku", "zip", "zipcode", "postcode"}
 _WORDS_IN_ID = re.compile(r"(ac|pa|val|sol|liqu|lip|hum|gr|b|flu|rap|o|br|m|cov)id$")
 _QUANTITIES = {"age", "year", "month", "week", "day", "hour", "time", "t", "y", "count", "size", "depth", "dose"}
 
@@ -34,9 +35,13 @@ class Naming(Enum):
     ID = "names an identifier"
 
 
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]
+
+
 @lru_cache(maxsize=4096)
 def naming(name: str) -> Naming:
-    words = [word.lower() for word in _WORDS.findall(name)]
+    words = words_of(name)
     if not words or is_positional(name):
         return Naming.PLAIN
     if words[-1] in _ID_WORDS or words[0] in _ID_WORDS:
@@ -50,6 +55,23 @@ def naming(name: str) -> Naming:
 
 def may_name_identifier(name: str) -> bool:
     return naming(name) in (Naming.ID, Naming.SERIAL)
+
+
+def are_codes(name: str, values: Floats) -> bool:
+    """Whether whole numbers that repeat stand for things, as a store's id does, and measure nothing."""
+    words = words_of(name)
+    if not words or not (may_name_identifier(name) or words[-1] in _CODE_WORDS):
+        return False
+    given = values[~np.isnan(values)]
+    if (given != np.rint(given)).any() or len(np.unique(given)) == len(given):
+        return False
+    if words[-1] in _ID_WORDS or words[-1] in _CODE_WORDS:
+        return True
+    if naming(name) is Naming.ID:  # `id_store`, but not `id_count`
+        return _QUANTITIES.isdisjoint(words)
+    # A flight number has a fixed length. A floor number, or a number of children, counts something.
+    has_fixed_length = 100 <= given.min() <= given.max() < 10 * given.min()
+    return words[-1].endswith("id") or (has_fixed_length and "".join(words) not in _SERIAL_NAMES)
 
 
 def numbers_reason(name: str, position: int, values: Floats) -> str | None:

@@ -55,6 +55,8 @@ class ColumnReader:
             return self._text(index)
         if len(read.strays):
             return self._mixed(index, read)
+        if not read.date_format and identifiers.are_codes(name, read.values):
+            return self._text(index)
         if not read.date_format and (reason := identifiers.numbers_reason(name, index, read.values)):
             return self._ignored(index, reason)
         return self._numeric(index, read)
@@ -79,7 +81,8 @@ class ColumnReader:
         name, strays = self.grid.names[index], len(read.strays)
         numbers = int(np.count_nonzero(~np.isnan(read.values)))
         text = self._text(index)
-        if text.description.kind == "ignored" and identifiers.may_name_identifier(name):
+        is_identifier = text.description.kind == "ignored" and identifiers.may_name_identifier(name)
+        if is_identifier or identifiers.are_codes(name, read.values):
             return text
         words = trimmed(arrays.take(self.grid.columns[index], read.strays))
         share = strays / (strays + numbers)

@@ -16,6 +16,7 @@ from lunecut.tables.kinds import ColumnReader
 from lunecut.tables.labels import read_labels
 from lunecut.tables.leaks import find_leaks
 from lunecut.tables.names import find_column, match_columns, quoted
+from lunecut.tables.roles import chosen_roles, implied_kinds, with_roles
 from lunecut.tables.table import Stored, Table, Unlabelled, count_classes
 
 KINDS: tuple[Kind, ...] = ("numeric", "categorical", "ignored")
@@ -43,6 +44,8 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     if asked.get(label, "categorical") != "categorical":
         raise InvalidInput(f"Column {quoted(label)} is the label, so it cannot be {asked[label]}. Set label=.")
     known = {column.name: column for column in like.columns if column.reason != identifiers.EMPTY} if like else {}
+    roles = chosen_roles(grid.names, label, given, like)
+    kinds = implied_kinds(roles, {name: column.kind for name, column in known.items()}, asked)
     reader = ColumnReader(grid, options, like.detected if like else None)
     cells: dict[str, Stored] = {}
     columns = []
@@ -50,15 +53,13 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         if name == label:
             cells[name] = labels
             continue
-        before = known.get(name)
-        kind = asked.get(name) or (before.kind if before else None)
+        before, kind = known.get(name), kinds.get(name)
         if kind is None:
             typed = reader.infer(index)
         else:
             typed = reader.read_as(index, kind, before if before and before.kind == kind else None, name in asked)
         cells[name] = typed.values
         columns.append(typed.description)
-    features = {column.name: cells[column.name] for column in columns if column.kind != "ignored"}
     description = TableDescription(
         rows=len(labels),
         label=label,
@@ -68,9 +69,11 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         unlabelled_rows=len(labelled) - len(labels),
         detected=grid.noting(decimal=reader.decimal()).detected,
         options=_with_form(options, like),
-        warnings=find_leaks(features, labels) + reader.warnings,
     )
-    return Table(description, cells)
+    table = with_roles(Table(description, cells), roles, cells.keys() - kinds.keys(), like)
+    features = {column.name: cells[column.name] for column in table.description.columns if not column.reason}
+    warnings = find_leaks(features, labels) + reader.warnings
+    return Table(table.description.model_copy(update={"warnings": warnings}), table.cells)
 
 
 def read_for_prediction(
@@ -110,7 +113,7 @@ def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDes
     """Ignored columns do, and so may any that the model has never seen."""
     if known is None:
         return like is None or name != like.label
-    if known.kind == "ignored":
+    if known.reason:
         return known.reason != identifiers.EMPTY
     return identifiers.may_name_identifier(name)
 

@@ -40,11 +40,16 @@ class Table:
 
     def features(self, exclude: Iterable[str] = ()) -> Columns:
         excluded = {find_column(name, list(self.cells), "exclude") for name in exclude}
-        offered = (column.name for column in self.description.columns if column.kind != "ignored")
+        offered = (column.name for column in self.description.columns if not column.reason)
         features = {name: self.cells[name] for name in offered if name not in excluded}
         if not features:
             raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
         return Columns(features)
+
+    def readable(self) -> Columns:
+        """All that some version may need: the features, and ids or groups that were read as numbers or categories."""
+        names = (column.name for column in self.description.columns if column.kind != "ignored")
+        return Columns({name: self.cells[name] for name in names})
 
     def take(self, rows: Integers | Mask) -> "Table":
         return self._recounted(self._rows(rows))

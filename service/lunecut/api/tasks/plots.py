@@ -69,4 +69,4 @@ def _sample_for(database: Database, dataset_id: str, features: list[Feature]) ->
 @lru_cache(maxsize=2)
 def _sample(database: Database, dataset_id: str) -> Sample:
     table = database.read(load_table, dataset_id)
-    return take_sample(table.features(), table.labels())
+    return take_sample(table.readable(), table.labels())

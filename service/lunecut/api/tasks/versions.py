@@ -5,8 +5,8 @@ from typing import IO
 from pydantic_core import from_json, to_json
 
 from lunecut.api.tasks.forms import unwrap
-from lunecut.evaluation.measure import measure
 from lunecut.evaluation.metrics import Metrics
+from lunecut.evaluation.scoring import evaluate_on
 from lunecut.model.loading import Model, parse_model
 from lunecut.settings import Settings
 from lunecut.store import models, versions
@@ -44,4 +44,4 @@ def evaluate(settings: Settings, name: str, version: int, dataset_id: str) -> Me
     with shared_database(settings).reading() as session:
         definition, table = versions.read_definition(session, name, version), load_table(session, dataset_id)
     require_like(table, definition.features)
-    return measure(definition, table.features(), table.labels())
+    return evaluate_on(definition, table)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lunecut.evaluation.holdout import split_rows
+from lunecut.evaluation.holdout import one_fold
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
 from lunecut.training.strict.count import fewest_missed
@@ -37,7 +37,8 @@ class Cycles:
         self.validation = validation
         self.held_out = None
         if options.selection == "validation" and validation is None:
-            self.held_out = split_rows(sample.labels, options.random_state)[1]
+            splits = one_fold(sample.labels, np.arange(len(sample.labels)), options.random_state)
+            self.held_out = splits[0].held if splits else np.zeros(0, np.intp)
             self.trials = self._new_searches()
             weights = sample.weights * class_weights[sample.labels]
             self.validation = Sample(sample.points[self.held_out], sample.labels[self.held_out], weights[self.held_out])
