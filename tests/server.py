@@ -152,4 +152,4 @@ def open_database(url):
     try:
         yield database
     finally:
-        database.engine.dispose()
+        database.close()

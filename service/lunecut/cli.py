@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lunecut.errors import LunecutError
+from lunecut.numeric.limits import fit_threads_to_quota
 from lunecut.processes import collect_less_often
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ app = typer.Typer(
 @app.callback()
 def _start() -> None:
     collect_less_often()
+    fit_threads_to_quota()
 
 
 @app.command()
@@ -82,14 +84,14 @@ def _migrate(settings: "Settings") -> None:
     try:
         migrate(database)
     finally:
-        database.engine.dispose()
+        database.close()
 
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     try:
         yield
-    except LunecutError as error:
+    except (LunecutError, OSError) as error:
         cause = getattr(error.__cause__, "orig", None)  # the database driver's words, which hold no password
         typer.echo(f"{error} ({str(cause).splitlines()[0]})" if cause else str(error), err=True)
         raise typer.Exit(1) from None

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import make_url
-
 from lunecut.settings import Settings
 
 logger = logging.getLogger("lunecut")
@@ -33,7 +31,7 @@ class JsonLines(logging.Formatter):
 
 
 def configure_logs(settings: Settings) -> None:
-    url = make_url(settings.database_url.get_secret_value())
+    url = settings.parsed_database_url()
     passwords = [url.password, *url.normalized_query.get("password", ())]
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines([*settings.keys, *filter(None, passwords)]))
@@ -42,9 +40,6 @@ def configure_logs(settings: Settings) -> None:
     )
     logging.captureWarnings(True)
     logger.setLevel(settings.log_level)
-    # DBOS adds a plain-text handler of its own unless it finds one.
-    logging.getLogger("dbos").handlers = [handler]
-    logging.getLogger("dbos").propagate = False
 
 
 def log(message: str, *, level: int = logging.INFO, error: BaseException | None = None, **fields: object) -> None:

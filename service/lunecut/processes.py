@@ -10,8 +10,9 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext, suppress
 from io import IOBase
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
@@ -26,6 +27,7 @@ SPAWN = multiprocessing.get_context("spawn")
 IDLE_SECONDS = 60
 # An allocator rarely hands everything back, so a child that grew this large is replaced.
 RETIRE_BYTES = 2**30
+RESTART_SECONDS = 1  # about what it costs to replace a child
 
 
 class ChildDied(Unavailable):
@@ -46,6 +48,7 @@ class Child:
         files = {place: value for place, value in enumerate(arguments) if isinstance(value, IOBase)}
         for file in files.values():
             file.seek(0)
+        self.spent = True  # unless it answers
         try:
             plain = [None if place in files else value for place, value in enumerate(arguments)]
             self.connection.send((function, plain, list(files)))
@@ -53,7 +56,6 @@ class Child:
                 send_handle(self.connection, file.fileno(), self.process.pid)
             result, error, self.spent = self.connection.recv()
         except (EOFError, OSError):
-            self.spent = True
             self.process.join(1)
             killed = self.process.exitcode == -signal.SIGKILL
             cause = "was killed, most likely for lack of memory" if killed else "crashed"
@@ -64,28 +66,36 @@ class Child:
 
 
 class ProcessPool:
-    """Up to `size` children, started on demand. Cancelling a call kills its child.
+    """Children, started on demand: `size` of them for any call, and one more that only small calls may use.
 
-    `prepare` names a function, as `module:name`, that each child runs first. With it, one child always stands ready.
+    `prepare` names a function, as `module:name`, that gets a child ready ahead of its first call.
+    Cancelling a call takes it out of the line, or kills its child.
     """
 
-    def __init__(self, size: int, prepare: str | None = None) -> None:
-        self.prepare = prepare
-        self.slots = asyncio.Semaphore(size)
-        self.idle = [Child(prepare)] if prepare else []
+    def __init__(self, size: int, prepare: str | None = None, *, stands_ready: bool = False) -> None:
+        self.size, self.prepare, self.stands_ready = size, prepare, stands_ready
+        self.slots, self.large_slots = asyncio.Semaphore(size + 1), asyncio.Semaphore(size)
+        self.callers = ThreadPoolExecutor(size + 1, "child")
+        self.idle = [Child(prepare)] if stands_ready else []
         self.busy: set[Child] = set()
         self.closed = False
 
-    async def run(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-        async with self.slots:
+    async def run(
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, is_small: bool = False
+    ) -> Result:
+        if not is_small and self.large_slots.locked() and not self.idle and len(self.busy) <= self.size:
+            self._keep(Child(self.prepare))  # a line has formed, so a small call would have to start its own child
+        async with nullcontext() if is_small else self.large_slots, self.slots:
             child = self._take()
+            call = asyncio.wrap_future(self.callers.submit(child.call, function, arguments))
             try:
-                return await asyncio.to_thread(child.call, function, arguments)
+                return await asyncio.shield(call)
             except asyncio.CancelledError:
-                child.spent = True
+                if is_small:
+                    await asyncio.wait([call], timeout=RESTART_SECONDS)
                 raise
             finally:
-                self._give_back(child)
+                self._give_back(child, is_sound=not call.cancel() and not child.spent)
 
     def close(self) -> None:
         self.closed = True
@@ -94,26 +104,42 @@ class ProcessPool:
 
     def _take(self) -> Child:
         self.idle = [child for child in self.idle if child.process.is_alive()]
-        child = self.idle.pop() if self.idle else Child(self.prepare)
+        child = self.idle.pop() if self.idle else Child(self.prepare if self.stands_ready else None)
         if child.expiry:
             child.expiry.cancel()
         self.busy.add(child)
         return child
 
-    def _give_back(self, child: Child) -> None:
+    def _give_back(self, child: Child, is_sound: bool) -> None:
         self.busy.remove(child)
-        if child.spent:
-            child.process.kill()
+        if is_sound:
+            self._keep(child)
         else:
-            self.idle.append(child)
-            child.expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire, child)
-        if self.prepare and not (self.idle or self.busy or self.closed):
+            child.process.kill()
+        if self.stands_ready and not (self.idle or self.busy or self.closed):
             self.idle.append(Child(self.prepare))
 
+    def _keep(self, child: Child) -> None:
+        self.idle.append(child)
+        child.expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire, child)
+
     def _expire(self, child: Child) -> None:
-        if child in self.idle and (len(self.idle) > 1 or not self.prepare):
+        if child in self.idle and (len(self.idle) > 1 or not self.stands_ready):
             self.idle.remove(child)
             child.process.kill()
+
+
+async def unless(interruption: Awaitable[Exception], work: Awaitable[Result]) -> Result:
+    """The work's result. If the interruption comes first, the work is cancelled and its error is raised."""
+    working, interrupted = asyncio.ensure_future(work), asyncio.ensure_future(interruption)
+    try:
+        await asyncio.wait([working, interrupted], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        interrupted.cancel()
+        gave_up = working.cancel()
+    if gave_up:
+        raise interrupted.result()
+    return working.result()
 
 
 def collect_less_often() -> None:

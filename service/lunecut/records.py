@@ -1,13 +1,13 @@
 """The base of everything that is stored or sent as JSON, and the array types."""
 
-from collections.abc import Iterable
-from typing import Any, Self, TypeAlias, TypeVar, get_origin
+from collections.abc import Collection, Iterable
+from typing import Any, Self, TypeAlias, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from lunecut.errors import InvalidInput
+from lunecut.errors import InvalidInput, listed
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.signedinteger[Any]]
@@ -24,7 +24,7 @@ class Record(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InvalidInput(first_fault(error.errors())) from None
+            raise InvalidInput(first_fault(error.errors(), cls)) from None
 
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[str, str]]) -> Self:
@@ -42,9 +42,32 @@ class Record(BaseModel):
         return base(**{name: getattr(self, name) for name in self.model_fields_set & base.model_fields.keys()})
 
 
-def first_fault(faults: Any) -> str:
-    """The first of pydantic's validation errors, as a sentence."""
-    fault = faults[0]
+def unknown_option(name: str, valid: Collection[str]) -> str:
+    options = f"The options are {listed(valid, name)}" if valid else "This call takes none"
+    return f"There is no option {name[:60]!r}. {options}."
+
+
+def first_fault(faults: Any, checked: Any = None) -> str:
+    """The first of pydantic's validation errors, as a sentence. `checked` is the type that was validated."""
+    # A misspelt name is also why a required one is missing.
+    fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
+    if fault["type"] == "extra_forbidden" and (valid := _fields_at(checked, fault["loc"][:-1])):
+        *outer, name = map(str, fault["loc"])
+        return f"{'.'.join(outer)}: {unknown_option(name, valid)}" if outer else unknown_option(name, valid)
     place = ".".join(str(part) for part in fault["loc"])
     reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{place}: {reason}." if place else f"{reason}."
+
+
+def _fields_at(annotation: Any, place: Iterable[str | int]) -> dict[str, Any]:
+    """The names and types in the record at this place, through any lists and unions."""
+    fields = _fields(annotation)
+    for name in place:
+        fields = _fields(fields[name]) if name in fields else fields
+    return fields
+
+
+def _fields(annotation: Any) -> dict[str, Any]:
+    if known := getattr(annotation, "model_fields", None):
+        return {field.alias or name: field.annotation for name, field in known.items()}
+    return {name: kind for part in get_args(annotation) for name, kind in _fields(part).items()}

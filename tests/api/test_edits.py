@@ -49,8 +49,9 @@ def test_the_user_has_the_last_word(server):
     source = server.upload(LINE)
     result = server.edit(source["id"], decisions=[{"row": 0}, {"row": 2, "label": "a"}])
     assert "".join(row["label"] for row in server.items(f"/datasets/{result['dataset_id']}/rows")) == "aaaaabbbbbb"
-    job = server.call("POST", f"/datasets/{source['id']}/edits", {"decisions": [{"row": 99}]}, wait=300)
-    assert job["status"] == "failed" and "99" in job["error"]
+    path = f"/datasets/{source['id']}/edits"
+    assert "no row 99" in server.refusal(422, "POST", path, {"decisions": [{"row": 99}]})
+    assert "'b', 'a'" in server.refusal(422, "POST", path, {"decisions": [{"row": 0, "label": "c"}]})
 
 
 def test_bad_options_are_refused_before_a_job_starts(server):

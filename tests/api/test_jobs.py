@@ -20,10 +20,11 @@ def test_a_job_is_accepted_and_then_waited_for(server):
 
 
 def test_a_failed_job_says_why_and_stores_nothing(server):
-    name, dataset_id = new_name(), server.upload()["id"]
-    job = server.call("POST", f"/models/{name}/versions", {"dataset_id": dataset_id, "exclude": ["nope"]}, wait=300)
-    assert job["status"] == "failed" and "nope" in job["error"]
-    server.refusal(404, "GET", f"/models/{name}")
+    name, dataset_id = new_name(), server.upload(b"x,y\n1,a\n2,a\n8,b\n9,b\n")["id"]
+    remove_all = {"decisions": [{"row": row} for row in range(4)], "keep_classes": False}
+    job = server.call("POST", f"/datasets/{dataset_id}/edits", remove_all, wait=300)
+    assert job["status"] == "failed" and "every row" in job["error"]
+    assert server.items("/edits", source_id=dataset_id) == []
     server.call("DELETE", f"/datasets/{dataset_id}")
     server.refusal(404, "POST", f"/models/{name}/versions", {"dataset_id": dataset_id})
 

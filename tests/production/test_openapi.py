@@ -9,7 +9,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 def test_the_docs_work_offline_and_every_route_has_an_example(server):
     assets = re.findall(r'(?:src|href)="([^"]+)"', server.http.get("/docs").text)
-    assert assets and all(asset.startswith("/") and server.http.get(asset).is_success for asset in assets)
+    assert assets and all("//" not in asset and server.http.get(asset).is_success for asset in assets)
     paths = server.http.get("/openapi.json").json()["paths"]
     assert all(
         "curl " in operation["description"] for operations in paths.values() for operation in operations.values()

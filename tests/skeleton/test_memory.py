@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from lunecut.errors import TooLarge
+from lunecut.numeric.limits import available_bytes
 from lunecut.skeleton import memory, whole
 from lunecut.skeleton.graph import beta_skeleton
 
@@ -59,8 +60,8 @@ def test_the_limit_of_an_enclosing_control_group_counts(tmp_path, membership, fo
         (path / files[0]).write_text(f"{limit}\n")
         (path / files[1]).write_text("5000\n")
         (path / "memory.stat").write_text(f"other 1\n{files[2]} 700\n")
-    assert memory.available_bytes(tmp_path) == 4700
+    assert available_bytes(tmp_path) == 4700
 
 
 def test_without_control_groups_the_machine_counts(tmp_path):
-    assert 2**20 < memory.available_bytes(tmp_path) < 2**50
+    assert 2**20 < available_bytes(tmp_path) < 2**50

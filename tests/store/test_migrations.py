@@ -6,25 +6,19 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
 from lunecut.errors import Conflict
-from lunecut.store.migrate import migrate
+from lunecut.store.migrate import VERSION_TABLE, migrate
 from lunecut.store.schema import Base
 from tests.server import Process, open_database
 
 
 def test_migrations_and_models_agree(new_database):
     with open_database(new_database()) as database:
-        with database.engine.connect() as connection:
+        with database.reader.connect() as connection:
             assert inspect(connection).get_table_names() == []
         migrate(database)
-        with database.engine.connect() as connection:
-            differences = compare_metadata(MigrationContext.configure(connection), Base.metadata)
-    # On SQLite, DBOS keeps its own tables in the same file.
-    tables = [change[1] if change[0] == "remove_table" else getattr(change[1], "table", None) for change in differences]
-    assert [
-        change
-        for change, table in zip(differences, tables, strict=True)
-        if table is None or table.name in Base.metadata.tables
-    ] == []
+        with database.reader.connect() as connection:
+            context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+            assert compare_metadata(context, Base.metadata) == []
 
 
 def test_replicas_that_start_together_migrate_once(new_database):
@@ -44,6 +38,6 @@ def test_a_newer_database_is_refused(new_database):
     with open_database(new_database()) as database:
         migrate(database)
         with database.writing() as session:
-            session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+            session.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
         with pytest.raises(Conflict, match="newer release"):
             migrate(database)

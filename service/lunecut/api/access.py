@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from lunecut.errors import Forbidden, InvalidInput, Unauthenticated
 from lunecut.settings import Settings
 
-OPEN = re.compile(r"(GET|HEAD) (/|/docs|/openapi\.json|/healthz|/readyz|/v2/health/(live|ready)|/(console|docs)/.*)")
+OPEN = re.compile(r"(GET|HEAD) (/?|/docs|/openapi\.json|/healthz|/readyz|/v2/health/(live|ready)|/(console|docs)/.*)")
 PREDICTING = re.compile(
     r"POST /api/v1/models/[^/]+/predict"
     r"|GET /api/v1/models(/[^/]+(/versions(/[^/]+)?|/aliases/[^/]+(/history)?)?)?"
@@ -30,19 +30,20 @@ class Access:
             for key in getattr(settings, f"{role}_keys"):
                 self.roles.setdefault(sha256(key.get_secret_value().encode()).digest(), []).append(role)
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> None:
+    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> bool:
+        """Raises unless the call is allowed. Returns whether the caller may see what comes from training rows."""
         if not self.roles:
             if not _is_own_page(headers.get(b"host", b""), headers.get(b"origin")):
                 raise Forbidden("With no keys set, Host and Origin must be this machine's. Set LUNECUT_API_KEYS.")
-            return
+            return True
         call = f"{method} {path}"
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         roles = self.roles.get(sha256(key.strip()).digest(), []) if scheme.lower() == b"bearer" else []
         for role in roles:
             if ROLES[role][0].fullmatch(call):
-                return
+                return "api" in roles
         if OPEN.fullmatch(call):
-            return
+            return False
         if roles:
             raise Forbidden(ROLES[roles[-1]][1])
         raise Unauthenticated("Send a valid key, as the header `Authorization: Bearer KEY`.")

@@ -27,9 +27,9 @@ def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
         summary="Finds wrong labels, learns a short list of hyperplanes, and serves it.",
         version=version("lunecut"),
         lifespan=service.lifespan,
+        docs_url=None,
         redoc_url=None,
         static_url="/docs/static",
-        swagger_ui_parameters={"validatorUrl": None},
         exception_handlers={
             HTTPException: _no_such_route,
             RequestValidationError: _invalid,
@@ -47,9 +47,9 @@ async def _to_the_gateway(_: Request, error: Exception) -> Response:
     raise error
 
 
-async def _invalid(_: Request, error: RequestValidationError) -> Response:
-    fault = error.errors()[0]
-    raise InvalidInput(first_fault([{**fault, "loc": fault["loc"][1:] or fault["loc"]}]))
+async def _invalid(request: Request, error: RequestValidationError) -> Response:
+    faults = [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
+    raise InvalidInput(first_fault(faults, request.scope.get("body_type")))
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:

@@ -16,6 +16,7 @@ ERRORS = {"4XX": "The request is refused, with the cause.", "503": "The database
 def describe(app: FastAPI) -> dict[str, Any]:
     routes = [*app.routes, *gateway_routes.routes]
     document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=routes)
+    document["servers"] = [{"url": "."}]  # wherever a proxy serves this document
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
     schemas |= {model.__name__: model.model_json_schema() for model in (Problem, InferenceError)}

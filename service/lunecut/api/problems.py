@@ -1,5 +1,6 @@
 """Errors as HTTP replies: RFC 9457 problems, or the Open Inference Protocol's form under /v2."""
 
+import errno
 import json
 from http import HTTPStatus
 
@@ -20,6 +21,8 @@ STATUSES = {
 }
 HEADERS = {401: ((b"www-authenticate", b"Bearer"),), 429: ((b"retry-after", b"5"),), 503: ((b"retry-after", b"2"),)}
 MAX_DETAIL = 1000
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+TMPDIR_FULL = "The temporary folder, which holds large bodies, is full. Free disk space there, or set TMPDIR."
 
 
 class Problem(Record):
@@ -34,8 +37,11 @@ class InferenceError(Record):
     error: str
 
 
-def status_of(error: Exception) -> int:
-    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
+def diagnose(error: Exception) -> tuple[int, str]:
+    """The status and the detail. A 500's detail is not for the caller."""
+    if isinstance(error, OSError) and error.errno in NO_ROOM:  # a request writes no other files
+        return 503, TMPDIR_FULL
+    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500), str(error)
 
 
 def problem(path: str, status: int, detail: str) -> Reply:

@@ -1,18 +1,22 @@
-"""What the FastAPI routes share: parameters, strict JSON bodies, and replies from a file."""
+"""What the FastAPI routes share: parameters, strict queries and JSON bodies, and replies from a file."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import IO, Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
-from starlette.responses import StreamingResponse
 
-from lunecut.api.bodies import chunks_of, receive_body, whole
+from lunecut.api.bodies import receive_body, whole
+from lunecut.api.downloads import Download, while_connected
 from lunecut.api.service import Service
+from lunecut.errors import InvalidInput, NotFound
+from lunecut.records import unknown_option
 from lunecut.serving.documents import not_json
+from lunecut.store import datasets
 from lunecut.store.names import ALIAS_NAME, IDENTIFIER, MAX_VERSION, MODEL_NAME
 
 API = "/api/v1"
@@ -54,11 +58,15 @@ class DecodedRequest(Request):
         return self.document
 
 
-class StrictJsonRoute(APIRoute):
-    """Bounds a JSON body, refuses NaN and broken Unicode, and needs no Content-Type, so that `curl -d` works."""
+class StrictRoute(APIRoute):
+    """Refuses unknown query options, and a JSON body that is too long or holds NaN or broken Unicode.
+
+    That body needs no Content-Type, so that `curl -d` works.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Any]:
         handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
+        options = _query_options(self.dependant)
 
         async def handle_json(request: Request) -> Response:
             limit, length = request.app.state.service.settings.max_json_bytes, request.headers.get("content-length")
@@ -71,11 +79,29 @@ class StrictJsonRoute(APIRoute):
                 raise not_json(error) from None
             return await handle(decoded)
 
-        return handle_json if self.body_field else handle
+        async def handle_strictly(request: Request) -> Response:
+            # Probes, scrapers and the gateways of inference clients add parameters of their own.
+            for name in request.query_params if self.path.startswith(API) else ():
+                if name not in options:
+                    raise InvalidInput(unknown_option(name, options))
+            request.scope["body_type"] = self.body_field and self.body_field.field_info.annotation
+            return await (handle_json if self.body_field else handle)(request)
+
+        return handle_strictly
+
+
+def _query_options(dependant: Dependant) -> list[str]:
+    """A parameter that is a record stands for its fields."""
+    own = [
+        name
+        for parameter in dependant.query_params
+        for name in getattr(parameter.field_info.annotation, "model_fields", [parameter.alias])
+    ]
+    return [*own, *(name for inner in dependant.dependencies for name in _query_options(inner))]
 
 
 def new_router(prefix: str, tag: str) -> APIRouter:
-    return APIRouter(prefix=prefix, tags=[tag], route_class=StrictJsonRoute)
+    return APIRouter(prefix=prefix, tags=[tag], route_class=StrictRoute)
 
 
 @asynccontextmanager
@@ -91,20 +117,37 @@ async def uploaded(service: Service, request: Request) -> AsyncIterator[tuple[by
             body.close()
 
 
-async def written_by(service: Service, task: str, *arguments: Any, media_type: str, file_name: str = "") -> Response:
+async def holds_much(service: Service, dataset_id: str | None) -> bool:
+    """Whether work on this dataset must wait its turn with other large work. The task says if there is none."""
+    with suppress(NotFound):
+        return dataset_id is not None and not (await service.read(datasets.get_dataset, dataset_id)).is_small()
+    return False
+
+
+async def computed_by(request: Request, task: str, *arguments: Any, is_large: bool) -> Any:
+    """What a task works out from the database."""
+    service = await _service(request)
+    return await while_connected(request.receive, service.delegate(task, *arguments, is_large=is_large))
+
+
+async def written_by(
+    request: Request, task: str, *arguments: Any, media_type: str, file_name: str = "", is_large: bool = False
+) -> Response:
     """Reply with what a task reads from the database and writes to a file."""
-    _, output = await service.delegate_writing(task, *arguments)
-    headers = {"content-length": str(output.seek(0, 2))}
-    if file_name:
-        headers["content-disposition"] = f'attachment; filename="{file_name}"'
-    return StreamingResponse(chunks_of(output), headers=headers, media_type=media_type)
+    service = await _service(request)
+    _, output = await while_connected(request.receive, service.delegate_writing(task, *arguments, is_large=is_large))
+    headers = {"content-disposition": f'attachment; filename="{file_name}"'} if file_name else {}
+    return Download(output, headers, media_type)
 
 
 async def rows_reply(
-    service: Service, request: Request, module: str, id: str, cursor: int | None, limit: int
+    request: Request, module: str, id: str, cursor: int | None, limit: int, dataset_id: str | None
 ) -> Response:
-    """A page of JSON, or with `Accept: text/csv` every row."""
+    """A page of JSON, or with `Accept: text/csv` every row. The rows come from the dataset."""
     if "text/csv" in request.headers.get("accept", ""):
-        return await written_by(service, f"{module}:write_csv", id, media_type="text/csv", file_name=f"{id}.csv")
+        is_large = await holds_much(await _service(request), dataset_id)
+        return await written_by(
+            request, f"{module}:write_csv", id, media_type="text/csv", file_name=f"{id}.csv", is_large=is_large
+        )
     rows = range(cursor or 0, (cursor or 0) + limit)
-    return await written_by(service, f"{module}:write_page", id, rows, media_type="application/json")
+    return await written_by(request, f"{module}:write_page", id, rows, media_type="application/json")

@@ -1,41 +1,48 @@
-"""What every route may use: the database, the queue, loaded versions and child processes."""
+"""What every route may use: the database, loaded versions and child processes."""
 
 import asyncio
 import pkgutil
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
-from tempfile import TemporaryFile
-from typing import IO, Any, Concatenate, ParamSpec, TypeVar
+from io import IOBase
+from tempfile import TemporaryFile, gettempdir
+from typing import IO, Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple
 
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 from threadpoolctl import threadpool_limits
 
-from lunecut.jobs.queue import JobQueue
+from lunecut.errors import Unavailable
 from lunecut.processes import ProcessPool
 from lunecut.serving.catalog import Catalog
 from lunecut.serving.meter import Meter
 from lunecut.settings import Settings
-from lunecut.store.database import Database, database_url
+from lunecut.store.database import CONNECTIONS, Database, database_url
+from lunecut.store.faults import LOCKED
 
 Arguments = ParamSpec("Arguments")
+Keys = TypeVarTuple("Keys")
 Result = TypeVar("Result")
 TASKS = "lunecut.api.tasks"
+TURN_SECONDS = 20  # the longest wait for a connection
+SMALL_BYTES = 2**18  # of a body whose work may pass others'
 
 
 class Service:
     def __init__(self, settings: Settings, warm_helper: bool) -> None:
         _use_one_blas_thread()
+        with suppress(OSError):
+            gettempdir()  # settled now, since a folder that is full by the first upload would be passed over
         self.settings = settings
         self.database = Database(database_url(settings))
-        self.queue = JobQueue(self.database, settings.max_queued_jobs)
+        self.readers, self.writers = asyncio.Semaphore(CONNECTIONS), asyncio.Semaphore(CONNECTIONS)
         self.catalog = Catalog(self.database, settings.cached_versions)
         self.outages = self.catalog.outages
         self.meter = Meter(self.catalog)
-        self.helpers = ProcessPool(settings.helper_processes, f"{TASKS}.warmup:warm_up" if warm_helper else None)
+        self.helpers = ProcessPool(settings.helper_processes, f"{TASKS}.warmup:warm_up", stands_ready=warm_helper)
         self.is_draining = False
 
     @asynccontextmanager
@@ -50,7 +57,7 @@ class Service:
                 task.cancel()
             await asyncio.wait(tasks)
             self.helpers.close()
-            self.database.engine.dispose()
+            self.database.close()
 
     async def read(
         self,
@@ -58,7 +65,7 @@ class Service:
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> Result:
-        return await self.blocking(self.database.read, work, *arguments, **keywords)
+        return await self._in_turn(self.readers, self.database.read, work, *arguments, **keywords)
 
     async def write(
         self,
@@ -66,25 +73,46 @@ class Service:
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> Result:
-        return await self.blocking(self.database.write, work, *arguments, **keywords)
+        return await self._in_turn(self.writers, self.database.write, work, *arguments, **keywords)
 
-    async def blocking(self, work: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
-        """Run database work in a thread, or refuse at once during an outage."""
-        return await self.outages.guard(lambda: run_in_threadpool(work, *arguments, **keywords))
+    async def erase(self, work: Callable[[Session, *Keys], None], *keys: *Keys) -> None:
+        await self._in_turn(self.writers, self.database.erase, work, *keys)
 
-    async def delegate(self, task: str, *arguments: Any, needs_database: bool = True) -> Any:
-        """Call `module:function` of the tasks package in a child process, with the settings and these arguments."""
-        start = partial(self.helpers.run, _call_task, task, self.settings, *arguments)
+    async def delegate(self, task: str, *arguments: Any, needs_database: bool = True, is_large: bool = False) -> Any:
+        """Call `module:function` of the tasks package in a child process, with the settings and these arguments.
+
+        The call may pass large ones, unless it `is_large` or carries a large body.
+        """
+        is_small = not is_large and sum(map(_size, arguments)) <= SMALL_BYTES
+        start = partial(self.helpers.run, _call_task, task, self.settings, *arguments, is_small=is_small)
         return await (self.outages.guard(start) if needs_database else start())
 
-    async def delegate_writing(self, task: str, *arguments: Any, needs_database: bool = True) -> tuple[Any, IO[bytes]]:
+    async def delegate_writing(self, task: str, *arguments: Any, **manner: bool) -> tuple[Any, IO[bytes]]:
         """The same, with a file as the last argument, which is returned for the caller to send and close."""
         output = TemporaryFile()  # noqa: SIM115
         try:
-            return await self.delegate(task, *arguments, output, needs_database=needs_database), output
+            return await self.delegate(task, *arguments, output, **manner), output
         except BaseException:
             output.close()
             raise
+
+    async def _in_turn(
+        self, turns: asyncio.Semaphore, work: Callable[..., Result], /, *arguments: Any, **keywords: Any
+    ) -> Result:
+        """Run database work in a thread once a connection is free, or refuse at once during an outage."""
+
+        async def run() -> Result:
+            try:
+                async with asyncio.timeout(TURN_SECONDS):
+                    await turns.acquire()
+            except TimeoutError:
+                raise Unavailable(LOCKED) from None
+            try:
+                return await run_in_threadpool(work, *arguments, **keywords)
+            finally:
+                turns.release()
+
+        return await self.outages.guard(run)
 
     def _notice_shutdown(self) -> None:
         """Requests that are only waiting on a job answer at once, so that they do not hold up the drain."""
@@ -98,6 +126,10 @@ class Service:
             handler(number, frame)
 
         return handle
+
+
+def _size(argument: object) -> int:
+    return argument.seek(0, 2) if isinstance(argument, IOBase) else len(argument) if isinstance(argument, bytes) else 0
 
 
 @cache

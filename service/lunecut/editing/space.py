@@ -6,8 +6,8 @@ from lunecut.errors import TooLarge
 from lunecut.features.columns import Columns
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.features.terms import Encoder, standard_terms
+from lunecut.numeric.limits import available_bytes
 from lunecut.records import Floats
-from lunecut.skeleton.memory import available_bytes
 
 BLOCK_CELLS = 2**20
 BYTES_PER_CELL = 40  # the points, and the copies that sorting them takes

@@ -1,66 +1,45 @@
-"""The API's side of the queue."""
+"""Put a job in the queue, unless it is plain from the datasets' descriptions that it must fail."""
 
-from dbos import DBOSClient, DBOSPortableJSONSerializer
+from collections.abc import Sequence
+
 from sqlalchemy.orm import Session
 
-from lunecut.jobs.requests import TrainRequest
+from lunecut.jobs.requests import TrainRequest, check_edit, check_training
 from lunecut.options.editing import EditOptions
 from lunecut.records import Record
 from lunecut.store import jobs
-from lunecut.store.database import Database, reaching_database
-from lunecut.store.datasets import get_dataset
+from lunecut.store.datasets import Dataset, get_dataset
 
-APPLICATION = "lunecut"
-# A workflow holds only a job's id, so any release can run it. A changing version would strand jobs at an upgrade.
-APPLICATION_VERSION = "1"
-QUEUE = "jobs"
-WORKFLOW = "run_job"
+SMALL_STRICT_ROWS = 2_000  # the strict strategy's time is quadratic in the rows
 
 
-class JobQueue:
-    def __init__(self, database: Database, max_queued: int) -> None:
-        self.database, self.max_queued = database, max_queued
-        self.client = DBOSClient(
-            system_database_engine=database.engine,
-            serializer=DBOSPortableJSONSerializer(),
-            application_name=APPLICATION,
-            lazy=True,
-            retry_connection_errors=False,
-        )
+def start_edit(session: Session, dataset_id: str, options: EditOptions, max_queued: int) -> str:
+    dataset = get_dataset(session, dataset_id)
+    check_edit(options, dataset)
+    held = [dataset.id, dataset.origin_id]
+    return _add(session, "edit", held, None, options, dataset.is_small(), max_queued)
 
-    def start_edit(self, session: Session, dataset_id: str, options: EditOptions) -> str:
-        inputs = dataset_id, get_dataset(session, dataset_id).origin_id
-        return self._start(session, "edit", inputs, None, options)
 
-    def start_training(self, session: Session, model: str, request: TrainRequest) -> str:
-        origin_id = get_dataset(session, request.dataset_id).origin_id
-        if request.validation_dataset_id:
-            get_dataset(session, request.validation_dataset_id)
-        inputs = request.dataset_id, request.validation_dataset_id or origin_id
-        return self._start(session, "train", inputs, model, request)
+def start_training(session: Session, model: str, request: TrainRequest, max_queued: int) -> str:
+    dataset = get_dataset(session, request.dataset_id)
+    scoring_id = request.validation_dataset_id or dataset.origin_id
+    scoring = get_dataset(session, scoring_id) if scoring_id else dataset
+    check_training(request, dataset, scoring if request.validation_dataset_id else None)
+    is_small = all(map(Dataset.is_small, (dataset, scoring)))
+    if request.strategy == "strict" and dataset.rows > SMALL_STRICT_ROWS:
+        is_small = False
+    return _add(session, "train", [dataset.id, scoring_id], model, request, is_small, max_queued)
 
-    def cancel(self, job_id: str) -> None:
-        with self.database.writing() as session:
-            if jobs.get_job(session, job_id).status != "cancelled":
-                jobs.end_job(session, job_id, "cancelled")
-        with reaching_database():
-            self.client.cancel_workflow(job_id)
 
-    def delete(self, job_id: str) -> None:
-        with self.database.writing() as session:
-            jobs.delete_job(session, job_id)
-        with reaching_database():
-            self.client.delete_workflow(job_id)
-
-    def _start(
-        self, session: Session, kind: jobs.Kind, inputs: tuple[str, str | None], model: str | None, options: Record
-    ) -> str:
-        """The job and its place in the queue commit together."""
-        held = list(filter(None, inputs))
-        job_id = jobs.add_job(session, kind, held, model, options.model_dump(mode="json"), self.max_queued)
-        self.client.enqueue_in_transaction(
-            session,
-            {"workflow_name": WORKFLOW, "queue_name": QUEUE, "workflow_id": job_id, "app_version": APPLICATION_VERSION},
-            job_id,
-        )
-        return job_id
+def _add(
+    session: Session,
+    kind: jobs.Kind,
+    held: Sequence[str | None],
+    model: str | None,
+    options: Record,
+    is_small: bool,
+    max_queued: int,
+) -> str:
+    # Only what was asked for, so that a worker of an earlier release can run a job that uses nothing new.
+    given = options.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return jobs.add_job(session, kind, list(filter(None, held)), model, given, is_small, max_queued)

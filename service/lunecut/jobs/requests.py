@@ -1,11 +1,18 @@
-"""What a training job is asked to do."""
+"""What a job is asked to do, and whether that fits its dataset."""
 
+from collections.abc import Collection, Iterable
 from typing import Annotated
 
 from pydantic import Field
+from sqlalchemy.orm import Session
 
+from lunecut.errors import InvalidInput, listed
+from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
+from lunecut.store import jobs
+from lunecut.store.datasets import Dataset, require_kinds
 from lunecut.store.names import IDENTIFIER
+from lunecut.tables.names import match_columns, quoted
 
 DatasetId = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]
 
@@ -16,3 +23,42 @@ class TrainRequest(TrainOptions):
     """Columns not to learn from."""
     validation_dataset_id: DatasetId | None = None
     """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
+
+
+def read_request(session: Session, job: jobs.Job) -> EditOptions | TrainRequest:
+    options = jobs.job_options(session, job.id)
+    return EditOptions.model_validate(options) if job.kind == "edit" else TrainRequest.model_validate(options)
+
+
+def check_training(request: TrainRequest, dataset: Dataset, validation: Dataset | None) -> None:
+    """Refuse options that have no effect, or that name what the dataset does not have."""
+    request.refuse_unused(request.strategy)
+    names = dataset.names()
+    excluded = {_column("exclude", name, names) for name in dict.fromkeys(request.exclude)}
+    kinds = {each.name: each.kind for each in dataset.columns if each.kind != "ignored" and each.name not in excluded}
+    if not kinds:
+        raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
+    if isinstance(request.class_weight, dict):
+        _require_classes("class_weight", request.class_weight, dataset.classes)
+    if validation:
+        require_kinds(validation, kinds)
+
+
+def check_edit(options: EditOptions, dataset: Dataset) -> None:
+    decisions = options.decisions or []
+    if (last := max((decision.row for decision in decisions), default=0)) >= dataset.rows:
+        raise InvalidInput(f"There is no row {last}. Rows count from 0 to {dataset.rows - 1}.")
+    _require_classes("decisions", (each.label for each in decisions if each.label is not None), dataset.classes)
+
+
+def _column(option: str, name: str, names: list[str]) -> str:
+    """The dataset's own spelling of the name."""
+    if not (found := match_columns([name], names)):
+        raise InvalidInput(f"{option}: There is no column {quoted(name)}. The columns are {listed(names, name)}.")
+    return found[name]
+
+
+def _require_classes(option: str, labels: Iterable[str], classes: Collection[str]) -> None:
+    for label in labels:
+        if label not in classes:
+            raise InvalidInput(f"{option}: {quoted(label)} is not a class. The classes are {listed(classes, label)}.")

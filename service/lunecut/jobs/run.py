@@ -2,9 +2,8 @@
 
 from lunecut.jobs.edit_job import run_edit
 from lunecut.jobs.progress import Progress
-from lunecut.jobs.requests import TrainRequest
+from lunecut.jobs.requests import TrainRequest, read_request
 from lunecut.jobs.train_job import run_training
-from lunecut.options.editing import EditOptions
 from lunecut.settings import Settings
 from lunecut.store import jobs
 from lunecut.store.database import shared_database
@@ -14,10 +13,11 @@ def run_job(settings: Settings, job_id: str) -> None:
     """Store the result and end the job in one transaction, so that a rerun can never add a second result."""
     database = shared_database(settings)
     with database.reading() as session:
-        job, options = jobs.get_job(session, job_id), jobs.job_options(session, job_id)
-    if job.status not in jobs.ACTIVE:
-        return
-    if job.kind == "edit":
-        run_edit(database, job, EditOptions.model_validate(options), Progress(database, job_id))
+        job = jobs.get_job(session, job_id)
+        if job.status not in jobs.ACTIVE:
+            return
+        request = read_request(session, job)
+    if isinstance(request, TrainRequest):
+        run_training(database, job, request, Progress(database, job_id))
     else:
-        run_training(database, job, TrainRequest.model_validate(options), Progress(database, job_id))
+        run_edit(database, job, request, Progress(database, job_id))

@@ -1,74 +1,55 @@
-"""See one job through: retry it when its process dies, stop it at the time limit, and say why it failed."""
+"""One attempt at a job: stop it at the time limit, put it back if it may yet succeed, or say why it failed."""
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any
 
-from sqlalchemy.orm import Session
-
-from lunecut.errors import Conflict, LunecutError, NotFound, Unavailable
+from lunecut.errors import LunecutError, Unavailable
 from lunecut.logs import log
 from lunecut.processes import ChildDied, ProcessPool
 from lunecut.settings import Settings
-from lunecut.store import jobs
+from lunecut.store import claims
 from lunecut.store.database import Database
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 RETRY_SECONDS = 1
 MAX_INTERRUPTIONS = 5
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self.settings, self.database = settings, database
-        self.pool = ProcessPool(1, prepare="lunecut.jobs.warmup:warm_up")
-        self.running: str | None = None
+    def __init__(self, settings: Settings, database: Database, worker_id: str) -> None:
+        self.settings, self.database, self.worker_id = settings, database, worker_id
+        self.interruptions = Counter[str]()
 
-    async def warm(self) -> None:
-        await self.pool.run(int)
-
-    async def see_through(self, job_id: str) -> None:
-        cause = "The worker died each time, most likely for lack of memory."
-        interruptions = 0
-        while attempt := await self._write(jobs.start_attempt, job_id):
-            if attempt > self.settings.job_attempts:
-                await self._write(jobs.put_back, job_id)
-                await self._fail(job_id, f"Gave up after {attempt - 1} tries. {cause} Use fewer rows or more memory.")
-                return
-            log("Job started", job_id=job_id, attempt=attempt)
-            try:
-                await self._attempt(job_id)
-                log("Job ended", job_id=job_id)
-                return
-            except ChildDied as error:
-                cause = str(error)
-            except Unavailable as error:
-                await self._write(jobs.put_back, job_id)
-                # Small writes work, so failing time after time is no outage, and must not hold up the queue for ever.
-                if (interruptions := interruptions + 1) == MAX_INTERRUPTIONS:
-                    await self._fail(job_id, "The database keeps refusing this job. Check its disk space.", error)
-                await asyncio.sleep(RETRY_SECONDS)
-            except Exception as error:
-                await self._fail(job_id, self._explain(error), None if isinstance(error, LunecutError) else error)
-
-    def abandon(self) -> None:
-        """Stop at once, and leave the running job for another worker with no try counted against it."""
-        self.pool.close()
-        if self.running:
-            with suppress(Unavailable), self.database.writing() as session:
-                jobs.put_back(session, self.running)
-
-    async def _attempt(self, job_id: str) -> None:
-        self.running = job_id
+    async def attempt(self, pool: ProcessPool, job_id: str, number: int) -> None:
+        """Cancelling this kills the job's process."""
+        if number > self.settings.job_attempts:
+            await self._give_up(job_id, number - 1, "The worker died each time, most likely for lack of memory.")
+            return
+        log("Job started", job_id=job_id, attempt=number)
+        interruptions = self.interruptions.pop(job_id, 0) + 1
         try:
-            await self.warm()  # a child that replaces a killed one gets ready outside the job's time
+            await pool.run(int)  # a new child gets ready outside the job's time
             async with asyncio.timeout(self.settings.job_seconds):
-                await self.pool.run(_run_in_child, self.settings, job_id)
-        finally:
-            self.running = None
+                await pool.run(_run_in_child, self.settings, job_id)
+            log("Job ended", job_id=job_id)
+        except ChildDied as error:
+            if number < self.settings.job_attempts:
+                await self._write(claims.release, job_id, counts=True)
+            else:
+                await self._give_up(job_id, number, str(error))
+        except Unavailable as error:
+            await asyncio.sleep(RETRY_SECONDS)
+            # Each release got through, so failing time after time is no outage, and must not hold up the queue.
+            if interruptions < MAX_INTERRUPTIONS:
+                self.interruptions[job_id] = interruptions
+                await self._write(claims.release, job_id)
+            else:
+                await self._fail(job_id, f"The database refused this job {interruptions} times. {error}", error)
+        except Exception as error:
+            await self._fail(job_id, self._explain(error), None if isinstance(error, LunecutError) else error)
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
@@ -79,21 +60,18 @@ class Supervisor:
             return str(error).replace("\0", "")
         return f"Lunecut failed with {type(error).__name__}. The worker's log has the traceback."
 
+    async def _give_up(self, job_id: str, tries: int, cause: str) -> None:
+        await self._fail(job_id, f"Gave up after {tries} tries. {cause} Use fewer rows or more memory.")
+
     async def _fail(self, job_id: str, reason: str, error: Exception | None = None) -> None:
-        with suppress(Conflict, NotFound):  # it was cancelled meanwhile
-            await self._write(jobs.end_job, job_id, "failed", error=reason)
+        if await self._write(claims.fail, job_id, reason=reason):  # unless it was cancelled meanwhile
             log("Job failed", level=logging.ERROR if error else logging.WARNING, error=error, job_id=job_id)
 
-    async def _write(
-        self,
-        change: Callable[Concatenate[Session, Arguments], Result],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
-    ) -> Result:
+    async def _write(self, change: Callable[..., bool], job_id: str, **keywords: Any) -> bool:
         """Waits out a database outage."""
         while True:
             with suppress(Unavailable):
-                return await asyncio.to_thread(self.database.write, change, *arguments, **keywords)
+                return await asyncio.to_thread(self.database.write, change, self.worker_id, job_id, **keywords)
             await asyncio.sleep(RETRY_SECONDS)
 
 

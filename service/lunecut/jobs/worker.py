@@ -1,4 +1,4 @@
-"""A worker: takes jobs off the DBOS queue one at a time, and takes over those of workers that have died."""
+"""A worker: runs the oldest job in the queue, lets small jobs pass it, and frees the jobs of workers that have died."""
 
 import asyncio
 import logging
@@ -7,110 +7,165 @@ import signal
 import socket
 import time
 from contextlib import suppress
-from threading import Event, Thread
+from threading import Thread
 from typing import NoReturn
 
-from dbos import DBOS, DBOSPortableJSONSerializer
+from pydantic import ValidationError
+from sqlalchemy.orm import Session
 
-from lunecut.errors import Unavailable
-from lunecut.jobs.queue import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW
+from lunecut.errors import NotFound, Unavailable
+from lunecut.jobs.requests import read_request
 from lunecut.jobs.supervisor import Supervisor
 from lunecut.logs import log
+from lunecut.processes import ProcessPool
+from lunecut.records import first_fault
 from lunecut.settings import Settings
-from lunecut.store import workers
+from lunecut.store import claims, datasets, jobs
+from lunecut.store.claims import ActiveJob
 from lunecut.store.database import Database, database_url
 from lunecut.store.schema import new_id
 
 POLL_SECONDS = 0.1
 BEAT_SECONDS = 1
+# Starting a second process takes about this long, so a shorter job is not worth passing. Idle workers also go first.
+PASS_AFTER_SECONDS = 2
+# A job that seemed small and has taken this long makes way for the next, and waits with the large ones.
+SMALL_JOB_SECONDS = 30
+# A job's process is warm, so it gets this long to end by itself before it is killed.
+STOPPING_SECONDS = 0.4
+LEAVING_SECONDS = 4
 
 
-class Heartbeat:
-    def __init__(self, database: Database, silence_seconds: float) -> None:
-        self.database, self.silence_seconds = database, silence_seconds
-        self.worker_id = f"{socket.gethostname()}-{new_id()}"
-        self.first_seen: dict[tuple[str, int], float] = {}
-        self.stopped = Event()
+class Lane:
+    """Room for one job."""
 
-    def run(self) -> None:
-        while not self.stopped.is_set():
+    def __init__(self, pool: ProcessPool) -> None:
+        self.pool = pool
+        self.job_id: str | None = None
+        self.task: asyncio.Task[None] | None = None
+        self.since = 0.0
+
+    def busy_seconds(self) -> float:
+        return time.monotonic() - self.since if self.job_id else 0.0
+
+    async def clear(self) -> None:
+        if self.task:
+            await asyncio.wait([self.task], timeout=STOPPING_SECONDS)
+            if self.task.cancel():
+                log("Job stopped", job_id=self.job_id)
+            await asyncio.wait([self.task])
+            if not self.task.cancelled() and (error := self.task.exception()):
+                log("Supervising a job failed", level=logging.ERROR, error=error, job_id=self.job_id)
+        self.job_id = self.task = None
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self.id = f"{socket.gethostname()}-{new_id()}"
+        self.database, self.silence_seconds = Database(database_url(settings)), settings.worker_silence_seconds
+        self.supervisor = Supervisor(settings, self.database, self.id)
+        self.main = Lane(ProcessPool(1, "lunecut.jobs.warmup:warm_up", stands_ready=True))
+        self.passing = Lane(ProcessPool(1))
+        self.lanes = self.main, self.passing
+        self.too_new: set[str] = set()
+        self.is_leaving = False
+
+    async def run(self) -> NoReturn:
+        await self.main.pool.run(int)
+        Thread(target=self._keep_beating, daemon=True).start()
+        log("Worker ready", worker_id=self.id)
+        while True:
             try:
-                self._take_over()
+                await self._follow_queue()
+            except Unavailable:
+                await asyncio.sleep(BEAT_SECONDS)
+            tasks = [lane.task for lane in self.lanes if lane.task and not lane.task.done()]
+            await (asyncio.wait(tasks, timeout=POLL_SECONDS) if tasks else asyncio.sleep(POLL_SECONDS))
+
+    def leave(self) -> NoReturn:
+        """Stop at once, and leave the running jobs to another worker with no try counted against them."""
+        self.is_leaving = True
+        for lane in self.lanes:
+            lane.pool.close()
+        farewell = Thread(target=self._hand_back, daemon=True)
+        farewell.start()
+        farewell.join(LEAVING_SECONDS)
+        os._exit(0)
+
+    async def _follow_queue(self) -> None:
+        """Make what runs here agree with the jobs table, whatever was cancelled, taken over or lost in an outage."""
+        active = await asyncio.to_thread(self.database.read, claims.active_jobs)
+        held = {job.id for job in active if job.status == "running" and job.worker_id == self.id}
+        strays = held - {lane.job_id for lane in self.lanes}  # such as a claim whose answer never came
+        for lane in self.lanes:
+            if lane.task and (lane.task.done() or lane.job_id not in held):
+                await lane.clear()
+        for job_id in strays:
+            await asyncio.to_thread(self.database.write, claims.release, self.id, job_id)
+
+        self.too_new &= {job.id for job in active}
+        queued = [job for job in active if job.status == "queued" and job.id not in self.too_new]
+        small = [job for job in queued if job.is_small]
+        if not self.main.job_id:
+            await self._start_first(self.main, queued)
+        elif small and not self.passing.job_id and self.main.busy_seconds() > PASS_AFTER_SECONDS:
+            await self._start_first(self.passing, small)
+        elif small and self.passing.busy_seconds() > SMALL_JOB_SECONDS:
+            await asyncio.to_thread(self.database.write, claims.release, self.id, self.passing.job_id, is_slow=True)
+
+    async def _start_first(self, lane: Lane, queued: list[ActiveJob]) -> None:
+        for job in queued:
+            if attempt := await asyncio.to_thread(self.database.write, self._claim, job.id):
+                lane.job_id, lane.since = job.id, time.monotonic()
+                lane.task = asyncio.create_task(self.supervisor.attempt(lane.pool, job.id, attempt))
+                return
+
+    def _claim(self, session: Session, job_id: str) -> int | None:
+        """A job or a dataset that a newer release wrote is left to a worker of that release."""
+        try:
+            job = jobs.get_job(session, job_id)
+            read_request(session, job)
+            for dataset_id in jobs.job_inputs(session, job_id):
+                datasets.get_dataset(session, dataset_id)
+        except NotFound:
+            return None
+        except ValidationError as error:
+            if jobs.job_inputs(session, job_id):  # a job that has just ended has neither inputs nor options
+                self.too_new.add(job_id)
+                reason = first_fault(error.errors())
+                log("Leaving a job to a newer worker", level=logging.WARNING, job_id=job_id, reason=reason)
+            return None
+        return claims.claim(session, self.id, job_id)
+
+    def _keep_beating(self) -> None:
+        first_seen: dict[tuple[str, int], float] = {}
+        while not self.is_leaving:
+            try:
+                started = time.monotonic()
+                beats = self.database.write(claims.beat, self.id)
+                first_seen = {beat: first_seen.get(beat, time.monotonic()) for beat in beats.items()}
+                dead = [worker for (worker, _), since in first_seen.items() if started - since > self.silence_seconds]
+                if freed := self.database.write(claims.forget, dead):
+                    log("Jobs of dead workers went back to the queue", jobs=freed)
             except Exception as error:
-                if self.first_seen:
+                if first_seen:
                     log("The heartbeat failed", level=logging.WARNING, error=error)
-                self.first_seen = {}  # nobody could beat during an outage, so silence is counted afresh
-            self.stopped.wait(BEAT_SECONDS)
+                first_seen = {}  # nobody could beat during an outage, so silence is counted afresh
+            time.sleep(BEAT_SECONDS)
 
-    def beat(self) -> set[str]:
-        """The workers that are alive."""
-        started = time.monotonic()
-        with self.database.writing() as session:
-            beats = workers.beat(session, self.worker_id)
-            self.first_seen = {beat: self.first_seen.get(beat, time.monotonic()) for beat in beats.items()}
-            silent = {
-                worker for (worker, _), since in self.first_seen.items() if started - since > self.silence_seconds
-            }
-            for worker_id in silent:
-                workers.forget(session, worker_id)
-        return beats.keys() - silent
-
-    def stop(self) -> None:
-        self.stopped.set()
+    def _hand_back(self) -> None:
         with suppress(Unavailable), self.database.writing() as session:
-            workers.forget(session, self.worker_id)
-
-    def _take_over(self) -> None:
-        # In this order, because a worker beats before it takes its first job.
-        pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-        if dead := {workflow.executor_id for workflow in pending if workflow.executor_id} - self.beat():
-            log("Taking over the jobs of dead workers", workers=sorted(dead))
-            DBOS.recover_workflows(list(dead))
+            claims.beat(session, self.id)  # waits for a claim that is under way
+            for job in claims.active_jobs(session):
+                claims.release(session, self.id, job.id)
+            claims.forget(session, [self.id])
 
 
 def run_worker(settings: Settings) -> NoReturn:
-    asyncio.run(_work(settings))
+    async def work() -> NoReturn:
+        worker = Worker(settings)
+        for signal_number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(signal_number, worker.leave)
+        await worker.run()
 
-
-async def _work(settings: Settings) -> NoReturn:
-    database = Database(database_url(settings))
-    supervisor, heartbeat = Supervisor(settings, database), Heartbeat(database, settings.worker_silence_seconds)
-
-    def leave() -> None:
-        # Without unwinding, so that DBOS keeps the running job's workflow pending for whoever takes over.
-        supervisor.abandon()
-        heartbeat.stop()
-        os._exit(0)
-
-    for signal_number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(signal_number, leave)
-    await supervisor.warm()
-
-    DBOS(
-        config={
-            "name": APPLICATION,
-            "system_database_url": database.url.render_as_string(hide_password=False),
-            "application_version": APPLICATION_VERSION,
-            "executor_id": heartbeat.worker_id,
-            "serializer": DBOSPortableJSONSerializer(),
-            "run_migrations": False,
-            "sys_db_pool_size": 8,
-            "log_level": "WARNING",
-        }
-    )
-
-    @DBOS.step(name="see_through", preemptible=True)
-    async def see_through(job_id: str) -> None:
-        await supervisor.see_through(job_id)
-
-    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)  # the supervisor counts the tries
-    async def run_job(job_id: str) -> None:
-        await see_through(job_id)
-
-    heartbeat.beat()
-    DBOS.launch()
-    await DBOS.register_queue_async(QUEUE, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
-    Thread(target=heartbeat.run, daemon=True).start()
-    log("Worker ready", worker_id=heartbeat.worker_id)
-    while True:
-        await asyncio.sleep(3600)
+    asyncio.run(work())

@@ -5,19 +5,26 @@ from lunecut.model.decision_list import DecisionList
 
 
 def breaking_change(old: DecisionList, new: DecisionList) -> str | None:
-    """What a caller of `old` would trip over in `new`, if anything. Rows sent as arrays depend on order too."""
+    """What `new` changes and which callers of `old` that breaks, if any, as the end of a sentence."""
     old_kinds, new_kinds = ({feature.name: _kind(feature) for feature in model.features} for model in (old, new))
-    for what, before, after in (("feature", list(old_kinds), list(new_kinds)), ("class", old.classes, new.classes)):
-        if added := sorted(set(after) - set(before)):
-            return f"it adds the {what} {added[0]!r}"
-        if dropped := sorted(set(before) - set(after)):
-            return f"it drops the {what} {dropped[0]!r}"
-        if before != after:
-            return f"its {what} order differs"
-    for name, kind in new_kinds.items():
-        if kind != old_kinds[name]:
-            return f"the feature {name!r} is {kind}, not {old_kinds[name]}"
-    return None
+    breaks = []
+    if added := [name for name in new_kinds if name not in old_kinds]:
+        breaks.append((f"adds the feature {added[0]!r}", "every caller that does not send it yet"))
+    if changed := [name for name, kind in new_kinds.items() if kind != old_kinds.get(name, kind)]:
+        name = changed[0]
+        breaks.append((f"takes {name!r} as {new_kinds[name]}", f"callers that send it as {old_kinds[name]}"))
+    if added := sorted(set(new.classes) - set(old.classes)):
+        breaks.append((f"adds the class {added[0]!r}", "callers that expect only the present labels"))
+    elif dropped := sorted(set(old.classes) - set(new.classes)):
+        breaks.append((f"drops the class {dropped[0]!r}", "callers that act on that label or read probabilities"))
+    elif old.classes != new.classes:
+        breaks.append(("has its classes in another order", "callers that read probabilities by position"))
+    if new_kinds.keys() <= old_kinds.keys() and list(old_kinds) != list(new_kinds):
+        dropped = [name for name in old_kinds if name not in new_kinds]
+        change = f"drops the feature {dropped[0]!r}" if dropped else "has its features in another order"
+        spared = "" if breaks else ". Callers that name their features are not affected"
+        breaks.append((change, f"callers that send rows by position, as arrays or as one tensor{spared}"))
+    return " It also ".join(f"{change}, which would break {whom}." for change, whom in breaks) or None
 
 
 def _kind(feature: Feature) -> str:

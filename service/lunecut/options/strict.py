@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from lunecut.errors import InvalidInput, listed
 from lunecut.records import Record
 
 
@@ -24,3 +25,16 @@ class StrictOptions(Record):
     """Strict: stop at this training accuracy."""
     work_limit: int = Field(200, ge=1, le=1_000_000)
     """Strict: branch-and-bound nodes for each hyperplane of `objective="count"`."""
+
+    def refuse_unused(self, strategy: str) -> None:
+        """For a new request. It is no validator, since what is stored has to load whatever it holds."""
+        fields = StrictOptions.model_fields
+        changed = [name for name, field in fields.items() if getattr(self, name) != field.default]
+        if changed and strategy != "strict":
+            others = [name for name in type(self).model_fields if name not in fields and name != "strategy"]
+            raise InvalidInput(
+                f"{changed[0]} belongs to the strict strategy. Set strategy to 'strict', or leave {changed[0]} out. "
+                f"The other options are {listed(others, '')}."
+            )
+        if "work_limit" in changed and self.objective != "count":
+            raise InvalidInput("work_limit bounds a count. Set objective to 'count', or leave work_limit out.")

@@ -63,7 +63,7 @@ class Catalog:
                 except Exception as error:
                     log("Following other replicas failed", level=logging.ERROR, error=error)
         finally:
-            probe.engine.dispose()
+            probe.close()
 
     async def _in_loader(self, work: Callable[..., Result], *arguments: Any) -> Result:
         loop = asyncio.get_running_loop()

@@ -64,8 +64,11 @@ class Meter:
             if self.has_news:
                 self.has_news = False
                 draft = self.file.with_suffix(".draft")
-                draft.write_bytes(msgspec.json.encode(self._snapshot()))
-                draft.replace(self.file)
+                try:
+                    draft.write_bytes(msgspec.json.encode(self._snapshot()))
+                    draft.replace(self.file)
+                except OSError:  # the temporary folder is full for now
+                    self.has_news = True
 
     async def snapshots(self) -> list[Snapshot]:
         """One for each process, each holding at least every request that had ended when this was called."""

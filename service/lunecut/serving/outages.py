@@ -3,11 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from lunecut.errors import Unavailable
 from lunecut.logs import log
-from lunecut.store.database import UNREACHABLE
+from lunecut.processes import unless
+from lunecut.store.faults import UNREACHABLE
 
 Result = TypeVar("Result")
 PATIENCE_SECONDS = 3
@@ -16,31 +18,30 @@ PATIENCE_SECONDS = 3
 class Outages:
     def __init__(self) -> None:
         self.is_down = False
-        self.waiting: set[asyncio.Future[object]] = set()
+        self.cause = UNREACHABLE
+        self.waiting: set[asyncio.Future[Exception]] = set()
+        self.prober = ThreadPoolExecutor(1, "probe")  # its own thread, so that no other work can keep it waiting
 
     def refuse_if_down(self) -> None:
         if self.is_down:
-            raise Unavailable(UNREACHABLE)
+            raise Unavailable(self.cause)
 
     async def guard(self, start: Callable[[], Awaitable[Result]]) -> Result:
         """Refuse work during an outage, and give up on it when one begins: a silent database never says no."""
         self.refuse_if_down()
-        work, outage = asyncio.ensure_future(start()), asyncio.get_running_loop().create_future()
+        outage = asyncio.get_running_loop().create_future()
         self.waiting.add(outage)
         try:
-            await asyncio.wait([work, outage], return_when=asyncio.FIRST_COMPLETED)
+            return await unless(outage, start())
         finally:
             self.waiting.discard(outage)
-            gave_up = work.cancel()
-        if gave_up:
-            raise Unavailable(UNREACHABLE)
-        return work.result()
 
     async def probe(self, ask: Callable[[], Result]) -> Result:
         """Run a quick query in a thread. If it fails or is slow, that is an outage, until one succeeds."""
-        timer = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self._begin)
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(PATIENCE_SECONDS, self._begin)
         try:
-            answer = await asyncio.to_thread(ask)
+            answer = await loop.run_in_executor(self.prober, ask)
         except Unavailable as error:
             self._begin(error)
             raise
@@ -52,8 +53,10 @@ class Outages:
         return answer
 
     def _begin(self, error: Exception | None = None) -> None:
+        self.cause = str(error or UNREACHABLE)
         if not self.is_down:
             self.is_down = True
             log("The database is down; loaded versions keep answering", level=logging.ERROR, error=error)
-            while self.waiting:
-                self.waiting.pop().set_result(None)
+            for outage in self.waiting:
+                if not outage.done():
+                    outage.set_result(Unavailable(self.cause))

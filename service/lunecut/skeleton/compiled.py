@@ -1,5 +1,6 @@
 """How the kernels are compiled, and run on several threads."""
 
+import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from lunecut.numeric.limits import available_cores
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -38,9 +41,11 @@ def thread_count() -> int:
     """numba's thread count, read without starting its pool, which does not survive a fork."""
     try:
         numba.threading_layer()
+        threads = int(numba.get_num_threads())
     except ValueError:  # not started, so nobody has called `set_num_threads`
-        return int(numba.config.NUMBA_NUM_THREADS)
-    return int(numba.get_num_threads())
+        threads = int(numba.config.NUMBA_NUM_THREADS)
+    is_default = threads == numba.config.NUMBA_DEFAULT_NUM_THREADS and "NUMBA_NUM_THREADS" not in os.environ
+    return min(threads, available_cores()) if is_default else threads  # numba knows nothing of a CPU quota
 
 
 def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:

@@ -74,8 +74,10 @@ def set_alias(session: Session, model: str, alias: str, target: Target, force: b
     current = row.version if row else target.version
     for version in (target.version, target.canary.version) if target.canary else (target.version,):
         candidate = read_definition(session, model, version)
-        if not force and (change := breaking_change(read_definition(session, model, current), candidate)):
-            raise Conflict(f"Version {version} would break callers of version {current}: {change}. Add force=true.")
+        if force or version == current:
+            continue
+        if change := breaking_change(read_definition(session, model, current), candidate):
+            raise Conflict(f"In place of version {current}, version {version} {change} Add force=true to go ahead.")
     if row is None:
         row = AliasRow(model=model, alias=alias, earlier_versions=[])
     elif (row.version, _canary(row)) == (target.version, target.canary):

@@ -1,6 +1,5 @@
-"""Connections and transactions. Whatever differs between SQLite and Postgres is here."""
+"""Transactions, the same on SQLite and on Postgres."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
@@ -8,23 +7,22 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Engine, create_engine, exc, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from lunecut.errors import InvalidInput, Unavailable
+from lunecut.errors import InvalidInput
 from lunecut.settings import Settings
+from lunecut.store import postgres
+from lunecut.store.faults import DiskFull, fault_of
+from lunecut.store.sqlite import ENGINE_OPTIONS, SqliteFile
 
 Result = TypeVar("Result")
-UNREACHABLE = "The database cannot be reached. Try again shortly."
-SCHEMA_LOCK = 0x6C756E65
+CONNECTIONS = 7  # at most, for reading, and as many for writing
 
 
 def database_url(settings: Settings) -> URL:
-    try:
-        url = make_url(settings.database_url.get_secret_value())
-    except (exc.ArgumentError, ValueError):
-        raise InvalidInput("LUNECUT_DATABASE_URL is not a URL such as postgresql://user:password@host/name.") from None
+    url = settings.parsed_database_url()
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
@@ -33,19 +31,19 @@ def database_url(settings: Settings) -> URL:
 
 
 class Database:
+    """A reader sees one moment's state and blocks nobody. Writers that wait for a lock cannot take its connections."""
+
     def __init__(self, url: URL) -> None:
         self.url = url
-        self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = self._sqlite_engine() if self.is_sqlite else self._postgres_engine()
-        # Either way, a reader sees one moment's state and blocks nobody.
-        snapshot = {"sqlite_begin": "BEGIN"} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
-        self.reader = self.engine.execution_options(**snapshot)
+        self.file = SqliteFile(Path(str(url.database))) if url.get_backend_name() == "sqlite" else None
+        self.reader, self.writer = self._engine(writes=False), self._engine(writes=True)
 
     def reading(self) -> AbstractContextManager[Session]:
-        return _transaction(self.reader)
+        return self._transaction(self.reader)
 
     def writing(self) -> AbstractContextManager[Session]:
-        return _transaction(self.engine)
+        """Do slow work beforehand: Postgres undoes a transaction that stands still for some seconds."""
+        return self._transaction(self.writer)
 
     def read(self, work: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Result:
         """Call `work(session, ...)` in a transaction of its own."""
@@ -56,52 +54,54 @@ class Database:
         with self.writing() as session:
             return work(session, *arguments, **keywords)
 
-    def lock_schema(self, session: Session) -> None:
-        """Until the transaction ends. On SQLite, every writer holds the one lock already."""
-        if not self.is_sqlite:
-            session.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": SCHEMA_LOCK})
+    def erase(self, work: Callable[..., None], /, *arguments: Any) -> None:
+        """A write that deletes. On SQLite it works on a full disk too, and leaves no trace of the rows."""
+        try:
+            self.write(work, *arguments)
+        except DiskFull:
+            if self.file is None:
+                raise
+            self.file.spend_reserve()
+            with self.writing() as session:
+                session.execute(text("PRAGMA secure_delete=FAST"))  # overwriting the rows takes as much room again
+                work(session, *arguments)
+        if self.file:
+            self.file.tidy()
 
-    def flush_deletions(self) -> None:
-        """SQLite's write-ahead log holds deleted rows until it is emptied."""
-        if self.is_sqlite:
-            with self.engine.execution_options(sqlite_begin="PRAGMA wal_checkpoint(TRUNCATE)").begin():
-                pass
+    def close(self) -> None:
+        self.reader.dispose()
+        self.writer.dispose()
 
-    def _sqlite_engine(self) -> Engine:
-        Path(str(self.url.database)).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        engine = self._engine(connect_args={"timeout": 60, "isolation_level": None})
-
-        @event.listens_for(engine, "connect")
-        def configure(connection: sqlite3.Connection, _: object) -> None:
-            for pragma in (
-                "page_size=16384",
-                "journal_mode=WAL",
-                "synchronous=FULL",
-                "foreign_keys=ON",
-                "secure_delete=ON",
-            ):
-                connection.execute(f"PRAGMA {pragma}")
-
-        @event.listens_for(engine, "begin")
-        def begin(connection: Connection) -> None:
-            # A writer that locks late fails at once if another wrote meanwhile. One that locks first waits its turn.
-            connection.exec_driver_sql(connection.get_execution_options().get("sqlite_begin", "BEGIN IMMEDIATE"))
-
+    def _engine(self, writes: bool) -> Engine:
+        try:
+            engine = create_engine(
+                self.url,
+                hide_parameters=True,
+                json_serializer=lambda value: msgspec.json.encode(value).decode(),
+                json_deserializer=msgspec.json.decode,
+                pool_size=CONNECTIONS,
+                max_overflow=0,
+                **(ENGINE_OPTIONS if self.file else postgres.engine_options(self.url, writes)),
+            )
+        except exc.ArgumentError as error:
+            raise InvalidInput(f"LUNECUT_DATABASE_URL: {error}.") from None
+        (self.file.configure if self.file else postgres.configure)(engine, writes)
         return engine
 
-    def _postgres_engine(self) -> Engine:
-        impatience = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
-        unset = {name: value for name, value in impatience.items() if name not in self.url.query}
-        return self._engine(connect_args=unset, pool_pre_ping=True)
-
-    def _engine(self, **options: Any) -> Engine:
-        return create_engine(
-            self.url,
-            hide_parameters=True,
-            json_serializer=lambda value: msgspec.json.encode(value).decode(),
-            json_deserializer=msgspec.json.decode,
-            **options,
-        )
+    @contextmanager
+    def _transaction(self, engine: Engine) -> Iterator[Session]:
+        try:
+            try:
+                with Session(engine, expire_on_commit=False) as session, session.begin():
+                    yield session
+            except exc.SQLAlchemyError as error:
+                if fault := fault_of(error):
+                    raise fault from error
+                raise
+        except DiskFull:
+            if self.file:
+                self.file.empty_log()  # which may be what fills the disk
+            raise
 
 
 @cache
@@ -110,24 +110,10 @@ def _database_at(url: URL) -> Database:
 
 
 def shared_database(settings: Settings) -> Database:
-    """One pool of connections for all the calls that a child process answers."""
+    """The same connections for all the calls that a child process answers."""
     return _database_at(database_url(settings))
 
 
 def upsert(session: Session, table: Any) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes ON CONFLICT."""
     return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
-
-
-@contextmanager
-def reaching_database() -> Iterator[None]:
-    try:
-        yield
-    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-        raise Unavailable(UNREACHABLE) from error
-
-
-@contextmanager
-def _transaction(engine: Engine) -> Iterator[Session]:
-    with reaching_database(), Session(engine, expire_on_commit=False) as session, session.begin():
-        yield session

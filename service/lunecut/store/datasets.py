@@ -1,7 +1,7 @@
 """Datasets: a description, and rows in parts that are opaque here."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ from sqlalchemy import delete, insert, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from lunecut.errors import Conflict, NotFound
+from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.options.editing import EditOptions
 from lunecut.records import Integers, Record
 from lunecut.store.paging import Page, newest_first
 from lunecut.store.schema import DatasetPartRow, DatasetRow, JobInputRow
 from lunecut.tables.description import TableDescription
+
+SMALL_CELLS = 500_000  # editing or training on these takes seconds, and little memory
 
 
 class AppliedEdit(Record):
@@ -35,6 +37,9 @@ class Dataset(TableDescription):
     origin_id: str | None
     """For an edited dataset, the upload that it comes from, while that exists."""
     edits: list[AppliedEdit]
+
+    def is_small(self) -> bool:
+        return self.rows * len(self.columns) <= SMALL_CELLS
 
 
 class Descent(NamedTuple):
@@ -94,6 +99,17 @@ def read_parts(session: Session, dataset_id: str, rows: range | None = None) -> 
     if rows is not None:
         query = query.where(part.first_row < rows.stop, part.first_row + part.rows > rows.start)
     yield from session.execute(query.execution_options(yield_per=4))
+
+
+def require_kinds(description: TableDescription, needed: Mapping[str, str]) -> None:
+    """Refuse to score on a dataset whose columns were not read as the model's were."""
+    kinds = {column.name: column.kind for column in description.columns}
+    for name, kind in needed.items():
+        if (found := kinds.get(name, "absent")) != kind:
+            raise InvalidInput(
+                f"Column {name!r} is {found} in the dataset to score on, but the model needs it {kind}. "
+                "Upload that file with like= set to the training dataset."
+            )
 
 
 def delete_dataset(session: Session, dataset_id: str) -> None:

@@ -1,4 +1,4 @@
-"""Jobs as users see them. The queue only decides where and when one runs."""
+"""Jobs as users see them. `claims` decides where and when one runs."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -58,12 +58,18 @@ class JobTotal(NamedTuple):
 
 
 def add_job(
-    session: Session, kind: Kind, inputs: Sequence[str], model: str | None, options: dict[str, Any], max_queued: int
+    session: Session,
+    kind: Kind,
+    inputs: Sequence[str],
+    model: str | None,
+    options: dict[str, Any],
+    is_small: bool,
+    max_queued: int,
 ) -> str:
     """`inputs` are the datasets that the job reads, its subject first."""
     if session.scalar(select(JobRow.id).where(JobRow.status == "queued").offset(max_queued - 1).limit(1)):
         raise Busy(f"The queue is full with {max_queued} jobs. Try again later, or add a worker.")
-    row = JobRow(kind=kind, dataset_id=inputs[0], model=model, options=options)
+    row = JobRow(kind=kind, dataset_id=inputs[0], model=model, options=options, is_small=is_small)
     session.add(row)
     session.flush()
     session.add_all(JobInputRow(job_id=row.id, dataset_id=dataset_id) for dataset_id in set(inputs))
@@ -82,23 +88,17 @@ def job_options(session: Session, job_id: str) -> dict[str, Any]:
     return _row(session, job_id).options
 
 
+def job_inputs(session: Session, job_id: str) -> list[str]:
+    return list(session.scalars(select(JobInputRow.dataset_id).where(JobInputRow.job_id == job_id)))
+
+
 def list_jobs(session: Session, status: Status | None, cursor: str | None, limit: int) -> Page[Job]:
     query = select(JobRow).where(JobRow.status == status) if status else select(JobRow)
     return newest_first(session, query, JobRow.id, cursor, limit, _describe)
 
 
-def start_attempt(session: Session, job_id: str) -> int | None:
-    """Which attempt this is, or None if the job has ended."""
-    return _update_active(session, job_id, status="running", progress=0, attempts=JobRow.attempts + 1, started_at=now())
-
-
-def put_back(session: Session, job_id: str) -> None:
-    """Undo an attempt that ended through no fault of the job's."""
-    _update_active(session, job_id, status="queued", progress=0, attempts=JobRow.attempts - 1, started_at=None)
-
-
 def set_progress(session: Session, job_id: str, progress: float) -> None:
-    if _update_active(session, job_id, progress=progress) is None:
+    if not _update_active(session, job_id, progress=progress):
         raise Conflict(f"Job {job_id} has ended.")
 
 
@@ -107,7 +107,7 @@ def end_job(
 ) -> None:
     """A job ends once. A second ending raises, which rolls back whatever that transaction stored."""
     done = {"progress": 1, "result": result.model_dump()} if result else {}
-    if _update_active(session, job_id, status=status, error=error, ended_at=now(), options={}, **done) is None:
+    if not _update_active(session, job_id, status=status, error=error, ended_at=now(), options={}, **done):
         raise Conflict(f"Job {job_id} has already ended as {_row(session, job_id).status}.")
     session.execute(delete(JobInputRow).where(JobInputRow.job_id == job_id))
     row = _row(session, job_id)
@@ -116,6 +116,20 @@ def end_job(
     sums = {"jobs": JobTotalRow.jobs + 1, "seconds": JobTotalRow.seconds + seconds}
     statement = upsert(session, JobTotalRow).values(total._asdict())
     session.execute(statement.on_conflict_do_update(index_elements=["kind", "status", "bucket"], set_=sums))
+
+
+def cancel_job(session: Session, job_id: str) -> None:
+    if session.scalar(select(JobRow.status).where(JobRow.id == job_id).with_for_update()) != "cancelled":
+        end_job(session, job_id, "cancelled")
+
+
+def cancel_trainings(session: Session, model: str) -> bool:
+    """Whether the model had any that had not ended."""
+    pending = select(JobRow.id).where(JobRow.model == model, JobRow.status.in_(ACTIVE)).with_for_update()
+    job_ids = session.scalars(pending).all()
+    for job_id in job_ids:
+        end_job(session, job_id, "cancelled", error="The model was deleted.")
+    return bool(job_ids)
 
 
 def delete_job(session: Session, job_id: str) -> None:
@@ -138,9 +152,9 @@ def ended_totals(session: Session) -> list[JobTotal]:
     ]
 
 
-def _update_active(session: Session, job_id: str, **values: Any) -> int | None:
+def _update_active(session: Session, job_id: str, **values: Any) -> bool:
     statement = update(JobRow).where(JobRow.id == job_id, JobRow.status.in_(ACTIVE)).values(values)
-    return session.scalar(statement.returning(JobRow.attempts))
+    return session.scalar(statement.returning(JobRow.id)) is not None
 
 
 def _row(session: Session, job_id: str) -> JobRow:

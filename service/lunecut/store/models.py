@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from lunecut.model.decision_list import DecisionList
 from lunecut.records import Record
 from lunecut.store.aliases import Target, aliases_of, set_alias
+from lunecut.store.jobs import cancel_trainings
 from lunecut.store.names import PRODUCTION
 from lunecut.store.paging import Page
 from lunecut.store.registry import begin_change
@@ -52,8 +53,10 @@ def delete_version(session: Session, name: str, version: int) -> None:
 
 
 def delete_model(session: Session, name: str) -> None:
+    """With its pending trainings, which would bring it back."""
     begin_change(session)
-    require_model(session, name)
+    if not cancel_trainings(session, name):
+        require_model(session, name)
     for table in (AliasEventRow, AliasRow, VersionRow):
         session.execute(delete(table).where(table.model == name))
 

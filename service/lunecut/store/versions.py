@@ -72,6 +72,35 @@ class Version(Provenance, VersionSummary):
     """The hyperplanes in order, and then the default label."""
 
 
+class Input(Record):
+    name: str
+    kind: str
+    date_format: str | None
+
+
+class VersionInterface(Record):
+    """What a caller needs of a version, and nothing that it learned from the training rows."""
+
+    model: str
+    version: int
+    created_at: datetime
+    aliases: list[str]
+    features: list[Input]
+    classes: list[str]
+
+
+def get_interface(session: Session, model: str, version: int) -> VersionInterface:
+    definition = read_definition(session, model, version)
+    return VersionInterface(
+        model=model,
+        version=version,
+        created_at=_row(session, model, version).created_at,
+        aliases=_aliases_using(session, model, version),
+        features=[Input.model_validate(feature, from_attributes=True) for feature in definition.features],
+        classes=definition.classes,
+    )
+
+
 def get_version(session: Session, model: str, version: int) -> Version:
     definition, about = read_definition(session, model, version), read_about(session, model, version)
     return Version(

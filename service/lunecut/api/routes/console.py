@@ -1,9 +1,10 @@
-"""The web console's files."""
+"""The web console's files and the page of API docs. Their links are relative, so they work under any sub-path."""
 
 from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.staticfiles import StaticFiles
 
 # Plotly adds an empty <style> and fills it through the CSSOM. This is the hash of the empty text.
@@ -30,6 +31,18 @@ own_files, plotly_files = _folder("lunecut", "console"), _folder("plotly", "pack
 @router.api_route("/", methods=["GET", "HEAD"])
 async def page(request: Request) -> Response:
     return await file(request, "index.html")
+
+
+@router.api_route("/docs", methods=["GET", "HEAD"])
+async def docs() -> Response:
+    return get_swagger_ui_html(
+        title="Lunecut API",
+        openapi_url="openapi.json",
+        swagger_js_url="docs/static/swagger-ui-bundle.js",
+        swagger_css_url="docs/static/swagger-ui.css",
+        swagger_favicon_url="console/lune.svg",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
 
 
 @router.api_route("/console/{path:path}", methods=["GET", "HEAD"])

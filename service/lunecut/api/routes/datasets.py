@@ -58,16 +58,13 @@ async def get_dataset(service: Served, id: Id) -> Dataset:
 @router.delete("/datasets/{id}", status_code=204)
 async def delete_dataset(service: Served, id: Id) -> None:
     """Removes its rows, also from edit reports. Versions and edited datasets made from it stay."""
-    await service.write(datasets.delete_dataset, id)
-    await service.blocking(service.database.flush_deletions)
+    await service.erase(datasets.delete_dataset, id)
 
 
 @router.get("/datasets/{id}/rows", response_model=Page[dict[str, float | str | None]], responses=ALSO_CSV)
-async def get_dataset_rows(
-    service: Served, request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE
-) -> Response:
+async def get_dataset_rows(request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE) -> Response:
     """A page of rows, or with `Accept: text/csv` all of them."""
-    return await rows_reply(service, request, "datasets", id, cursor, limit)
+    return await rows_reply(request, "datasets", id, cursor, limit, id)
 
 
 @router.get("/example.csv", response_class=Response, responses=ALSO_CSV)

@@ -18,6 +18,7 @@ from lunecut.api.routing import (
     rows_reply,
 )
 from lunecut.api.shapes import ALSO_CSV
+from lunecut.jobs import queue
 from lunecut.jobs.requests import DatasetId
 from lunecut.options.editing import EditOptions
 from lunecut.store import edits
@@ -34,6 +35,7 @@ DEFAULTS = EditOptions()
 @router.post("/datasets/{id}/edits", **STARTS_A_JOB)
 async def start_edit(
     service: Served,
+    request: Request,
     response: Response,
     id: Id,
     options: Annotated[EditOptions, Body(examples=EXAMPLES)] = DEFAULTS,
@@ -42,9 +44,7 @@ async def start_edit(
 ) -> Job:
     """Finds suspect labels, and makes a new dataset and a report. The source stays as it is."""
     attempt = attempt_of(idempotency_key, id, options)
-    return await start_job(
-        service, response, wait, attempt, lambda session: service.queue.start_edit(session, id, options)
-    )
+    return await start_job(service, request, response, wait, attempt, queue.start_edit, id, options)
 
 
 @router.get("/edits")
@@ -67,7 +67,7 @@ async def get_edit(service: Served, id: Id) -> Edit:
 @router.delete("/edits/{id}", status_code=204)
 async def delete_edit(service: Served, id: Id) -> None:
     """Removes the report. The dataset that the edit made stays."""
-    await service.write(edits.delete_edit, id)
+    await service.erase(edits.delete_edit, id)
 
 
 @router.get("/edits/{id}/rows", response_model=Page[FlaggedRow], responses=ALSO_CSV)
@@ -75,4 +75,5 @@ async def get_flagged_rows(
     service: Served, request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE
 ) -> Response:
     """The flagged rows, most suspect first. With `Accept: text/csv`, all of them."""
-    return await rows_reply(service, request, "edits", id, cursor, limit)
+    edit = await service.read(edits.get_edit, id)
+    return await rows_reply(request, "edits", id, cursor, limit, edit.source_id)

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import Query, Response
-from sqlalchemy.orm import Session
+from fastapi import Query, Request, Response
 
+from lunecut.api.downloads import while_connected
 from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
 from lunecut.api.service import Service
 from lunecut.store import jobs
@@ -35,35 +35,47 @@ async def list_jobs(
 
 
 @router.get("/jobs/{id}")
-async def get_job(service: Served, id: Id, wait: Wait = 0) -> Job:
+async def get_job(service: Served, request: Request, id: Id, wait: Wait = 0) -> Job:
     """Its progress, and once it has ended its result or error."""
-    deadline, pause = time.monotonic() + wait, 0.02
-    while (job := await service.read(jobs.get_job, id)).status in jobs.ACTIVE:
-        if service.is_draining or time.monotonic() >= deadline:
-            break
-        await asyncio.sleep(min(pause, deadline - time.monotonic()))
-        pause = min(1.1 * pause, 0.25)
-    return job
+    return await while_connected(request.receive, _ended(service, id, wait))
 
 
 @router.post("/jobs/{id}/cancel")
 async def cancel_job(service: Served, id: Id) -> Job:
     """Stops the job. Nothing of its work is stored."""
-    await service.blocking(service.queue.cancel, id)
-    return await get_job(service, id)
+    await service.erase(jobs.cancel_job, id)
+    return await service.read(jobs.get_job, id)
 
 
 @router.delete("/jobs/{id}", status_code=204)
 async def delete_job(service: Served, id: Id) -> None:
     """Forgets a job that has ended. What it made stays."""
-    await service.blocking(service.queue.delete, id)
+    await service.erase(jobs.delete_job, id)
 
 
 async def start_job(
-    service: Service, response: Response, wait: float, attempt: Attempt | None, start: Callable[[Session], str]
+    service: Service,
+    request: Request,
+    response: Response,
+    wait: float,
+    attempt: Attempt | None,
+    start: Callable[..., str],
+    *arguments: Any,
 ) -> Job:
-    job_id = await service.write(lambda session: once(session, attempt, lambda: start(session)))
-    job = await get_job(service, job_id, wait)
+    limit = service.settings.max_queued_jobs
+    job_id = await service.write(lambda session: once(session, attempt, lambda: start(session, *arguments, limit)))
+    job = await get_job(service, request, job_id, wait)
     response.status_code = 200 if wait and job.status not in jobs.ACTIVE else 202
     response.headers["location"] = f"{API}/jobs/{job_id}"
+    return job
+
+
+async def _ended(service: Service, job_id: str, wait: float) -> Job:
+    """Or as it is when the time is up."""
+    deadline, pause = time.monotonic() + wait, 0.02
+    while (job := await service.read(jobs.get_job, job_id)).status in jobs.ACTIVE:
+        if service.is_draining or time.monotonic() >= deadline:
+            break
+        await asyncio.sleep(min(pause, deadline - time.monotonic()))
+        pause = min(1.1 * pause, 0.25)
     return job

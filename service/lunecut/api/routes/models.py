@@ -16,12 +16,15 @@ from lunecut.api.routing import (
     NumberCursor,
     Served,
     VersionNumber,
+    computed_by,
+    holds_much,
     new_router,
     uploaded,
     written_by,
 )
 from lunecut.api.shapes import EXPORTS, IMPORT_BODY
 from lunecut.evaluation.metrics import Metrics
+from lunecut.jobs import queue
 from lunecut.jobs.requests import DatasetId, TrainRequest
 from lunecut.records import Record
 from lunecut.store import models, versions
@@ -29,7 +32,7 @@ from lunecut.store.idempotency import attempt_of
 from lunecut.store.jobs import Job
 from lunecut.store.models import Model
 from lunecut.store.paging import Page
-from lunecut.store.versions import Version, VersionSummary
+from lunecut.store.versions import Version, VersionInterface, VersionSummary
 
 router = new_router(f"{API}/models", "Models")
 EXPORT_FILES = {
@@ -59,14 +62,15 @@ async def get_model(service: Served, name: ModelName) -> Model:
 
 @router.delete("/{name}", status_code=204)
 async def delete_model(service: Served, name: ModelName) -> None:
-    """Removes every version and alias. A later model of this name goes on with the numbering."""
-    await service.write(models.delete_model, name)
+    """Removes every version and alias, and cancels its trainings. A later model of this name goes on numbering."""
+    await service.erase(models.delete_model, name)
     await service.catalog.refresh()
 
 
 @router.post("/{name}/versions", **STARTS_A_JOB)
 async def train_version(
     service: Served,
+    request: Request,
     response: Response,
     name: ModelName,
     asked: Annotated[TrainRequest, Body(examples=EXAMPLES)],
@@ -75,9 +79,7 @@ async def train_version(
 ) -> Job:
     """A model's first version gets the alias `production`. Later ones wait to be promoted."""
     attempt = attempt_of(idempotency_key, name, asked)
-    return await start_job(
-        service, response, wait, attempt, lambda session: service.queue.start_training(session, name, asked)
-    )
+    return await start_job(service, request, response, wait, attempt, queue.start_training, name, asked)
 
 
 @router.get("/{name}/versions")
@@ -89,36 +91,47 @@ async def list_versions(
 
 
 @router.get("/{name}/versions/{version}")
-async def get_version(service: Served, name: ModelName, version: VersionNumber) -> Version:
-    """Its steps, features, metrics, options and lineage."""
-    return await service.read(versions.get_version, name, version)
+async def get_version(
+    service: Served, request: Request, name: ModelName, version: VersionNumber
+) -> Version | VersionInterface:
+    """Its steps, features, metrics, options and lineage. A predict key gets only names, kinds, classes and aliases."""
+    if request.scope["sees_all"]:
+        return await service.read(versions.get_version, name, version)
+    return await service.read(versions.get_interface, name, version)
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)
 async def delete_version(service: Served, name: ModelName, version: VersionNumber) -> None:
     """Refused while an alias uses it."""
-    await service.write(models.delete_version, name, version)
+    await service.erase(models.delete_version, name, version)
     await service.catalog.refresh()
 
 
 @router.post("/{name}/versions/{version}/evaluate")
 async def evaluate_version(
-    service: Served, name: ModelName, version: VersionNumber, asked: Annotated[Evaluation, Body(examples=EXAMPLES)]
+    service: Served,
+    request: Request,
+    name: ModelName,
+    version: VersionNumber,
+    asked: Annotated[Evaluation, Body(examples=EXAMPLES)],
 ) -> Metrics:
     """Scores the version on any labelled dataset. Nothing is stored."""
-    metrics: Metrics = await service.delegate("versions:evaluate", name, version, asked.dataset_id)
+    is_large = await holds_much(service, asked.dataset_id)
+    metrics: Metrics = await computed_by(
+        request, "versions:evaluate", name, version, asked.dataset_id, is_large=is_large
+    )
     return metrics
 
 
 @router.get("/{name}/versions/{version}/export", response_class=Response, responses=EXPORTS)
 async def export_version(
-    service: Served, name: ModelName, version: VersionNumber, format: Literal["json", "text", "sql", "onnx"] = "json"
+    request: Request, name: ModelName, version: VersionNumber, format: Literal["json", "text", "sql", "onnx"] = "json"
 ) -> Response:
     """As a document to import or load in Python, as readable rules, as a SQL expression, or as ONNX."""
     suffix, media_type = EXPORT_FILES[format]
     file_name = f"{name}-{version}.{suffix}"
     return await written_by(
-        service, "versions:export", name, version, format, media_type=media_type, file_name=file_name
+        request, "versions:export", name, version, format, media_type=media_type, file_name=file_name
     )
 
 
@@ -130,4 +143,4 @@ async def import_version(
     async with uploaded(service, request) as (content_type, body):
         version = await service.delegate("versions:import_", name, content_type, idempotency_key, body)
     response.headers["location"] = f"{API}/models/{name}/versions/{version}"
-    return await get_version(service, name, version)
+    return await service.read(versions.get_version, name, version)

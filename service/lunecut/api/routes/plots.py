@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Request
 
-from lunecut.api.routing import API, Id, ModelName, Served, VersionNumber, new_router
+from lunecut.api.routing import API, Id, ModelName, Served, VersionNumber, computed_by, holds_much, new_router
 from lunecut.jobs.requests import DatasetId
 from lunecut.plots.description import SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
+from lunecut.store import versions
 
 router = new_router(API, "Plots")
 
@@ -22,16 +23,24 @@ class StepQuery(StepOptions):
 
 
 @router.get("/datasets/{id}/plot")
-async def plot_dataset(service: Served, id: Id, asked: Annotated[SkeletonQuery, Query()]) -> SkeletonPlot:
+async def plot_dataset(
+    service: Served, request: Request, id: Id, asked: Annotated[SkeletonQuery, Query()]
+) -> SkeletonPlot:
     """The rows in two coordinates, with the edges of their β-skeleton. A large table is sampled."""
-    plot: SkeletonPlot = await service.delegate("plots:skeleton", id, asked.edit_id, asked.part(SkeletonOptions))
+    options, is_large = asked.part(SkeletonOptions), await holds_much(service, id)
+    plot: SkeletonPlot = await computed_by(request, "plots:skeleton", id, asked.edit_id, options, is_large=is_large)
     return plot
 
 
 @router.get("/models/{name}/versions/{version}/plot")
 async def plot_version(
-    service: Served, name: ModelName, version: VersionNumber, asked: Annotated[StepQuery, Query()]
+    service: Served, request: Request, name: ModelName, version: VersionNumber, asked: Annotated[StepQuery, Query()]
 ) -> StepPlot:
     """Rows in two coordinates, with the step that claims each, and for two features the decision regions."""
-    plot: StepPlot = await service.delegate("plots:steps", name, version, asked.dataset_id, asked.part(StepOptions))
+    lineage = (await service.read(versions.read_about, name, version)).lineage
+    is_large = await holds_much(service, asked.dataset_id or (lineage.dataset_id if lineage else None))
+    options = asked.part(StepOptions)
+    plot: StepPlot = await computed_by(
+        request, "plots:steps", name, version, asked.dataset_id, options, is_large=is_large
+    )
     return plot

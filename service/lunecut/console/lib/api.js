@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import { askForKey, currentKey } from "./key.js";
 
-export const API = "/api/v1";
+// Relative to the page, which a proxy may serve under a sub-path.
+export const API = new URL("api/v1", document.baseURI).pathname;
 
 /** `message` is the API's own sentence. */
 export class Refusal extends Error {

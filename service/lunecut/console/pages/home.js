@@ -42,7 +42,7 @@ export async function homePage() {
           "Give Lunecut a labelled table. It finds the labels that do not fit, learns a short list of hyperplanes, and serves it.",
         ),
       ),
-      h("img", { src: "/console/hero.svg", alt: "", width: 420, height: 250 }),
+      h("img", { src: "console/hero.svg", alt: "", width: 420, height: 250 }),
     ),
     dropZone(),
     h(

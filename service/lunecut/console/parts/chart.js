@@ -12,7 +12,7 @@ export function loadPlotly() {
       loading = null;
       reject(new Error("The plotting library could not be loaded. Try again."));
     };
-    document.head.append(h("script", { src: "/console/plotly.min.js", onload, onerror }));
+    document.head.append(h("script", { src: "console/plotly.min.js", onload, onerror }));
   });
   return loading;
 }

@@ -8,7 +8,7 @@ let schemas;
 
 /** The properties of one of the document's schemas. */
 export async function optionsOf(name) {
-  schemas ??= (await (await fetch("/openapi.json")).json()).components.schemas;
+  schemas ??= (await (await fetch("openapi.json")).json()).components.schemas;
   return schemas[name].properties;
 }
 

@@ -1,0 +1,1 @@
+"""What all numeric work shares."""

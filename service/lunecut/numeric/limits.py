@@ -1,0 +1,72 @@
+"""The memory and the cores that this process may use, in a container too."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil  # type: ignore[import-untyped, unused-ignore]
+
+# Where versions 1 and 2 of control groups keep the limit, the usage, and the part of it that is idle file cache.
+MEMORY_FILES = {
+    1: ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    2: ("memory.max", "memory.current", "inactive_file"),
+}
+# Where they keep the CPU time that may be used in each period, and the period.
+CPU_FILES = {1: ("cpu.cfs_quota_us", "cpu.cfs_period_us"), 2: ("cpu.max",)}
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # Arrow follows the first too
+
+
+def available_bytes(root: Path = Path("/")) -> int:
+    """What this process can still take: the machine's free memory, or less where a control group limits it."""
+    available = int(psutil.virtual_memory().available)
+    for version, folder in _control_groups("memory", root):
+        limit, usage, idle = MEMORY_FILES[version]
+        with suppress(OSError, ValueError, KeyError):  # a group that is out of sight, or whose limit is "max"
+            counters = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            headroom = int((folder / limit).read_text()) - int((folder / usage).read_text()) + int(counters[idle])
+            available = min(available, headroom)
+    return max(available, 0)
+
+
+def available_cores() -> int:
+    """The cores that this process may run on, or fewer where a quota would throttle that many threads."""
+    cores = _allowed_cores()
+    return min(cores, cpu_quota() or cores)
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> int | None:
+    """In cores, rounded up."""
+    quotas = []
+    for version, folder in _control_groups("cpu", root):
+        with suppress(OSError, ValueError):
+            time, period = (int(word) for name in CPU_FILES[version] for word in (folder / name).read_text().split())
+            if time > 0:
+                quotas.append(math.ceil(time / period))
+    return min(quotas, default=None)
+
+
+def fit_threads_to_quota() -> None:
+    """For the libraries that this process and its children have yet to load, which count the machine's cores."""
+    if (cores := available_cores()) < _allowed_cores():
+        for name in THREAD_VARIABLES:
+            os.environ.setdefault(name, str(cores))
+
+
+def _allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _control_groups(controller: str, root: Path) -> Iterator[tuple[int, Path]]:
+    """The version and the folder of this process's group, and of each group around it."""
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            version, mount = (1, controller) if controllers else (2, "")
+            group = Path(path.lstrip("/"))
+            for ancestor in (group, *group.parents):
+                yield version, root / "sys/fs/cgroup" / mount / ancestor
