@@ -1,5 +1,7 @@
 """Headers, separators and uneven rows."""
 
+import tarfile
+
 import pytest
 
 from lunecut.errors import InvalidInput
@@ -137,6 +139,7 @@ def test_empty_columns():
         (b"<!DOCTYPE html><p>a,b</p>", "web page"),
         (bytes(range(256)) * 4, "not a table"),
         (b"\x1f\x8b\x08\x00", "damaged"),
+        (tarfile.TarInfo("table.csv").tobuf() + b"x,y\n1,a\n", "tar archive"),
         (b"PAR1\0\0\0", "Parquet file is damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "workbook is damaged"),
         (b'[{"x": 1},\n{"x": 2,}]', "line 2"),

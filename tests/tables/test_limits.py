@@ -1,9 +1,11 @@
 """Input past a limit, and input that is no table, is refused and never crashes."""
 
+import bz2
 import contextlib
 import gzip
 import io
 import json
+import lzma
 import tracemalloc
 
 import openpyxl
@@ -11,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lunecut.errors import LunecutError, TooLarge
+from lunecut.errors import InvalidInput, LunecutError, TooLarge
 from lunecut.options.limits import TableLimits
 from lunecut.tables.parts import from_parts, to_parts
 from tests.tables.samples import CLEAN, as_bytes, download, labelled, parquet, predicted, read
@@ -60,6 +62,15 @@ def test_a_refusal_takes_little_memory(make):
         assert tracemalloc.get_traced_memory()[1] < 6 * 10**6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_packed_file_is_read_whole_or_refused(compress):
+    first, second = compress(CLEAN[:500].encode()), compress(CLEAN[500:].encode())
+    assert read(first + second + bytes(8)).digest() == CLEAN_TABLE.digest()
+    for damaged in (second[:-1], second[:3], b"x" + second[1:]):
+        with pytest.raises(InvalidInput, match="damaged"):
+            read(first + damaged)
 
 
 def read_or_refused(data, **options):

@@ -1,38 +1,71 @@
 """Request and reply bodies. A large one passes through a nameless temporary file, never through memory."""
 
-from collections.abc import Iterator
+import asyncio
+import zlib
+from collections.abc import Iterator, Mapping
 from tempfile import TemporaryFile
 from typing import IO
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
-from lunecut.errors import TooLarge
+from lunecut.errors import InvalidInput, TooLarge
 
 CHUNK_BYTES = 2**18
+EITHER_WRAPPER = zlib.MAX_WBITS | 32  # gzip's or zlib's
+
+
+class Unpacker:
+    """Undoes a Content-Encoding. Parallel compressors write several streams, end to end."""
+
+    def __init__(self, encoding: bytes) -> None:
+        if encoding not in (b"gzip", b"x-gzip", b"deflate"):
+            raise InvalidInput("Content-Encoding must be gzip or deflate.")
+        self.name, self.stream = encoding.decode(), zlib.decompressobj(EITHER_WRAPPER)
+
+    def pieces(self, packed: bytes, is_last: bool) -> Iterator[bytes]:
+        piece = b""
+        while packed or (len(piece) == CHUNK_BYTES and not self.stream.eof):
+            if self.stream.eof:
+                self.stream = zlib.decompressobj(EITHER_WRAPPER)
+            try:
+                piece = self.stream.decompress(packed, CHUNK_BYTES)
+            except zlib.error:
+                raise InvalidInput(f"The body is damaged, or is not {self.name} as Content-Encoding says.") from None
+            packed = self.stream.unused_data if self.stream.eof else self.stream.unconsumed_tail
+            yield piece
+        if is_last and not self.stream.eof:
+            raise InvalidInput(f"The {self.name} body is cut short. Send it again.")
 
 
 async def receive_body(
-    receive: Receive, declared_length: bytes | str | None, in_memory: int, limit: int, setting: str
+    receive: Receive, headers: Mapping[bytes, bytes], in_memory: int, limit: int, setting: str
 ) -> bytes | IO[bytes]:
-    """The body, as a file that the caller must close if it is over `in_memory` bytes."""
-    if declared_length and int(declared_length) > limit:
-        raise too_large(limit, setting)
-    chunks, size, file = [], 0, None
+    """The body without its Content-Encoding, as a file that the caller must close if it is over `in_memory` bytes."""
+    if int(headers.get(b"content-length", 0)) > limit:
+        raise _too_large(limit, setting)
+    encoding = headers.get(b"content-encoding")
+    unpacker = Unpacker(encoding.lower()) if encoding and encoding.lower() != b"identity" else None
+    chunks, received, size, file = [], 0, 0, None
     try:
         while True:
             message = await receive()
             if message["type"] != "http.request":
                 raise ClientDisconnect
-            chunks.append(message.get("body", b""))
-            size += len(chunks[-1])
-            if size > limit:
-                raise too_large(limit, setting)
-            if size > in_memory:
-                file = file or TemporaryFile()  # noqa: SIM115
-                file.writelines(chunks)
-                chunks.clear()
-            if not message.get("more_body"):
+            sent, is_last = message.get("body", b""), not message.get("more_body")
+            received += len(sent)
+            for chunk in unpacker.pieces(sent, is_last) if unpacker else (sent,):
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > limit or received > limit:
+                    raise _too_large(limit, setting)
+                if size > in_memory:
+                    file = file or TemporaryFile()  # noqa: SIM115
+                    file.writelines(chunks)
+                    chunks.clear()
+                if unpacker:
+                    await asyncio.sleep(0)  # a few bytes may unpack to many chunks, and other requests are waiting
+            if is_last:
                 return file or b"".join(chunks)
     except BaseException:
         if file:
@@ -40,7 +73,7 @@ async def receive_body(
         raise
 
 
-def too_large(limit: int, setting: str) -> TooLarge:
+def _too_large(limit: int, setting: str) -> TooLarge:
     return TooLarge(f"The body is over the limit of {limit:,} bytes. Send less, or raise {setting}.")
 
 

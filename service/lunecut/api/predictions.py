@@ -1,7 +1,6 @@
 """A prediction request, from its path and body to the reply."""
 
 import re
-import zlib
 from functools import lru_cache
 from typing import IO, Annotated, NamedTuple, Self
 from urllib.parse import parse_qsl
@@ -69,13 +68,12 @@ async def predict(service: Service, call: Call, query: bytes, headers: dict[byte
     wishes = _wishes(call, query)
     version = await service.catalog.find(call.model, wishes.selector)
     limit = service.settings.max_upload_bytes
-    body = await receive_body(receive, headers.get(b"content-length"), INLINE_BYTES, limit, "LUNECUT_MAX_UPLOAD_BYTES")
+    body = await receive_body(receive, headers, INLINE_BYTES, limit, "LUNECUT_MAX_UPLOAD_BYTES")
     if not isinstance(body, bytes):
         with body:
             return await _delegate(service, version, call, wishes, headers, body)
     try:
-        unpacked = decoded(body, headers, INLINE_BYTES) if b"content-encoding" in headers else body
-        if unpacked is not None and (reply := answer_in_memory(version, call, wishes, headers, unpacked)):
+        if reply := answer_in_memory(version, call, wishes, headers, body):
             return reply
     except TooMuchWork:
         pass
@@ -95,20 +93,6 @@ def answer_in_memory(
     if (OBJECT_START if is_json else ROWS_START).match(body):
         return answer_rows(version, body, wishes.extras)
     return None
-
-
-def decoded(body: bytes, headers: dict[bytes, bytes], limit: int) -> bytes | None:
-    """The body without its Content-Encoding, or None if that is over `limit` bytes."""
-    encoding = headers.get(b"content-encoding", b"identity").lower()
-    if encoding == b"identity":
-        return body
-    if encoding not in (b"gzip", b"deflate"):
-        raise InvalidInput("Content-Encoding must be gzip or deflate.")
-    try:
-        unpacked = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, limit + 1)  # 32 accepts either wrapper
-    except zlib.error:
-        raise InvalidInput(f"The body is not {encoding.decode()} data, as Content-Encoding says it is.") from None
-    return unpacked if len(unpacked) <= limit else None
 
 
 def selector_of(model: str, version: str) -> str | int:

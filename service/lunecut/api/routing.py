@@ -69,10 +69,10 @@ class StrictRoute(APIRoute):
         options = _query_options(self.dependant)
 
         async def handle_json(request: Request) -> Response:
-            limit, length = request.app.state.service.settings.max_json_bytes, request.headers.get("content-length")
+            limit, sent = request.app.state.service.settings.max_json_bytes, dict(request.headers.raw)
             MutableHeaders(scope=request.scope)["content-type"] = "application/json"
             decoded = DecodedRequest(request.scope, request.receive)
-            decoded.content = whole(await receive_body(request.receive, length, limit, limit, "LUNECUT_MAX_JSON_BYTES"))
+            decoded.content = whole(await receive_body(request.receive, sent, limit, limit, "LUNECUT_MAX_JSON_BYTES"))
             try:
                 decoded.document = msgspec.json.decode(decoded.content or b"null")
             except (ValueError, msgspec.DecodeError, RecursionError) as error:
@@ -108,8 +108,8 @@ def new_router(prefix: str, tag: str) -> APIRouter:
 async def uploaded(service: Service, request: Request) -> AsyncIterator[tuple[bytes, bytes | IO[bytes]]]:
     """The Content-Type and the body of a file that is bound for the database."""
     service.outages.refuse_if_down()
-    limit, length = service.settings.max_upload_bytes, request.headers.get("content-length")
-    body = await receive_body(request.receive, length, SMALL_UPLOAD_BYTES, limit, "LUNECUT_MAX_UPLOAD_BYTES")
+    limit, sent = service.settings.max_upload_bytes, dict(request.headers.raw)
+    body = await receive_body(request.receive, sent, SMALL_UPLOAD_BYTES, limit, "LUNECUT_MAX_UPLOAD_BYTES")
     try:
         yield request.headers.get("content-type", "").encode("latin-1"), body
     finally:

@@ -1,5 +1,6 @@
 """A file that comes as the body itself, or in a multipart form."""
 
+from functools import partial
 from io import BytesIO
 from typing import IO, Any, NamedTuple
 
@@ -21,14 +22,18 @@ def unwrap(body: bytes | IO[bytes], content_type: bytes) -> Upload:
         return Upload(whole(body), None, [])
     fields: list[Any] = []
     files: list[Any] = []
+    ends: list[bool] = []
     try:
         in_memory: Any = {"MAX_MEMORY_FILE_SIZE": 2**62}
         parser = create_form_parser({"Content-Type": content_type}, fields.append, files.append, config=in_memory)
+        parser.on_end = partial(ends.append, True)
         for chunk in chunks_of(BytesIO(body) if isinstance(body, bytes) else body):
             parser.write(chunk)
         parser.finalize()
     except (FormParserError, ValueError) as error:
         raise InvalidInput(f"The multipart form cannot be read: {error}.") from None
+    if not ends:
+        raise InvalidInput("The multipart form is cut short. Send it again.")
     if [file.field_name for file in files] != [b"file"]:
         raise InvalidInput("The form needs exactly one file, in a field named `file`.")
     pairs = [(_text(field.field_name), _text(field.value)) for field in fields if field.value]

@@ -4,8 +4,8 @@ from typing import IO
 
 import numpy as np
 
-from lunecut.api.bodies import too_large, whole
-from lunecut.api.predictions import Call, Wishes, answer_in_memory, decoded
+from lunecut.api.bodies import whole
+from lunecut.api.predictions import Call, Wishes, answer_in_memory
 from lunecut.api.tasks.forms import unwrap
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
@@ -30,8 +30,7 @@ def answer(
 ) -> tuple[Reply, Integers]:
     """Write the reply's body to `output`. Returns the rest of the reply, and the traffic for the parent to count."""
     version = LoadedVersion(stored, shares_a_loop=False)
-    if (data := decoded(whole(body), headers, settings.max_upload_bytes)) is None:
-        raise too_large(settings.max_upload_bytes, "LUNECUT_MAX_UPLOAD_BYTES")
+    data = whole(body)
     if (reply := answer_in_memory(version, call, wishes, headers, data)) is None:
         upload = unwrap(data, headers.get(b"content-type", b""))
         if upload.fields:
