@@ -7,8 +7,10 @@ import io
 import json
 import lzma
 import tracemalloc
+import zipfile
 
 import openpyxl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -34,11 +36,42 @@ def test_line_breaks_within_cells_are_not_rows():
     assert len(read(labelled(["a\n" * 3000 + "b"] * 2), limits=TableLimits(max_rows=2))) == 2
 
 
-def far_cell():
+def far_cell(place="XFD20000"):
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD20000"] = "x", 1
+    book.active["A1"], book.active[place] = "x", 1
     book.save(saved := io.BytesIO())
     return saved.getvalue()
+
+
+def archive(members):
+    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:
+        for name, content in members.items():
+            file.writestr(name, content)
+    return saved.getvalue()
+
+
+def shared_text():
+    book = zipfile.ZipFile(io.BytesIO(far_cell()))
+    rows = "".join(f'<row r="{row}"><c r="A{row}" t="s"><v>1</v></c></row>' for row in range(1, 900))
+    changed = {
+        "xl/sharedStrings.xml": f"<sst><si><t>x</t></si><si><t>{'long' * 2000}</t></si></sst>",
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+    }
+    return archive({name: book.read(name) for name in book.namelist()} | changed)
+
+
+def open_document(rows, columns, text):
+    """Like cells, and then the empty ones up to the sheet's edges, as LibreOffice writes them."""
+    row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'.format
+    cell = '<table:table-cell table:number-columns-repeated="{}" {}</table:table-cell>'.format
+    filled = cell(columns, f'office:value-type="string"><text:p>{text}</text:p>') + cell(1000, ">")
+    sheet = f'<table:table table:name="s">{row(rows, filled)}{row(10**6, cell(1024, ">"))}</table:table>'
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return archive({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": sheet})
+
+
+def test_the_empty_rest_of_an_open_document_does_not_count():
+    assert len(read(open_document(30, 2, "1"), limits=TableLimits(max_upload_bytes=10**4))) == 30
 
 
 @pytest.mark.parametrize(
@@ -51,6 +84,17 @@ def far_cell():
         lambda: json.dumps([{}] * 200_000).encode(),
         lambda: parquet({"x": ["long" * 2000] * 900, "y": [1] * 900}),
         far_cell,
+        lambda: far_cell("Z3000"),
+        lambda: parquet({f"x{place}": [0.5] * 900 for place in range(200)}),
+        lambda: parquet({"x": [[0] * 100] * 900, "y": [1] * 900}),
+        lambda: parquet({"x": [[{"a": "long" * 2000}]] * 900, "y": [1] * 900}),
+        lambda: parquet({"x": pa.array([b"long" * 2000] * 900, pa.binary(8000)), "y": [1] * 900}),
+        lambda: parquet({"x": ["long" * 2000] * 900}, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"),
+        lambda: json.dumps([{f"x{row % 200}": 1, "y": 1} for row in range(900)]).encode(),
+        lambda: "@relation r\n" + "@attribute x real\n" * 200 + "@data\n" + "{}\n" * 900,
+        shared_text,
+        lambda: open_document(900, 200, "1"),
+        lambda: open_document(900, 2, "long" * 2000),
     ],
 )
 def test_a_refusal_takes_little_memory(make):

@@ -22,6 +22,7 @@ from lunecut.tables.description import Detected
 from lunecut.tables.names import folded
 
 EXACT_INTEGERS = 2**53
+NUMBER_BYTES = 8
 SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
@@ -47,12 +48,13 @@ class Request:
     def _words(self) -> set[str]:
         return {folded(word) for words in (*self.categories, self.options.missing) for word in words}
 
-    def check_size(self, rows: int, columns: int) -> None:
+    def check_size(self, rows: int, columns: int, cell_bytes: int = 1) -> None:
+        """As CSV, even an empty cell takes a byte. A format that can leave cells out says what each counts as."""
         if columns > self.limits.max_columns:
             raise TooLarge(f"The table has more than {self.limits.max_columns:,} columns. Leave some out.")
         if rows > self.limits.max_rows:
             raise TooLarge(f"The table has more than {self.limits.max_rows:,} rows. Send a sample.")
-        self.check_unpacked(rows * columns)  # as CSV, even an empty cell takes a byte
+        self.check_unpacked(rows * columns * cell_bytes)
 
     def check_unpacked(self, size: int) -> None:
         if size > self.limits.max_upload_bytes:

@@ -10,7 +10,7 @@ from lunecut.tables import missing
 from lunecut.tables.description import Detected
 from lunecut.tables.formats.delimited import check_rows, read_body
 from lunecut.tables.formats.dialects import Dialect, regular
-from lunecut.tables.grid import Grid, Request, trimmed
+from lunecut.tables.grid import NUMBER_BYTES, Grid, Request, trimmed
 
 _START = re.compile(rb"(?i)(?:\s*+%[^\r\n]*+)*+\s*+@(relation|attribute)\s")
 _DATA = re.compile(rb"(?i)[\r\n][ \t]*@data\b[^\r\n]*")
@@ -60,7 +60,7 @@ def _unquoted(text: str) -> str:
 def _dense(body: bytes, kinds: list[str], request: Request) -> bytes:
     """A sparse row such as `{1 x, 3 y}` leaves out zeros, and each nominal column's first value."""
     defaults = [first[1].strip() if (first := _FIRST_VALUE.match(kind)) else "0" for kind in kinds]
-    request.check_unpacked(body.count(b"{") * sum(len(default) + 1 for default in defaults))
+    request.check_unpacked(body.count(b"{") * sum(max(len(default) + 1, NUMBER_BYTES) for default in defaults))
     lines = []
     for line in body.splitlines():
         row = defaults.copy() if line.strip() else []

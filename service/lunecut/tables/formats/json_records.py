@@ -15,7 +15,7 @@ from lunecut.errors import InvalidInput
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected, Format
-from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of, trimmed
+from lunecut.tables.grid import NUMBER_BYTES, Grid, Request, cells_of, joined, text_of, trimmed
 from lunecut.tables.names import folded, quoted
 
 BATCH_BYTES = 2**20
@@ -91,7 +91,7 @@ def _from_document(data: bytes, request: Request) -> Grid:
         if all(key.isdigit() for key in document) and not all(key.isdigit() for key in values[0]):
             return _from_records([values], "json", request)
         keys = list(dict.fromkeys(chain.from_iterable(values)))
-        request.check_size(len(keys), len(values))
+        request.check_size(len(keys), len(values), NUMBER_BYTES)
         values = [[column.get(key) for key in keys] for column in values]
     if values and all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
@@ -118,7 +118,7 @@ def _from_records(batches: Iterable[list[Any]], form: Format, request: Request, 
         for key in columns:
             if key not in pieces:
                 pieces[key] = [pa.nulls(rows, pa.float64())]
-        request.check_size(rows + len(batch), len(pieces))
+        request.check_size(rows + len(batch), len(pieces), NUMBER_BYTES if kinds == {dict} else 1)
         for key, column in pieces.items():
             column.append(cells_of(columns[key]) if key in columns else pa.nulls(len(batch), pa.float64()))
         rows += len(batch)
@@ -150,7 +150,7 @@ def _columns_of(records: list[dict[str, Any]], request: Request, prefix: str = "
     """Nested objects become columns such as `address.city`."""
     fullest = max(records, key=len)  # it shows the keys' order
     keys = dict.fromkeys(chain(fullest, chain.from_iterable(records)))
-    request.check_size(len(records), len(keys))
+    request.check_size(len(records), len(keys), NUMBER_BYTES)
     complete = min(map(len, records)) == len(keys)
     columns: dict[Any, Any] = {}
     for key in keys:

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
+from xml.parsers.expat import ExpatError
 
 from lunecut.errors import InvalidInput, LunecutError
 from lunecut.tables.formats.arff import is_arff, read_arff
@@ -94,5 +95,5 @@ def _archive_faults() -> Iterator[None]:
         yield
     except LunecutError:
         raise
-    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
+    except (OSError, EOFError, ValueError, RuntimeError, ExpatError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
         raise InvalidInput("The packed file is damaged, cut short or encrypted. Save it again.") from None

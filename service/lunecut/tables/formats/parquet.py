@@ -1,5 +1,8 @@
 """Parquet, whose columns already have types."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +13,9 @@ from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected
 from lunecut.tables.grid import EXACT_INTEGERS, Grid, Request, cells_of
+
+VALUE_BYTES = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
+LISTED_BYTES = 32  # a value in a list passes through a Python object
 
 
 def read_parquet(data: bytes, request: Request) -> Grid:
@@ -26,26 +32,54 @@ def _read(data: bytes, request: Request) -> Grid:
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     request.check_size(max(metadata.num_rows, sum(group.num_rows for group in groups)), metadata.num_columns)
     request.check_unpacked(sum(group.total_byte_size for group in groups))
-    # Text is read as dictionaries, so that its full size is known before it is laid out.
-    leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
-    chunks = [group.column(index) for group in groups for index in range(len(leaves))]
-    deltas = {chunk.path_in_schema for chunk in chunks if any("DELTA" in name for name in chunk.encodings)}
-    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY" and leaf.path not in deltas]
+    # A run of like values takes a few bytes in the file, and its full size once read.
+    size, dictionaries = 0, []
+    for index, leaf in enumerate(map(metadata.schema.column, range(metadata.num_columns))):
+        chunks = [group.column(index) for group in groups]
+        width = max(VALUE_BYTES.get(leaf.physical_type, 4), leaf.length) + LISTED_BYTES * leaf.max_repetition_level
+        size += width * sum(chunk.num_values for chunk in chunks)
+        request.check_unpacked(size)
+        if leaf.physical_type != "BYTE_ARRAY":
+            continue
+        if not any("DELTA" in name for chunk in chunks for name in chunk.encodings):
+            dictionaries.append(leaf.path)  # then the text's full size is known before it is laid out
+            continue
+        for piece in _delta_sizes(data, metadata, index, request.limits.max_upload_bytes):
+            size += piece
+            request.check_unpacked(size)
     # In nanoseconds, Spark's and Hive's dates wrap round outside 1677 to 2262.
-    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts, coerce_int96_timestamp_unit="ms")
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=dictionaries, coerce_int96_timestamp_unit="ms")
     table = file.read(use_threads=False)
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     table.validate(full=True)
-    request.check_unpacked(sum(_text_size(chunk) for cells in table.columns for chunk in cells.chunks))
+    request.check_unpacked(size + sum(_text_size(chunk) for cells in table.columns for chunk in cells.chunks))
     names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
     order = sorted(range(len(names)), key=lambda index: bool(names[index]))  # pandas puts its index last
     columns = [_cells(table.column(index)) for index in order]
     return Grid([names[index] for index in order], columns, Detected(format="parquet"), lambda row: f"Row {row + 1:,}")
 
 
+def _delta_sizes(data: bytes, metadata: Any, index: int, limit: int) -> Iterator[int]:
+    """Text that builds on the value before can only be measured by reading it. No value is longer than its chunk."""
+    file = pq.ParquetFile(pa.BufferReader(data), metadata=metadata)
+    for number, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups))):
+        chunk = group.column(index)
+        if "DELTA_BYTE_ARRAY" in chunk.encodings or chunk.has_dictionary_page:
+            rows = max(1, limit * group.num_rows // max(chunk.total_uncompressed_size * chunk.num_values, 1))
+            batches = file.iter_batches(rows, [number], [chunk.path_in_schema], use_threads=False)
+            yield from (batch.nbytes for batch in batches)
+        else:
+            yield chunk.total_uncompressed_size
+
+
 def _text_size(cells: Cells) -> int:
-    if not pa.types.is_dictionary(cells.type) or pa.types.is_primitive(cells.type.value_type):
+    kind = cells.type
+    if pa.types.is_struct(kind):
+        return sum(map(_text_size, cells.flatten()))
+    if pa.types.is_nested(kind):
+        return _text_size(cells.values)
+    if not pa.types.is_dictionary(kind) or pa.types.is_primitive(kind.value_type):
         return 0
     return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0)
 

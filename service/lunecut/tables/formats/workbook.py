@@ -1,7 +1,6 @@
 """Excel and OpenDocument workbooks, read by calamine."""
 
 import io
-import re
 import zipfile
 from dataclasses import replace
 from itertools import chain, islice
@@ -10,16 +9,13 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lunecut.errors import InvalidInput
+from lunecut.tables.formats.sheet_sizes import CELL_BYTES, check_workbook
 from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of
 from lunecut.tables.interruptions import without_interruptions
 from lunecut.tables.layout import HEAD_CELLS, HEAD_ROWS, find_layout
 from lunecut.tables.names import folded, is_positional, match_columns, quoted, tidy
 
 BATCH_CELLS = 200_000
-CELL_BYTES = 8  # at the least, in a sheet's XML
-
-_FAR_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{2,3})\d+"[^>]*[^/]>')
-_LAST_CELL = re.compile(rb'.*<(?:\w+:)?c r="[A-Z]+(\d+)"[^>]*[^/]>', re.DOTALL)
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
@@ -28,7 +24,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 def read_workbook(data: bytes, request: Request, zipped: bool) -> Grid:
     if zipped:
-        _check_size(zipfile.ZipFile(io.BytesIO(data)), request)
+        check_workbook(zipfile.ZipFile(io.BytesIO(data)), request)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return _read_sheet(_choose_sheet(book, request), request)
@@ -36,25 +32,6 @@ def read_workbook(data: bytes, request: Request, zipped: bool) -> Grid:
         if not isinstance(error, CalamineError | OverflowError) and type(error).__name__ != "PanicException":
             raise
         raise InvalidInput("The workbook is damaged or has a password. Save it again, or as CSV.") from None
-
-
-def _check_size(archive: zipfile.ZipFile, request: Request) -> None:
-    """calamine lays a sheet out as a full rectangle, so one far-off cell could take all memory."""
-    request.check_unpacked(sum(member.file_size for member in archive.infolist()))
-    for member in archive.infolist():
-        rows, columns = 0, 26
-        with archive.open(member) as stream:  # reading to the end also proves the stated size
-            rest = b""
-            while block := stream.read(2**20):
-                if member.filename.startswith("xl/worksheets/"):
-                    text, rest = rest + block, block[-200:]
-                    columns = max([columns, *map(_column_number, set(_FAR_CELL.findall(text)))])
-                    rows = max(rows, int(last[1][:12]) if (last := _LAST_CELL.match(text)) else 0)
-        request.check_unpacked(rows * columns * CELL_BYTES if columns > 26 or rows > 2**20 else 0)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
@@ -97,7 +74,7 @@ def _has_table(sheet: CalamineSheet, request: Request) -> bool:
 def _read_sheet(sheet: CalamineSheet, request: Request) -> Grid:
     if sheet.start is None:
         raise InvalidInput(f"The sheet {quoted(sheet.name)} is empty. Set sheet= to another.")
-    request.check_size(sheet.height - HEAD_ROWS, sheet.width)
+    request.check_size(sheet.height - HEAD_ROWS, sheet.width, CELL_BYTES)
     above = max(request.options.skip_rows or 0, sheet.start[0])
     rows = islice(sheet.iter_rows(empty_as_none=True), above, None)
     head: list[list[Any]] = list(islice(rows, min(HEAD_ROWS, max(25, HEAD_CELLS // sheet.width))))

@@ -1,0 +1,74 @@
+"""What a zipped workbook would take in memory, told before it is opened.
+
+calamine lays a sheet out as a full rectangle, with its own copy of each text. One far-off cell, or one long text that
+many cells share, could take all memory.
+"""
+
+import re
+import zipfile
+from xml.parsers import expat
+
+from lunecut.tables.grid import Request
+
+CELL_BYTES = 16  # a little under the shortest cell in a sheet's XML, so that no full sheet is refused by this alone
+NARROW = 8  # columns that are not worth counting
+
+_FAR_CELL = re.compile(rb'<(?:\w+:)?c r="([I-Z]|[A-Z]{2,3})\d+"[^>]*[^/]>')
+_LAST_CELL = re.compile(rb'.*<(?:\w+:)?c r="[A-Z]+(\d+)"[^>]*[^/]>', re.DOTALL)
+_SHARED_CELL = re.compile(rb't="s"[^>]*>\s*<(?:\w+:)?v>(\d{1,9})<')
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b(?:/>|.*?(?:</(?:\w+:)?si>|\Z))", re.DOTALL)
+SHORT_TEXT_BYTES = 100  # shared by any number of cells, it takes a few times the XML's size at most
+
+
+def check_workbook(archive: zipfile.ZipFile, request: Request) -> None:
+    request.check_unpacked(sum(member.file_size for member in archive.infolist()))
+    long_texts: dict[bytes, int] = {}
+    for name in archive.namelist():
+        if name.lower() == "xl/sharedstrings.xml":
+            texts = enumerate(_SHARED_TEXT.finditer(archive.read(name)))
+            long_texts = {b"%d" % number: size for number, text in texts if (size := len(text[0])) > SHORT_TEXT_BYTES}
+    for member in archive.infolist():
+        rows, columns, copied, rest = 0, NARROW, 0, b""
+        repeats = _Repeats(request) if member.filename == "content.xml" else None
+        with archive.open(member) as stream:  # reading to the end also proves the stated size
+            while block := stream.read(2**20):
+                if repeats:
+                    repeats.parser.Parse(block)
+                elif member.filename.startswith("xl/worksheets/"):
+                    text, rest = rest + block, block[-200:]
+                    columns = max([columns, *map(_column_number, set(_FAR_CELL.findall(text)))])
+                    rows = max(rows, int(last[1][:12]) if (last := _LAST_CELL.match(text)) else 0)
+                    if long_texts:
+                        copied += sum(long_texts.get(number, 0) for number in _SHARED_CELL.findall(text))
+        request.check_unpacked(max(copied, rows * columns * CELL_BYTES))
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+class _Repeats:
+    """OpenDocument writes like cells, and like rows, once with a count."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.parser = request, expat.ParserCreate()
+        self.parser.StartElementHandler, self.parser.CharacterDataHandler = self._start, self._text
+        self.row = self.column = self.width = self.rows = self.cells = self.copied = 0
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "table:table":
+            self.row = self.width = 0
+        elif tag == "table:table-row":
+            self.rows = abs(int(attributes.get("table:number-rows-repeated", 1)))
+            self.row, self.column = self.row + self.rows, 0
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            self.cells = abs(int(attributes.get("table:number-columns-repeated", 1)))
+            self.column += self.cells
+            if "office:value-type" in attributes:
+                self.width = max(self.width, self.column)
+                self.request.check_unpacked(self.row * self.width * CELL_BYTES)
+                self._text(attributes.get("office:string-value", ""))
+
+    def _text(self, text: str) -> None:
+        self.copied += self.rows * self.cells * len(text.strip())
+        self.request.check_unpacked(self.copied)
