@@ -31,6 +31,7 @@ def eventually(condition, seconds=30):
 
 def environment(database_url, **settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LUNECUT_")}
+    settings = {"shutdown_notice_seconds": 0} | settings
     given = {f"LUNECUT_{name.upper()}": str(value) for name, value in settings.items()}
     return inherited | given | {"LUNECUT_DATABASE_URL": database_url}
 

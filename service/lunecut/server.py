@@ -6,12 +6,14 @@ import signal
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from threading import Thread
+from typing import cast
 
 import uvicorn
 
 from lunecut.api.app import create_app
-from lunecut.api.connection import Connection
+from lunecut.api.connection import Connection, allow_many_connections
 from lunecut.api.gateway import Gateway
 from lunecut.demo import run_demo
 from lunecut.jobs.embedded import embedded_worker
@@ -44,13 +46,15 @@ def run_server(settings: Settings, host: str, port: int, workers: int, demo: boo
             host=host,
             port=port,
             workers=workers,
-            http=Connection,
+            http=cast(type[Connection], partial(Connection, settings.request_seconds)),
             ws="none",
             log_config=None,
             access_log=False,
             proxy_headers=False,
             server_header=False,
             date_header=False,
+            timeout_keep_alive=settings.keep_alive_seconds,
+            timeout_lame_duck=settings.shutdown_notice_seconds,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             timeout_worker_healthcheck=30,
         )
@@ -60,6 +64,7 @@ def application() -> Gateway:
     """Called in each process that answers HTTP."""
     settings = Settings.from_environment()
     configure_logs(settings)
+    allow_many_connections()
     if FOLDER_VARIABLE in os.environ:
         exit_with_parent()
         collect_less_often()

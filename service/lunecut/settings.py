@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, exc, make_url
 
@@ -39,6 +47,9 @@ class Settings(BaseSettings, TableLimits):
     metrics_keys: Keys = []
     root_path: Annotated[str, AfterValidator(_root_path)] = ""
     max_json_bytes: PositiveInt = 4 * 2**20
+    request_seconds: PositiveFloat = 30
+    keep_alive_seconds: PositiveInt = 75  # load balancers reuse a connection for 60 s
+    shutdown_notice_seconds: NonNegativeInt = 1
     max_queued_jobs: PositiveInt = 100
     job_seconds: PositiveFloat = 3600
     job_attempts: PositiveInt = 3
