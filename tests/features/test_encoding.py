@@ -56,7 +56,7 @@ def test_labels_are_sorted_and_unused_ones_dropped():
         (lambda: as_columns([[1.0], [np.inf]]), "Row 1, column 'column_1'"),
         (lambda: as_labels(["a", None]), "row 1"),
         (lambda: raw_matrix(learn_features(as_columns(TRAINING)), as_columns(TRAINING[["x"]])), "'c' is absent"),
-        (lambda: raw_matrix(learn_features(as_columns([[1], [2]])), as_columns([[1], ["?"]])), "Row 1"),
+        (lambda: raw_matrix(learn_features(as_columns([[1], [2]])), as_columns([[None], ["many"]])), "Row 1"),
     ],
 )
 def test_bad_input_is_named(attempt, cause):

@@ -8,7 +8,8 @@ import pandas as pd
 from lunecut.features.frames import as_columns
 from lunecut.features.schema import Feature, raw_matrix
 from lunecut.features.terms import Encoder, Term
-from lunecut.model.decision_list import Outcome, Step
+from lunecut.model.decision_list import DecisionList, Outcome, Step
+from lunecut.model.probabilities import Calibration
 from lunecut.model.walk import Walker
 from lunecut.training.classifier import AsymmetricClassifier
 
@@ -50,7 +51,9 @@ def listed(planes, features=FEATURES, terms=TERMS, classes=("no", "yes", "maybe"
         for index, (weights, bias) in enumerate(planes)
     ]
     parts = {"features": features, "terms": terms, "classes": list(classes), "steps": steps}
-    return trained()[2].model_copy(update={**parts, "default": Outcome(label=0, rows=1, purity=1.0)})
+    shares = [[1 / len(classes)] * len(classes)] * (len(steps) + 1)
+    parts["calibration"] = Calibration(sharpness=[1.0] * len(steps), shares=shares)
+    return DecisionList.model_construct(**parts, default=Outcome(label=0, rows=1, purity=1.0))
 
 
 def random_list(seed, frame, steps=5, features=FEATURES, terms=TERMS, **rest):

@@ -87,9 +87,26 @@ def test_dates_are_counted_to_the_day(run):
     assert set(run(model, frame, ["DATE", "INTEGER"])) == {"equal"}
 
 
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata", "America/St_Johns", "Europe/Amsterdam"])
+def test_a_moment_is_the_same_in_any_time_zone_of_the_session(postgres_url, zone):
+    features = [Feature(name="seen", kind="numeric", date_format="%Y-%m-%d"), Feature(name="days", kind="numeric")]
+    terms = [Term(feature=0, kind="value"), Term(feature=1, kind="value")]
+    sql = to_sql(listed([([1, -1], -1e-9), ([-1, 1], -1e-9)], features, terms, ["equal", "more", "less"]))
+    moments = "generate_series(timestamptz '1890-01-01 00:00:00.25Z', '2030-01-01', '9000 hours 7 minutes') AS seen"
+    rows = f"SELECT seen, extract(epoch FROM seen) / 86400 AS days FROM {moments}"
+    with psycopg.connect(postgres_url.replace("+psycopg", ""), options=f"-c timezone={zone}") as connection:
+        assert connection.execute(f"SELECT DISTINCT {sql} FROM ({rows}) AS t").fetchall() == [("equal",)]
+
+
 @pytest.mark.parametrize(
     ("categories", "cells", "kind"),
-    [(["True", "False"], [True, False], "BOOLEAN"), (["7", "8"], [7, 8], "INTEGER"), (["7", "8"], [7.0, 8.0], "REAL")],
+    [
+        (["True", "False"], [True, False], "BOOLEAN"),
+        (["7", "8"], [7, 8], "INTEGER"),
+        (["7", "8"], [7.0, 8.0], "REAL"),
+        (["1.0", "0.0"], [True, False], "BOOLEAN"),
+        (["7.5", "70"], [7.5, 70], "NUMERIC(9, 4)"),
+    ],
 )
 def test_categories_in_typed_columns(run, categories, cells, kind):
     feature = Feature(name="x", kind="categorical", categories=categories)

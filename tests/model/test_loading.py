@@ -55,7 +55,7 @@ def test_frames_arrays_and_dicts_give_the_walks_labels():
         ({"age": 1}, "Put it in a list"),
         ([1, 2, "pro"], "Row 0"),
         ([[1, 2, "pro"], ["old", 2, "pro"]], "Row 1, column 'age'"),
-        ([[np.inf, 2, "pro"]], "Row 0.*infinity"),
+        ([[np.inf, 2, "pro"]], "Row 0.*infinite"),
         (np.zeros((1, 2)), "2 values"),
     ],
 )
@@ -74,7 +74,22 @@ def test_junk_is_refused(data):
 
 def test_a_newer_format_says_to_upgrade():
     with pytest.raises(InvalidInput, match="Upgrade Lunecut"):
-        parse_model(exported(format=2, novelty=True))
+        parse_model(exported(format=3, novelty=True))
+
+
+def test_format_1_takes_its_markers_from_the_reading():
+    features = [feature.model_dump(include={"name", "kind", "categories"}) for feature in trained(3)[2].features]
+    about = {"reading": {"options": {"missing": ["9,999"], "numeric": ["AGE"]}, "detected": {"decimal": "."}}}
+    old = json.loads(exported(format=1, features=features, about=about))
+    as_export = parse_model(json.dumps(old).encode())
+    assert parse_model(json.dumps({key: old[key] for key in old.keys() - {"about"}}).encode(), about) == as_export
+    gaps, marked = Model(as_export).predict_proba([[None] * 3, ["withheld", 9999, "9,999"]])
+    assert (as_export.format, marked.tolist()) == (2, gaps.tolist())
+    assert not any(feature.missing for feature in parse_model(exported(format=1, features=features)).features)
+
+
+def test_unseen_categories_are_counted():
+    assert load_model(exported()).unseen([[1, 2, "gold"], [1, 2, "PRO"], [1, 2, None], [1, 2, 7]]) == {"plan": 2}
 
 
 def test_a_feature_with_too_many_terms_is_refused():

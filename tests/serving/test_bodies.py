@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from lunecut import AsymmetricClassifier
 from lunecut.errors import InvalidInput
+from lunecut.features.meaning import meaning_of
 from lunecut.features.schema import UNSEEN, Feature
 from lunecut.serving.bulk import read_bulk
 from lunecut.serving.cells import CellReader
@@ -24,15 +25,14 @@ seeded = settings(derandomize=True, deadline=None, max_examples=200)
 POINTS = np.random.default_rng(0).integers(0, 100, (600, 3)).astype(float)
 
 CELLS = st.sampled_from(
-    [None, None, 7, 7, 1.5, 8e99, 10**17 + 1, True, "7", "null", "", "é", '"', "[", "1970-01-03", [1]]
+    [None, None, 7, 7, 1.5, 8e99, 9e99, 10**17 + 1, True, "7", "null", "", "é", '"', "[", "1970-01-03", [1]]
 )
-MIXED = CellReader(
-    [
-        Feature(name="x", kind="numeric"),
-        Feature(name="c", kind="categorical", categories=["7", "null", "[", str(10**17 + 1)]),
-        Feature(name="d", kind="numeric", date_format="%d/%m/%Y"),
-    ]
-)
+FEATURES = [
+    Feature(name="x", kind="numeric", missing=["7"]),
+    Feature(name="c", kind="categorical", categories=["7", "null", "[", str(10**17 + 1)]),
+    Feature(name="d", kind="numeric", date_format="%d/%m/%Y"),
+]
+MIXED = CellReader([meaning_of(feature) for feature in FEATURES])
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,15 @@ def test_every_binary_type_agrees_with_python(version, classifier, datatype):
 
 @pytest.mark.parametrize(
     "last_rows",
-    [[[1, 2], [3, 4, 5, 6]], [[1, [2], 3]], [[1, "null", 3]], [[1, 2, 3], 4], [[1, 2, -1e307]], [[1, 2, 8e99]]],
+    [
+        [[1, 2], [3, 4, 5, 6]],
+        [[1, [2], 3]],
+        [[1, "many", 3]],
+        [[1, 2, 3], 4],
+        [[1, 2, -1e307]],
+        [[1, 2, 8e99]],
+        [[1, 2, 9e99]],
+    ],
 )
 def test_a_long_batch_hides_no_bad_row(version, last_rows):
     with pytest.raises(InvalidInput, match=r"60[01]"):
@@ -173,7 +181,7 @@ def test_numbers_in_an_array_are_read_as_the_same_cells_in_a_list():
 
 
 def test_a_category_is_the_same_however_it_is_typed():
-    reader = CellReader([Feature(name="c", kind="categorical", categories=["7", "007", "True", "2.5"])])
+    reader = CellReader([meaning_of(Feature(name="c", kind="categorical", categories=["7", "007", "True", "2.5"]))])
     codes = reader.read([7, "7", 7.0, " 7", "007", True, 2.5, "new", None, ""]).ravel()
     np.testing.assert_equal(codes, [0, 0, 0, 0, 1, 2, 3, UNSEEN, np.nan, np.nan])
 

@@ -86,6 +86,27 @@ def test_more_spellings_of_missing():
     assert column(read(labelled([1, -999, "-999.0", 2]), missing=["-999"]), "x") == [1, None, None, 2]
 
 
+def test_a_column_set_as_categorical_keeps_every_word():
+    table = read(labelled(["NA", "?", "", "-1", "na"]), categorical=["X"], missing=["-1"])
+    assert column(table, "x") == ["NA", "?", None, None, "na"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["02134", "10001", "NA", " 00501"], ["02134", "10001", None, "00501"]),
+        (["7"] * 200 + ["007"], ["7"] * 200 + ["007"]),
+        (["01", "02"] * 100 + ["K1"], ["01", "02"] * 100 + ["K1"]),
+        (["0", "10", "0 "], [0, 10, 0]),
+        (["01.5", "02"], [1.5, 2]),
+        (["-05", "07"], [-5, 7]),
+    ],
+)
+def test_digits_with_leading_zeros_are_a_code(cells, values):
+    assert column(read(labelled(cells)), "x") == values
+    assert column(read(labelled(["007", "012"]), numeric=["x"]), "x") == [7, 12]
+
+
 def test_categories():
     cells = ["None", "-", "unknown", "?", "NA", "Aa", "AA", "aa"]
     assert column(read(labelled(cells)), "x") == ["None", "-", "unknown", None, None, "Aa", "AA", "aa"]

@@ -38,6 +38,8 @@ class Prediction(BaseModel, use_attribute_docstrings=True):
     """The probability of each label."""
     steps: list[int]
     """The step that claimed each row, from 0. The default label counts as the last."""
+    unseen: dict[str, int] | None = None
+    """If any rows held a category that training never saw: how many, for each such feature."""
     classes: list[str] | None = None
     probabilities: list[list[float]] | None = None
     """With `probabilities=true`: for each row, in the order of `classes`."""

@@ -1,6 +1,6 @@
 """The editor as a sampler, in imbalanced-learn's convention."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -57,7 +57,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         self.keep_classes = keep_classes
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Judge the labels. `X` is an array or a frame, which may hold text and missing values."""
+        """Judge the labels. `X` is an array, any frame or a database's rows, and may hold text and missing values."""
         decisions = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
         options = EditOptions.checked(self.get_params() | {"decisions": decisions})
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
@@ -74,6 +74,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """The edited rows and labels, in the order and the types in which they came."""
+        X = list(X) if isinstance(X, Iterator) else X  # a cursor can be read only once
         self.fit(X, y)
         kept, labels = self.sample_indices_, self.findings_.labels
         # A new label is copied from a row that already has it, so that its type is exactly the caller's.
@@ -109,10 +110,14 @@ def _with_text_label(decision: object) -> object:
 
 
 def _take(table: Any, rows: Integers) -> Any:
-    if hasattr(table, "iloc"):
+    if hasattr(table, "take") and not isinstance(table, np.ndarray):  # pandas and Arrow
         return table.take(rows)
+    if hasattr(table, "__arrow_c_stream__"):  # polars
+        return table[rows]
     if issparse(table):
         return table.tocsr()[rows].asformat(table.format)
+    if isinstance(table, Mapping):
+        return {name: _take(column, rows) for name, column in table.items()}
     if isinstance(table, list | tuple):
         return [table[row] for row in rows]
-    return np.asarray(table)[rows]
+    return np.asanyarray(table)[rows]

@@ -20,6 +20,7 @@ from lunecut.evaluation.metrics import (
 from lunecut.evaluation.ranking import Ranking
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import raw_matrix
+from lunecut.features.spelling import match_labels
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
@@ -195,6 +196,7 @@ def _true_classes(known: list[str], labels: Categories) -> tuple[list[str], Inte
     """The known classes followed by the others that occur, and each row's index into them."""
     if (labels.codes < 0).any():
         raise InvalidInput(f"The label of row {labels.codes.argmin()} is missing. Leave that row out.")
+    labels = match_labels(labels, known)
     occurring = {labels.values[code] for code in np.unique(labels.codes)}
     names = [*known, *sorted(occurring.difference(known))]
     places = {name: place for place, name in enumerate(names)}

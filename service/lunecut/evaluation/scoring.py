@@ -1,6 +1,7 @@
 """Score a model on a dataset, as its size and its roles call for."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ def groups_of(table: Table) -> Integers | None:
 
 def evaluate_on(model: DecisionList, table: Table) -> Metrics:
     columns = table.readable()
-    weighed = Columns({feature.name: columns.by_name[feature.name] for feature in model.features})
+    weighed = replace(columns, by_name={feature.name: columns.by_name[feature.name] for feature in model.features})
     return measure(model, columns, table.labels(), units(weighed, groups_of(table)))
 
 

@@ -1,37 +1,61 @@
-"""Arrays and data frames from Python callers become typed columns."""
+"""What Python callers hand over: arrays, the frames of pandas, polars and Arrow, and the rows of database drivers."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories, Column, Columns, category_text
-from lunecut.records import Integers
+from lunecut.features.columns import Categories, Column, Columns, Notation, category_text
+from lunecut.features.dates import ISO_FORMAT
+from lunecut.features.meaning import Meaning, is_date, is_missing, meaning_of, refuse_huge_values
+from lunecut.features.schema import Feature
+from lunecut.features.spelling import SPACES
+from lunecut.records import Floats, Integers
+
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
+_DATES = meaning_of(Feature(name="", kind="numeric", date_format=ISO_FORMAT))
 
 
-def as_columns(table: Any, names: Sequence[str] | None = None) -> Columns:
-    """An array's columns are given `names`, or else `column_1`, `column_2` and so on."""
+class Cells(NamedTuple):
+    """A column in the type that it came in, so that no digit is lost before its feature is known."""
+
+    values: NDArray[Any]
+    codes: Integers | None = None
+    """If set, the rows index `values`, and -1 is a missing cell."""
+    categorical: bool = False
+    """The column's type says that it holds categories."""
+
+
+def as_columns(table: Any) -> Columns:
+    """Rows to learn from. Columns that have no names are `column_1`, `column_2` and so on."""
     if isinstance(table, Columns):
         return table
-    if hasattr(table, "iloc"):
-        named = {str(name): _from_series(series) for name, series in table.items()}
-        if len(named) < table.shape[1]:
-            raise InvalidInput("Two columns have the same name. Rename one.")
-    else:
-        array = np.asarray(table, dtype=None if hasattr(table, "dtype") else object)
-        if array.ndim != 2:
-            raise InvalidInput(f"Expected a 2D array of rows, not a {array.ndim}D one. Reshape your data.")
-        names = names or [f"column_{index + 1}" for index in range(array.shape[1])]
-        if array.shape[1] != len(names):
-            raise InvalidInput(f"Rows have {array.shape[1]} values, but the model has {len(names)} features.")
-        named = {name: _from_array(values) for name, values in zip(names, array.T, strict=True)}
-    for name, column in named.items():
-        if not isinstance(column, Categories) and np.isinf(column).any():
-            row = np.isinf(column).argmax()
-            raise InvalidInput(f"Row {row}, column {name!r} holds infinity. Use NaN for a missing value.")
-    return Columns(named)
+    typed = {name: _typed(name, cells) for name, cells in _named_cells(table, None).items()}
+    return Columns({name: pair[0] for name, pair in typed.items()}, {name: pair[1] for name, pair in typed.items()})
+
+
+def read_rows(meanings: Sequence[Meaning], table: Any) -> Floats:
+    """The raw matrix of rows to predict. They are read by name if they have names, and otherwise in order."""
+    features = [meaning.feature for meaning in meanings]
+    columns = _named_cells(table, tuple(feature.name for feature in features)).values()
+    raw = np.array([meaning.column(*cells[:2]) for meaning, cells in zip(meanings, columns, strict=True)]).T
+    refuse_huge_values(features, raw)
+    return raw
+
+
+def has_names(table: Any) -> bool:
+    if isinstance(table, list | tuple):
+        return bool(table) and _keys(table[0]) is not None
+    marks = ("iloc", "__arrow_c_stream__", "keys", "fetchall")
+    return any(hasattr(table, mark) for mark in marks) or bool(isinstance(table, np.ndarray) and table.dtype.names)
 
 
 def as_labels(labels: Any) -> tuple[NDArray[Any], Integers]:
@@ -41,39 +65,181 @@ def as_labels(labels: Any) -> tuple[NDArray[Any], Integers]:
         classes, ranks = np.unique(np.array(labels.values, dtype=object)[used], return_inverse=True)
         return classes, ranks[codes]
     values = np.asarray(labels)
-    missing = np.asarray(labels.isna()) if hasattr(labels, "isna") else (values != values) | np.equal(values, None)  # type: ignore[call-overload]
+    missing = np.fromiter(map(is_missing, values.flat), bool) if values.dtype == object else values != values
     if missing.any():
         raise InvalidInput(f"The label of row {missing.argmax()} is missing (NaN). Leave that row out.")
     return np.unique(values, return_inverse=True)
 
 
-def _from_series(series: Any) -> Column:
-    if series.dtype.kind in "iuf":
-        return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
-    if series.dtype.kind == "M":
-        return _from_array(series.to_numpy("datetime64[us]"))
-    codes, values = series.factorize()
-    if series.dtype == object and all(map(_is_number, values)):
-        return np.append(np.asarray(values, np.float64), np.nan)[codes]  # type: ignore[no-any-return]
-    return _categories(codes, list(values))
-
-
-def _from_array(values: NDArray[Any]) -> Column:
-    if values.dtype.kind in "biuf":
-        return values.astype(np.float64, copy=False)
-    if values.dtype.kind == "M":
-        return np.asarray((values - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
-    cells = [None if cell != cell else cell for cell in values.tolist()]
-    if all(cell is None or _is_number(cell) for cell in cells):
-        return np.array(cells, np.float64)
-    return _categories(np.array([-1 if cell is None else row for row, cell in enumerate(cells)]), cells)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
-
-
-def _categories(codes: Integers, values: list[Any]) -> Categories:
+def _typed(name: str, cells: Cells) -> tuple[Column, Notation]:
+    values, codes, categorical = cells
+    if not categorical and (notation := _quantity_notation(values)) is not None:
+        feature = Feature(name=name, kind="numeric", date_format=notation.date_format)
+        return meaning_of(feature).column(values, codes), notation
     texts: dict[str, int] = {}
-    merged = [texts.setdefault(category_text(value), len(texts)) for value in values]
-    return Categories(np.array([*merged, -1], np.int32)[codes], list(texts))
+    spelled = ("" if is_missing(cell) else category_text(cell) for cell in values)
+    merged = [texts.setdefault(text, len(texts)) if text.strip(SPACES) else -1 for text in spelled]
+    places = np.array([*merged, -1], np.int32)
+    return Categories(places[:-1] if codes is None else places[codes], list(texts)), Notation()
+
+
+def _quantity_notation(values: NDArray[Any]) -> Notation | None:
+    """None unless the cells that are not missing are all numbers or all dates."""
+    if values.dtype.kind in "biufmM":
+        return Notation(ISO_FORMAT if values.dtype.kind == "M" else None)
+    if set(map(type, values)) <= {int, float, type(None)}:
+        return Notation()
+    sorts = set()
+    for cell in values:
+        sorts.add(sort := _sort_of(cell))
+        if sort == "other":
+            return None
+    if "date" in sorts:
+        return None if "number" in sorts else Notation(ISO_FORMAT)
+    return None if "word for missing" in sorts and "number" not in sorts else Notation()
+
+
+def _sort_of(cell: Any) -> str:
+    if isinstance(cell, str):
+        days = _DATES.try_cell(cell)
+        return "word for missing" if days != days else "date" if days < np.inf and _ISO_DATE.match(cell) else "other"
+    if is_missing(cell):
+        return "missing"
+    if is_date(cell):
+        return "date"
+    return "number" if isinstance(cell, Real | Decimal | timedelta) and not isinstance(cell, bool | Enum) else "other"
+
+
+def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, Cells]:
+    """The columns called `names`, in that order, or else all of them."""
+    convert: Callable[[Any], Cells]
+    if hasattr(table, "iloc") and table.ndim == 2:
+        given, columns, convert = table.columns, [series for _, series in table.items()], _from_series
+    elif hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype") and not hasattr(table, "type"):
+        import pyarrow as pa  # only for those who already have an Arrow frame
+
+        table = pa.table(table)
+        given, columns, convert = table.column_names, table.columns, _from_arrow
+    elif isinstance(table, Mapping):
+        given, columns, convert = list(table), list(table.values()), _from_sequence
+        if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
+            raise InvalidInput("Expected a list of rows, not one dict. Put it in a list.")
+        if len(set(map(len, columns))) > 1:
+            raise InvalidInput("The dict's columns differ in length. Give each one value for every row.")
+    elif isinstance(table, np.ndarray) and table.dtype.names and table.ndim == 1:
+        given, columns, convert = table.dtype.names, [table[name] for name in table.dtype.names], _from_sequence
+    else:
+        is_rows = isinstance(table, Iterable) and not hasattr(table, "__array__")
+        given, array = _from_rows(table, names) if is_rows else (names, np.asanyarray(table))
+        if array.ndim != 2:
+            raise InvalidInput(f"Expected a 2D array of rows, not a {array.ndim}D one. Reshape your data.")
+        given = given or _positional(array.shape[1])
+        if array.shape[1] != len(given):
+            raise InvalidInput(f"Rows have {array.shape[1]} values, but the model has {len(given)} features.")
+        columns, convert = list((array if np.ma.isMaskedArray(array) else np.asarray(array)).T), _from_sequence
+    given = tuple(map(str, given))
+    names = given if names is None else names
+    return {name: convert(columns[place]) for name, place in zip(names, _places(given, names), strict=True)}
+
+
+@lru_cache(maxsize=16)
+def _places(given: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
+    """Where each of `names` is among `given`. Order counts only if one side has no real names."""
+    places = {name: place for place, name in enumerate(given)}
+    if absent := [name for name in names if name not in places]:
+        unnamed = all(own in (name, str(n), f"_{n}") for n, (own, name) in enumerate(zip(given, names, strict=False)))
+        if len(given) == len(names) and (unnamed or names == _positional(len(names))):
+            return list(range(len(names)))
+        raise InvalidInput(f"Column {absent[0]!r} is absent. The model needs it.")
+    if len(places) < len(given) and (twice := [name for name in names if given.count(name) > 1]):
+        raise InvalidInput(f"Two columns have the same name, {twice[0]!r}. Rename one.")
+    return [places[name] for name in names]
+
+
+def _positional(count: int) -> tuple[str, ...]:
+    return tuple(f"column_{index + 1}" for index in range(count))
+
+
+def _keys(row: Any) -> Any:
+    """The names of a dict, a named tuple or a driver's row."""
+    return row._fields if hasattr(row, "_fields") else row.keys() if hasattr(row, "keys") else None
+
+
+def _from_rows(table: Any, names: tuple[str, ...] | None) -> tuple[tuple[str, ...], NDArray[Any]]:
+    described = tuple(column[0] for column in getattr(table, "description", None) or ())  # a cursor has these
+    rows, learning = list(table), names is None
+    if rows and not names and isinstance(rows[0], Mapping):
+        names = tuple(dict.fromkeys(key for row in rows if isinstance(row, Mapping) for key in row))
+    elif not names:
+        first = rows[0] if rows else ()
+        names = tuple(_keys(first) or described) or _positional(len(first) if hasattr(first, "__len__") else 0)
+    array = np.empty((len(rows), len(names)), object)
+    for number, row in enumerate(rows):
+        if isinstance(row, Mapping):
+            try:
+                row = [row.get(name) if learning else row[name] for name in names]
+            except KeyError as error:
+                raise InvalidInput(f"Row {number} lacks {error.args[0]!r}. Use None for a missing value.") from None
+        elif (keys := _keys(row)) is not None or described:
+            row = list(map(list(row).__getitem__, _places(described or tuple(map(str, keys)), tuple(map(str, names)))))
+        elif isinstance(row, str | bytes) or not isinstance(row, Sequence | np.ndarray) or len(row) != len(names):
+            raise InvalidInput(f"Row {number} must be a dict, or a list of {len(names)} values.")
+        array[number] = np.fromiter(row, object, len(names))
+    return names, array
+
+
+def _from_sequence(column: Any) -> Cells:
+    if hasattr(column, "iloc"):
+        return _from_series(column)
+    if not hasattr(column, "__array__"):
+        return Cells(np.fromiter(column, object, len(column)))
+    if np.ma.isMaskedArray(column):
+        return _with_gaps(column.filled(0), np.ma.getmaskarray(column))
+    if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
+        import pyarrow as pa
+
+        return _from_arrow(pa.table({"": column})[0])
+    return Cells(np.asarray(column))
+
+
+def _from_series(series: Any) -> Cells:
+    dtype = series.dtype
+    if hasattr(dtype, "pyarrow_dtype"):
+        return _from_arrow(series.array.__arrow_array__())
+    if hasattr(dtype, "categories"):
+        return Cells(np.asarray(dtype.categories), series.array.codes, categorical=True)
+    if dtype.kind in "iufb":
+        if not hasattr(dtype, "numpy_dtype"):
+            return Cells(np.asarray(series), categorical=dtype.kind == "b")
+        return _with_gaps(series.to_numpy(dtype.numpy_dtype, na_value=0), np.asarray(series.isna()))
+    if dtype.kind in "mM":
+        return Cells(series.to_numpy("datetime64[us]" if dtype.kind == "M" else None))
+    values = series.to_numpy(object)
+    if set(map(type, values[~np.asarray(series.isna())])) != {str}:  # to factorize, True and 1 are the same
+        return Cells(values)
+    codes, distinct = series.factorize()
+    return Cells(np.asarray(distinct, object), codes)
+
+
+def _from_arrow(column: Any) -> Cells:
+    import pyarrow as pa
+
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        column = column.combine_chunks()
+        values, places, _ = _from_arrow(pa.chunked_array([column.dictionary]))
+        codes = column.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return Cells(values, codes if places is None else np.append(places, -1)[codes], categorical=True)
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        texts = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        return Cells(np.array(texts.dictionary.to_pylist(), object), texts.indices.fill_null(-1).to_numpy())
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return _with_gaps(column.fill_null(pa.scalar(0).cast(kind)).to_numpy(), column.is_null().to_numpy())
+    if pa.types.is_floating(kind) or pa.types.is_date(kind) or hasattr(kind, "tz") or pa.types.is_duration(kind):
+        return Cells(column.to_numpy())
+    return Cells(np.fromiter(column.to_pylist(), object, len(column)))
+
+
+def _with_gaps(values: NDArray[Any], gaps: NDArray[np.bool_]) -> Cells:
+    codes = np.where(gaps, -1, np.cumsum(~gaps) - 1) if gaps.any() else None
+    return Cells(values if codes is None else values[~gaps], codes, categorical=values.dtype.kind == "b")

@@ -1,18 +1,15 @@
 """What a model remembers of each column, and the raw matrix that holds rows in those terms."""
 
-import re
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories, Column, Columns, category_text
-from lunecut.features.dates import days_since_epoch
+from lunecut.features.columns import Categories, Columns, MissingWords, Texts
+from lunecut.features.meaning import UNSEEN as UNSEEN
+from lunecut.features.meaning import meaning_of
 from lunecut.records import Floats, Record
-
-UNSEEN = -1.0
-MAX_REMEMBERED_CATEGORIES = 10_000
 
 
 class Feature(Record):
@@ -28,72 +25,45 @@ class Feature(Record):
     """Categorical: the training values, commonest first."""
     date_format: str | None = None
     """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
+    latest_year: int | None = None
+    """The latest year that two digits can mean. If unset, they mean the one nearest to the training dates."""
+    missing: list[str] = []
+    """The markers that training was told mean a missing cell, such as `-999`."""
+    missing_words: MissingWords = "usual"
+    """Which other text is missing: the `usual` words such as `NA`, `none` of them, or `any` word among numbers."""
 
 
 def learn_features(columns: Columns) -> list[Feature]:
-    return [_learn_feature(name, column) for name, column in columns.by_name.items()]
+    return [_learn_feature(name, columns) for name, column in columns.by_name.items() if not isinstance(column, Texts)]
 
 
 def raw_matrix(features: Sequence[Feature], columns: Columns) -> Floats:
     """(rows, features): numbers as given, a category as its index or UNSEEN, and NaN for a missing cell."""
     raw = np.empty((len(columns), len(features)), order="F")
     for index, feature in enumerate(features):
-        if feature.name not in columns.by_name:
-            raise InvalidInput(f"Column {feature.name!r} is absent. The model needs it.")
-        raw[:, index] = raw_column(feature, columns.by_name[feature.name])
+        raw[:, index] = raw_column(feature, columns)
     return raw
 
 
-def raw_column(feature: Feature, column: Column) -> Floats:
-    if not isinstance(column, Categories):
-        if feature.kind == "numeric":
-            return column
-        numbers, codes = np.unique(column, return_inverse=True)
-        column = Categories(np.where(np.isnan(column), -1, codes), [category_text(number) for number in numbers])
-    if feature.kind == "categorical":
-        known = CategoryCodes(feature)
-        return np.array([*(known[value] for value in column.values), np.nan])[column.codes]
-    raw = np.array([*(_number_or_nan(feature, value) for value in column.values), np.nan])[column.codes]
-    if (unread := np.isnan(raw) & (column.codes >= 0)).any():
-        wanted = "a date" if feature.date_format else "a number"
-        raise InvalidInput(f"Row {unread.argmax()}, column {feature.name!r} holds text. The model needs {wanted}.")
-    if not feature.date_format and not np.isnan(raw).all():
-        raise InvalidInput(f"Column {feature.name!r} holds its numbers as text. Convert it to a numeric type.")
-    return raw
+def raw_column(feature: Feature, columns: Columns) -> Floats:
+    if (column := columns.by_name.get(feature.name)) is None:
+        raise InvalidInput(f"Column {feature.name!r} is absent. The model needs it.")
+    meaning = meaning_of(feature)
+    if isinstance(column, Categories):
+        return meaning.column(np.array(column.values, object), column.codes)
+    return meaning.dates(column) if columns.notation(feature.name).date_format else meaning.column(column)
 
 
-class CategoryCodes(dict[object, float]):
-    """From any cell of a categorical feature to its entry in the raw matrix."""
-
-    def __init__(self, feature: Feature) -> None:
-        super().__init__({category: float(code) for code, category in enumerate(feature.categories)})
-        whole = [text for text in feature.categories if re.fullmatch("0|-?[1-9][0-9]{0,14}", text)]
-        self.update({int(text): self[text] for text in whole})  # spares a number the slower lookup below
-        for truth in ("true", "false"):  # a typed boolean matches however the file spelled it
-            spellings = [self[text] for text in (truth, truth.title(), truth.upper()) if text in self]
-            self.update({truth: spellings[0]} if spellings else {})
-        self[None] = np.nan
-        self.setdefault("", np.nan)
-
-    def __missing__(self, cell: object) -> float:
-        return self.get(category_text(cell).strip(), UNSEEN)
-
-
-def _number_or_nan(feature: Feature, text: str) -> float:
-    try:
-        return days_since_epoch(text, feature.date_format) if feature.date_format else float(text)
-    except (ValueError, re.error):
-        return np.nan
-
-
-def _learn_feature(name: str, column: Column) -> Feature:
+def _learn_feature(name: str, columns: Columns) -> Feature:
+    column, notation = columns.by_name[name], columns.notation(name)._asdict()
     if isinstance(column, Categories):
         counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:].tolist()
         ranked = sorted((-count, value) for count, value in zip(counts, column.values, strict=True) if count)
-        categories = [value for _, value in ranked[:MAX_REMEMBERED_CATEGORIES]]
-        return Feature(name=name, kind="categorical", categories=categories)
-    present = column[~np.isnan(column)]
+        return Feature(name=name, kind="categorical", categories=[value for _, value in ranked], **notation)
+    feature = Feature(name=name, kind="numeric", **notation)
+    numbers = raw_column(feature, columns)
+    present = numbers[~np.isnan(numbers)]
     if not len(present):
-        return Feature(name=name, kind="numeric")
+        return feature
     median = 2 * float(np.median(present / 2))  # halved, so that the mean of the middle two cannot overflow
-    return Feature(name=name, kind="numeric", fill=median, low=present.min(), high=present.max())
+    return feature.model_copy(update={"fill": median, "low": float(present.min()), "high": float(present.max())})

@@ -43,14 +43,13 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
         require_like(later, learn_features(columns))
     fitting = progress.between(0.02, 0.5 if later is None else 0.9)
     fitted = _fit(columns, table.labels(), groups_of(table), request, fitting)
-    definition = _with_date_formats(fitted.model, table)
 
     scored_on: ScoredOn = "validation"
     seen = np.zeros(0, np.bool_) if later is None else seen_by_training(upload, request.exclude, later)
-    score = None if later is None else score_on_validation(definition, upload, later, seen)
+    score = None if later is None else score_on_validation(fitted.model, upload, later, seen)
     if score is None:
         scored_on = "held_out" if descent.origin_id else "held_out_edited"
-        score = _score_held_out(definition, upload, descent.replay if descent.origin_id else [], request, progress)
+        score = _score_held_out(fitted.model, upload, descent.replay if descent.origin_id else [], request, progress)
     metrics = score.metrics if score else None
 
     lineage = Lineage(
@@ -75,7 +74,7 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
         reading=table.description,
     )
     with database.writing() as session:
-        version = add_version(session, job.model, definition, about)
+        version = add_version(session, job.model, fitted.model, about)
         jobs.end_job(session, job.id, "succeeded", jobs.TrainResult(model=job.model, version=version))
 
 
@@ -113,12 +112,6 @@ def _score_held_out(
         return _fit(columns[rows], labels, groups_at(rows), request, progress.between(edited, end)).model
 
     return score_by_refitting(served, upload, columns, groups, request, refit)
-
-
-def _with_date_formats(model: DecisionList, table: Table) -> DecisionList:
-    formats = table.description.date_formats()
-    features = [feature.model_copy(update={"date_format": formats.get(feature.name)}) for feature in model.features]
-    return model.model_copy(update={"features": features})
 
 
 def _warnings(

@@ -27,7 +27,7 @@ class Step(Outcome):
 
 
 class DecisionList(Record):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     features: list[Feature] = Field(min_length=1)
     terms: list[Term]
     classes: list[str] = Field(min_length=1)

@@ -1,7 +1,7 @@
 """Read a JSON export, and predict with it in Python without a server."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from lunecut.errors import InvalidInput, TooLarge
-from lunecut.features.columns import Columns
-from lunecut.features.frames import as_columns
-from lunecut.features.schema import raw_matrix
+from lunecut.features.dates import LATEST_YEAR
+from lunecut.features.frames import read_rows
+from lunecut.features.meaning import count_unseen, meaning_of
+from lunecut.features.spelling import folded, number_markers
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.explain import Explanation, explain
 from lunecut.model.export.sql import to_sql
 from lunecut.model.export.text import to_text
 from lunecut.model.rules import Rule, readable_steps
 from lunecut.model.walk import Walker
+from lunecut.options.reading import ReadOptions
 from lunecut.records import Floats
 
 FORMAT: int = DecisionList.model_fields["format"].default
@@ -27,21 +29,48 @@ LARGEST_COUNT = 2**63 - 1
 MAX_TERMS_OF_A_FEATURE = 20_000  # explaining takes time quadratic in this
 
 
-def parse_model(data: bytes) -> DecisionList:
-    """The model in a JSON export that may come from anyone."""
+def parse_model(data: bytes, about: Any = None) -> DecisionList:
+    """The model in a JSON export that may come from anyone. `about` is a stored version's, which an export holds."""
     try:
         document = from_json(data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         raise InvalidInput(f"The model is not valid JSON ({error}). Use the JSON export as it came.") from None
     if not isinstance(document, dict):
         raise InvalidInput("The model is not a JSON object. Use the JSON export as it came.")
-    written = document.get("format")
+    written = document.get("format", 1)
     if isinstance(written, int) and written > FORMAT:
         raise InvalidInput(f"The model's format is newer than {FORMAT}, which this Lunecut reads. Upgrade Lunecut.")
-    document.pop("about", None)
-    model = DecisionList.checked(document)
+    about = document.pop("about", about)
+    if written == 1:
+        model = _from_format_1(DecisionList.checked(document | {"format": FORMAT}), about)
+    else:
+        model = DecisionList.checked(document)
     _check_usable(model)
     return model
+
+
+def _from_format_1(model: DecisionList, about: Any) -> DecisionList:
+    """Format 1 left what meant missing to the options that the training file was read with."""
+    options, decimal = ReadOptions(), "."
+    with suppress(TypeError, KeyError):  # a model that was fitted in Python has no file
+        options = ReadOptions.checked(about["reading"]["options"])
+        decimal = about["reading"]["detected"]["decimal"]
+
+    def letters(name: str) -> str:
+        return "".join(filter(str.isalnum, folded(name)))
+
+    lenient = set(map(letters, options.numeric))
+    features = [
+        feature.model_copy(
+            update={
+                "latest_year": LATEST_YEAR if feature.date_format else None,
+                "missing": number_markers(options.missing, decimal) if feature.kind == "numeric" else options.missing,
+                "missing_words": "any" if feature.kind == "numeric" and letters(feature.name) in lenient else "usual",
+            }
+        )
+        for feature in model.features
+    ]
+    return model.model_copy(update={"features": features})
 
 
 def _check_usable(model: DecisionList) -> None:
@@ -69,8 +98,8 @@ def load_model(source: str | PathLike[str] | bytes) -> "Model":
 class Model:
     """Predicts as the service does.
 
-    Rows are a data frame or a list of dicts, read by name with any other columns ignored, or an array or a list of
-    lists in the order of `features`. None and NaN are missing values.
+    Rows that have names, as any frame, dicts and a database cursor do, are read by name, and other columns are
+    ignored. An array or a list of lists is in the order of `features`. None and NaN are missing values.
     """
 
     def __init__(self, decision_list: DecisionList) -> None:
@@ -78,6 +107,7 @@ class Model:
         self.classes = list(decision_list.classes)
         self.features = [feature.name for feature in decision_list.features]
         self._walker = Walker(decision_list)
+        self._meanings = [meaning_of(feature) for feature in decision_list.features]
 
     def __repr__(self) -> str:
         steps = len(self.decision_list.steps)
@@ -94,6 +124,10 @@ class Model:
 
     def explain(self, rows: Any) -> list[Explanation]:
         return explain(self._walker, self._raw(rows))
+
+    def unseen(self, rows: Any) -> dict[str, int]:
+        """How many of the rows hold a category that training never saw, for each feature that has any."""
+        return count_unseen(self.decision_list.features, self._raw(rows))
 
     def rules(self) -> list[Rule]:
         return readable_steps(self.decision_list)
@@ -113,26 +147,4 @@ class Model:
         return to_onnx(self.decision_list)
 
     def _raw(self, rows: Any) -> Floats:
-        if hasattr(rows, "iloc") and rows.ndim == 2:
-            wanted = set(self.features)
-            columns = as_columns(rows.loc[:, [str(name) in wanted for name in rows.columns]])
-        else:
-            columns = self._in_order(rows)
-        return raw_matrix(self.decision_list.features, columns)
-
-    def _in_order(self, rows: Any) -> Columns:
-        if isinstance(rows, Mapping):
-            raise InvalidInput("Expected a list of rows, not one dict. Put it in a list.")
-        if isinstance(rows, Sequence):
-            rows = [self._cells(number, row) for number, row in enumerate(rows)] or np.empty((0, len(self.features)))
-        return as_columns(rows, self.features)
-
-    def _cells(self, number: int, row: Any) -> Any:
-        if not isinstance(row, Mapping):
-            if not isinstance(row, list | tuple | np.ndarray) or len(row) != len(self.features):
-                raise InvalidInput(f"Row {number} must be a dict, or a list of {len(self.features)} values.")
-            return row
-        try:
-            return [row[name] for name in self.features]
-        except KeyError as error:
-            raise InvalidInput(f"Row {number} lacks {error.args[0]!r}. Use None for a missing value.") from None
+        return read_rows(self._meanings, rows)

@@ -1,10 +1,13 @@
 """The picture of a version: which step claims each row, and where its hyperplane lies."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import raw_matrix
+from lunecut.features.spelling import match_labels
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
 from lunecut.plots.axes import View, Viewer, centred
@@ -20,6 +23,7 @@ def plot_step(model: DecisionList, sample: Sample | None, options: StepOptions) 
     if options.step > len(model.steps):
         raise InvalidInput(f"There is no step {options.step}. They count from 0 to {len(model.steps)}.")
     sample = sample or _no_rows(model)
+    sample = replace(sample, labels=match_labels(sample.labels, model.classes))
     walker, raw = Walker(model), raw_matrix(model.features, sample.columns)
     viewer = Viewer(model.features, raw, sample.labels.codes)
     used = {model.features[model.terms[term].feature].name for term in np.flatnonzero(walker.weights.any(axis=0))}

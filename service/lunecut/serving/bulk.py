@@ -4,16 +4,16 @@ It only ever declines. Whatever it does not recognise, faults included, is left 
 """
 
 import re
-from typing import Any
 
 import numpy as np
 
+from lunecut.features.meaning import UNREADABLE
 from lunecut.records import Floats
-from lunecut.serving.cells import UNREADABLE, CellReader
-from lunecut.serving.documents import flat_numbers, parse_document
+from lunecut.serving.cells import CellReader
+from lunecut.serving.documents import are_exact, flat_numbers, parse_document, plain, refuse_keys, restore_gaps
 
 START = re.compile(rb'\s*\{\s*"rows"\s*:\s*(?=\[\s*\[)')
-STAND_IN = "8e99"  # for each string while the numbers are parsed. Like a gap, it is too large to be a value
+STAND_IN = "8e99"  # for each string while the numbers are parsed. Its count shows if it was also sent as a number
 TEXT = float(STAND_IN)
 
 
@@ -22,36 +22,44 @@ def read_bulk(reader: CellReader, body: bytes) -> Floats | None:
         return None
     try:
         if not reader.converters:
-            return _numbers(body, len(reader.features))
-        pieces = body[start.end() :].decode().split('"')
-        raw = _numbers(start[0] + STAND_IN.join(pieces[::2]).encode(), len(reader.features))
-        return None if raw is None else _with_texts(reader, raw, pieces[1::2])
+            raw = _numbers(reader, body)
+        else:
+            pieces = body[start.end() :].decode().split('"')
+            raw = _numbers(reader, start[0] + STAND_IN.join(pieces[::2]).encode())
+            raw = None if raw is None else _with_texts(reader, raw, pieces[1::2])
     except UNREADABLE:
         return None
+    return None if raw is None else reader.without_markers(raw)
 
 
-def _numbers(body: bytes, width: int) -> Floats | None:
-    rows: Any = parse_document(body)["rows"]
+def _numbers(reader: CellReader, body: bytes) -> Floats | None:
+    document, gaps = parse_document(body)
+    rows, width = document["rows"], len(reader.features)
+    others = {key: plain(document[key]) for key in document if key != "rows"}
+    refuse_keys(others, reader.features)
     numbers = flat_numbers(rows)
     arrays = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
-    if numbers is None or arrays != len(rows) + 1 or set(map(len, rows)) != {width}:
+    if numbers is None or arrays != len(rows) + 1 or set(map(len, rows)) != {width} or len(document) > len(others) + 1:
         return None
-    return numbers.reshape(-1, width)
+    return numbers.reshape(-1, width) if restore_gaps([numbers], gaps) else None
 
 
 def _with_texts(reader: CellReader, raw: Floats, texts: list[str]) -> Floats | None:
     """`texts` are the strings in the order that they came."""
-    indices = list(reader.converters)
-    cells = raw[:, indices]
+    cells = raw[:, list(reader.converters)]
     is_text = cells == TEXT
     if np.count_nonzero(is_text) != len(texts) or np.count_nonzero(raw == TEXT) != len(texts):
         return None
-    values = np.full(cells.shape, None)
-    values[is_text] = np.fromiter(texts, object, len(texts))
-    is_number = ~(is_text | np.isnan(cells))
-    if (np.abs(cells[is_number]) >= 2**53).any():  # a long whole number has lost digits
+    if len(texts) == cells.size:
+        for place, (index, convert) in enumerate(reader.converters.items()):
+            raw[:, index] = np.fromiter(map(convert, texts[place :: cells.shape[1]]), np.float64, len(raw))
+        return raw
+    if not are_exact(cells[~is_text]):
         return None
-    values[is_number] = cells[is_number]
-    for index, column in zip(indices, values.T.tolist(), strict=True):
-        raw[:, index] = np.fromiter(map(reader.converters[index], column), np.float64, len(column))
+    values = np.empty(cells.shape, object)
+    values[is_text] = np.fromiter(texts, object, len(texts))
+    for place, (index, convert) in enumerate(reader.converters.items()):
+        rows = is_text[:, place]
+        raw[~rows, index] = reader.meanings[index].column(cells[~rows, place])
+        raw[rows, index] = np.fromiter(map(convert, values[rows, place].tolist()), np.float64)
     return raw

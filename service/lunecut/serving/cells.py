@@ -1,73 +1,73 @@
-"""JSON values become the raw matrix."""
+"""JSON values and tensors become the raw matrix, as quickly as `features.meaning` allows."""
 
-import re
 import struct
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lunecut.errors import InvalidInput
-from lunecut.features.dates import days_since_epoch
-from lunecut.features.schema import CategoryCodes, Feature
+from lunecut.features.meaning import UNREADABLE, UNSEEN, CategoryMeaning, Meaning, NumberMeaning, count_unseen
 from lunecut.records import Floats
-
-UNREADABLE = (TypeError, ValueError, OverflowError, struct.error, re.error)
 
 
 class CellReader:
-    """Reads cells that come row after row in one flat list."""
+    """Reads cells that come row after row in one flat list or array."""
 
-    def __init__(self, features: Sequence[Feature]) -> None:
-        self.features = features
-        self.converters = {index: convert for index, feature in enumerate(features) if (convert := _converter(feature))}
+    def __init__(self, meanings: Sequence[Meaning]) -> None:
+        self.meanings, self.features = meanings, [meaning.feature for meaning in meanings]
+        # Plain numbers need no call for each cell. They are packed as they are, and their markers found together.
+        numbers = {index: each for index, each in enumerate(meanings) if type(each) is NumberMeaning}
+        self.converters = {index: each.cell for index, each in enumerate(meanings) if index not in numbers}
+        self.categorical = [index for index, each in enumerate(meanings) if isinstance(each, CategoryMeaning)]
+        self.markers = np.full(
+            (max((len(n.missing_numbers) for n in numbers.values()), default=0), len(meanings)), np.nan
+        )
+        for index, meaning in numbers.items():
+            self.markers[: len(meaning.missing_numbers), index] = meaning.missing_numbers
+        self.has_markers = len(self.markers) > 0
+
+    @cached_property
+    def columns(self) -> list["CellReader"]:
+        return [CellReader([meaning]) for meaning in self.meanings]
 
     def read(self, cells: list[Any]) -> Floats:
-        width = len(self.features)
+        width = len(self.meanings)
         numbers = cells.copy() if self.converters else cells
         try:
             for index, convert in self.converters.items():
                 numbers[index::width] = map(convert, cells[index::width])
-            return np.frombuffer(_pack(numbers)).reshape(-1, width)
-        except UNREADABLE:
-            raise self._first_fault(cells) from None
+            raw = np.frombuffer(_pack(numbers)).reshape(-1, width)
+        except UNREADABLE:  # a word among numbers, which may mean missing, or a fault to be named
+            return self._by_column(np.fromiter(cells, object, len(cells)).reshape(-1, width))
+        return self.without_markers(raw) if self.has_markers else raw
 
-    def read_numbers(self, numbers: Floats) -> Floats:
-        """The same for cells that are all numbers, with NaN for a missing one."""
-        raw = numbers.reshape(-1, len(self.features))
-        if self.converters:
-            raw = raw.copy()
-            for index, convert in self.converters.items():
-                distinct, codes = np.unique(raw[:, index], return_inverse=True)
-                raw[:, index] = np.array([cell if cell != cell else convert(cell) for cell in distinct.tolist()])[codes]
+    def read_numbers(self, numbers: NDArray[Any]) -> Floats:
+        """The same for an array of any type of number, with NaN for a missing one."""
+        given = numbers.reshape(-1, len(self.meanings))
+        if self.has_markers and given.dtype != np.float64:
+            return self._by_column(given)
+        raw = given.astype(np.float64, copy=bool(self.converters))
+        for index in self.converters:
+            raw[:, index] = self.meanings[index].column(given[:, index])
+        return self.without_markers(raw) if self.has_markers else raw
+
+    def without_markers(self, raw: Floats) -> Floats:
+        for markers in self.markers:
+            raw = np.where(raw == markers, np.nan, raw)
         return raw
 
-    def _first_fault(self, cells: list[Any]) -> InvalidInput:
-        for position, cell in enumerate(cells):
-            row, index = divmod(position, len(self.features))
-            try:
-                _pack([self.converters[index](cell) if index in self.converters else cell])
-            except UNREADABLE:
-                break
-        feature = self.features[index]
-        wanted = "a date" if feature.date_format else "a number" if feature.kind == "numeric" else "a category"
-        found = {list: "an array", dict: "an object", int: "too large a number"}.get(type(cell)) or repr(cell)[:40]
-        return InvalidInput(
-            f"Row {row}, column {feature.name!r} holds {found}. Send {wanted}, or null if it is missing."
-        )
+    def unseen(self, raw: Floats) -> dict[str, int]:
+        if not self.categorical:
+            return {}
+        if len(raw) == 1:  # any numpy call would cost more than all of this
+            cells = raw.tolist()[0]
+            return {self.features[index].name: 1 for index in self.categorical if cells[index] == UNSEEN}
+        return count_unseen(self.features, raw)
 
-
-def _converter(feature: Feature) -> Callable[[Any], Any] | None:
-    if feature.kind == "categorical":
-        return CategoryCodes(feature).__getitem__
-    return partial(_date, feature.date_format) if feature.date_format else None
-
-
-def _date(date_format: str, cell: Any) -> Any:
-    if isinstance(cell, str):
-        return days_since_epoch(cell, date_format) if cell else None
-    return cell
+    def _by_column(self, cells: NDArray[Any]) -> Floats:
+        return np.array([meaning.column(column) for meaning, column in zip(self.meanings, cells.T, strict=True)]).T
 
 
 def _pack(numbers: list[Any]) -> bytes:

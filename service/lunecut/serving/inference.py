@@ -10,15 +10,25 @@ from numpy.typing import NDArray
 from lunecut.errors import InvalidInput
 from lunecut.records import Floats, Integers
 from lunecut.serving.cells import CellReader
-from lunecut.serving.documents import BULK_BYTES, not_json, parse_document
+from lunecut.serving.documents import (
+    BULK_BYTES,
+    are_exact,
+    flat_numbers,
+    not_json,
+    parse_document,
+    plain,
+    refuse_keys,
+    restore_gaps,
+)
 from lunecut.serving.loaded import LoadedVersion, Reply
-from lunecut.serving.tensors import Tensor, tensor_values
+from lunecut.serving.tensors import Tensor, TensorParameters, tensor_values
 
 OUTPUT_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64"}
 
 
-class RequestParameters(msgspec.Struct):
+class RequestParameters(msgspec.Struct, forbid_unknown_fields=True):
     binary_data_output: bool = False
+    content_type: Any = None
 
 
 class OutputParameters(msgspec.Struct):
@@ -30,11 +40,12 @@ class Output(msgspec.Struct):
     parameters: OutputParameters | None = None
 
 
-class Request(msgspec.Struct):
+class Request(msgspec.Struct, forbid_unknown_fields=True):
     inputs: list[Tensor]
     id: str | None = None
     parameters: RequestParameters | None = None
     outputs: list[Output] | None = None
+    model_name: Any = None  # unread, but KServe's client sends it
 
 
 decode_request = msgspec.json.Decoder(Request).decode
@@ -47,41 +58,69 @@ def answer_tensors(version: LoadedVersion, body: bytes, header_length: int | Non
         header_length = len(body)
     elif header_length > len(body):
         raise InvalidInput("Inference-Header-Content-Length is longer than the body.")
-    request = _read_request(body[:header_length])
+    request = _read_request(version.cells, body[:header_length])
     wanted = [output.name for output in request.outputs] if request.outputs else []
     if wanted and len(OUTPUT_TYPES.keys() & wanted) < len(wanted):
         raise InvalidInput(f"Ask for each output once at most. They are {', '.join(OUTPUT_TYPES)}.")
     raw = _read_inputs(version, request.inputs, memoryview(body)[header_length:])
     margins, steps = version.walk(raw, "probabilities" in wanted)
-    return _reply(version, request, margins, steps)
+    return _reply(version, request, margins, steps, version.cells.unseen(raw))
 
 
-def _read_request(header: bytes) -> Request:
+def _read_request(reader: CellReader, header: bytes) -> Request:
     try:
-        return decode_request(header) if len(header) <= BULK_BYTES else _read_bulk_request(header)
+        fields = _bulk_fields(reader, header) if len(header) > BULK_BYTES else None
+        if fields is None:
+            try:
+                return decode_request(header)
+            except msgspec.ValidationError:  # perhaps only an unknown key
+                fields = msgspec.json.decode(header)
+        fields = _known(reader, fields, Request, RequestParameters)
+        if isinstance(fields, dict) and isinstance(fields.get("inputs"), list):
+            fields["inputs"] = [_known(reader, tensor, Tensor, TensorParameters) for tensor in fields["inputs"]]
+        return msgspec.convert(fields, Request)
     except msgspec.ValidationError as error:
         raise InvalidInput(f"{error}.") from None
     except (UnicodeError, msgspec.DecodeError, RecursionError) as error:
         raise not_json(error) from None
 
 
-def _read_bulk_request(header: bytes) -> Request:
-    """Everything but the tensors' data becomes plain Python, for msgspec to check."""
-    document = parse_document(header)
+def _known(reader: CellReader, fields: Any, shape: type[msgspec.Struct], parameters: Any = None) -> Any:
+    """An object without the keys that its shape lacks, if they may be passed over. The same for its parameters."""
+    if not isinstance(fields, dict):
+        return fields
+    refuse_keys({key: fields.pop(key) for key in list(fields) if key not in shape.__struct_fields__}, reader.features)
+    if parameters:
+        _known(reader, fields.get("parameters"), parameters)
+    return fields
+
+
+def _bulk_fields(reader: CellReader, header: bytes) -> dict[str, Any] | None:
+    """The request as plain Python, with an array for each tensor of numbers. None leaves it to the general reader."""
     try:
-        fields = {key: _plain(document[key]) for key in document if key != "inputs"}
-        fields["inputs"] = [
-            {key: tensor[key] if key == "data" else _plain(tensor[key]) for key in tensor}
-            for tensor in document["inputs"]
-        ]
-    except (TypeError, ValueError, LookupError, OverflowError):
-        raise InvalidInput("Send an object whose `inputs` is an array of tensors.") from None
-    return msgspec.convert(fields, Request)
+        document, gaps = parse_document(header)
+        fields = {key: plain(document[key]) for key in document if key != "inputs"}
+        tensors = fields["inputs"] = [_bulk_tensor(tensor) for tensor in document["inputs"]]
+    except (TypeError, ValueError, LookupError, OverflowError, RecursionError):
+        return None
+    arrays = [tensor["data"] for tensor in tensors if isinstance(tensor.get("data"), np.ndarray)]
+    is_sound = len(fields) == len(document) and restore_gaps(arrays, gaps)
+    return fields if is_sound and (not reader.categorical or all(map(are_exact, arrays))) else None
 
 
-def _plain(value: Any) -> Any:
-    kind = type(value)
-    return value.as_list() if kind is simdjson.Array else value.as_dict() if kind is simdjson.Object else value
+def _bulk_tensor(tensor: Any) -> dict[str, Any]:
+    fields = {key: plain(tensor[key]) for key in tensor if key != "data"}
+    if "data" in tensor:
+        data = tensor["data"]
+        numbers = flat_numbers(data) if type(data) is simdjson.Array else None
+        if numbers is not None and (len(numbers) != len(data) or (len(data) and type(data[0]) is simdjson.Array)):
+            rows, *width = fields["shape"]
+            if len(data) != rows or set(map(len, data)) != {width[0] if width else 1}:
+                raise ValueError("the nested arrays do not have the tensor's shape")
+        fields["data"] = plain(data) if numbers is None else numbers
+    if len(fields) < len(tensor):
+        raise ValueError("a key comes twice")
+    return fields
 
 
 def _read_inputs(version: LoadedVersion, tensors: list[Tensor], binary: memoryview) -> Floats:
@@ -96,10 +135,10 @@ def _read_inputs(version: LoadedVersion, tensors: list[Tensor], binary: memoryvi
         raise InvalidInput(f"The body has {len(binary)} bytes that no input's binary_data_size accounts for.")
     if len(by_name) < len(tensors):
         raise InvalidInput("Two inputs have the same name.")
-    if len(tensors) != 1:
+    width = len(version.names)
+    if len(tensors) != 1 or (tensors[0].shape[1:] != [width] and tensors[0].name in version.names):
         return _from_columns(version, by_name)
     tensor, values = by_name[tensors[0].name]
-    width = len(version.names)
     if tensor.shape[-1] != width and not (width == 1 == len(tensor.shape)):
         raise InvalidInput(f"Input {tensor.name!r} has shape {tensor.shape}. Send [rows, {width}], or one per feature.")
     return _matrix(version.cells, values)
@@ -118,14 +157,14 @@ def _from_columns(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]
         columns.append(values)
     if len(columns[0]) == 1 and set(map(type, columns)) == {list}:  # one row is quicker to read whole
         return version.cells.read([column[0] for column in columns])
-    return np.concatenate([_matrix(*pair).T for pair in zip(version.column_readers, columns, strict=True)]).T
+    return np.concatenate([_matrix(*pair).T for pair in zip(version.cells.columns, columns, strict=True)]).T
 
 
-def _matrix(reader: CellReader, values: Floats | list[Any]) -> Floats:
+def _matrix(reader: CellReader, values: NDArray[Any] | list[Any]) -> Floats:
     return reader.read(values) if isinstance(values, list) else reader.read_numbers(values)
 
 
-def _reply(version: LoadedVersion, request: Request, margins: Floats, steps: Integers) -> Reply:
+def _reply(version: LoadedVersion, request: Request, margins: Floats, steps: Integers, unseen: dict[str, int]) -> Reply:
     usually_binary = request.parameters is not None and request.parameters.binary_data_output
     described, blobs = [], []
     for output in request.outputs or USUAL_OUTPUTS:
@@ -138,9 +177,11 @@ def _reply(version: LoadedVersion, request: Request, margins: Floats, steps: Int
         else:
             tensor["data"] = values.ravel().tolist()
         described.append(tensor)
-    reply = {"model_name": version.model, "model_version": str(version.version), "outputs": described}
+    reply: dict[str, Any] = {"model_name": version.model, "model_version": str(version.version), "outputs": described}
     if request.id is not None:
         reply["id"] = request.id
+    if unseen:  # the protocol allows a parameter only a plain value
+        reply["parameters"] = {f"unseen.{name}": count for name, count in unseen.items()}
     header = msgspec.json.encode(reply)
     if not blobs:
         return Reply(header)

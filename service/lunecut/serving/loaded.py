@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.errors import InvalidInput
+from lunecut.features.meaning import meaning_of, refuse_huge_values
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
@@ -16,7 +16,6 @@ from lunecut.serving.tensors import pack_texts
 from lunecut.serving.traffic import Traffic
 from lunecut.tables.description import TableDescription
 
-LARGEST_VALUE = 1e99  # beyond this, a square or a sum could overflow
 INLINE_WORK = 500_000  # about as many array cells as numpy gets through in 3 ms
 
 
@@ -45,16 +44,15 @@ class LoadedVersion:
         self.features, self.classes = definition.features, definition.classes
         self.names = [feature.name for feature in self.features]
         self.pick = itemgetter(*self.names) if len(self.names) > 1 else lambda row: (row[self.names[0]],)
-        self.cells = CellReader(self.features)
+        self.cells = CellReader([meaning_of(feature) for feature in self.features])
+        if shares_a_loop:  # the first new spelling would otherwise hold the loop while every category is indexed
+            for index in self.cells.categorical:
+                self.cells.meanings[index].cell("\0")
         self.walker = Walker(definition)
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
         self.traffic = Traffic(self.features, len(self.labels))
         self.row_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps)
         self.last_used = 0
-
-    @cached_property
-    def column_readers(self) -> list[CellReader]:
-        return [CellReader([feature]) for feature in self.features]
 
     @cached_property
     def packed_labels(self) -> NDArray[np.object_]:
@@ -66,14 +64,7 @@ class LoadedVersion:
         work = self.row_work + probabilities * 20 * len(self.classes) + explain * 300 * (5 + len(self.features))
         if self.shares_a_loop and len(raw) > 1 and len(raw) * work > INLINE_WORK:
             raise TooMuchWork
-        flat = raw.ravel("K")
-        if not np.vdot(flat, flat) < LARGEST_VALUE:
-            self._refuse_huge_values(raw)
+        refuse_huge_values(self.features, raw)
         margins, steps = self.walker.walk(raw)
         self.traffic.add(raw, steps)
         return margins, steps
-
-    def _refuse_huge_values(self, raw: Floats) -> None:
-        if (huge := np.abs(raw) > LARGEST_VALUE).any():
-            row, index = np.argwhere(huge)[0]
-            raise InvalidInput(f"Row {row}, column {self.names[index]!r} is infinite or beyond ±{LARGEST_VALUE:g}.")

@@ -1,5 +1,7 @@
 """Lunecut's own format: `{"rows": [...]}` in, labels out."""
 
+import json
+import re
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,10 +10,12 @@ from lunecut.errors import InvalidInput
 from lunecut.model.explain import explain
 from lunecut.records import Floats
 from lunecut.serving.bulk import read_bulk
-from lunecut.serving.documents import BULK_BYTES, not_json
+from lunecut.serving.documents import BULK_BYTES, not_json, refuse_keys
 from lunecut.serving.loaded import LoadedVersion, Reply
 
 EXPECTED = 'Send {"rows": [...]}, each row an object keyed by feature name or an array in the order of the features.'
+ROWS_FIRST = re.compile(rb'\s*\{\s*"rows"\s*:\s*\[\s*[\[{\]]')
+OBJECT_START = re.compile(rb"\s*\{")
 
 
 class Extras(NamedTuple):
@@ -19,11 +23,26 @@ class Extras(NamedTuple):
     explain: bool = False
 
 
-class Rows(msgspec.Struct):
+class Rows(msgspec.Struct, forbid_unknown_fields=True):
     rows: list[dict[str, Any] | list[Any]]
 
 
 decode_rows = msgspec.json.Decoder(Rows).decode
+decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+decode_table = msgspec.json.Decoder(Rows.__annotations__["rows"]).decode
+
+
+def holds_rows(version: LoadedVersion, body: bytes, is_json: bool) -> bool:
+    """Whether the body is in this format and no table file, wherever its `rows` stands among its keys."""
+    if ROWS_FIRST.match(body) or (is_json and OBJECT_START.match(body)):
+        return True
+    if not OBJECT_START.match(body) or b'"rows"' not in body:
+        return False
+    try:
+        rows = decode_keys(body).get("rows")
+    except (ValueError, msgspec.DecodeError, RecursionError):  # such as JSON Lines
+        return False
+    return rows is not None and ("rows" not in version.names or bool(ROWS_FIRST.match(b'{"rows":' + bytes(rows))))
 
 
 def answer_rows(version: LoadedVersion, body: bytes, extras: Extras) -> Reply:
@@ -41,6 +60,8 @@ def reply_with_json(version: LoadedVersion, raw: Floats, extras: Extras) -> Repl
         "confidence": calibrator.confidence(margins, steps).tolist(),
         "steps": steps.tolist(),
     }
+    if unseen := version.cells.unseen(raw):
+        prediction["unseen"] = unseen
     if extras.probabilities:
         prediction |= {"classes": version.classes, "probabilities": calibrator.probabilities(margins, steps).tolist()}
     if extras.explain:
@@ -48,9 +69,24 @@ def reply_with_json(version: LoadedVersion, raw: Floats, extras: Extras) -> Repl
     return Reply(msgspec.json.encode(prediction))
 
 
+def _decode(version: LoadedVersion, body: bytes) -> list[Any]:
+    try:
+        return decode_rows(body).rows
+    except msgspec.ValidationError:
+        fields = decode_keys(body)
+        if (rows := fields.pop("rows", None)) is None or not fields:
+            raise
+    refuse_keys({key: msgspec.json.decode(value) for key, value in fields.items()}, version.features)
+    return list(decode_table(rows))
+
+
 def _read_rows(version: LoadedVersion, body: bytes) -> Floats:
     try:
-        rows = decode_rows(body).rows
+        rows = _decode(version, body)
+        if body.count(b'"rows"') > 1 and "rows" not in version.names:
+            _refuse_second_rows(body)
+    except InvalidInput:
+        raise
     except msgspec.ValidationError as error:
         raise InvalidInput(f"{error}. {EXPECTED}") from None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
@@ -71,3 +107,9 @@ def _read_rows(version: LoadedVersion, body: bytes) -> Floats:
         else:
             raise InvalidInput(f"Row {len(cells) // width} has {len(row)} values, but the model has {width} features.")
     return version.cells.read(cells)
+
+
+def _refuse_second_rows(body: bytes) -> None:
+    """msgspec would keep the last of them without a word."""
+    if [key for key, _ in json.loads(body, object_pairs_hook=list, parse_int=str)].count("rows") > 1:
+        raise InvalidInput("The body has the key 'rows' twice. Put all rows in one array.")

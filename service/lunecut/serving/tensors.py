@@ -7,11 +7,9 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import simdjson
+from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
-from lunecut.records import Floats
-from lunecut.serving.documents import flat_numbers
 
 NUMERIC_TYPES = {
     "BOOL": np.dtype("?"),
@@ -24,11 +22,12 @@ LENGTH = struct.Struct("<I")
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 
-class TensorParameters(msgspec.Struct):
+class TensorParameters(msgspec.Struct, forbid_unknown_fields=True):
     binary_data_size: Size | None = None
+    content_type: Any = None  # unread, but so common that it should not cost a second decoding
 
 
-class Tensor(msgspec.Struct):
+class Tensor(msgspec.Struct, forbid_unknown_fields=True):
     name: str
     shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
     datatype: str
@@ -40,8 +39,8 @@ class Tensor(msgspec.Struct):
         return self.parameters.binary_data_size if self.parameters else None
 
 
-def tensor_values(tensor: Tensor, binary: memoryview | None) -> Floats | list[Any]:
-    """Flat, row after row: an array of numbers, or a list of any cells."""
+def tensor_values(tensor: Tensor, binary: memoryview | None) -> NDArray[Any] | list[Any]:
+    """Flat, row after row: an array of numbers in their own type, or a list of any cells."""
     if tensor.datatype not in NUMERIC_TYPES and tensor.datatype != "BYTES":
         raise InvalidInput(f"Input {tensor.name!r} has the unknown datatype {tensor.datatype[:20]!r}.")
     values = _from_json(tensor) if binary is None else _from_binary(tensor, binary)
@@ -55,34 +54,34 @@ def pack_texts(texts: Iterable[str]) -> list[bytes]:
     return [LENGTH.pack(len(encoded)) + encoded for encoded in map(str.encode, texts)]
 
 
-def _from_json(tensor: Tensor) -> Floats | list[Any]:
-    cells: list[Any] | simdjson.Array | None = tensor.data
-    if isinstance(cells, simdjson.Array):
-        if (numbers := flat_numbers(cells)) is not None:
-            return numbers
-        cells = cells.as_list()
-    elif not isinstance(cells, list):
+def _from_json(tensor: Tensor) -> NDArray[Any] | list[Any]:
+    cells = tensor.data
+    if isinstance(cells, np.ndarray):
+        return cells
+    if not isinstance(cells, list):
         raise InvalidInput(f"Input {tensor.name!r} needs an array as `data`, or `binary_data_size`.")
-    if cells and isinstance(cells[0], list):
-        return [cell for row in cells for cell in (row if isinstance(row, list) else [row])]
-    return cells
+    if not cells or not isinstance(cells[0], list):
+        return cells
+    if not all(isinstance(row, list) and len(row) == len(cells[0]) for row in cells) or (
+        len(tensor.shape) == 2 and len(cells) not in (1, tensor.shape[0])
+    ):
+        raise InvalidInput(f"The nested arrays of input {tensor.name!r} do not have its shape, {tensor.shape}.")
+    return [cell for row in cells for cell in row]
 
 
-def _from_binary(tensor: Tensor, binary: memoryview) -> Floats | list[Any]:
+def _from_binary(tensor: Tensor, binary: memoryview) -> NDArray[Any] | list[Any]:
     try:
         if tensor.datatype == "BYTES":
             return _unpack_texts(bytes(binary))
         values = np.frombuffer(binary, NUMERIC_TYPES[tensor.datatype])
     except (ValueError, struct.error):
         raise InvalidInput(f"The bytes of input {tensor.name!r} are not whole {tensor.datatype} elements.") from None
-    if tensor.datatype == "BOOL":  # as a category, true is not 1
-        return list(values.tolist())
     if tensor.datatype == "BF16":  # the upper half of a float32
         values = (values.astype(np.uint32) << 16).view(np.float32)
-    if values.dtype == np.float64:
-        return values if values.flags.aligned else values.copy()
-    with np.errstate(invalid="ignore"):  # a signalling NaN is a missing value like any other
-        return values.astype(np.float64)
+    if values.dtype.kind == "f" and values.itemsize < 8:
+        with np.errstate(invalid="ignore"):  # a signalling NaN is a missing value like any other
+            return np.asarray(values * values.dtype.type(1))
+    return values if values.flags.aligned else values.copy()
 
 
 def _unpack_texts(binary: bytes) -> list[str]:

@@ -1,9 +1,15 @@
 """Stored datasets as tables in memory. This loads pyarrow, so only child processes import it."""
 
+import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.features.schema import Feature
+from lunecut.errors import InvalidInput
+from lunecut.features.columns import Categories
+from lunecut.features.meaning import refuse_huge_values
+from lunecut.features.schema import Feature, raw_column
+from lunecut.features.spelling import MISSING_ANYWHERE
 from lunecut.store.datasets import get_dataset, read_parts, require_kinds
+from lunecut.tables.categories import retyped_words
 from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import from_parts
 from lunecut.tables.table import Table
@@ -15,4 +21,23 @@ def load_table(session: Session, dataset_id: str) -> Table:
 
 
 def require_like(table: Table, features: list[Feature]) -> None:
-    require_kinds(table.description, {feature.name: feature.kind for feature in features})
+    """Refuse to score on a dataset whose cells cannot mean to the model what they would in a prediction."""
+    description = table.description
+    require_kinds(description, {feature.name: feature.kind for feature in features})
+    columns, readable = (
+        {column.name: column for column in description.columns},
+        table.readable() if table.cells else None,
+    )
+    for feature in features:
+        column = columns[feature.name]
+        if feature.kind == "categorical" and not column.verbatim:
+            blanked = sorted(MISSING_ANYWHERE.intersection(feature.categories)) if column.missing else []
+            merges = column.name not in description.options.categorical and description.detected.format != "arff"
+            known = Categories(np.arange(len(feature.categories)), feature.categories)
+            if lost := blanked or [group[0] for group in retyped_words(known) if merges]:
+                raise InvalidInput(
+                    f"The model has the category {lost[0]!r} in column {column.name!r}, which the dataset to score on "
+                    f"does not keep as written. Upload that file with categorical={column.name}."
+                )
+        elif feature.kind == "numeric" and readable:
+            refuse_huge_values([feature], raw_column(feature, readable)[:, None])

@@ -120,8 +120,9 @@ def list_versions(session: Session, model: str, cursor: int | None, limit: int) 
 
 
 def read_definition(session: Session, model: str, version: int) -> DecisionList:
+    row = _row(session, model, version)
     try:
-        return parse_model(_row(session, model, version).definition.encode())
+        return parse_model(row.definition.encode(), row.about)
     except InvalidInput as error:
         raise Conflict(f"Version {version} of {model!r} cannot be loaded. {error}") from None
 

@@ -1,17 +1,13 @@
 """Text becomes categories."""
 
-import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
 from lunecut.features.columns import Categories
+from lunecut.features.spelling import SPACES, folded, plain_spelling
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.formulas import unescaped_text
-from lunecut.tables.grid import SPACES
-from lunecut.tables.names import folded
-
-_DECIMAL = re.compile(r"(-?\d+)(?:[.,](\d*?)0*)?")
 
 
 def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
@@ -20,13 +16,6 @@ def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
     texts = (text.strip(SPACES) for text in arrays.as_text(distinct).to_pylist())
     values = [unescaped_text(text if text.isascii() else unicodedata.normalize("NFC", text)) for text in texts]
     return arrays.renamed(codes, [None if not text or text in markers else text for text in values])
-
-
-def plain_spelling(text: str) -> str:
-    """What `Yes`, `yes` and `yes.` share, and `1` and `1.0`, but not `7` and `007`."""
-    if number := _DECIMAL.fullmatch(text):
-        return f"{number[1]}.{number[2]}" if number[2] else number[1]
-    return folded(text).removesuffix(".") or text
 
 
 def spellings(column: Categories) -> list[list[str]]:
@@ -58,17 +47,3 @@ def retyped_words(column: Categories) -> list[list[str]]:
         )
 
     return [group for group in spellings(column) if all(map(is_word, group))]
-
-
-def respelled(column: Categories, known: Collection[str]) -> Categories:
-    """Values take the spelling of the one known category that they differ from only in form."""
-    new = set(column.values).difference(known)
-    if not new:
-        return column
-    by_plain: dict[str, str | None] = {}
-    for category in known:
-        plain = plain_spelling(category)
-        by_plain[plain] = None if plain in by_plain else category
-    found = {value: by_plain.get(plain_spelling(value)) for value in new}
-    # A single letter in another case is more likely another code.
-    return arrays.renamed(column.codes, [(len(value) > 1 and found.get(value)) or value for value in column.values])

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lunecut.features.dates import ISO_FORMAT, LATEST_YEAR
 from lunecut.records import Floats, Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 
 DAY = 86_400_000  # milliseconds, the finest step that days in a float64 hold in every year
-LATEST_YEAR = 2068  # that two digits can mean, as in strptime
+
 YEARS_AHEAD = 10
-ISO_FORMAT = "%Y-%m-%d"
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
 _MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(MONTHS, 1) for size in (3, 9)} | {"sept": 9}

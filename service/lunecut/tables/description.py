@@ -2,8 +2,11 @@
 
 from typing import Literal, TypeAlias
 
+from lunecut.features.columns import MissingWords, Notation
+from lunecut.features.spelling import number_markers
 from lunecut.options.reading import ReadOptions
 from lunecut.records import Record
+from lunecut.tables.names import match_columns
 
 Kind: TypeAlias = Literal["numeric", "categorical", "ignored"]
 Format: TypeAlias = Literal["delimited", "workbook", "parquet", "arff", "json", "jsonl"]
@@ -21,6 +24,8 @@ class ColumnDescription(Record):
     """The point or comma that separated thousands."""
     unit: str | None = None
     """The currency sign or unit that was written with the numbers."""
+    verbatim: bool = False
+    """The column was set as categorical, so `NA` is a value and no two spellings were merged."""
 
 
 class Roles(Record):
@@ -80,6 +85,18 @@ class TableDescription(Record):
     def role(self, role: Literal["id", "group", "time"]) -> str | None:
         """The column that has it."""
         return getattr(self.roles, role, None)
+
+    def notations(self) -> dict[str, Notation]:
+        """What each column's feature must remember of how it was read."""
+        options, notations = self.options, {}
+        lenient = set(match_columns(options.numeric, self.names()).values())
+        of_numbers = number_markers(options.missing, self.detected.decimal)
+        for column in self.columns:
+            words: MissingWords = "none" if column.verbatim else "any" if column.name in lenient else "usual"
+            markers = of_numbers if column.kind == "numeric" else options.missing
+            latest_year = options.latest_year if column.date_format else None
+            notations[column.name] = Notation(column.date_format, latest_year, markers, words)
+        return notations
 
     def date_formats(self) -> dict[str, str]:
         return {column.name: column.date_format for column in self.columns if column.date_format}

@@ -1,15 +1,20 @@
 """A grid's column becomes numbers, dates, categories or ignored text."""
 
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories
+from lunecut.features.columns import Categories, Column
+from lunecut.features.meaning import DateMeaning, meaning_of
+from lunecut.features.schema import Feature
+from lunecut.features.spelling import MISSING_ANYWHERE
 from lunecut.options.reading import ReadOptions
-from lunecut.tables import arrays, identifiers, missing
+from lunecut.tables import arrays, identifiers
 from lunecut.tables.arrays import Cells
 from lunecut.tables.categories import merged, read_categories, retyped_words
 from lunecut.tables.conventions import Conventions
@@ -33,7 +38,7 @@ class ColumnReader:
     def __init__(self, grid: Grid, options: ReadOptions, earlier: Detected | None) -> None:
         self.grid, self.options = grid, options
         self.conventions = Conventions(grid, options, earlier)
-        self.markers = missing.ANYWHERE | {marker.strip() for marker in options.missing}
+        self.markers = {marker.strip() for marker in options.missing}
         self.warnings: list[ColumnWarning] = []
         self.freed_cells = 0
         self.marks = Counter[str | None]()
@@ -45,13 +50,15 @@ class ColumnReader:
     def infer(self, index: int) -> Typed:
         name, cells = self.grid.names[index], self.grid.columns[index]
         if index in self.grid.categorical:
-            return self._text(index)
+            return self._text(index, verbatim=True)
         read = plain_quantities(cells, self.conventions, None)
         if read is None and not _has_digits(cells):
             return self._text(index)
         if read is None and self.conventions.may_be_numeric(cells):
             read = read_quantities(cells, self.conventions, None)
         if read is None or np.isnan(read.values).all():
+            return self._text(index)
+        if not read.date_format and _are_padded_codes(cells, read):
             return self._text(index)
         if len(read.strays):
             return self._mixed(index, read)
@@ -61,17 +68,38 @@ class ColumnReader:
             return self._ignored(index, reason)
         return self._numeric(index, read)
 
-    def read_as(self, index: int, kind: Kind, known: ColumnDescription | None, lenient: bool) -> Typed:
-        """`lenient` lets stray text among numbers count as missing."""
+    def read_as(self, index: int, kind: Kind, known: ColumnDescription | None, asked: bool) -> Typed:
+        """In a kind that the user `asked` for, stray text among numbers is missing, and categories stay as written."""
         cells = self.grid.columns[index]
         if kind == "ignored":
             return self._ignored(index, known.reason if known and known.reason else identifiers.ON_REQUEST)
         if kind == "categorical":
-            return self._categorical(index, read_categories(cells, self.markers))
+            verbatim = asked or (known.verbatim if known else index in self.grid.categorical)
+            return self._categorical(index, self._categories(index, verbatim), verbatim)
         read = plain_quantities(cells, self.conventions, known) or read_quantities(cells, self.conventions, known)
-        if len(read.strays) and not lenient:
+        if len(read.strays) and not asked:
             raise self._stray(index, read, "")
         return self._numeric(index, read)
+
+    def read_for(self, index: int, feature: Feature, known: ColumnDescription | None, lenient: bool) -> Column:
+        """A column to predict from. The file's notation is undone here, and the feature says what the cells mean."""
+        cells = self.grid.columns[index]
+        if feature.kind == "categorical":
+            return self._categories(index, verbatim=True)
+        meaning = meaning_of(feature)
+        known = known or ColumnDescription(name=feature.name, kind="numeric", date_format=feature.date_format)
+        latest_year = meaning.latest_year if isinstance(meaning, DateMeaning) else None
+        read = plain_quantities(cells, self.conventions, known)
+        read = read or read_quantities(cells, self.conventions, known, latest_year)
+        if len(read.strays) and not lenient and feature.missing_words != "any":
+            codes, words = arrays.encoded(trimmed(arrays.take(cells, read.strays)))
+            meant = np.array([meaning.try_cell(word) for word in words.to_pylist()])[codes]
+            if np.isinf(meant).any():
+                raise self._stray(index, replace(read, strays=read.strays[np.isinf(meant)]), "")
+            read = replace(read, values=read.values.copy())
+            read.values[read.strays] = meant
+        self._numeric(index, read)
+        return read.values
 
     def text_of(self, index: int) -> Cells:
         return arrays.whole(unescaped(trimmed(self.grid.columns[index])))
@@ -96,26 +124,29 @@ class ColumnReader:
             )
             self.warnings.append(ColumnWarning(column=name, kind="reading", message=message))
         if text.description.kind == "ignored" and len(words.unique()) <= strays / 2:  # no identifier repeats so
-            return self.read_as(index, "categorical", None, lenient=False)
+            return self.read_as(index, "categorical", None, asked=False)
         return text
 
-    def _text(self, index: int) -> Typed:
+    def _text(self, index: int, verbatim: bool = False) -> Typed:
         name, cells = self.grid.names[index], self.grid.columns[index]
         # So many values that all differ settle it, without the work of telling all the others apart.
         head = cells[:MANY_VALUES]
         if len(cells) > MANY_VALUES and len(head[:100].unique()) == 100 and len(head.unique()) == MANY_VALUES:
             return self._ignored(index, identifiers.distinct_text_reason(trimmed(head[:200]).drop_null().to_pylist()))
-        column = read_categories(cells, self.markers)
+        column = self._categories(index, verbatim)
         if not column.values:
             return self._ignored(index, identifiers.EMPTY)
         if reason := identifiers.text_reason(name, column):
             return self._ignored(index, reason)
-        return self._categorical(index, column)
+        return self._categorical(index, column, verbatim)
 
-    def _categorical(self, index: int, column: Categories) -> Typed:
+    def _categories(self, index: int, verbatim: bool) -> Categories:
+        return read_categories(self.grid.columns[index], self.markers if verbatim else self.markers | MISSING_ANYWHERE)
+
+    def _categorical(self, index: int, column: Categories, verbatim: bool) -> Typed:
         """Words typed in several ways become one category, unless the user or the file declared the column."""
-        keeps = self.grid.names[index] in self.options.categorical or index in self.grid.categorical
-        return self._typed(index, "categorical", column if keeps else merged(column, retyped_words(column)))
+        column = column if verbatim else merged(column, retyped_words(column))
+        return self._typed(index, "categorical", column, verbatim=verbatim)
 
     def _numeric(self, index: int, read: Quantities) -> Typed:
         if read.doubt:
@@ -136,7 +167,7 @@ class ColumnReader:
     def _ignored(self, index: int, reason: str) -> Typed:
         return self._typed(index, "ignored", self.text_of(index), reason=reason)
 
-    def _typed(self, index: int, kind: Kind, values: Stored, **notes: str | None) -> Typed:
+    def _typed(self, index: int, kind: Kind, values: Stored, **notes: Any) -> Typed:
         name = self.grid.names[index]
         return Typed(values, ColumnDescription(name=name, kind=kind, missing=count_missing(values), **notes))
 
@@ -147,6 +178,18 @@ class ColumnReader:
     def _fault(self, index: int, row: int, fault: str) -> InvalidInput:
         cell = trimmed(self.grid.columns[index][row : row + 1])[0].as_py()
         return InvalidInput(f"{self.grid.place(row)}, column {quoted(self.grid.names[index])}: {quoted(cell)} {fault}")
+
+
+def _are_padded_codes(cells: Cells, read: Quantities) -> bool:
+    """Whether some digits start with a zero, as in 02134, and no number is written with anything but digits."""
+    if cells.type != pa.string() or (read.values[:100] % 1 > 0).any():
+        return False
+    text = pc.ascii_trim_whitespace(cells)
+    starts_with_zero = text.filter(pc.starts_with(text, "0"))
+    if not len(starts_with_zero) or pc.max(pc.binary_length(starts_with_zero)).as_py() < 2:
+        return False
+    numbers = trimmed(cells).filter(arrays.from_numpy(~np.isnan(read.values)))
+    return bool(arrays.matches(numbers, r"^\d+$").all() and arrays.matches(numbers, r"^0\d").any())
 
 
 def _has_digits(cells: Cells) -> bool:

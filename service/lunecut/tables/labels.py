@@ -6,7 +6,8 @@ import numpy as np
 
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.features.columns import Categories
-from lunecut.tables import arrays, missing
+from lunecut.features.spelling import MISSING_ANYWHERE
+from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.categories import merged, read_categories, spellings
 from lunecut.tables.grid import Grid, Request
@@ -21,7 +22,7 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
     options, name, limit = request.options, quoted(grid.names[index]), request.limits.max_classes
     markers = {marker.strip() for marker in options.missing}
     if options.missing_labels == "skip":
-        markers |= missing.ANYWHERE
+        markers |= MISSING_ANYWHERE
     codes, distinct = arrays.encoded(grid.columns[index])
     if len(distinct) > 20 * limit + 1000:  # too many to be spellings of few enough classes
         raise _too_many(name, limit, distinct)
@@ -42,7 +43,7 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
     def place(label: str) -> str:
         return grid.place(int((labels.codes == labels.values.index(label)).argmax()))
 
-    if options.missing_labels is None and (doubtful := sorted(missing.ANYWHERE.intersection(labels.values))):
+    if options.missing_labels is None and (doubtful := sorted(MISSING_ANYWHERE.intersection(labels.values))):
         raise InvalidInput(
             f"{place(doubtful[0])}: the label {quoted(doubtful[0])} in column {name} may mean missing. "
             "Set missing_labels=skip to leave such rows out, or missing_labels=keep to make it a class."
@@ -67,7 +68,7 @@ def _too_many(name: str, limit: int, distinct: Cells) -> InvalidInput:
 def _other_sort(labels: Categories) -> str | None:
     """What the column seems to hold, if not classes."""
     rows, count = int(np.count_nonzero(labels.codes >= 0)), len(labels.values)
-    given = [label for label in labels.values if label not in missing.ANYWHERE]
+    given = [label for label in labels.values if label not in MISSING_ANYWHERE]
     scattered = count > rows / 2 and count > 10
     if not given or not all(map(_NUMBER.fullmatch, given)):
         return "an identifier" if scattered and count > FEW_CLASSES else None

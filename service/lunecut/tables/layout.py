@@ -10,10 +10,10 @@ from statistics import median_high
 from typing import Any
 
 from lunecut.errors import InvalidInput
+from lunecut.features.spelling import MISSING_AMONG_NUMBERS
 from lunecut.tables.dates import looks_like_date
 from lunecut.tables.description import Detected
 from lunecut.tables.grid import SPACES, Request
-from lunecut.tables.missing import AMONG_NUMBERS
 from lunecut.tables.names import is_positional, loose
 
 HEAD_ROWS = 200
@@ -293,7 +293,7 @@ def _two_row_names(groups: list[str], names: list[str]) -> list[str]:
 
 
 def _is_given(cell: str) -> bool:
-    return bool(cell) and cell.lower() not in AMONG_NUMBERS
+    return bool(cell) and cell.lower() not in MISSING_AMONG_NUMBERS
 
 
 def _are_numeric_names(row: list[str], words_over_numbers: int) -> bool:

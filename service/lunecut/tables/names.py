@@ -7,17 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from lunecut.errors import InvalidInput
+from lunecut.features.spelling import folded as folded
 
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\u200b\ufeff]")
 
 
 def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split())
-
-
-def folded(text: str) -> str:
-    """What is left of a text without letter case, letter width and extra spaces."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def loose(name: str) -> str:

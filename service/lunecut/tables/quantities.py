@@ -6,11 +6,12 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
+from lunecut.features.dates import LATEST_YEAR
 from lunecut.records import Floats, Integers
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.conventions import Conventions, are_dates
-from lunecut.tables.dates import LATEST_YEAR, is_day_first, read_dates
+from lunecut.tables.dates import is_day_first, read_dates
 from lunecut.tables.description import ColumnDescription
 from lunecut.tables.numbers import plain_numbers, read_numbers
 
@@ -42,11 +43,15 @@ def plain_quantities(cells: Cells, conventions: Conventions, known: ColumnDescri
     return None if values is None else Quantities(values)
 
 
-def read_quantities(cells: Cells, conventions: Conventions, known: ColumnDescription | None) -> Quantities:
-    """`known` describes the same column in an earlier file."""
+def read_quantities(
+    cells: Cells, conventions: Conventions, known: ColumnDescription | None, latest_year: int | None = None
+) -> Quantities:
+    """`known` describes the same column in an earlier file, and `latest_year` is that of its feature."""
     text = conventions.given(cells)
     if known.date_format if known else are_dates(text):
-        read = _dates(text, conventions, known.date_format if known else None)
+        read = _dates(
+            text, conventions, known.date_format if known else None, conventions.options.latest_year or latest_year
+        )
     else:
         read = _numbers(text, conventions, known, "." if cells.type == pa.float64() else conventions.options.decimal)
     return replace(read, strays=np.flatnonzero(np.isnan(read.values) & arrays.present(text)))
@@ -67,14 +72,14 @@ def _numbers(text: Cells, conventions: Conventions, known: ColumnDescription | N
     )
 
 
-def _dates(text: Cells, conventions: Conventions, known_format: str | None) -> Quantities:
+def _dates(text: Cells, conventions: Conventions, known_format: str | None, latest_year: int | None) -> Quantities:
     options = conventions.options
-    dates, doubt = read_dates(text, options.day_first, known_format, options.latest_year), None
+    dates, doubt = read_dates(text, options.day_first, known_format, latest_year), None
     if dates.swappable is not None:
         if conventions.day_first is None:
             doubt = dates.swappable, "may have the day or the month first. Set day_first=true or day_first=false."
         else:
-            dates = read_dates(text, conventions.day_first, latest_year=options.latest_year)
+            dates = read_dates(text, conventions.day_first, latest_year=latest_year)
     if dates.future is not None and doubt is None:
         remedy = f"Set latest_year={date.today().year} if it is past, or latest_year={LATEST_YEAR} if it is to come."
         doubt = dates.future, f"may lie in this century or the last. {remedy}"

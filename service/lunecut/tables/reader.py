@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories, Column, Columns
+from lunecut.features.columns import Categories, Columns, Notation
 from lunecut.features.schema import Feature
+from lunecut.features.spelling import match_labels
 from lunecut.options.limits import TableLimits
 from lunecut.options.reading import ReadOptions
 from lunecut.tables import identifiers
-from lunecut.tables.categories import respelled
 from lunecut.tables.description import ColumnDescription, Detected, Kind, TableDescription
 from lunecut.tables.grid import Request
 from lunecut.tables.headed import FORM_OPTIONS, open_like, open_named
@@ -36,7 +36,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     label = grid.names[-1] if options.label is None else find_column(options.label, grid.names, "label")
     labels = read_labels(grid, grid.names.index(label), request, trusted=like is not None and like.label == label)
     if like and options.similar_labels != "keep":
-        labels = respelled(labels, like.classes)
+        labels = match_labels(labels, list(like.classes))
     labelled = labels.codes >= 0
     grid, labels = grid.kept(labelled), Categories(labels.codes[labelled], labels.values)
 
@@ -95,18 +95,17 @@ def read_for_prediction(
     asked = _asked_kinds(grid.names, options, given)
     known = {column.name: column for column in like.columns} if like else {}
     reader = ColumnReader(grid, options, like.detected if like else None)
-    columns: dict[str, Column] = {}
-    for feature in features:
-        name = feature.name
-        before = known.get(name) or ColumnDescription(name=name, kind=feature.kind, date_format=feature.date_format)
-        values = reader.read_as(positions[name], feature.kind, before, asked.get(name) == "numeric").values
-        columns[name] = respelled(values, feature.categories) if isinstance(values, Categories) else values
+    columns = {
+        name: reader.read_for(positions[name], feature, known.get(name), asked.get(name) == "numeric")
+        for name, feature in zip(wanted, features, strict=True)
+    }
+    notations = {feature.name: Notation(feature.date_format) for feature in features}
     kept = {
         name: reader.text_of(index)
         for name, index in positions.items()
         if name not in columns and (asked.get(name) == "ignored" or _tells_rows_apart(name, known.get(name), like))
     }
-    return Unlabelled(Columns(columns), kept, grid.row_numbers())
+    return Unlabelled(Columns(columns, notations), kept, grid.row_numbers())
 
 
 def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDescription | None) -> bool:

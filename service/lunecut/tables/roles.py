@@ -8,6 +8,7 @@ import numpy as np
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
+from lunecut.features.spelling import MISSING_ANYWHERE
 from lunecut.options.reading import ROLES, ReadOptions
 from lunecut.records import Floats, Integers
 from lunecut.tables import arrays, missing
@@ -227,7 +228,7 @@ def _tally(table: Table, name: str) -> Tally:
 
 def _keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
     """Each row's index into the column's distinct texts, or -1 where the cell is missing, and those texts."""
-    markers = [*missing.ANYWHERE, *table.description.options.missing]
+    markers = [*MISSING_ANYWHERE, *table.description.options.missing]
     return arrays.encoded(missing.without(_as_text(table.cells[name]), markers))
 
 

@@ -44,12 +44,12 @@ class Table:
         features = {name: self.cells[name] for name in offered if name not in excluded}
         if not features:
             raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
-        return Columns(features)
+        return Columns(features, self.description.notations())
 
     def readable(self) -> Columns:
         """All that some version may need: the features, and ids or groups that were read as numbers or categories."""
         names = (column.name for column in self.description.columns if column.kind != "ignored")
-        return Columns({name: self.cells[name] for name in names})
+        return Columns({name: self.cells[name] for name in names}, self.description.notations())
 
     def take(self, rows: Integers | Mask) -> "Table":
         return self._recounted(self._rows(rows))

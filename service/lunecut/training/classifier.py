@@ -1,6 +1,6 @@
 """The list as a scikit-learn classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Columns, category_text
-from lunecut.features.frames import as_columns, as_labels
-from lunecut.features.schema import raw_matrix
+from lunecut.features.columns import Categories, category_text
+from lunecut.features.frames import as_columns, as_labels, has_names, read_rows
+from lunecut.features.meaning import meaning_of
+from lunecut.features.spelling import match_labels
 from lunecut.model.walk import Walker
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
@@ -25,8 +26,8 @@ BLOCK_ROWS = 8192
 class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An ordered list of one-sided hyperplanes. The first that claims a row gives its label.
 
-    The parameters are those of `lunecut.options.training.TrainOptions`. `X` is an array or a frame, which may hold text
-    and missing values. The keys of `class_weight` may have the type that labels have in `y`.
+    The parameters are those of `lunecut.options.training.TrainOptions`. `X` is an array, any frame or a database's
+    rows, and may hold text, dates and missing values. The keys of `class_weight` may have the type of `y`'s labels.
 
     Attributes:
         model_: the `DecisionList`, as the service stores it.
@@ -68,15 +69,18 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def fit(self, X: Any, y: Any) -> Self:
         options = self._options()
-        columns = self._columns(X, reset=True)
+        columns = as_columns(X := self._checked(X, reset=True))
+        if has_names(X) and not hasattr(X, "iloc"):
+            self.feature_names_in_, self.n_features_in_ = np.array([*columns.by_name], object), len(columns.by_name)
         self.classes_, codes = _labels(y)
         fitted = fit_list(columns, codes, [category_text(label) for label in self.classes_], options)
         self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
+        self._meanings = [meaning_of(feature) for feature in fitted.model.features]
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        steps = np.concatenate([self._walker.walk(block)[1] for block in self._blocks(X)])
+        steps = self._steps(X)
         return np.asarray(self.classes_[self._walker.labels[steps]])
 
     def predict_proba(self, X: Any) -> Floats:
@@ -84,6 +88,16 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return np.vstack(
             [self._walker.calibrator.probabilities(*self._walker.walk(block)) for block in self._blocks(X)]
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. A label counts as the class that it means, so `"1"`, `1.0` and `True` may be one."""
+        steps = self._steps(X)
+        given, codes = _labels(y)
+        if len(codes) != len(steps):
+            raise InvalidInput(f"There are {len(steps)} rows but {len(codes)} labels. Give one label for each row.")
+        labels = match_labels(Categories(codes, [category_text(label) for label in given]), self.model_.classes)
+        predicted = np.array(self.model_.classes, object)[self._walker.labels[steps]]
+        return float(np.average(np.array(labels.values, object)[labels.codes] == predicted, weights=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -103,11 +117,16 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             values["class_weight"] = {category_text(label): weight for label, weight in self.class_weight.items()}
         return TrainOptions.checked(values)
 
-    def _columns(self, X: Any, reset: bool) -> Columns:
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Arrays and pandas frames are held to scikit-learn's conventions. Other rows with names are read by name."""
         if issparse(X):
             raise InvalidInput("X is a sparse matrix, which is not supported. Convert it with toarray().")
+        if isinstance(X, Iterator) and not has_names(X):
+            X = list(X)
         if not hasattr(X, "iloc"):
-            X = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+            if has_names(X):
+                return X
+            X = np.asanyarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if X.ndim != 2:
             raise InvalidInput(f"Expected a 2D array of rows, not a {X.ndim}D one. Reshape your data.")
         if any(dtype.kind == "c" for dtype in (X.dtypes if hasattr(X, "iloc") else [X.dtype])):
@@ -118,16 +137,15 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             validate_data(self, X, reset=reset, skip_check_array=True)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
-        return as_columns(X)
+        return X
+
+    def _steps(self, X: Any) -> Integers:
+        return np.concatenate([self._walker.walk(block)[1] for block in self._blocks(X)])
 
     def _blocks(self, X: Any) -> list[Floats]:
         """The raw matrix, in blocks that keep the encoded rows small."""
         check_is_fitted(self)
-        features = self.model_.features
-        given = self._columns(X, reset=False).by_name.values()
-        raw = raw_matrix(
-            features, Columns({feature.name: column for feature, column in zip(features, given, strict=True)})
-        )
+        raw = read_rows(self._meanings, self._checked(X, reset=False))
         return np.array_split(raw, len(raw) // BLOCK_ROWS + 1)
 
 

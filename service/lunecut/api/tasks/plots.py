@@ -56,9 +56,7 @@ def _plotter(database: Database, dataset_id: str, edit_id: str | None) -> Skelet
         row["row"] for found in findings[:FAVOURED_ROWS] for row in (found, *found["neighbors"][:FAVOURED_NEIGHBORS])
     ]
     sample = take_sample(table.features(), table.labels(), wanted)
-    dates = table.description.date_formats()
-    features = [f.model_copy(update={"date_format": dates.get(f.name)}) for f in learn_features(sample.columns)]
-    return SkeletonPlotter(sample, features, [found["row"] for found in findings], scale)
+    return SkeletonPlotter(sample, learn_features(sample.columns), [found["row"] for found in findings], scale)
 
 
 def _sample_for(database: Database, dataset_id: str, features: list[Feature]) -> Sample:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from lunecut.features.schema import UNSEEN, CategoryCodes, Feature
+from lunecut.features.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, meaning_of
+from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
@@ -73,9 +74,13 @@ class _Graph:
 
 
 def _raw_column(graph: _Graph, feature: Feature, name: str) -> str:
-    if feature.kind == "numeric":
+    meaning = meaning_of(feature)
+    if isinstance(meaning, NumberMeaning):
+        for marker in meaning.missing_numbers + (meaning.missing_days if isinstance(meaning, DateMeaning) else []):
+            name = graph.node("Where", graph.node("Equal", name, np.array(marker)), np.array(np.nan), name)
         return name
-    known = {text: code for text, code in CategoryCodes(feature).items() if isinstance(text, str)}
+    assert isinstance(meaning, CategoryMeaning)
+    known = meaning.listed(range(len(feature.categories)))
     known[_free("", feature.categories)] = np.nan
     places = graph.node(
         "LabelEncoder",

@@ -1,20 +1,25 @@
 """The list as one SQL expression, in the subset that SQLite and Postgres share."""
 
-import re
+from math import isnan
 
 from lunecut.errors import InvalidInput
+from lunecut.features.dates import END_OF_DAYS, FIRST_DAY
+from lunecut.features.meaning import CategoryMeaning, DateMeaning, NumberMeaning
 from lunecut.features.schema import Feature
+from lunecut.features.spelling import MISSING_AMONG_NUMBERS, written_number
 from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList, Step
 
 # SQLite refuses an expression more than 1,000 deep, and each + adds a level, so long sums are nested in groups.
 GROUP = 50
+DIGITS = "0123456789"
+PADDING = " \t\r\n\xa0"
 
 
 def to_sql(model: DecisionList) -> str:
     """A CASE expression over columns named after the features. It gives the label as text.
 
-    NULL is a missing value. A date column is a DATE, a TIMESTAMP or ISO 8601 text, in UTC, read to the second.
+    NULL is a missing value. A date column is a DATE, a TIMESTAMP or ISO 8601 text, in UTC unless it has an offset.
     """
     default = _text(model.classes[model.default.label])
     if not model.steps:
@@ -40,7 +45,9 @@ def _margin(model: DecisionList, step: Step) -> str:
 
 
 def _weighted(feature: Feature, term: Term, weight: float) -> str:
-    cell = _number(feature) if feature.kind == "numeric" else _category(feature)
+    if feature.kind == "categorical":  # of its terms, only the flag for a missing cell comes here
+        return _category_weight(feature, {}, missing=weight)
+    cell = _number(feature)
     if term.kind == "missing":
         return _double(f"CASE WHEN {cell} IS NULL THEN {weight!r} ELSE 0 END")
     value = f"COALESCE({cell}, {feature.fill!r})"
@@ -51,51 +58,105 @@ def _weighted(feature: Feature, term: Term, weight: float) -> str:
     return f"{weight!r} * {scaled}" + (f" * {scaled}" if term.kind == "square" else "")
 
 
-def _category_weight(feature: Feature, weights: dict[int, float]) -> str:
-    spellings = _spellings(feature.categories)
-    cases = "".join(
-        f" WHEN {_text(spelling)} THEN {weight!r}" for code, weight in weights.items() for spelling in spellings[code]
-    )
-    return _double(f"CASE {_category(feature)}{cases} ELSE 0 END")
+def _category_weight(feature: Feature, weights: dict[int, float], missing: float = 0.0) -> str:
+    """The weight of the cell's category, 0 if it has none, or `missing`. The text is looked up as it is, then lowered.
+
+    The databases differ in what LOWER does beyond ASCII, so each result that they may give is listed.
+    """
+    meaning = CategoryMeaning(feature)
+
+    def weight_of(code: float) -> float:
+        return missing if isnan(code) else weights.get(int(code), 0.0)
+
+    listed = meaning.listed(weights)
+    lowered = {}
+    for text, code in listed.items():
+        for key in _lowered(text):
+            # Not `aa` if training told it from `AA`, nor `na` because `NA` is missing.
+            place = meaning.categories.find(key)
+            if weight_of(meaning.cell(key)) == weight_of(code) != 0 and place == meaning.categories.find(key.upper()):
+                lowered[key] = weight_of(code)
+    others = [text for text in feature.categories if not lowered.keys().isdisjoint(_lowered(text))]
+    exact = {
+        text: weight
+        for text in [*listed, *others]
+        if {lowered.get(key, 0.0) for key in _lowered(text)} != {weight := weight_of(meaning.cell(text))}
+    }
+    whole = f"CAST({_name(feature.name)} AS TEXT)"
+    text = plain = _trimmed(whole)
+    if any(written_number(key) is not None for key in lowered):  # 7.500 from a NUMERIC column is 7.5
+        is_decimal = f"TRIM(LTRIM({text}, '-'), '{DIGITS}') = '.'"
+        plain = f"CASE WHEN {is_decimal} THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
+    padded = {key: exact.pop(key) for key in list(exact) if key != key.strip(PADDING)}
+    padded |= {key: weight_of(meaning.cell(key)) for key in feature.categories if key != key.strip(PADDING)}
+    found = _looked_up(whole, padded, _looked_up(text, exact, _looked_up(f"LOWER({plain})", lowered, "0")))
+    return _double(f"CASE WHEN {whole} IS NULL THEN {missing!r} ELSE {found} END" if missing else found)
 
 
-def _category(feature: Feature) -> str:
-    """As in the service, spaces around a cell and an empty cell mean nothing, unless they did in training."""
-    text = f"CAST({_name(feature.name)} AS TEXT)"
-    if all(category == category.strip() for category in feature.categories):
-        text = f"TRIM({text})"
-    return text if "" in feature.categories else f"NULLIF({text}, '')"
+def _lowered(text: str) -> list[str]:
+    if text.isascii():
+        return [text.lower()]
+    return [text.encode().lower().decode(), text.lower(), "".join(letter.lower()[0] for letter in text)]
 
 
-def _spellings(categories: list[str]) -> list[list[str]]:
-    """How the databases print each category: a boolean as true or 1, and 7 in a REAL column as 7.0."""
-    truths = [category.lower() for category in categories]
-    if sorted(truths) in (["false"], ["true"], ["false", "true"]):
-        pairs = zip(categories, truths, strict=True)
-        return [sorted({category, truth, "1" if truth == "true" else "0"}) for category, truth in pairs]
-    if all(re.fullmatch(r"-?[0-9]+", category) for category in categories):
-        return [[category, f"{category}.0"] for category in categories]
-    return [[category] for category in categories]
+def _looked_up(text: str, weights: dict[str, float], otherwise: str) -> str:
+    cases = "".join(f" WHEN {_text(key)} THEN {weight!r}" for key, weight in weights.items())
+    return f"CASE {text}{cases} ELSE {otherwise} END" if cases else otherwise
+
+
+def _trimmed(text: str) -> str:
+    return f"TRIM({text}, '{PADDING}')"
 
 
 def _number(feature: Feature) -> str:
+    """The cell as a double, or NULL if it is missing."""
+    text = f"CAST({_name(feature.name)} AS TEXT)"
     if feature.date_format:
-        return _days_since_epoch(f"NULLIF(CAST({_name(feature.name)} AS TEXT), '')")
-    return f"NULLIF({_double(_name(feature.name))}, 'NaN')"  # Postgres can store NaN, which it ranks above all numbers
+        return _date(DateMeaning(feature), f"TRIM({text})")
+    number = _double(_name(feature.name))
+    # SQLite lets a word stand among numbers, and casts it to 0. Postgres can store NaN, and ranks it above all.
+    is_number = f"{number} <> 0 OR substr(LTRIM({text}, ' +-.'), 1, 1) = '0'"
+    return _without(f"CASE WHEN {is_number} THEN NULLIF({number}, 'NaN') END", NumberMeaning(feature).missing_numbers)
+
+
+def _without(number: str, markers: list[float]) -> str:
+    for marker in markers:
+        number = f"NULLIF({number}, {marker!r})"
+    return number
+
+
+def _date(meaning: DateMeaning, text: str) -> str:
+    """SQL has no way to refuse a cell but to fail, so one that is no date overflows an integer."""
+    markers = sorted(word for word in {*MISSING_AMONG_NUMBERS, *meaning.feature.missing} if word.strip(DIGITS) != word)
+    failure = f"abs(0 * length({text}) - 9223372036854775807 - 1)"
+    in_calendar = f"{_double(text)} >= {FIRST_DAY} AND {_double(text)} < {END_OF_DAYS}"
+    days = (
+        f"CASE WHEN {text} IS NULL OR TRIM({text}, '{DIGITS}') = {text}"
+        f" OR {text} IN ({', '.join(map(_text, markers))}) THEN NULL"
+        f" WHEN substr({text}, 5, 1) = '-' AND substr({text}, 8, 1) = '-' THEN {_days_since_epoch(text)}"
+        f" WHEN TRIM(LTRIM({text}, '-'), '{DIGITS}') NOT IN ('', '.') THEN {failure}"
+        f" WHEN {_without(_double(text), meaning.missing_numbers)} IS NULL THEN NULL"
+        f" WHEN {in_calendar} THEN {_double(text)} ELSE {failure} END"
+    )
+    return _without(days, meaning.missing_days)
 
 
 def _days_since_epoch(text: str) -> str:
     """The databases share no date function, so this is the Gregorian calendar in integer arithmetic."""
-    year, month, day, hour, minute, second = (
+    year, month, day, hour, minute = (
         f"CAST('0' || substr({text}, {start}, {length}) AS INTEGER)"
-        for start, length in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2), (18, 2))
+        for start, length in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2))
     )
     # Years that start in March end with their leap day.
     march_year = f"({year} - (14 - {month}) / 12)"
     march_month = f"({month} + 9 - ({month} + 9) / 12 * 12)"
     before_year = f"{march_year} * 1461 / 4 - ({march_year} / 100 + 1) * 3 / 4"
     days = f"{before_year} + ({march_month} * 153 + 2) / 5 + {day} - 719469"
-    return f"({days} + {_double(f'{hour} * 3600 + {minute} * 60 + {second}')} / 86400)"
+    zone = f"LTRIM(substr({text}, 17), '{DIGITS}:. ')"
+    second = _double(f"'0' || substr(REPLACE(substr({text}, 17), {zone}, ''), 2)")
+    hhmmss = f"CAST(substr(REPLACE(RTRIM({zone}, 'ZzUTCGM'), ':', '') || '000000', 1, 7) AS INTEGER)"
+    offset = f"({hhmmss} - {hhmmss} / 100 * 40 - {hhmmss} / 10000 * 2400)"  # in seconds
+    return f"({days} + ({hour} * 3600 + {minute} * 60 + {second} - {offset}) / 86400)"
 
 
 def _sum(parts: list[str]) -> str:
