@@ -1,31 +1,13 @@
-"""What the benchmarks share: tables, label noise, the peers' preprocessing and clocks."""
+"""What the benchmarks share: label noise, the peers' preprocessing and clocks."""
 
 import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from sklearn import datasets
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-BUNDLED = {"cancer": datasets.load_breast_cancer, "wine": datasets.load_wine, "digits": datasets.load_digits}
-
-
-def labelled_tables(folder=None, max_rows=None):
-    """Yield (name, features, integer labels) for each CSV with a `label` column, or for scikit-learn's tables."""
-    if folder is None:
-        tables = (
-            (name, load(as_frame=True).frame.rename(columns={"target": "label"})) for name, load in BUNDLED.items()
-        )
-    else:
-        tables = ((path.name.split(".")[0], pd.read_csv(path)) for path in sorted(Path(folder).glob("*.csv*")))
-    for name, table in tables:
-        if max_rows and len(table) > max_rows:
-            table = table.sample(max_rows, random_state=0, ignore_index=True)
-        yield name, table.drop(columns="label"), pd.factorize(table["label"], sort=True)[0]
 
 
 def flip_labels(labels, share, seed):

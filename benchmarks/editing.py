@@ -17,7 +17,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_predict
 
-from benchmarks.common import flip_labels, labelled_tables, peak_megabytes, peer_preprocessing, timed
+from benchmarks.common import flip_labels, peak_megabytes, peer_preprocessing, timed
+from benchmarks.tables import labelled_tables
 from lunecut import SkeletonEditor
 
 SMALL_ROWS = 2400

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 
-from benchmarks.common import labelled_tables, peak_megabytes, peer_preprocessing, timed
+from benchmarks.common import peak_megabytes, peer_preprocessing, timed
+from benchmarks.tables import labelled_tables
 from lunecut.errors import TooLarge
 from lunecut.skeleton.graph import beta_skeleton, distinct_skeleton, distinct_skeletons
 
@@ -118,7 +119,7 @@ def main():
     sections = {section.__name__: section for section in (peers, scale, betas, shapes, bounded, compiling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all by default")
-    parser.add_argument("--data", help="a folder of tables for the bounded section")
+    parser.add_argument("--data", default="large", help="a suite or a folder, for the bounded section")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")

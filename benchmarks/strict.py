@@ -16,7 +16,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import flip_labels, labelled_tables, timed
+from benchmarks.common import flip_labels, timed
+from benchmarks.tables import labelled_tables
 from lunecut.features.frames import as_columns
 from lunecut.model.loading import Model
 from lunecut.options.training import TrainOptions
