@@ -82,6 +82,19 @@ def test_an_upload_loses_only_totals_that_add_up(text, rows):
     assert len(read(text, label="y")) == rows
 
 
+def test_copies_of_a_first_row_are_not_taken_for_headers():
+    text = "red,small,p\nblue,big,q\ngreen,tall,r\n" * 5
+    with pytest.raises(InvalidInput, match=r"Line 4 .*header=false"):
+        read(text)
+    assert [len(read(text, header=header)) for header in (False, True)] == [15, 10]
+    assert len(read("x,y\n1,p\nx,y\n2,q\n" * 5)) == 10
+
+
+def test_a_row_of_categories_may_spell_the_header():
+    table = read("home,away,y\n" + "home,away,p\naway,home,q\nhome,home,p\n", header=True)
+    assert len(predicted("home,away\naway,home\nhome,away\n", table)) == 2
+
+
 def test_a_first_row_with_stray_words_is_not_taken_for_units():
     with pytest.raises(InvalidInput, match="Line 2, column 'a'"):
         read("a,b,y\npending,unknown,p\n1,2,p\n3,4,q\n")

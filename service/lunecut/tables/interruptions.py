@@ -23,6 +23,7 @@ _SUM = r"(grand |sub)?totals?|sum|summe|gesamt|totaal|totale|suma|somme|合计|�
 _TOTAL = re.compile(rf"(?i)((?P<sum>{_SUM})|average|mean|mittelwert|moyenne)[: ]*")
 _NOTE = re.compile(r"(#\W|//|```).*|.*: .*|(\S+ ){3}.*", re.DOTALL)
 LAST_ROWS = 4
+COPIES_OF_HEADER = 0.1  # of the rows. A header comes again once a page, and a row of categories far more often
 ROUNDING = 0.01  # a mean is often shown to two or three digits
 
 
@@ -31,7 +32,7 @@ def without_interruptions(grid: Grid, request: Request, notes: Mask | None = Non
     if not len(grid) or len(grid.columns) < 2:
         return grid
     notes = np.zeros(len(grid), bool) if notes is None else notes
-    headers, bare = _repeated_headers(grid), ~any_filled(grid.columns[1:], len(grid))
+    headers, bare = _repeated_headers(grid, request), ~any_filled(grid.columns[1:], len(grid))
     blank, lone, worded = _bare_rows(grid.columns[0], bare, request)
     worded |= notes
     gaps = blank | lone | notes
@@ -52,7 +53,7 @@ def without_interruptions(grid: Grid, request: Request, notes: Mask | None = Non
     return grid.kept(~dropped).noting(skipped_rows=grid.detected.skipped_rows + int((dropped & ~blank).sum()))
 
 
-def _repeated_headers(grid: Grid) -> Mask:
+def _repeated_headers(grid: Grid, request: Request) -> Mask:
     named = [(name, cells) for name, cells in zip(grid.names, grid.columns, strict=True) if name]
     if len(named) < 2 or all(is_value(name) for name, _ in named) or any(c.type != pa.string() for _, c in named):
         return np.zeros(len(grid), bool)
@@ -61,6 +62,15 @@ def _repeated_headers(grid: Grid) -> Mask:
         if same.any():
             cells = pc.utf8_lower(trimmed(cells if same.all() else arrays.take(cells, np.flatnonzero(same))))
             same[same] = arrays.to_mask(pc.equal(cells, pc.utf8_lower(arrays.literal(name))))
+    if same.any() and all(request.knows(name) for name, _ in named):
+        return np.zeros(len(grid), bool)
+    if same.sum() > max(2, COPIES_OF_HEADER * len(grid)) and not (request.options.header or request.every_row):
+        others = (trimmed(arrays.take(cells, np.flatnonzero(~same)[:20])).drop_null() for _, cells in named)
+        if not any(is_value(text) for cells in others for text in cells.to_pylist()):
+            raise InvalidInput(
+                f"{grid.place(int(same.argmax()))} and many more repeat the first row, so it may be no header. "
+                "Set header=false if so, or header=true to leave them out."
+            )
     return same
 
 

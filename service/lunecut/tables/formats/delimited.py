@@ -40,7 +40,7 @@ def read_delimited(data: bytes, request: Request) -> Grid:
     if b"\r\r\n" in data[:HEAD_BYTES]:  # a line end that was translated twice
         data = data.replace(b"\r\r\n", b"\r\n")
     if not options.separator and _LIBSVM.match(data):
-        raise InvalidInput("The file is in the LIBSVM format, as in `1 3:0.5 7:2`. Save it as CSV or Parquet.")
+        raise InvalidInput("The file looks like LIBSVM, as in `1 3:0.5 7:2`. Save it as CSV, or set separator=.")
     found = options.separator or (hint[1].decode() if hint else find_separator(data, request))
     if options.separator == " " and find_separator(data, request) == WIDE_GAPS:
         found = WIDE_GAPS
