@@ -73,6 +73,13 @@ def test_whatever_a_client_leaves_unsaid_its_connection_ends(impatient):
     assert list(found) == [expected for _, expected in cases]
 
 
+def test_requests_sent_at_once_are_all_answered(impatient):
+    offer = b"Connection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 1\r\n\r\nx"
+    with connect(impatient) as connection, connection.makefile("rb") as replies:
+        connection.sendall((HEALTH + offer) * 2000 + HEALTH + b"Connection: close\r\n\r\n")
+        assert replies.read().count(b"HTTP/1.1 200") == 2001
+
+
 def test_headers_cannot_trickle_but_a_body_can(impatient):
     with connect(impatient) as connection, pytest.raises(ConnectionError):
         connection.sendall(HEALTH)

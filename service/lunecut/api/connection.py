@@ -71,11 +71,9 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.timer.cancel()
-        self._unset_keepalive_if_required()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
         while data:
             piece, data = data[: self.room], data[self.room :]
             self.room -= len(piece)
@@ -96,6 +94,13 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self.room, self.waited, self.last_whole = MAX_HEAD_BYTES, 0.0, self.scope
         HttpToolsProtocol.on_message_complete(self)
+
+    def on_response_complete(self) -> None:
+        """uvicorn's would also set a timer for keep-alive, which `_watch` sees to."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif self.flow.read_paused and not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def _watch(self) -> None:
         tick = self.request_seconds / TICKS
