@@ -74,6 +74,13 @@ def test_a_body_may_be_gzipped_or_sent_without_a_type(server, model):
     assert "gzip" in server.refusal(422, "POST", path, body, {"Content-Encoding": "gzip"})
 
 
+def test_a_reply_counts_unseen_categories_wherever_the_rows_stand(server, model):
+    path, rows = f"/models/{model}/predict", [EXAMPLE_ROW | {"contract": name} for name in ("weekly", "YEARLY", 7)]
+    assert server.call("POST", path, json.dumps({"id": "a", "rows": rows}).encode())["unseen"] == {"contract": 2}
+    reply = server.send("POST", path, rows, {"Accept": "text/csv"})
+    assert reply.headers["lunecut-unseen"] == "contract=2"
+
+
 def test_a_file_can_be_answered_with_a_csv_that_keeps_its_identifiers(server, model):
     path = f"/models/{model}/predict"
     labels = server.http.post(f"/api/v1{path}", files={"file": ("next.csv", example_csv())}).json()["labels"]

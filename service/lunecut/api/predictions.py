@@ -14,7 +14,7 @@ from lunecut.errors import InvalidInput, NotFound
 from lunecut.options.reading import ReadOptions
 from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion, Reply, TooMuchWork
-from lunecut.serving.rows import Extras, answer_rows
+from lunecut.serving.rows import Extras, answer_rows, holds_rows
 from lunecut.store.aliases import VersionNumber
 from lunecut.store.names import ALIAS_NAME, MODEL_NAME, PRODUCTION
 
@@ -24,8 +24,6 @@ INFER_VERSION = "/v2/models/{name}/versions/{version}/infer"
 PATHS = {
     route: re.compile(route.format(name="([^/]+)", version="([^/]+)")) for route in (PREDICT, INFER, INFER_VERSION)
 }
-ROWS_START = re.compile(rb'\s*\{\s*"rows"\s*:')
-OBJECT_START = re.compile(rb"\s*\{")
 
 
 class PredictQuery(ReadOptions):
@@ -90,7 +88,7 @@ def answer_in_memory(
             raise InvalidInput("Inference-Header-Content-Length must be a count of bytes.")
         return answer_tensors(version, body, None if length is None else int(length))
     is_json = headers.get(b"content-type", b"").partition(b";")[0] == b"application/json"
-    if (OBJECT_START if is_json else ROWS_START).match(body):
+    if holds_rows(version, body, is_json):
         return answer_rows(version, body, wishes.extras)
     return None
 

@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.features.meaning import meaning_of, refuse_huge_values
+from lunecut.features.meaning import CategoryMeaning, meaning_of, refuse_huge_values
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
@@ -46,8 +46,9 @@ class LoadedVersion:
         self.pick = itemgetter(*self.names) if len(self.names) > 1 else lambda row: (row[self.names[0]],)
         self.cells = CellReader([meaning_of(feature) for feature in self.features])
         if shares_a_loop:  # the first new spelling would otherwise hold the loop while every category is indexed
-            for index in self.cells.categorical:
-                self.cells.meanings[index].cell("\0")
+            for meaning in self.cells.meanings:
+                if isinstance(meaning, CategoryMeaning):
+                    meaning.categories.find("")
         self.walker = Walker(definition)
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
         self.traffic = Traffic(self.features, len(self.labels))

@@ -13,17 +13,16 @@ import pyarrow.compute as pc
 
 from lunecut.errors import TooLarge
 from lunecut.features.columns import category_text
+from lunecut.features.spelling import SPACES, folded
 from lunecut.options.limits import TableLimits
 from lunecut.options.reading import ReadOptions
 from lunecut.records import Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected
-from lunecut.tables.names import folded
 
 EXACT_INTEGERS = 2**53
 NUMBER_BYTES = 8
-SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
 @dataclass(frozen=True)

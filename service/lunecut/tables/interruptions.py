@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lunecut.errors import InvalidInput
+from lunecut.features.spelling import folded
 from lunecut.records import Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.grid import Grid, Request, any_filled, trimmed
 from lunecut.tables.layout import is_value, is_word
-from lunecut.tables.names import folded
 from lunecut.tables.numbers import read_numbers
 
 _SUM = r"(grand |sub)?totals?|sum|summe|gesamt|totaal|totale|suma|somme|合计|合計|итого"

@@ -10,10 +10,10 @@ from statistics import median_high
 from typing import Any
 
 from lunecut.errors import InvalidInput
-from lunecut.features.spelling import MISSING_AMONG_NUMBERS
+from lunecut.features.spelling import MISSING_AMONG_NUMBERS, SPACES
 from lunecut.tables.dates import looks_like_date
 from lunecut.tables.description import Detected
-from lunecut.tables.grid import SPACES, Request
+from lunecut.tables.grid import Request
 from lunecut.tables.names import is_positional, loose
 
 HEAD_ROWS = 200

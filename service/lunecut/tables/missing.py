@@ -15,7 +15,11 @@ def without_markers(cells: Cells) -> Cells:
     return arrays.blanked(cells, arrays.to_mask(pc.is_in(pc.ascii_lower(cells), value_set=_AMONG_NUMBERS)))
 
 
-def without(cells: Cells, markers: Iterable[str]) -> Cells:
+def spelled_out(markers: Iterable[str]) -> set[str]:
     """Also -999.0 where the marker is -999."""
-    spellings = [spelling for marker in markers for spelling in (marker.strip(), f"{marker}.0", f"{marker}.00")]
-    return arrays.blanked(cells, arrays.to_mask(pc.is_in(cells, value_set=arrays.from_texts(spellings))))
+    return {spelling for marker in markers for spelling in (marker.strip(), f"{marker}.0", f"{marker}.00")}
+
+
+def without(cells: Cells, markers: Iterable[str]) -> Cells:
+    spellings = arrays.from_texts(list(spelled_out(markers)))
+    return arrays.blanked(cells, arrays.to_mask(pc.is_in(cells, value_set=spellings)))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from lunecut.errors import InvalidInput
-from lunecut.features.spelling import folded as folded
+from lunecut.features.spelling import folded
 
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\u200b\ufeff]")
 

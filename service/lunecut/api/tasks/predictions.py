@@ -1,6 +1,7 @@
 """Predictions from a table file, or from a body too large for the event loop."""
 
 from typing import IO
+from urllib.parse import urlencode
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from lunecut.settings import Settings
 from lunecut.tables.reader import read_for_prediction
 from lunecut.tables.table import Unlabelled
 from lunecut.tables.writing import csv_chunks
+
+MAX_HEADER_BYTES = 2000  # nginx by default has 4 kB for all of a reply's headers
 
 
 def answer(
@@ -60,4 +63,8 @@ def _reply_with_csv(version: LoadedVersion, table: Unlabelled, raw: Floats, extr
     if extras.probabilities:
         names = (f"probability_{label}" for label in version.classes)
         columns |= zip(names, calibrator.probabilities(margins, steps).T, strict=True)
-    return Reply(b"".join(csv_chunks(table, columns)), b"text/csv; charset=utf-8")
+    unseen = urlencode(version.cells.unseen(raw)).encode()
+    if len(unseen) > MAX_HEADER_BYTES:
+        unseen = unseen[:MAX_HEADER_BYTES].rpartition(b"&")[0]
+    headers = ((b"lunecut-unseen", unseen),) if unseen else ()
+    return Reply(b"".join(csv_chunks(table, columns)), b"text/csv; charset=utf-8", headers)

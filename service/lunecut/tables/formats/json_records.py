@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lunecut.errors import InvalidInput
+from lunecut.features.spelling import folded
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected, Format
 from lunecut.tables.grid import NUMBER_BYTES, Grid, Request, cells_of, joined, text_of, trimmed
-from lunecut.tables.names import folded, quoted
+from lunecut.tables.names import quoted
 
 BATCH_BYTES = 2**20
 ODD_RECORDS = 0.1  # the share that may lack the label, or have a remark after it

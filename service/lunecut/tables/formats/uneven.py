@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from lunecut.errors import InvalidInput, LunecutError
+from lunecut.features.spelling import SPACES
 from lunecut.options.reading import ReadOptions
 from lunecut.records import Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
-from lunecut.tables.grid import SPACES, Grid, Request, any_filled
+from lunecut.tables.grid import Grid, Request, any_filled
 from lunecut.tables.layout import is_value
 
 _REMEDY = "Correct it, or set uneven_rows=skip to leave such rows out, or uneven_rows=fit to pad or cut them at the end"

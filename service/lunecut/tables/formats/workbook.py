@@ -9,11 +9,12 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lunecut.errors import InvalidInput
+from lunecut.features.spelling import folded
 from lunecut.tables.formats.sheet_sizes import CELL_BYTES, check_workbook
 from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of
 from lunecut.tables.interruptions import without_interruptions
 from lunecut.tables.layout import HEAD_CELLS, HEAD_ROWS, find_layout
-from lunecut.tables.names import folded, is_positional, match_columns, quoted, tidy
+from lunecut.tables.names import is_positional, match_columns, quoted, tidy
 
 BATCH_CELLS = 200_000
 
