@@ -18,6 +18,7 @@ from lunecut.store.database import Database, database_url
 from tests.postgres import free_port
 
 LUNECUT = str(Path(sys.executable).with_name("lunecut"))
+TINY = b"x,y\n1,a\n2,a\n8,b\n9,b\n"
 
 
 def eventually(condition, seconds=30):
@@ -37,15 +38,15 @@ def environment(database_url, **settings):
 
 
 class Process:
-    """A `lunecut` command, with settings given by their lower-case names."""
+    """A `lunecut` command, with settings given by their lower-case names. `wrapper` is a command that runs it."""
 
     shows_log = True  # at the end, which pytest hides unless the test failed
 
-    def __init__(self, database_url, *arguments, **settings):
+    def __init__(self, database_url, *arguments, wrapper=(), **settings):
         self.database_url = database_url
         self.output = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [LUNECUT, *arguments],
+            [*wrapper, LUNECUT, *arguments],
             env=environment(database_url, **settings),
             stdout=self.output,
             stderr=self.output,

@@ -50,3 +50,14 @@ def test_a_full_queue_refuses_new_jobs_but_not_retries(idle):
     assert idle.call("POST", path, {}, key) == queued[0]
     for job in queued:
         idle.call("POST", f"/jobs/{job['id']}/cancel")
+
+
+def test_deleting_a_model_cancels_its_trainings(idle, example_export):
+    idle.call("POST", "/models/doomed/import", example_export)
+    request = {"dataset_id": idle.upload()["id"]}
+    doomed, other = (idle.call("POST", f"/models/{name}/versions", request)["id"] for name in ("doomed", "other"))
+    idle.call("DELETE", "/models/doomed")
+    job = idle.call("GET", f"/jobs/{doomed}")
+    assert (job["status"], job["error"]) == ("cancelled", "The model was deleted.")
+    assert idle.call("POST", f"/jobs/{other}/cancel")["error"] is None
+    idle.refusal(404, "DELETE", "/models/doomed")

@@ -7,7 +7,7 @@ from sqlalchemy import update
 from lunecut.example import EXAMPLE_ROW
 from lunecut.store.registry import begin_change
 from lunecut.store.schema import AliasRow, VersionRow
-from tests.server import Server, eventually, open_database
+from tests.server import Server, eventually, new_name, open_database
 
 
 @pytest.fixture
@@ -73,6 +73,19 @@ def test_a_version_that_would_break_callers_needs_force(server, model, example_e
     for target in ({"version": 2}, {"version": 1, "canary": {"version": 2, "share": 0.1}}):
         assert new.strip('"') in server.refusal(409, "PUT", path, target)
     assert server.call("PUT", path, {"version": 2}, force=True)["version"] == 2
+
+
+def test_a_version_that_only_drops_a_feature_says_whom_it_would_break(server):
+    name, dataset_id = new_name(), server.upload(b"x,z,y\n1,5,a\n2,3,a\n8,4,b\n9,6,b\n")["id"]
+    path = f"/models/{name}/aliases/production"
+    for exclude in ([], ["z"]):
+        server.train(name, dataset_id, exclude=exclude)
+    detail = server.refusal(409, "PUT", path, {"version": 2})
+    assert "drops the feature 'z'" in detail and "by position" in detail and "name their features are not" in detail
+    server.call("PUT", path, {"version": 2}, force=True)
+    assert server.predict(name, [{"x": 1, "z": 5}])["version"] == 2
+    server.refusal(422, "POST", f"/models/{name}/predict", {"rows": [[1, 5]]})
+    assert "every caller" in server.refusal(409, "PUT", path, {"version": 1})
 
 
 def test_a_version_that_fails_to_load_leaves_the_old_one_serving(server, model, production):

@@ -1,21 +1,35 @@
 """Look into a worker's process tree."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
 from tests.server import eventually
 
 
+def job_processes(command):
+    """The children that do a command's work, and have none of their own."""
+    with suppress(psutil.Error):
+        family = psutil.Process(command.process.pid).children(recursive=True)
+        return [child for child in family if "spawn_main" in " ".join(child.cmdline()) and not child.children()]
+    return []
+
+
 def job_process(worker):
-    """The child that runs jobs."""
+    return eventually(lambda: job_processes(worker))[0]
 
-    def find():
-        with suppress(psutil.Error):
-            children = psutil.Process(worker.process.pid).children()
-            return next((child for child in children if "spawn_main" in " ".join(child.cmdline())), None)
 
-    return eventually(find)
+@contextmanager
+def suspended(*processes):
+    assert processes
+    for process in processes:
+        process.suspend()
+    try:
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def has_exited(process):

@@ -46,6 +46,20 @@ def test_each_key_may_do_only_its_part(closed):
     assert predicting < allowed(closed, "admin-two")
 
 
+def test_a_predict_key_reads_nothing_that_was_learned_from_rows(closed):
+    limited, path = {"Authorization": "Bearer predict-one"}, "/models/example/versions/1"
+    whole, seen = closed.call("GET", path), closed.call("GET", path, headers=limited)
+    features = [{key: feature[key] for key in ("name", "kind", "date_format")} for feature in whole["features"]]
+    shown = {key: whole[key] for key in ("model", "version", "created_at", "aliases", "classes")}
+    assert seen == shown | {"features": features}
+
+    cells = [*whole["features"][-1]["categories"][1:], str(whole["features"][1]["high"])]
+    names = {"name": "example", "alias": "production", "version": 1}
+    readable = [path.format_map(names) for method, path in allowed(closed, "predict-one") if method == "GET"]
+    replies = "".join(closed.http.get(path, headers=limited).text for path in readable)
+    assert len(cells) > 1 and not any(f'"{cell}"' in replies or f":{cell}," in replies for cell in cells)
+
+
 def test_the_log_is_json_with_request_ids_and_no_keys(closed):
     reply = closed.send("GET", "/datasets/admin-one", headers={"X-Request-ID": "mine-1"})
     assert reply.headers["x-request-id"] == "mine-1"

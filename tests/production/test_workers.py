@@ -1,18 +1,24 @@
 """Workers that die, and jobs that must be stopped."""
 
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 import psutil
 import pytest
+from sqlalchemy import update
 
 from lunecut.example import EXAMPLE_ROW
-from tests.production.processes import has_exited, is_idle, job_process
-from tests.server import Process, Server, eventually, new_name, open_database
+from lunecut.store.schema import DatasetRow, JobRow
+from tests.production.processes import has_exited, is_idle, job_process, job_processes
+from tests.server import TINY, Process, Server, eventually, new_name, open_database
 
 IMPATIENT = {"worker_silence_seconds": 3, "job_attempts": 2}
+HASTY_WORKER = (
+    "from lunecut import cli; from lunecut.jobs import worker; worker.SMALL_JOB_SECONDS = 0; cli.app(['worker'])"
+)
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +96,36 @@ def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endles
     assert job["status"] == "failed" and "LUNECUT_JOB_SECONDS" in job["error"]
 
 
+def test_a_worker_passes_over_newer_jobs_and_lets_small_ones_pass_a_large_one(api, endless):
+    name, newer_id = new_name(), api.upload(TINY)["id"]
+    small = {"dataset_id": api.upload(TINY)["id"]}
+    newer = [
+        api.call("POST", f"/models/{name}/versions", body)["id"] for body in (small, small, {"dataset_id": newer_id})
+    ]
+    with open_database(api.database_url) as database, database.writing() as session:  # as a later release would
+        for job_id, option in zip(newer, ({"novelty": 1}, {"strategy": "novel"}), strict=False):
+            session.execute(update(JobRow).filter_by(id=job_id).values(options=small | option))
+        row = session.get(DatasetRow, newer_id)
+        row.description = row.description | {"novelty": 1}
+    large, misjudged = (api.call("POST", f"/models/{name}/versions", endless)["id"] for _ in range(2))
+    with open_database(api.database_url) as database, database.writing() as session:
+        session.get(JobRow, misjudged).is_small = True
+    with ready_worker(api, wrapper=[sys.executable, "-c", HASTY_WORKER]) as worker:
+        wait_for(api, f"/jobs/{misjudged}", status="running")
+        assert api.train(new_name(), **small) == 1
+        wait_for(api, f"/jobs/{large}", status="running", attempts=1)
+        wait_for(api, f"/jobs/{misjudged}", status="queued", attempts=0)
+        waiting = [api.call("GET", f"/jobs/{job_id}") for job_id in newer]
+        assert {(job["status"], job["attempts"]) for job in waiting} == {("queued", 0)}
+
+        api.call("DELETE", f"/models/{name}")
+        assert [job["status"] for job in api.items("/jobs") if job["model"] == name] == ["cancelled"] * 5
+        eventually(lambda: all(map(is_idle, job_processes(worker))))
+        assert worker.log.count("Leaving a job to a newer worker") == 3 and '"ERROR"' not in worker.log
+    api.refusal(404, "GET", f"/models/{name}")
+    api.call("DELETE", f"/datasets/{newer_id}")
+
+
 def test_a_job_whose_result_the_database_refuses_fails_in_the_end(postgres_url):
     full_disk = """
         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
@@ -104,7 +140,7 @@ def test_a_job_whose_result_the_database_refuses_fails_in_the_end(postgres_url):
 
 
 def test_twenty_trainings_at_once_get_twenty_numbers(api):
-    name, request = new_name(), {"dataset_id": api.upload(b"x,y\n1,a\n2,a\n8,b\n9,b\n")["id"]}
+    name, request = new_name(), {"dataset_id": api.upload(TINY)["id"]}
 
     def train(number):
         key = {"Idempotency-Key": f"{name}-{number % 20}"}  # four are sent twice

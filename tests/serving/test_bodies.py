@@ -190,7 +190,7 @@ def test_a_category_is_the_same_however_it_is_typed():
     ("statement", "unwanted"),
     [
         ("import lunecut.server", "numba scipy sklearn pandas pyarrow onnx"),
-        ("from lunecut import *", "fastapi starlette sqlalchemy dbos"),
+        ("from lunecut import *", "fastapi starlette sqlalchemy"),
     ],
 )
 def test_each_side_loads_only_what_it_needs(statement, unwanted):

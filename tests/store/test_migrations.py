@@ -1,14 +1,29 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
+from lunecut.api.tasks.datasets import upload
 from lunecut.errors import Conflict
-from lunecut.store.migrate import VERSION_TABLE, migrate
+from lunecut.settings import Settings
+from lunecut.store.database import shared_database
+from lunecut.store.migrate import VERSION_TABLE, alembic_config, migrate
 from lunecut.store.schema import Base
-from tests.server import Process, open_database
+from tests.server import TINY, Process, Server, open_database
+
+FIRST_OPTIONS = json.loads("""{
+    "selection": "coverage", "objective": "distance", "maximize_margin": false, "l1": 5.0, "max_weight": null,
+    "basis": "linear", "target_accuracy": 1.0, "work_limit": 200, "strategy": "auto", "edit": "auto",
+    "class_weight": null, "max_steps": null, "random_state": 0, "exclude": [], "validation_dataset_id": null
+}""")
+FIRST_JOB = """
+    INSERT INTO jobs (id, kind, dataset_id, model, options, status, progress, attempts, created_at)
+    VALUES (:status, 'train', :dataset, 'm', :options, :status, 0, :attempts, CURRENT_TIMESTAMP)
+"""
 
 
 def test_migrations_and_models_agree(new_database):
@@ -32,6 +47,31 @@ def test_replicas_that_start_together_migrate_once(new_database):
         assert set(pool.map(start, range(3))) == {(0, "The database is up to date.\n")}
     with open_database(url) as database, database.reading() as session:
         assert session.scalar(text("SELECT count(*) FROM registry")) == 1
+
+
+def test_jobs_that_the_first_release_left_behind_finish(new_database):
+    """It stored every option, even one that had no effect, and used Alembic's own table."""
+    url, config = new_database(), alembic_config()
+    settings = Settings(database_url=url)
+    with open_database(url) as database:
+        with database.writing() as session:
+            config.attributes["connection"] = session.connection()
+            command.upgrade(config, "0001")
+            session.execute(text(f"CREATE TABLE alembic_version AS SELECT * FROM {VERSION_TABLE}"))
+            session.execute(text(f"DROP TABLE {VERSION_TABLE}"))
+        dataset_id = upload(settings, [], b"", None, TINY).id
+        shared_database(settings).close()
+        options = json.dumps(FIRST_OPTIONS | {"dataset_id": dataset_id})
+        with database.writing() as session:
+            for status, attempts in (("queued", 0), ("running", 3)):
+                values = {"status": status, "attempts": attempts, "dataset": dataset_id, "options": options}
+                session.execute(text(FIRST_JOB), values)
+                session.execute(text("INSERT INTO job_inputs VALUES (:status, :dataset)"), values)
+        with Server(url) as server:
+            jobs = [server.call("GET", f"/jobs/{job_id}", wait=300) for job_id in ("queued", "running")]
+            assert sorted(job["result"]["version"] for job in jobs) == [1, 2]
+            assert server.call("GET", "/models/m/versions/1")["options"]["l1"] == 5
+        assert database.read(lambda session: session.scalar(text("SELECT * FROM alembic_version"))) != "0001"
 
 
 def test_a_newer_database_is_refused(new_database):

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from starlette.types import Receive
 
 from lunecut.api.bodies import receive_body
+from lunecut.api.downloads import while_connected
 from lunecut.api.service import Service
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.options.reading import ReadOptions
@@ -69,13 +70,13 @@ async def predict(service: Service, call: Call, query: bytes, headers: dict[byte
     body = await receive_body(receive, headers, INLINE_BYTES, limit, "LUNECUT_MAX_UPLOAD_BYTES")
     if not isinstance(body, bytes):
         with body:
-            return await _delegate(service, version, call, wishes, headers, body)
+            return await while_connected(receive, _delegate(service, version, call, wishes, headers, body))
     try:
         if reply := answer_in_memory(version, call, wishes, headers, body):
             return reply
     except TooMuchWork:
         pass
-    return await _delegate(service, version, call, wishes, headers, body)
+    return await while_connected(receive, _delegate(service, version, call, wishes, headers, body))
 
 
 def answer_in_memory(

@@ -35,7 +35,7 @@ def check_training(request: TrainRequest, dataset: Dataset, validation: Dataset 
     request.refuse_unused(request.strategy)
     names = dataset.names()
     excluded = {_column("exclude", name, names) for name in dict.fromkeys(request.exclude)}
-    kinds = {each.name: each.kind for each in dataset.columns if each.kind != "ignored" and each.name not in excluded}
+    kinds = {each.name: each.kind for each in dataset.columns if not each.reason and each.name not in excluded}
     if not kinds:
         raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
     if isinstance(request.class_weight, dict):

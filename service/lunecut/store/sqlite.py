@@ -15,7 +15,14 @@ from lunecut.store.faults import FULL, DiskFull
 
 OLDEST_VERSION = (3, 35)  # the first with RETURNING
 PAGE_BYTES = 2**14
-PRAGMAS = (f"page_size={PAGE_BYTES}", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
+LOG_PAGES = 64  # the log is copied to the file at 1 MB, since until then its rows need room twice
+PRAGMAS = (
+    f"page_size={PAGE_BYTES}",
+    "journal_mode=WAL",
+    f"wal_autocheckpoint={LOG_PAGES}",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+)
 INCREMENTAL = 2  # the value of auto_vacuum with which the file can shrink a piece at a time
 LOCK_SECONDS = 30  # longer than the largest upload writes, and shorter than a load balancer waits
 CACHE_BYTES = 2**21  # SQLite's default: this much of a transaction may not be in the log yet
