@@ -108,11 +108,13 @@ def read(page, service, table):
 
     page.get_by_label("Label column").select_option(LABEL)
     page.get_by_label("Kind of batch").select_option("ignored")
+    page.get_by_label("Time column").select_option(label=UP)
     button(page, "Apply changes").click()
     expect(page.get_by_role("region", name="Classes")).to_contain_text(NO)
     expect_only_text(page)
     [upload] = service.items("/datasets")
-    assert upload["label"] == LABEL
+    assert (upload["label"], upload["roles"]) == (LABEL, {"id": None, "group": None, "time": UP})
+    expect(page.get_by_role("cell", name=f"{UP} time", exact=True)).to_be_visible()
     assert [column["kind"] for column in upload["columns"]] == ["categorical", "ignored", "numeric", "numeric"]
     return upload
 
@@ -172,6 +174,9 @@ def train_and_look(page, service):
     expect(page.get_by_text(f"Step 1 claims {version['steps'][1]['rows']} of")).to_be_visible()
     shown = page.locator(".confusion tbody td").all_text_contents()
     assert list(map(int, shown)) == np.ravel(version["metrics"]["confusion"]["counts"]).tolist()
+    expect(page.get_by_text(f"They are the latest by {UP}.")).to_be_visible()
+    interval = version["metrics"]["intervals"]["log_loss"]
+    expect(page.locator(".stats").last).to_contain_text(f"{interval['low']:.3f} to {interval['high']:.3f}")
     expect(page.get_by_role("region", name="Lineage")).to_contain_text("one by one")
     with page.expect_download() as download:
         page.get_by_role("button", name="SQL").click()
@@ -193,7 +198,7 @@ def release(page, service, upload):
     follow(page, "Compare versions")
     expect(page.get_by_role("region", name="Differences")).to_contain_text(GRADE)
     button(page, "Set canary").click()
-    expect(page.get_by_role("alert")).to_contain_text("would break callers")
+    expect(page.get_by_role("alert")).to_contain_text("Add force=true to go ahead")
     button(page, "Do it anyway").click()
     expect_traffic("Version 1 · 90%", "Version 2 · 10%")
     button(page, "Promote").click()

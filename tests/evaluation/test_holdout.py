@@ -83,7 +83,9 @@ def test_customers_who_stay_throughout_are_shared_between_past_and_future():
 def test_copies_are_found_in_a_table_with_other_codes_and_columns():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=100), "city": rng.choice(["a", "b", "c", None], 100)})
-    later = pd.concat([frame[:49:-1], frame[:10].assign(city="new")]).assign(extra=1)[["extra", "city", "x"]]
+    later = pd.concat([frame[:49:-1].assign(city=frame.city.str.upper()), frame[:10].assign(city="new")]).assign(
+        extra=1
+    )[["extra", "city", "x"]]
     assert seen_in(as_columns(frame[:80]), as_columns(later)).tolist() == [False] * 20 + [True] * 30 + [False] * 10
 
 

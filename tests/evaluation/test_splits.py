@@ -4,7 +4,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lunecut.evaluation.splits import folds, units
-from lunecut.features.columns import Categories, Columns
+from lunecut.features.columns import Categories, Columns, Texts
 
 
 def numbers(matrix):
@@ -64,6 +64,11 @@ def test_rows_that_are_alike_by_chance_are_free():
     ):
         assert units(columns, None).tolist() == list(range(len(columns)))
     assert same_sets(units(categories(small), np.arange(300) // 3), np.arange(300) // 3)
+
+
+def test_a_repeated_message_is_a_copy():
+    codes = np.arange(80).repeat(5)
+    assert same_sets(units(Columns({"x": Texts(codes, [f"text {code}" for code in range(80)])}), None), codes)
 
 
 def test_a_few_copies_among_single_rows_are_tied():

@@ -123,7 +123,7 @@ def test_categories():
         ("account", [2**60 + number for number in SCATTERED], "identifier"),
         ("who", [f"u-{number}" for number in SCATTERED], "identifier"),
         ("Ticket", [*SCATTERED, "A/5 21171"], "identifier"),
-        ("review", [f"It broke after {number} days of use" for number in SCATTERED], "free text"),
+        ("review", [f"It broke after {number} days of use" for number in SCATTERED], "text"),
         ("population", SCATTERED, "numeric"),
         ("area", sorted(SCATTERED), "numeric"),
         ("amount_paid", SCATTERED, "numeric"),

@@ -53,6 +53,7 @@ def test_a_repeated_subject_is_the_group_and_no_feature(name, cells):
         ("employee_id", ROWS % 9, "categorical"),
         ("customer_id", ROWS % 3, "categorical"),
         ("subject", np.array(["maths", "art", "music", "law", "latin", "physics"])[ROWS % 6], "categorical"),
+        ("subject", [f"Question about {chr(97 + row % 26)}" for row in ROWS], "categorical"),
         ("household", ROWS % 7 + 1, "numeric"),
         ("account", ROWS * 7 % 550, "numeric"),
         ("customers", SUBJECTS, "numeric"),

@@ -12,7 +12,7 @@ from lunecut.editing.edit import edit_labels
 from lunecut.editing.report import NO_NEIGHBOR, NO_SUGGESTION
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import category_text
-from lunecut.features.frames import as_columns, as_labels
+from lunecut.features.frames import as_columns, as_groups, as_labels
 from lunecut.options.editing import Decision, EditOptions
 from lunecut.records import Integers
 
@@ -56,8 +56,11 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         self.decisions = decisions
         self.keep_classes = keep_classes
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Judge the labels. `X` is an array, any frame or a database's rows, and may hold text and missing values."""
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """Judge the labels. `X` is an array, any frame or a database's rows, and may hold text and missing values.
+
+        `groups` gives each row a key, such as its customer. No split inside editing parts the rows of one key.
+        """
         decisions = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
         options = EditOptions.checked(self.get_params() | {"decisions": decisions})
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
@@ -65,17 +68,18 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         columns = as_columns(X.toarray() if issparse(X) else X)
         self.classes_, codes = as_labels(y)
         self._codes = codes.ravel()
-        self.findings_ = edit_labels(columns, self._codes, [category_text(label) for label in self.classes_], options)
+        classes = [category_text(label) for label in self.classes_]
+        self.findings_ = edit_labels(columns, self._codes, classes, options, groups=as_groups(groups, len(columns)))
         self.report_ = self.findings_.summary
         self.sample_indices_ = self.findings_.kept
         self.flagged_indices_ = self.findings_.rows
         self.n_features_in_ = len(columns.by_name)
         return self
 
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any, *, groups: Any = None) -> tuple[Any, Any]:
         """The edited rows and labels, in the order and the types in which they came."""
         X = list(X) if isinstance(X, Iterator) else X  # a cursor can be read only once
-        self.fit(X, y)
+        self.fit(X, y, groups=groups)
         kept, labels = self.sample_indices_, self.findings_.labels
         # A new label is copied from a row that already has it, so that its type is exactly the caller's.
         examples = np.unique(self._codes, return_index=True)[1]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.evaluation.splits import folds, units
-from lunecut.features.columns import Categories, Column, Columns
+from lunecut.features.columns import Categories, Column, Columns, Texts
+from lunecut.features.spelling import match_labels
 from lunecut.records import Floats, Integers, Mask
 
 FOLDS = 5
@@ -79,6 +80,7 @@ def _split(codes: Integers, units: Integers, train: Mask, held: Mask, times: Flo
 def _stacked(first: Column, second: Column) -> Column:
     if not isinstance(first, Categories) or not isinstance(second, Categories):
         return np.append(first, second)  # type: ignore[arg-type]
+    second = second if isinstance(first, Texts) else match_labels(second, first.values)
     places = {value: place for place, value in enumerate(first.values)}
     moved = np.array([*(places.setdefault(value, len(places)) for value in second.values), -1])
     return type(first)(np.append(first.codes, moved[second.codes]), list(places))

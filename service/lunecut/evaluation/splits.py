@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.features.columns import Categories, Column, Columns
+from lunecut.features.columns import Categories, Column, Columns, Texts
 from lunecut.records import Integers
 
 # A join or a second export repeats a row a few times. A row seen this often may be a kind of row, such as an idle
@@ -106,6 +106,8 @@ def _alike_by_chance(columns: Columns, distinct: Integers) -> bool:
     ]
     if not measurements and rows >= MANY_REPEATS * len(distinct):
         return True
+    if any(isinstance(column, Texts) for column in columns.by_name.values()):
+        return False  # nobody writes the same message by chance
     if measurements and sum(count > 1 for count in counts.values()) == 1:
         # Shuffling a lone measurement tells nothing. It repeats by chance if it fills its grid, as ages do.
         gaps = np.diff(np.unique(measurements[0]))

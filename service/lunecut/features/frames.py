@@ -71,6 +71,17 @@ def as_labels(labels: Any) -> tuple[NDArray[Any], Integers]:
     return np.unique(values, return_inverse=True)
 
 
+def as_groups(groups: Any, rows: int) -> Integers | None:
+    """Each row's group as a number, from keys of any type. A missing key is -1, a row that stands alone."""
+    if groups is None:
+        return None
+    if isinstance(groups, str) or np.shape(groups) != (rows,):
+        raise InvalidInput(f"groups has the shape {np.shape(groups)}. Give one group for each of the {rows} rows.")
+    column, _ = _typed("groups", _from_sequence(groups)._replace(categorical=True))
+    assert isinstance(column, Categories)
+    return column.codes
+
+
 def _typed(name: str, cells: Cells) -> tuple[Column, Notation]:
     values, codes, categorical = cells
     if not categorical and (notation := _quantity_notation(values)) is not None:

@@ -50,7 +50,7 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
     if score is None:
         scored_on = "held_out" if descent.origin_id else "held_out_edited"
         score = _score_held_out(fitted.model, upload, descent.replay if descent.origin_id else [], request, progress)
-    metrics = score.metrics if score else None
+    metrics, scoring = score or (None, None)
 
     lineage = Lineage(
         dataset_id=dataset.id,
@@ -69,6 +69,7 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
         lineage=lineage,
         metrics=metrics,
         scored_on=scored_on if metrics else None,
+        scoring=scoring,
         notes=fitted.notes,
         warnings=_warnings(dataset, columns, metrics, scored_on, seen),
         reading=table.description,

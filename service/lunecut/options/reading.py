@@ -1,6 +1,7 @@
 """How to read a table file. Whatever is left unset is told from the content."""
 
 import codecs
+from collections import Counter
 from contextlib import suppress
 from typing import Annotated, Literal, Self
 
@@ -42,6 +43,8 @@ class ReadOptions(Record):
     """Columns to read as numbers or dates. Other text in them counts as missing."""
     categorical: list[Text] = []
     """Columns to read as categories."""
+    text: list[Text] = []
+    """Columns to read as free text, such as messages and titles."""
     ignored: list[Text] = []
     """Columns to keep in downloads but not to learn from."""
     missing: list[Text] = []
@@ -84,7 +87,9 @@ class ReadOptions(Record):
 
     @model_validator(mode="after")
     def _one_kind_each(self) -> Self:
-        numeric, categorical, ignored = set(self.numeric), set(self.categorical), set(self.ignored)
-        if twice := numeric & categorical | numeric & ignored | categorical & ignored:
+        kinds = Counter(
+            name for kind in (self.numeric, self.categorical, self.text, self.ignored) for name in set(kind)
+        )
+        if twice := [name for name, count in kinds.items() if count > 1]:
             raise ValueError(f"Column {min(twice)!r} is given two kinds. Keep one")
         return self

@@ -12,12 +12,14 @@ from lunecut.store.datasets import get_dataset, read_parts, require_kinds
 from lunecut.tables.categories import retyped_words
 from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import from_parts
+from lunecut.tables.roles import with_roles
 from lunecut.tables.table import Table
 
 
 def load_table(session: Session, dataset_id: str) -> Table:
     description = get_dataset(session, dataset_id).part(TableDescription)
-    return from_parts(description, (data for _, data in read_parts(session, dataset_id)))
+    table = from_parts(description, (data for _, data in read_parts(session, dataset_id)))
+    return table if description.roles else with_roles(table, {})
 
 
 def require_like(table: Table, features: list[Feature]) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import delete, exists, select, tuple_
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, InvalidInput, NotFound
-from lunecut.evaluation.metrics import Metrics
+from lunecut.evaluation.metrics import Metrics, Scoring
 from lunecut.features.schema import Feature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.loading import parse_model
@@ -46,6 +46,7 @@ class Provenance(Record):
     scored_on: ScoredOn | None = None
     """`held_out`: rows of the original upload, with their original labels. `validation`: the validation dataset.
     `held_out_edited`: rows of the edited dataset, because the upload was deleted; this flatters."""
+    scoring: Scoring | None = None
     notes: list[str] = []
     warnings: list[str] = []
     imported: bool = False

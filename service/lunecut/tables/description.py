@@ -8,7 +8,7 @@ from lunecut.options.reading import ReadOptions
 from lunecut.records import Record
 from lunecut.tables.names import match_columns
 
-Kind: TypeAlias = Literal["numeric", "categorical", "ignored"]
+Kind: TypeAlias = Literal["numeric", "categorical", "text", "ignored"]
 Format: TypeAlias = Literal["delimited", "workbook", "parquet", "arff", "json", "jsonl"]
 
 

@@ -1,7 +1,6 @@
-"""Columns that tell rows apart without describing them: row numbers, identifiers and free text."""
+"""Columns that tell rows apart without describing them: row numbers and identifiers."""
 
 import re
-from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
 
@@ -12,7 +11,7 @@ from lunecut.records import Floats
 from lunecut.tables.grid import EXACT_INTEGERS
 from lunecut.tables.names import is_positional
 
-ROW_NUMBER, IDENTIFIER, FREE_TEXT, EMPTY = "row number", "identifier", "free text", "no values"
+ROW_NUMBER, IDENTIFIER, EMPTY = "row number", "identifier", "no values"
 GROUP, ON_REQUEST = "group", "ignored on request"
 ENOUGH_ROWS = 20  # in fewer, values can all differ, or count up, by chance
 
@@ -120,21 +119,15 @@ def named_identifier(name: str, distinct: int, rows: int) -> bool:
     return named is Naming.SERIAL and (distinct == rows > 3 or (distinct > 50 and distinct > 0.6 * rows))
 
 
-def text_reason(name: str, column: Categories) -> str | None:
-    """Why a column of text is no feature, if it is none."""
+def is_text_identifier(name: str, column: Categories) -> bool:
+    """For a column that is no free text."""
     count, rows, given = len(column.values), len(column), int(np.count_nonzero(column.codes >= 0))
-    sample = column.values[:: max(1, count // 200)]
-    if count >= 5 and count > given / 2 and distinct_text_reason(sample) == FREE_TEXT:
-        return FREE_TEXT
     if given > 1 and named_identifier(name, count, given):
-        return IDENTIFIER
-    if count >= ENOUGH_ROWS and (count > 0.7 * rows or (count > 0.95 * given and count > 50)):
-        return IDENTIFIER
-    return None
-
-
-def distinct_text_reason(sample: Sequence[str]) -> str:
-    return FREE_TEXT if sum(text.count(" ") for text in sample) >= 3.5 * len(sample) else IDENTIFIER
+        return True
+    sample = column.values[:: max(1, count // 200)]
+    if count >= 5 and count > given / 2 and sum(text.count(" ") for text in sample) >= 3.5 * len(sample):
+        return True  # addresses and full names
+    return count >= ENOUGH_ROWS and (count > 0.7 * rows or (count > 0.95 * given and count > 50))
 
 
 def _counts_up(numbers: Floats) -> bool:

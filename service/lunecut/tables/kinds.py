@@ -1,4 +1,4 @@
-"""A grid's column becomes numbers, dates, categories or ignored text."""
+"""A grid's column becomes numbers, dates, categories, free text or ignored cells."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories, Column
+from lunecut.features.columns import Categories, Column, Texts
+from lunecut.features.free_text import is_free_text
 from lunecut.features.meaning import DateMeaning, meaning_of
 from lunecut.features.schema import Feature
 from lunecut.features.spelling import MISSING_ANYWHERE
@@ -73,6 +74,8 @@ class ColumnReader:
         cells = self.grid.columns[index]
         if kind == "ignored":
             return self._ignored(index, known.reason if known and known.reason else identifiers.ON_REQUEST)
+        if kind == "text":
+            return self._typed(index, "text", self._texts(index))
         if kind == "categorical":
             verbatim = asked or (known.verbatim if known else index in self.grid.categorical)
             return self._categorical(index, self._categories(index, verbatim), verbatim)
@@ -132,13 +135,24 @@ class ColumnReader:
         # So many values that all differ settle it, without the work of telling all the others apart.
         head = cells[:MANY_VALUES]
         if len(cells) > MANY_VALUES and len(head[:100].unique()) == 100 and len(head.unique()) == MANY_VALUES:
-            return self._ignored(index, identifiers.distinct_text_reason(trimmed(head[:200]).drop_null().to_pylist()))
+            sample = trimmed(arrays.sample(head, 200)).drop_null().to_pylist()
+            if not is_free_text(name, sample, len(sample)):
+                return self._ignored(index, identifiers.IDENTIFIER)
+            return self._typed(index, "text", self._texts(index))
         column = self._categories(index, verbatim)
         if not column.values:
             return self._ignored(index, identifiers.EMPTY)
-        if reason := identifiers.text_reason(name, column):
-            return self._ignored(index, reason)
+        if not verbatim and is_free_text(name, column.values, len(column) - count_missing(column)):
+            return self._typed(index, "text", self._texts(index))
+        if identifiers.is_text_identifier(name, column):
+            return self._ignored(index, identifiers.IDENTIFIER)
         return self._categorical(index, column, verbatim)
+
+    def _texts(self, index: int) -> Texts:
+        """As written, so `NA` is a word. Only a blank cell or one of the user's markers is missing."""
+        codes, distinct = arrays.encoded(self.text_of(index))
+        column = arrays.renamed(codes, [None if text in self.markers else text for text in distinct.to_pylist()])
+        return Texts(column.codes, column.values)
 
     def _categories(self, index: int, verbatim: bool) -> Categories:
         return read_categories(self.grid.columns[index], self.markers if verbatim else self.markers | MISSING_ANYWHERE)

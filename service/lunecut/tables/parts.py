@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from lunecut.features.columns import Categories
+from lunecut.features.columns import Categories, Texts
 from lunecut.records import Floats
 from lunecut.tables import arrays
 from lunecut.tables.description import TableDescription
@@ -28,10 +28,7 @@ class Part(NamedTuple):
 
 
 def to_parts(table: Table) -> Iterator[Part]:
-    size = sum(
-        8 * len(table) if isinstance(column, np.ndarray | Categories) else 8 * len(table) + column.nbytes
-        for column in table.cells.values()
-    )
+    size = sum(8 * len(table) + _text_bytes(column) for column in table.cells.values())
     step = max(1, PART_BYTES * len(table) // max(size, 1))
     slicers = [_slicer(column) for column in table.cells.values()]
     names = [str(index) for index in range(len(slicers))]
@@ -61,8 +58,15 @@ def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
             cells[name] = arrays.whole(pa.chunked_array(chunks, pa.string()))
         else:
             coded = arrays.whole(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
-            cells[name] = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
+            column = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
+            cells[name] = Texts(column.codes, column.values) if kinds.get(name) == "text" else column
     return Table(description, cells)
+
+
+def _text_bytes(column: Stored) -> int:
+    if isinstance(column, Texts):
+        return int(np.fromiter(map(len, column.values), np.int64) @ arrays.counts_of(column))
+    return 0 if isinstance(column, np.ndarray | Categories) else int(column.nbytes)
 
 
 def _slicer(column: Stored) -> Callable[[slice], arrays.Cells]:

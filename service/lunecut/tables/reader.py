@@ -19,7 +19,7 @@ from lunecut.tables.names import find_column, match_columns, quoted
 from lunecut.tables.roles import chosen_roles, implied_kinds, with_roles
 from lunecut.tables.table import Stored, Table, Unlabelled, count_classes
 
-KINDS: tuple[Kind, ...] = ("numeric", "categorical", "ignored")
+KINDS: tuple[Kind, ...] = ("numeric", "categorical", "text", "ignored")
 
 
 def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: TableDescription | None = None) -> Table:
@@ -71,8 +71,8 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         options=_with_form(options, like),
     )
     table = with_roles(Table(description, cells), roles, cells.keys() - kinds.keys(), like)
-    features = {column.name: cells[column.name] for column in table.description.columns if not column.reason}
-    warnings = find_leaks(features, labels) + reader.warnings
+    judged = (column.name for column in table.description.columns if not column.reason and column.kind != "text")
+    warnings = find_leaks({name: cells[name] for name in judged}, labels) + reader.warnings
     return Table(table.description.model_copy(update={"warnings": warnings}), table.cells)
 
 
@@ -109,10 +109,10 @@ def read_for_prediction(
 
 
 def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDescription | None) -> bool:
-    """Ignored columns do, and so may any that the model has never seen."""
+    """Ignored columns and free text do, and so may any that the model has never seen."""
     if known is None:
         return like is None or name != like.label
-    if known.reason:
+    if known.reason or known.kind == "text":
         return known.reason != identifiers.EMPTY
     return identifiers.may_name_identifier(name)
 

@@ -38,6 +38,7 @@ _ID = "id|uid|uuid|guid|identifier|no|nr|nbr|num|number|nummer|key|ref|hash"
 _NAMES_ANY_SUBJECT = re.compile(rf"({_SUBJECT}|{_POSSIBLE_SUBJECT})({_ID}|code)|id({_SUBJECT}|{_POSSIBLE_SUBJECT})")
 _NAMES_SUBJECT = re.compile(rf"({_SUBJECT})({_ID})|id({_SUBJECT})|id|uid|pid|mrn")
 _MAY_NAME_SUBJECT = re.compile(rf"({_SUBJECT})(name|email)?|email")
+_TOPICS = {"subject", "account"}  # in words, these are a message's subject and a ledger's account
 # Personal data, and places in a file, are no names to log a row by.
 _NO_ID = {"name", "email", "phone", "mobile", "ssn", "card", "passport", "national", "tax", "row", "rows", "rowindex"}
 _NO_ID |= {"index", "idx", "rownames", "rowname", "unnamed", "obs", "instant"}
@@ -69,7 +70,9 @@ def chosen_roles(names: list[str], label: str, given: ReadOptions, like: TableDe
                 raise InvalidInput(f"Column {quoted(label)} is the label, so it cannot be the {role}. Set label=.")
         elif like and like.roles:
             earlier = getattr(like.roles, role)
-            is_dropped = role == "time" and match_columns([*given.categorical, *given.ignored], [earlier or ""])
+            is_dropped = role == "time" and match_columns(
+                [*given.categorical, *given.text, *given.ignored], [earlier or ""]
+            )
             chosen[role] = earlier if earlier in names and earlier != label and not is_dropped else ""
     if (time := chosen.get("time")) and time in (chosen.get("id"), chosen.get("group")):
         raise InvalidInput(f"Column {quoted(time)} is the time, so it cannot be the id or the group. Choose another.")
@@ -110,7 +113,7 @@ def with_roles(
     roles = Roles(id=row_id or None, group=chosen.get("group", next(iter(subjects), None)) or None, time=time or None)
     reasons = {roles.id: IDENTIFIER} | dict.fromkeys([*subjects, roles.group], GROUP)
     options = description.options
-    given_a_kind = match_columns([*options.numeric, *options.categorical], list(cells)).values()
+    given_a_kind = match_columns([*options.numeric, *options.categorical, *options.text], list(cells)).values()
     columns = []
     for column in description.columns:
         if column.name in reasons and column.name not in given_a_kind:
@@ -159,7 +162,9 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
         is_sure = _NAMES_SUBJECT.fullmatch(joined) and not re.search(r"\d", column.name)
         is_bare = _MAY_NAME_SUBJECT.fullmatch(joined)
         is_named = is_sure or is_bare or any(map(_NAMES_ANY_SUBJECT.fullmatch, endings))
-        if not is_named or column.date_format or not _may_be_codes(table.cells[column.name]):
+        if not is_named or column.kind == "text" or column.date_format or not _may_be_codes(table.cells[column.name]):
+            continue
+        if joined in _TOPICS and not arrays.matches(_keys(table, column.name)[1], r"\d").all():
             continue
         tally = _tally(table, column.name)
         if is_sure and tally.distinct >= FEWEST_GROUPS:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories, category_text
-from lunecut.features.frames import as_columns, as_labels, has_names, read_rows
+from lunecut.features.frames import as_columns, as_groups, as_labels, has_names, read_rows
 from lunecut.features.meaning import meaning_of
 from lunecut.features.spelling import match_labels
 from lunecut.model.walk import Walker
@@ -67,13 +67,15 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.work_limit = work_limit
         self.max_weight = max_weight
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """`groups` gives each row a key, such as its customer. No split inside training parts the rows of one key."""
         options = self._options()
         columns = as_columns(X := self._checked(X, reset=True))
         if has_names(X) and not hasattr(X, "iloc"):
             self.feature_names_in_, self.n_features_in_ = np.array([*columns.by_name], object), len(columns.by_name)
         self.classes_, codes = _labels(y)
-        fitted = fit_list(columns, codes, [category_text(label) for label in self.classes_], options)
+        classes = [category_text(label) for label in self.classes_]
+        fitted = fit_list(columns, codes, classes, options, groups=as_groups(groups, len(columns)))
         self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
         self._meanings = [meaning_of(feature) for feature in fitted.model.features]

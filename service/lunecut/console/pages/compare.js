@@ -9,7 +9,7 @@ import { attempt, notices, outlet } from "../parts/feedback.js";
 import { field, select } from "../parts/fields.js";
 import { badge, card, heading, muted, table } from "../parts/layout.js";
 import { releaseCard, versionChoices } from "../parts/release.js";
-import { FIGURES, ruleText, versionPath } from "../parts/versions.js";
+import { FIGURES, intervalText, ruleText, versionPath } from "../parts/versions.js";
 
 const title = ({ version }) => `Version ${version}`;
 
@@ -66,7 +66,10 @@ function scoresCard(pair, datasets) {
     };
     const sides = pair.map((version, side) => [
       title(version),
-      ([key, , format]) => format(both[side]?.[key]),
+      ([key, , format]) => [
+        format(both[side]?.[key]),
+        h("div", { title: "95% interval" }, h("small", { class: "muted" }, intervalText(both[side], key, format))),
+      ],
       "number",
     ]);
     const rows = [...new Set(both.map((metrics) => (metrics ? count(metrics.rows) : "no")))].join(" and ");

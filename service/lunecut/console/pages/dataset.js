@@ -1,4 +1,4 @@
-// How a file was read, with its label and its columns' kinds open to correction.
+// How a file was read, with its label, its roles and its columns' kinds open to correction.
 
 import { download, get, remove } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
@@ -8,10 +8,15 @@ import { fileOf, upload } from "../lib/uploads.js";
 import { datasetHeading, editText } from "../parts/datasets.js";
 import { action, deletion, form, notices, outlet } from "../parts/feedback.js";
 import { disclosure, field, pickFile, select } from "../parts/fields.js";
-import { card, facts, linkButton, meter, muted, table } from "../parts/layout.js";
+import { badge, card, facts, linkButton, meter, muted, table } from "../parts/layout.js";
 import { optionFields, optionsOf, otherThan } from "../parts/options.js";
 
-const KINDS = ["numeric", "categorical", "ignored"];
+const KINDS = ["numeric", "categorical", "text", "ignored"];
+const ROLES = [
+  ["id", "Id column", "Names a row in your own system."],
+  ["group", "Group column", "Its rows stay on one side of every split."],
+  ["time", "Time column", "Scores come from the latest rows."],
+];
 const SEPARATORS = { ",": "comma", ";": "semicolon", "\t": "tab", " ": "spaces", "|": "pipe" };
 const PREVIEW_ROWS = 8;
 
@@ -57,10 +62,12 @@ function columnsCard(dataset, names, properties) {
     });
   const remark = ({ reason, date_format, unit }) =>
     reason ?? (date_format ? `A date, written ${date_format}` : unit && `In ${unit}`);
+  const roleBadges = (name) =>
+    ROLES.filter(([role]) => dataset.roles?.[role] === name).map(([role]) => [" ", badge(role, "accent")]);
   const columns = table(
     "Columns",
     [
-      ["Column", ({ name }) => h("strong", {}, name)],
+      ["Column", ({ name }) => [h("strong", {}, name), roleBadges(name)]],
       ["Kind", isUpload ? kindPicker : ({ kind }) => kind, "compact"],
       ["Missing", ({ missing }) => count(missing), "number"],
       ["Remark", remark, "muted"],
@@ -74,14 +81,17 @@ function columnsCard(dataset, names, properties) {
 
   const errors = outlet();
   const label = select(names, dataset.label);
-  const more = optionFields(properties, otherThan(properties, "label", ...KINDS), dataset.options);
+  const roles = roleFields(dataset, names);
+  const others = otherThan(properties, "label", ...KINDS, ...ROLES.map(([role]) => role));
+  const more = optionFields(properties, others, dataset.options);
   const readAgain = async () => {
     const file = fileOf(dataset.id) ?? (await pickFile());
     const ofKind = (kind) => names.filter((name) => name !== label.value && corrections.get(name) === kind);
     // Other reading options may rename the columns, so the label is named only if it was chosen.
     const chosen = label.value === dataset.label ? dataset.options.label : label.value;
     const kinds = Object.fromEntries(KINDS.map((kind) => [kind, ofKind(kind)]));
-    if (file) await upload(file, { name: dataset.name, label: chosen, ...kinds, ...more.values() }, dataset.id);
+    const options = { name: dataset.name, label: chosen, ...roles.values(), ...kinds, ...more.values() };
+    if (file) await upload(file, options, dataset.id);
   };
   const hint = fileOf(dataset.id)
     ? "The file is read again."
@@ -96,6 +106,7 @@ function columnsCard(dataset, names, properties) {
     errors,
     readAgain,
     field("Label column", label),
+    roles.element,
     columns,
     disclosure("More reading options", more.element),
     errors,
@@ -106,6 +117,21 @@ function columnsCard(dataset, names, properties) {
     next.hidden = true;
   });
   return card("Columns", next, corrector);
+}
+
+/** A picker for each role, and `values()`: null leaves a role to be found, and an empty name means none. */
+function roleFields({ roles, options }, names) {
+  const values = [null, "", ...names];
+  const pickers = ROLES.map(([role]) => {
+    const found = roles && options[role] === null ? `Automatic: ${roles[role] ?? "none"}` : "Automatic";
+    const texts = [found, "None", ...names].map((text, place) => [place, text]);
+    return select(texts, options[role] === null ? 0 : values.indexOf(roles[role] ?? ""));
+  });
+  const fields = ROLES.map(([, title, hint], place) => field(title, pickers[place], hint));
+  return {
+    element: h("div", { class: "fields" }, fields),
+    values: () => Object.fromEntries(ROLES.map(([role], place) => [role, values[pickers[place].value]])),
+  };
 }
 
 function classesCard(dataset, marks) {

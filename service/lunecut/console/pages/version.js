@@ -2,7 +2,6 @@
 
 import { download, get, remove, unless } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { editText } from "../parts/datasets.js";
 import { action, deletion, notices, outlet } from "../parts/feedback.js";
@@ -10,7 +9,7 @@ import { card, facts, muted } from "../parts/layout.js";
 import { classesCard, confusionCard, headlineFigures, lengthCard } from "../parts/metrics.js";
 import { optionsOf } from "../parts/options.js";
 import { StepPlot } from "../parts/step-plot.js";
-import { SCORED_ON, versionHeading, versionPath } from "../parts/versions.js";
+import { scoringText, versionHeading, versionPath } from "../parts/versions.js";
 
 const EXPORTS = [
   ["json", "JSON", "To import elsewhere, or load in Python"],
@@ -33,7 +32,7 @@ export async function versionPage(signal, model, number) {
       "div",
       { class: "section" },
       h("h2", {}, "Metrics"),
-      muted(`On ${count(metrics.rows)} ${SCORED_ON[version.scored_on] ?? "rows"}.`),
+      muted(scoringText(version), metrics.intervals.accuracy && " The ranges are 95% intervals."),
     ),
     headlineFigures(metrics),
     h(
@@ -75,7 +74,7 @@ function lineageCard({ lineage, options, notes }, dataset, properties) {
       ["Digest", h("code", { title: lineage.dataset_digest }, lineage.dataset_digest.slice(0, 16))],
       ...lineage.edits.map((edit, place) => [`Edit ${place + 1}`, editText(edit)]),
       ["Left out", lineage.exclude.join(", ")],
-      ["Scored on", lineage.validation_dataset_id && link(lineage.validation_dataset_id, "a validation dataset")],
+      ["Validation", lineage.validation_dataset_id && link(lineage.validation_dataset_id, "a dataset")],
       ["Options", changed.map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", ") || "the defaults"],
       ["Seed", lineage.seed],
       ["Made by", `Lunecut ${lineage.lunecut_version}`],

@@ -3,8 +3,9 @@
 import { counted, shortened, when } from "../lib/format.js";
 import { badge, heading } from "./layout.js";
 
-export const featureNames = (dataset) =>
-  dataset.columns.filter(({ kind }) => kind !== "ignored").map(({ name }) => name);
+export const featureNames = (dataset) => dataset.columns.filter(({ reason }) => !reason).map(({ name }) => name);
+
+const readableNames = (dataset) => dataset.columns.filter(({ kind }) => kind !== "ignored").map(({ name }) => name);
 
 export function datasetHeading(dataset) {
   const address = `#/datasets/${dataset.id}`;
@@ -29,7 +30,7 @@ export function datasetHeading(dataset) {
 /** The datasets that have these features, as choices of a select. Names repeat, so each also says its size and time. */
 export const datasetChoices = (datasets, features) =>
   datasets
-    .filter((dataset) => new Set(featureNames(dataset)).isSupersetOf(new Set(features)))
+    .filter((dataset) => new Set(readableNames(dataset)).isSupersetOf(new Set(features)))
     .map(({ id, name, rows, created_at }) => [
       id,
       `${shortened(name, 22)} · ${counted(rows, "row")} · ${when(created_at)}`,

@@ -5,7 +5,7 @@ import { count, counted, fixed, percent } from "../lib/format.js";
 import { Chart, colour } from "./chart.js";
 import { attempt, outlet } from "./feedback.js";
 import { card, muted, scroller, stats, table } from "./layout.js";
-import { FIGURES } from "./versions.js";
+import { FIGURES, intervalText } from "./versions.js";
 
 export function headlineFigures(metrics) {
   const ranked = metrics.positive_class === null ? "mean of the classes" : `of ${metrics.positive_class}`;
@@ -14,9 +14,14 @@ export function headlineFigures(metrics) {
     balanced_accuracy: "mean recall",
     roc_auc: ranked,
     average_precision: ranked,
+    log_loss: "lower is better",
     calibration_error: "lower is better",
   };
-  return stats(...FIGURES.map(([key, name, format]) => [name, format(metrics[key]), remarks[key]]));
+  const figure = ([key, name, format]) => {
+    const interval = intervalText(metrics, key, format);
+    return [name, [format(metrics[key]), interval && h("small", { title: "95% interval" }, interval)], remarks[key]];
+  };
+  return stats(...FIGURES.map(figure));
 }
 
 export function confusionCard({ confusion: { labels, counts } }, marks) {
@@ -59,7 +64,7 @@ export function classesCard({ classes }, marks) {
 
 export function lengthCard(signal, { metrics: { accuracy_by_length: points }, scored_on }) {
   const caption =
-    scored_on !== "validation" && "Measured on a list trained without the held-out rows, whose length may differ.";
+    scored_on !== "validation" && "Measured on lists trained without the held-out rows, whose length may differ.";
   const describe = ({ steps, accuracy }) => `${percent(accuracy)} with ${counted(steps, "hyperplane")}`;
   const [chart, errors] = [new Chart(signal, { describe, kind: "low" }), outlet()];
   const line = { x: points.map(({ steps }) => steps), y: points.map(({ accuracy }) => accuracy), customdata: points };

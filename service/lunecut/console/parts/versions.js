@@ -1,10 +1,10 @@
 // A version in words: the top of its pages, its rules, and the figures it is judged by.
 
 import { h } from "../lib/dom.js";
-import { counted, fixed, percent, when } from "../lib/format.js";
+import { count, counted, fixed, percent, when } from "../lib/format.js";
 import { badge, heading, linkButton } from "./layout.js";
 
-export const SCORED_ON = {
+const SCORED_ON = {
   held_out: "rows held out of the upload, with their original labels",
   held_out_edited: "held-out rows of the edited dataset",
   validation: "rows of the validation dataset",
@@ -16,8 +16,27 @@ export const FIGURES = [
   ["balanced_accuracy", "Balanced accuracy", percent, 1],
   ["roc_auc", "ROC AUC", fixed, 1],
   ["average_precision", "Average precision", fixed, 1],
+  ["log_loss", "Log loss", fixed, -1],
   ["calibration_error", "Calibration error", fixed, -1],
 ];
+
+/** Which rows a version's metrics come from. */
+export function scoringText({ metrics, scored_on, scoring }) {
+  return [
+    `On ${count(metrics.rows)} ${SCORED_ON[scored_on] ?? "rows"}.`,
+    scoring?.method === "cross_validation" && "Each was held out in turn, by cross-validation.",
+    scoring?.time && `They are the latest by ${scoring.time}.`,
+    scoring?.group && `Training saw no row of their ${scoring.group}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** A figure's 95% interval, if it has one. */
+export function intervalText(metrics, key, format) {
+  const interval = metrics?.intervals[key];
+  return interval && `${format(interval.low)} to ${format(interval.high)}`;
+}
 
 export const versionPath = ({ model, version }) => `/models/${model}/versions/${version}`;
 
