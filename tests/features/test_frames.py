@@ -72,6 +72,7 @@ def test_every_type_of_every_frame(make):
         pl.DataFrame({"c": pl.Series(["7", None, "8"], dtype=pl.Enum(["8", "7"]))}),
         {"c": [b"7", pd.NA, memoryview(b"8")]},
         {"c": ["7", " ", "8"]},
+        pl.DataFrame({"c": pl.Series(["7", None, 8], dtype=pl.Object)}),
     ],
 )
 def test_a_categorical_type_stays_categorical(table):
@@ -87,7 +88,9 @@ def test_rarer_cells():
     np.testing.assert_equal(read([[pd.NA], [pd.NaT], [Decimal("NaN")], [np.int8(2)]], number).ravel(), [NAN] * 3 + [2])
     months = as_columns(pd.DataFrame({"x": pd.period_range("1970-01", periods=2, freq="M")}))
     assert (months.by_name["x"].tolist(), months.notation("x").date_format) == ([0, 31], "%Y-%m-%d")
-    category = Feature(name="x", kind="categorical", categories=["0.1", "2024-01-31"])
+    category = Feature(name="x", kind="categorical", categories=["0.1", "2024-01-31", "[1]", str(2**100)])
+    assert read(pl.DataFrame({"x": [[1]]}), category).item() == 2
+    assert read(pl.DataFrame({"x": pl.Series([2**100], dtype=pl.Int128)}), category).item() == 3
     assert read(np.array([[0.1]], np.float32), category).item() == 0
     assert read(pd.DataFrame({"x": pd.to_datetime(["2024-01-31"])}), category).item() == 1
 

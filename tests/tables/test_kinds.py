@@ -87,7 +87,7 @@ def test_more_spellings_of_missing():
 
 
 def test_a_column_set_as_categorical_keeps_every_word():
-    table = read(labelled(["NA", "?", "", "-1", "na"]), categorical=["X"], missing=["-1"])
+    table = read(labelled(["NA", "?", "", "-1.0", "na"]), categorical=["X"], missing=["-1"])
     assert column(table, "x") == ["NA", "?", None, None, "na"]
 
 
@@ -105,6 +105,13 @@ def test_a_column_set_as_categorical_keeps_every_word():
 def test_digits_with_leading_zeros_are_a_code(cells, values):
     assert column(read(labelled(cells)), "x") == values
     assert column(read(labelled(["007", "012"]), numeric=["x"]), "x") == [7, 12]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("month", [6, 11]), ("StartMinutes", [6, 11]), ("day_code", ["06", "11"])]
+)
+def test_a_padded_part_of_a_date_is_a_number(name, values):
+    assert column(read(labelled(["06", "11"] * 3, name)), name) == values * 3
 
 
 def test_categories():

@@ -21,6 +21,8 @@ from lunecut.features.spelling import SPACES
 from lunecut.records import Floats, Integers
 
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
+_POLARS_ONLY = ("Object", "Int128", "UInt128")  # types that Arrow lacks
+_COLLECTIONS = {list, dict, set, bytearray, np.ndarray}
 _DATES = meaning_of(Feature(name="", kind="numeric", date_format=ISO_FORMAT))
 
 
@@ -46,9 +48,21 @@ def read_rows(meanings: Sequence[Meaning], table: Any) -> Floats:
     """The raw matrix of rows to predict. They are read by name if they have names, and otherwise in order."""
     features = [meaning.feature for meaning in meanings]
     columns = _named_cells(table, tuple(feature.name for feature in features)).values()
-    raw = np.array([meaning.column(*cells[:2]) for meaning, cells in zip(meanings, columns, strict=True)]).T
+    raw = np.array([_read(meaning, cells) for meaning, cells in zip(meanings, columns, strict=True)]).T
     refuse_huge_values(features, raw)
     return raw
+
+
+def _read(meaning: Meaning, cells: Cells) -> Floats:
+    values = cells.values
+    if (
+        meaning.feature.kind == "categorical"
+        and values.dtype == object
+        and not _COLLECTIONS.isdisjoint(map(type, values))
+    ):
+        texts = (category_text(cell) if type(cell) in _COLLECTIONS else cell for cell in values)  # as in training
+        values = np.fromiter(texts, object, len(values))
+    return meaning.column(values, cells.codes)
 
 
 def has_names(table: Any) -> bool:
@@ -126,6 +140,8 @@ def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, Cells]:
     convert: Callable[[Any], Cells]
     if hasattr(table, "iloc") and table.ndim == 2:
         given, columns, convert = table.columns, [series for _, series in table.items()], _from_series
+    elif hasattr(table, "get_columns") and hasattr(table, "lazy"):  # polars
+        given, columns, convert = table.columns, table.get_columns(), _from_sequence
     elif hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype") and not hasattr(table, "type"):
         import pyarrow as pa  # only for those who already have an Arrow frame
 
@@ -202,14 +218,14 @@ def _from_rows(table: Any, names: tuple[str, ...] | None) -> tuple[tuple[str, ..
 def _from_sequence(column: Any) -> Cells:
     if hasattr(column, "iloc"):
         return _from_series(column)
-    if not hasattr(column, "__array__"):
+    if not hasattr(column, "__array__") or (hasattr(column, "to_list") and str(column.dtype) in _POLARS_ONLY):
         return Cells(np.fromiter(column, object, len(column)))
     if np.ma.isMaskedArray(column):
         return _with_gaps(column.filled(0), np.ma.getmaskarray(column))
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
         import pyarrow as pa
 
-        return _from_arrow(pa.table({"": column})[0])
+        return _from_arrow(pa.chunked_array(column))
     return Cells(np.asarray(column))
 
 

@@ -62,7 +62,8 @@ class CellReader:
         if not self.categorical:
             return {}
         if len(raw) == 1:  # any numpy call would cost more than all of this
-            cells = raw.tolist()[0]
+            if UNSEEN not in (cells := raw.tolist()[0]):
+                return {}
             return {self.features[index].name: 1 for index in self.categorical if cells[index] == UNSEEN}
         return count_unseen(self.features, raw)
 

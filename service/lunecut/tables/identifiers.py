@@ -25,6 +25,7 @@ _SERIAL_NAMES = {
 _CODE_WORDS = {"code", "key", "ref", "sku", "zip", "zipcode", "postcode"}
 _WORDS_IN_ID = re.compile(r"(ac|pa|val|sol|liqu|lip|hum|gr|b|flu|rap|o|br|m|cov)id$")
 _QUANTITIES = {"age", "year", "month", "week", "day", "hour", "time", "t", "y", "count", "size", "depth", "dose"}
+_PADDED_PARTS = {"minute", "min", "second", "sec", "hr", "yr", "mon", "dd", "mm", "yy", "hh", "doy", "weekday"}
 
 
 class Naming(Enum):
@@ -54,6 +55,12 @@ def naming(name: str) -> Naming:
 
 def may_name_identifier(name: str) -> bool:
     return naming(name) in (Naming.ID, Naming.SERIAL)
+
+
+def names_a_count(name: str) -> bool:
+    """Whether a zero in front of this column's digits is only padding, as in the month 06."""
+    words = {word.removesuffix("s") for word in words_of(name)}
+    return not may_name_identifier(name) and not words.isdisjoint(_QUANTITIES | _PADDED_PARTS)
 
 
 def are_codes(name: str, values: Floats) -> bool:

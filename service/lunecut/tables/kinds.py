@@ -22,6 +22,7 @@ from lunecut.tables.conventions import Conventions
 from lunecut.tables.description import ColumnDescription, ColumnWarning, Detected, Kind
 from lunecut.tables.formulas import unescaped
 from lunecut.tables.grid import Grid, trimmed
+from lunecut.tables.missing import spelled_out
 from lunecut.tables.names import quoted
 from lunecut.tables.quantities import Quantities, plain_quantities, read_quantities
 from lunecut.tables.table import Stored, count_missing
@@ -39,7 +40,7 @@ class ColumnReader:
     def __init__(self, grid: Grid, options: ReadOptions, earlier: Detected | None) -> None:
         self.grid, self.options = grid, options
         self.conventions = Conventions(grid, options, earlier)
-        self.markers = {marker.strip() for marker in options.missing}
+        self.markers = spelled_out(options.missing)
         self.warnings: list[ColumnWarning] = []
         self.freed_cells = 0
         self.marks = Counter[str | None]()
@@ -59,7 +60,7 @@ class ColumnReader:
             read = read_quantities(cells, self.conventions, None)
         if read is None or np.isnan(read.values).all():
             return self._text(index)
-        if not read.date_format and _are_padded_codes(cells, read):
+        if not read.date_format and not identifiers.names_a_count(name) and _are_padded_codes(cells, read):
             return self._text(index)
         if len(read.strays):
             return self._mixed(index, read)
@@ -88,7 +89,7 @@ class ColumnReader:
         """A column to predict from. The file's notation is undone here, and the feature says what the cells mean."""
         cells = self.grid.columns[index]
         if feature.kind == "categorical":
-            return self._categories(index, verbatim=True)
+            return read_categories(cells, {marker.strip() for marker in self.options.missing})
         meaning = meaning_of(feature)
         known = known or ColumnDescription(name=feature.name, kind="numeric", date_format=feature.date_format)
         latest_year = meaning.latest_year if isinstance(meaning, DateMeaning) else None
@@ -101,7 +102,7 @@ class ColumnReader:
                 raise self._stray(index, replace(read, strays=read.strays[np.isinf(meant)]), "")
             read = replace(read, values=read.values.copy())
             read.values[read.strays] = meant
-        self._numeric(index, read)
+        self._numeric(index, read)  # which refuses a cell in doubt
         return read.values
 
     def text_of(self, index: int) -> Cells:
