@@ -55,7 +55,7 @@ def test_every_route_refuses_an_unknown_query_option_and_lists_its_own(server):
     paths = server.http.get("/openapi.json").json()["paths"]
     for path in (path for path in paths if path.startswith("/api/v1")):
         for method, operation in paths[path].items():
-            detail = server.refusal(422, method, path.removeprefix("/api/v1").format_map(names), wiat="1")
+            detail = server.refusal(422, method, path.removeprefix("/api/v1").format_map(names), wiat="")
             known = {each["name"] for each in operation.get("parameters", []) if each["in"] == "query"}
             assert set(re.findall(r"'(\w+)'", detail)) == {"wiat", *known}, path
 

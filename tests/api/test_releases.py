@@ -85,7 +85,7 @@ def test_a_version_that_only_drops_a_feature_says_whom_it_would_break(server):
     server.call("PUT", path, {"version": 2}, force=True)
     assert server.predict(name, [{"x": 1, "z": 5}])["version"] == 2
     server.refusal(422, "POST", f"/models/{name}/predict", {"rows": [[1, 5]]})
-    assert "every caller" in server.refusal(409, "PUT", path, {"version": 1})
+    assert "do not send it" in server.refusal(409, "PUT", path, {"version": 1})
 
 
 def test_a_version_that_fails_to_load_leaves_the_old_one_serving(server, model, production):

@@ -80,9 +80,9 @@ def test_a_role_or_a_schema_that_will_not_do_is_named(postgres_url, cluster):
             assert command.process.wait(60) == 1
             assert "may not create tables in the schema 'public'" in command.log and "Traceback" not in command.log
         for schema, error, cause in (("absent", Forbidden, "search_path"), ("taken", Conflict, "table 'jobs'")):
-            with open_database(f"{postgres_url}?options=-csearch_path%3D{schema}") as database:
-                with pytest.raises(error, match=cause):
-                    migrate(database)
+            searching = f"{postgres_url}?options=-csearch_path%3D{schema}"
+            with open_database(searching) as database, pytest.raises(error, match=cause):
+                migrate(database)
 
         with open_database(postgres_url) as owned, open_database(url) as granted:
             migrate(owned)

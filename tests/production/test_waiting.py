@@ -7,11 +7,14 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pytest
+from starlette.requests import ClientDisconnect
 
+from lunecut.api import downloads
 from lunecut.processes import ProcessPool
 from lunecut.serving.outages import Outages
 from tests.production.processes import job_processes, suspended
@@ -69,6 +72,18 @@ def test_a_download_dropped_halfway_frees_its_file(api, large):
         assert temporary_files(api) == 1
     eventually(lambda: temporary_files(api) == 0)
     assert '"ERROR"' not in api.log
+
+
+def test_a_download_that_nobody_reads_frees_its_file(monkeypatch):
+    async def stall(message=None):
+        if not message or message["type"] == "http.response.body":
+            await asyncio.Event().wait()
+
+    monkeypatch.setattr(downloads, "STALLED_SECONDS", 0.01)
+    with BytesIO(TINY) as file:
+        with pytest.raises(ClientDisconnect):
+            asyncio.run(downloads.Download(file, {})({}, stall, stall))
+        assert file.closed
 
 
 def test_a_dropped_prediction_leaves_the_line(api, large, example_export):

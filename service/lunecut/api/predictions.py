@@ -105,7 +105,9 @@ def selector_of(model: str, version: str) -> str | int:
 
 @lru_cache(maxsize=1024)
 def _wishes(call: Call, query: bytes) -> Wishes:
-    asked = PredictQuery.from_pairs(parse_qsl(query.decode(errors="replace")) if call.route == PREDICT else [])
+    pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True) if call.route == PREDICT else []
+    # An option with no value counts as unset, but its name must still be one.
+    asked = PredictQuery.from_pairs(pair for pair in pairs if pair[1] or pair[0] not in PredictQuery.model_fields)
     selector = selector_of(call.model, call.version)
     return Wishes(
         asked.version or asked.alias or selector, Extras(asked.probabilities, asked.explain), asked.part(ReadOptions)

@@ -77,7 +77,9 @@ class Worker:
         while True:
             try:
                 await self._follow_queue()
-            except Unavailable:
+            except Exception as error:
+                if not isinstance(error, Unavailable):  # which the heartbeat reports
+                    log("Following the queue failed", level=logging.ERROR, error=error)
                 await asyncio.sleep(BEAT_SECONDS)
             tasks = [lane.task for lane in self.lanes if lane.task and not lane.task.done()]
             await (asyncio.wait(tasks, timeout=POLL_SECONDS) if tasks else asyncio.sleep(POLL_SECONDS))

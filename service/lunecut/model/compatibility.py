@@ -9,7 +9,7 @@ def breaking_change(old: DecisionList, new: DecisionList) -> str | None:
     old_kinds, new_kinds = ({feature.name: _kind(feature) for feature in model.features} for model in (old, new))
     breaks = []
     if added := [name for name in new_kinds if name not in old_kinds]:
-        breaks.append((f"adds the feature {added[0]!r}", "every caller that does not send it yet"))
+        breaks.append((f"adds the feature {added[0]!r}", "callers that do not send it yet"))
     if changed := [name for name, kind in new_kinds.items() if kind != old_kinds.get(name, kind)]:
         name = changed[0]
         breaks.append((f"takes {name!r} as {new_kinds[name]}", f"callers that send it as {old_kinds[name]}"))

@@ -35,7 +35,7 @@ def claim(session: Session, worker_id: str, job_id: str) -> int | None:
     beat(session, worker_id)  # or a worker that was taken for dead would lose the job at once
     statement = update(JobRow).where(_unlocked(JobRow.id == job_id, JobRow.status == "queued"))
     running = {"status": "running", "worker_id": worker_id, "attempts": JobRow.attempts + 1, "started_at": now()}
-    return session.scalar(statement.values(running).returning(JobRow.attempts))
+    return session.scalar(statement.values(**running, progress=0).returning(JobRow.attempts))
 
 
 def release(session: Session, worker_id: str, job_id: str, *, counts: bool = False, is_slow: bool = False) -> bool:

@@ -72,10 +72,12 @@ class SqliteFile:
                 self.empty_log()
 
     def empty_log(self) -> bool:
-        """False while a reader, such as a backup, needs it. Waiting for that would hold up every writer."""
-        with suppress(sqlite3.OperationalError), self._connect(0.05) as connection:
-            return not _pragma(connection, "wal_checkpoint(TRUNCATE)")
-        return False
+        """Whether to try again, because a reader such as a backup needs it. Waiting here would hold up every writer."""
+        try:
+            with self._connect(0.05) as connection:
+                return bool(_pragma(connection, "wal_checkpoint(TRUNCATE)"))
+        except sqlite3.OperationalError as error:
+            return error.sqlite_errorname.startswith("SQLITE_BUSY")
 
     def tidy(self) -> None:
         """Drop deleted rows from the log, and give their room back to the disk. What takes long goes on unseen."""
@@ -88,7 +90,7 @@ class SqliteFile:
         try:
             with self.tidying, suppress(sqlite3.OperationalError), self._connect(LOCK_SECONDS) as connection:
                 while True:
-                    while not self.empty_log() and self.path.exists():
+                    while self.empty_log():
                         time.sleep(0.25)
                     if _pragma(connection, "auto_vacuum") != INCREMENTAL or not _pragma(connection, "freelist_count"):
                         break
