@@ -1,13 +1,29 @@
 """What can go wrong. Each message is a short sentence that names the cause and the remedy."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
+from typing import Self
 
 LISTED_CHARACTERS = 600
 
 
 class LunecutError(Exception):
-    """A fault that the user can act on."""
+    """A fault that the user can act on.
+
+    If an option settles it, `remedy` says so in the API's words, and the option is named as a keyword, with any values
+    that are worth offering. A form shows the `cause` beside its own fields for those options.
+    """
+
+    def __init__(self, cause: str = "", remedy: str = "", /, **options: Sequence[str]) -> None:
+        super().__init__(f"{cause} {remedy}" if remedy else cause)
+        self.cause, self.options = cause, {name: list(values) for name, values in options.items()}
+
+    @classmethod
+    def of(cls, option: str, cause: str) -> Self:
+        """A fault in the value of one option."""
+        error = cls(f"{option}: {cause}", **{option: ()})
+        error.cause = cause
+        return error
 
 
 class InvalidInput(LunecutError, ValueError):

@@ -141,13 +141,12 @@ async def written_by(
 
 
 async def rows_reply(
-    request: Request, module: str, id: str, cursor: int | None, limit: int, dataset_id: str | None
+    request: Request, tasks: tuple[str, str], id: str, asked: object, dataset_id: str | None
 ) -> Response:
-    """A page of JSON, or with `Accept: text/csv` every row. The rows come from the dataset."""
+    """A page of JSON from the first task, or with `Accept: text/csv` every row from the second."""
     if "text/csv" in request.headers.get("accept", ""):
         is_large = await holds_much(await _service(request), dataset_id)
         return await written_by(
-            request, f"{module}:write_csv", id, media_type="text/csv", file_name=f"{id}.csv", is_large=is_large
+            request, tasks[1], id, asked, media_type="text/csv", file_name=f"{id}.csv", is_large=is_large
         )
-    rows = range(cursor or 0, (cursor or 0) + limit)
-    return await written_by(request, f"{module}:write_page", id, rows, media_type="application/json")
+    return await written_by(request, tasks[0], id, asked, media_type="application/json")

@@ -1,9 +1,10 @@
-"""An edit: a dataset in, a cleaned dataset and a report out."""
+"""An edit: a dataset in, and a report and a cleaned dataset out. Applying a review is one too."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 import numpy as np
+from sqlalchemy.orm import Session
 
 from lunecut.editing.edit import edit_labels
 from lunecut.editing.report import NO_NEIGHBOR, NO_SUGGESTION, Findings
@@ -11,37 +12,69 @@ from lunecut.evaluation.scoring import groups_of
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.jobs.progress import Progress
+from lunecut.jobs.requests import EditRequest
 from lunecut.options.editing import Decision, EditOptions
 from lunecut.records import Integers
-from lunecut.store import datasets, edits, jobs
+from lunecut.store import datasets, edits, jobs, rankings, reviews
 from lunecut.store.database import Database
-from lunecut.store.schema import new_id
+from lunecut.store.schema import new_id, now
 from lunecut.store.tables import load_table
 from lunecut.tables.parts import to_parts
+from lunecut.tables.table import Table
 
 
-def run_edit(database: Database, job: jobs.Job, options: EditOptions, progress: Progress) -> None:
+class Plan(NamedTuple):
+    options: EditOptions
+    """What is done to the table."""
+    replay: list[EditOptions]
+    """How the same is done to a part of it, when a version is scored."""
+    shown: EditOptions
+    """What the new dataset's lineage says."""
+    reviewed: int = 0
+
+
+def run_edit(database: Database, job: jobs.Job, request: EditRequest | edits.Application, progress: Progress) -> None:
     with database.reading() as session:
         source = datasets.get_dataset(session, job.dataset_id)
         descent = datasets.read_descent(session, source)
         table = load_table(session, source.id)
-    findings, labels = apply_edit(
-        table.features(), table.labels(), groups_of(table), options, progress.between(0.05, 0.9)
-    )
-    edited = table.edited(findings.kept, labels)
-    digest, parts = edited.digest(), list(to_parts(edited))
-    flagged_parts, flagged = list(to_parts(table.take(findings.rows))), _flagged_rows(findings, table.labels())
+        if isinstance(request, EditRequest):
+            plan = _plan_edit(session, source, descent, request.part(EditOptions))
+            review, stored_options = None, request.part(EditOptions)
+        else:
+            plan = _plan_review(session, source, descent, table.labels(), request)
+            review, stored_options = edits.AppliedReview(**dict(request), job_id=job.id), plan.options
+    editing = progress.between(0.05, 0.9)
+    findings, labels = apply_edit(table.features(), table.labels(), groups_of(table), plan.options, editing)
+    rows = _stored_rows(table, findings, ranks_all=plan.options.decisions is None)
 
-    edit_id = new_id()
-    brief = options if options.decisions is None else options.model_copy(update={"decisions": []})
-    applied = datasets.AppliedEdit(edit_id=edit_id, source_digest=source.digest, options=brief, flagged=len(flagged))
-    replay = [*descent.replay, renumbered(options, descent.rows)]
-    descent = datasets.Descent(descent.origin_id, [*descent.edits, applied], replay, descent.rows[findings.kept])
-    name = source.name if source.edits else f"{source.name} (edited)"
+    edit_id, flagged, made = new_id(), len(findings.rows), None
+    if not (isinstance(request, EditRequest) and request.report_only):
+        edited = table.edited(findings.kept, labels)
+        applied = datasets.AppliedEdit(
+            edit_id=edit_id,
+            source_digest=source.digest,
+            options=_without_decisions(plan.shown).model_copy(update={"confirmed": []}),
+            flagged=flagged,
+            reviewed=plan.reviewed,
+        )
+        replay = [*descent.replay, *(renumbered(options, descent.rows) for options in plan.replay)]
+        descent = datasets.Descent(descent.origin_id, [*descent.edits, applied], replay, descent.rows[findings.kept])
+        name = source.name if source.edits else f"{source.name} (edited)"
+        made = name, edited.description, edited.digest(), list(to_parts(edited)), descent
     with database.writing() as session:
-        dataset_id = datasets.add_dataset(session, name, edited.description, digest, parts, descent)
-        edits.add_edit(session, edit_id, source.id, dataset_id, brief, findings.summary, flagged_parts, flagged)
-        result = jobs.EditResult(edit_id=edit_id, dataset_id=dataset_id, flagged=len(flagged))
+        dataset_id = datasets.add_dataset(session, *made) if made else None
+        edit = edits.Edit(
+            **dict(findings.summary),
+            id=edit_id,
+            source_id=source.id,
+            dataset_id=dataset_id,
+            options=_without_decisions(stored_options),
+            review=review,
+            created_at=now(),
+        )
+        edits.add_edit(session, edit, rows)
+        result = jobs.EditResult(edit_id=edit_id, dataset_id=dataset_id, flagged=flagged)
         jobs.end_job(session, job.id, "succeeded", result)
 
 
@@ -52,20 +85,73 @@ def apply_edit(
     options: EditOptions,
     progress: Callable[[float], None],
 ) -> tuple[Findings, Categories]:
-    """The findings, and the labels of the rows that are kept."""
+    """The findings, and the labels of the rows that are kept. A decision may name a class that these rows lack."""
     classes, codes = as_labels(labels)
-    findings = edit_labels(columns, codes, classes.tolist(), options, progress, groups)
+    added = {decision.label for decision in options.decisions or [] if decision.label is not None}.difference(classes)
+    findings = edit_labels(columns, codes, [*classes.tolist(), *sorted(added)], options, progress, groups)
     return findings, Categories(findings.labels, [counts.label for counts in findings.summary.classes])
 
 
 def renumbered(options: EditOptions, places: Integers) -> EditOptions:
-    """The same edit on another numbering of the rows. A decision is dropped if its row's place is negative."""
+    """The same edit on another numbering of the rows. A row is dropped if its place is negative."""
     if options.decisions is None:
-        return options
+        confirmed = places[np.array(options.confirmed, np.intp)]
+        return options.model_copy(update={"confirmed": confirmed[confirmed >= 0].tolist()})
     moved = ((int(places[decision.row]), decision.label) for decision in options.decisions)
     return options.model_copy(
         update={"decisions": [Decision(row=row, label=label) for row, label in moved if row >= 0]}
     )
+
+
+def _plan_edit(session: Session, source: datasets.Dataset, descent: datasets.Descent, options: EditOptions) -> Plan:
+    if options.decisions is None:
+        kept = [row for row, decision in reviews.standing(session, source.id).items() if decision.action == "keep"]
+        options = _sparing(options, kept, descent)
+    return Plan(options, [options], options)
+
+
+def _plan_review(
+    session: Session, source: datasets.Dataset, descent: datasets.Descent, labels: Categories, asked: edits.Application
+) -> Plan:
+    """The rule saw every row, so a replay runs it anew on the undecided ones rather than copy what it flagged."""
+    report, _ = edits.get_report(session, asked.report_id)
+    ranking = rankings.load_ranking(session, report.id, source)
+    standing = reviews.standing(session, source.id, asked.revision)
+    changes = ranking.changes(standing, asked.undecided)
+    made = [Decision(row=int(ranking.rows[change.rank]), label=change.label) for change in changes]
+    decided = [
+        Decision(row=row, label=labels.values[labels.codes[row]] if decision.action == "keep" else decision.label)
+        for row, decision in standing.items()
+        if decision.action != "undecided"
+    ]
+    replay = [EditOptions(decisions=decided, keep_classes=False)]
+    if any(change.decision is None for change in changes):
+        rule = report.options.model_copy(update={"action": asked.undecided})
+        replay.insert(0, _sparing(rule, [decision.row for decision in decided], descent))
+    return Plan(EditOptions(decisions=made, keep_classes=False), replay, replay[0], len(decided))
+
+
+def _sparing(rule: EditOptions, rows: Collection[int], descent: datasets.Descent) -> EditOptions:
+    """The rule, leaving alone these rows and those that someone gave their label in an earlier edit."""
+    earlier = [each.row for edit in descent.replay for each in edit.decisions or [] if each.label is not None]
+    inherited = np.flatnonzero(np.isin(descent.rows, earlier)).tolist()
+    return rule.model_copy(update={"confirmed": sorted({*rule.confirmed, *rows, *inherited})})
+
+
+def _without_decisions(options: EditOptions) -> EditOptions:
+    return options if options.decisions is None else options.model_copy(update={"decisions": []})
+
+
+def _stored_rows(table: Table, findings: Findings, ranks_all: bool) -> edits.StoredRows:
+    rest = np.argsort(-findings.suspicion, kind="stable") if ranks_all else findings.rows
+    rest = rest[~np.isin(rest, findings.rows)]
+    rows = np.concatenate([findings.rows, rest])
+    codes = np.concatenate([findings.suggested, np.full(len(rest), NO_SUGGESTION)])
+    suggested = Categories(codes, [counts.label for counts in findings.summary.classes])
+    ranked = table.take(rows)
+    ranking = rankings.rank_table(ranked, len(findings.rows), rows, suggested, findings.suspicion[rows])
+    parts = list(to_parts(ranked, rankings.PART_ROWS))
+    return edits.StoredRows(ranking.to_bytes(), parts, _flagged_rows(findings, table.labels()))
 
 
 def _flagged_rows(findings: Findings, labels: Categories) -> list[dict[str, Any]]:

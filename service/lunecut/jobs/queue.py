@@ -4,20 +4,39 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from lunecut.jobs.requests import TrainRequest, check_edit, check_training
-from lunecut.options.editing import EditOptions
+from lunecut.errors import Conflict, NotFound
+from lunecut.jobs.requests import EditRequest, TrainRequest, check_edit, check_training
 from lunecut.records import Record
-from lunecut.store import jobs
+from lunecut.store import edits, jobs
 from lunecut.store.datasets import Dataset, get_dataset
+from lunecut.store.reviews import lock_review
 
 SMALL_STRICT_ROWS = 2_000  # the strict strategy's time is quadratic in the rows
 
 
-def start_edit(session: Session, dataset_id: str, options: EditOptions, max_queued: int) -> str:
+def start_edit(session: Session, dataset_id: str, request: EditRequest, max_queued: int) -> str:
     dataset = get_dataset(session, dataset_id)
-    check_edit(options, dataset)
-    held = [dataset.id, dataset.origin_id]
-    return _add(session, "edit", held, None, options, dataset.is_small(), max_queued)
+    check_edit(session, request, dataset)
+    return _add(session, "edit", [dataset.id, dataset.origin_id], None, request, dataset.is_small(), max_queued)
+
+
+def start_applying(session: Session, edit_id: str, undecided: edits.Fate | None, max_queued: int) -> str:
+    """Or find the job that applies, or has applied, the very same decisions."""
+    report, dataset_id = edits.get_report(session, edit_id)
+    revision = lock_review(session, dataset_id)
+    asked = edits.Application(report_id=edit_id, revision=revision, undecided=undecided or report.options.action)
+    # Jobs first: one that ends between the two looks has stored its edit.
+    for job in jobs.active_jobs(session, dataset_id):
+        if job.brief == asked.model_dump():
+            return job.id
+    for edit in edits.applied_reviews(session, dataset_id):
+        if edit.review and edit.review.part(edits.Application) == asked:
+            try:
+                return jobs.get_job(session, edit.review.job_id).id
+            except NotFound:
+                raise Conflict(f"These decisions have been applied, and made dataset {edit.dataset_id}.") from None
+    dataset = get_dataset(session, dataset_id)
+    return _add(session, "edit", [dataset.id, dataset.origin_id], None, asked, dataset.is_small(), max_queued)
 
 
 def start_training(session: Session, model: str, request: TrainRequest, max_queued: int) -> str:

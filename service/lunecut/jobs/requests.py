@@ -10,7 +10,8 @@ from lunecut.errors import InvalidInput, listed
 from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
 from lunecut.store import jobs
-from lunecut.store.datasets import Dataset, require_kinds
+from lunecut.store.datasets import Dataset, read_descent, require_kinds
+from lunecut.store.edits import Application, get_edit
 from lunecut.store.names import IDENTIFIER
 from lunecut.tables.names import match_columns, quoted
 
@@ -25,9 +26,18 @@ class TrainRequest(TrainOptions):
     """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
 
 
-def read_request(session: Session, job: jobs.Job) -> EditOptions | TrainRequest:
+class EditRequest(EditOptions):
+    report_only: bool = False
+    """Make no dataset yet, so that the report can be reviewed first."""
+    edit_id: DatasetId | None = None
+    """Decisions: the report that their row numbers come from."""
+
+
+def read_request(session: Session, job: jobs.Job) -> EditRequest | Application | TrainRequest:
     options = jobs.job_options(session, job.id)
-    return EditOptions.model_validate(options) if job.kind == "edit" else TrainRequest.model_validate(options)
+    if job.kind == "train":
+        return TrainRequest.model_validate(options)
+    return Application.model_validate(options) if "report_id" in options else EditRequest.model_validate(options)
 
 
 def check_training(request: TrainRequest, dataset: Dataset, validation: Dataset | None) -> None:
@@ -44,9 +54,22 @@ def check_training(request: TrainRequest, dataset: Dataset, validation: Dataset 
         require_kinds(validation, kinds)
 
 
-def check_edit(options: EditOptions, dataset: Dataset) -> None:
-    decisions = options.decisions or []
-    if (last := max((decision.row for decision in decisions), default=0)) >= dataset.rows:
+def check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None:
+    decisions = request.decisions or []
+    if request.report_only and request.decisions is not None:
+        raise InvalidInput("Decisions leave nothing to review, so report_only has no effect. Leave one of them out.")
+    if request.edit_id:
+        if not (decisions or request.confirmed):
+            raise InvalidInput("edit_id names the report that decisions are for. Give decisions, or leave it out.")
+        if (source_id := get_edit(session, request.edit_id).source_id) != dataset.id:
+            remedy = f"Send them to dataset {source_id}." if source_id else "That dataset has been deleted."
+            raise InvalidInput(f"The row numbers of edit {request.edit_id} are those of another dataset. {remedy}")
+    elif (decisions or request.confirmed) and read_descent(session, dataset).rows[-1] != dataset.rows - 1:
+        raise InvalidInput(
+            "An edit removed rows to make this dataset, so the row numbers in its report mean other rows here. Send "
+            "them to the dataset that the report is of, or set edit_id to a report of this one."
+        )
+    if (last := max([0, *request.confirmed, *(decision.row for decision in decisions)])) >= dataset.rows:
         raise InvalidInput(f"There is no row {last}. Rows count from 0 to {dataset.rows - 1}.")
     _require_classes("decisions", (each.label for each in decisions if each.label is not None), dataset.classes)
 

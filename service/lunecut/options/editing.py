@@ -35,6 +35,8 @@ class EditOptions(Record):
     """Look for a row's edges among this many nearest rows. Left out, `vote` is exact and `auto` takes 16."""
     action: Literal["remove", "relabel"] = "remove"
     """Whether flagged rows are removed or given their suggested label."""
+    confirmed: list[Annotated[int, Field(ge=0)]] = []
+    """Rows whose labels are known to be right. They are never flagged."""
     decisions: list[Decision] | None = None
     """The user's own list of rows to remove or relabel. It replaces the rule."""
     keep_classes: bool = True
@@ -50,7 +52,7 @@ class EditOptions(Record):
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
-        changed = [name for name, field in type(self).model_fields.items() if getattr(self, name) != field.default]
+        changed = [name for name, field in EditOptions.model_fields.items() if getattr(self, name) != field.default]
         if self.decisions is not None:
             if stray := [name for name in changed if name not in ("decisions", "keep_classes")]:
                 raise ValueError(f"Decisions replace the rule, so {stray[0]} has no effect. Leave one of them out")

@@ -26,6 +26,9 @@ class AppliedEdit(Record):
     options: EditOptions
     """A user's own decisions show as an empty list. They are the flagged rows of the edit."""
     flagged: int
+    """The rows that were removed or relabelled."""
+    reviewed: int = 0
+    """The rows that were decided in a review. If `options` has a rule, that dealt with the other flagged rows."""
 
 
 class Dataset(TableDescription):

@@ -1,67 +1,67 @@
-"""Edit reports: a summary, and the flagged rows in parts."""
+"""Edit reports: a summary, and the ranked rows in parts that are opaque here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from lunecut.editing.report import EditSummary
-from lunecut.errors import NotFound
+from lunecut.errors import Conflict, NotFound
 from lunecut.options.editing import EditOptions
 from lunecut.records import Record
 from lunecut.store.paging import Page, newest_first
-from lunecut.store.schema import EditPartRow, EditRow
+from lunecut.store.schema import EditPartRow, EditRankingRow, EditRow
+
+Fate = Literal["keep", "remove", "relabel"]
+
+
+class Application(Record):
+    """All that settles which dataset a review makes."""
+
+    report_id: str
+    revision: int
+    """Of the last decision that counts."""
+    undecided: Fate
+    """What becomes of flagged rows without a decision."""
+
+
+class AppliedReview(Application):
+    job_id: str
 
 
 class Edit(EditSummary):
     id: str
     source_id: str | None
-    """Null once that dataset is deleted, and the flagged rows with it."""
+    """Null once that dataset is deleted, and the report's rows with it."""
     dataset_id: str | None
-    """The new dataset. Null once it is deleted."""
+    """The new dataset. Null for a report alone, and once it is deleted."""
     options: EditOptions
+    review: AppliedReview | None
+    """Set if this edit applied a review."""
     created_at: datetime
 
 
-class Neighbor(Record):
-    row: int
-    label: str
+class StoredRows(NamedTuple):
+    """A report's rows, flagged ones first."""
+
+    ranking: bytes
+    parts: Iterable[tuple[int, int, bytes]]
+    """Their cells."""
+    findings: list[dict[str, Any]]
+    """For each flagged row: `row`, `label`, `suggested`, `score`, `votes`, `neighbors` and `found_in_pass`."""
 
 
-class FlaggedRow(Record):
-    row: int
-    """Counting from 0 in the source dataset."""
-    label: str
-    suggested: str | None
-    """Null for a row that the user removed."""
-    score: float
-    """From 0 to 1: how suspect the label is."""
-    votes: dict[str, int]
-    """The row's skeleton neighbours in each class."""
-    neighbors: list[Neighbor]
-    """Neighbours that outvoted it."""
-    found_in_pass: int
-    values: dict[str, float | str | None]
-
-
-def add_edit(
-    session: Session,
-    edit_id: str,
-    source_id: str,
-    dataset_id: str,
-    options: EditOptions,
-    summary: EditSummary,
-    parts: Iterable[tuple[int, int, bytes]],
-    findings: list[dict[str, Any]],
-) -> None:
-    """`parts` hold the flagged rows' cells, and `findings` the other fields of each `FlaggedRow`."""
-    stored = {"options": options.model_dump(mode="json"), "summary": summary.model_dump(mode="json")}
-    session.execute(insert(EditRow), {"id": edit_id, "source_id": source_id, "dataset_id": dataset_id, **stored})
-    for first, rows, data in parts:
-        part = {"first_row": first, "rows": rows, "data": data, "findings": findings[first : first + rows]}
-        session.execute(insert(EditPartRow), {"edit_id": edit_id, "source_id": source_id, **part})
+def add_edit(session: Session, edit: Edit, rows: StoredRows) -> None:
+    summary = edit.part(EditSummary).model_dump(mode="json")
+    own = edit.model_dump(mode="json", exclude={"created_at", *summary})
+    session.execute(insert(EditRow), {"summary": summary, "created_at": edit.created_at, **own})
+    keys = {"edit_id": edit.id, "source_id": edit.source_id}
+    session.execute(insert(EditRankingRow), {**keys, "data": rows.ranking})
+    for first, count, data in rows.parts:
+        part = {"first_row": first, "rows": count, "data": data, "findings": rows.findings[first : first + count]}
+        session.execute(insert(EditPartRow), keys | part)
 
 
 def get_edit(session: Session, edit_id: str) -> Edit:
@@ -70,16 +70,49 @@ def get_edit(session: Session, edit_id: str) -> Edit:
     return _describe(row)
 
 
+def get_report(session: Session, edit_id: str) -> tuple[Edit, str]:
+    """An edit that can be reviewed, and the id of its dataset."""
+    edit = get_edit(session, edit_id)
+    if edit.source_id is None:
+        raise Conflict(f"The dataset of edit {edit_id} has been deleted, and its review with it.")
+    if edit.options.decisions is not None:
+        raise Conflict(f"Edit {edit_id} only carried out decisions. Review an edit that a rule made.")
+    return edit, edit.source_id
+
+
 def list_edits(session: Session, dataset_id: str | None, cursor: str | None, limit: int) -> Page[Edit]:
     query = select(EditRow).where(EditRow.source_id == dataset_id) if dataset_id else select(EditRow)
     return newest_first(session, query, EditRow.id, cursor, limit, _describe)
 
 
-def read_flagged(session: Session, edit_id: str, rows: range) -> Iterator[tuple[int, bytes, list[Any]]]:
-    """The first rank, the bytes and the findings of each part that holds any of these ranks."""
+def applied_reviews(session: Session, dataset_id: str) -> list[Edit]:
+    """The edits that applied this dataset's review and whose datasets still exist, newest first."""
+    query = select(EditRow).where(EditRow.source_id == dataset_id, EditRow.dataset_id.is_not(None))
+    return [_describe(row) for row in session.scalars(query.order_by(EditRow.id.desc())) if row.review]
+
+
+def read_ranking(session: Session, edit_id: str) -> bytes | None:
+    """None for an edit that 0.1.0 stored, whose parts hold the flagged rows alone."""
+    return session.scalar(select(EditRankingRow.data).where(EditRankingRow.edit_id == edit_id))
+
+
+def part_starts(session: Session, edit_id: str) -> list[int]:
+    """The first rank in each part."""
+    first = EditPartRow.first_row
+    return list(session.scalars(select(first).where(EditPartRow.edit_id == edit_id).order_by(first)))
+
+
+def read_parts(session: Session, edit_id: str, starts: Collection[int]) -> list[tuple[int, bytes, list[Any]]]:
+    """The count of rows, the cells and the findings of each of these parts, in order."""
     part = EditPartRow
-    query = select(part.first_row, part.data, part.findings).where(part.edit_id == edit_id).order_by(part.first_row)
-    yield from session.execute(query.where(part.first_row < rows.stop, part.first_row + part.rows > rows.start))
+    query = select(part.rows, part.data, part.findings).where(part.edit_id == edit_id, part.first_row.in_(starts))
+    return [(rows, data, findings) for rows, data, findings in session.execute(query.order_by(part.first_row))]
+
+
+def read_findings(session: Session, edit_id: str) -> list[dict[str, Any]]:
+    """Of every flagged row, most suspect first."""
+    query = select(EditPartRow.findings).where(EditPartRow.edit_id == edit_id).order_by(EditPartRow.first_row)
+    return [finding for findings in session.scalars(query) for finding in findings]
 
 
 def delete_edit(session: Session, edit_id: str) -> None:

@@ -23,8 +23,8 @@ DURATION_BUCKETS = (0.25, 1.0, 4.0, 15.0, 60.0, 240.0, 900.0, 3600.0)
 
 class EditResult(Record):
     edit_id: str
-    dataset_id: str
-    """The new, cleaned dataset."""
+    dataset_id: str | None
+    """The new, cleaned dataset. Null for a report alone."""
     flagged: int
 
 
@@ -37,7 +37,11 @@ class Job(Record):
     id: str
     kind: Kind
     dataset_id: str
+    dataset_name: str | None
+    """Null once the dataset is deleted."""
     model: str | None
+    brief: dict[str, Any] | None
+    """The options that were given, with each list as its length. Null for a job of 0.1.0."""
     status: Status
     progress: float
     """From 0 to 1."""
@@ -69,7 +73,8 @@ def add_job(
     """`inputs` are the datasets that the job reads, its subject first."""
     if session.scalar(select(JobRow.id).where(JobRow.status == "queued").offset(max_queued - 1).limit(1)):
         raise Busy(f"The queue is full with {max_queued} jobs. Try again later, or add a worker.")
-    row = JobRow(kind=kind, dataset_id=inputs[0], model=model, options=options, is_small=is_small)
+    brief = {name: len(value) if isinstance(value, list) else value for name, value in options.items()}
+    row = JobRow(kind=kind, dataset_id=inputs[0], model=model, options=options, brief=brief, is_small=is_small)
     session.add(row)
     session.flush()
     session.add_all(JobInputRow(job_id=row.id, dataset_id=dataset_id) for dataset_id in set(inputs))
@@ -92,9 +97,17 @@ def job_inputs(session: Session, job_id: str) -> list[str]:
     return list(session.scalars(select(JobInputRow.dataset_id).where(JobInputRow.job_id == job_id)))
 
 
-def list_jobs(session: Session, status: Status | None, cursor: str | None, limit: int) -> Page[Job]:
+def list_jobs(
+    session: Session, status: Status | None, dataset_id: str | None, cursor: str | None, limit: int
+) -> Page[Job]:
     query = select(JobRow).where(JobRow.status == status) if status else select(JobRow)
+    query = query.where(JobRow.dataset_id == dataset_id) if dataset_id else query
     return newest_first(session, query, JobRow.id, cursor, limit, _describe)
+
+
+def active_jobs(session: Session, dataset_id: str) -> list[Job]:
+    query = select(JobRow).where(JobRow.status.in_(ACTIVE), JobRow.dataset_id == dataset_id)
+    return [_describe(row) for row in session.scalars(query)]
 
 
 def set_progress(session: Session, job_id: str, progress: float) -> None:

@@ -19,8 +19,9 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     false,
+    select,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
 
 def new_id() -> str:
@@ -86,11 +87,12 @@ class EditRow(Base):
     dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
     options: Mapped[dict[str, Any]]
     summary: Mapped[dict[str, Any]]
+    review: Mapped[dict[str, Any] | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class EditPartRow(Base):
-    """A run of flagged rows, most suspect first. They go when the report or their dataset does."""
+    """A run of a report's rows, most suspect first. They go when the report or their dataset does."""
 
     __tablename__ = "edit_parts"
 
@@ -100,6 +102,39 @@ class EditPartRow(Base):
     rows: Mapped[int]
     data: Mapped[bytes]
     findings: Mapped[list[Any]]
+
+
+class EditRankingRow(Base):
+    """The index of a report's rows. It holds their ids, so it goes when the parts do."""
+
+    __tablename__ = "edit_rankings"
+
+    edit_id: Mapped[str] = mapped_column(ForeignKey("edits.id", ondelete="CASCADE"), primary_key=True)
+    source_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), index=True)
+    data: Mapped[bytes]
+
+
+class DecisionRow(Base):
+    """Belongs to the dataset, and so outlives the report that it was made on."""
+
+    __tablename__ = "decisions"
+    __table_args__ = (
+        CheckConstraint("action IN ('keep', 'remove', 'relabel', 'undecided')", name="known_action"),
+        Index(None, "dataset_id", "row"),
+    )
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
+    revision: Mapped[int] = mapped_column(primary_key=True)
+    row: Mapped[int]
+    action: Mapped[str]
+    replaced_by: Mapped[int | None]  # the revision of the row's next decision
+    edit_id: Mapped[str]
+    # Cells are JSON, because Postgres's text cannot hold a NUL.
+    id: Mapped[str | None] = mapped_column(JSON)
+    label: Mapped[str | None] = mapped_column(JSON)
+    note: Mapped[str]
+    author: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class ModelRow(Base):
@@ -170,9 +205,10 @@ class JobRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     kind: Mapped[str]
-    dataset_id: Mapped[str]
+    dataset_id: Mapped[str] = mapped_column()
     model: Mapped[str | None]
     options: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    brief: Mapped[dict[str, Any] | None]  # the options without their lists, kept when the job ends
     status: Mapped[str] = mapped_column(default="queued")
     progress: Mapped[float] = mapped_column(default=0.0)
     attempts: Mapped[int] = mapped_column(default=0)
@@ -183,6 +219,9 @@ class JobRow(Base):
     ended_at: Mapped[datetime | None]
     worker_id: Mapped[str | None]
     is_small: Mapped[bool] = mapped_column(server_default=false())  # it may run beside a large job
+    dataset_name: Mapped[str | None] = column_property(
+        select(DatasetRow.name).where(DatasetRow.id == dataset_id).scalar_subquery()
+    )
 
 
 class JobInputRow(Base):

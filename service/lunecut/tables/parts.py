@@ -27,26 +27,31 @@ class Part(NamedTuple):
     data: bytes
 
 
-def to_parts(table: Table) -> Iterator[Part]:
+def to_parts(table: Table, max_rows: int | None = None) -> Iterator[Part]:
     size = sum(8 * len(table) + _text_bytes(column) for column in table.cells.values())
     step = max(1, PART_BYTES * len(table) // max(size, 1))
+    step = min(step, max_rows or step)
     slicers = [_slicer(column) for column in table.cells.values()]
     names = [str(index) for index in range(len(slicers))]
 
     def part_at(first: int) -> Part:
         batch = pa.RecordBatch.from_arrays([slicer(slice(first, first + step)) for slicer in slicers], names=names)
-        sink = pa.BufferOutputStream()
-        options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", compression_level=1), use_threads=False)
-        with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
-            writer.write_batch(batch)
-        return Part(first, len(batch), sink.getvalue().to_pybytes())
+        return Part(first, len(batch), to_stream(batch))
 
     with ThreadPoolExecutor(min(pa.cpu_count(), MAX_THREADS)) as threads:
         yield from threads.map(part_at, range(0, len(table), step))
 
 
+def to_stream(batch: pa.RecordBatch) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", compression_level=1), use_threads=False)
+    with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+        writer.write_batch(batch)
+    return bytes(sink.getvalue().to_pybytes())
+
+
 def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
-    """The rows of any run of consecutive parts."""
+    """The rows of these parts, one after the other."""
     batches = [pa.ipc.open_stream(part, options=_READING).read_next_batch() for part in parts]
     kinds = {column.name: column.kind for column in description.columns}
     cells: dict[str, Stored] = {}

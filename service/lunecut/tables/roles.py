@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
@@ -125,6 +126,12 @@ def with_roles(
                 )
         columns.append(column)
     return Table(description.model_copy(update={"columns": columns, "roles": roles}), cells)
+
+
+def row_ids(table: Table) -> tuple[str | None, arrays.Cells]:
+    """The id column and its cells as text, which are all empty if there is none."""
+    name = table.description.role("id")
+    return name, pa.nulls(len(table), pa.string()) if name is None else _as_text(table.cells[name])
 
 
 def groupings(table: Table) -> list[Integers]:

@@ -64,7 +64,8 @@ async def delete_dataset(service: Served, id: Id) -> None:
 @router.get("/datasets/{id}/rows", response_model=Page[dict[str, float | str | None]], responses=ALSO_CSV)
 async def get_dataset_rows(request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE) -> Response:
     """A page of rows, or with `Accept: text/csv` all of them."""
-    return await rows_reply(request, "datasets", id, cursor, limit, id)
+    rows = range(cursor or 0, (cursor or 0) + limit)
+    return await rows_reply(request, ("datasets:write_page", "datasets:write_csv"), id, rows, id)
 
 
 @router.get("/example.csv", response_class=Response, responses=ALSO_CSV)

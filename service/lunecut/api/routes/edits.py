@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
+from lunecut.api.reports import ChangedRow, ChangesQuery, RankedPage, RowsQuery
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
@@ -12,24 +13,27 @@ from lunecut.api.routing import (
     Id,
     IdempotencyKey,
     Limit,
-    NumberCursor,
     Served,
     new_router,
     rows_reply,
 )
 from lunecut.api.shapes import ALSO_CSV
 from lunecut.jobs import queue
-from lunecut.jobs.requests import DatasetId
-from lunecut.options.editing import EditOptions
+from lunecut.jobs.requests import DatasetId, EditRequest
 from lunecut.store import edits
-from lunecut.store.edits import Edit, FlaggedRow
+from lunecut.store.edits import Edit
 from lunecut.store.idempotency import attempt_of
 from lunecut.store.jobs import Job
 from lunecut.store.paging import Page
 
 router = new_router(API, "Edits")
-EXAMPLES = [{}, {"rule": "vote", "beta": 2}, {"decisions": [{"row": 3}, {"row": 8, "label": "no"}]}]
-DEFAULTS = EditOptions()
+EXAMPLES = [
+    {},
+    {"report_only": True},
+    {"rule": "vote", "beta": 2},
+    {"decisions": [{"row": 3}, {"row": 8, "label": "no"}]},
+]
+DEFAULTS = EditRequest()
 
 
 @router.post("/datasets/{id}/edits", **STARTS_A_JOB)
@@ -38,11 +42,11 @@ async def start_edit(
     request: Request,
     response: Response,
     id: Id,
-    options: Annotated[EditOptions, Body(examples=EXAMPLES)] = DEFAULTS,
+    options: Annotated[EditRequest, Body(examples=EXAMPLES)] = DEFAULTS,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
-    """Finds suspect labels, and makes a new dataset and a report. The source stays as it is."""
+    """Finds suspect labels, and makes a report and, unless `report_only`, a new dataset. The source stays as it is."""
     attempt = attempt_of(idempotency_key, id, options)
     return await start_job(service, request, response, wait, attempt, queue.start_edit, id, options)
 
@@ -66,14 +70,19 @@ async def get_edit(service: Served, id: Id) -> Edit:
 
 @router.delete("/edits/{id}", status_code=204)
 async def delete_edit(service: Served, id: Id) -> None:
-    """Removes the report. The dataset that the edit made stays."""
+    """Removes the report. The dataset that the edit made stays, and so do decisions."""
     await service.erase(edits.delete_edit, id)
 
 
-@router.get("/edits/{id}/rows", response_model=Page[FlaggedRow], responses=ALSO_CSV)
-async def get_flagged_rows(
-    service: Served, request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE
-) -> Response:
-    """The flagged rows, most suspect first. With `Accept: text/csv`, all of them."""
+@router.get("/edits/{id}/rows", response_model=RankedPage, responses=ALSO_CSV)
+async def get_ranked_rows(service: Served, request: Request, id: Id, asked: Annotated[RowsQuery, Query()]) -> Response:
+    """The flagged rows, most suspect first, or with `scope=all` every row. `Accept: text/csv` gives all pages."""
     edit = await service.read(edits.get_edit, id)
-    return await rows_reply(request, "edits", id, cursor, limit, edit.source_id)
+    return await rows_reply(request, ("edits:write_page", "edits:write_csv"), id, asked, edit.source_id)
+
+
+@router.get("/edits/{id}/changes", response_model=Page[ChangedRow], responses=ALSO_CSV)
+async def get_changes(service: Served, request: Request, id: Id, asked: Annotated[ChangesQuery, Query()]) -> Response:
+    """The rows that applying the review would remove or relabel, by id. `Accept: text/csv` gives all pages."""
+    edit = await service.read(edits.get_edit, id)
+    return await rows_reply(request, ("edits:write_changes_page", "edits:write_changes_csv"), id, asked, edit.source_id)

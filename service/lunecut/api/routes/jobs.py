@@ -10,6 +10,7 @@ from fastapi import Query, Request, Response
 from lunecut.api.downloads import while_connected
 from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
 from lunecut.api.service import Service
+from lunecut.jobs.requests import DatasetId
 from lunecut.store import jobs
 from lunecut.store.idempotency import Attempt, once
 from lunecut.store.jobs import Job
@@ -28,10 +29,14 @@ STARTS_A_JOB: dict[str, Any] = {
 
 @router.get("/jobs")
 async def list_jobs(
-    service: Served, status: jobs.Status | None = None, cursor: Cursor = None, limit: Limit = PAGE
+    service: Served,
+    status: jobs.Status | None = None,
+    dataset_id: Annotated[DatasetId | None, Query(description="Only jobs on this dataset.")] = None,
+    cursor: Cursor = None,
+    limit: Limit = PAGE,
 ) -> Page[Job]:
     """Newest first."""
-    return await service.read(jobs.list_jobs, status, cursor, limit)
+    return await service.read(jobs.list_jobs, status, dataset_id, cursor, limit)
 
 
 @router.get("/jobs/{id}")

@@ -44,17 +44,17 @@ def write_page(settings: Settings, dataset_id: str, rows: range, output: IO[byte
     with shared_database(settings).reading() as session:
         dataset = datasets.get_dataset(session, dataset_id)
         parts = list(datasets.read_parts(session, dataset_id, rows))
-    output.write(page_json(page_records(dataset, parts, rows), rows, dataset.rows))
+    output.write(page_json(_records(dataset, parts, rows), rows, dataset.rows))
 
 
-def write_csv(settings: Settings, dataset_id: str, output: IO[bytes]) -> None:
+def write_csv(settings: Settings, dataset_id: str, _: range, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
         dataset = datasets.get_dataset(session, dataset_id)
         for first_row, data in datasets.read_parts(session, dataset_id):
             output.writelines(csv_chunks(from_parts(dataset, [data]), header=first_row == 0))
 
 
-def page_records(description: TableDescription, parts: list[tuple[int, bytes]], rows: range) -> list[dict[str, Any]]:
+def _records(description: TableDescription, parts: list[tuple[int, bytes]], rows: range) -> list[dict[str, Any]]:
     """These rows' cells, from the parts that hold them."""
     if not parts:
         return []

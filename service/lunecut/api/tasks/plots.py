@@ -7,7 +7,6 @@ they still exist.
 from contextlib import suppress
 from functools import lru_cache
 
-from lunecut.api.tasks.edits import EVERY_ROW
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.features.schema import Feature, learn_features
 from lunecut.plots.claims import plot_step
@@ -49,9 +48,7 @@ def _plotter(database: Database, dataset_id: str, edit_id: str | None) -> Skelet
     with database.reading() as session:
         table = load_table(session, dataset_id)
         scale = edits.get_edit(session, edit_id).options.scale if edit_id else True
-        findings = (
-            [row for *_, rows in edits.read_flagged(session, edit_id, EVERY_ROW) for row in rows] if edit_id else []
-        )
+        findings = edits.read_findings(session, edit_id) if edit_id else []
     wanted = [
         row["row"] for found in findings[:FAVOURED_ROWS] for row in (found, *found["neighbors"][:FAVOURED_NEIGHBORS])
     ]

@@ -1,0 +1,68 @@
+"""Reviews: decisions on a report's rows, and the dataset that they make."""
+
+from typing import Annotated
+
+from fastapi import Body, Query, Request, Response
+
+from lunecut.api.reports import Applying, Review
+from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
+from lunecut.api.routing import API, PAGE, Id, IdempotencyKey, Limit, NumberCursor, Served, computed_by, new_router
+from lunecut.jobs import queue
+from lunecut.store import edits, reviews
+from lunecut.store.idempotency import attempt_of
+from lunecut.store.jobs import Job
+from lunecut.store.paging import Page
+from lunecut.store.reviews import MAX_COUNT, NewDecision, StoredDecision
+
+router = new_router(f"{API}/edits/{{id}}", "Reviews")
+EXAMPLES = [{"row": 3, "action": "keep"}, {"id": "C0042", "action": "relabel", "label": "no", "note": "Renewed in May"}]
+DEFAULTS = Applying()
+
+
+@router.get("/review")
+async def get_review(request: Request, id: Id) -> Review:
+    """How many rows are decided, how many flagged ones are left, and whether the review has been applied."""
+    review: Review = await computed_by(request, "edits:review", id, is_large=False)
+    return review
+
+
+@router.post("/decisions")
+async def decide(
+    service: Served,
+    id: Id,
+    new: Annotated[NewDecision, Body(examples=EXAMPLES)],
+    idempotency_key: IdempotencyKey = None,
+) -> StoredDecision:
+    """Stores a decision on one row, flagged or not. It holds in every report of the same dataset."""
+    author = None  # keys have no names
+    attempt = attempt_of(idempotency_key, id, new)
+    decision: StoredDecision = await service.delegate("edits:decide", id, new, author, attempt)
+    return decision
+
+
+@router.get("/decisions")
+async def list_decisions(
+    service: Served,
+    id: Id,
+    row: Annotated[int | None, Query(ge=0, le=MAX_COUNT, description="Only those on this row.")] = None,
+    cursor: NumberCursor = None,
+    limit: Limit = PAGE,
+) -> Page[StoredDecision]:
+    """Every decision on the report's dataset, replaced ones too, newest first."""
+    _, dataset_id = await service.read(edits.get_report, id)
+    return await service.read(reviews.list_decisions, dataset_id, row, cursor, limit)
+
+
+@router.post("/apply", **STARTS_A_JOB)
+async def apply_review(
+    service: Served,
+    request: Request,
+    response: Response,
+    id: Id,
+    asked: Annotated[Applying, Body(examples=[{}, {"undecided": "keep"}])] = DEFAULTS,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Makes a dataset from the decisions so far. Asked again with nothing changed, it answers with the same job."""
+    attempt = attempt_of(idempotency_key, "apply", id, asked)
+    return await start_job(service, request, response, wait, attempt, queue.start_applying, id, asked.undecided)
