@@ -24,7 +24,7 @@ class Record(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InvalidInput(first_fault(error.errors(), cls)) from None
+            raise first_fault(error.errors(), cls) from None
 
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[str, str]]) -> Self:
@@ -47,16 +47,19 @@ def unknown_option(name: str, valid: Collection[str]) -> str:
     return f"There is no option {name[:60]!r}. {options}."
 
 
-def first_fault(faults: Any, checked: Any = None) -> str:
-    """The first of pydantic's validation errors, as a sentence. `checked` is the type that was validated."""
+def first_fault(faults: Any, checked: Any = None) -> InvalidInput:
+    """The first of pydantic's validation errors, in a sentence. `checked` is the type that was validated."""
     # A misspelt name is also why a required one is missing.
     fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
     if fault["type"] == "extra_forbidden" and (valid := _fields_at(checked, fault["loc"][:-1])):
         *outer, name = map(str, fault["loc"])
-        return f"{'.'.join(outer)}: {unknown_option(name, valid)}" if outer else unknown_option(name, valid)
+        unknown = unknown_option(name, valid)
+        return InvalidInput(f"{'.'.join(outer)}: {unknown}" if outer else unknown)
     place = ".".join(str(part) for part in fault["loc"])
     reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    return f"{place}: {reason}." if place else f"{reason}."
+    if fault["type"] == "string_pattern_mismatch":
+        reason = f"{fault['input'][:60]!r} is not written in a way that is allowed here"
+    return InvalidInput.of(place, f"{reason}.") if place else InvalidInput(f"{reason}.")
 
 
 def _fields_at(annotation: Any, place: Iterable[str | int]) -> dict[str, Any]:

@@ -63,7 +63,7 @@ class Settings(BaseSettings, TableLimits):
         try:
             return cls()
         except ValidationError as error:
-            name, reason = first_fault(error.errors()).split(":", 1)
+            name, reason = str(first_fault(error.errors())).split(":", 1)
             raise InvalidInput(f"LUNECUT_{name.upper()}:{reason}") from None
 
     def parsed_database_url(self) -> URL:

@@ -5,6 +5,7 @@ import io
 import pytest
 
 from lunecut.example import example_csv
+from tests.server import new_name
 
 SMALL = "size,colour,label\n1.5,red,a\n,blue,b\n3,,a\n4,grün,b\n".encode()
 
@@ -77,3 +78,33 @@ def test_a_retried_upload_is_stored_once(server):
     first, second = (server.call("POST", "/datasets", SMALL, key) for _ in range(2))
     assert first == second
     assert "Idempotency-Key" in server.refusal(422, "POST", "/datasets", example_csv(), key)
+
+
+def test_a_corrected_reading_replaces_only_an_unused_upload_of_the_same_file(server):
+    name, content = new_name(), b"x,kind,y\n1,p,a\n2,q,a\n8,p,b\n9,q,b\n"
+    first = server.upload(content, name=name)
+    assert "not the file" in server.refusal(422, "POST", "/datasets", b"not a table", replaces=first["id"])
+    retry = {"Idempotency-Key": name}
+    second = server.call("POST", "/datasets", content, retry, replaces=first["id"], label="kind")
+    assert server.call("POST", "/datasets", content, retry, replaces=first["id"], label="kind") == second
+    server.edit(second["id"], rule="vote", report_only=True)
+    server.upload(content, replaces=second["id"])
+    names = [dataset["name"] for dataset in server.items("/datasets") if name in dataset["name"]]
+    assert names == [f"{name} (reading 2)", name]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (b"y,x\n" + b"".join(b"a,%d.5\n" % x for x in range(40)), {"label": ["y", "x"], "label_is_class": []}),
+        (b"x,y\n1,Yes\n2,yes\n3,no\n", {"similar_labels": []}),
+        (b"x,y\n1,a\n2,NA\n3,b\n", {"missing_labels": []}),
+        (b"x,x,y\n1,2,a\n3,4,b\n", {"duplicate_names": [], "header": []}),
+        (b"day,y\n01/02/2024,a\n03/04/2024,b\n", {"day_first": []}),
+        (b"x,y\n1,a\n2,b\n3,a\nten,b\n", {"numeric": ["x"], "categorical": ["x"]}),
+    ],
+)
+def test_a_refusal_names_the_options_that_settle_it(server, content, options):
+    problem = server.send("POST", "/datasets", content).json()
+    assert problem["options"] == options
+    assert problem["detail"].startswith(problem["cause"]) and "=" not in problem["cause"]

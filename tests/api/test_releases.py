@@ -111,3 +111,14 @@ def test_another_replica_follows_with_no_failed_request(server, model, productio
         assert {version for future in load for version in future.result()} <= {1, 2, 3}
         server.call("DELETE", f"/models/{model}")
         eventually(lambda: replica.send("POST", f"/models/{model}/predict", {"rows": []}).status_code == 404, 5)
+
+
+def test_a_rollback_can_name_where_it_must_lead(server, model, example_export):
+    path = f"/models/{model}/aliases/production"
+    assert server.call("GET", path)["rollback_to"] is None
+    for version in (2, 3):
+        server.call("POST", f"/models/{model}/import", example_export)
+        server.call("PUT", path, {"version": version})
+    assert server.call("GET", path)["rollback_to"] == server.call("POST", f"{path}/rollback", to=2)["version"] == 2
+    assert "version 1, not 2" in server.refusal(409, "POST", f"{path}/rollback", to=2)
+    assert "start with a letter" in server.refusal(422, "GET", f"/models/{model}/aliases/2nd")

@@ -14,9 +14,9 @@ from lunecut.api.predictions import match_prediction
 from lunecut.api.problems import problem
 from lunecut.api.routes import aliases, console, datasets, edits, jobs, models, operations, plots, protocol, reviews
 from lunecut.api.service import Service
-from lunecut.errors import InvalidInput
 from lunecut.records import first_fault
 from lunecut.settings import Settings
+from lunecut.store.names import IN_WORDS
 
 
 def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
@@ -49,7 +49,10 @@ async def _to_the_gateway(_: Request, error: Exception) -> Response:
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
     faults = [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
-    raise InvalidInput(first_fault(faults, request.scope.get("body_type")))
+    for fault in faults:
+        if rule := IN_WORDS.get(fault.get("ctx", {}).get("pattern")):
+            fault.update(type="name", msg=rule)
+    raise first_fault(faults, request.scope.get("body_type"))
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:

@@ -65,7 +65,7 @@ class Gateway:
             if status == 500:
                 fault, detail = error, f"Lunecut failed. Its log has the cause, under request {request_id.decode()}."
             if "status" not in scope:
-                await _send_reply(scope, receive, send, problem(path, status, detail), request_id)
+                await _send_reply(scope, receive, send, problem(path, status, detail, error), request_id)
 
         seconds = perf_counter() - started
         # Only a route's template becomes a label, never what the caller typed.

@@ -31,6 +31,10 @@ class Problem(Record):
     status: int
     detail: str
     """The cause and the remedy."""
+    cause: str | None = None
+    """Given with `options`: the cause alone, for a form that offers those options in its own words."""
+    options: dict[str, list[str]] | None = None
+    """The options that can settle the refusal, each with the values to choose from if those depend on the data."""
 
 
 class InferenceError(Record):
@@ -44,10 +48,17 @@ def diagnose(error: Exception) -> tuple[int, str]:
     return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500), str(error)
 
 
-def problem(path: str, status: int, detail: str) -> Reply:
-    detail = detail[:MAX_DETAIL].encode(errors="replace").decode()
+def problem(path: str, status: int, detail: str, error: Exception | None = None) -> Reply:
+    detail = _printable(detail)
     headers = HEADERS.get(status, ())
     if path.split("/")[1:2] == ["v2"]:
         return Reply(json.dumps({"error": detail}).encode(), headers=headers, status=status)
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump_json()
-    return Reply(body.encode(), PROBLEM_TYPE.encode(), headers, status)
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    if isinstance(error, errors.LunecutError) and error.options:
+        options = {_printable(name): list(map(_printable, values)) for name, values in error.options.items()}
+        body = body.model_copy(update={"cause": _printable(error.cause), "options": options})
+    return Reply(body.model_dump_json(exclude_none=True).encode(), PROBLEM_TYPE.encode(), headers, status)
+
+
+def _printable(text: str) -> str:
+    return text[:MAX_DETAIL].encode(errors="replace").decode()

@@ -15,3 +15,5 @@ class UploadQuery(ReadOptions):
     """By default the file's name, if a form gives one."""
     like: DatasetId | None = None
     """Read the file as this dataset was read."""
+    replaces: DatasetId | None = None
+    """An earlier reading of the same file. It is deleted, unless it has a report, a review, a job or a version."""

@@ -77,11 +77,11 @@ def check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None
 def _column(option: str, name: str, names: list[str]) -> str:
     """The dataset's own spelling of the name."""
     if not (found := match_columns([name], names)):
-        raise InvalidInput(f"{option}: There is no column {quoted(name)}. The columns are {listed(names, name)}.")
+        raise InvalidInput.of(option, f"There is no column {quoted(name)}. The columns are {listed(names, name)}.")
     return found[name]
 
 
 def _require_classes(option: str, labels: Iterable[str], classes: Collection[str]) -> None:
     for label in labels:
         if label not in classes:
-            raise InvalidInput(f"{option}: {quoted(label)} is not a class. The classes are {listed(classes, label)}.")
+            raise InvalidInput.of(option, f"{quoted(label)} is not a class. The classes are {listed(classes, label)}.")

@@ -134,7 +134,7 @@ class Worker:
         except ValidationError as error:
             if jobs.job_inputs(session, job_id):  # a job that has just ended has neither inputs nor options
                 self.too_new.add(job_id)
-                reason = first_fault(error.errors())
+                reason = str(first_fault(error.errors()))
                 log("Leaving a job to a newer worker", level=logging.WARNING, job_id=job_id, reason=reason)
             return None
         return claims.claim(session, self.id, job_id)

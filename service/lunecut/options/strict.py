@@ -37,4 +37,9 @@ class StrictOptions(Record):
                 f"The other options are {listed(others, '')}."
             )
         if "work_limit" in changed and self.objective != "count":
-            raise InvalidInput("work_limit bounds a count. Set objective to 'count', or leave work_limit out.")
+            raise InvalidInput(
+                "The work limit bounds a count.",
+                "Set objective to 'count', or leave work_limit out.",
+                objective=(),
+                work_limit=(),
+            )

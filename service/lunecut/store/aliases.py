@@ -37,6 +37,11 @@ class Alias(Target):
     alias: str
 
 
+class AliasState(Alias):
+    rollback_to: int | None
+    """The version that would answer alone after a rollback. Null if there is none."""
+
+
 class AliasEvent(Record):
     action: Action
     version: int | None
@@ -52,8 +57,9 @@ class Route(NamedTuple):
     canary_share: float | None
 
 
-def get_alias(session: Session, model: str, alias: str) -> Alias:
-    return _describe(_row(session, model, alias))
+def get_alias(session: Session, model: str, alias: str) -> AliasState:
+    row = _row(session, model, alias)
+    return AliasState(**dict(_describe(row)), rollback_to=_way_back(session, row)[0])
 
 
 def aliases_of(session: Session, models: list[str]) -> list[Alias]:
@@ -77,7 +83,8 @@ def set_alias(session: Session, model: str, alias: str, target: Target, force: b
         if force or version == current:
             continue
         if change := breaking_change(read_definition(session, model, current), candidate):
-            raise Conflict(f"In place of version {current}, version {version} {change} Add force=true to go ahead.")
+            cause = f"In place of version {current}, version {version} {change}"
+            raise Conflict(cause, "Add force=true to go ahead.", force=())
     if row is None:
         row = AliasRow(model=model, alias=alias, earlier_versions=[])
     elif (row.version, _canary(row)) == (target.version, target.canary):
@@ -87,20 +94,18 @@ def set_alias(session: Session, model: str, alias: str, target: Target, force: b
     return _point(session, row, target, "set", revision)
 
 
-def roll_back(session: Session, model: str, alias: str) -> Alias:
+def roll_back(session: Session, model: str, alias: str, to: int | None = None) -> Alias:
     """End the canary if there is one. Otherwise go back to the latest earlier version that still exists."""
     revision = begin_change(session)
     row = _row(session, model, alias)
-    version = row.version
-    if row.canary_version is None:
-        stored = surviving(session, [(model, earlier) for earlier in row.earlier_versions])
-        earlier_versions = [earlier for earlier in row.earlier_versions if (model, earlier) in stored]
-        while version == row.version:
-            if not earlier_versions:
-                raise Conflict(f"The alias {alias!r} has no earlier version to go back to.")
-            version = earlier_versions.pop()
+    version, earlier_versions = _way_back(session, row)
+    if version is None:
+        raise Conflict(f"The alias {alias!r} has no earlier version to go back to.")
+    if to not in (None, version):
+        raise Conflict(f"A rollback of {alias!r} now leads to version {version}, not {to}. Look at the alias again.")
+    if version != row.version:
         read_definition(session, model, version)
-        row.earlier_versions = earlier_versions
+    row.earlier_versions = earlier_versions
     return _point(session, row, Target(version=version), "rollback", revision)
 
 
@@ -116,6 +121,18 @@ def alias_history(session: Session, model: str, alias: str, cursor: int | None, 
     if not page.items:
         _row(session, model, alias)
     return page
+
+
+def _way_back(session: Session, row: AliasRow) -> tuple[int | None, list[int]]:
+    """The version that a rollback leads to, and those that are left for further ones."""
+    if row.canary_version is not None:
+        return row.version, row.earlier_versions
+    stored = surviving(session, [(row.model, earlier) for earlier in row.earlier_versions])
+    left = [earlier for earlier in row.earlier_versions if (row.model, earlier) in stored]
+    while left:
+        if (version := left.pop()) != row.version:
+            return version, left
+    return None, []
 
 
 def _point(session: Session, row: AliasRow, target: Target, action: Action, revision: int) -> Alias:

@@ -36,6 +36,8 @@ class Dataset(TableDescription):
     name: str
     digest: str
     """SHA-256 of the column names, kinds and values."""
+    file_digest: str | None = None
+    """SHA-256 of the uploaded file. Null for an edited dataset, and for an upload to 0.1.0."""
     created_at: datetime
     origin_id: str | None
     """For an edited dataset, the upload that it comes from, while that exists."""
@@ -63,8 +65,11 @@ def add_dataset(
     digest: str,
     parts: Iterable[tuple[int, int, bytes]],
     descent: Descent | None = None,
+    file_digest: str | None = None,
 ) -> str:
     row = DatasetRow(name=name, digest=digest, description=description.model_dump(mode="json"))
+    if file_digest:
+        row.description |= {"file_digest": file_digest}
     if descent:
         row.origin_id = descent.origin_id
         row.edits = [edit.model_dump(mode="json") for edit in descent.edits]
@@ -132,5 +137,5 @@ def _row(session: Session, dataset_id: str) -> DatasetRow:
 
 
 def _describe(row: DatasetRow) -> Dataset:
-    own = {name: getattr(row, name) for name in Dataset.model_fields.keys() - TableDescription.model_fields.keys()}
+    own = {name: getattr(row, name) for name in ("id", "name", "digest", "created_at", "origin_id", "edits")}
     return Dataset.model_validate(row.description | own)

@@ -22,7 +22,7 @@ from lunecut.store.datasets import Dataset
 from lunecut.store.reviews import Standing
 from lunecut.tables import arrays
 from lunecut.tables.parts import from_parts, to_stream
-from lunecut.tables.roles import row_ids
+from lunecut.tables.roles import row_ids, with_roles
 from lunecut.tables.table import Table
 
 PART_ROWS = 1024  # a page of scattered rows reads a part for each; fewer rows would mostly store column headers
@@ -121,7 +121,8 @@ def load_ranking(session: Session, edit_id: str, source: Dataset) -> Ranking:
     findings = [finding for *_, findings in parts for finding in findings]
     rows, scores = (np.array([each[key] for each in findings], kind) for key, kind in (("row", int), ("score", float)))
     suggested = arrays.renamed(np.arange(len(rows)), [finding["suggested"] for finding in findings])
-    return rank_table(from_parts(source, [data for _, data, _ in parts]), len(rows), rows, suggested, scores)
+    table = from_parts(source, [data for _, data, _ in parts])
+    return rank_table(with_roles(table, {}) if parts else table, len(rows), rows, suggested, scores)
 
 
 def read_ranked(

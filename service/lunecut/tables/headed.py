@@ -34,8 +34,10 @@ def open_named(data: bytes, request: Request, orders: Sequence[Sequence[str]] = 
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
     if repeated and request.options.duplicate_names is None:
         raise InvalidInput(
-            f"Several columns are named {quoted(repeated[0])}. Rename them, or set duplicate_names=number "
-            "to tell them apart, or header=false if that row is data."
+            f"Several columns are named {quoted(repeated[0])}.",
+            "Rename them, or set duplicate_names=number to tell them apart, or header=false if that row is data.",
+            duplicate_names=(),
+            header=(),
         )
     names = numbered([names[index] or positional(index) for index in used])
     spellings = {found: name for name, found in match_columns(orders[0] if orders else (), names).items()}

@@ -68,8 +68,9 @@ def _repeated_headers(grid: Grid, request: Request) -> Mask:
         others = (trimmed(arrays.take(cells, np.flatnonzero(~same)[:20])).drop_null() for _, cells in named)
         if not any(is_value(text) for cells in others for text in cells.to_pylist()):
             raise InvalidInput(
-                f"{grid.place(int(same.argmax()))} and many more repeat the first row, so it may be no header. "
-                "Set header=false if so, or header=true to leave them out."
+                f"{grid.place(int(same.argmax()))} and many more repeat the first row, so it may be no header.",
+                "Set header=false if so, or header=true to leave them out.",
+                header=(),
             )
     return same
 

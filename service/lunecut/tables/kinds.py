@@ -82,7 +82,7 @@ class ColumnReader:
             return self._categorical(index, self._categories(index, verbatim), verbatim)
         read = plain_quantities(cells, self.conventions, known) or read_quantities(cells, self.conventions, known)
         if len(read.strays) and not asked:
-            raise self._stray(index, read, "")
+            raise self._stray(index, read)
         return self._numeric(index, read)
 
     def read_for(self, index: int, feature: Feature, known: ColumnDescription | None, lenient: bool) -> Column:
@@ -99,7 +99,7 @@ class ColumnReader:
             codes, words = arrays.encoded(trimmed(arrays.take(cells, read.strays)))
             meant = np.array([meaning.try_cell(word) for word in words.to_pylist()])[codes]
             if np.isinf(meant).any():
-                raise self._stray(index, replace(read, strays=read.strays[np.isinf(meant)]), "")
+                raise self._stray(index, replace(read, strays=read.strays[np.isinf(meant)]))
             read = replace(read, values=read.values.copy())
             read.values[read.strays] = meant
         self._numeric(index, read)  # which refuses a cell in doubt
@@ -120,7 +120,7 @@ class ColumnReader:
         share = strays / (strays + numbers)
         is_rare = share <= 0.01 or (strays <= 5 and share <= 0.05) or (strays == 1 and numbers > 1)
         if is_rare or arrays.matches(words, r"(?i)^[-+]?inf(inity)?$").all():
-            raise self._stray(index, read, f", or categorical={name}")
+            raise self._stray(index, read, may_be_categorical=True)
         if numbers > strays and len(np.unique(read.values)) > identifiers.ENOUGH_ROWS:
             message = (
                 f"{quoted(name)} is read as text, since {strays:,} of its cells are not {read.sort}s. "
@@ -186,13 +186,17 @@ class ColumnReader:
         name = self.grid.names[index]
         return Typed(values, ColumnDescription(name=name, kind=kind, missing=count_missing(values), **notes))
 
-    def _stray(self, index: int, read: Quantities, other_remedy: str) -> InvalidInput:
-        remedy = f"Correct it, or set numeric={self.grid.names[index]} to count such cells as missing{other_remedy}."
-        return self._fault(index, int(read.strays[0]), f"is not a {read.sort}. {remedy}")
+    def _stray(self, index: int, read: Quantities, may_be_categorical: bool = False) -> InvalidInput:
+        name = self.grid.names[index]
+        remedy, options = f"Correct it, or set numeric={name} to count such cells as missing", {"numeric": [name]}
+        if may_be_categorical:
+            remedy, options = f"{remedy}, or categorical={name}", options | {"categorical": [name]}
+        return self._fault(index, int(read.strays[0]), f"is not a {read.sort}.", f"{remedy}.", options)
 
-    def _fault(self, index: int, row: int, fault: str) -> InvalidInput:
+    def _fault(self, index: int, row: int, fault: str, remedy: str, options: dict[str, list[str]]) -> InvalidInput:
         cell = trimmed(self.grid.columns[index][row : row + 1])[0].as_py()
-        return InvalidInput(f"{self.grid.place(row)}, column {quoted(self.grid.names[index])}: {quoted(cell)} {fault}")
+        cause = f"{self.grid.place(row)}, column {quoted(self.grid.names[index])}: {quoted(cell)} {fault}"
+        return InvalidInput(cause, remedy, **options)
 
 
 def _are_padded_codes(cells: Cells, read: Quantities) -> bool:

@@ -14,6 +14,7 @@ from lunecut.tables.grid import Grid, Request
 from lunecut.tables.names import quoted
 
 FEW_CLASSES = 30
+NAME_THE_LABEL = "Set label= to the column that holds the classes"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -25,19 +26,21 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
         markers |= MISSING_ANYWHERE
     codes, distinct = arrays.encoded(grid.columns[index])
     if len(distinct) > 20 * limit + 1000:  # too many to be spellings of few enough classes
-        raise _too_many(name, limit, distinct)
+        raise _too_many(grid, name, limit, distinct)
     labels = read_categories(distinct, markers)
     labels = Categories(arrays.spread(labels.codes, codes, -1), labels.values)
     if not labels.values:
-        raise InvalidInput(f"The label column {name} is empty. Set label= to the column that holds the classes.")
+        raise InvalidInput(f"The label column {name} is empty.", f"{NAME_THE_LABEL}.", label=grid.names)
     if options.similar_labels == "merge":
         labels = merged(labels, spellings(labels))
     if len(labels.values) > limit:
-        raise _too_many(name, limit, distinct)
+        raise _too_many(grid, name, limit, distinct)
     if not (trusted or options.label_is_class or index in grid.categorical) and (sort := _other_sort(labels)):
         raise InvalidInput(
-            f"The label column {name} looks like {sort}: it has {len(labels.values):,} different values. "
-            "Set label= to the column that holds the classes, or label_is_class=true."
+            f"The label column {name} looks like {sort}: it has {len(labels.values):,} different values.",
+            f"{NAME_THE_LABEL}, or label_is_class=true.",
+            label=grid.names,
+            label_is_class=(),
         )
 
     def place(label: str) -> str:
@@ -45,24 +48,27 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
 
     if options.missing_labels is None and (doubtful := sorted(MISSING_ANYWHERE.intersection(labels.values))):
         raise InvalidInput(
-            f"{place(doubtful[0])}: the label {quoted(doubtful[0])} in column {name} may mean missing. "
-            "Set missing_labels=skip to leave such rows out, or missing_labels=keep to make it a class."
+            f"{place(doubtful[0])}: the label {quoted(doubtful[0])} in column {name} may mean missing.",
+            "Set missing_labels=skip to leave such rows out, or missing_labels=keep to make it a class.",
+            missing_labels=(),
         )
     if options.similar_labels is None and (groups := spellings(labels)):
         usual, other = groups[0][:2]
         how = "case" if usual.lower() == other.lower() else "form"
         raise InvalidInput(
-            f"{place(other)}: the labels {quoted(other)} and {quoted(usual)} in column {name} differ only in {how}. "
-            "Set similar_labels=merge to make them one class, or similar_labels=keep."
+            f"{place(other)}: the labels {quoted(other)} and {quoted(usual)} in column {name} differ only in {how}.",
+            "Set similar_labels=merge to make them one class, or similar_labels=keep.",
+            similar_labels=(),
         )
     return labels
 
 
-def _too_many(name: str, limit: int, distinct: Cells) -> InvalidInput:
-    remedy = "Set label= to the column that holds the classes"
+def _too_many(grid: Grid, name: str, limit: int, distinct: Cells) -> InvalidInput:
     if arrays.matches(arrays.as_text(distinct[:100]), r"^\s*[-+]?\d*[.,]\d*[1-9]").mean() > 0.5:
-        return InvalidInput(f"The label column {name} looks like a measurement, not like classes. {remedy}.")
-    return TooLarge(f"The label column {name} has more than {limit:,} classes. {remedy}, or merge rare ones.")
+        cause = f"The label column {name} looks like a measurement, not like classes."
+        return InvalidInput(cause, f"{NAME_THE_LABEL}.", label=grid.names)
+    cause = f"The label column {name} has more than {limit:,} classes."
+    return TooLarge(cause, f"{NAME_THE_LABEL}, or merge rare ones.", label=grid.names)
 
 
 def _other_sort(labels: Categories) -> str | None:

@@ -52,8 +52,9 @@ class Layout:
 
     def refusal(self, place: str) -> InvalidInput:
         return InvalidInput(
-            f"{place} may be data, or more of the header, such as units or a survey's questions. "
-            f"Set note_rows={len(self.notes) + 1} to leave it out, or note_rows={len(self.notes)} if it is data."
+            f"{place} may be data, or more of the header, such as units or a survey's questions.",
+            f"Set note_rows={len(self.notes) + 1} to leave it out, or note_rows={len(self.notes)} if it is data.",
+            note_rows=[str(len(self.notes) + 1), str(len(self.notes))],
         )
 
 

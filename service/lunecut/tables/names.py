@@ -71,5 +71,7 @@ def find_column(name: str, names: Sequence[str], option: str) -> str:
         return found[name]
     nearest = difflib.get_close_matches(name, names, n=3) or (names if len(names) <= 8 else [*names[:4], *names[-4:]])
     raise InvalidInput(
-        f"There is no column {quoted(name)}. Set {option}= to a column such as {', '.join(map(quoted, nearest))}."
+        f"There is no column {quoted(name)}.",
+        f"Set {option}= to a column such as {', '.join(map(quoted, nearest))}.",
+        **{option: names},
     )

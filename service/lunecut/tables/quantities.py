@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +17,21 @@ from lunecut.tables.description import ColumnDescription
 from lunecut.tables.numbers import plain_numbers, read_numbers
 
 
+class Doubt(NamedTuple):
+    """A row that can be read in two ways, and the option that settles it."""
+
+    row: int
+    fault: str
+    remedy: str
+    options: dict[str, list[str]]
+
+
 @dataclass(frozen=True)
 class Quantities:
     values: Floats
     strays: Integers = field(default_factory=lambda: np.empty(0, np.intp))
     """The rows whose text is no number or date."""
-    doubt: tuple[int, str] | None = None
-    """A row that can be read in two ways, and how to settle it."""
+    doubt: Doubt | None = None
     decimal: str | None = None
     thousands: str | None = None
     unit: str | None = None
@@ -66,7 +75,8 @@ def _numbers(text: Cells, conventions: Conventions, known: ColumnDescription | N
         if mark := conventions.decimal_for("," if "," in text[row].as_py() else ".", known):
             numbers = read_numbers(text, mark, unit)
         else:
-            doubt = row, "may have a decimal mark or a thousands separator. Set decimal=. or decimal=,"
+            fault = "may have a decimal mark or a thousands separator."
+            doubt = Doubt(row, fault, "Set decimal=. or decimal=,", {"decimal": []})
     return Quantities(
         numbers.values, doubt=doubt, decimal=numbers.decimal, thousands=numbers.thousands, unit=numbers.unit or None
     )
@@ -77,11 +87,13 @@ def _dates(text: Cells, conventions: Conventions, known_format: str | None, late
     dates, doubt = read_dates(text, options.day_first, known_format, latest_year), None
     if dates.swappable is not None:
         if conventions.day_first is None:
-            doubt = dates.swappable, "may have the day or the month first. Set day_first=true or day_first=false."
+            remedy = "Set day_first=true or day_first=false."
+            doubt = Doubt(dates.swappable, "may have the day or the month first.", remedy, {"day_first": []})
         else:
             dates = read_dates(text, conventions.day_first, latest_year=latest_year)
     if dates.future is not None and doubt is None:
-        remedy = f"Set latest_year={date.today().year} if it is past, or latest_year={LATEST_YEAR} if it is to come."
-        doubt = dates.future, f"may lie in this century or the last. {remedy}"
+        years = [str(date.today().year), str(LATEST_YEAR)]
+        remedy = f"Set latest_year={years[0]} if it is past, or latest_year={years[1]} if it is to come."
+        doubt = Doubt(dates.future, "may lie in this century or the last.", remedy, {"latest_year": years})
     keeps_format = known_format and is_day_first(dates.date_format) is None
     return Quantities(dates.values, doubt=doubt, date_format=known_format if keeps_format else dates.date_format)

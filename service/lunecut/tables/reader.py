@@ -32,7 +32,9 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         request = Request(options, limits, [options.label] if options.label else [])
         grid = open_named(data, request)
     if len(grid.names) < 2:
-        raise InvalidInput("The table has only one column. It needs a label and a feature; check separator=.")
+        raise InvalidInput(
+            "The table has only one column. It needs a label and a feature.", "Check separator=.", separator=()
+        )
     label = grid.names[-1] if options.label is None else find_column(options.label, grid.names, "label")
     labels = read_labels(grid, grid.names.index(label), request, trusted=like is not None and like.label == label)
     if like and options.similar_labels != "keep":
@@ -42,7 +44,9 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
 
     asked = _asked_kinds(grid.names, options, given)
     if asked.get(label, "categorical") != "categorical":
-        raise InvalidInput(f"Column {quoted(label)} is the label, so it cannot be {asked[label]}. Set label=.")
+        raise InvalidInput(
+            f"Column {quoted(label)} is the label, so it cannot be {asked[label]}.", "Set label=.", label=grid.names
+        )
     known = {column.name: column for column in like.columns if column.reason != identifiers.EMPTY} if like else {}
     roles = chosen_roles(grid.names, label, given, like)
     kinds = implied_kinds(roles, {name: column.kind for name, column in known.items()}, asked)

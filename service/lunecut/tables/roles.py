@@ -68,7 +68,11 @@ def chosen_roles(names: list[str], label: str, given: ReadOptions, like: TableDe
         if (name := getattr(given, role)) is not None:
             chosen[role] = name and find_column(name, names, role)
             if chosen[role] == label:
-                raise InvalidInput(f"Column {quoted(label)} is the label, so it cannot be the {role}. Set label=.")
+                raise InvalidInput(
+                    f"Column {quoted(label)} is the label, so it cannot be the {role}.",
+                    "Set label=.",
+                    **{"label": names, role: names},
+                )
         elif like and like.roles:
             earlier = getattr(like.roles, role)
             is_dropped = role == "time" and match_columns(
@@ -76,7 +80,9 @@ def chosen_roles(names: list[str], label: str, given: ReadOptions, like: TableDe
             )
             chosen[role] = earlier if earlier in names and earlier != label and not is_dropped else ""
     if (time := chosen.get("time")) and time in (chosen.get("id"), chosen.get("group")):
-        raise InvalidInput(f"Column {quoted(time)} is the time, so it cannot be the id or the group. Choose another.")
+        raise InvalidInput(
+            f"Column {quoted(time)} is the time, so it cannot be the id or the group.", "Choose another.", time=names
+        )
     return chosen
 
 
@@ -87,8 +93,9 @@ def implied_kinds(chosen: dict[str, str], earlier: dict[str, Kind], asked: dict[
     if time := chosen.get("time"):
         if asked.get(time, "numeric") != "numeric":
             raise InvalidInput(
-                f"Column {quoted(time)} is the time, so it cannot be {asked[time]}. "
-                "Set time= to another column or to nothing, or leave it out of training with exclude."
+                f"Column {quoted(time)} is the time, so it cannot be {asked[time]}.",
+                "Set time= to another column or to nothing, or leave it out of training with exclude.",
+                time=(),
             )
         kinds[time] = "numeric"
     return kinds

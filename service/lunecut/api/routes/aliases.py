@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.api.routing import API, PAGE, AliasName, IdempotencyKey, Limit, ModelName, NumberCursor, Served, new_router
 from lunecut.store import aliases
-from lunecut.store.aliases import Alias, AliasEvent, Target
+from lunecut.store.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
 from lunecut.store.idempotency import attempt_of, once
 from lunecut.store.paging import Page
 
@@ -16,8 +16,8 @@ EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1
 
 
 @router.get("")
-async def get_alias(service: Served, name: ModelName, alias: AliasName) -> Alias:
-    """The version that it means, and its canary."""
+async def get_alias(service: Served, name: ModelName, alias: AliasName) -> AliasState:
+    """The version that it means, its canary, and where a rollback leads."""
     return await service.read(aliases.get_alias, name, alias)
 
 
@@ -44,13 +44,17 @@ async def delete_alias(service: Served, name: ModelName, alias: AliasName) -> No
 
 @router.post("/rollback")
 async def roll_back(
-    service: Served, name: ModelName, alias: AliasName, idempotency_key: IdempotencyKey = None
+    service: Served,
+    name: ModelName,
+    alias: AliasName,
+    to: Annotated[VersionNumber | None, Query(description="Refuse unless it leads to this version.")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Alias:
     """Ends the canary if there is one. Otherwise goes back a version, and one more with each further call."""
 
     def work(session: Session) -> str:
-        attempt = attempt_of(idempotency_key, "rollback", name, alias)
-        return once(session, attempt, lambda: aliases.roll_back(session, name, alias).model_dump_json())
+        attempt = attempt_of(idempotency_key, "rollback", name, alias, to)
+        return once(session, attempt, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
 
     changed = Alias.model_validate_json(await service.write(work))
     await service.catalog.refresh()

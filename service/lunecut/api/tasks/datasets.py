@@ -1,5 +1,6 @@
 """Read an upload into the store, and a stored dataset back out."""
 
+from hashlib import sha256
 from typing import IO, Any
 
 import msgspec
@@ -12,6 +13,7 @@ from lunecut.settings import Settings
 from lunecut.store import datasets
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import attempt_of, once
+from lunecut.store.readings import require_same_file, supersede
 from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import from_parts, to_parts
 from lunecut.tables.reader import read_table
@@ -25,6 +27,9 @@ def upload(
     data, file_name, fields = unwrap(body, content_type)
     asked = UploadQuery.from_pairs([*fields, *query])
     name = asked.name or "".join(filter(str.isprintable, file_name or ""))[:MAX_NAME] or "dataset"
+    file_digest = sha256(data).hexdigest()
+    if asked.replaces:
+        database.read(require_same_file, asked.replaces, file_digest)
     like = database.read(datasets.get_dataset, asked.like).part(TableDescription) if asked.like else None
     table = read_table(data, asked.part(ReadOptions), settings, like)
     del data
@@ -32,12 +37,13 @@ def upload(
         table.digest(),
         list(to_parts(table)),
     )  # before the transaction, which on SQLite blocks other writers
+
+    def store() -> str:
+        free_name = supersede(session, asked.replaces, asked.name) if asked.replaces else name
+        return datasets.add_dataset(session, free_name, table.description, digest, parts, file_digest=file_digest)
+
     with database.writing() as session:
-        attempt = attempt_of(key, "upload", name, digest)
-        dataset_id = once(
-            session, attempt, lambda: datasets.add_dataset(session, name, table.description, digest, parts)
-        )
-        return datasets.get_dataset(session, dataset_id)
+        return datasets.get_dataset(session, once(session, attempt_of(key, "upload", name, digest), store))
 
 
 def write_page(settings: Settings, dataset_id: str, rows: range, output: IO[bytes]) -> None:

@@ -40,7 +40,9 @@ def read_delimited(data: bytes, request: Request) -> Grid:
     if b"\r\r\n" in data[:HEAD_BYTES]:  # a line end that was translated twice
         data = data.replace(b"\r\r\n", b"\r\n")
     if not options.separator and _LIBSVM.match(data):
-        raise InvalidInput("The file looks like LIBSVM, as in `1 3:0.5 7:2`. Save it as CSV, or set separator=.")
+        raise InvalidInput(
+            "The file looks like LIBSVM, as in `1 3:0.5 7:2`.", "Save it as CSV, or set separator=.", separator=()
+        )
     found = options.separator or (hint[1].decode() if hint else find_separator(data, request))
     if options.separator == " " and find_separator(data, request) == WIDE_GAPS:
         found = WIDE_GAPS
@@ -138,7 +140,7 @@ def split_cells(body: pa.Buffer, dialect: Dialect, width: int, uneven: UnevenRow
                 uneven.start_again()
             if "Empty CSV" in str(error):
                 return [pa.chunked_array([], pa.string()) for _ in names]
-    raise InvalidInput("The rows cannot be told apart. Check the file's quotes, or set separator=.")
+    raise InvalidInput("The rows cannot be told apart. Check the file's quotes.", "Or set separator=.", separator=())
 
 
 def _first_width(data: bytes) -> int:

@@ -141,7 +141,9 @@ def _in_order(keys: list[str], ends: Counter[str], request: Request) -> list[str
     if not request.names and sum(others.values()) > ODD_RECORDS * ends.total():
         raise InvalidInput(
             f"Some records end with {quoted(last)} and some with {quoted(next(iter(others)))}, "
-            "so the last column is in doubt. Set label=."
+            "so the last column is in doubt.",
+            "Set label=.",
+            label=keys,
         )
     is_nested = last not in keys
     return sorted(keys, key=lambda key: key.startswith(f"{last}.") if is_nested else folded(key) == folded(last))

@@ -27,7 +27,9 @@ def as_utf8(data: bytes, request: Request) -> tuple[bytes, str]:
             data = data.decode(encoding).encode()
         except UnicodeError as error:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise InvalidInput(f"Line {line:,} is not {encoding} text. Save as UTF-8, or set encoding=.") from None
+            raise InvalidInput(
+                f"Line {line:,} is not {encoding} text.", "Save as UTF-8, or set encoding=.", encoding=()
+            ) from None
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")

@@ -87,8 +87,9 @@ class UnevenRows:
         if faults:
             row, width = min(faults)
             raise InvalidInput(
-                f"{self.place(row)} has {width:,} cells where the table has {self.width:,}, so they may be shifted. "
-                f"{_REMEDY}."
+                f"{self.place(row)} has {width:,} cells where the table has {self.width:,}, so they may be shifted.",
+                f"{_REMEDY}.",
+                uneven_rows=(),
             )
         rows = np.flatnonzero(source >= 0)
         for index, column in enumerate(pieces):
@@ -127,7 +128,9 @@ def refuse_spilled_cells(grid: Grid, options: ReadOptions) -> Grid:
         return grid
     if options.uneven_rows is None:
         raise InvalidInput(
-            f"{grid.place(int(spilled.argmax()))} has more cells than the header, so they may be shifted. {_REMEDY}."
+            f"{grid.place(int(spilled.argmax()))} has more cells than the header, so they may be shifted.",
+            f"{_REMEDY}.",
+            uneven_rows=(),
         )
     grid = replace(grid, names=grid.names[:named], columns=grid.columns[:named])
     if options.uneven_rows == "fit":

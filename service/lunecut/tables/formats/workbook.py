@@ -44,7 +44,11 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
     positions = {str(position): name for position, name in enumerate(names, 1)}
     name = (positions | {folded(name): name for name in names}).get(folded(wanted))
     if name is None:
-        raise InvalidInput(f"There is no sheet {quoted(wanted)}. Set sheet= to one of {', '.join(map(quoted, names))}.")
+        raise InvalidInput(
+            f"There is no sheet {quoted(wanted)}.",
+            f"Set sheet= to one of {', '.join(map(quoted, names))}.",
+            sheet=names,
+        )
     return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
@@ -74,7 +78,7 @@ def _has_table(sheet: CalamineSheet, request: Request) -> bool:
 
 def _read_sheet(sheet: CalamineSheet, request: Request) -> Grid:
     if sheet.start is None:
-        raise InvalidInput(f"The sheet {quoted(sheet.name)} is empty. Set sheet= to another.")
+        raise InvalidInput(f"The sheet {quoted(sheet.name)} is empty.", "Set sheet= to another.", sheet=())
     request.check_size(sheet.height - HEAD_ROWS, sheet.width, CELL_BYTES)
     above = max(request.options.skip_rows or 0, sheet.start[0])
     rows = islice(sheet.iter_rows(empty_as_none=True), above, None)
