@@ -1,10 +1,9 @@
-"""A worker: runs the oldest job in the queue, lets small jobs pass it, and frees the jobs of workers that have died."""
+"""A worker: runs the oldest job in the queue, and lets small jobs pass it."""
 
 import asyncio
 import logging
 import os
 import signal
-import socket
 import time
 from contextlib import suppress
 from threading import Thread
@@ -14,8 +13,9 @@ from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from lunecut.errors import NotFound, Unavailable
+from lunecut.jobs.heartbeat import Heartbeat
 from lunecut.jobs.requests import read_request
-from lunecut.jobs.supervisor import Supervisor
+from lunecut.jobs.supervisor import RETRY_SECONDS, Supervisor
 from lunecut.logs import log
 from lunecut.processes import ProcessPool
 from lunecut.records import first_fault
@@ -23,10 +23,8 @@ from lunecut.settings import Settings
 from lunecut.store import claims, datasets, jobs
 from lunecut.store.claims import ActiveJob
 from lunecut.store.database import Database, database_url
-from lunecut.store.schema import new_id
 
 POLL_SECONDS = 0.1
-BEAT_SECONDS = 1
 # Starting a second process takes about this long, so a shorter job is not worth passing. Idle workers also go first.
 PASS_AFTER_SECONDS = 2
 # A job that seemed small and has taken this long makes way for the next, and waits with the large ones.
@@ -61,18 +59,18 @@ class Lane:
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
-        self.id = f"{socket.gethostname()}-{new_id()}"
-        self.database, self.silence_seconds = Database(database_url(settings)), settings.worker_silence_seconds
+        self.database = Database(database_url(settings))
+        self.heartbeat = Heartbeat(self.database, settings.worker_silence_seconds)
+        self.id = self.heartbeat.worker_id
         self.supervisor = Supervisor(settings, self.database, self.id)
         self.main = Lane(ProcessPool(1, "lunecut.jobs.warmup:warm_up", stands_ready=True))
         self.passing = Lane(ProcessPool(1))
         self.lanes = self.main, self.passing
         self.too_new: set[str] = set()
-        self.is_leaving = False
 
     async def run(self) -> NoReturn:
         await self.main.pool.run(int)
-        Thread(target=self._keep_beating, daemon=True).start()
+        Thread(target=self.heartbeat.run, daemon=True).start()
         log("Worker ready", worker_id=self.id)
         while True:
             try:
@@ -80,13 +78,13 @@ class Worker:
             except Exception as error:
                 if not isinstance(error, Unavailable):  # which the heartbeat reports
                     log("Following the queue failed", level=logging.ERROR, error=error)
-                await asyncio.sleep(BEAT_SECONDS)
+                await asyncio.sleep(RETRY_SECONDS)
             tasks = [lane.task for lane in self.lanes if lane.task and not lane.task.done()]
             await (asyncio.wait(tasks, timeout=POLL_SECONDS) if tasks else asyncio.sleep(POLL_SECONDS))
 
     def leave(self) -> NoReturn:
         """Stop at once, and leave the running jobs to another worker with no try counted against them."""
-        self.is_leaving = True
+        self.heartbeat.stopped.set()
         for lane in self.lanes:
             lane.pool.close()
         farewell = Thread(target=self._hand_back, daemon=True)
@@ -138,22 +136,6 @@ class Worker:
                 log("Leaving a job to a newer worker", level=logging.WARNING, job_id=job_id, reason=reason)
             return None
         return claims.claim(session, self.id, job_id)
-
-    def _keep_beating(self) -> None:
-        first_seen: dict[tuple[str, int], float] = {}
-        while not self.is_leaving:
-            try:
-                started = time.monotonic()
-                beats = self.database.write(claims.beat, self.id)
-                first_seen = {beat: first_seen.get(beat, time.monotonic()) for beat in beats.items()}
-                dead = [worker for (worker, _), since in first_seen.items() if started - since > self.silence_seconds]
-                if freed := self.database.write(claims.forget, dead):
-                    log("Jobs of dead workers went back to the queue", jobs=freed)
-            except Exception as error:
-                if first_seen:
-                    log("The heartbeat failed", level=logging.WARNING, error=error)
-                first_seen = {}  # nobody could beat during an outage, so silence is counted afresh
-            time.sleep(BEAT_SECONDS)
 
     def _hand_back(self) -> None:
         with suppress(Unavailable), self.database.writing() as session:
