@@ -21,6 +21,7 @@ from benchmarks.tables import labelled_tables
 from lunecut.features.frames import as_columns
 from lunecut.model.loading import Model
 from lunecut.options.training import TrainOptions
+from lunecut.training.examples import Examples
 from lunecut.training.fit import fit_list
 from lunecut.training.strict.program import Loss, Program
 
@@ -49,7 +50,7 @@ def friedman(rows=1024):
 def fitted(features, labels, **options):
     """The list and the CPU seconds it took. Its classes are the labels' numbers."""
     classes = [str(label) for label in range(labels.max() + 1)]
-    found, seconds = timed(fit_list, as_columns(features), labels, classes, TrainOptions(**options))
+    found, seconds = timed(fit_list, Examples(as_columns(features), labels, classes), TrainOptions(**options))
     return found.model, seconds
 
 

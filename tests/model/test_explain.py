@@ -28,7 +28,8 @@ def test_shares_add_up_to_the_distance_from_the_right_hyperplane(case):
     assert [(row["step"], row["label"]) for row in explanations] == list(zip(steps, labels, strict=True))
     assert set(steps) == set(range(6))
     for row, signed in zip(explanations, walker.margins(raw).T / np.linalg.norm(walker.weights, axis=1), strict=True):
-        assert row["hyperplane"] == (row["step"] if row["step"] < 5 else signed.argmax())
+        rivals = np.where(walker.labels[:-1] == walker.labels[-1], -np.inf, signed)
+        assert row["hyperplane"] == (row["step"] if row["step"] < 5 else rivals.argmax())
         assert row["distance"] == pytest.approx(abs(signed[row["hyperplane"]]))
         shares = [part["share"] for part in row["features"]]
         assert row["baseline"] + sum(shares) == pytest.approx(row["distance"])

@@ -106,7 +106,7 @@ def test_a_cpu_quota_bounds_every_kind_of_thread():
 import lunecut.cli
 lunecut.cli.app(["migrate", "--help"], standalone_mode=False)
 import pyarrow, threadpoolctl
-from lunecut.skeleton.compiled import thread_count
+from lunecut.numeric.threads import thread_count
 print({thread_count(), pyarrow.cpu_count(), *(pool["num_threads"] for pool in threadpoolctl.threadpool_info())})
 """
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}

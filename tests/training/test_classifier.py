@@ -11,7 +11,12 @@ from lunecut.errors import InvalidInput
 from lunecut.options.training import TrainOptions
 
 
-@parametrize_with_checks([AsymmetricClassifier()])
+# As for scikit-learn's forests: repeating a row changes the folds and the random draws, so the fits are alike but not
+# equal. test_a_weight_counts_as_that_many_rows compares them.
+INEXACT = {"check_sample_weight_equivalence_on_dense_data": "the fit is randomised"}
+
+
+@parametrize_with_checks([AsymmetricClassifier()], expected_failed_checks=lambda _: INEXACT)
 def test_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
     check(estimator)

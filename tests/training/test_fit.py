@@ -9,12 +9,13 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from lunecut.errors import InvalidInput
+from lunecut.evidence import members
 from lunecut.features.frames import as_columns
 from lunecut.features.schema import raw_matrix
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
 from lunecut.options.training import TrainOptions
-from lunecut.training.auto import study
+from lunecut.training.examples import Examples
 from lunecut.training.fit import fit_list
 
 Answers = namedtuple("Answers", "labels probabilities steps")
@@ -23,7 +24,7 @@ Answers = namedtuple("Answers", "labels probabilities steps")
 def fitted(points, codes, classes=None, progress=lambda share: None, **options):
     codes = np.asarray(codes, np.intp)
     classes = classes or [str(code) for code in range(codes.max() + 1)]
-    return fit_list(as_columns(points), codes, classes, TrainOptions(**options), progress)
+    return fit_list(Examples(as_columns(points), codes, classes), TrainOptions(**options), progress)
 
 
 def answers(model, points):
@@ -86,7 +87,7 @@ def test_wrong_labels_are_noticed_and_not_learned():
     points, codes = make_circles(1600, noise=0.08, factor=0.5, random_state=0)
     result = fitted(points[:800], flipped(codes[:800], 0.2))
     assert accuracy(result.model, points[800:], codes[800:]) > 0.97
-    assert 15 <= int(result.notes[0].split("About ")[1].split("%")[0]) <= 25
+    assert 15 <= int(" ".join(result.notes).split("About ")[1].split("%")[0]) <= 25
 
 
 @pytest.mark.parametrize("options", [{}, {"edit": True}, {"strategy": "strict"}], ids=str)
@@ -201,8 +202,8 @@ def test_the_telling_columns_of_a_wide_table_are_found():
 
 
 @pytest.mark.parametrize(("noise", "edit", "is_edited"), [(0, "auto", False), (0.2, "auto", True), (0.2, False, False)])
-def test_a_table_too_long_for_the_teacher_is_edited_if_noisy(monkeypatch, noise, edit, is_edited):
-    monkeypatch.setattr(study, "MAX_LESSON_CELLS", 2048 * study.LEAST_WIDTH)
+def test_a_table_longer_than_the_sample_is_learned_whole_and_edited_if_noisy(monkeypatch, noise, edit, is_edited):
+    monkeypatch.setattr(members, "MAX_ROWS", 800)
     points, shares = normal(3000, 3), []
     codes = points[:, 0] + points[:, 1] > 1
     result = fitted(points, flipped(codes, noise), progress=shares.append, edit=edit)

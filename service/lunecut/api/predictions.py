@@ -35,6 +35,8 @@ class PredictQuery(ReadOptions):
     version: VersionNumber | None = None
     probabilities: bool = False
     explain: bool = False
+    reasons_for: Annotated[str, Field(max_length=1000)] | None = None
+    """Explain what speaks for this class, whatever the label is."""
 
     @model_validator(mode="after")
     def _one_selector(self) -> Self:
@@ -109,9 +111,8 @@ def _wishes(call: Call, query: bytes) -> Wishes:
     # An option with no value counts as unset, but its name must still be one.
     asked = PredictQuery.from_pairs(pair for pair in pairs if pair[1] or pair[0] not in PredictQuery.model_fields)
     selector = selector_of(call.model, call.version)
-    return Wishes(
-        asked.version or asked.alias or selector, Extras(asked.probabilities, asked.explain), asked.part(ReadOptions)
-    )
+    extras = Extras(asked.probabilities, asked.explain or asked.reasons_for is not None, asked.reasons_for)
+    return Wishes(asked.version or asked.alias or selector, extras, asked.part(ReadOptions))
 
 
 async def _delegate(

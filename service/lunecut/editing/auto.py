@@ -1,79 +1,106 @@
-"""The default rule: flag a row if its label is more likely wrong than right, and its skeleton neighbours object."""
+"""The default rule: flag a row if its label is likely wrong, and its skeleton neighbours object."""
 
 from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from lunecut.editing.cells import Cells, blocks
 from lunecut.editing.electorate import Electorate, Verdict
-from lunecut.editing.evidence import gather_evidence
-from lunecut.editing.noise_fit import fit_noise
-from lunecut.editing.regions import split_regions
-from lunecut.errors import TooLarge
-from lunecut.options.editing import AUTO_NEIGHBORS, EditOptions
-from lunecut.options.limits import TableLimits
+from lunecut.evaluation.splits import fingerprints
+from lunecut.evidence.gathering import Evidence
+from lunecut.evidence.members import Members
+from lunecut.evidence.ridges import Cuts
+from lunecut.numeric.kernels import Singles
+from lunecut.numeric.threads import in_threads
+from lunecut.options.editing import AUTO_NEIGHBORS
 from lunecut.records import Floats, Integers
+from lunecut.skeleton.graph import distinct_skeleton
 from lunecut.skeleton.points import distinct_points
 
-MAX_CLASSES = TableLimits().max_classes
+MIN_SUSPICION = 0.4
 MIN_OPPOSITION = 1 / 3
-MIN_GAIN = 4.0  # log-likelihood; with less, the evidence may be chance
-SAMPLE_SHARES = 2**18
-
-_POOLS = ThreadpoolController()
+REGION_SITES = 4096  # a longer table is cut into regions, so that time and memory grow in step with its rows
+COLUMN_AXES, CLASS_AXES = 16, 8  # beyond these, the search for neighbours slows and they hardly change
 
 
 def judge_by_evidence(
-    points: Floats, codes: Integers, options: EditOptions, progress: Callable[[float], None]
+    evidence: Evidence,
+    codes: Integers,
+    points: Floats | None,
+    max_neighbors: int | None,
+    progress: Callable[[float], None],
 ) -> Verdict:
-    cells, cell_of_row = Cells.gather(points, distinct_points(points).groups, codes)
-    if cells.class_count > MAX_CLASSES:
-        raise TooLarge(f"There are {cells.class_count} classes, and auto takes {MAX_CLASSES}. Set rule to 'vote'.")
-    marked, scores, suggested = np.zeros(len(cells), bool), np.zeros(len(cells)), cells.classes.copy()
-    if cells.class_count == 1:
-        return Verdict(Electorate(cells, cell_of_row, np.empty((0, 2), int)), marked, scores, suggested, None, [])
+    """The skeleton is built on `points`, or else in the space in which the evidence sees the rows."""
+    rows, members, noise = evidence.rows, evidence.members, evidence.noise
+    if members is None or noise is None:
+        cells, cell_of_row = Cells.gather(np.zeros((len(codes), 1)), np.zeros(len(codes), np.intp), codes)
+        notes = ["The columns say too little about the labels to tell a wrong one."] * (len(rows.classes) > 1)
+        electorate, nothing = Electorate(cells, cell_of_row, np.empty((0, 2), int)), np.zeros(len(cells))
+        others = np.where(cells.classes == rows.classes[0], rows.classes[:2][-1], rows.classes[0])
+        return Verdict(electorate, nothing > 0, nothing, others, None, notes, 0.0)
 
-    bound = options.max_neighbors or AUTO_NEIGHBORS
-    # The matrices are small, so regions share the cores better than BLAS does, and no sum depends on the thread count.
-    with _POOLS.limit(limits=1, user_api="blas"):
-        regions = split_regions(cells)
-        evidence, edges = gather_evidence(cells, regions, options.scale, bound, lambda share: progress(0.8 * share))
-        sample, sizes = _sample(cells)
-        noise, gain = fit_noise(evidence.of(sample), cells.classes[sample], sizes)
-        electorate = Electorate(cells, cell_of_row, edges)
-        for judged in blocks(np.arange(len(cells)), cells.class_count + electorate.mean_degree):
-            posteriors = noise.posteriors(evidence.of(judged), cells.classes[judged])
-            posteriors[cells.classes[judged], np.arange(len(judged))] = 0
-            scores[judged], suggested[judged] = posteriors.sum(axis=0).clip(0, 1), posteriors.argmax(axis=0)
-            suspects = judged[scores[judged] > 0.5]
-            votes, own = electorate.tally(suspects)
-            marked[suspects] = votes.sum(axis=1) - own >= MIN_OPPOSITION * votes.sum(axis=1)
+    placing, found = _Placing(members), []
+    for block, scores in evidence.held_out():
+        posteriors = noise.posteriors(scores, block.codes)
+        posteriors[block.codes, np.arange(len(block))] = 0
+        found.append(
+            (posteriors.sum(axis=0), rows.classes[posteriors.argmax(axis=0)], placing.place(block.raw, scores))
+        )
+        progress(0.7 * sum(len(part[0]) for part in found) / len(rows))
+    suspicion, likeliest, placed = map(np.concatenate, zip(*found, strict=True))
+    del found
+    # Like rows that fell in different folds take the place of the first of them.
+    _, firsts, copies = np.unique(
+        fingerprints(np.asarray(rows.raw).T, len(rows)), return_index=True, return_inverse=True
+    )
+    points = placed[firsts[copies]].astype(np.float64) if points is None else points[rows.places]
+    cells, cell_of_row = Cells.gather(points, distinct_points(points).groups, codes[rows.places])
+    del points, placed
+    suspicion = (np.bincount(cell_of_row, suspicion) / cells.sizes).clip(0, 1)
+    suggested = likeliest[np.unique(cell_of_row, return_index=True)[1]]
 
-    notes = []
-    if len(regions) > 1:
-        notes.append(f"The table was judged in {len(regions)} compact regions, and no edge runs between two.")
-    if gain < MIN_GAIN:
-        marked[:] = False
-        notes.append("The columns say too little about the labels: no row is flagged, and the noise rate is a guess.")
+    bound = max_neighbors or AUTO_NEIGHBORS
+    rough = (cells.points / (np.abs(cells.points).max() or 1.0)).astype(np.float32)
+    regions = Cuts.of(rough, REGION_SITES).regions(rough)
+    edges = np.concatenate(list(in_threads(lambda sites: _edges(cells.points, sites, bound), regions)))
+    electorate, marked = Electorate(cells, cell_of_row[np.argsort(rows.places)], edges), np.zeros(len(cells), bool)
+    for suspects in blocks(np.flatnonzero(suspicion > MIN_SUSPICION), cells.class_count + electorate.mean_degree):
+        votes, own = electorate.tally(suspects)
+        marked[suspects] = votes.sum(axis=1) - own >= np.maximum(MIN_OPPOSITION * votes.sum(axis=1), 1)
+    notes = [f"The skeleton was built in {len(regions)} compact regions, and no edge runs between two."] * (
+        len(regions) > 1
+    )
     is_bounded = len(regions) > 1 or bound < len(cells.points) - 1
-    return Verdict(electorate, marked, scores, suggested, bound if is_bounded else None, notes)
+    return Verdict(electorate, marked, suspicion, suggested, bound if is_bounded else None, notes, evidence.noise_rate)
 
 
-def _sample(cells: Cells) -> tuple[Integers, Floats]:
-    """Cells to fit the noise model on, sorted by class, and their weights. Only large classes are thinned."""
-    quota = max(SAMPLE_SHARES // cells.class_count**2, 32)
-    by_class = np.argsort(cells.classes, kind="stable")
-    random = np.random.default_rng(0)
-    chosen, weights, drawn = [], [], 0
-    for members in np.split(by_class, np.cumsum(np.bincount(cells.classes))[:-1]):
-        ends = np.cumsum(cells.sizes[members])
-        count = min(int(ends[-1]), quota)
-        step = ends[-1] / count
-        # One row from each stretch, at random: even steps would meet the same few sites in every class.
-        rows = np.minimum((np.arange(count) + random.random(count)) * step, ends[-1] - 1)
-        places, copies = np.unique(np.searchsorted(ends, rows, side="right"), return_counts=True)
-        chosen.append(members[places])
-        weights.append(copies * step)
-        drawn += count
-    return np.concatenate(chosen), np.concatenate(weights) * (drawn / cells.sizes.sum())
+class _Placing:
+    """Rows are near if they are alike in the columns that matter and in what the evidence makes of them.
+
+    The second counts as much as the first, and is all that many categories and free text can give.
+    """
+
+    def __init__(self, members: Members) -> None:
+        self.space = members.space
+        self.column_axes = _axes(members.space.place(members.sample.raw[:REGION_SITES])[1], COLUMN_AXES)
+        self.class_axes = _axes(_evened(members.held_out[:, :REGION_SITES]), min(len(members.held_out) - 1, CLASS_AXES))
+
+    def place(self, raw: Floats, scores: Singles) -> Singles:
+        return np.hstack([self.space.place(raw)[1] @ self.column_axes, _evened(scores) @ self.class_axes])
+
+
+def _evened(scores: Singles) -> Singles:
+    """(rows, classes): log odds against the likeliest, with the far ones drawn in."""
+    return np.asarray(np.arcsinh(scores - scores.max(axis=0)).T)
+
+
+def _axes(points: Singles, count: int) -> Singles:
+    """(columns, axes): the principal ones, scaled so that the points have a variance of 1 in all."""
+    centred = (points - points.mean(axis=0)).astype(np.float64)
+    spreads, axes = np.linalg.eigh(centred.T @ centred / len(points))
+    return np.asarray(axes[:, -count:] / np.sqrt(spreads[-count:].sum() + 1e-12), np.float32)
+
+
+def _edges(points: Floats, sites: Integers, bound: int) -> Integers:
+    groups, edges = distinct_skeleton(points[sites], 1.0, bound)
+    return sites.astype(np.int32)[np.argsort(groups)[edges]]

@@ -29,4 +29,4 @@ def flag_by_decisions(decisions: list[Decision], codes: Integers, classes: list[
     rows = np.flatnonzero(outcome != codes)
     votes = np.zeros((len(rows), len(classes)), np.int32)
     batch = Batch(rows, outcome[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
-    return Flags((outcome != codes).astype(np.float64), [batch], spared)
+    return Flags((outcome != codes).astype(np.float64), outcome, [batch], spared)

@@ -8,8 +8,8 @@ from lunecut.editing.decisions import flag_by_decisions
 from lunecut.editing.flags import Flags
 from lunecut.editing.passes import flag_by_rule
 from lunecut.editing.report import NO_SUGGESTION, ClassCounts, EditSummary, Findings
-from lunecut.editing.space import editing_points
 from lunecut.errors import InvalidInput
+from lunecut.evidence.gathering import Evidence
 from lunecut.features.columns import Columns
 from lunecut.options.editing import EditOptions
 from lunecut.records import Integers
@@ -24,10 +24,12 @@ def edit_labels(
     options: EditOptions,
     progress: Callable[[float], None] = lambda share: None,
     groups: Integers | None = None,
+    evidence: Evidence | None = None,
 ) -> Findings:
     """Find the suspect labels, and say which rows stay. `codes` index `classes`; `progress` is told 0 to 1.
 
-    `groups` numbers the rows that belong together, and is negative for a row that stands alone.
+    `groups` numbers the rows that belong together, and is negative for a row that stands alone. `evidence` is
+    that of these rows, if the caller has it.
     """
     if not len(codes) or not columns.by_name:
         raise InvalidInput("The table is empty. Editing needs at least one row and one feature column.")
@@ -36,7 +38,7 @@ def edit_labels(
     if options.decisions is not None:
         flags = flag_by_decisions(options.decisions, codes, classes, options.keep_classes)
     else:
-        flags = flag_by_rule(editing_points(columns, options.scale), codes, len(classes), options, progress)
+        flags = flag_by_rule(columns, codes, len(classes), options, progress, groups, evidence)
 
     rows = np.concatenate([batch.rows for batch in flags.batches])
     suggested = np.concatenate([batch.suggested for batch in flags.batches])
@@ -70,6 +72,7 @@ def edit_labels(
         kept=kept,
         labels=outcome[kept],
         suspicion=flags.suspicion,
+        likeliest=flags.likeliest,
     )
 
 

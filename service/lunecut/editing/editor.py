@@ -45,6 +45,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         action: Literal["remove", "relabel"] = _DEFAULT.action,
         decisions: Sequence[Decision | dict[str, Any]] | None = _DEFAULT.decisions,
         keep_classes: bool = _DEFAULT.keep_classes,
+        confirmed: Sequence[int] = (),
     ) -> None:
         self.rule = rule
         self.beta = beta
@@ -55,6 +56,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         self.action = action
         self.decisions = decisions
         self.keep_classes = keep_classes
+        self.confirmed = confirmed
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Judge the labels. `X` is an array, any frame or a database's rows, and may hold text and missing values.
@@ -62,7 +64,9 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         `groups` gives each row a key, such as its customer. No split inside editing parts the rows of one key.
         """
         decisions = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
-        options = EditOptions.checked(self.get_params() | {"decisions": decisions})
+        options = EditOptions.checked(
+            self.get_params() | {"decisions": decisions, "confirmed": np.asarray(self.confirmed).tolist()}
+        )
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
             raise InvalidInput(f"y has the shape {np.shape(y)}. Give one label for each row.")
         columns = as_columns(X.toarray() if issparse(X) else X)

@@ -42,3 +42,4 @@ class Verdict:
     max_neighbors: int | None
     """The bound on the neighbourhood, if it could have left an edge out."""
     notes: list[str]
+    noise_rate: float | None = None

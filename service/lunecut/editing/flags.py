@@ -21,6 +21,7 @@ class Batch:
 @dataclass
 class Flags:
     suspicion: Floats
+    likeliest: Integers
     batches: list[Batch] = field(default_factory=list)
     spared: set[int] = field(default_factory=set)
     noise_rate: float | None = None

@@ -67,3 +67,5 @@ class Findings:
     """(kept,): their class codes, after any relabelling."""
     suspicion: Floats
     """(all rows,): the score of every row, flagged or not, in the table's order."""
+    likeliest: Integers
+    """(all rows,): the class that each row would be suggested, flagged or not."""

@@ -27,6 +27,7 @@ def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progres
         total = votes.sum(axis=1)
         marked[judged] = votes.max(axis=1) > own
         scores[judged] = (total - own) / np.maximum(total, 1)
+        votes[np.arange(len(judged)), cells.classes[judged]] = -1
         suggested[judged] = votes.argmax(axis=1)
     if options.second_order:
         reach = min(electorate.mean_degree**2, len(cells.points))

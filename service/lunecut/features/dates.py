@@ -1,6 +1,16 @@
 """A date is a number: days since 1970."""
 
 from datetime import UTC, date, datetime, timedelta
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from lunecut.records import Floats
+
+DatePart: TypeAlias = Literal["weekday", "month", "hour"]
+PARTS: dict[DatePart, tuple[int, float]] = {"weekday": (7, 7), "month": (12, 365.25), "hour": (24, 1)}
+"""How many values each part has, and after how many days they come round again."""
+HALF_MILLISECOND = 0.5 / 86_400_000  # so that a full hour is not rounded into the one before
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ISO_FORMAT = "%Y-%m-%d"
@@ -25,3 +35,12 @@ def days_since_epoch(text: str, date_format: str, latest_year: int = LATEST_YEAR
     if "%y" in date_format:
         moment = moment.replace(year=latest_year - (latest_year - moment.year) % 100)
     return days_of(moment)
+
+
+def date_part(days: Floats, part: DatePart) -> Floats:
+    """In UTC, counting from 0: Monday, January or midnight. NaN stays NaN."""
+    days = days.clip(FIRST_DAY, END_OF_DAYS) + HALF_MILLISECOND
+    if part == "month":
+        months = np.floor(np.nan_to_num(days)).astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
+        return np.asarray(months % 12 + 0 * days)
+    return np.asarray(np.floor(days + 3) % 7 if part == "weekday" else np.floor(days * 24) % 24)

@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories, Column, Columns, Notation, category_text
+from lunecut.features.columns import Categories, Column, Columns, Notation, Texts, category_text
 from lunecut.features.dates import ISO_FORMAT
-from lunecut.features.meaning import Meaning, is_date, is_missing, meaning_of, refuse_huge_values
+from lunecut.features.free_text import is_free_text
+from lunecut.features.meaning import Meaning, is_date, is_missing, meaning_of, refuse_huge_values, with_texts
 from lunecut.features.schema import Feature
 from lunecut.features.spelling import SPACES
 from lunecut.records import Floats, Integers
@@ -47,19 +48,15 @@ def as_columns(table: Any) -> Columns:
 def read_rows(meanings: Sequence[Meaning], table: Any) -> Floats:
     """The raw matrix of rows to predict. They are read by name if they have names, and otherwise in order."""
     features = [meaning.feature for meaning in meanings]
-    columns = _named_cells(table, tuple(feature.name for feature in features)).values()
+    columns = list(_named_cells(table, tuple(feature.name for feature in features)).values())
     raw = np.array([_read(meaning, cells) for meaning, cells in zip(meanings, columns, strict=True)]).T
     refuse_huge_values(features, raw)
-    return raw
+    return with_texts(meanings, raw, lambda index: columns[index][:2])
 
 
 def _read(meaning: Meaning, cells: Cells) -> Floats:
     values = cells.values
-    if (
-        meaning.feature.kind == "categorical"
-        and values.dtype == object
-        and not _COLLECTIONS.isdisjoint(map(type, values))
-    ):
+    if meaning.feature.kind != "numeric" and values.dtype == object and not _COLLECTIONS.isdisjoint(map(type, values)):
         texts = (category_text(cell) if type(cell) in _COLLECTIONS else cell for cell in values)  # as in training
         values = np.fromiter(texts, object, len(values))
     return meaning.column(values, cells.codes)
@@ -105,7 +102,9 @@ def _typed(name: str, cells: Cells) -> tuple[Column, Notation]:
     spelled = ("" if is_missing(cell) else category_text(cell) for cell in values)
     merged = [texts.setdefault(text, len(texts)) if text.strip(SPACES) else -1 for text in spelled]
     places = np.array([*merged, -1], np.int32)
-    return Categories(places[:-1] if codes is None else places[codes], list(texts)), Notation()
+    rows = places[:-1] if codes is None else places[codes]
+    is_text = not categorical and is_free_text(name, list(texts), int(np.count_nonzero(rows >= 0)))
+    return (Texts if is_text else Categories)(rows, list(texts)), Notation()
 
 
 def _quantity_notation(values: NDArray[Any]) -> Notation | None:

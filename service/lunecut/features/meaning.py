@@ -1,7 +1,7 @@
 """What a cell means to a feature. Every door asks here, and the SQL and ONNX exports are generated from it.
 
-A cell's meaning is its entry in the raw matrix: a number, a date's days, a category's index or UNSEEN, and NaN for a
-missing cell. A new kind of feature is a new `Meaning`, named in `meaning_of`.
+A cell's meaning is its entry in the raw matrix: a number, a date's days, a category's index or UNSEEN, a text's place
+among the bags of words, and NaN for a missing cell. A new kind of feature is a new `Meaning`, named in `meaning_of`.
 """
 
 import re
@@ -28,6 +28,7 @@ from lunecut.features.spelling import (
     plain_spelling,
     written_number,
 )
+from lunecut.features.words import Bags, with_bags
 from lunecut.records import Floats, Integers
 
 if TYPE_CHECKING:
@@ -211,6 +212,23 @@ class CategoryMeaning(Meaning):
         return np.fromiter(map(self.cell, cells), np.float64, len(cells))[codes]
 
 
+class TextMeaning(Meaning):
+    """`cell` says only whether a text is there. Its words are read by `with_texts`."""
+
+    wanted = "text"
+
+    def __init__(self, feature: "Feature") -> None:
+        super().__init__(feature)
+        self.known = {word: place for place, word in enumerate(feature.words)}
+        self.missing_texts = {"", *map(str.strip, feature.missing)}
+        self.missing_texts.update(MISSING_ANYWHERE if feature.missing_words != "none" else ())
+
+    def cell(self, cell: Any) -> float:
+        if isinstance(cell, list | dict):
+            raise TypeError(cell)
+        return nan if is_missing(cell) or category_text(cell).strip(SPACES) in self.missing_texts else 0.0
+
+
 class _Remembered(dict[Any, float]):
     """Makes a cell that has been met before cost one lookup, with no call into Python."""
 
@@ -237,7 +255,22 @@ class _Remembered(dict[Any, float]):
 def meaning_of(feature: "Feature") -> Meaning:
     if feature.kind == "categorical":
         return CategoryMeaning(feature)
+    if feature.kind == "text":
+        return TextMeaning(feature)
     return DateMeaning(feature) if feature.date_format else NumberMeaning(feature)
+
+
+def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int], tuple[Any, Any]]) -> Floats:
+    """The last stage of reading rows. `cells_of` gives the values and codes that a feature's column was read from."""
+    bags = {}
+    for index, meaning in enumerate(meanings):
+        if isinstance(meaning, TextMeaning):
+            raw, (values, codes) = raw if raw.flags.writeable else raw.copy(), cells_of(index)
+            rows = np.flatnonzero(raw[:, index] == 0)
+            texts = [category_text(values[code]) for code in (rows if codes is None else codes[rows]).tolist()]
+            places = {text: place for place, text in enumerate(sorted(set(texts)))}
+            raw[rows, index], bags[index] = [places[text] for text in texts], Bags(list(places), meaning.known)
+    return with_bags(raw, bags)
 
 
 def refuse_huge_values(features: Sequence["Feature"], raw: Floats) -> None:

@@ -1,20 +1,21 @@
 """What a model remembers of each column, and the raw matrix that holds rows in those terms."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories, Columns, MissingWords, Texts
 from lunecut.features.meaning import UNSEEN as UNSEEN
-from lunecut.features.meaning import meaning_of
+from lunecut.features.meaning import Meaning, meaning_of, with_texts
+from lunecut.features.words import vocabulary
 from lunecut.records import Floats, Record
 
 
 class Feature(Record):
     name: str
-    kind: Literal["numeric", "categorical"]
+    kind: Literal["numeric", "categorical", "text"]
     fill: float = 0.0
     """Numeric: the training median, which stands in for a missing value."""
     low: float = 0.0
@@ -23,6 +24,8 @@ class Feature(Record):
     """Numeric: the greatest training value."""
     categories: list[str] = []
     """Categorical: the training values, commonest first."""
+    words: list[str] = []
+    """Text: the words that the model knows, commonest first."""
     date_format: str | None = None
     """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
     latest_year: int | None = None
@@ -34,34 +37,46 @@ class Feature(Record):
 
 
 def learn_features(columns: Columns) -> list[Feature]:
-    return [_learn_feature(name, columns) for name, column in columns.by_name.items() if not isinstance(column, Texts)]
+    return [_learn_feature(name, columns) for name in columns.by_name]
 
 
 def raw_matrix(features: Sequence[Feature], columns: Columns) -> Floats:
-    """(rows, features): numbers as given, a category as its index or UNSEEN, and NaN for a missing cell."""
-    raw = np.empty((len(columns), len(features)), order="F")
-    for index, feature in enumerate(features):
-        raw[:, index] = raw_column(feature, columns)
-    return raw
+    """(rows, features): each cell's meaning, as `features.meaning` defines it."""
+    meanings, raw = [meaning_of(feature) for feature in features], np.empty((len(columns), len(features)), order="F")
+    for index, meaning in enumerate(meanings):
+        raw[:, index] = raw_column(meaning, columns)
+
+    def cells_of(index: int) -> tuple[Any, Any]:
+        column = columns.by_name[features[index].name]
+        return (column.values, column.codes) if isinstance(column, Categories) else (column, None)
+
+    return with_texts(meanings, raw, cells_of)
 
 
-def raw_column(feature: Feature, columns: Columns) -> Floats:
-    if (column := columns.by_name.get(feature.name)) is None:
-        raise InvalidInput(f"Column {feature.name!r} is absent. The model needs it.")
-    meaning = meaning_of(feature)
+def raw_column(meaning: Meaning, columns: Columns) -> Floats:
+    name = meaning.feature.name
+    if (column := columns.by_name.get(name)) is None:
+        raise InvalidInput(f"Column {name!r} is absent. The model needs it.")
     if isinstance(column, Categories):
+        if len(column.values) > len(column):  # a few rows of a long column
+            return meaning.column(
+                np.array([column.values[c] if c >= 0 else None for c in column.codes.tolist()], object)
+            )
         return meaning.column(np.array(column.values, object), column.codes)
-    return meaning.dates(column) if columns.notation(feature.name).date_format else meaning.column(column)
+    return meaning.dates(column) if columns.notation(name).date_format else meaning.column(column)
 
 
 def _learn_feature(name: str, columns: Columns) -> Feature:
     column, notation = columns.by_name[name], columns.notation(name)._asdict()
+    if isinstance(column, Texts):
+        used = np.unique(column.codes[column.codes >= 0]).tolist()
+        return Feature(name=name, kind="text", words=vocabulary(column.values[code] for code in used), **notation)
     if isinstance(column, Categories):
         counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:].tolist()
         ranked = sorted((-count, value) for count, value in zip(counts, column.values, strict=True) if count)
         return Feature(name=name, kind="categorical", categories=[value for _, value in ranked], **notation)
     feature = Feature(name=name, kind="numeric", **notation)
-    numbers = raw_column(feature, columns)
+    numbers = raw_column(meaning_of(feature), columns)
     present = numbers[~np.isnan(numbers)]
     if not len(present):
         return feature

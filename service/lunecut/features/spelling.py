@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lunecut.errors import InvalidInput, listed
 from lunecut.features.columns import Categories
 
 SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -124,6 +125,13 @@ class Spellings:
 
 def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(SPACES))
+
+
+def class_code(option: str, label: str, classes: Sequence[str]) -> int:
+    """The place of the class that an option names."""
+    if (place := Spellings(classes).find(label)) is None:
+        raise InvalidInput.of(option, f"{label[:40]!r} is not a class. The classes are {listed(classes, label)}.")
+    return place
 
 
 def match_labels(labels: Categories, classes: Sequence[str]) -> Categories:

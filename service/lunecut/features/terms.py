@@ -1,13 +1,15 @@
 """Terms: the coordinates that hyperplanes weigh, each computed from one feature."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
-from lunecut.features.schema import Feature
+from lunecut.features.dates import PARTS, DatePart, date_part
+from lunecut.features.schema import UNSEEN, Feature
+from lunecut.features.words import bags_in
 from lunecut.records import Floats, Integers, Record
 
 MAX_CATEGORY_TERMS = 64
@@ -15,16 +17,29 @@ MAX_CATEGORY_TERMS = 64
 
 class Term(Record):
     """`value` is (clip(x, low, high) − centre) / scale, with the feature's fill for a missing x, and `square` is
-    its square. `missing` and `category` are 1 where that holds of the cell, and otherwise 0."""
+    its square. `missing` and `category` are 1 where that holds of the cell, and otherwise 0. `points` are those of
+    the cell's category, of a part of its date, or of its words, each times what it counts; 0 if it has none."""
 
     feature: NonNegativeInt
-    kind: Literal["value", "square", "missing", "category"]
+    kind: Literal["value", "square", "missing", "category", "points"]
     centre: float = 0.0
     scale: PositiveFloat = 1.0
     low: float | None = None
     high: float | None = None
     category: NonNegativeInt = 0
     """An index into the feature's categories."""
+    points: tuple[tuple[NonNegativeInt, float], ...] = ()
+    """Each with the index of its category or word, or the value of the date's part."""
+    cycle: DatePart | None = None
+    mean: float = 0.0
+    """Over the training rows, against which an explanation measures a row."""
+
+    def table(self, feature: Feature) -> Floats:
+        """The points of every category, word or value of the part."""
+        table = np.zeros(PARTS[self.cycle][0] if self.cycle else len(feature.categories) + len(feature.words))
+        for index, points in self.points:
+            table[index] = points
+        return table
 
 
 def standard_terms(features: Sequence[Feature], raw: Floats) -> list[Term]:
@@ -62,22 +77,43 @@ class Encoder:
         def column(values: Iterable[float]) -> Floats:
             return np.fromiter(values, np.float64)[:, None]
 
-        def of_kind(kind: str) -> Integers:
-            return np.flatnonzero([term.kind == kind for term in terms])
+        def where(holds: Callable[[Term], bool]) -> list[int]:
+            return [index for index, term in enumerate(terms) if holds(term)]
+
+        def tables(lines: list[int]) -> list[Floats]:
+            return [terms[line].table(features[terms[line].feature]) for line in lines]
 
         self.sources = np.array([term.feature for term in terms], np.intp)
-        self.squares, self.flags, self.indicators = of_kind("square"), of_kind("missing"), of_kind("category")
-        self.categories = column(terms[index].category for index in self.indicators)
-        self.fills = column(features[term.feature].fill for term in terms)
+        self.squares, self.flags = (
+            _lines(where(lambda t: t.kind == "square")),
+            _lines(where(lambda t: t.kind == "missing")),
+        )
+        indicators = where(lambda term: term.kind == "category")
+        self.indicators, self.categories = _lines(indicators), column(terms[line].category for line in indicators)
+        self.parts = [(part, lines) for part in PARTS if (lines := where(lambda term: term.cycle == part))]  # noqa: B023
+        lookups = where(lambda term: term.kind == "points" and features[term.feature].kind != "text")
+        padded = [np.append(0.0, table) for table in tables(lookups)]  # the first entry is for UNSEEN and for a gap
+        self.lookups, self.table = _lines(lookups), np.concatenate([[], *padded])
+        self.texts = [
+            (index, lines, np.array(tables(lines)))
+            for index, feature in enumerate(features)
+            if feature.kind == "text" and (lines := where(lambda t: t.kind == "points" and t.feature == index))  # noqa: B023
+        ]
+        self.fills = column(UNSEEN if term.kind == "points" else features[term.feature].fill for term in terms)
         self.clips = any(term.low is not None or term.high is not None for term in terms)
         self.lows = column(-np.inf if term.low is None else term.low for term in terms)
         self.highs = column(np.inf if term.high is None else term.high for term in terms)
         self.centres = column(term.centre for term in terms)
+        self.centres[lookups] = -np.cumsum([1.0, *map(len, padded)])[
+            :-1, None
+        ]  # which turns a category's index into its place in the table
         self.scales = column(term.scale for term in terms)
 
     def encode(self, raw: Floats) -> Floats:
-        cells = raw.T[self.sources]
-        matches = cells[self.indicators] == self.categories if len(self.indicators) else None
+        cells = np.asarray(raw).T[self.sources]
+        matches = None if self.indicators is None else cells[self.indicators] == self.categories
+        for part, lines in self.parts:
+            cells[lines] = date_part(cells[lines], part)
         gaps = None
         if _has_nan(cells):
             gaps = np.isnan(cells)
@@ -86,10 +122,22 @@ class Encoder:
             np.minimum(np.maximum(cells, self.lows, out=cells), self.highs, out=cells)
         cells -= self.centres
         cells /= self.scales
-        if len(self.squares):
+        if self.lookups is not None:
+            cells[self.lookups] = self.table.take(cells[self.lookups].astype(np.intp))
+        if self.squares is not None:
             cells[self.squares] **= 2
-        if len(self.flags):
+        if self.flags is not None:
             cells[self.flags] = 0.0 if gaps is None else gaps[self.flags]
         if matches is not None:
             cells[self.indicators] = matches
+        for index, lines, tables in self.texts:
+            rows, words, counts = bags_in(raw)[index].of(cells[lines[0]])
+            cells[lines] = [np.bincount(rows, table[words] * counts, len(raw)) for table in tables]
         return cells.T
+
+
+def _lines(indices: list[int]) -> slice | Integers | None:
+    """A slice if they stand together, which spares a copy."""
+    if not indices:
+        return None
+    return slice(indices[0], indices[-1] + 1) if indices[-1] - indices[0] < len(indices) else np.array(indices)

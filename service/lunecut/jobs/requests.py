@@ -7,6 +7,7 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from lunecut.errors import InvalidInput, listed
+from lunecut.features.spelling import class_code
 from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
 from lunecut.store import jobs
@@ -50,6 +51,15 @@ def check_training(request: TrainRequest, dataset: Dataset, validation: Dataset 
         raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
     if isinstance(request.class_weight, dict):
         _require_classes("class_weight", request.class_weight, dataset.classes)
+    for option, aim in (("decision", request.decision), ("monotone", request.monotone)):
+        if aim:
+            class_code(option, aim.label, list(dataset.classes))
+    if request.monotone:
+        numbers = [name for name, kind in kinds.items() if kind == "numeric"]
+        for name in (*request.monotone.rises_with, *request.monotone.falls_with):
+            if _column("monotone", name, names) not in numbers:
+                cause = f"{quoted(name)} is no numeric feature. Those are {listed(numbers, name)}."
+                raise InvalidInput.of("monotone", cause)
     if validation:
         require_kinds(validation, kinds)
 

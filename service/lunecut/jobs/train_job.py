@@ -22,7 +22,9 @@ from lunecut.store.database import Database
 from lunecut.store.models import add_version
 from lunecut.store.tables import load_table, require_like
 from lunecut.store.versions import About, Lineage, ScoredOn
+from lunecut.tables.names import find_column
 from lunecut.tables.table import Table
+from lunecut.training.examples import Examples
 from lunecut.training.fit import Fitted, fit_list
 
 
@@ -42,7 +44,10 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
     if later is not None:
         require_like(later, learn_features(columns))
     fitting = progress.between(0.02, 0.5 if later is None else 0.9)
-    fitted = _fit(columns, table.labels(), groups_of(table), request, fitting)
+    every = np.arange(len(upload))
+    fitted = _fit(
+        _examples(upload, every, every if upload is table else descent.rows, table.labels(), request), request, fitting
+    )
 
     scored_on: ScoredOn = "validation"
     seen = np.zeros(0, np.bool_) if later is None else seen_by_training(upload, request.exclude, later)
@@ -79,15 +84,39 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
         jobs.end_job(session, job.id, "succeeded", jobs.TrainResult(model=job.model, version=version))
 
 
-def _fit(
-    columns: Columns,
-    labels: Categories,
-    groups: Integers | None,
-    request: TrainRequest,
-    progress: Callable[[float], None],
-) -> Fitted:
+def _fit(examples: Examples, request: TrainRequest, progress: Callable[[float], None]) -> Fitted:
+    options, names = request.part(TrainOptions), list(examples.columns.by_name)
+    if options.monotone:
+        ways = {
+            way: [find_column(name, names, "monotone") for name in getattr(options.monotone, way)]
+            for way in ("rises_with", "falls_with")
+        }
+        options = options.model_copy(update={"monotone": options.monotone.model_copy(update=ways)})
+    return fit_list(examples, options, progress)
+
+
+def _examples(upload: Table, rows: Integers, kept: Integers, labels: Categories, request: TrainRequest) -> Examples:
+    """The upload's `rows`, of which edits kept some, under these labels.
+
+    The rows that edits changed are the ones that a model finds hard. So they stay, with their first labels, for the
+    probabilities to hold on unedited rows. Not so where the edits made or emptied a class: that is no noise.
+    """
     classes, codes = as_labels(labels)
-    return fit_list(columns, codes, classes.tolist(), request.part(TrainOptions), progress, groups=groups)
+    first, given = upload.labels(), np.full(len(upload), -1)
+    places = {name: code for code, name in enumerate(classes.tolist())}
+    given[rows] = np.array([places.get(name, -1) for name in first.values])[first.codes[rows]]
+    edited = np.full(len(upload), -1)
+    edited[kept] = codes
+    given = np.where((edited >= 0) & ((given < 0) | ~np.isin(edited, given)), edited, given)
+    examples = Examples(
+        upload.features(request.exclude),
+        given,
+        classes.tolist(),
+        groups_of(upload),
+        edited=None if np.array_equal(given, edited) else edited,
+        time=upload.description.role("time"),
+    )
+    return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
 
 
 def _score_held_out(
@@ -101,16 +130,16 @@ def _score_held_out(
 
     def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
         start, edited, end = (0.5 + 0.45 * (turn + share) / turns for share in (0, 0.2, 1))
-        labels = upload.labels()[rows]
+        kept, labels = rows, upload.labels()[rows]
         for options in replay:
             places = np.full(len(upload), -1)
-            places[rows] = np.arange(len(rows))
+            places[kept] = np.arange(len(kept))
             editing = progress.between(start, edited)
             findings, labels = apply_edit(
-                upload.features()[rows], labels, groups_at(rows), renumbered(options, places), editing
+                upload.features()[kept], labels, groups_at(kept), renumbered(options, places), editing
             )
-            rows = rows[findings.kept]
-        return _fit(columns[rows], labels, groups_at(rows), request, progress.between(edited, end)).model
+            kept = kept[findings.kept]
+        return _fit(_examples(upload, rows, kept, labels, request), request, progress.between(edited, end)).model
 
     return score_by_refitting(served, upload, columns, groups, request, refit)
 

@@ -7,6 +7,7 @@ from lunecut.editing.edit import edit_labels
 from lunecut.features.frames import as_columns
 from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
+from lunecut.training.examples import Examples
 from lunecut.training.fit import fit_list
 
 
@@ -17,4 +18,4 @@ def warm_up() -> None:
         columns, codes = as_columns(points), np.digitize(points[:, 0], [0.0, 1.0][: len(classes) - 1])
         for options in (EditOptions(), EditOptions(rule="vote"), EditOptions(rule="vote", beta=3, max_neighbors=5)):
             edit_labels(columns, codes, classes, options)
-        fit_list(columns, codes, classes, TrainOptions())
+        fit_list(Examples(columns, codes, classes), TrainOptions())

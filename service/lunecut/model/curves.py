@@ -18,7 +18,7 @@ class Curves:
     def __init__(self, terms: Sequence[Term], weights: Floats) -> None:
         by_feature: dict[int, list[int]] = {}
         for index, term in enumerate(terms):
-            if term.kind in ("value", "square"):
+            if term.kind in ("value", "square") and weights[:, index].any():
                 by_feature.setdefault(term.feature, []).append(index)
         pieces, polynomials = [], []
         for feature, indices in sorted(by_feature.items()):

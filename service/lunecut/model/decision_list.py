@@ -4,10 +4,14 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
+from lunecut.features.dates import PARTS
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.model.probabilities import Calibration
 from lunecut.records import Record
+
+POINTS_TO_DOUBLE = 20  # the odds, in a list of scorecards: the custom of credit scoring
+TIE = 2.0**-20  # in the bias of a scorecard, so that points that add up to exactly its cut-off count in any order
 
 
 class Outcome(Record):
@@ -24,6 +28,15 @@ class Step(Outcome):
 
     weights: list[float]
     bias: float
+    spread: float | None = Field(None, ge=0)
+    """The standard deviation of that sum in training. Unset where the terms are standardised."""
+
+
+class OperatingPoint(Record):
+    """Gives a row this label exactly when its probability is at least the threshold."""
+
+    label: NonNegativeInt
+    threshold: float = Field(ge=0, le=1)
 
 
 class DecisionList(Record):
@@ -34,6 +47,7 @@ class DecisionList(Record):
     steps: list[Step]
     default: Outcome
     calibration: Calibration
+    decision: OperatingPoint | None = None
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -51,6 +65,9 @@ class DecisionList(Record):
             raise ValueError("each step needs one weight for each term")
         if any(outcome.label >= len(self.classes) for outcome in self.outcomes):
             raise ValueError("a step's label is not among the classes")
+        labels = {outcome.label for outcome in self.outcomes}
+        if self.decision and not labels > {self.decision.label}:
+            raise ValueError("a decision needs a step for its class and one for another")
         self.calibration.check(len(self.steps), len(self.classes))
         return self
 
@@ -59,6 +76,14 @@ def _fits(term: Term, features: list[Feature]) -> bool:
     if term.feature >= len(features):
         return False
     feature = features[term.feature]
+    if term.kind == "points":
+        size = len(feature.words if feature.kind == "text" else feature.categories)
+        if feature.kind == "numeric":
+            size = PARTS[term.cycle][0] if term.cycle and feature.date_format else 0
+        is_plain = (term.low, term.high, term.centre, term.scale) == (None, None, 0, 1)
+        return is_plain and (feature.kind == "numeric") == bool(term.cycle) and size > max(dict(term.points), default=0)
+    if term.cycle or term.points:
+        return False
     if term.kind == "category":
         return feature.kind == "categorical" and term.category < len(feature.categories)
     ordered = term.low is None or term.high is None or term.low <= term.high

@@ -7,22 +7,30 @@ import numpy as np
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic refuses the standard library's before Python 3.12
 
+from lunecut.errors import InvalidInput
 from lunecut.features.schema import Feature
+from lunecut.features.spelling import class_code
+from lunecut.features.words import bags_in
 from lunecut.model.curves import Curves
-from lunecut.model.walk import Walker
+from lunecut.model.probabilities import ends
+from lunecut.model.walk import Walker, first_claims
 from lunecut.model.wording import date_text
 from lunecut.records import Floats, Integers
 
 CHUNK_CELLS = 2**16
+HALVINGS = 40
+MAX_TEXT = 200
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
 class Share(TypedDict):
     feature: str
     value: float | str | None
-    """The row's number, date or category. Null for a missing cell, or a category that the model does not know."""
+    """The row's number, date, category or text. Null for a missing cell, or a category that the model does not know."""
+    points: float
+    """What the step's scorecard gives that value."""
     share: float
-    """What the feature adds to the distance. Positive speaks for the label."""
+    """What the feature adds to the distance, against an average row. Positive speaks for the label."""
     boundary: float | str | None
     """The nearest number or date that would put the row on the hyperplane, all else equal. Null if none would."""
 
@@ -32,18 +40,24 @@ class Explanation(TypedDict):
     step: int
     """The step that claimed the row. The default counts as the last."""
     label: str
+    """The row's label, or the class that reasons were asked for."""
     hyperplane: int | None
-    """The step that the figures are about: that one, or for the default the one nearest to claiming the row."""
+    """The step that the figures are about: that one, or for the default the one nearest to claiming the row. For
+    another class, the one that most keeps the row from it."""
     distance: float | None
     """From the hyperplane, in standard deviations: the baseline plus the shares. Null for a list with no steps."""
     baseline: float | None
     features: list[Share]
-    """Those that the hyperplane weighs, largest share first."""
+    """Those that the hyperplane weighs, largest share first. For a named class, those most in its favour first."""
 
 
-def explain(walker: Walker, raw: Floats) -> list[Explanation]:
-    """One explanation for each row of a raw matrix."""
-    model = walker.model
+def explain(walker: Walker, raw: Floats, reasons_for: str | None = None) -> list[Explanation]:
+    """One explanation for each row of a raw matrix: of its label, or of what speaks for the class `reasons_for`."""
+    model, named = walker.model, None
+    if reasons_for is not None:
+        named = class_code("reasons_for", reasons_for, model.classes)
+        if named not in walker.labels:
+            raise InvalidInput(f"reasons_for: No step gives {reasons_for[:40]!r}, so nothing speaks for it.")
     if not model.steps:
         label = model.classes[model.default.label]
         return [
@@ -52,11 +66,9 @@ def explain(walker: Walker, raw: Floats) -> list[Explanation]:
     with np.errstate(all="ignore"):  # what overflows is capped, since JSON has no infinity
         if walker not in _layouts:
             _layouts[walker] = _Layout(walker)
-        layout = _layouts[walker]
         size = max(1, CHUNK_CELLS // max(len(model.terms), len(model.features), len(model.steps)))
-        return [
-            row for start in range(0, len(raw), size) for row in _explain(walker, layout, raw[start : start + size])
-        ]
+        chunks = (raw[start : start + size] for start in range(0, len(raw), size))
+        return [row for chunk in chunks for row in _explain(walker, _layouts[walker], chunk, named)]
 
 
 class _Layout:
@@ -66,8 +78,8 @@ class _Layout:
         model = walker.model
         self.names = np.array([feature.name for feature in model.features], object)
         self.sources = np.array([term.feature for term in model.terms], np.intp)
-        lengths = np.linalg.norm(walker.weights, axis=1)
-        self.lengths = np.where(lengths > 0, lengths, 1.0)
+        self.averages = _by_feature(walker.weights * [term.mean for term in model.terms], self.sources, len(self.names))
+        self.cyclic = sorted({term.feature for term in model.terms if term.cycle})
         self.weighs = _by_feature(np.abs(walker.weights), self.sources, len(self.names)) > 0
         self.curves = Curves(model.terms, walker.weights)
         self.curved, self.first_pieces = np.unique(self.curves.features, return_index=True)
@@ -82,42 +94,87 @@ class _Layout:
 _layouts: WeakKeyDictionary[Walker, _Layout] = WeakKeyDictionary()
 
 
-def _explain(walker: Walker, layout: _Layout, raw: Floats) -> list[Explanation]:
+def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) -> list[Explanation]:
     margins, steps = walker.walk(raw)
-    unclaimed = steps == len(margins)
-    planes = np.where(unclaimed, (margins / layout.lengths[:, None]).argmax(axis=0), steps)
-    margin = margins[planes, np.arange(len(raw))]
-    parts = _by_feature(walker.encoder.encode(raw) * walker.weights[planes], layout.sources, len(layout.names))
-    boundaries = _boundaries(layout, raw, planes, parts - margin[:, None])
+    labels = walker.labels[steps] if named is None else np.full(len(steps), named)
+    (planes, signs), rows = _deciding_planes(walker, margins, steps, labels), np.arange(len(raw))
+    margin = _from_decision(walker, margins)[planes, rows]
+    margin = np.where(np.isnan(margin), margins[planes, rows], margin)
+    points = _by_feature(walker.encoder.encode(raw) * walker.weights[planes], layout.sources, len(layout.names))
+    boundaries = _boundaries(layout, np.asarray(raw), planes, points - margin[:, None])
+    boundaries[:, layout.cyclic] = np.nan  # such a date crosses the hyperplane again and again
 
-    towards_label = np.where(unclaimed, -1.0, 1.0) / layout.lengths[planes]
-    shares = np.nan_to_num(parts * towards_label[:, None]) + 0.0
-    distances, baselines = np.nan_to_num([margin * towards_label, walker.biases[planes, 0] * towards_label]).tolist()
+    towards_label = signs / walker.spreads[planes]
+    shares = np.nan_to_num((points - layout.averages[planes]) * towards_label[:, None]) + 0.0
+    start = (
+        walker.biases[planes, 0] + layout.averages[planes].sum(axis=1) + np.nan_to_num(margin - margins[planes, rows])
+    )
+    distances, baselines = np.nan_to_num([margin * towards_label, start * towards_label]).tolist()
     weighed = layout.weighs[planes]
     counts = weighed.sum(axis=1)
-    order = np.argsort(np.where(weighed, -np.abs(shares), 1.0), axis=1, kind="stable")
+    order = np.argsort(np.where(weighed, -(np.abs(shares) if named is None else shares), np.inf), axis=1, kind="stable")
     rows, ranks = np.nonzero(np.arange(len(layout.names)) < counts[:, None])
     shown = rows, order[rows, ranks]
-    cells = layout.names[shown[1]], _cells(layout, raw)[shown], shares[shown], _cells(layout, boundaries)[shown]
+    values = _cells(layout, raw)[shown]
+    cells = (
+        layout.names[shown[1]],
+        values,
+        np.nan_to_num(points[shown]),
+        shares[shown],
+        _cells(layout, boundaries)[shown],
+    )
     flat: list[Share] = [
-        {"feature": name, "value": value, "share": share, "boundary": boundary}
-        for name, value, share, boundary in zip(*(column.tolist() for column in cells), strict=True)
+        {"feature": name, "value": value, "points": own, "share": share, "boundary": boundary}
+        for name, value, own, share, boundary in zip(*(column.tolist() for column in cells), strict=True)
     ]
-    ends = counts.cumsum().tolist()
-    labels = [walker.model.classes[label] for label in walker.labels[steps].tolist()]
+    stops = counts.cumsum().tolist()
     return [
         {
             "step": step,
-            "label": label,
+            "label": walker.model.classes[label],
             "hyperplane": plane,
             "distance": distance,
             "baseline": baseline,
-            "features": flat[start:end],
+            "features": flat[start:stop],
         }
-        for step, label, plane, distance, baseline, start, end in zip(
-            steps.tolist(), labels, planes.tolist(), distances, baselines, [0, *ends[:-1]], ends, strict=True
+        for step, label, plane, distance, baseline, start, stop in zip(
+            steps.tolist(), labels.tolist(), planes.tolist(), distances, baselines, [0, *stops[:-1]], stops, strict=True
         )
     ]
+
+
+def _from_decision(walker: Walker, margins: Floats) -> Floats:
+    """(steps, rows): how far each margin is from where the decision would change, if all moved alike. NaN where the
+    decision has no say."""
+    if (decision := walker.decision) is None:
+        return np.full_like(margins, np.nan)
+    ways = np.where(walker.labels[:-1] == decision.label, 1.0, -1.0)[:, None] / walker.calibrator.sharpness
+    reach = np.nan_to_num(np.abs(margins / ways).max(axis=0)).clip(0, 1e4) + 100
+    shifts, stride = np.zeros(len(reach)), reach
+    for _ in range(HALVINGS):
+        chances = walker.calibrator.soft(walker.calibrator.reaches(margins + ways * shifts))[decision.label]
+        stride = stride / 2
+        shifts += np.where(chances >= decision.threshold, -stride, stride)
+    # Where the class neither is nor was in question, or no move reaches the threshold, the steps stand as they are.
+    is_concerned = (walker.labels[walker.steps(margins)] == decision.label) | (len(walker.model.classes) == 2)
+    is_concerned |= walker.labels[first_claims(margins)] == decision.label
+    return np.where(is_concerned & (np.abs(shifts) < reach - 1), -ways * shifts, np.nan)
+
+
+def _deciding_planes(walker: Walker, margins: Floats, steps: Integers, labels: Integers) -> tuple[Integers, Floats]:
+    """The step that most decides whether each row gets its entry in `labels`, and 1 if its points speak for that."""
+    count, scaled = len(margins), margins / walker.spreads[:, None]
+    is_own = walker.labels[:, None] == labels
+    if len(others := np.flatnonzero(walker.labels[steps] != labels)):
+        parts = ends(walker.calibrator.reaches(margins[:, others]))
+        steps = steps.copy()
+        steps[others] = np.where(is_own[:, others], parts, -1).argmax(axis=0)
+    # A row ends at a step if that claims it and no rival before it does.
+    places = np.arange(count)[:, None]
+    leeways = np.where(places == steps, scaled, np.where((places < steps) & ~is_own[:-1], -scaled, np.inf))
+    planes = np.where(steps < count, steps, np.where(is_own[:-1], scaled - 1e9, scaled).argmax(axis=0))
+    planes[others] = leeways[:, others].argmin(axis=0)
+    return planes, np.where(is_own[planes, np.arange(len(planes))], 1.0, -1.0)
 
 
 def _by_feature(by_term: Floats, sources: Integers, features: int) -> Floats:
@@ -141,11 +198,14 @@ def _boundaries(layout: _Layout, raw: Floats, planes: Integers, levels: Floats) 
 
 def _cells(layout: _Layout, raw: Floats) -> np.ndarray[Any, np.dtype[np.object_]]:
     """A raw matrix in the user's terms."""
+    bags, raw = bags_in(raw), np.asarray(raw)
     gaps = ~np.isfinite(raw)
     cells = raw.astype(object)
     cells[gaps] = None
     for index, categories in layout.categories.items():
         cells[:, index] = categories[np.where(gaps[:, index], -1, raw[:, index]).astype(np.intp)]
+    for index, own in bags.items():
+        cells[:, index] = [None if bag != bag else own.texts[int(bag)][:MAX_TEXT] for bag in raw[:, index].tolist()]
     for index in layout.dates:
         cells[:, index] = [date_text(days) for days in raw[:, index].tolist()]
     return cells

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from lunecut.errors import InvalidInput, TooLarge
+from lunecut.features.columns import category_text
 from lunecut.features.dates import LATEST_YEAR
 from lunecut.features.frames import read_rows
 from lunecut.features.meaning import count_unseen, meaning_of
@@ -27,6 +28,7 @@ from lunecut.records import Floats
 FORMAT: int = DecisionList.model_fields["format"].default
 LARGEST_COUNT = 2**63 - 1
 MAX_TERMS_OF_A_FEATURE = 20_000  # explaining takes time quadratic in this
+MAX_POINTS = 2**25  # 256 MB once they are laid out
 
 
 def parse_model(data: bytes, about: Any = None) -> DecisionList:
@@ -79,6 +81,9 @@ def _check_usable(model: DecisionList) -> None:
         raise InvalidInput("The model holds a count that is too large. Use the JSON export as it came.")
     if max(Counter(term.feature for term in model.terms).values(), default=0) > MAX_TERMS_OF_A_FEATURE:
         raise TooLarge(f"A feature of the model has over {MAX_TERMS_OF_A_FEATURE:,} terms. Train a smaller one.")
+    listed = (model.features[term.feature] for term in model.terms if term.kind == "points")
+    if sum(len(feature.categories) + len(feature.words) for feature in listed) > MAX_POINTS:
+        raise TooLarge(f"The model's tables hold over {MAX_POINTS:,} entries. Train a smaller one.")
     for feature in model.features:
         if len(set(feature.categories)) < len(feature.categories):
             raise InvalidInput(f"Feature {feature.name[:40]!r} lists a category twice. Use the JSON export as it came.")
@@ -122,8 +127,9 @@ class Model:
         """(rows, classes), in the order of `classes`."""
         return self._walker.calibrator.probabilities(*self._walker.walk(self._raw(rows)))
 
-    def explain(self, rows: Any) -> list[Explanation]:
-        return explain(self._walker, self._raw(rows))
+    def explain(self, rows: Any, reasons_for: Any = None) -> list[Explanation]:
+        """Why each row got its label, or what speaks for and against the class `reasons_for`."""
+        return explain(self._walker, self._raw(rows), None if reasons_for is None else category_text(reasons_for))
 
     def unseen(self, rows: Any) -> dict[str, int]:
         """How many of the rows hold a category that training never saw, for each feature that has any."""

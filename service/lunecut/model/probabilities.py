@@ -1,8 +1,9 @@
 """From a row's margins to class probabilities.
 
 The list is read softly: step k takes the part σ(sharpnessₖ · marginₖ) of what reaches it, and deals that out to the
-classes by its shares. So probabilities vary within a step, and rank rows even where no step claims any. Where they
-would favour another class than the walk's label, they are moved towards the label until it just leads.
+classes by its shares. The probabilities follow what each class gets, or its square root. So they vary within a step,
+and rank rows even where no step claims any. Where they would favour another class than the walk's label, they are
+moved towards the label until it just leads, unless a decision sets the labels by them.
 """
 
 import math
@@ -25,6 +26,8 @@ class Calibration(Record):
     """For each step, the log odds of claiming a row, per unit of margin."""
     shares: list[list[Annotated[float, Field(ge=0, le=1)]]]
     """For each step and then the default, the share of each class among the rows that end there."""
+    root: bool = False
+    """Whether the probabilities follow the square roots of what the classes get."""
 
     def check(self, steps: int, classes: int) -> None:
         if len(self.sharpness) != steps or [len(row) for row in self.shares] != [classes] * (steps + 1):
@@ -42,12 +45,17 @@ def reaches(passes: Floats) -> Floats:
     return passes
 
 
+def ends(reached: Floats) -> Floats:
+    """(steps + 1, rows): the part of each row that ends at each step, and at the default."""
+    return -np.diff(reached, axis=0, prepend=1.0, append=0.0)
+
+
 class Calibrator:
-    def __init__(self, calibration: Calibration, labels: Integers) -> None:
+    def __init__(self, calibration: Calibration, labels: Integers, moves: bool = True) -> None:
         """`labels` holds the class of each step and then the default's."""
         shares = np.array(calibration.shares)
         shares /= shares.sum(axis=1, keepdims=True)
-        self.labels = labels
+        self.labels, self.root, self.moves = labels, calibration.root, moves
         self.sharpness = np.array(calibration.sharpness)[:, None]
         # A row starts with the first step's shares, and what passes a step trades them for the next one's.
         self.first, self.trades = shares[0][:, None], np.diff(shares, axis=0).T.copy()
@@ -57,27 +65,41 @@ class Calibrator:
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
         """(rows, classes), from (steps, rows) margins and the step that claimed each row."""
-        soft = np.maximum(self.trades @ self._reaches(margins) + self.first, 0.0)
-        own, moved, places = self._moves(soft, steps)
-        soft *= 1 - moved
-        soft.put(places, np.minimum(own + moved * (1 - own), 1.0))
+        soft = self.soft(self.reaches(margins))
+        if self.moves:
+            own, moved, places = self._moves(soft, steps)
+            soft *= 1 - moved
+            soft.put(places, np.minimum(own + moved * (1 - own), 1.0))
         return np.ascontiguousarray(soft.T)
+
+    def soft(self, reached: Floats) -> Floats:
+        """(classes, rows) probabilities before any move."""
+        soft: Floats = self.trades @ reached
+        soft += self.first
+        np.maximum(soft, 0.0, out=soft)
+        if self.root:
+            np.sqrt(soft, out=soft)
+            soft /= np.add.reduce(soft)
+        return soft
 
     def confidence(self, margins: Floats, steps: Integers) -> Floats:
         """The probability of each row's label."""
+        if not self.moves:
+            return self.soft(self.reaches(margins))[self.labels.take(steps), np.arange(len(steps))].clip(0, 1)
         if len(steps) == 1 and self.trades.size <= FEW_SHARES:
             return np.array([self._confidence_of_one(margins.ravel().tolist(), steps.item())])
         if len(self.first) == 2:
-            lead = self.trades[1] @ self._reaches(margins)
-            lead += self.first[1, 0] - 0.5
+            lead = self.soft(self.reaches(margins))[1]
+            lead -= 0.5
             lead *= self.signs.take(steps)  # half the label's lead
             np.maximum(lead, (lead + 1) * LEAD, out=lead)
             lead += 0.5
             return np.asarray(lead)
-        own, moved, _ = self._moves(self.trades @ self._reaches(margins) + self.first, steps)
+        own, moved, _ = self._moves(self.soft(self.reaches(margins)), steps)
         return np.asarray(np.minimum(own + moved * (1 - own), 1.0))
 
-    def _reaches(self, margins: Floats) -> Floats:
+    def reaches(self, margins: Floats) -> Floats:
+        """(steps, rows): the part of each row that passes a step and all before it."""
         if not np.vdot(margins, margins) < MAX_MARGIN:
             margins = np.fmin(np.fmax(margins, -MAX_MARGIN), MAX_MARGIN)  # NaN passes the step, as in the walk
         passes = margins * self.sharpness
@@ -101,6 +123,10 @@ class Calibrator:
             logit = margins[index] * sharpness[index]
             passing = 1 / (1 + math.exp(min(logit, MAX_LOGIT))) if logit > -MAX_LOGIT else 1.0
             soft = [share + passing * (later - share) for share, later in zip(shares[index], soft, strict=True)]
+        if self.root:
+            soft = [math.sqrt(max(share, 0.0)) for share in soft]
+            total = sum(soft)
+            soft = [share / total for share in soft]
         label = labels[step]
         own = soft[label]
         lead = own - max(soft[:label] + soft[label + 1 :], default=0.0)

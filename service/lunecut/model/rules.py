@@ -9,20 +9,23 @@ from lunecut.features.schema import UNSEEN, Feature
 from lunecut.features.terms import Encoder, Term
 from lunecut.model.curves import Curves
 from lunecut.model.decision_list import DecisionList, Step
+from lunecut.model.scorecards import Table, scorecard
 from lunecut.model.wording import name_text, number_text, quoted, rounded, value_text
 from lunecut.records import Floats, Record
 
 # Rounding the weight of a feature this many deviations from zero would move the hyperplane, so it is shown centred.
 FAR_FROM_ZERO = 20
+MAX_LISTED = 200  # categories in one condition
 LARGEST = float(np.finfo(np.float64).max)
 
 
 class Weight(Record):
     """Multiplies a part of one feature. `value` is clip(x, low, high) − origin, with the feature's fill for a
-    missing x, and `square` is its square. `missing` and `category` are 1 where that holds, and otherwise 0."""
+    missing x, and `square` is its square. `missing` and `category` are 1 where that holds, and otherwise 0.
+    `points` stands for a text's words or a part of a date, which only the scorecard lists."""
 
     feature: str
-    kind: Literal["value", "square", "missing", "category"]
+    kind: Literal["value", "square", "missing", "category", "points"]
     weight: float
     text: str
     """The part, as the rule's text writes it."""
@@ -41,10 +44,12 @@ class Rule(Record):
     """The share of those rows that carry the label."""
     text: str
     """The condition, rounded for reading."""
+    scorecard: list[Table]
+    """One table for each feature that the step weighs."""
     weights: list[Weight]
-    """Unrounded, the most telling first."""
+    """The same as a flat sum, unrounded."""
     threshold: float | None
-    """The step claims a row whose weighted parts add up to more than this. Null for the default."""
+    """The step claims a row whose points add up to more than this. Null for the default."""
 
 
 def readable_steps(model: DecisionList) -> list[Rule]:
@@ -58,6 +63,7 @@ def readable_steps(model: DecisionList) -> list[Rule]:
             rows=outcome.rows,
             purity=outcome.purity,
             text=text,
+            scorecard=scorecard(model, outcome) if isinstance(outcome, Step) else [],
             weights=weights,
             threshold=threshold,
         )
@@ -68,7 +74,8 @@ def readable_steps(model: DecisionList) -> list[Rule]:
 
 
 def _condition(model: DecisionList, step: Step) -> tuple[str, list[Weight], float | None]:
-    used = sorted(((w, term) for w, term in zip(step.weights, model.terms, strict=True) if w), key=lambda p: -abs(p[0]))
+    used = [pair for w, term in zip(step.weights, model.terms, strict=True) if w for pair in _flat(model, w, term)]
+    used.sort(key=lambda pair: -abs(pair[0]))
     if not used:
         return "always" if step.bias > 0 else "never", [], -step.bias
     weights = [_weight(model.features[term.feature], term, weight) for weight, term in used]
@@ -78,8 +85,12 @@ def _condition(model: DecisionList, step: Step) -> tuple[str, list[Weight], floa
     )
     exact = np.array([weight.weight for weight in weights])
     threshold = _capped(typical @ exact - step.bias)
-    if len({term.feature for _, term in used}) == 1:
+    features = dict.fromkeys(term.feature for _, term in used)
+    if len(features) == 1 and len(used) <= MAX_LISTED and all(term.kind != "points" for _, term in used):
         return _one_feature_text(model, used, step.bias), weights, threshold
+    if step.spread is not None:
+        total = " + ".join(f"points({name_text(model.features[index].name)})" for index in features)
+        return f"{total} ≥ {number_text(round(-step.bias))}", weights, threshold
     shown = np.array([rounded(weight) for weight in exact])
     signed = " ".join(
         f"{'-' if number < 0 else '+'} {'' if abs(number) == 1 else number_text(abs(number)) + ' × '}{weight.text}"
@@ -89,8 +100,19 @@ def _condition(model: DecisionList, step: Step) -> tuple[str, list[Weight], floa
     return f"{total} > {number_text(rounded(typical @ shown - step.bias, abs(used[0][0]) * 10))}", weights, threshold
 
 
+def _flat(model: DecisionList, weight: float, term: Term) -> list[tuple[float, Term]]:
+    if term.kind != "points" or model.features[term.feature].kind != "categorical":
+        return [(weight, term)]
+    return [
+        (weight * points, Term(feature=term.feature, kind="category", category=code)) for code, points in term.points
+    ]
+
+
 def _weight(feature: Feature, term: Term, weight: float) -> Weight:
     name = name_text(feature.name)
+    if term.kind == "points":
+        text = f"points({term.cycle}({name}))" if term.cycle else f"points({name})"
+        return Weight(feature=feature.name, kind=term.kind, weight=weight, text=text)
     if term.kind == "missing":
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=f"[{name} is missing]")
     if term.kind == "category":
@@ -105,6 +127,7 @@ def _weight(feature: Feature, term: Term, weight: float) -> Weight:
     if term.kind == "value":
         centred = feature.date_format or abs(term.centre) > FAR_FROM_ZERO * term.scale
         origin = _tidy(feature, term.centre, term.scale * 1000) if centred else 0.0
+        origin = term.centre if term.centre == term.low else origin  # a ramp, which starts from 0 points
     start = origin if term.kind == "value" else _tidy(feature, origin, term.scale)
     if feature.date_format:
         name = f"days({name} - {value_text(feature, start)})"

@@ -4,9 +4,10 @@ import numpy as np
 
 from lunecut.features.terms import Encoder
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.probabilities import Calibrator
+from lunecut.model.probabilities import Calibrator, ends
 from lunecut.records import Floats, Integers
 
+BLOCK_CELLS = 2**18
 ZERO = np.zeros(())  # numpy would convert a Python float on every call
 
 
@@ -28,7 +29,11 @@ class Walker:
         self.weights = np.array([step.weights for step in model.steps]).reshape(len(model.steps), len(model.terms))
         self.biases = np.array([step.bias for step in model.steps])[:, None]
         self.labels = np.array([outcome.label for outcome in model.outcomes])
-        self.calibrator = Calibrator(model.calibration, self.labels)
+        self.calibrator = Calibrator(model.calibration, self.labels, moves=model.decision is None)
+        self.decision = model.decision
+        lengths = [np.linalg.norm(step.weights) if step.spread is None else step.spread for step in model.steps]
+        self.spreads: Floats = np.array([length or 1.0 for length in lengths])
+        """A standard deviation of each step's margin."""
 
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
@@ -37,6 +42,23 @@ class Walker:
         return margins
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:
-        """The margins, and the step that claims each row."""
+        """The margins, and the step that gives each row its label."""
         margins = self.margins(raw)
-        return margins, first_claims(margins)
+        return margins, self.steps(margins)
+
+    def blocks(self, raw: Floats) -> list[Floats]:
+        """The rows in pieces small enough to walk in little memory."""
+        size = BLOCK_CELLS // max(*self.weights.shape, len(self.model.classes)) + 1
+        return [raw[start : start + size] for start in range(0, max(len(raw), 1), size)]
+
+    def steps(self, margins: Floats) -> Integers:
+        """Where a decision overrules the first claim, the row goes to the step on its side that takes most of it."""
+        steps = first_claims(margins)
+        if self.decision is None:
+            return steps
+        reached = self.calibrator.reaches(margins)
+        is_flagged = self.calibrator.soft(reached)[self.decision.label] >= self.decision.threshold
+        gives = self.labels == self.decision.label
+        if len(rows := np.flatnonzero(gives[steps] != is_flagged)):
+            steps[rows] = np.where(gives[:, None] == is_flagged[rows], ends(reached[:, rows]), -1).argmax(axis=0)
+        return steps

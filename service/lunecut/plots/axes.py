@@ -30,7 +30,7 @@ class Viewer:
     """Views of a (rows, features) raw matrix."""
 
     def __init__(self, features: Sequence[Feature], raw: Floats, codes: Integers) -> None:
-        self.features, self.raw, self.codes = features, raw, codes
+        self.features, self.raw, self.codes = features, np.asarray(raw), codes
         self.places = {feature.name: index for index, feature in enumerate(features)}
 
     def view(self, x: str | None, y: str | None) -> View:

@@ -56,6 +56,9 @@ def _edge_on(walker: Walker, viewer: Viewer, raw: Floats, step: int) -> View:
     x, y = Axis(title="Distance from the hyperplane, in standard deviations", values=distances), viewer.spread()
     if len(raw) and walker.weights[step].any():
         points, weights = centred(walker.encoder.encode(raw)), walker.weights[step]
+        if walker.model.steps[step].spread is not None:  # a scorecard's terms are not standardised
+            sizes = points.std(axis=0) + 1e-9
+            points, weights = points / sizes, weights * sizes
         direction = across(points, np.nan_to_num(weights / np.linalg.norm(weights)))
         y = viewer.along(points, direction, [term.feature for term in walker.model.terms])
     note = f"This is a projection of {len(viewer.features)} columns that looks along the hyperplane, so it is a line."

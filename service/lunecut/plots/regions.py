@@ -46,8 +46,7 @@ def decision_regions(walker: Walker, x: Axis, y: Axis, step: int) -> Regions:
 
 def distances_from(walker: Walker, step: int, raw: Floats) -> Floats:
     """(rows,): from the step's hyperplane, in standard deviations, and positive on the side that it claims."""
-    length = float(np.linalg.norm(walker.weights[step])) or 1.0
-    return np.asarray(np.nan_to_num(walker.margins(raw)[step] / length).clip(-FAR, FAR))
+    return np.asarray(np.nan_to_num(walker.margins(raw)[step] / walker.spreads[step]).clip(-FAR, FAR))
 
 
 def _padded(values: list[float]) -> tuple[float, float]:

@@ -18,7 +18,7 @@ TEXT = float(STAND_IN)
 
 
 def read_bulk(reader: CellReader, body: bytes) -> Floats | None:
-    if not (start := START.match(body)) or b"\\" in body:
+    if reader.has_texts or not (start := START.match(body)) or b"\\" in body:
         return None
     try:
         if not reader.converters:

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.features.meaning import UNREADABLE, UNSEEN, CategoryMeaning, Meaning, NumberMeaning, count_unseen
+from lunecut.features.meaning import (
+    UNREADABLE,
+    UNSEEN,
+    CategoryMeaning,
+    Meaning,
+    NumberMeaning,
+    count_unseen,
+    with_texts,
+)
+from lunecut.features.words import bags_in, with_bags
 from lunecut.records import Floats
 
 
@@ -27,6 +36,7 @@ class CellReader:
         for index, meaning in numbers.items():
             self.markers[: len(meaning.missing_numbers), index] = meaning.missing_numbers
         self.has_markers = len(self.markers) > 0
+        self.has_texts = any(feature.kind == "text" for feature in self.features)
 
     @cached_property
     def columns(self) -> list["CellReader"]:
@@ -40,18 +50,33 @@ class CellReader:
                 numbers[index::width] = map(convert, cells[index::width])
             raw = np.frombuffer(_pack(numbers)).reshape(-1, width)
         except UNREADABLE:  # a word among numbers, which may mean missing, or a fault to be named
-            return self._by_column(np.fromiter(cells, object, len(cells)).reshape(-1, width))
-        return self.without_markers(raw) if self.has_markers else raw
+            raw = self._by_column(np.fromiter(cells, object, len(cells)).reshape(-1, width))
+        else:
+            raw = self.without_markers(raw) if self.has_markers else raw
+        return with_texts(self.meanings, raw, lambda index: (cells[index::width], None)) if self.has_texts else raw
 
     def read_numbers(self, numbers: NDArray[Any]) -> Floats:
         """The same for an array of any type of number, with NaN for a missing one."""
         given = numbers.reshape(-1, len(self.meanings))
-        if self.has_markers and given.dtype != np.float64:
-            return self._by_column(given)
+        if self.has_texts or (self.has_markers and given.dtype != np.float64):
+            return with_texts(self.meanings, self._by_column(given), lambda index: (given[:, index], None))
         raw = given.astype(np.float64, copy=bool(self.converters))
         for index in self.converters:
             raw[:, index] = self.meanings[index].column(given[:, index])
         return self.without_markers(raw) if self.has_markers else raw
+
+    def read_columns(self, columns: Sequence[NDArray[Any] | list[Any]]) -> Floats:
+        """The same for one list or array for each feature."""
+        read = [
+            reader.read(column) if isinstance(column, list) else reader.read_numbers(column)
+            for reader, column in zip(self.columns, columns, strict=True)
+        ]
+        bags = (
+            {index: bags_in(column)[0] for index, column in enumerate(read) if bags_in(column)}
+            if self.has_texts
+            else {}
+        )
+        return with_bags(np.concatenate([np.asarray(column).T for column in read]).T, bags)
 
     def without_markers(self, raw: Floats) -> Floats:
         for markers in self.markers:

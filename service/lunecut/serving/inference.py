@@ -141,7 +141,7 @@ def _read_inputs(version: LoadedVersion, tensors: list[Tensor], binary: memoryvi
     tensor, values = by_name[tensors[0].name]
     if tensor.shape[-1] != width and not (width == 1 == len(tensor.shape)):
         raise InvalidInput(f"Input {tensor.name!r} has shape {tensor.shape}. Send [rows, {width}], or one per feature.")
-    return _matrix(version.cells, values)
+    return version.cells.read(values) if isinstance(values, list) else version.cells.read_numbers(values)
 
 
 def _from_columns(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]) -> Floats:
@@ -157,11 +157,7 @@ def _from_columns(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]
         columns.append(values)
     if len(columns[0]) == 1 and set(map(type, columns)) == {list}:  # one row is quicker to read whole
         return version.cells.read([column[0] for column in columns])
-    return np.concatenate([_matrix(*pair).T for pair in zip(version.cells.columns, columns, strict=True)]).T
-
-
-def _matrix(reader: CellReader, values: NDArray[Any] | list[Any]) -> Floats:
-    return reader.read(values) if isinstance(values, list) else reader.read_numbers(values)
+    return version.cells.read_columns(columns)
 
 
 def _reply(version: LoadedVersion, request: Request, margins: Floats, steps: Integers, unseen: dict[str, int]) -> Reply:

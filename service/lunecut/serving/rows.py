@@ -21,6 +21,7 @@ OBJECT_START = re.compile(rb"\s*\{")
 class Extras(NamedTuple):
     probabilities: bool = False
     explain: bool = False
+    reasons_for: str | None = None
 
 
 class Rows(msgspec.Struct, forbid_unknown_fields=True):
@@ -51,7 +52,7 @@ def answer_rows(version: LoadedVersion, body: bytes, extras: Extras) -> Reply:
 
 
 def reply_with_json(version: LoadedVersion, raw: Floats, extras: Extras) -> Reply:
-    margins, steps = version.walk(raw, *extras)
+    margins, steps = version.walk(raw, extras.probabilities, extras.explain)
     calibrator = version.walker.calibrator
     prediction = {
         "model": version.model,
@@ -65,7 +66,7 @@ def reply_with_json(version: LoadedVersion, raw: Floats, extras: Extras) -> Repl
     if extras.probabilities:
         prediction |= {"classes": version.classes, "probabilities": calibrator.probabilities(margins, steps).tolist()}
     if extras.explain:
-        prediction["explanations"] = explain(version.walker, raw)
+        prediction["explanations"] = explain(version.walker, raw, extras.reasons_for)
     return Reply(msgspec.json.encode(prediction))
 
 

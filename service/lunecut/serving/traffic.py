@@ -23,9 +23,9 @@ class Traffic:
     def add(self, raw: Floats, steps: Integers) -> None:
         """Small requests are counted together later, which costs each of them far less."""
         if len(steps) > FEW_ROWS:
-            self._count(raw, steps)
+            self._count(np.asarray(raw), steps)
             return
-        self.pending.append((raw.copy(), steps))  # a view would keep the whole request alive
+        self.pending.append((np.array(raw), steps))  # a view would keep the whole request alive
         if len(self.pending) >= PENDING_REQUESTS:
             self.settle()
 

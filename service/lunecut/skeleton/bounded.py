@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from lunecut.numeric.threads import in_threads
 from lunecut.skeleton.blocker import are_joined
 from lunecut.skeleton.blocks import distances, empty_blocks, lanes_below, put
-from lunecut.skeleton.compiled import Floats, Indices, batches, in_threads, kernel
+from lunecut.skeleton.compiled import Floats, Indices, batches, kernel
 from lunecut.skeleton.lanes import WIDTH
 from lunecut.skeleton.memory import EdgeBudget
 from lunecut.skeleton.nearest import search

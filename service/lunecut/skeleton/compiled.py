@@ -1,9 +1,7 @@
-"""How the kernels are compiled, and run on several threads."""
+"""How the kernels are compiled."""
 
-import os
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,14 +9,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.numeric.limits import available_cores
-
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 # Callers allocate every array, so the kernels need no reference counts, which would slow their inner loops.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -35,27 +29,6 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
-
-
-def thread_count() -> int:
-    """numba's thread count, read without starting its pool, which does not survive a fork."""
-    try:
-        numba.threading_layer()
-        threads = int(numba.get_num_threads())
-    except ValueError:  # not started, so nobody has called `set_num_threads`
-        threads = int(numba.config.NUMBA_NUM_THREADS)
-    is_default = threads == numba.config.NUMBA_DEFAULT_NUM_THREADS and "NUMBA_NUM_THREADS" not in os.environ
-    return min(threads, available_cores()) if is_default else threads  # numba knows nothing of a CPU quota
-
-
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """`map` on all threads. Tasks that have not begun are dropped if the caller stops early."""
-    threads = min(thread_count(), len(tasks))
-    if threads <= 1:
-        yield from map(work, tasks)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(work, tasks)
 
 
 def batches(items: Indices, smallest: int) -> list[Indices]:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lunecut.skeleton.compiled import Floats, Indices, batches, helper, in_threads, kernel
+from lunecut.numeric.threads import in_threads
+from lunecut.skeleton.compiled import Floats, Indices, batches, helper, kernel
 from lunecut.skeleton.copies import neighbors_of_rows
 from lunecut.skeleton.inputs import checked_count
 from lunecut.skeleton.lanes import (

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from lunecut.numeric.threads import in_threads
 from lunecut.skeleton.blocker import are_joined
-from lunecut.skeleton.compiled import Indices, batches, in_threads
+from lunecut.skeleton.compiled import Indices, batches
 from lunecut.skeleton.memory import EdgeBudget
 from lunecut.skeleton.region import nearer_reach, reach
 from lunecut.skeleton.sweep import sweep, sweep_back

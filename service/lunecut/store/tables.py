@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
-from lunecut.features.meaning import refuse_huge_values
+from lunecut.features.meaning import meaning_of, refuse_huge_values
 from lunecut.features.schema import Feature, raw_column
 from lunecut.features.spelling import MISSING_ANYWHERE
 from lunecut.store.datasets import get_dataset, read_parts, require_kinds
@@ -42,4 +42,4 @@ def require_like(table: Table, features: list[Feature]) -> None:
                     f"does not keep as written. Upload that file with categorical={column.name}."
                 )
         elif feature.kind == "numeric" and readable:
-            refuse_huge_values([feature], raw_column(feature, readable)[:, None])
+            refuse_huge_values([feature], raw_column(meaning_of(feature), readable)[:, None])

@@ -88,6 +88,8 @@ class ColumnReader:
     def read_for(self, index: int, feature: Feature, known: ColumnDescription | None, lenient: bool) -> Column:
         """A column to predict from. The file's notation is undone here, and the feature says what the cells mean."""
         cells = self.grid.columns[index]
+        if feature.kind == "text":
+            return self._texts(index)
         if feature.kind == "categorical":
             return read_categories(cells, {marker.strip() for marker in self.options.missing})
         meaning = meaning_of(feature)

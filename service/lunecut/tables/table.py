@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories, Column, Columns, Texts
+from lunecut.features.columns import Categories, Column, Columns
 from lunecut.records import Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.dates import iso_text
@@ -42,8 +42,6 @@ class Table:
         excluded = {find_column(name, list(self.cells), "exclude") for name in exclude}
         offered = (column.name for column in self.description.columns if not column.reason)
         features = {name: self.cells[name] for name in offered if name not in excluded}
-        if features and all(isinstance(column, Texts) for column in features.values()):
-            raise InvalidInput("Free text is not weighed, and the table has no other column to learn from.")
         if not features:
             raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
         return Columns(features, self.description.notations())

@@ -1,14 +1,16 @@
-"""Fit how a finished list's margins become probabilities."""
+"""Fit how the margins of a list that was not grown softly become probabilities."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from lunecut.model.probabilities import MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
+from lunecut.features.schema import Feature
+from lunecut.model.probabilities import MAX_MARGIN, MAX_SHARPNESS, Calibration, ends, reaches
 from lunecut.model.walk import first_claims
 from lunecut.records import Floats
 from lunecut.training.auto.lesson import Lesson
-from lunecut.training.auto.study import Study
 from lunecut.training.grown import Grown
 
 MIN_ROWS = 2048
@@ -17,22 +19,18 @@ PRIOR_ROWS = 0.2
 ITERATIONS = 30
 
 
-def calibrate(study: Study, grown: Grown, lesson: Lesson, class_count: int) -> Calibration:
-    """Each step's sharpness and class shares, by maximum likelihood on the study's lesson.
+def calibrate(features: Sequence[Feature], grown: Grown, lesson: Lesson, real_rows: int) -> Calibration:
+    """Each step's sharpness and class shares, by maximum likelihood on the lesson, over its classes.
 
     A list is too sure of its own training rows, and a strict one is right on them all. The lesson's probabilities were
     scaled on rows that the teacher had not seen, and its made-up rows show where the list errs between real ones.
     """
     steps = len(grown.biases)
-    rows = max(min(3 * len(study.raw), MAX_CELLS // (steps + len(study.present))), MIN_ROWS)
-    targets = lesson.as_labelled()[:, :rows].astype(np.float64)
-    margins = np.nan_to_num(np.hstack(list(grown.margins(study.features, lesson.raw[:rows])))).clip(
-        -MAX_MARGIN, MAX_MARGIN
-    )
-    sharpness, shares = _likeliest(margins, targets * (len(study.raw) / targets.sum()))
-    all_shares = np.zeros((steps + 1, class_count))
-    all_shares[:, study.present] = shares
-    return Calibration(sharpness=sharpness.tolist(), shares=all_shares.tolist())
+    rows = max(min(3 * real_rows, MAX_CELLS // (steps + len(lesson.targets))), MIN_ROWS)
+    targets = lesson.targets[:, :rows].astype(np.float64)
+    margins = np.nan_to_num(np.hstack(list(grown.margins(features, lesson.raw[:rows])))).clip(-MAX_MARGIN, MAX_MARGIN)
+    sharpness, shares = _likeliest(margins, targets * (real_rows / targets.sum()))
+    return Calibration(sharpness=sharpness.tolist(), shares=shares.tolist())
 
 
 def _likeliest(margins: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -57,11 +55,11 @@ def _likeliest(margins: Floats, targets: Floats) -> tuple[Floats, Floats]:
         logits = margins * sharpness[:, None]
         passes = 1 / (1 + np.exp(logits.clip(-30, 30)))
         reach = reaches(passes.copy())
-        ends = np.vstack([1 - reach[:1], reach[:-1] - reach[1:], reach[-1:]]) if steps else np.ones((1, len(claims)))
-        probabilities = shares.T @ ends + 1e-12
+        parts = ends(reach)
+        probabilities = shares.T @ parts + 1e-12
         ratios = targets / probabilities
-        owed = shares * (ends @ ratios.T) + prior
-        worth = ends * (shares @ ratios)
+        owed = shares * (parts @ ratios.T) + prior
+        worth = parts * (shares @ ratios)
         later, pulls = worth[-1], np.empty(steps)
         for step in reversed(range(steps)):
             pulls[step] = (worth[step] * passes[step] - later * (1 - passes[step])) @ logits[step].clip(-30, 30)

@@ -1,6 +1,7 @@
 """The list as a scikit-learn classifier."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,17 +18,17 @@ from lunecut.features.spelling import match_labels
 from lunecut.model.walk import Walker
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
+from lunecut.training.examples import Examples
 from lunecut.training.fit import fit_list
 
 DEFAULTS = TrainOptions()
-BLOCK_ROWS = 8192
 
 
 class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An ordered list of one-sided hyperplanes. The first that claims a row gives its label.
 
     The parameters are those of `lunecut.options.training.TrainOptions`. `X` is an array, any frame or a database's
-    rows, and may hold text, dates and missing values. The keys of `class_weight` may have the type of `y`'s labels.
+    rows, and may hold text, dates and missing values. A class in an option may have the type of `y`'s labels.
 
     Attributes:
         model_: the `DecisionList`, as the service stores it.
@@ -42,7 +43,10 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         strategy: str = DEFAULTS.strategy,
         edit: str | bool = DEFAULTS.edit,
         class_weight: str | dict[Any, float] | None = DEFAULTS.class_weight,
+        decision: dict[str, Any] | None = None,
+        monotone: dict[str, Any] | None = None,
         max_steps: int | None = DEFAULTS.max_steps,
+        max_tables: int | None = DEFAULTS.max_tables,
         random_state: int | np.random.RandomState | None = DEFAULTS.random_state,
         selection: str = DEFAULTS.selection,
         objective: str = DEFAULTS.objective,
@@ -56,7 +60,10 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.strategy = strategy
         self.edit = edit
         self.class_weight = class_weight
+        self.decision = decision
+        self.monotone = monotone
         self.max_steps = max_steps
+        self.max_tables = max_tables
         self.random_state = random_state
         self.selection = selection
         self.objective = objective
@@ -67,7 +74,7 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.work_limit = work_limit
         self.max_weight = max_weight
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """`groups` gives each row a key, such as its customer. No split inside training parts the rows of one key."""
         options = self._options()
         columns = as_columns(X := self._checked(X, reset=True))
@@ -75,7 +82,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             self.feature_names_in_, self.n_features_in_ = np.array([*columns.by_name], object), len(columns.by_name)
         self.classes_, codes = _labels(y)
         classes = [category_text(label) for label in self.classes_]
-        fitted = fit_list(columns, codes, classes, options, groups=as_groups(groups, len(columns)))
+        examples = Examples(columns, codes, classes, as_groups(groups, len(columns)))
+        fitted = fit_list(examples if sample_weight is None else _weighted(examples, sample_weight), options)
         self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
         self._meanings = [meaning_of(feature) for feature in fitted.model.features]
@@ -86,7 +94,7 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return np.asarray(self.classes_[self._walker.labels[steps]])
 
     def predict_proba(self, X: Any) -> Floats:
-        """(rows, classes), in the order of `classes_`. The predicted label has the highest."""
+        """(rows, classes), in the order of `classes_`. Without a `decision`, the predicted label has the highest."""
         return np.vstack(
             [self._walker.calibrator.probabilities(*self._walker.walk(block)) for block in self._blocks(X)]
         )
@@ -117,6 +125,9 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             values["random_state"] = int(self.random_state.randint(2**31))
         if isinstance(self.class_weight, Mapping):
             values["class_weight"] = {category_text(label): weight for label, weight in self.class_weight.items()}
+        for name in ("decision", "monotone"):
+            if isinstance(values[name], Mapping) and "class" in values[name]:
+                values[name] = {**values[name], "class": category_text(values[name]["class"])}
         return TrainOptions.checked(values)
 
     def _checked(self, X: Any, reset: bool) -> Any:
@@ -147,8 +158,19 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def _blocks(self, X: Any) -> list[Floats]:
         """The raw matrix, in blocks that keep the encoded rows small."""
         check_is_fitted(self)
-        raw = read_rows(self._meanings, self._checked(X, reset=False))
-        return np.array_split(raw, len(raw) // BLOCK_ROWS + 1)
+        return self._walker.blocks(read_rows(self._meanings, self._checked(X, reset=False)))
+
+
+def _weighted(examples: Examples, sample_weight: Any) -> Examples:
+    """A row of no weight is left out."""
+    weights = np.asarray(sample_weight, np.float64)
+    weights = np.full(len(examples.codes), weights) if weights.ndim == 0 else weights
+    if weights.shape != (len(examples.codes),) or len(weights) != len(examples.columns):
+        raise InvalidInput(f"sample_weight has the shape {weights.shape}. Give one weight for each row and label.")
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise InvalidInput("sample_weight must be finite and not negative, and contain at least one non-zero number.")
+    examples = replace(examples, weights=weights / weights.max())[np.flatnonzero(weights)]
+    return replace(examples, weights=None) if np.ptp(weights[weights > 0]) == 0 else examples
 
 
 def _labels(y: Any) -> tuple[NDArray[Any], Integers]:

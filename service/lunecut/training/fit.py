@@ -1,31 +1,36 @@
 """Rows become a stored list, by either strategy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from lunecut.editing.edit import edit_labels
-from lunecut.errors import InvalidInput
+from lunecut.errors import InvalidInput, listed
+from lunecut.evidence.gathering import Evidence
 from lunecut.features.columns import Columns
-from lunecut.features.schema import Feature, learn_features, raw_matrix
-from lunecut.model.decision_list import DecisionList, Outcome, Step
-from lunecut.model.walk import first_claims
+from lunecut.features.schema import learn_features, raw_matrix
+from lunecut.features.spelling import class_code
+from lunecut.model.decision_list import DecisionList, OperatingPoint, Outcome, Step
+from lunecut.model.probabilities import Calibration
+from lunecut.model.walk import Walker
+from lunecut.numeric.kernels import one_blas_thread
 from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
-from lunecut.training.auto.strategy import grow_auto
-from lunecut.training.auto.study import Study
+from lunecut.training.auto.lesson import plain_lesson, taught_lesson
+from lunecut.training.auto.strategy import Wishes, grow_auto
 from lunecut.training.calibration import calibrate
+from lunecut.training.decision import choose_threshold
+from lunecut.training.examples import Examples
 from lunecut.training.grown import Grown
 from lunecut.training.strict.growth import grow_strict
 
 Progress = Callable[[float], None]
 
 NOTABLE_NOISE = 0.02
-HEAVY_NOISE = 0.08
+HEAVY_NOISE = 0.1
+LEAST_INFORMATION = 0.25  # nats in the whole table, short of which no list is grown
 
 
 @dataclass(frozen=True)
@@ -36,116 +41,179 @@ class Fitted:
 
 
 def fit_list(
-    columns: Columns,
-    codes: Integers,
-    classes: list[str],
+    examples: Examples,
     options: TrainOptions,
     progress: Progress = lambda share: None,
     validation: tuple[Columns, Integers] | None = None,
-    groups: Integers | None = None,
 ) -> Fitted:
-    """Learn a list from rows whose labels are `codes`, indices into `classes`. `progress` is told 0 to 1.
-
-    Only `selection="validation"` of the strict strategy reads `validation`. `groups` numbers the rows that belong
-    together, and is negative for a row that stands alone.
-    """
-    if not len(codes) or not columns.by_name:
+    """`progress` is told 0 to 1. Only `selection="validation"` of the strict strategy reads `validation`."""
+    rows, labels = len(examples.columns), len(examples.codes)
+    if not labels or not examples.columns.by_name:
         raise InvalidInput("The table is empty. Training needs at least one row and one feature column.")
-    if len(columns) != len(codes):
-        raise InvalidInput(f"There are {len(columns)} rows but {len(codes)} labels. Give one label for each row.")
-    weights = _class_weights(codes, classes, options)
-    features = learn_features(columns)
-    raw = raw_matrix(features, columns)
-    notes: list[str] = []
+    if rows != labels:
+        raise InvalidInput(f"There are {rows} rows but {labels} labels. Give one label for each row.")
+    decision = options.decision
+    label = None if decision is None else class_code("decision", decision.label, examples.classes)
+    learner = _Learner(examples, options, validation)
+    model = learner.learn(_between(progress, 0, 1 if decision is None or decision.threshold else 0.4))
 
-    def edited() -> tuple[Floats, Integers]:
-        findings = edit_labels(columns, codes, classes, EditOptions(), _between(progress, 0.2, 0.4), groups)
-        notes.append(f"Editing left out {findings.summary.removed:,} of {len(codes):,} rows first.")
-        return raw[findings.kept], findings.labels
+    if decision is not None and label is not None:
+        if not {outcome.label for outcome in model.outcomes} > {label}:
+            raise InvalidInput(f"No step tells {decision.label!r} from the other classes, so no decision can be made.")
 
-    # One thread: the matrices are small, and sums split between threads would round differently on each machine.
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        if options.strategy == "strict":
-            rows = edited() if options.edit is True else (raw, codes)
-            judge = validation and (raw_matrix(features, validation[0]), validation[1])
-            growing = _between(progress, 0.4 if options.edit is True else 0.0, 0.9)
-            strict = grow_strict(features, *rows, len(classes), options, growing, judge, weights)
-            grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
-            notes += strict.notes
-            study = Study(features, raw, codes, options.random_state)
-            lesson = study.lesson
-        else:
-            study = source = Study(features, raw, codes, options.random_state)
-            progress(0.2)
-            # The teacher discounts wrong labels as well as editing does, but only in the rows that it has seen.
-            is_long = study.samples.count > 2
-            if options.edit is True or (options.edit == "auto" and is_long and study.noise >= HEAVY_NOISE):
-                source = Study(features, *edited(), options.random_state)
-            else:
-                notes.append(_on_labels(study))
-            grown = grow_auto(source, weights[source.present], options.max_steps, _between(progress, 0.4, 0.95))
-            notes.append(_on_size(grown, len(features), options))
-            # A short list cannot have learned a long table by heart, and by now may know more of it than the teacher.
-            lesson = study.plain_lesson(1) if is_long else study.lesson
-        # On the labels as given: edited ones would flatter.
-        calibration = calibrate(study, grown, lesson.weighted(weights[study.present]), len(classes))
-        *steps, default = _outcomes(features, grown, raw, codes)
+        def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
+            part = _between(progress, 0.4 + 0.6 * turn / turns, 0.4 + 0.6 * (turn + 1) / turns)
+            return _Learner(examples[rows], options, validation).learn(part)
 
-    model = DecisionList(
-        features=features,
-        terms=grown.terms,
-        classes=classes,
-        steps=[
-            Step(**dict(outcome), weights=weights.tolist(), bias=bias)
-            for outcome, weights, bias in zip(steps, grown.weights, grown.biases, strict=True)
-        ],
-        default=default,
-        calibration=calibration,
-    )
+        if (threshold := decision.threshold) is None:
+            threshold, note = choose_threshold(decision, model, label, examples, options.random_state, refit)
+            learner.notes.append(note)
+        model = model.model_copy(update={"decision": OperatingPoint(label=label, threshold=threshold)})
     progress(1.0)
-    return Fitted(model, notes)
-
-
-def _on_labels(study: Study) -> str:
-    if study.noise < NOTABLE_NOISE:
-        return "No rows were edited out, and few labels seem wrong."
-    return f"No rows were edited out. About {study.noise:.0%} of the labels seem random, so doubtful ones counted less."
-
-
-def _on_size(grown: Grown, features: int, options: TrainOptions) -> str:
-    if not len(grown.biases):
-        return "No column tells the classes apart, so the list has only a default label."
-    used = len({term.feature for term in grown.terms})
-    size = (
-        f"Steps: {len(grown.biases)}. Weights: {np.count_nonzero(grown.weights):,}. Columns used: {used} of {features}."
+    return Fitted(
+        counted(model, learner.raw, examples.codes if examples.edited is None else examples.edited), learner.notes
     )
-    return f"{size} That is the most that max_steps allows." if len(grown.biases) == options.max_steps else size
 
 
-def _class_weights(codes: Integers, classes: list[str], options: TrainOptions) -> Floats:
-    if options.class_weight == "balanced":
-        counts = np.bincount(codes, minlength=len(classes))
-        return np.asarray(len(codes) / np.count_nonzero(counts) / counts.clip(1))
-    given = options.class_weight or {}
-    if unknown := sorted(set(given) - set(classes)):
-        raise InvalidInput(f"class_weight names {unknown[0][:40]!r}, which is not a class. Use the labels' own names.")
-    return np.array([given.get(name, 1.0) for name in classes])
+def counted(model: DecisionList, raw: Floats, codes: Integers) -> DecisionList:
+    """With each outcome's `rows` and `purity` taken from these rows, but for those of a negative code."""
+    walker = Walker(model)
+    with np.errstate(over="ignore", invalid="ignore"):
+        claims = np.concatenate([walker.walk(block)[1] for block in walker.blocks(raw)])[codes >= 0]
+    rows = np.bincount(claims, minlength=len(walker.labels))
+    purities = np.bincount(claims, walker.labels[claims] == codes[codes >= 0], len(rows)) / rows.clip(1)
+    *steps, default = (
+        outcome.model_copy(update={"rows": count, "purity": purity})
+        for outcome, count, purity in zip(model.outcomes, rows.tolist(), purities.tolist(), strict=True)
+    )
+    return model.model_copy(update={"steps": steps, "default": default})
 
 
-def _outcomes(features: list[Feature], grown: Grown, raw: Floats, codes: Integers) -> list[Outcome]:
-    claims = np.concatenate([first_claims(margins) for margins in grown.margins(features, raw)])
-    rows = np.bincount(claims, minlength=len(grown.labels))
-    purities = np.bincount(claims, grown.labels[claims] == codes, len(rows)) / rows.clip(1)
-    return [
-        Outcome(label=label, rows=count, purity=purity)
-        for label, count, purity in zip(grown.labels.tolist(), rows.tolist(), purities.tolist(), strict=True)
-    ]
+class _Learner:
+    def __init__(self, examples: Examples, options: TrainOptions, validation: tuple[Columns, Integers] | None) -> None:
+        self.examples, self.options, self.validation = examples, options, validation
+        self.features = learn_features(examples.columns)
+        self.raw = raw_matrix(self.features, examples.columns)
+        self.places = {feature.name: index for index, feature in enumerate(self.features)}
+        self.class_weights, self.ways = self._class_weights(), self._ways()
+        self.rng = np.random.default_rng(options.random_state)
+        self.notes: list[str] = []
+        if options.strategy == "strict":
+            options.refuse_scorecard_options()
+        if options.strategy == "strict" and examples.weights is not None:
+            raise InvalidInput("The strict strategy fits every row, so it takes no sample_weight. Use class_weight.")
+
+    def learn(self, progress: Progress) -> DecisionList:
+        evidence = self._evidence(_between(progress, 0, 0.2))
+        rate, was_edited = evidence.noise_rate, self.examples.edited is not None
+        if self._edits(evidence):
+            examples = self.examples
+            findings = edit_labels(examples.columns, examples.codes, examples.classes, EditOptions(), evidence=evidence)
+            edited = np.full(len(examples.codes), -1)
+            edited[findings.kept] = findings.labels
+            self.examples = replace(examples, edited=edited)
+            self.notes.append(f"Editing left out {findings.summary.removed:,} of {len(edited):,} rows first.")
+            if self.options.strategy == "auto" and findings.summary.removed:
+                del evidence
+                evidence = self._evidence(_between(progress, 0.2, 0.4))
+        if not was_edited:
+            self.notes.append(
+                f"About {rate:.0%} of the labels seem wrong." if rate >= NOTABLE_NOISE else "Few labels seem wrong."
+            )
+        with one_blas_thread():
+            grow = self._strict if self.options.strategy == "strict" else self._auto
+            grown, calibration = grow(evidence, _between(progress, 0.4, 0.95))
+        shares = np.zeros((len(grown.labels), len(self.examples.classes)))
+        shares[:, evidence.rows.classes] = calibration.shares
+        spreads = [None] * len(grown.biases) if grown.spreads is None else grown.spreads.tolist()
+        return DecisionList(
+            features=self.features,
+            terms=grown.terms,
+            classes=self.examples.classes,
+            steps=[
+                Step(label=label, rows=0, purity=0, weights=weights.tolist(), bias=bias, spread=spread)
+                for label, weights, bias, spread in zip(
+                    grown.labels, grown.weights, grown.biases, spreads, strict=False
+                )
+            ],
+            default=Outcome(label=grown.labels[-1], rows=0, purity=0),
+            calibration=calibration.model_copy(update={"shares": shares.tolist()}),
+        )
+
+    def _evidence(self, progress: Progress) -> Evidence:
+        given = self.examples
+        return Evidence(self.features, self.raw, given.codes, given.groups, given.weights, given.edited, progress)
+
+    def _edits(self, evidence: Evidence) -> bool:
+        """Whether to leave out suspect rows. Rows that have been edited are not edited again."""
+        if self.examples.edited is not None:
+            return False
+        if self.options.edit == "auto":
+            return self.options.strategy == "auto" and evidence.noise_rate >= HEAVY_NOISE
+        return self.options.edit
+
+    def _strict(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Calibration]:
+        rows, given = evidence.rows, self.examples
+        labels = given.codes if given.edited is None else given.edited
+        judge = self.validation and (raw_matrix(self.features, self.validation[0]), self.validation[1])
+        kept = np.asarray(self.raw)[labels >= 0], labels[labels >= 0]
+        if texts := [index for index, feature in enumerate(self.features) if feature.kind == "text"]:
+            kept[0][:, texts] = np.nan
+            self.notes.append("The strict strategy does not weigh free text.")
+        strict = grow_strict(
+            self.features, *kept, len(given.classes), self.options, progress, judge, self.class_weights
+        )
+        grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
+        self.notes += strict.notes
+        lesson = taught_lesson(evidence.members, self.rng) if evidence.members else plain_lesson(rows, self.rng)
+        return grown, calibrate(self.features, grown, lesson.weighted(self.class_weights[rows.classes]), len(rows))
+
+    def _auto(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Calibration]:
+        rows, members, options = evidence.rows, evidence.members, self.options
+        class_weights, lesson = self.class_weights[rows.classes], taught_lesson(members, self.rng) if members else None
+        if members is None or lesson is None or lesson.information() * len(members.sample) < LEAST_INFORMATION:
+            self.notes.append("No column tells the classes apart, so the list has only a default label.")
+            sizes = rows.class_sizes() * class_weights
+            grown = Grown([], np.zeros((0, 0)), np.zeros(0), rows.classes[[sizes.argmax()]])
+            return grown, Calibration(sharpness=[], shares=[(sizes / sizes.sum()).tolist()])
+        named = options.monotone and class_code("monotone", options.monotone.label, self.examples.classes)
+        monotone = rows.classes.tolist().index(named) if named in rows.classes.tolist() else None
+        time = self.places.get(self.examples.time or "")
+        wishes = Wishes(class_weights, options.max_steps, options.max_tables, time, monotone, self.ways)
+        grown, calibration = grow_auto(self.features, members, lesson, rows, wishes, self.rng, progress)
+        self.notes.append(self._on_size(grown))
+        return grown, calibration
+
+    def _class_weights(self) -> Floats:
+        given, classes = self.options.class_weight or {}, self.examples.classes
+        if given == "balanced":
+            sizes = np.bincount(self.examples.codes, self.examples.weights, len(classes))
+            return np.asarray(sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, 1))
+        weights = np.ones(len(classes))
+        for name, weight in given.items():
+            weights[class_code("class_weight", name, classes)] = weight
+        return weights
+
+    def _ways(self) -> dict[int, int]:
+        if (monotone := self.options.monotone) is None:
+            return {}
+        class_code("monotone", monotone.label, self.examples.classes)
+        numbers = [feature.name for feature in self.features if feature.kind == "numeric"]
+        ways = dict.fromkeys(monotone.rises_with, 1) | dict.fromkeys(monotone.falls_with, -1)
+        for name in ways.keys() - numbers:
+            raise InvalidInput(f"monotone: {name[:40]!r} is no numeric feature. Those are {listed(numbers, name)}.")
+        return {self.places[name]: way for name, way in ways.items()}
+
+    def _on_size(self, grown: Grown) -> str:
+        features = np.array([term.feature for term in grown.terms], np.intp)
+        tables = sum(len(np.unique(features[weights != 0])) for weights in grown.weights)
+        used = f"{len(set(features))} of {len(self.features)}"
+        size = f"Steps: {len(grown.biases)}. Tables: {tables:,}. Columns used: {used}."
+        for name, count in (("max_steps", len(grown.biases)), ("max_tables", tables)):
+            if count == getattr(self.options, name):
+                size += f" That is the most that {name} allows."
+        return size
 
 
 def _between(progress: Progress, start: float, end: float) -> Progress:
     return lambda share: progress(start + (end - start) * share)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()  # finding the libraries takes milliseconds, so it is done once

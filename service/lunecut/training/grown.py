@@ -20,6 +20,8 @@ class Grown:
     biases: Floats
     labels: Integers
     """One for each step, and then the default's."""
+    spreads: Floats | None = None
+    """The standard deviation of each step's margin, if the terms are not standardised."""
 
     def margins(self, features: Sequence[Feature], raw: Floats) -> Iterator[Floats]:
         """(steps, rows) margins, a block of rows at a time."""

@@ -83,7 +83,7 @@ async def model_metadata(service: Served, name: ModelName) -> ModelMetadata:
 async def version_metadata(service: Served, name: ModelName, version: Selector) -> ModelMetadata:
     """One input for each feature. A single [rows, features] tensor under any name does as well."""
     loaded = await service.catalog.find(name, selector_of(name, version))
-    datatypes = {"numeric": "FP64", "categorical": "BYTES"}
+    datatypes = {"numeric": "FP64", "categorical": "BYTES", "text": "BYTES"}
     inputs = [TensorMetadata(name=each.name, datatype=datatypes[each.kind], shape=[-1]) for each in loaded.features]
     outputs = [
         TensorMetadata(

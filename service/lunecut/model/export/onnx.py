@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from lunecut.features.dates import END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart, date_part
 from lunecut.features.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, meaning_of
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList
+from lunecut.model.export import refuse_text
+from lunecut.model.probabilities import MAX_LOGIT
 from lunecut.model.walk import Walker
 
 OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
 IR_VERSION = 8
 SPARE_TERM = Term(feature=0, kind="missing")
+_NO_STRINGS: dict[str, Any] = {"domain": "ai.onnx.ml", "keys_strings": [""], "values_int64s": [0]}
 
 
 def to_onnx(model: DecisionList) -> bytes:
@@ -24,6 +28,7 @@ def to_onnx(model: DecisionList) -> bytes:
     A number is a double, NaN if missing, and a date counts days since 1970. A category is a string, empty if
     missing. Where a name or the empty string is taken, underscores are added to it until it is free.
     """
+    refuse_text(model, "ONNX")
     names = {feature.name for feature in model.features}
     inputs = [feature.name or _free("", names | {""}) for feature in model.features]
     graph = _Graph(inputs)
@@ -39,7 +44,8 @@ def to_onnx(model: DecisionList) -> bytes:
     is_default = np.arange(len(biases)) == len(model.steps)
     claims = graph.node("Or", graph.node("Greater", margins, np.array(0.0)), is_default)
     label, step = _free("label", inputs), _free("step", inputs)
-    graph.node("ArgMax", graph.node("Cast", claims, to=TensorProto.INT32), axis=1, keepdims=0, output=step)
+    first = graph.node("ArgMax", graph.node("Cast", claims, to=TensorProto.INT32), axis=1, keepdims=0)
+    graph.node("Identity", _decided(graph, walker, margins, first) if model.decision else first, output=step)
     graph.node("Gather", np.array(model.classes, object)[walker.labels], step, output=label)
 
     kinds = [TensorProto.DOUBLE if feature.kind == "numeric" else TensorProto.STRING for feature in model.features]
@@ -73,7 +79,30 @@ class _Graph:
         return output
 
 
+def _decided(graph: _Graph, walker: Walker, margins: str, first: str) -> str:
+    """Each row's step, as `Walker.steps` finds it. `margins` has a last column for the default."""
+    assert walker.decision
+    calibration, count = walker.model.calibration, len(walker.labels)
+    logits = graph.node("Mul", margins, np.append(calibration.sharpness, 0.0))
+    logits = graph.node("Max", graph.node("Min", logits, np.array(MAX_LOGIT)), np.array(-200.0))
+    stops = graph.node("Log", graph.node("Add", graph.node("Exp", logits), np.array(1.0)))
+    passed = graph.node("MatMul", stops, np.triu(np.ones((count, count))) * (np.arange(count) < count - 1)[:, None])
+    parts = graph.node("Exp", graph.node("Sub", logits, passed))
+    sizes = graph.node("MatMul", parts, np.array(calibration.shares))
+    sizes = graph.node("Sqrt", sizes) if calibration.root else sizes
+    is_class = np.arange(len(walker.model.classes)) == walker.decision.label
+    lead = graph.node("MatMul", sizes, (is_class - walker.decision.threshold)[:, None])
+    on_side = graph.node(
+        "Equal", graph.node("GreaterOrEqual", lead, np.array(0.0)), walker.labels == walker.decision.label
+    )
+    is_first = graph.node("Equal", graph.node("Unsqueeze", first, np.array([1])), np.arange(count))
+    ranks = graph.node("Where", on_side, graph.node("Where", is_first, np.array(2.0), parts), np.array(-1.0))
+    return graph.node("ArgMax", ranks, axis=1, keepdims=0)
+
+
 def _raw_column(graph: _Graph, feature: Feature, name: str) -> str:
+    if feature.kind == "text":  # which no step weighs
+        return graph.node("Cast", graph.node("LabelEncoder", name, **_NO_STRINGS), to=TensorProto.DOUBLE)
     meaning = meaning_of(feature)
     if isinstance(meaning, NumberMeaning):
         for marker in meaning.missing_numbers + (meaning.missing_days if isinstance(meaning, DateMeaning) else []):
@@ -109,7 +138,29 @@ def _encode(graph: _Graph, raw: str, features: list[Feature], terms: list[Term])
         ("category", graph.node("Cast", matches, to=TensorProto.DOUBLE)),
     ):
         values = graph.node("Where", np.array([term.kind == kind for term in terms]), replacement, values)
-    return values
+    if not any(term.kind == "points" for term in terms):
+        return values
+    places = graph.node("Where", gaps, np.array(0.0), cells)
+    for part in dict.fromkeys(term.cycle for term in terms if term.cycle):
+        places = graph.node(
+            "Where", np.array([t.cycle == part for t in terms]), _date_part(graph, places, part), places
+        )
+    is_listed = np.array([term.kind == "points" for term in terms])
+    places = graph.node("Where", graph.node("Or", gaps, ~is_listed), np.array(UNSEEN), places)
+    tables = [np.append(0.0, t.table(features[t.feature]) if t.kind == "points" else []) for t in terms]
+    places = graph.node("Add", graph.node("Cast", places, to=TensorProto.INT64), np.cumsum([1, *map(len, tables)])[:-1])
+    return graph.node("Where", is_listed, graph.node("Gather", np.concatenate(tables), places), values)
+
+
+def _date_part(graph: _Graph, days: str, part: DatePart) -> str:
+    """As `features.dates.date_part`. The months of 400 years come round exactly, so they are looked up."""
+    days = graph.node("Min", graph.node("Max", days, np.array(float(FIRST_DAY))), np.array(float(END_OF_DAYS)))
+    days = graph.node("Add", days, np.array(HALF_MILLISECOND))
+    ticks = graph.node("Floor", graph.node("Mul", days, np.array(24.0)) if part == "hour" else days)
+    period = {"hour": 24, "weekday": 7, "month": 146_097}[part]
+    within = graph.node("Mod", graph.node("Cast", ticks, to=TensorProto.INT64), np.array(period))
+    values = date_part(np.arange(period) / (24 if part == "hour" else 1), part).astype(np.uint8)
+    return graph.node("Cast", graph.node("Gather", values, within), to=TensorProto.DOUBLE)
 
 
 def _free(name: str, taken: Collection[str]) -> str:

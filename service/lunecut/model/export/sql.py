@@ -3,12 +3,14 @@
 from math import isnan
 
 from lunecut.errors import InvalidInput
-from lunecut.features.dates import END_OF_DAYS, FIRST_DAY
+from lunecut.features.dates import END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart
 from lunecut.features.meaning import CategoryMeaning, DateMeaning, NumberMeaning
 from lunecut.features.schema import Feature
 from lunecut.features.spelling import MISSING_AMONG_NUMBERS, written_number
 from lunecut.features.terms import Term
-from lunecut.model.decision_list import DecisionList, Step
+from lunecut.model.decision_list import DecisionList, OperatingPoint, Step
+from lunecut.model.export import refuse_text
+from lunecut.model.probabilities import MAX_LOGIT
 
 # SQLite refuses an expression more than 1,000 deep, and each + adds a level, so long sums are nested in groups.
 GROUP = 50
@@ -24,8 +26,48 @@ def to_sql(model: DecisionList) -> str:
     default = _text(model.classes[model.default.label])
     if not model.steps:
         return default + "\n"
+    refuse_text(model, "SQL")
+    if model.decision:
+        return _decided(model, model.decision)
     cases = [f"  WHEN {_margin(model, step)} > 0\n  THEN {_text(model.classes[step.label])}\n" for step in model.steps]
     return f"CASE\n{''.join(cases)}  ELSE {default}\nEND\n"
+
+
+def _decided(model: DecisionList, decision: OperatingPoint) -> str:
+    """The soft reading of `model.probabilities`, in logarithms, since Postgres fails on a product that underflows."""
+    steps, labels = range(len(model.steps)), [outcome.label for outcome in model.outcomes]
+    margins = [
+        f"{sharpness!r} * ({_margin(model, step)})"
+        for step, sharpness in zip(model.steps, model.calibration.sharpness, strict=True)
+    ]
+    held = [f"CASE WHEN m{k} > {MAX_LOGIT} THEN {MAX_LOGIT} WHEN m{k} < -200 THEN -200 ELSE m{k} END" for k in steps]
+    passes = [f"-LN(1 + EXP(z{k}))" for k in steps]
+    logs = [" + ".join([*(f"p{j}" for j in steps[: k + 1]), f"z{k}"]) for k in steps] + [
+        " + ".join(f"p{j}" for j in steps)
+    ]
+    parts = [f"CASE WHEN {log} < -300 THEN 0 ELSE EXP({log}) END" for log in logs]
+    shares = [
+        " + ".join(f"{row[code]!r} * e{k}" for k, row in enumerate(model.calibration.shares))
+        for code in range(len(model.classes))
+    ]
+    sizes = [f"SQRT({share})" if model.calibration.root else f"({share})" for share in shares]
+    is_flagged = f"{sizes[decision.label]} >= {decision.threshold!r} * ({_sum(sizes)})"
+    # The first claim stands unless it is the decided class's. Then the other step that takes most of the row has it.
+    others = [k for k, label in enumerate(labels) if label != decision.label]
+    names = [_text(model.classes[label]) for label in labels]
+    fallback = names[others[-1]]
+    if len({labels[k] for k in others}) > 1:
+        wins = (f" WHEN {' AND '.join(f'e{k} >= e{j}' for j in others if j > k)} THEN {names[k]}" for k in others[:-1])
+        first = "".join(f" WHEN m{k} > 0 THEN {names[k] if k in others else 'NULL'}" for k in steps)
+        last = names[-1] if len(steps) in others else "NULL"
+        fallback = f"COALESCE(CASE{first} ELSE {last} END, CASE{''.join(wins)} ELSE {fallback} END)"
+    source = ""
+    for letter, columns in (("m", margins), ("z", held), ("p", passes), ("e", parts)):
+        named = ",\n  ".join(f"{column} AS {letter}{k}" for k, column in enumerate(columns))
+        # The limit keeps a database from writing each column out again wherever it is used.
+        source = f" FROM (SELECT {'*, ' if source else ''}{named}\n {source} LIMIT 1 OFFSET 0) AS {letter}"
+    decided = _text(model.classes[decision.label])
+    return f"(SELECT CASE WHEN {is_flagged} THEN {decided}\n  ELSE {fallback} END\n{source})\n"
 
 
 def _margin(model: DecisionList, step: Step) -> str:
@@ -35,6 +77,9 @@ def _margin(model: DecisionList, step: Step) -> str:
         if weight and term.kind == "category":
             weights = by_category.setdefault(term.feature, {})
             weights[term.category] = weights.get(term.category, 0.0) + weight
+        elif weight and term.kind == "points" and not term.cycle:
+            weights = by_category.setdefault(term.feature, {})
+            weights |= {code: weights.get(code, 0.0) + weight * points for code, points in term.points}
         elif weight:
             parts.append(_weighted(model.features[term.feature], term, weight))
     parts += [_category_weight(model.features[index], weights) for index, weights in by_category.items()]
@@ -48,6 +93,9 @@ def _weighted(feature: Feature, term: Term, weight: float) -> str:
     if feature.kind == "categorical":  # of its terms, only the flag for a missing cell comes here
         return _category_weight(feature, {}, missing=weight)
     cell = _number(feature)
+    if term.cycle:
+        cases = "".join(f" WHEN {value} THEN {weight * points!r}" for value, points in term.points)
+        return _double(f"(SELECT CASE {_date_part(term.cycle)}{cases} ELSE 0 END {_hours(cell)})" if cases else "0")
     if term.kind == "missing":
         return _double(f"CASE WHEN {cell} IS NULL THEN {weight!r} ELSE 0 END")
     value = f"COALESCE({cell}, {feature.fill!r})"
@@ -56,6 +104,25 @@ def _weighted(feature: Feature, term: Term, weight: float) -> str:
         value = f"CASE {''.join(f'WHEN {value} {sign} {end!r} THEN {end!r} ' for sign, end in ends)}ELSE {value} END"
     scaled = f"(({value} {'+' if term.centre < 0 else '-'} {abs(term.centre)!r}) / {term.scale!r})"
     return f"{weight!r} * {scaled}" + (f" * {scaled}" if term.kind == "square" else "")
+
+
+def _hours(days: str) -> str:
+    """A table of one row, whose `hours` are the whole ones since the 1st of March of the year 0, a Wednesday."""
+    exact = f"(SELECT ({days} + {HALF_MILLISECOND!r}) * 24 AS exact LIMIT 1 OFFSET 0) AS exact"
+    whole = "CAST(exact AS BIGINT)"  # which one database rounds and the other cuts
+    floor = f"{whole} - CASE WHEN {whole} > exact THEN 1 ELSE 0 END"
+    return f"FROM (SELECT {floor} + 719468 * 24 AS hours FROM {exact}) AS hours"
+
+
+def _date_part(part: DatePart) -> str:
+    def rest(number: str, divisor: int) -> str:  # drivers take % for a parameter
+        return f"({number} - {number} / {divisor} * {divisor})"
+
+    if part != "month":
+        return rest("hours", 24) if part == "hour" else rest("(hours / 24 + 2)", 7)
+    of_century = f"({rest('(hours / 24 * 4 + 3)', 146_097)} / 4)"
+    of_year = f"({rest(f'({of_century} * 4 + 3)', 1461)} / 4)"
+    return rest(f"(({of_year} * 5 + 2) / 153 + 2)", 12)
 
 
 def _category_weight(feature: Feature, weights: dict[int, float], missing: float = 0.0) -> str:

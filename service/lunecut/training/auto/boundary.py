@@ -1,87 +1,123 @@
-"""A quadratic model of the loss around one plane, on which its terms are chosen."""
+"""A quadratic model of the loss around one plane, which prices each way of simplifying it."""
 
 import numpy as np
+from numba import njit
+from scipy.linalg import null_space
 
-from lunecut.records import Floats, Integers
-from lunecut.training.auto.planes import DAMPING, Objective
-from lunecut.training.auto.soft import Singles
+from lunecut.numeric.kernels import Singles
+from lunecut.records import Floats, Integers, Mask
+from lunecut.training.auto.planes import DAMPING, Objective, Planes
 
 MAX_ROWS = 2048
-MAX_WEIGHTS = 96
-ADMISSION = 0.3  # the part of its cost that a term must repay to be tried, since terms may pay only together
-COLLINEAR = 1e-4
+RIDGE = 1e-3  # of the curvature, which keeps columns that say the same from standing in for each other at any weight
+REACH = 0.7  # margins shrink by this before the curvature is taken, to count rows that a simpler plane would bring near
 TINY = 1e-30
 
 
 class Boundary:
-    """A sample of the rows near a plane, centred and weighted by the curvature of the loss in their margins.
+    """The rows near a plane, weighted by the curvature of the loss in their margins.
 
-    If a sparse plane explains E of the whole plane's sum of squares Q over these rows, then stretched back to the same
+    If a simpler plane explains E of the plane's sum of squares Q over these rows, then stretched back to the same
     steepness it adds Q·(Q/E − 1) / 2 to the loss. Without the stretch, a plane of no weights would look cheap.
     """
 
-    def __init__(self, objective: Objective, curvature: Singles) -> None:
+    def __init__(self, objective: Objective, plane: Singles, curvature: Singles, features: Integers) -> None:
+        self.columns, self.width = np.flatnonzero(np.isin(features, features[plane[:-1] != 0])), len(plane)
+        """Those of the features that the plane weighs. The other arrays are over these."""
         chances = np.minimum(curvature * (MAX_ROWS / curvature.sum(dtype=np.float64)), 1)
-        rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances)), prepend=0))
+        rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances, dtype=np.float64)), prepend=0))
         weights = (curvature[rows] / chances[rows] / len(curvature)).astype(np.float32)
-        self.mass = float(weights.sum())
-        self.points = objective.points[rows, :-1]
-        self.centre = weights @ self.points / self.mass
-        self.points -= self.centre
-        self.points *= np.sqrt(weights)[:, None]
-        self.decay = objective.decay[:-1].astype(np.float64)
+        self.mass = float(weights.sum()) + TINY
+        points = objective.points.take(rows, axis=0).take(self.columns, axis=1)
+        self.centre = weights @ points / np.float32(self.mass)
+        points -= self.centre
+        points *= np.sqrt(weights)[:, None]
+        ridge = objective.decay[0] + RIDGE * self.mass
+        self.hessian: Floats = (points.T @ points).astype(np.float64) + ridge * np.eye(len(self.columns))
+        self.move_to(plane)
 
-    def sparse_like(self, plane: Singles, costs: Floats) -> tuple[Integers, Floats]:
-        """The terms that repay their costs in imitating the plane, and their weights followed by the bias."""
-        pulls = (self.points @ plane[:-1]) @ self.points + self.decay * plane[:-1]
-        whole = float(pulls @ plane[:-1]) + TINY
-        terms = self._admitted(pulls, whole, costs)
-        gram = self._gram(terms)
-        inverse = np.linalg.inv(gram + np.diag(self.decay[terms] + COLLINEAR * gram.diagonal()))
-        weights, kept = inverse @ pulls[terms], np.ones(len(terms), np.bool_)
-        explained = float(weights @ pulls[terms]) + TINY
-        while kept.sum() > 1:
-            parts = np.where(kept, weights**2 / inverse.diagonal().clip(TINY), np.inf)
-            least = (parts / costs[terms]).argmin()
-            fewer = max(explained - parts[least], TINY)
-            if parts[least] * whole**2 >= 2 * costs[terms[least]] * explained * fewer:
-                break
-            line = inverse[least] / inverse[least, least]
-            weights -= line * weights[least]
-            inverse -= np.outer(line, inverse[least])
-            explained, kept[least] = fewer, False
-        terms, weights = terms[kept], weights[kept] * np.sqrt(whole / explained)
-        return terms, np.append(weights, plane[-1] + self.centre @ plane[:-1] - self.centre[terms] @ weights)
+    def move_to(self, plane: Singles) -> None:
+        """A plane near enough for the same curvature, on the same columns."""
+        self.weights: Floats = plane[self.columns].astype(np.float64)
+        self.level = plane[-1] + self.centre @ self.weights
+        self.whole = float(self.weights @ self.hessian @ self.weights) + TINY
 
-    def metric(self, terms: Integers) -> Floats:
-        """The inverse covariance of the terms and the bias, under which descent is as quick in every direction."""
-        inner, uncentre = np.eye(len(terms) + 1), np.eye(len(terms) + 1)
-        inner[:-1, :-1] = np.linalg.inv(self._gram(terms) / self.mass + DAMPING * np.eye(len(terms)))
-        uncentre[-1, :-1] = -self.centre[terms]
-        return uncentre @ inner @ uncentre.T
+    def prices(self, conditions: Floats, ends: Integers, forced: Mask) -> Floats:
+        """What the loss rises by as each group of (conditions, columns) comes to hold: conditions·weights = 0.
 
-    def _admitted(self, pulls: Floats, whole: float, costs: Floats) -> Integers:
-        """Forward selection, by a Cholesky factor that grows a column at a time."""
-        spreads = np.einsum("ij,ij->j", self.points, self.points) + self.decay
-        floors, left, explained = COLLINEAR * spreads, pulls.copy(), TINY
-        factor = np.zeros((MAX_WEIGHTS, len(pulls)))
-        chosen: list[int] = []
-        for count, line in enumerate(factor):
-            pivots = np.maximum(spreads, floors)
-            parts = left**2 / pivots
-            parts[chosen] = 0
-            best = int((parts / costs).argmax())
-            if parts[best] * whole**2 <= 2 * ADMISSION * costs[best] * explained**2:
-                break
-            line += self.points[:, best] @ self.points - factor[:count, best] @ factor[:count]
-            line[best] = pivots[best]
-            line /= np.sqrt(pivots[best])
-            left -= line * (left[best] / line[best])
-            spreads -= line**2
-            explained += parts[best]
-            chosen.append(best)
-        return np.array(chosen, np.intp)
+        The forced groups go first, and then the cheapest each time. No price is below an earlier one.
+        """
+        covariance = conditions @ np.linalg.solve(self.hessian, conditions.T)
+        return _prices(conditions @ self.weights, covariance, ends, forced, self.whole)  # type: ignore[no-any-return]
 
-    def _gram(self, terms: Integers) -> Floats:
-        points = self.points[:, terms].astype(np.float64)
-        return points.T @ points
+    def within(self, directions: Floats) -> tuple[Singles, tuple[Integers, Floats]]:
+        """The nearest plane in the span of orthonormal (columns, directions), and a metric that keeps descent there."""
+        used, hessian = directions.any(axis=1), directions.T @ self.hessian @ directions
+        pulls = directions.T @ self.hessian @ self.weights
+        along = np.linalg.solve(hessian, pulls)
+        weights = directions @ along * np.sqrt(self.whole / max(float(along @ pulls), 0.1 * self.whole))
+        plane = np.zeros(self.width, np.float32)
+        plane[self.columns], plane[-1] = weights, self.level - self.centre @ weights
+        # The inverse covariance of the directions and the bias, under which descent is as quick in each.
+        moves = np.vstack([directions[used], -self.centre @ directions])
+        metric = moves @ np.linalg.solve(hessian / self.mass + DAMPING * np.eye(len(hessian)), moves.T)
+        metric[-1, -1] += 1
+        return plane, (np.append(self.columns[used], self.width - 1), metric)
+
+
+def boundaries(objective: Objective, planes: Planes, features: Integers) -> list[Boundary]:
+    """`features` gives the feature of each column."""
+    curvatures = objective.curvatures(objective.margins(planes) * np.float32(REACH), planes.labels)
+    return [Boundary(objective, *pair, features) for pair in zip(planes.weights, curvatures, strict=True)]
+
+
+def refitted(objective: Objective, planes: Planes, near: list[Boundary], spans: list[Floats], updates: int) -> Planes:
+    """Each plane moved into its span, and all fitted again there."""
+    weights, metrics = zip(*map(Boundary.within, near, spans), strict=True)
+    return objective.fit_within(Planes(np.array(weights), planes.labels), list(metrics), updates)
+
+
+def free_directions(conditions: Floats) -> Floats:
+    """(columns, directions), orthonormal, along which all the conditions hold."""
+    return np.asarray(null_space(conditions, 1e-9)) if len(conditions) else np.eye(conditions.shape[1])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def _prices(values: Floats, covariance: Floats, ends: Integers, forced: Mask, whole: float) -> Floats:
+    """Gaussian conditioning, one group at a time: the optimal brain surgeon of Hassibi and Stork (1993)."""
+    prices, floors = np.full(len(ends) - 1, np.nan), 1e-9 * np.diag(covariance)
+    explained, highest = whole, 0.0
+    for _ in range(len(prices)):
+        best, least = -1, np.inf
+        for group in range(len(prices)):
+            if np.isnan(prices[group]):
+                start, stop = ends[group], ends[group + 1]
+                block = covariance[start:stop, start:stop].copy()
+                loss = _condition(values[start:stop].copy(), block, floors[start:stop], 0, stop - start)
+                if best < 0 or (-1.0 if forced[group] else loss) < least:
+                    best, least = group, -1.0 if forced[group] else loss
+        loss = _condition(values, covariance, floors, ends[best], ends[best + 1])
+        left = max(explained - loss, TINY)
+        if not forced[best]:
+            highest = max(highest, loss * whole**2 / (2 * explained * left), TINY)
+        prices[best], explained = highest, left
+    return prices
+
+
+@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def _condition(values: Floats, covariance: Floats, floors: Floats, start: int, stop: int) -> float:
+    """Set these values to 0 and let the others make up for it, in place. Returns the sum of squares that is lost."""
+    loss = 0.0
+    for pivot in range(start, stop):
+        variance, value, line = covariance[pivot, pivot], values[pivot], covariance[pivot].copy()
+        if variance <= floors[pivot]:  # it follows from earlier conditions
+            continue
+        loss += value * value / variance
+        for row in range(len(values)):
+            if row != pivot and covariance[row, row] > floors[row]:
+                factor, other = line[row] / variance, covariance[row]
+                values[row] -= factor * value
+                for column in range(len(values)):
+                    other[column] -= factor * line[column]
+        values[pivot] = covariance[pivot, pivot] = 0
+    return loss

@@ -1,28 +1,26 @@
-"""What a list is fitted to: rows, real or made up near real ones, each with a weight for every class."""
+"""What a list is fitted to: rows, real or made up from real ones, each with a weight for every class."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import rel_entr
 
-from lunecut.features.schema import Feature
+from lunecut.evidence.members import Members
+from lunecut.evidence.rows import Rows
+from lunecut.features.words import bags_in, with_bags
+from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
-from lunecut.training.auto.cuts import spread
-from lunecut.training.auto.soft import BATCH, Singles
-from lunecut.training.auto.teacher import Teacher
+from lunecut.training.auto.soft import BATCH
 
-MIN_ROWS = 8192
-ROWS_PER_ROW = 4
-FOCUS = 0.7
+MIN_ROWS, MAX_MADE_ROWS, MADE_FOR_EACH = 8192, 16_384, 3  # a list has a few hundred weights, which these pin down
+FOCUS = 0.5  # the share of the made-up rows that goes where the class is in doubt
 HANDFUL = 6
-TRUST_ROWS = 20_000
-MAX_TRUST = 0.4
-SWAP = 0.2
-PULL = 0.5
-LOCAL_JITTER = 0.4
-GLOBAL_JITTER = 0.1
+TRUST_ROWS, MAX_TRUST = 20_000, 0.4  # real labels mend the members' faults, but in a short table they are mostly luck
+RARITY_POWER = 0.5
+SWAP = 0.15  # of the cells come from any other row, which shows each column's effect apart from the rest
+# Where kernels have a say the classes follow the shape of the data, so made-up rows stay close to it.
+NEAR_SWAP, FAR_SWAP, PULL, LOCAL_JITTER, GLOBAL_JITTER = 0.2, 0.03, 0.5, 0.4, 0.1
 
 
 @dataclass(frozen=True)
@@ -30,96 +28,100 @@ class Lesson:
     """Whole batches of rows, in random order."""
 
     raw: Floats
+    folds: Integers
+    """The fold of each row, or of the row that it was made from."""
     targets: Singles
-    """(classes, rows): the probability of each true class, times the row's weight. The weights average 1."""
-    noise: float = 0.0
-    """The share of labels that seem drawn at random, which the targets leave out."""
-    luck: float = 0.0
-    """How much of single labels' variance is left in a mean of the targets: 1 / rows if they are the labels."""
-
-    def as_labelled(self) -> Singles:
-        """The targets with that noise put back."""
-        return np.asarray((1 - self.noise) * self.targets + self.noise * self.targets.mean(axis=0))
+    """(classes, rows): the probability of each label, times the row's weight. The weights average 1."""
+    floor: float = 0.0
+    """The probability that noise gives every label."""
 
     def information(self) -> float:
         """What a row tells of its label, in nats."""
-        joint = self.as_labelled().astype(np.float64)
+        joint = self.targets.astype(np.float64)
         return float(rel_entr(joint, np.outer(joint.mean(axis=1), joint.sum(axis=0))).sum() / len(self.raw))
 
+    def entropy(self) -> float:
+        """The least mean log loss that any list could have."""
+        return float(-rel_entr(self.targets, self.targets.sum(axis=0)).sum(dtype=np.float64) / len(self.raw))
+
     def weighted(self, class_weights: Floats) -> Self:
-        """Unequal weights move the boundary to where noise and overlap cannot be told apart, so the noise returns."""
         shares = (class_weights / class_weights.max()).clip(1e-9).astype(np.float32)
-        if shares.min() > 0.99:
-            return self
-        targets = self.as_labelled() * shares[:, None]
-        return replace(self, targets=targets / np.float32(targets.sum(dtype=np.float64) / len(self.raw)), noise=0.0)
+        return replace(self, targets=_evened(self.targets * shares[:, None]), floor=self.floor * float(shares.min()))
+
+    def of_classes(self, classes: Integers) -> Self:
+        return replace(self, targets=_evened(self.targets[classes] + np.float32(1e-9)))
+
+    def favouring_rare_classes(self) -> Self:
+        """Rows that may be of a rare class count for more. That leaves each row's probabilities as they are."""
+        worths = self.targets.mean(axis=1).clip(1e-9) ** -np.float32(RARITY_POWER)
+        return replace(self, targets=_evened(self.targets * (worths @ self.targets / self.targets.sum(axis=0))))
 
 
-def plain_lesson(raw: Floats, codes: Integers, class_count: int) -> Lesson:
-    """The shuffled rows with their own labels. Some come twice, to fill the last batch."""
-    rows = np.arange(_whole_batches(len(raw))) % len(raw)
-    targets = np.zeros((class_count, len(rows)), np.float32)
-    targets[codes[rows], np.arange(len(rows))] = len(rows) / len(raw) / np.bincount(rows)[rows]
-    return Lesson(raw[rows], targets, luck=1 / len(raw))
+def plain_lesson(rows: Rows, rng: np.random.Generator) -> Lesson:
+    """The rows with their own labels. Some come twice, to fill the last batch."""
+    picks = rng.permutation(_whole_batches(len(rows))) % len(rows)
+    targets = np.zeros((len(rows.classes), len(picks)), np.float32)
+    targets[rows.codes[picks], np.arange(len(picks))] = (rows.weights / np.bincount(picks))[picks]
+    return Lesson(rows.raw[picks], rows.folds[picks], _evened(targets))
 
 
-def taught_lesson(
-    features: Sequence[Feature],
-    teacher: Teacher,
-    raw: Floats,
-    codes: Integers,
-    most_rows: int,
-    rng: np.random.Generator,
-) -> Lesson:
-    """The teacher's rows and more made up around them, with its beliefs as the targets."""
-    real = np.arange(len(raw))
-    count = _whole_batches(min(max(MIN_ROWS, ROWS_PER_ROW * len(raw)), most_rows)) - len(raw)
-    # More rows are made where the class is in doubt, and each weighs less for it.
-    doubt = np.sqrt(1 + np.float32(1e-4) - teacher.held_out[real, codes])
-    sources = spread(1 - FOCUS + FOCUS * doubt / doubt.mean(), count)
-    rows = np.concatenate([raw, _near(features, raw, sources, teacher.laplace.neighbours, rng)])
-    sources = np.append(real, sources)
-    targets = teacher.beliefs(rows, sources)
+def taught_lesson(members: Members, rng: np.random.Generator) -> Lesson:
+    """The members' rows and more made up from them, with the members' probabilities as the targets."""
+    rows, real = members.sample, np.arange(len(members.sample))
+    count = _whole_batches(max(MIN_ROWS, len(rows) + min(MADE_FOR_EACH * len(rows), MAX_MADE_ROWS))) - len(rows)
+    held_out = members.blend.probabilities(members.held_out)
+    doubt = np.sqrt(1 + 1e-4 - np.square(held_out).sum(axis=0, dtype=np.float64))
+    ends = np.cumsum(1 - FOCUS + FOCUS * doubt / doubt.mean())
+    sources = np.searchsorted(ends[:-1], (np.arange(count) + 0.5) * (ends[-1] / count))
+    neighbours = members.kernels.laplace.neighbours if members.kernels else None
+    raw = np.vstack([np.asarray(rows.raw), _made_up(members, sources, neighbours, rng)])
+    raw, sources = with_bags(raw, bags_in(rows.raw)), np.append(real, sources)
+    targets = members.blend.probabilities(members.scores(raw, rows.folds[sources], by_all_trees=True))
 
     # A handful of rows cannot check one another, so they are taken at their word.
-    faith = 1 / (1 + (len(raw) / HANDFUL) ** 2)
+    faith = 1 / (1 + (len(rows) / HANDFUL) ** 2)
     targets *= 1 - faith
-    targets[np.arange(len(rows)), codes[sources]] += faith
-    # The longer the table, the more its own labels can add. Each counts by the chance that it is right.
-    judged = teacher.held_out + np.float32(1e-9)
-    judged[real, codes] *= 1 + (1 - teacher.noise) / teacher.noise * targets.shape[1]
-    trust = min(len(raw) / (len(raw) + TRUST_ROWS), MAX_TRUST)
-    targets *= ((1 - trust) / np.bincount(sources)[sources])[:, None]
-    targets[real] += trust * judged / judged.sum(axis=1, keepdims=True)
-    order = rng.permutation(len(rows))
-    targets = np.ascontiguousarray(targets[order].T) * (len(rows) / len(raw))
-    return Lesson(rows[order], targets, teacher.noise, trust**2 / len(raw))
+    targets[rows.codes[sources], np.arange(len(sources))] += faith
+    trust = min(len(rows) / (len(rows) + TRUST_ROWS), MAX_TRUST)
+    targets *= (1 - trust) / np.bincount(sources)[sources]
+    targets[rows.codes, real] += trust
+    targets *= members.row_weights[sources]
+    order = rng.permutation(len(sources))
+    floor = (1 - faith) * members.blend.noise / len(targets)
+    return Lesson(raw[order], rows.folds[sources[order]], _evened(targets[:, order]), floor)
 
 
-def _near(
-    features: Sequence[Feature], raw: Floats, sources: Integers, neighbours: Integers, rng: np.random.Generator
-) -> Floats:
-    """A row like each source: some cells are a neighbour's, and numbers move as the rows around it differ.
-
-    After MUNGE (Buciluă, Caruana and Niculescu-Mizil, 2006).
-    """
-    count = len(sources)
-    raw = np.ascontiguousarray(raw)
+def _made_up(members: Members, sources: Integers, neighbours: Integers | None, rng: np.random.Generator) -> Floats:
+    """A row like each source. With neighbours, after MUNGE (Buciluă, Caruana and Niculescu-Mizil, 2006)."""
+    raw, count, folds = np.ascontiguousarray(members.sample.raw), len(sources), members.sample.folds
+    # A category or text must come from the same fold, or the linear member would have seen its label.
+    by_fold, sizes = np.argsort(folds, kind="stable"), np.bincount(folds)
+    others = by_fold[(sizes.cumsum() - sizes)[folds[sources]] + rng.integers(sizes[folds[sources]])]
+    draws = rng.random((count, raw.shape[1]), np.float32)
+    made = np.where(draws < (SWAP if neighbours is None else FAR_SWAP), raw[others], raw[sources])
+    if neighbours is None:
+        return made
 
     def nearby() -> Integers:
         return np.asarray(neighbours[sources, rng.integers(neighbours.shape[1], size=count)])
 
-    made = np.where(rng.random((count, len(features)), np.float32) < SWAP, raw[nearby()], raw[sources])
-    lows, highs = np.array([(feature.low, feature.high) for feature in features]).T
-    moving = np.flatnonzero(((raw > lows) & (raw < highs)).any(axis=0))  # neither categories nor two-valued columns
-    numbers, start = np.ascontiguousarray(raw[:, moving]), made[:, moving]
+    draws[:, [each.feature for each in members.inputs if each.wide]] = 0
+    made = np.where(draws > 1 - NEAR_SWAP, raw[nearby()], made)
+    columns = np.array([each.feature for each in members.inputs if each.kind == "number"], np.intp)
+    lows, highs = np.fmin.reduce(raw[:, columns]), np.fmax.reduce(raw[:, columns])
+    moves = ((raw[:, columns] > lows) & (raw[:, columns] < highs)).any(axis=0)  # a column of two values does not
+    numbers, start = np.ascontiguousarray(raw[:, columns[moves]]), made[:, columns[moves]]
     first, second = rng.integers(len(raw), size=(2, count))
     with np.errstate(over="ignore", invalid="ignore"):
         moved = start + PULL * rng.random((count, 1)) * (numbers[nearby()] - start)
         moved += LOCAL_JITTER * rng.standard_normal((count, 1)) * (numbers[nearby()] - numbers[nearby()])
         moved += GLOBAL_JITTER * rng.standard_normal((count, 1)) * (numbers[first] - numbers[second])
-    made[:, moving] = np.where(np.isnan(moved), start, moved.clip(lows[moving], highs[moving]))
+    made[:, columns[moves]] = np.where(np.isnan(moved), start, moved.clip(lows[moves], highs[moves]))
     return made
+
+
+def _evened(targets: Singles) -> Singles:
+    return np.ascontiguousarray(targets * np.float32(targets.shape[1] / targets.sum(dtype=np.float64)), np.float32)
 
 
 def _whole_batches(rows: int) -> int:

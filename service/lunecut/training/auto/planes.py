@@ -1,17 +1,18 @@
 """A list in the making, and the objective that it is fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from lunecut.model.walk import first_claims
-from lunecut.records import Integers
-from lunecut.training.auto.soft import BATCH, Singles, descend, loss_and_slopes
+from lunecut.numeric.kernels import Singles
+from lunecut.records import Floats, Integers
+from lunecut.training.auto.soft import BATCH, descend, slopes, work_lines
 
-RATE = 0.35
-DAMPING = 0.05  # added to variances before they are inverted
-BLOCK_ROWS = 8 * BATCH
+RATE = 0.3
+DAMPING = 0.05  # added to variances before they are inverted, so that descent does not chase directions with no rows
+WINDOW_ROWS = 8192  # enough to compare two lists
+BLOCK_ROWS = 8 * BATCH  # small enough to stay in the cache
 ALL_FREE = np.empty((0, 0), np.intp), np.empty((0, 0, 0), np.float32)
 
 
@@ -34,42 +35,59 @@ class Planes:
 
 @dataclass(frozen=True)
 class Objective:
-    """The soft list's mean loss, plus an L2 penalty."""
+    """The soft list's mean log loss, plus an L2 penalty."""
 
     points: Singles
-    """(rows, columns), in whole batches. The last column is 1."""
+    """(rows, columns), in whole batches and in random order. The last column is 1."""
     targets: Singles
-    """(classes, rows)"""
+    """(classes, rows): each class's probability, times the row's weight."""
+    floor: float
     decay: Singles
     """The penalty of each column."""
+    rng: np.random.Generator
 
-    def loss(self, planes: Planes) -> float:
-        total = sum(
-            loss_and_slopes(
-                planes.weights @ self.points[start : start + BLOCK_ROWS].T, planes.labels, self.targets, start
-            )
-            for start in range(0, len(self.points), BLOCK_ROWS)
-        )
-        return float(total / len(self.points) + (planes.weights**2 @ self.decay).sum() / 2)
+    def window(self) -> Self:
+        return replace(self, points=self.points[:WINDOW_ROWS], targets=self.targets[:, :WINDOW_ROWS].copy())
 
     def on_columns(self, columns: Integers) -> Self:
-        return type(self)(self.points.take(columns, axis=1), self.targets, self.decay[columns])
-
-    def mixed_with(self, other: Self, rng: np.random.Generator) -> Self:
-        """The other's rows and as many of these, shuffled."""
-        rows = len(other.points)
-        points, targets = (
-            np.vstack([self.points[:rows], other.points]),
-            np.hstack([self.targets[:, :rows], other.targets]),
-        )
-        order = rng.permutation(len(points))
-        return type(self)(points[order], targets.take(order, axis=1), self.decay)
+        return replace(self, points=self.points.take(columns, axis=1), decay=self.decay[columns])
 
     def margins(self, planes: Planes) -> Singles:
         return planes.weights @ self.points.T
 
-    def claims(self, planes: Planes) -> Integers:
-        return first_claims(self.margins(planes))  # type: ignore[arg-type]
+    def read(self, margins: Singles, labels: Integers, targets: Singles | None = None) -> tuple[Singles, Singles]:
+        """(classes, rows) probabilities, and the (steps, rows) slopes of the loss in the margins."""
+        targets = self.targets if targets is None else targets
+        chances, found = np.empty_like(targets), np.empty_like(margins)
+        for start in range(0, margins.shape[1], BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            block = margins[:, rows].copy()
+            work = np.empty((work_lines(len(block), len(targets)), block.shape[1]), np.float32)
+            slopes(block, labels, targets, start, self.floor, work)
+            chances[:, rows], found[:, rows] = work[: len(targets)], block
+        return chances, found
+
+    def loss(self, planes: Planes, margins: Singles | None = None) -> float:
+        chances = self.read(self.margins(planes) if margins is None else margins, planes.labels)[0]
+        fit = -(self.targets * np.log(chances)).sum(dtype=np.float64) / len(self.points)
+        return float(fit + (planes.weights**2 @ self.decay).sum() / 2)
+
+    def curvatures(self, margins: Singles, labels: Integers) -> Singles:
+        """(steps, rows): Fisher's information on each margin.
+
+        Slopes are linear in the targets, so their square at targets of ±√p, with random signs, has it as its mean.
+        """
+        chances = self.read(margins, labels)[0]
+        roots = np.sqrt(chances * self.targets.sum(axis=0))
+        if len(chances) == 2:  # opposite signs, and the cross term is known
+            found = self.read(margins, labels, roots * np.array([[1], [-1]], np.float32))[1] ** 2
+            found /= 1 + 2 * np.sqrt(chances[0] * chances[1])
+        else:
+            found = (
+                self.read(margins, labels, roots * (2 * self.rng.integers(2, size=roots.shape, dtype=np.int8) - 1))[1]
+                ** 2
+            )
+        return np.asarray(found + np.float32(1e-12))
 
     def fit(
         self, planes: Planes, updates: int, pace: float = 1.0, freedom: tuple[Integers, Singles] = ALL_FREE
@@ -77,11 +95,30 @@ class Objective:
         """All the planes, moved together. `freedom` is the `free` and `metrics` of `descend`."""
         weights = np.array(planes.weights, np.float32, order="C")
         if len(weights):
-            descend(weights, planes.labels, self.points, self.targets, self.decay, *freedom, int(updates), RATE * pace)
+            problem = self.points, self.targets, self.floor, self.decay
+            descend(weights, planes.labels, *problem, *freedom, updates, RATE * pace, int(self.rng.integers(2**20)))
         return Planes(weights, planes.labels)
 
+    def fit_within(self, planes: Planes, metrics: list[tuple[Integers, Floats]], updates: int) -> Planes:
+        """Each plane moves only in its given columns, the last of which is the bias, and under its metric."""
+        columns = np.unique(np.concatenate([own for own, _ in metrics]))
+        width = max(len(own) for own, _ in metrics)
+        free, padded = np.zeros((len(planes), width), np.intp), np.zeros((len(planes), width, width), np.float32)
+        for step, (own, metric) in enumerate(metrics):
+            free[step, : len(own)], padded[step, : len(own), : len(own)] = np.searchsorted(columns, own), metric
+        narrow, weights = Planes(planes.weights[:, columns], planes.labels), np.zeros_like(planes.weights)
+        weights[:, columns] = self.on_columns(columns).fit(narrow, updates, 0.5, (free, padded)).weights
+        return Planes(weights, planes.labels)
 
-def with_ones(points: Singles) -> Singles:
-    extended = np.ones((len(points), points.shape[1] + 1), np.float32)
-    extended[:, :-1] = points
-    return extended
+    def whitened(self) -> tuple[Self, Singles]:
+        """On uncorrelated mixes of the columns, in which descent is about as quick in every direction.
+
+        Weights on those, times the (mixes, columns) matrix, are weights on these. All penalties must be equal.
+        """
+        sample = self.points[:WINDOW_ROWS, :-1]
+        spreads, axes = np.linalg.eigh(sample.T @ sample / len(sample))
+        spreads, axes = spreads[spreads > 1e-4] + DAMPING, axes[:, spreads > 1e-4]
+        mixes = np.zeros((len(spreads) + 1, len(axes) + 1), np.float32)
+        mixes[:-1, :-1], mixes[-1, -1] = (axes / np.sqrt(spreads)).T, 1
+        decay = np.append(self.decay[0] / spreads, 0).astype(np.float32)
+        return replace(self, points=self.points @ mixes.T, decay=decay), mixes

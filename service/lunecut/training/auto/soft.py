@@ -1,82 +1,76 @@
-"""The soft list, whose steps claim a row with probability σ(margin), and descent on it.
+"""The soft list's loss, its slopes, and descent on it.
 
-A row ends at step k with probability σ(zₖ)·Π(1 − σ(zⱼ)) over j < k, which gives each class a probability p. With
-target weights t, its loss is 2·Σ t·(1 − √p): the generalised cross-entropy of Zhang and Sabuncu (2018) at q = ½. It
-is bounded, so a wrong label cannot pull far, and least at p ∝ t², so the soft list stays close to the hard walk.
+Step k takes the part σ(2·marginₖ) of what reaches it, which gives each class a share q. The probabilities are in
+proportion to √(q + floor²): `model.probabilities` with `root` set. Read so, a margin is still log odds, but
+several steps that nearly claim a row add up to less, and the likeliest class is nearly always the walk's label.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
-
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
+from lunecut.numeric.kernels import ONE, Singles, exponential, kernel
 from lunecut.records import Integers
 
-Singles: TypeAlias = NDArray[np.float32]
-
+SHARPNESS = 2.0
 BATCH = 128
-FLOOR = np.float32(1e-7)  # under every probability, which bounds the slope of the root
-ONE = np.float32(1)
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Compiled with sums in any order, which lets the loops vectorise. No tie decides anything here."""
-    return cast(Function, njit(cache=True, fastmath=True, error_model="numpy", nogil=True)(function))
+TINY = np.float32(1e-20)  # subnormal numbers are slow
 
 
 @kernel
-def loss_and_slopes(margins: Singles, labels: Integers, targets: Singles, start: int) -> float:
-    """The summed loss of the rows from `start` on. Overwrites their (steps, rows) margins with its slopes.
+def slopes(margins: Singles, labels: Integers, targets: Singles, start: int, floor: float, work: Singles) -> None:
+    """Overwrite (steps, rows) margins with the slopes of −Σ target·log p, and the first lines of `work` with p.
 
-    `labels` ends with the default's, and `targets` is (classes, all rows).
+    `labels` ends with the default's. `targets` is (classes, all rows), and the rows begin at `start`. `work` has
+    `work_lines` lines.
     """
     steps, rows = margins.shape
     classes = len(targets)
-    work = np.empty((classes + steps + 1, rows), np.float32)
-    for index in range(classes + 1):
-        line, value = work[index], FLOOR if index < classes else ONE
+    total, wanted, reaches = work[2 * classes], work[2 * classes + 1], work[2 * classes + 2 :]
+    for label in range(classes):
+        share = work[classes + label]
         for row in range(rows):
-            line[row] = value
+            share[row] = np.float32(floor * floor) + TINY
+    reach = reaches[0]
+    for row in range(rows):
+        reach[row], total[row], wanted[row] = ONE, 0, 0
     for step in range(steps):
-        gate, share = margins[step], work[labels[step]]
-        reach, onward = work[classes + step], work[classes + step + 1]
+        odds, share, reach, onward = margins[step], work[classes + labels[step]], reaches[step], reaches[step + 1]
         for row in range(rows):
-            # exp(−z) as a short series squared five times, which vectorises where a call to exp does not.
-            x = min(max(gate[row], np.float32(-16)), np.float32(16)) * np.float32(-1 / 32)
-            power = ONE + x * (ONE + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
-            for _ in range(5):
-                power *= power
-            gate[row] = ONE / (ONE + power)
+            odds[row] = exponential(np.float32(SHARPNESS) * odds[row], np.float32(36))
         for row in range(rows):
-            claimed = reach[row] * gate[row]
-            share[row] += claimed
-            onward[row] = max(reach[row] - claimed, np.float32(1e-12))  # subnormal numbers are slow
-    share, later = work[labels[steps]], work[classes + steps]
+            onward[row] = max(reach[row] / (ONE + odds[row]), TINY)
+            share[row] += onward[row] * odds[row]
+    share, later = work[classes + labels[steps]], reaches[steps]
     for row in range(rows):
         share[row] += later[row]
 
-    loss = 0.0
     for label in range(classes):
-        worth, target = work[label], targets[label][start:]
+        chance, share, target = work[label], work[classes + label], targets[label][start:]
         for row in range(rows):
-            root = np.sqrt(worth[row])
-            loss += target[row] * (ONE - root)
-            worth[row] = target[row] / root
+            chance[row] = np.sqrt(share[row])
+            total[row] += chance[row]
+            wanted[row] += target[row]
+    for label in range(classes):
+        chance, worth, target = work[label], work[classes + label], targets[label][start:]
+        for row in range(rows):
+            chance[row] /= total[row]
+            worth[row] = (target[row] - wanted[row] * chance[row]) / worth[row]
 
     # Backwards: `later` is what a row is worth if it passes this step.
+    worth = work[classes + labels[steps]]
     for row in range(rows):
-        later[row] = share[row]
+        later[row] = worth[row]
     for step in range(steps - 1, -1, -1):
-        gate, reach, worth = margins[step], work[classes + step], work[labels[step]]
+        odds, reach, worth = margins[step], reaches[step], work[classes + labels[step]]
         for row in range(rows):
-            gain = gate[row] * (worth[row] - later[row])
-            later[row] += gain
-            gate[row] = reach[row] * (gate[row] - ONE) * gain
-    return 2 * loss
+            passing = ONE / (ONE + odds[row])
+            taking = odds[row] * passing
+            odds[row] = reach[row] * passing * taking * (later[row] - worth[row])
+            later[row] = taking * worth[row] + passing * later[row]
+
+
+@kernel
+def work_lines(steps: int, classes: int) -> int:
+    return 2 * classes + steps + 3
 
 
 @kernel
@@ -85,37 +79,39 @@ def descend(
     labels: Integers,
     points: Singles,
     targets: Singles,
+    floor: float,
     decay: Singles,
     free: Integers,
     metrics: Singles,
     updates: int,
     rate: float,
+    first_batch: int,
 ) -> None:
-    """Move (steps, terms) planes downhill in place, by momentum on batches of the shuffled (rows, terms) points.
+    """Move (steps, columns) planes downhill in place, by momentum on batches of the shuffled (rows, columns) points.
 
     Each plane's moves are scaled by the running size of its own slope. If `free` has columns, plane k moves only in
-    the terms `free[k]`, along its slope times `metrics[k]`. `decay` is each term's L2 penalty.
+    the columns `free[k]`, along its slope times `metrics[k]`. `decay` is each column's L2 penalty.
     """
-    steps, terms = planes.shape
+    steps, columns = planes.shape
     margins = np.empty((steps, BATCH), np.float32)
-    work = np.empty((steps, terms), np.float32)
-    momenta = np.zeros((steps, terms), np.float32)
-    spare = np.zeros((3, max(steps, terms)), np.float32)
+    work = np.empty((work_lines(steps, len(targets)), BATCH), np.float32)
+    pulls, momenta = np.empty((steps, columns), np.float32), np.zeros((steps, columns), np.float32)
+    spare = np.zeros((3, max(steps, columns)), np.float32)
     sizes, gathered, bent = spare[0], spare[1], spare[2]
     width = free.shape[1]
     for update in range(updates):
-        start = (updates - 1 - update) % (len(points) // BATCH) * BATCH
+        start = (first_batch + update) % (len(points) // BATCH) * BATCH
         batch = points[start : start + BATCH]
         np.dot(planes, batch.T, margins)
-        loss_and_slopes(margins, labels, targets, start)
-        np.dot(margins, batch, work)
+        slopes(margins, labels, targets, start, floor, work)
+        np.dot(margins, batch, pulls)
         pace = rate * min((update + 1) / 10, min(1.0, 1.5 * (1 - update / updates)))
         for step in range(steps):
-            plane, slope, momentum = planes[step], work[step], momenta[step]
+            plane, slope, momentum = planes[step], pulls[step], momenta[step]
             size = np.float32(0)
-            for term in range(terms):
-                slope[term] = slope[term] * np.float32(1 / BATCH) + decay[term] * plane[term]
-                size += slope[term] * slope[term]
+            for column in range(columns):
+                slope[column] = slope[column] * np.float32(1 / BATCH) + decay[column] * plane[column]
+                size += slope[column] * slope[column]
             if width:
                 size = np.float32(0)
                 for place in range(width):
@@ -126,12 +122,12 @@ def descend(
                         total += metric[other] * gathered[other]
                     bent[place] = total
                     size += total * gathered[place]
-                for term in range(terms):
-                    slope[term] = 0
+                for column in range(columns):
+                    slope[column] = 0
                 for place in range(width):
                     slope[free[step, place]] += bent[place]
             sizes[step] += max(1 / (update + 1), 0.02) * (abs(size) - sizes[step])
             stride = np.float32(pace / (np.sqrt(sizes[step]) + 1e-6))
-            for term in range(terms):
-                momentum[term] += np.float32(0.1) * (slope[term] - momentum[term])
-                plane[term] -= stride * momentum[term]
+            for column in range(columns):
+                momentum[column] += np.float32(0.1) * (slope[column] - momentum[column])
+                plane[column] -= stride * momentum[column]

@@ -1,98 +1,130 @@
-"""The default strategy, from a study of the table to sparse planes."""
+"""The default strategy, from the evidence to a list of scorecards."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from lunecut.features.terms import Term
-from lunecut.records import Floats
-from lunecut.training.auto.basis import encode, piece_terms
+from lunecut.evidence.members import Members
+from lunecut.evidence.rows import Rows
+from lunecut.features.schema import Feature
+from lunecut.model.probabilities import Calibration
+from lunecut.records import Floats, Integers
+from lunecut.training.auto.design import Design
 from lunecut.training.auto.growth import Growth
-from lunecut.training.auto.lesson import Lesson
-from lunecut.training.auto.planes import Objective, with_ones
-from lunecut.training.auto.study import Study
-from lunecut.training.auto.thinning import refitted, thinned
-from lunecut.training.auto.whitening import Whitening
+from lunecut.training.auto.lesson import Lesson, plain_lesson
+from lunecut.training.auto.planes import Objective, Planes
+from lunecut.training.auto.scorecards import POINTS, in_points
+from lunecut.training.auto.shaping import Shaping
+from lunecut.training.auto.soft import SHARPNESS
+from lunecut.training.auto.thinning import Thinning
 from lunecut.training.grown import Grown
 
-LEAST_INFORMATION = 0.25  # nats in the whole table, short of which no list is grown
-L2 = 6e-6
-STEP_COST = 0.05
-WEIGHT_COST = 0.01
-LUCK = 2.0  # as in Akaike's criterion: each weight fits chance, and then costs as much again on new rows
-UPDATES = 560
-PIECE_PRIOR = 0.4
-RELEVANCE_POWER = 0.15
+# Costs are in nats, over the root of the rows. Each is where, on public tables, a smaller one stopped buying accuracy.
+H0, NN, MM, FF = 0, -0.2, 0, 0
+STEP_COST = 0.08
+TABLE_COST = 0.1
+DETAIL_COST = 0.002
+USUAL_TABLES = 12  # for each class
+L2 = 0.02  # over the rows: the members have done the smoothing, so this only keeps idle weights small
+UPDATES = 400  # for a lesson of 8,192 rows
+LEAST_FLOOR = 1e-3  # of the rarest class's share, which keeps rows that are beyond doubt from pulling further
+BLOCK_ROWS = 65_536
 
 
 @dataclass(frozen=True)
-class Scales:
-    """What follows from the size of the task. The teacher has done the smoothing, so none of it needs a search."""
+class Wishes:
+    """What the user asks of the list. Classes are indices into the rows' own."""
 
-    pieces: int
-    l2: float
-    step_cost: float
-    weight_cost: float
-    updates: int
+    class_weights: Floats
+    max_steps: int | None
+    max_tables: int | None
+    time: int | None
+    """The feature that says when a row happened."""
+    monotone_class: int | None
+    ways: dict[int, int]
+    """For some features, 1 if that class's probability must rise with them, and −1 if it must fall."""
 
-    @classmethod
-    def of(cls, lesson: Lesson, rows: int) -> "Scales":
-        classes = len(lesson.targets)
-        # Costs fall as the rows grow, and with the loss of guessing, which is small when a class is rare.
-        guessing = 2 * (1 - float(np.linalg.norm(lesson.targets.mean(axis=1, dtype=np.float64))))
-        unit = float(np.clip(2 * guessing, 1e-6, 1) / np.sqrt(rows))
-        return cls(
-            pieces=4 if rows < 500 * classes else 6 if rows < 2500 * classes else 8,
-            l2=(L2 * min(1, 2000 / rows) + lesson.luck / 20) * (2 / classes) ** 0.5,
-            step_cost=STEP_COST * unit,
-            weight_cost=WEIGHT_COST * unit * (2 / classes) ** 0.25,
-            updates=int(UPDATES * (len(lesson.raw) / 8192) ** 0.6),
+
+def grow_auto(
+    features: Sequence[Feature],
+    members: Members,
+    lesson: Lesson,
+    rows: Rows,
+    wishes: Wishes,
+    rng: np.random.Generator,
+    progress: Callable[[float], None],
+) -> tuple[Grown, Calibration]:
+    """`rows` begins with the members' sample. The calibration is over the rows' own classes."""
+    sizes = lesson.weighted(wishes.class_weights).targets.sum(axis=1, dtype=np.float64)
+    order = np.lexsort((-sizes, np.arange(len(sizes)) != wishes.monotone_class))
+    classes = np.sort(order[: None if wishes.max_steps is None else wishes.max_steps + 1])
+    design = Design(members, lesson, wishes.time)
+    leading = (
+        None
+        if wishes.monotone_class is None or len(sizes) == 2
+        else int(np.searchsorted(classes, wishes.monotone_class))
+    )
+
+    def way(label: int, feature: int) -> int:
+        return (
+            (wishes.monotone_class is not None)
+            * wishes.ways.get(feature, 0)
+            * (1 if classes[label] == wishes.monotone_class else -1)
         )
 
+    def barred(label: int) -> Integers:
+        """Among several classes, one's probability follows the others' steps in no one direction."""
+        return np.array([] if leading in (None, label) else list(wishes.ways), np.intp)
 
-def grow_auto(study: Study, class_weights: Floats, max_steps: int | None, progress: Callable[[float], None]) -> Grown:
-    """`class_weights` has one weight for each class that the study found present."""
-    lesson = study.lesson.weighted(class_weights)
-    if not study.wholes or study.lesson.information() * len(study.sample) < LEAST_INFORMATION:
-        return Grown([], np.zeros((0, 0)), np.zeros(0), study.present[[lesson.targets.sum(axis=1).argmax()]])
-    scales = Scales.of(lesson, len(study.sample))
-    pieces, hinges = piece_terms(study.features, study.sample, study.wholes, study.relevance, scales.pieces)
-    terms = study.wholes + pieces + hinges
-    objective = _objective(study, terms, lesson, scales)
+    def prepared(lesson: Lesson) -> Lesson:
+        lesson = lesson.weighted(wishes.class_weights).of_classes(classes)
+        return lesson.favouring_rare_classes() if len(classes) > 2 and lesson.floor else lesson
 
-    whitening = Whitening(objective, _priors(study, pieces), scales.l2)
-    luck, most = LUCK * lesson.luck, max_steps or len(lesson.raw)
-    growth = Growth(
-        whitening.objective, scales.step_cost, luck * len(whitening.mixes.T), most, scales.updates, study.rng
+    lesson, count = prepared(lesson), len(members.sample)
+    shares = lesson.targets.mean(axis=1, dtype=np.float64)
+    floor = max(
+        lesson.floor / (1 - len(classes) * lesson.floor),
+        2 * LEAST_FLOOR * shares.min(),
+        FF / (count + 50) * shares.min() * 2,
     )
-    planes = whitening.undo(growth.grow(lambda share: progress(0.7 * share)))
-    del whitening, growth
-    planes = thinned(objective, planes, scales.weight_cost + 2 * luck * objective.loss(planes), 2 * scales.updates)
-    progress(0.8)
+    decay = np.append(np.full(len(design.features), L2 / count * (2 / len(classes)) ** 0.5), 0).astype(np.float32)
+    objective = Objective(design.points(lesson.raw, lesson.folds), lesson.targets, floor, decay, rng)
+    # Costs fall as the rows grow, and with the loss of guessing, which is small when a class is rare.
+    unit = (
+        (2.5 * lesson.entropy() + H0 * min(4 * (1 - float(np.linalg.norm(shares))), 1))
+        / 8000**0.5
+        * (8000 / count) ** NN
+    )
+    few = (8000 / count) ** MM
+    updates = int(UPDATES * (len(lesson.raw) / 8192) ** 0.5)
 
-    used = np.flatnonzero(planes.weights[:, :-1].any(axis=0))
-    terms, columns = [terms[index] for index in used], np.append(used, -1)
-    planes = replace(planes, weights=planes.weights[:, columns])
-    if (count := study.samples.count) > 1:
-        # Every row of a long table has its say: the planes are refitted to each sample, and averaged.
-        objective, total = objective.on_columns(columns), np.zeros_like(planes.weights)
-        for number in range(count):
-            plain = _objective(study, terms, study.plain_lesson(number).weighted(class_weights), scales)
-            total += refitted(objective.mixed_with(plain, study.rng), planes, scales.updates).weights
-            progress(0.8 + 0.2 * (number + 1) / count)
-        planes = replace(planes, weights=total / np.float32(count))
-    weights = planes.weights.astype(np.float64)
-    return Grown(terms, weights[:, :-1], weights[:, -1], study.present[planes.labels])
+    white, mixes = objective.whitened()
+    most = min(wishes.max_steps or len(lesson.raw), max((wishes.max_tables or len(lesson.raw)) // 3, len(classes) - 1))
+    planes = Growth(white, STEP_COST * unit * few, most, updates, leading).grow(lambda share: progress(0.5 * share))
+    planes = Planes(planes.weights @ mixes, planes.labels)
+    del white
+    costs = TABLE_COST * unit, USUAL_TABLES * len(classes), wishes.max_tables
+    planes = Thinning(objective, design.features, *costs, barred, updates).thin(planes)
+    progress(0.7)
+    shaping = Shaping(design, DETAIL_COST * unit * few, way)
+    planes = shaping.shape(objective, planes, 2 * updates)
 
+    if len(rows) > 2 * count:
+        # Every row of a long table has its say: the planes are refitted to each block of them, and averaged.
+        blocks, total = (
+            np.array_split(rng.permutation(len(rows)), -(-len(rows) // BLOCK_ROWS)),
+            np.zeros_like(planes.weights),
+        )
+        for number, block in enumerate(blocks):
+            plain = prepared(plain_lesson(rows[block], rng))
+            labelled = Objective(design.points(plain.raw, plain.folds), plain.targets, floor, decay, rng)
+            total += shaping.refit(labelled, planes, updates).weights
+            progress(0.7 + 0.3 * (number + 1) / len(blocks))
+        planes = Planes((total + planes.weights) / np.float32(len(blocks) + 1), planes.labels)
 
-def _objective(study: Study, terms: list[Term], lesson: Lesson, scales: Scales) -> Objective:
-    decay = np.append(np.full(len(terms), scales.l2 / 2), 0).astype(np.float32)
-    return Objective(with_ones(encode(study.features, terms, lesson.raw)), lesson.targets, decay)
-
-
-def _priors(study: Study, pieces: list[Term]) -> Floats:
-    """How large a weight each whole term and piece is expected to take."""
-    priors = (study.relevance / study.relevance.mean()) ** RELEVANCE_POWER
-    of_feature = {term.feature: prior for term, prior in zip(study.wholes, priors, strict=True) if term.kind == "value"}
-    return np.append(priors, [PIECE_PRIOR * of_feature[term.feature] for term in pieces])
+    grown = in_points(features, design, Planes(planes.weights, classes[planes.labels]), shaping.log_odds(planes))
+    # A class without a step keeps about its share of the rows.
+    lifts = np.where(np.isin(np.arange(len(sizes)), classes), floor, sizes / sizes[classes].sum()) ** 2
+    ends = (np.eye(len(sizes))[classes[planes.labels]] + lifts) / (1 + lifts.sum())
+    return grown, Calibration(sharpness=[SHARPNESS / POINTS] * len(planes), shares=ends.tolist(), root=True)

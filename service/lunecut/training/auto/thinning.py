@@ -1,73 +1,58 @@
-"""Keep in each plane only the terms that pay for themselves."""
+"""Keep in each step only the features that pay for their table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from lunecut.records import Floats, Integers
-from lunecut.training.auto.boundary import Boundary
+from lunecut.records import Floats, Integers, Mask
+from lunecut.training.auto.boundary import Boundary, boundaries, refitted
+from lunecut.training.auto.growth import pruned
 from lunecut.training.auto.planes import Objective, Planes
-from lunecut.training.auto.soft import Singles
 
-CURVATURE = 0.4  # of the root loss, as a part of the log loss's
-CURVATURE_FLOOR = 1e-4
-
-
-def thinned(objective: Objective, planes: Planes, weight_cost: float, updates: int) -> Planes:
-    """Choose each plane's terms at part of the cost and refit; then do so again at the full cost.
-
-    A weight must lower the loss by `weight_cost`, or by twice that if no other plane uses its term.
-    """
-    used = np.zeros((len(planes), len(objective.decay) - 1), np.bool_)
-    for cost in (0.3 * weight_cost, weight_cost):
-        weights, metrics = np.zeros_like(planes.weights), []
-        for step, curvature in enumerate(_curvatures(objective, planes)):
-            used[step] = False
-            boundary = Boundary(objective, curvature)
-            terms, values = boundary.sparse_like(planes.weights[step], np.where(used.any(axis=0), cost, 2 * cost))
-            weights[step, np.append(terms, -1)], used[step, terms] = values, True
-            metrics.append((terms, boundary.metric(terms)))
-        planes = _descended(objective, Planes(weights, planes.labels), metrics, updates)
-    return planes
+FIXED_SHARE = 0.0
+STAGES = (0.1, 0.3, 0.6, 1.0)  # parts of the full cost. Between them the other steps make up for what one has lost
 
 
-def refitted(objective: Objective, planes: Planes, updates: int) -> Planes:
-    """The planes fitted again, each on the terms that it has."""
-    metrics = []
-    for plane, curvature in zip(planes.weights, _curvatures(objective, planes), strict=True):
-        terms = np.flatnonzero(plane[:-1])
-        metrics.append((terms, Boundary(objective, curvature).metric(terms)))
-    return _descended(objective, planes, metrics, updates)
+@dataclass(frozen=True)
+class Thinning:
+    objective: Objective
+    features: Integers
+    """The feature of each column."""
+    table_cost: float
+    """How much a table must lower the loss in a list of `usual_tables`. In a longer list it is more, in proportion."""
+    usual_tables: float
+    max_tables: int | None
+    barred: Callable[[int], Integers]
+    """The features that a step of a class may not weigh."""
+    updates: int
 
+    def thin(self, planes: Planes) -> Planes:
+        window = self.objective.window()
+        for stage in STAGES:
+            near = boundaries(self.objective, planes, self.features)
+            tables, prices = zip(*map(self._prices, near, planes.labels), strict=False)
+            kept = np.split(self._kept(np.concatenate(prices), stage), np.cumsum([len(own) for own in prices]))
+            spans = [np.eye(len(table))[:, own[table]] for table, own in zip(tables, kept, strict=False)]
+            planes = pruned(window, refitted(self.objective, planes, near, spans, self.updates), 2 * self.table_cost)[0]
+        return planes
 
-def _descended(objective: Objective, planes: Planes, metrics: list[tuple[Integers, Floats]], updates: int) -> Planes:
-    """Moves each plane's bias and given terms only, under its metric."""
-    bias = len(objective.decay) - 1
-    columns = np.unique(np.concatenate([[bias], *(terms for terms, _ in metrics)]))
-    width = max(len(metric) for _, metric in metrics)
-    free, padded = np.zeros((len(planes), width), np.intp), np.zeros((len(planes), width, width), np.float32)
-    for step, (terms, metric) in enumerate(metrics):
-        free[step, : len(metric)] = np.searchsorted(columns, np.append(terms, bias))
-        padded[step, : len(metric), : len(metric)] = metric
-    narrow, weights = Planes(planes.weights[:, columns], planes.labels), np.zeros_like(planes.weights)
-    weights[:, columns] = objective.on_columns(columns).fit(narrow, updates, freedom=(free, padded)).weights
-    return Planes(weights, planes.labels)
+    def _prices(self, boundary: Boundary, label: int) -> tuple[Integers, Floats]:
+        """The table of each of the plane's columns, and the price of dropping each table."""
+        features, starts, tables = np.unique(self.features[boundary.columns], return_index=True, return_inverse=True)
+        forced = np.isin(features, self.barred(label))
+        return tables, boundary.prices(np.eye(len(tables)), np.append(starts, len(tables)), forced)
 
-
-def _curvatures(objective: Objective, planes: Planes) -> Singles:
-    """(steps, rows): about the second derivative of the loss in each margin, from the Fisher information.
-
-    It is taken at half the margins, so that it also counts the rows that a sparser plane could bring near.
-    """
-    gates = 1 / (1 + np.exp(-(objective.margins(planes) / 2).clip(-16, 16)))
-    ends = np.ones((len(planes) + 1, gates.shape[1]), np.float32)
-    for step, gate in enumerate(gates):
-        ends[step + 1] = (ends[step] * (1 - gate)).clip(1e-12)
-        ends[step] *= gate
-    shares, slopes = np.zeros_like(objective.targets), np.empty_like(gates)
-    shares[planes.labels[-1]] = ends[-1]
-    for step in reversed(range(len(planes))):
-        later = shares[planes.labels[step]]
-        slopes[step] = ends[step] * (1 - gates[step]) - gates[step] * later  # of the probability of the step's label
-        later += ends[step]
-    own = shares[planes.labels[:-1]]
-    information = slopes**2 / ((own * (1 - own)).clip(0) + CURVATURE_FLOOR) + 1e-9
-    return np.asarray(CURVATURE * objective.targets.sum(axis=0) * information)
+    def _kept(self, prices: Floats, stage: float) -> Mask:
+        order = np.argsort(-prices, kind="stable")
+        costs = (
+            stage
+            * self.table_cost
+            * (FIXED_SHARE + (1 - FIXED_SHARE) * np.arange(1, len(prices) + 1) / self.usual_tables)
+        )
+        count = int(np.count_nonzero(prices[order] > costs))
+        if self.max_tables is not None:
+            count = min(count, int(self.max_tables / stage**0.5))
+        kept = np.zeros(len(prices), bool)
+        kept[order[:count]] = True
+        return kept

@@ -1,0 +1,112 @@
+"""A step as a scorecard: for each feature that it weighs, one curve or table of points in the user's units."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from lunecut.features.dates import DatePart
+from lunecut.features.schema import Feature
+from lunecut.features.terms import Encoder, Term
+from lunecut.model.decision_list import DecisionList, Step
+from lunecut.model.wording import date_text
+from lunecut.records import Floats, Record
+
+NAMES: dict[DatePart, list[str]] = {
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "month": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
+    "hour": [f"{hour}h" for hour in range(24)],
+}
+SAMPLES = 17  # across the training range, to draw a curve that has squares
+
+
+class Knot(Record):
+    value: float
+    points: float
+    date: str | None = None
+    """For a date, whose value counts days since 1970."""
+
+
+class Group(Record):
+    points: float
+    values: list[str]
+    """Categories, words, or values of a date's part. Commonest first."""
+
+
+class Table(Record):
+    """A cell's points. Whatever is not listed has 0."""
+
+    feature: str
+    kind: Literal["numeric", "categorical", "text"]
+    knots: list[Knot] = []
+    """Numeric: the points run straight from each to the next."""
+    is_flat_beyond: bool = True
+    """False where the step's `weights` go on past the knots, as those of the strict strategy do."""
+    groups: list[Group] = []
+    """Most points first. A text has its words' points added up, over the square root of how many words it has."""
+    cycles: dict[DatePart, list[Group]] = {}
+    """A date's further points, in UTC."""
+    missing: float
+    """The points of a missing cell."""
+
+    def span(self) -> float:
+        """From its fewest points to its most."""
+        cycles = [group for groups in self.cycles.values() for group in groups]
+        points = [knot.points for knot in self.knots] + [group.points for group in (*self.groups, *cycles)]
+        return max([*points, self.missing]) - min([*points, self.missing, *([] if self.knots else [0.0])])
+
+
+def scorecard(model: DecisionList, step: Step) -> list[Table]:
+    """The table that can move the sum most comes first."""
+    weighed: dict[int, list[tuple[Term, float]]] = {}
+    for term, weight in zip(model.terms, step.weights, strict=True):
+        if weight:
+            weighed.setdefault(term.feature, []).append((term, weight))
+    with np.errstate(all="ignore"):
+        tables = [_table(model.features[index], terms) for index, terms in weighed.items()]
+    return sorted(tables, key=lambda table: -table.span())
+
+
+def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> Table:
+    curved = [(term, weight) for term, weight in weighed if term.kind in ("value", "square")]
+    ends = [end for term, _ in curved for end in (term.low, term.high)]
+    values = {end for end in ends if end is not None}
+    is_flat = None not in ends
+    if not is_flat:
+        values |= {feature.low, feature.high}
+    if any(term.kind == "square" for term, _ in curved):
+        values.update((2 * np.linspace(min(values) / 2, max(values) / 2, SAMPLES)).tolist())
+    cells = np.array([np.nan, *sorted(values)])
+    encoder = Encoder([feature], [term.model_copy(update={"feature": 0}) for term, _ in curved])
+    missing, *heights = np.nan_to_num(encoder.encode(cells[:, None]) @ [weight for _, weight in curved]).tolist()
+
+    tables: dict[DatePart | None, Floats] = {}
+    for term, weight in weighed:
+        if term.kind == "missing":
+            missing += weight
+        elif term.kind == "points":
+            tables[term.cycle] = tables.get(term.cycle, 0.0) + weight * term.table(feature)
+        elif term.kind == "category":
+            if None not in tables:
+                tables[None] = np.zeros(len(feature.categories))
+            tables[None][term.category] += weight
+    return Table(
+        feature=feature.name,
+        kind=feature.kind,
+        knots=[
+            Knot(value=value, points=points, date=date_text(value) if feature.date_format else None)
+            for value, points in zip(cells[1:].tolist(), heights, strict=True)
+        ],
+        is_flat_beyond=is_flat,
+        groups=_groups(tables[None], feature.categories or feature.words) if None in tables else [],
+        cycles={part: _groups(points, NAMES[part]) for part, points in tables.items() if part},
+        missing=round(float(np.nan_to_num(missing)), 9),
+    )
+
+
+def _groups(points: Floats, names: Sequence[str]) -> list[Group]:
+    members: dict[float, list[str]] = {}
+    for name, own in zip(names, np.nan_to_num(points).tolist(), strict=True):
+        if own:
+            members.setdefault(own, []).append(name)
+    return [Group(points=own, values=members[own]) for own in sorted(members, reverse=True)]

@@ -1,0 +1,34 @@
+"""Work shared out over the cores."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+from lunecut.numeric.limits import available_cores
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """numba's thread count, read without starting its pool, which does not survive a fork."""
+    try:
+        numba.threading_layer()
+        threads = int(numba.get_num_threads())
+    except ValueError:  # not started, so nobody has called `set_num_threads`
+        threads = int(numba.config.NUMBA_NUM_THREADS)
+    is_default = threads == numba.config.NUMBA_DEFAULT_NUM_THREADS and "NUMBA_NUM_THREADS" not in os.environ
+    return min(threads, available_cores()) if is_default else threads  # numba knows nothing of a CPU quota
+
+
+def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """`map` on all threads. Tasks that have not begun are dropped if the caller stops early."""
+    threads = min(thread_count(), len(tasks))
+    if threads <= 1:
+        yield from map(work, tasks)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(work, tasks)

@@ -1,0 +1,78 @@
+"""The columns that the steps weigh, in units in which every weight has a standard normal prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lunecut.evidence.basis import Block, quantile_knots
+from lunecut.evidence.members import Members
+from lunecut.numeric.kernels import Singles
+from lunecut.records import Floats, Integers
+from lunecut.training.auto.knots import curve_knots
+from lunecut.training.auto.lesson import Lesson
+
+MAX_RAMPS, LEAST_RAMPS = 14, 3  # for the most and the least telling number, before idle knots are dropped
+USUAL_RAMPS, USUAL_ROWS = 8.4, 8000
+MAX_ALL_RAMPS = 400
+STRAIGHT, BEND, CATEGORY, WIDE = 1.0, 1.0, 0.7, 2.0  # expected sizes in log odds. The members have done the smoothing
+RELEVANCE_POWER = 0.15
+PRIOR_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One input's columns: its block, and then the linear member's scores if it is wide."""
+
+    block: Block
+    wide: Singles | None
+    """(categories or words, scores): the weights behind those scores."""
+    columns: slice
+    root: Floats
+    """Times a plane's weights in these columns, it gives their log odds."""
+
+
+class Design:
+    def __init__(self, members: Members, lesson: Lesson, time: int | None) -> None:
+        """`time` is the feature that says when a row happened."""
+        self.members, relevance = members, members.trees.relevance()
+        wide_weights, self.pieces, start = iter(members.linear.wide_weights()), [], 0
+        is_number = np.array([each.kind == "number" for each in members.inputs])
+        ramps = USUAL_RAMPS * np.sqrt(relevance) * min(len(members.sample) / USUAL_ROWS, 1) ** 0.2
+        ramps = ramps.clip(LEAST_RAMPS, MAX_RAMPS)
+        ramps = (ramps * min(MAX_ALL_RAMPS / max(ramps[is_number].sum(), 1), 1)).clip(1).astype(np.intp)
+        for index, each in enumerate(members.inputs):
+            knots = np.empty(0)
+            if each.kind == "number":
+                values = np.sort(each.filled(members.sample.raw))
+                if (
+                    each.feature == time
+                ):  # later rows all lie past its end, where a bend would keep the last burst alive
+                    knots = quantile_knots(values, 1)
+                else:
+                    knots = curve_knots(values, *members.trees.cuts(index), int(ramps[index]))
+            block, wide = Block(each, knots), next(wide_weights) if each.wide else None
+            encoded = np.empty((len(block), min(len(lesson.raw), PRIOR_ROWS)), np.float32)
+            block.encode(lesson.raw[:PRIOR_ROWS], encoded)
+            root = WIDE * np.eye(len(block) + (0 if wide is None else wide.shape[1]))
+            root[: len(block), : len(block)] = block.prior(encoded, STRAIGHT, BEND, CATEGORY)
+            root[: len(block)] *= (relevance[index] + 0.02) ** RELEVANCE_POWER
+            self.pieces.append(Piece(block, wide, slice(start, start + len(root)), root))
+            start += len(root)
+        self.features: Integers = np.concatenate([np.full(len(p.root), p.block.input.feature) for p in self.pieces])
+        """The feature of each column but the bias."""
+        self.centre = np.zeros(start + 1, np.float32)
+        self.centre[:-1] = self.points(lesson.raw[:PRIOR_ROWS], lesson.folds[:PRIOR_ROWS])[:, :-1].mean(axis=0)
+
+    def points(self, raw: Floats, folds: Integers) -> Singles:
+        """(rows, columns), centred. The last column is 1."""
+        points, scores = (
+            np.ones((len(self.centre), len(raw)), np.float32),
+            iter(self.members.linear.wide_scores(raw, folds)),
+        )
+        for piece in self.pieces:
+            lines = points[piece.columns]
+            piece.block.encode(raw, lines[: len(piece.block)])
+            if piece.wide is not None:
+                lines[len(piece.block) :] = next(scores)
+            lines[:] = piece.root.T.astype(np.float32) @ lines
+        return np.subtract(points.T, self.centre, order="C")
