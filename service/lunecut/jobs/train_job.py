@@ -44,17 +44,16 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
     if later is not None:
         require_like(later, learn_features(columns))
     fitting = progress.between(0.02, 0.5 if later is None else 0.9)
-    every = np.arange(len(upload))
-    fitted = _fit(
-        _examples(upload, every, every if upload is table else descent.rows, table.labels(), request), request, fitting
-    )
+    every, replay = np.arange(len(upload)), descent.replay if dataset.origin_id else []
+    kept = descent.rows if dataset.origin_id else every
+    fitted = _fit(_examples(upload, every, kept, table.labels(), replay, request), request, fitting)
 
     scored_on: ScoredOn = "validation"
     seen = np.zeros(0, np.bool_) if later is None else seen_by_training(upload, request.exclude, later)
     score = None if later is None else score_on_validation(fitted.model, upload, later, seen)
     if score is None:
         scored_on = "held_out" if descent.origin_id else "held_out_edited"
-        score = _score_held_out(fitted.model, upload, descent.replay if descent.origin_id else [], request, progress)
+        score = _score_held_out(fitted.model, upload, replay, request, progress)
     metrics, scoring = score or (None, None)
 
     lineage = Lineage(
@@ -95,11 +94,13 @@ def _fit(examples: Examples, request: TrainRequest, progress: Callable[[float], 
     return fit_list(examples, options, progress)
 
 
-def _examples(upload: Table, rows: Integers, kept: Integers, labels: Categories, request: TrainRequest) -> Examples:
-    """The upload's `rows`, of which edits kept some, under these labels.
+def _examples(
+    upload: Table, rows: Integers, kept: Integers, labels: Categories, replay: list[EditOptions], request: TrainRequest
+) -> Examples:
+    """The upload's `rows`, of which the edits in `replay` kept some, under these labels.
 
-    The rows that edits changed are the ones that a model finds hard. So they stay, with their first labels, for the
-    probabilities to hold on unedited rows. Not so where the edits made or emptied a class: that is no noise.
+    A person's decision is final. But the rows that a rule changed are the ones that a model finds hard, so they stay,
+    with their first labels, for the probabilities to hold on unedited rows.
     """
     classes, codes = as_labels(labels)
     first, given = upload.labels(), np.full(len(upload), -1)
@@ -107,6 +108,8 @@ def _examples(upload: Table, rows: Integers, kept: Integers, labels: Categories,
     given[rows] = np.array([places.get(name, -1) for name in first.values])[first.codes[rows]]
     edited = np.full(len(upload), -1)
     edited[kept] = codes
+    decided = np.array([decision.row for options in replay for decision in options.decisions or []], np.intp)
+    given[decided] = edited[decided]
     given = np.where((edited >= 0) & ((given < 0) | ~np.isin(edited, given)), edited, given)
     examples = Examples(
         upload.features(request.exclude),
@@ -139,7 +142,9 @@ def _score_held_out(
                 upload.features()[kept], labels, groups_at(kept), renumbered(options, places), editing
             )
             kept = kept[findings.kept]
-        return _fit(_examples(upload, rows, kept, labels, request), request, progress.between(edited, end)).model
+        return _fit(
+            _examples(upload, rows, kept, labels, replay, request), request, progress.between(edited, end)
+        ).model
 
     return score_by_refitting(served, upload, columns, groups, request, refit)
 
