@@ -10,7 +10,6 @@ from lunecut import AsymmetricClassifier
 from lunecut.errors import InvalidInput
 from lunecut.options.training import TrainOptions
 
-
 # As for scikit-learn's forests: repeating a row changes the folds and the random draws, so the fits are alike but not
 # equal. test_a_weight_counts_as_that_many_rows compares them.
 INEXACT = {"check_sample_weight_equivalence_on_dense_data": "the fit is randomised"}

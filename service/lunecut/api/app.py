@@ -16,7 +16,7 @@ from lunecut.api.routes import aliases, console, datasets, edits, jobs, models, 
 from lunecut.api.service import Service
 from lunecut.records import first_fault
 from lunecut.settings import Settings
-from lunecut.store.names import IN_WORDS
+from lunecut.wire.names import IN_WORDS
 
 
 def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:

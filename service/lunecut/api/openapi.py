@@ -7,8 +7,9 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from lunecut.api.access import OPEN
-from lunecut.api.problems import PROBLEM_TYPE, InferenceError, Problem
+from lunecut.api.problems import PROBLEM_TYPE, InferenceError
 from lunecut.api.shapes import gateway_routes
+from lunecut.wire.problems import Problem
 
 ERRORS = {"4XX": "The request is refused, with the cause.", "503": "The database is down. See `Retry-After`."}
 

@@ -16,8 +16,8 @@ from lunecut.options.reading import ReadOptions
 from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion, Reply, TooMuchWork
 from lunecut.serving.rows import Extras, answer_rows, holds_rows
-from lunecut.store.aliases import VersionNumber
-from lunecut.store.names import ALIAS_NAME, MODEL_NAME, PRODUCTION
+from lunecut.wire.aliases import VersionNumber
+from lunecut.wire.names import ALIAS_NAME, MODEL_NAME, PRODUCTION
 
 INLINE_BYTES = 2**20  # a larger body would hold the event loop for more than a few milliseconds
 PREDICT, INFER = "/api/v1/models/{name}/predict", "/v2/models/{name}/infer"

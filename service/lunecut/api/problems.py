@@ -7,6 +7,7 @@ from http import HTTPStatus
 from lunecut import errors
 from lunecut.records import Record
 from lunecut.serving.loaded import Reply
+from lunecut.wire.problems import Problem
 
 PROBLEM_TYPE = "application/problem+json"
 STATUSES = {
@@ -23,18 +24,6 @@ HEADERS = {401: ((b"www-authenticate", b"Bearer"),), 429: ((b"retry-after", b"5"
 MAX_DETAIL = 1000
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 TMPDIR_FULL = "The temporary folder, which holds large bodies, is full. Free disk space there, or set TMPDIR."
-
-
-class Problem(Record):
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
-    """The cause and the remedy."""
-    cause: str | None = None
-    """Given with `options`: the cause alone, for a form that offers those options in its own words."""
-    options: dict[str, list[str]] | None = None
-    """The options that can settle the refusal, each with the values to choose from if those depend on the data."""
 
 
 class InferenceError(Record):

@@ -17,7 +17,7 @@ from lunecut.errors import InvalidInput, NotFound
 from lunecut.records import unknown_option
 from lunecut.serving.documents import not_json
 from lunecut.store import datasets
-from lunecut.store.names import ALIAS_NAME, IDENTIFIER, MAX_VERSION, MODEL_NAME
+from lunecut.wire.names import ALIAS_NAME, IDENTIFIER, MAX_VERSION, MODEL_NAME
 
 API = "/api/v1"
 EXAMPLE_ID = "065f0c3a9d41e27b80c1d5aa"

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from lunecut.api.predictions import INFER, INFER_VERSION, PREDICT, PredictQuery
 from lunecut.api.routing import ModelName
 from lunecut.example import EXAMPLE_ROW
-from lunecut.model.explain import Explanation
+from lunecut.wire.predictions import Prediction
 
 Cell = float | str | bool | None
 BINARY = {"schema": {"type": "string", "format": "binary"}}
@@ -27,24 +27,6 @@ EXPORTS: dict[int | str, Any] = {
 class Rows(BaseModel, use_attribute_docstrings=True):
     rows: list[dict[str, Any] | list[Cell]]
     """Each an object keyed by feature name, or an array in the order of `features`. Null is a missing value."""
-
-
-class Prediction(BaseModel, use_attribute_docstrings=True):
-    model: str
-    version: int
-    """The version that answered."""
-    labels: list[str]
-    confidence: list[float]
-    """The probability of each label."""
-    steps: list[int]
-    """The step that claimed each row, from 0. The default label counts as the last."""
-    unseen: dict[str, int] | None = None
-    """If any rows held a category that training never saw: how many, for each such feature."""
-    classes: list[str] | None = None
-    probabilities: list[list[float]] | None = None
-    """With `probabilities=true`: for each row, in the order of `classes`."""
-    explanations: list[Explanation] | None = None
-    """With `explain=true`."""
 
 
 class Tensor(BaseModel):

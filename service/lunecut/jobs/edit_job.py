@@ -12,7 +12,6 @@ from lunecut.evaluation.scoring import groups_of
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.jobs.progress import Progress
-from lunecut.jobs.requests import EditRequest
 from lunecut.options.editing import Decision, EditOptions
 from lunecut.records import Integers
 from lunecut.store import datasets, edits, jobs, rankings, reviews
@@ -21,6 +20,9 @@ from lunecut.store.schema import new_id, now
 from lunecut.store.tables import load_table
 from lunecut.tables.parts import to_parts
 from lunecut.tables.table import Table
+from lunecut.wire.datasets import AppliedEdit, Dataset
+from lunecut.wire.edits import Application, AppliedReview, Edit, EditRequest
+from lunecut.wire.jobs import EditResult, Job
 
 
 class Plan(NamedTuple):
@@ -33,7 +35,7 @@ class Plan(NamedTuple):
     reviewed: int = 0
 
 
-def run_edit(database: Database, job: jobs.Job, request: EditRequest | edits.Application, progress: Progress) -> None:
+def run_edit(database: Database, job: Job, request: EditRequest | Application, progress: Progress) -> None:
     with database.reading() as session:
         source = datasets.get_dataset(session, job.dataset_id)
         descent = datasets.read_descent(session, source)
@@ -43,7 +45,7 @@ def run_edit(database: Database, job: jobs.Job, request: EditRequest | edits.App
             review, stored_options = None, request.part(EditOptions)
         else:
             plan = _plan_review(session, source, descent, table.labels(), request)
-            review, stored_options = edits.AppliedReview(**dict(request), job_id=job.id), plan.options
+            review, stored_options = AppliedReview(**dict(request), job_id=job.id), plan.options
     editing = progress.between(0.05, 0.9)
     findings, labels = apply_edit(table.features(), table.labels(), groups_of(table), plan.options, editing)
     rows = _stored_rows(table, findings, ranks_all=plan.options.decisions is None)
@@ -51,7 +53,7 @@ def run_edit(database: Database, job: jobs.Job, request: EditRequest | edits.App
     edit_id, flagged, made = new_id(), len(findings.rows), None
     if not (isinstance(request, EditRequest) and request.report_only):
         edited = table.edited(findings.kept, labels)
-        applied = datasets.AppliedEdit(
+        applied = AppliedEdit(
             edit_id=edit_id,
             source_digest=source.digest,
             options=_without_decisions(plan.shown).model_copy(update={"confirmed": []}),
@@ -64,7 +66,7 @@ def run_edit(database: Database, job: jobs.Job, request: EditRequest | edits.App
         made = name, edited.description, edited.digest(), list(to_parts(edited)), descent
     with database.writing() as session:
         dataset_id = datasets.add_dataset(session, *made) if made else None
-        edit = edits.Edit(
+        edit = Edit(
             **dict(findings.summary),
             id=edit_id,
             source_id=source.id,
@@ -74,7 +76,7 @@ def run_edit(database: Database, job: jobs.Job, request: EditRequest | edits.App
             created_at=now(),
         )
         edits.add_edit(session, edit, rows)
-        result = jobs.EditResult(edit_id=edit_id, dataset_id=dataset_id, flagged=flagged)
+        result = EditResult(edit_id=edit_id, dataset_id=dataset_id, flagged=flagged)
         jobs.end_job(session, job.id, "succeeded", result)
 
 
@@ -103,7 +105,7 @@ def renumbered(options: EditOptions, places: Integers) -> EditOptions:
     )
 
 
-def _plan_edit(session: Session, source: datasets.Dataset, descent: datasets.Descent, options: EditOptions) -> Plan:
+def _plan_edit(session: Session, source: Dataset, descent: datasets.Descent, options: EditOptions) -> Plan:
     if options.decisions is None:
         kept = [row for row, decision in reviews.standing(session, source.id).items() if decision.action == "keep"]
         options = _sparing(options, kept, descent)
@@ -111,7 +113,7 @@ def _plan_edit(session: Session, source: datasets.Dataset, descent: datasets.Des
 
 
 def _plan_review(
-    session: Session, source: datasets.Dataset, descent: datasets.Descent, labels: Categories, asked: edits.Application
+    session: Session, source: Dataset, descent: datasets.Descent, labels: Categories, asked: Application
 ) -> Plan:
     """The rule saw every row, so a replay runs it anew on the undecided ones rather than copy what it flagged."""
     report, _ = edits.get_report(session, asked.report_id)

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, NotFound
-from lunecut.jobs.requests import EditRequest, TrainRequest, check_edit, check_training
+from lunecut.jobs.requests import check_edit, check_training
 from lunecut.records import Record
 from lunecut.store import edits, jobs
-from lunecut.store.datasets import Dataset, get_dataset
+from lunecut.store.datasets import get_dataset
 from lunecut.store.reviews import lock_review
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.edits import Application, EditRequest, Fate
+from lunecut.wire.jobs import Kind
+from lunecut.wire.models import TrainRequest
 
 SMALL_STRICT_ROWS = 2_000  # the strict strategy's time is quadratic in the rows
 
@@ -20,17 +24,17 @@ def start_edit(session: Session, dataset_id: str, request: EditRequest, max_queu
     return _add(session, "edit", [dataset.id, dataset.origin_id], None, request, dataset.is_small(), max_queued)
 
 
-def start_applying(session: Session, edit_id: str, undecided: edits.Fate | None, max_queued: int) -> str:
+def start_applying(session: Session, edit_id: str, undecided: Fate | None, max_queued: int) -> str:
     """Or find the job that applies, or has applied, the very same decisions."""
     report, dataset_id = edits.get_report(session, edit_id)
     revision = lock_review(session, dataset_id)
-    asked = edits.Application(report_id=edit_id, revision=revision, undecided=undecided or report.options.action)
+    asked = Application(report_id=edit_id, revision=revision, undecided=undecided or report.options.action)
     # Jobs first: one that ends between the two looks has stored its edit.
     for job in jobs.active_jobs(session, dataset_id):
         if job.brief == asked.model_dump():
             return job.id
     for edit in edits.applied_reviews(session, dataset_id):
-        if edit.review and edit.review.part(edits.Application) == asked:
+        if edit.review and edit.review.part(Application) == asked:
             try:
                 return jobs.get_job(session, edit.review.job_id).id
             except NotFound:
@@ -52,7 +56,7 @@ def start_training(session: Session, model: str, request: TrainRequest, max_queu
 
 def _add(
     session: Session,
-    kind: jobs.Kind,
+    kind: Kind,
     held: Sequence[str | None],
     model: str | None,
     options: Record,

@@ -1,40 +1,22 @@
 """What a job is asked to do, and whether that fits its dataset."""
 
 from collections.abc import Collection, Iterable
-from typing import Annotated
 
-from pydantic import Field
 from sqlalchemy.orm import Session
 
 from lunecut.errors import InvalidInput, listed
 from lunecut.features.spelling import class_code
-from lunecut.options.editing import EditOptions
-from lunecut.options.training import TrainOptions
 from lunecut.store import jobs
-from lunecut.store.datasets import Dataset, read_descent, require_kinds
-from lunecut.store.edits import Application, get_edit
-from lunecut.store.names import IDENTIFIER
+from lunecut.store.datasets import read_descent, require_kinds
+from lunecut.store.edits import get_edit
 from lunecut.tables.names import match_columns, quoted
-
-DatasetId = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]
-
-
-class TrainRequest(TrainOptions):
-    dataset_id: DatasetId
-    exclude: list[str] = []
-    """Columns not to learn from."""
-    validation_dataset_id: DatasetId | None = None
-    """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.edits import Application, EditRequest
+from lunecut.wire.jobs import Job
+from lunecut.wire.models import TrainRequest
 
 
-class EditRequest(EditOptions):
-    report_only: bool = False
-    """Make no dataset yet, so that the report can be reviewed first."""
-    edit_id: DatasetId | None = None
-    """Decisions: the report that their row numbers come from."""
-
-
-def read_request(session: Session, job: jobs.Job) -> EditRequest | Application | TrainRequest:
+def read_request(session: Session, job: Job) -> EditRequest | Application | TrainRequest:
     options = jobs.job_options(session, job.id)
     if job.kind == "train":
         return TrainRequest.model_validate(options)

@@ -2,11 +2,13 @@
 
 from lunecut.jobs.edit_job import run_edit
 from lunecut.jobs.progress import Progress
-from lunecut.jobs.requests import TrainRequest, read_request
+from lunecut.jobs.requests import read_request
 from lunecut.jobs.train_job import run_training
 from lunecut.settings import Settings
 from lunecut.store import jobs
 from lunecut.store.database import shared_database
+from lunecut.wire.jobs import ACTIVE
+from lunecut.wire.models import TrainRequest
 
 
 def run_job(settings: Settings, job_id: str) -> None:
@@ -14,7 +16,7 @@ def run_job(settings: Settings, job_id: str) -> None:
     database = shared_database(settings)
     with database.reading() as session:
         job = jobs.get_job(session, job_id)
-        if job.status not in jobs.ACTIVE:
+        if job.status not in ACTIVE:
             return
         request = read_request(session, job)
     if isinstance(request, TrainRequest):

@@ -12,7 +12,6 @@ from lunecut.features.frames import as_labels
 from lunecut.features.schema import learn_features
 from lunecut.jobs.edit_job import apply_edit, renumbered
 from lunecut.jobs.progress import Progress
-from lunecut.jobs.requests import TrainRequest
 from lunecut.model.decision_list import DecisionList
 from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
@@ -21,14 +20,17 @@ from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
 from lunecut.store.models import add_version
 from lunecut.store.tables import load_table, require_like
-from lunecut.store.versions import About, Lineage, ScoredOn
+from lunecut.store.versions import About
 from lunecut.tables.names import find_column
 from lunecut.tables.table import Table
 from lunecut.training.examples import Examples
 from lunecut.training.fit import Fitted, fit_list
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.jobs import Job, TrainResult
+from lunecut.wire.models import Lineage, ScoredOn, TrainRequest
 
 
-def run_training(database: Database, job: jobs.Job, request: TrainRequest, progress: Progress) -> None:
+def run_training(database: Database, job: Job, request: TrainRequest, progress: Progress) -> None:
     assert job.model is not None
     with database.reading() as session:
         dataset = datasets.get_dataset(session, request.dataset_id)
@@ -80,7 +82,7 @@ def run_training(database: Database, job: jobs.Job, request: TrainRequest, progr
     )
     with database.writing() as session:
         version = add_version(session, job.model, fitted.model, about)
-        jobs.end_job(session, job.id, "succeeded", jobs.TrainResult(model=job.model, version=version))
+        jobs.end_job(session, job.id, "succeeded", TrainResult(model=job.model, version=version))
 
 
 def _fit(examples: Examples, request: TrainRequest, progress: Callable[[float], None]) -> Fitted:
@@ -150,7 +152,7 @@ def _score_held_out(
 
 
 def _warnings(
-    dataset: datasets.Dataset, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn, seen: Mask
+    dataset: Dataset, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn, seen: Mask
 ) -> list[str]:
     warnings = [warning.message for warning in dataset.warnings if warning.column in columns.by_name]
     if seen.any():

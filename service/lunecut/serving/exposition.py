@@ -13,6 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from lunecut.records import Floats
 from lunecut.serving.meter import LATENCY_BUCKETS, Snapshot
 from lunecut.store import jobs
+from lunecut.wire.jobs import ACTIVE, Kind, Status
 
 Labels = tuple[str, ...]
 FEATURE_COUNTERS = {
@@ -76,9 +77,9 @@ class Exposition:
 
 
 def _jobs(figures: JobFigures) -> Iterator[Metric]:
-    kinds = get_args(jobs.Kind)
-    endings = [status for status in get_args(jobs.Status) if status not in jobs.ACTIVE]
-    active = {key: figures.active.get(key, 0) for key in product(kinds, jobs.ACTIVE)}
+    kinds = get_args(Kind)
+    endings = [status for status in get_args(Status) if status not in ACTIVE]
+    active = {key: figures.active.get(key, 0) for key in product(kinds, ACTIVE)}
     durations: dict[Labels, Floats] = {key: np.zeros(len(jobs.DURATION_BUCKETS) + 2) for key in product(kinds, endings)}
     for total in figures.ended:
         durations[total.kind, total.status][[total.bucket, -1]] += total.jobs, total.seconds

@@ -1,52 +1,20 @@
 """Aliases: which version answers, and how that has changed."""
 
-from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.model.compatibility import breaking_change
-from lunecut.records import Record
-from lunecut.store.names import MAX_VERSION
-from lunecut.store.paging import Page, newest_first
+from lunecut.store.paging import newest_first
 from lunecut.store.registry import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow
 from lunecut.store.versions import read_definition, require_model, surviving
+from lunecut.wire.aliases import Action, Alias, AliasEvent, AliasState, Canary, Target
+from lunecut.wire.paging import Page
 
 MAX_ROLLBACKS = 100
-Action = Literal["set", "rollback", "delete"]
-VersionNumber = Annotated[int, Field(ge=1, le=MAX_VERSION)]
-
-
-class Canary(Record):
-    version: VersionNumber
-    share: float = Field(gt=0, lt=1)
-    """The share of requests that this version answers."""
-
-
-class Target(Record):
-    version: VersionNumber
-    canary: Canary | None = None
-
-
-class Alias(Target):
-    model: str
-    alias: str
-
-
-class AliasState(Alias):
-    rollback_to: int | None
-    """The version that would answer alone after a rollback. Null if there is none."""
-
-
-class AliasEvent(Record):
-    action: Action
-    version: int | None
-    canary: Canary | None
-    created_at: datetime
 
 
 class Route(NamedTuple):

@@ -11,8 +11,9 @@ from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from lunecut.store.database import upsert
-from lunecut.store.jobs import ACTIVE, end_job
+from lunecut.store.jobs import end_job
 from lunecut.store.schema import JobRow, WorkerRow, now
+from lunecut.wire.jobs import ACTIVE
 
 BACK_IN_QUEUE = {"status": "queued", "worker_id": None, "progress": 0, "started_at": None}
 

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -12,39 +11,12 @@ from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.options.editing import EditOptions
-from lunecut.records import Integers, Record
-from lunecut.store.paging import Page, newest_first
+from lunecut.records import Integers
+from lunecut.store.paging import newest_first
 from lunecut.store.schema import DatasetPartRow, DatasetRow, JobInputRow
 from lunecut.tables.description import TableDescription
-
-SMALL_CELLS = 500_000  # editing or training on these takes seconds, and little memory
-
-
-class AppliedEdit(Record):
-    edit_id: str
-    source_digest: str
-    options: EditOptions
-    """A user's own decisions show as an empty list. They are the flagged rows of the edit."""
-    flagged: int
-    """The rows that were removed or relabelled."""
-    reviewed: int = 0
-    """The rows that were decided in a review. If `options` has a rule, that dealt with the other flagged rows."""
-
-
-class Dataset(TableDescription):
-    id: str
-    name: str
-    digest: str
-    """SHA-256 of the column names, kinds and values."""
-    file_digest: str | None = None
-    """SHA-256 of the uploaded file. Null for an edited dataset, and for an upload to 0.1.0."""
-    created_at: datetime
-    origin_id: str | None
-    """For an edited dataset, the upload that it comes from, while that exists."""
-    edits: list[AppliedEdit]
-
-    def is_small(self) -> bool:
-        return self.rows * len(self.columns) <= SMALL_CELLS
+from lunecut.wire.datasets import AppliedEdit, Dataset
+from lunecut.wire.paging import Page
 
 
 class Descent(NamedTuple):

@@ -1,46 +1,17 @@
 """Edit reports: a summary, and the ranked rows in parts that are opaque here."""
 
 from collections.abc import Collection, Iterable
-from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
 from lunecut.editing.report import EditSummary
 from lunecut.errors import Conflict, NotFound
-from lunecut.options.editing import EditOptions
-from lunecut.records import Record
-from lunecut.store.paging import Page, newest_first
+from lunecut.store.paging import newest_first
 from lunecut.store.schema import EditPartRow, EditRankingRow, EditRow
-
-Fate = Literal["keep", "remove", "relabel"]
-
-
-class Application(Record):
-    """All that settles which dataset a review makes."""
-
-    report_id: str
-    revision: int
-    """Of the last decision that counts."""
-    undecided: Fate
-    """What becomes of flagged rows without a decision."""
-
-
-class AppliedReview(Application):
-    job_id: str
-
-
-class Edit(EditSummary):
-    id: str
-    source_id: str | None
-    """Null once that dataset is deleted, and the report's rows with it."""
-    dataset_id: str | None
-    """The new dataset. Null for a report alone, and once it is deleted."""
-    options: EditOptions
-    review: AppliedReview | None
-    """Set if this edit applied a review."""
-    created_at: datetime
+from lunecut.wire.edits import Edit
+from lunecut.wire.paging import Page
 
 
 class StoredRows(NamedTuple):

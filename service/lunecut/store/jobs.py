@@ -2,8 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.exc import IntegrityError
@@ -12,45 +11,12 @@ from sqlalchemy.orm import Session
 from lunecut.errors import Busy, Conflict, NotFound
 from lunecut.records import Record
 from lunecut.store.database import upsert
-from lunecut.store.paging import Page, newest_first
+from lunecut.store.paging import newest_first
 from lunecut.store.schema import JobInputRow, JobRow, JobTotalRow, now
+from lunecut.wire.jobs import ACTIVE, Job, Kind, Status
+from lunecut.wire.paging import Page
 
-Kind = Literal["edit", "train"]
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-ACTIVE = ("queued", "running")
 DURATION_BUCKETS = (0.25, 1.0, 4.0, 15.0, 60.0, 240.0, 900.0, 3600.0)
-
-
-class EditResult(Record):
-    edit_id: str
-    dataset_id: str | None
-    """The new, cleaned dataset. Null for a report alone."""
-    flagged: int
-
-
-class TrainResult(Record):
-    model: str
-    version: int
-
-
-class Job(Record):
-    id: str
-    kind: Kind
-    dataset_id: str
-    dataset_name: str | None
-    """Null once the dataset is deleted."""
-    model: str | None
-    brief: dict[str, Any] | None
-    """The options that were given, with each list as its length. Null for a job of 0.1.0."""
-    status: Status
-    progress: float
-    """From 0 to 1."""
-    attempts: int
-    result: EditResult | TrainResult | None
-    error: str | None
-    created_at: datetime
-    started_at: datetime | None
-    ended_at: datetime | None
 
 
 class JobTotal(NamedTuple):

@@ -1,28 +1,18 @@
 """Models: a name with its versions and aliases."""
 
-from datetime import datetime
-
 from sqlalchemy import ColumnElement, delete, func, select, true
 from sqlalchemy.orm import Session
 
 from lunecut.model.decision_list import DecisionList
-from lunecut.records import Record
-from lunecut.store.aliases import Target, aliases_of, set_alias
+from lunecut.store.aliases import aliases_of, set_alias
 from lunecut.store.jobs import cancel_trainings
-from lunecut.store.names import PRODUCTION
-from lunecut.store.paging import Page
 from lunecut.store.registry import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow, VersionRow
 from lunecut.store.versions import About, has_versions, insert_version, remove_version, require_model
-
-
-class Model(Record):
-    name: str
-    versions: int
-    """How many are stored."""
-    latest_version: int
-    updated_at: datetime
-    aliases: dict[str, Target]
+from lunecut.wire.aliases import Target
+from lunecut.wire.models import Model
+from lunecut.wire.names import PRODUCTION
+from lunecut.wire.paging import Page
 
 
 def get_model(session: Session, name: str) -> Model:

@@ -1,20 +1,12 @@
 """Lists, a page at a time."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from lunecut.records import Record
-
-Item = TypeVar("Item")
-
-
-class Page(Record, Generic[Item]):
-    items: list[Item]
-    next: str | None
-    """The `cursor` of the next page, or null on the last."""
+from lunecut.wire.paging import Item, Page
 
 
 def newest_first(

@@ -18,12 +18,13 @@ from lunecut.editing.report import NO_SUGGESTION
 from lunecut.features.columns import Categories
 from lunecut.records import Floats, Integers, Mask
 from lunecut.store import edits
-from lunecut.store.datasets import Dataset
 from lunecut.store.reviews import Standing
 from lunecut.tables import arrays
 from lunecut.tables.parts import from_parts, to_stream
 from lunecut.tables.roles import row_ids, with_roles
 from lunecut.tables.table import Table
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.edits import Fate
 
 PART_ROWS = 1024  # a page of scattered rows reads a part for each; fewer rows would mostly store column headers
 
@@ -92,7 +93,7 @@ class Ranking:
         names = "row", "id", "label", "suggested", "score"
         return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
-    def changes(self, decisions: Mapping[int, Standing], undecided: edits.Fate) -> list[Change]:
+    def changes(self, decisions: Mapping[int, Standing], undecided: Fate) -> list[Change]:
         """What applying these decisions does, most suspect first."""
         concerned = self.has_row(decisions)
         concerned[: self.flagged] = True

@@ -6,59 +6,16 @@ be read again, which is what applying it does.
 
 from collections import Counter
 from collections.abc import Collection
-from datetime import datetime
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from pydantic import Field, model_validator
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, NotFound
-from lunecut.records import Record
-from lunecut.store.paging import Page, newest_first
+from lunecut.store.paging import newest_first
 from lunecut.store.schema import DatasetRow, DecisionRow
-
-Action = Literal["keep", "remove", "relabel", "undecided"]
-MAX_COUNT = 2**31 - 1
-
-
-class NewDecision(Record):
-    row: int | None = Field(None, ge=0, le=MAX_COUNT)
-    """The row's number in this report."""
-    id: str | int | None = None
-    """Or its cell in the dataset's id column."""
-    action: Action
-    """`keep` confirms the label. `undecided` takes a decision back, or only leaves a note."""
-    label: str | None = Field(None, min_length=1, max_length=1000)
-    """For `relabel`. By default the suggested class."""
-    new_class: bool = False
-    """Accept a label that is not a class yet."""
-    note: str = Field("", max_length=2000, pattern=r"^[^\x00]*$")
-    replaces: int | None = Field(None, ge=1, le=MAX_COUNT)
-    """The `revision` of the row's decision, if it has one. Nobody replaces a decision that they have not seen."""
-
-    @model_validator(mode="after")
-    def _refuse_contradictions(self) -> Self:
-        if self.row is None and self.id is None:
-            raise ValueError("Name the row, by id or by row")
-        if self.action != "relabel" and (self.label or self.new_class):
-            raise ValueError("Only relabel takes a label. Set action to 'relabel', or leave the label out")
-        return self
-
-
-class StoredDecision(Record):
-    revision: int
-    """Counts the dataset's decisions from 1."""
-    edit_id: str
-    """The report that it was made on."""
-    row: int
-    id: str | None
-    action: Action
-    label: str | None
-    """The new label, for `relabel`."""
-    note: str
-    author: str | None
-    created_at: datetime
+from lunecut.wire.paging import Page
+from lunecut.wire.reviews import MAX_COUNT, Action, NewDecision, StoredDecision
 
 
 class Standing(NamedTuple):

@@ -1,93 +1,24 @@
 """Versions: immutable, and numbered from 1 within a model."""
 
 from collections.abc import Collection
-from datetime import datetime
-from typing import Literal
 
 from sqlalchemy import delete, exists, select, tuple_
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, InvalidInput, NotFound
-from lunecut.evaluation.metrics import Metrics, Scoring
-from lunecut.features.schema import Feature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.loading import parse_model
-from lunecut.model.rules import Rule, readable_steps
-from lunecut.options.training import TrainOptions
-from lunecut.records import Record
-from lunecut.store.datasets import AppliedEdit
-from lunecut.store.paging import Page, newest_first
+from lunecut.model.rules import readable_steps
+from lunecut.store.paging import newest_first
 from lunecut.store.schema import AliasRow, ModelRow, VersionRow
 from lunecut.tables.description import TableDescription
-
-ScoredOn = Literal["held_out", "held_out_edited", "validation"]
-
-
-class Lineage(Record):
-    dataset_id: str
-    dataset_name: str
-    dataset_digest: str
-    edits: list[AppliedEdit]
-    """The edits that led from an upload to the dataset, in order."""
-    exclude: list[str]
-    validation_dataset_id: str | None
-    validation_digest: str | None
-    seed: int
-    job_id: str
-    lunecut_version: str
-
-
-class Provenance(Record):
-    """Where a version comes from, and how good it is."""
-
-    options: TrainOptions | None = None
-    lineage: Lineage | None = None
-    metrics: Metrics | None = None
-    scored_on: ScoredOn | None = None
-    """`held_out`: rows of the original upload, with their original labels. `validation`: the validation dataset.
-    `held_out_edited`: rows of the edited dataset, because the upload was deleted; this flatters."""
-    scoring: Scoring | None = None
-    notes: list[str] = []
-    warnings: list[str] = []
-    imported: bool = False
+from lunecut.wire.models import Input, Provenance, Version, VersionInterface, VersionSummary
+from lunecut.wire.paging import Page
 
 
 class About(Provenance):
     reading: TableDescription | None = None
     """How the training file was read, and so how files sent for prediction are."""
-
-
-class VersionSummary(Record):
-    model: str
-    version: int
-    created_at: datetime
-    hyperplanes: int
-    accuracy: float | None
-
-
-class Version(Provenance, VersionSummary):
-    aliases: list[str]
-    features: list[Feature]
-    classes: list[str]
-    steps: list[Rule]
-    """The hyperplanes in order, and then the default label."""
-
-
-class Input(Record):
-    name: str
-    kind: str
-    date_format: str | None
-
-
-class VersionInterface(Record):
-    """What a caller needs of a version, and nothing that it learned from the training rows."""
-
-    model: str
-    version: int
-    created_at: datetime
-    aliases: list[str]
-    features: list[Input]
-    classes: list[str]
 
 
 def get_interface(session: Session, model: str, version: int) -> VersionInterface:

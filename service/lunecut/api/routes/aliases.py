@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from lunecut.api.routing import API, PAGE, AliasName, IdempotencyKey, Limit, ModelName, NumberCursor, Served, new_router
 from lunecut.store import aliases
-from lunecut.store.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
 from lunecut.store.idempotency import attempt_of, once
-from lunecut.store.paging import Page
+from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
+from lunecut.wire.paging import Page
 
 router = new_router(f"{API}/models/{{name}}/aliases/{{alias}}", "Releases")
 EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}}]

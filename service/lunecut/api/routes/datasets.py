@@ -18,11 +18,10 @@ from lunecut.api.routing import (
     uploaded,
 )
 from lunecut.api.shapes import ALSO_CSV, FILE_BODY
-from lunecut.api.uploads import UploadQuery
 from lunecut.example import example_csv
 from lunecut.store import datasets
-from lunecut.store.datasets import Dataset
-from lunecut.store.paging import Page
+from lunecut.wire.datasets import Dataset, UploadQuery
+from lunecut.wire.paging import Page
 
 router = new_router(API, "Datasets")
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
-from lunecut.api.reports import ChangedRow, ChangesQuery, RankedPage, RowsQuery
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
@@ -19,12 +18,13 @@ from lunecut.api.routing import (
 )
 from lunecut.api.shapes import ALSO_CSV
 from lunecut.jobs import queue
-from lunecut.jobs.requests import DatasetId, EditRequest
 from lunecut.store import edits
-from lunecut.store.edits import Edit
 from lunecut.store.idempotency import attempt_of
-from lunecut.store.jobs import Job
-from lunecut.store.paging import Page
+from lunecut.wire.datasets import DatasetId
+from lunecut.wire.edits import Edit, EditRequest
+from lunecut.wire.jobs import Job
+from lunecut.wire.paging import Page
+from lunecut.wire.reviews import ChangedRow, ChangesQuery, RankedPage, RowsQuery
 
 router = new_router(API, "Edits")
 EXAMPLES = [

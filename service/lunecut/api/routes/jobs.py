@@ -10,11 +10,11 @@ from fastapi import Query, Request, Response
 from lunecut.api.downloads import while_connected
 from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
 from lunecut.api.service import Service
-from lunecut.jobs.requests import DatasetId
 from lunecut.store import jobs
 from lunecut.store.idempotency import Attempt, once
-from lunecut.store.jobs import Job
-from lunecut.store.paging import Page
+from lunecut.wire.datasets import DatasetId
+from lunecut.wire.jobs import ACTIVE, Job, Status
+from lunecut.wire.paging import Page
 
 router = new_router(API, "Jobs")
 Wait = Annotated[
@@ -30,7 +30,7 @@ STARTS_A_JOB: dict[str, Any] = {
 @router.get("/jobs")
 async def list_jobs(
     service: Served,
-    status: jobs.Status | None = None,
+    status: Status | None = None,
     dataset_id: Annotated[DatasetId | None, Query(description="Only jobs on this dataset.")] = None,
     cursor: Cursor = None,
     limit: Limit = PAGE,
@@ -70,7 +70,7 @@ async def start_job(
     limit = service.settings.max_queued_jobs
     job_id = await service.write(lambda session: once(session, attempt, lambda: start(session, *arguments, limit)))
     job = await get_job(service, request, job_id, wait)
-    response.status_code = 200 if wait and job.status not in jobs.ACTIVE else 202
+    response.status_code = 200 if wait and job.status not in ACTIVE else 202
     response.headers["location"] = f"{API}/jobs/{job_id}"
     return job
 
@@ -78,7 +78,7 @@ async def start_job(
 async def _ended(service: Service, job_id: str, wait: float) -> Job:
     """Or as it is when the time is up."""
     deadline, pause = time.monotonic() + wait, 0.02
-    while (job := await service.read(jobs.get_job, job_id)).status in jobs.ACTIVE:
+    while (job := await service.read(jobs.get_job, job_id)).status in ACTIVE:
         if service.is_draining or time.monotonic() >= deadline:
             break
         await asyncio.sleep(min(pause, deadline - time.monotonic()))

@@ -25,14 +25,13 @@ from lunecut.api.routing import (
 from lunecut.api.shapes import EXPORTS, IMPORT_BODY
 from lunecut.evaluation.metrics import Metrics
 from lunecut.jobs import queue
-from lunecut.jobs.requests import DatasetId, TrainRequest
 from lunecut.records import Record
 from lunecut.store import models, versions
 from lunecut.store.idempotency import attempt_of
-from lunecut.store.jobs import Job
-from lunecut.store.models import Model
-from lunecut.store.paging import Page
-from lunecut.store.versions import Version, VersionInterface, VersionSummary
+from lunecut.wire.datasets import DatasetId
+from lunecut.wire.jobs import Job
+from lunecut.wire.models import Model, TrainRequest, Version, VersionInterface, VersionSummary
+from lunecut.wire.paging import Page
 
 router = new_router(f"{API}/models", "Models")
 EXPORT_FILES = {

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from lunecut.api.routing import API, Id, ModelName, Served, VersionNumber, computed_by, holds_much, new_router
-from lunecut.jobs.requests import DatasetId
 from lunecut.plots.description import SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
 from lunecut.store import versions
+from lunecut.wire.datasets import DatasetId
 
 router = new_router(API, "Plots")
 

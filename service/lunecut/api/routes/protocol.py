@@ -12,7 +12,7 @@ from lunecut.errors import Unavailable
 from lunecut.records import Record
 from lunecut.serving.inference import OUTPUT_TYPES
 from lunecut.store import versions
-from lunecut.store.names import PRODUCTION
+from lunecut.wire.names import PRODUCTION
 
 router = new_router("/v2", "Open Inference Protocol")
 Selector = Annotated[str, Path(description="A number or an alias.", examples=["1"])]

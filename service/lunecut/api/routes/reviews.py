@@ -4,15 +4,14 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
-from lunecut.api.reports import Applying, Review
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import API, PAGE, Id, IdempotencyKey, Limit, NumberCursor, Served, computed_by, new_router
 from lunecut.jobs import queue
 from lunecut.store import edits, reviews
 from lunecut.store.idempotency import attempt_of
-from lunecut.store.jobs import Job
-from lunecut.store.paging import Page
-from lunecut.store.reviews import MAX_COUNT, NewDecision, StoredDecision
+from lunecut.wire.jobs import Job
+from lunecut.wire.paging import Page
+from lunecut.wire.reviews import MAX_COUNT, Applying, NewDecision, Review, StoredDecision
 
 router = new_router(f"{API}/edits/{{id}}", "Reviews")
 EXAMPLES = [{"row": 3, "action": "keep"}, {"id": "C0042", "action": "relabel", "label": "no", "note": "Renewed in May"}]

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from lunecut.api.tasks.forms import unwrap
-from lunecut.api.uploads import MAX_NAME, UploadQuery
 from lunecut.options.reading import ReadOptions
 from lunecut.settings import Settings
 from lunecut.store import datasets
@@ -18,11 +17,12 @@ from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import from_parts, to_parts
 from lunecut.tables.reader import read_table
 from lunecut.tables.writing import csv_chunks
+from lunecut.wire.datasets import MAX_NAME, Dataset, UploadQuery
 
 
 def upload(
     settings: Settings, query: list[tuple[str, str]], content_type: bytes, key: str | None, body: bytes | IO[bytes]
-) -> datasets.Dataset:
+) -> Dataset:
     database = shared_database(settings)
     data, file_name, fields = unwrap(body, content_type)
     asked = UploadQuery.from_pairs([*fields, *query])

@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.api.reports import ChangedRow, ChangesQuery, Review, RowsQuery
 from lunecut.api.tasks.datasets import page_json
 from lunecut.errors import InvalidInput, NotFound, listed
 from lunecut.features.spelling import plain_spelling
@@ -20,9 +19,12 @@ from lunecut.store import datasets, edits, reviews
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import Attempt, once
 from lunecut.store.rankings import Ranking, load_ranking, read_ranked, texts
-from lunecut.store.reviews import NewDecision, Standing, StoredDecision
+from lunecut.store.reviews import Standing
 from lunecut.tables.names import numbered, quoted, tidy
 from lunecut.tables.writing import csv_chunks
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.edits import Edit, Fate
+from lunecut.wire.reviews import MAX_COUNT, ChangedRow, ChangesQuery, NewDecision, Review, RowsQuery, StoredDecision
 
 KEPT_RANKINGS = 4  # a report never changes, and a reviewer asks for the same one many times
 NOT_FLAGGED: dict[str, Any] = {"votes": {}, "neighbors": [], "found_in_pass": None}
@@ -34,7 +36,7 @@ _rankings: dict[str, Ranking] = {}
 class Report:
     """An edit whose dataset still exists, within one transaction."""
 
-    def __init__(self, session: Session, edit: edits.Edit, source_id: str) -> None:
+    def __init__(self, session: Session, edit: Edit, source_id: str) -> None:
         self.session, self.edit, self.source = session, edit, datasets.get_dataset(session, source_id)
         ranking = _rankings.pop(edit.id) if edit.id in _rankings else load_ranking(session, edit.id, self.source)
         self.ranking = _rankings[edit.id] = ranking
@@ -42,7 +44,7 @@ class Report:
             del _rankings[next(iter(_rankings))]
         # An edit that carried out decisions is a record, which later ones do not change.
         self.is_record = edit.options.decisions is not None
-        self.revision = edit.review.revision if edit.review else 0 if self.is_record else reviews.MAX_COUNT
+        self.revision = edit.review.revision if edit.review else 0 if self.is_record else MAX_COUNT
 
     @cached_property
     def decisions(self) -> dict[int, Standing]:
@@ -74,7 +76,7 @@ class Report:
         places = np.flatnonzero(fits[order])
         return order[places], places
 
-    def changes(self, undecided: edits.Fate | None, wanted: slice) -> tuple[list[dict[str, Any]], int]:
+    def changes(self, undecided: Fate | None, wanted: slice) -> tuple[list[dict[str, Any]], int]:
         """Some of the changed rows, and the count of all."""
         if self.is_record and undecided:
             raise InvalidInput.of("undecided", "This edit has been carried out, so its changes are settled.")
@@ -227,7 +229,7 @@ def _named_rank(ranking: Ranking, new: NewDecision) -> Integers:
     return ranks
 
 
-def _check_label(session: Session, source: datasets.Dataset, new: NewDecision, own: str, max_classes: int) -> None:
+def _check_label(session: Session, source: Dataset, new: NewDecision, own: str, max_classes: int) -> None:
     label = new.label
     if label is None or label == own:
         raise InvalidInput.of("label", f"Row {new.row} is labelled {quoted(own)}. Name another class, or keep it.")

@@ -1,13 +1,55 @@
-"""What is asked of a report and its review, and what is answered."""
+"""What is asked of a report's rows and its review, and what is answered."""
 
-from typing import Annotated, Literal
+from datetime import datetime
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lunecut.records import Record
-from lunecut.store.edits import Edit, Fate
-from lunecut.store.paging import Page
-from lunecut.store.reviews import MAX_COUNT, Action, StoredDecision
+from lunecut.wire.edits import Edit, Fate
+from lunecut.wire.paging import Page
+
+Action = Literal["keep", "remove", "relabel", "undecided"]
+MAX_COUNT = 2**31 - 1
+
+
+class NewDecision(Record):
+    row: int | None = Field(None, ge=0, le=MAX_COUNT)
+    """The row's number in this report."""
+    id: str | int | None = None
+    """Or its cell in the dataset's id column."""
+    action: Action
+    """`keep` confirms the label. `undecided` takes a decision back, or only leaves a note."""
+    label: str | None = Field(None, min_length=1, max_length=1000)
+    """For `relabel`. By default the suggested class."""
+    new_class: bool = False
+    """Accept a label that is not a class yet."""
+    note: str = Field("", max_length=2000, pattern=r"^[^\x00]*$")
+    replaces: int | None = Field(None, ge=1, le=MAX_COUNT)
+    """The `revision` of the row's decision, if it has one. Nobody replaces a decision that they have not seen."""
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        if self.row is None and self.id is None:
+            raise ValueError("Name the row, by id or by row")
+        if self.action != "relabel" and (self.label or self.new_class):
+            raise ValueError("Only relabel takes a label. Set action to 'relabel', or leave the label out")
+        return self
+
+
+class StoredDecision(Record):
+    revision: int
+    """Counts the dataset's decisions from 1."""
+    edit_id: str
+    """The report that it was made on."""
+    row: int
+    id: str | None
+    action: Action
+    label: str | None
+    """The new label, for `relabel`."""
+    note: str
+    author: str | None
+    created_at: datetime
 
 
 class Paging(Record):

@@ -1,0 +1,44 @@
+"""An edit: what is asked of it, and its report."""
+
+from datetime import datetime
+from typing import Literal
+
+from lunecut.editing.report import EditSummary
+from lunecut.options.editing import EditOptions
+from lunecut.records import Record
+from lunecut.wire.datasets import DatasetId
+
+Fate = Literal["keep", "remove", "relabel"]
+
+
+class Application(Record):
+    """All that settles which dataset a review makes."""
+
+    report_id: str
+    revision: int
+    """Of the last decision that counts."""
+    undecided: Fate
+    """What becomes of flagged rows without a decision."""
+
+
+class AppliedReview(Application):
+    job_id: str
+
+
+class Edit(EditSummary):
+    id: str
+    source_id: str | None
+    """Null once that dataset is deleted, and the report's rows with it."""
+    dataset_id: str | None
+    """The new dataset. Null for a report alone, and once it is deleted."""
+    options: EditOptions
+    review: AppliedReview | None
+    """Set if this edit applied a review."""
+    created_at: datetime
+
+
+class EditRequest(EditOptions):
+    report_only: bool = False
+    """Make no dataset yet, so that the report can be reviewed first."""
+    edit_id: DatasetId | None = None
+    """Decisions: the report that their row numbers come from."""

@@ -1,0 +1,93 @@
+"""A model, its versions, and what is asked of a training."""
+
+from datetime import datetime
+from typing import Literal
+
+from lunecut.evaluation.metrics import Metrics, Scoring
+from lunecut.features.schema import Feature
+from lunecut.model.rules import Rule
+from lunecut.options.training import TrainOptions
+from lunecut.records import Record
+from lunecut.wire.aliases import Target
+from lunecut.wire.datasets import AppliedEdit, DatasetId
+
+ScoredOn = Literal["held_out", "held_out_edited", "validation"]
+
+
+class TrainRequest(TrainOptions):
+    dataset_id: DatasetId
+    exclude: list[str] = []
+    """Columns not to learn from."""
+    validation_dataset_id: DatasetId | None = None
+    """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
+
+
+class Model(Record):
+    name: str
+    versions: int
+    """How many are stored."""
+    latest_version: int
+    updated_at: datetime
+    aliases: dict[str, Target]
+
+
+class Lineage(Record):
+    dataset_id: str
+    dataset_name: str
+    dataset_digest: str
+    edits: list[AppliedEdit]
+    """The edits that led from an upload to the dataset, in order."""
+    exclude: list[str]
+    validation_dataset_id: str | None
+    validation_digest: str | None
+    seed: int
+    job_id: str
+    lunecut_version: str
+
+
+class Provenance(Record):
+    """Where a version comes from, and how good it is."""
+
+    options: TrainOptions | None = None
+    lineage: Lineage | None = None
+    metrics: Metrics | None = None
+    scored_on: ScoredOn | None = None
+    """`held_out`: rows of the original upload, with their original labels. `validation`: the validation dataset.
+    `held_out_edited`: rows of the edited dataset, because the upload was deleted; this flatters."""
+    scoring: Scoring | None = None
+    notes: list[str] = []
+    warnings: list[str] = []
+    imported: bool = False
+
+
+class VersionSummary(Record):
+    model: str
+    version: int
+    created_at: datetime
+    hyperplanes: int
+    accuracy: float | None
+
+
+class Version(Provenance, VersionSummary):
+    aliases: list[str]
+    features: list[Feature]
+    classes: list[str]
+    steps: list[Rule]
+    """The hyperplanes in order, and then the default label."""
+
+
+class Input(Record):
+    name: str
+    kind: str
+    date_format: str | None
+
+
+class VersionInterface(Record):
+    """What a caller needs of a version, and nothing that it learned from the training rows."""
+
+    model: str
+    version: int
+    created_at: datetime
+    aliases: list[str]
+    features: list[Input]
+    classes: list[str]

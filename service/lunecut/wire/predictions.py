@@ -1,0 +1,23 @@
+"""The answer to a prediction."""
+
+from pydantic import BaseModel
+
+from lunecut.model.explain import Explanation
+
+
+class Prediction(BaseModel, use_attribute_docstrings=True):
+    model: str
+    version: int
+    """The version that answered."""
+    labels: list[str]
+    confidence: list[float]
+    """The probability of each label."""
+    steps: list[int]
+    """The step that claimed each row, from 0. The default label counts as the last."""
+    unseen: dict[str, int] | None = None
+    """If any rows held a category that training never saw: how many, for each such feature."""
+    classes: list[str] | None = None
+    probabilities: list[list[float]] | None = None
+    """With `probabilities=true`: for each row, in the order of `classes`."""
+    explanations: list[Explanation] | None = None
+    """With `explain=true`."""
