@@ -7,7 +7,8 @@ from sklearn import metrics as reference
 
 from lunecut.errors import InvalidInput
 from lunecut.evaluation import measure as measure_module
-from lunecut.evaluation.measure import Trial, measure, measure_trials
+from lunecut.evaluation.measure import measure, measure_trials, trial_on
+from lunecut.evaluation.scores import Answers, Scores
 from lunecut.features.columns import Categories
 from lunecut.features.frames import as_columns
 from lunecut.model.loading import Model
@@ -146,8 +147,8 @@ def test_trials_are_pooled_though_their_classes_differ():
     labels, halves = labels.to_numpy(), np.array_split(np.arange(len(frame)), 2)
     fewer = labels != served.classes[0]
     fits = [AsymmetricClassifier().fit(frame[fewer], labels[fewer]), AsymmetricClassifier().fit(frame, labels)]
-    trials = [Trial(fit.model_, rows) for fit, rows in zip(fits, halves, strict=True)]
-    found = measure_trials(served, trials, as_columns(frame), categories(labels), np.arange(len(frame)))
+    trials = [trial_on(fit.model_, as_columns(frame), rows) for fit, rows in zip(fits, halves, strict=True)]
+    found = measure_trials(served, trials, categories(labels), np.arange(len(frame)))
     scores = pd.concat(
         pd.DataFrame(fit.predict_proba(frame.iloc[rows]), columns=fit.classes_)
         for fit, rows in zip(fits, halves, strict=True)
@@ -161,5 +162,16 @@ def test_never_predicted_describes_the_served_model_and_not_its_stand_in():
     frame, labels, whole = trained(3)
     short, rows = AsymmetricClassifier(max_steps=1).fit(frame, labels).model_, np.arange(len(frame))
     for served, stand_in in ((whole, short), (short, whole)):
-        found = measure_trials(served, [Trial(stand_in, rows)], as_columns(frame), categories(labels), rows)
+        found = measure_trials(served, [trial_on(stand_in, as_columns(frame))], categories(labels), rows)
         assert set(found.never_predicted) == set(labels) - set(Model(served).predict(frame))
+
+
+def test_plain_scores_in_runs_of_any_length_give_the_models_metrics(case):
+    frame, labels, model = case
+    probabilities = Model(model).predict_proba(frame)
+    runs = [Scores(run.argmax(axis=1), run) for run in np.split(probabilities, [1, 1, 450])]
+    found = Answers(model.classes, categories(labels), lambda: runs).metrics()
+    expected = measured(model, frame, labels)
+    assert (found.confusion, found.by_threshold) == (expected.confusion, expected.by_threshold)
+    assert (found.roc_auc, found.log_loss) == pytest.approx((expected.roc_auc, expected.log_loss), abs=1e-4)
+    assert found.intervals.keys() == expected.intervals.keys()

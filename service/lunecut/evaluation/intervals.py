@@ -5,6 +5,7 @@ they are squared: a thousand rows of ten customers give the interval of ten.
 """
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -22,6 +23,12 @@ class Spread:
 
     def __init__(self, units: Integers) -> None:
         self.units, self.count = units, int(units.max()) + 1
+
+    @classmethod
+    def over(cls, units: Integers) -> Self | None:
+        """For units numbered in any way. None if there are too few to tell a spread."""
+        distinct, numbers = np.unique(units, return_inverse=True)
+        return cls(numbers) if len(distinct) > 1 else None
 
     def units_among(self, rows: Integers) -> float:
         """How many units of equal size would tell as much as these rows do."""

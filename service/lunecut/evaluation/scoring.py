@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.evaluation.holdout import MIN_ROWS, cross_validation, latest_rows, one_fold, seen_in
-from lunecut.evaluation.measure import Trial, measure, measure_trials
+from lunecut.evaluation.measure import measure, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics, Scoring
 from lunecut.evaluation.splits import merged, units
 from lunecut.features.columns import Columns
@@ -76,8 +76,11 @@ def score_by_refitting(
         splits, scoring = cross_validation(codes, tied, seed), Scoring(method="cross_validation", group=group)
     else:
         splits, scoring = one_fold(codes, tied, seed), Scoring(method="random_rows", group=group)
-    trials = [Trial(refit(train, turn, len(splits)), held) for turn, (train, held) in enumerate(splits)]
-    return Score(measure_trials(served, trials, columns, table.labels(), tied), scoring) if trials else None
+    if not splits:
+        return None
+    trials = [trial_on(refit(train, turn, len(splits)), columns, held) for turn, (train, held) in enumerate(splits)]
+    rows = np.concatenate([held for _, held in splits])
+    return Score(measure_trials(served, trials, table.labels()[rows], tied[rows]), scoring)
 
 
 def _is_small(columns: Columns, classes: int, options: TrainOptions) -> bool:
