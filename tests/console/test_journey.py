@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.steps import KEY, button, choose_file, follow, give_key
 from tests.server import Process, Server
 
-KEY = "a-key-for-the-console-test"
 ACROSS, UP, GRADE, LABEL = "<img src=x onerror=alert(1)>", "it's $(echo up) %{x}", "<u>grade</u>", "<s>kind</s>"
 YES, NO = "<b>yes</b>", '<a href="/docs">no</a> &amp;'
 GRADES = ["<b>A</b>", "B's &lt;"]
@@ -39,14 +39,6 @@ def table(tmp_path):
     return path
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
-
-
 def expect_only_text(page):
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
     assert page.locator(MARKUP).count() == 0
@@ -67,21 +59,19 @@ def test_from_a_file_to_a_prediction(page, service, table):
 def give_the_key(page):
     policy = page.goto("/").headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
-    page.get_by_label("Key", exact=True).fill("wrong")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("Send a valid key")
-    page.get_by_label("Key", exact=True).fill(KEY)
-    page.keyboard.press("Enter")
+    give_key(page, "wrong")
+    expect(page.get_by_role("alert")).to_contain_text("That key is wrong")
+    give_key(page, KEY)
     expect(button(page, "Use the example data")).to_be_visible()
 
 
 def read(page, service, table):
-    with page.expect_file_chooser() as chooser:
-        button(page, "Choose a file").click()
-    chooser.value.set_files(table)
-    expect(page.get_by_role("alert")).to_have_text(service.refusal(422, "POST", "/datasets", table.read_bytes()))
-    page.get_by_label("Label", exact=True).fill(GRADE)
+    choose_file(page, button(page, "Choose a file"), table)
+    expect(page.get_by_role("alert")).to_contain_text(service.send("POST", "/datasets", table.read_bytes()).json()["cause"])
+    page.get_by_label("Label column").select_option(label=GRADE)
     button(page, "Read it again").click()
+    page.wait_for_url("**/datasets/*")
+    expect(page.get_by_label("Kind of batch")).to_be_visible()
 
     page.get_by_label("Label column").select_option(LABEL)
     page.get_by_label("Kind of batch").select_option("ignored")
@@ -117,7 +107,7 @@ def edit(page, service, upload):
 
     expect_only_text(page)
     page.locator(".point").last.click(force=True)
-    expect(page.locator(".flagged [aria-current] summary")).to_be_focused()
+    expect(page.locator(".ranked [aria-current]")).to_be_focused()
 
     page.get_by_label("View", exact=True).select_option("columns")
     expect(page.locator(".xtick text").first).to_have_text(re.compile("|".join(map(re.escape, GRADES))))
@@ -128,12 +118,13 @@ def edit(page, service, upload):
     expect(page.locator(".tip")).to_contain_text(ACROSS)
     expect_only_text(page)
 
-    [report] = service.items("/edits")
+    report, *_ = service.items("/edits")
     assert (report["options"]["beta"], len(service.items("/datasets"))) == (2, 1)
     kept, relabelled, *removed = service.items(f"/edits/{report['id']}/rows")
-    for flagged, key in (kept, "ArrowLeft"), (relabelled, "ArrowRight"):
-        page.get_by_role("radiogroup", name=f"Row {flagged['row']}", exact=True).get_by_label("Remove").press(key)
-    button(page, "Save as a new dataset").press("Enter")
+    for flagged, key in (kept, "k"), (relabelled, "l"):
+        page.get_by_role("listitem", name=f"Row {flagged['row']}", exact=True).press(key)
+    expect_only_text(page)
+    button(page, f"Save {len(removed) + 1} changes as a new dataset").press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("marked.csv (edited)")
     saved = service.items(f"/edits/{service.items('/edits')[0]['id']}/rows")
     expected = {relabelled["row"]: relabelled["suggested"]} | {flagged["row"]: None for flagged in removed}
@@ -154,7 +145,7 @@ def train_and_look(page, service):
     expect(page.get_by_text(f"They are the latest by {UP}.")).to_be_visible()
     interval = version["metrics"]["intervals"]["log_loss"]
     expect(page.locator(".stats").last).to_contain_text(f"{interval['low']:.3f} to {interval['high']:.3f}")
-    expect(page.get_by_role("region", name="Lineage")).to_contain_text("one by one")
+    expect(page.get_by_role("region", name="Lineage")).to_contain_text("2 decided one by one")
     with page.expect_download() as download:
         page.get_by_role("button", name="SQL").click()
     assert (
@@ -170,18 +161,21 @@ def release(page, service, upload):
 
     service.train("marked", upload["id"])
     follow(page, "Release or compare")
-    button(page, "Roll back").click()
-    expect(page.get_by_role("alert")).to_contain_text("no earlier version")
+    expect(button(page, "Roll back")).to_be_disabled()
     follow(page, "Compare versions")
     expect(page.get_by_role("region", name="Differences")).to_contain_text(GRADE)
     button(page, "Set canary").click()
-    expect(page.get_by_role("alert")).to_contain_text("Add force=true to go ahead")
+    expect(page.get_by_role("alert")).to_contain_text("adds the feature")
+    expect(page.get_by_role("alert")).not_to_contain_text("force")
+    page.get_by_label("Canary share").fill("20")
+    expect(button(page, "Do it anyway")).to_have_count(0)
+    button(page, "Set canary").click()
     button(page, "Do it anyway").click()
-    expect_traffic("Version 1 · 90%", "Version 2 · 10%")
-    button(page, "Promote").click()
+    expect_traffic("Version 1 · 80%", "Version 2 · 20%")
+    button(page, "Promote version 2").click()
     button(page, "Do it anyway").click()
     expect_traffic("Version 2 · 100%")
-    button(page, "Roll back").click()
+    button(page, "Roll back to version 1").click()
     expect_traffic("Version 1 · 100%")
     assert service.call("GET", "/models/marked")["aliases"] == {"production": {"version": 1, "canary": None}}
     expect_only_text(page)

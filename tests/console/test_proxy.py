@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from lunecut.example import EXAMPLE_ROW
+from tests.console.steps import give_key
 from tests.proxies import nginx
 from tests.server import TINY, Server
 
@@ -57,8 +58,7 @@ def test_the_console_and_the_docs_work_even_if_the_prefix_is_untold(service, pag
     paths = []
     page.on("request", lambda sent: sent.url.startswith("http") and paths.append(sent.url.removeprefix(service.url)))
     page.goto("/untold/")
-    page.get_by_label("Key", exact=True).fill(KEY)
-    page.keyboard.press("Enter")
+    give_key(page, KEY)
     page.get_by_role("button", name="Use the example data").click()
     page.wait_for_url("**/datasets/*")
     page.goto(f"{page.url}/train")

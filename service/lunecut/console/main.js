@@ -1,5 +1,6 @@
 // Shows the page that the address names.
 
+import { learnAccess, mayManage } from "./lib/access.js";
 import { forgetKey, showKeyButton } from "./lib/key.js";
 import { h } from "./lib/dom.js";
 import { comparePage } from "./pages/compare.js";
@@ -19,7 +20,7 @@ const NAME = "(\\w[\\w.-]*)";
 const PAGES = [
   ["/", homePage],
   [`/datasets/${NAME}`, datasetPage],
-  [`/datasets/${NAME}/edit`, editPage],
+  [`/datasets/${NAME}/edit(?:/${NAME})?`, editPage],
   [`/datasets/${NAME}/train`, trainPage],
   ["/models", modelsPage],
   [`/models/${NAME}(?:/release/(\\d+))?`, modelPage],
@@ -29,13 +30,25 @@ const PAGES = [
   ["/jobs", jobsPage],
 ];
 
+// A key that may only predict is led from each of these to the nearest page that it can use.
+const DETOURS = [
+  [/^\/(datasets.*|jobs)?$/, "/models"],
+  [/^(\/models\/[^/]+)\/(compare|release)\/.*/, "$1"],
+  [/^\/models\/[^/]+\/versions\/\d+$/, "$&/predict"],
+];
+
 const main = document.querySelector("main");
+const currentPath = () => location.hash.slice(1) || "/";
 let visit;
 
 /** A page takes a signal that fires when the reader leaves it, and then the parts of its address. */
-function build(path, signal) {
+async function build(signal) {
+  await learnAccess();
+  for (const link of document.querySelectorAll(".bar .managing")) link.hidden = !mayManage();
+  const detour = !mayManage() && DETOURS.find(([pattern]) => pattern.test(currentPath()));
+  if (detour) history.replaceState(null, "", `#${currentPath().replace(...detour)}`);
   for (const [pattern, page] of PAGES) {
-    const match = path.match(`^${pattern}$`);
+    const match = currentPath().match(`^${pattern}$`);
     if (match) return page(signal, ...match.slice(1));
   }
   throw new Error("The console has no page at this address.");
@@ -44,11 +57,10 @@ function build(path, signal) {
 async function show(event) {
   visit?.abort();
   const { signal } = (visit = new AbortController());
-  const path = location.hash.slice(1) || "/";
   Object.assign(main, { ariaBusy: "true", inert: true });
   let content;
   try {
-    content = await build(path, signal);
+    content = await build(signal);
   } catch (error) {
     content = [heading({ title: "This page cannot be shown", trail: [["Start", "#/"]] }), problem(error)];
   }
@@ -56,7 +68,7 @@ async function show(event) {
   main.replaceChildren(h("div", { class: "page" }, content));
   Object.assign(main, { ariaBusy: "false", inert: false });
   document.title = `${main.querySelector("h1").textContent} · Lunecut`;
-  const section = path.match(/^\/(models|jobs)/)?.[0] ?? "/";
+  const section = currentPath().match(/^\/(models|jobs)/)?.[0] ?? "/";
   for (const link of document.querySelectorAll(".bar nav a"))
     link.ariaCurrent = link.hash === `#${section}` ? "page" : null;
   if (event) {

@@ -18,7 +18,7 @@ NO_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
 
 class ReadOptions(Record):
     label: Text | None = None
-    """The label column. By default the last one."""
+    """The column that holds the classes. By default the last one."""
     id: Text | None = None
     """The column that names a row in your own system. Empty for none."""
     group: Text | None = None

@@ -5,13 +5,39 @@ import { askForKey, currentKey } from "./key.js";
 
 // Relative to the page, which a proxy may serve under a sub-path.
 export const API = new URL("api/v1", document.baseURI).pathname;
+const TRIES = 4;
+const PAUSE_MS = 500;
+const PASSING = [502, 503, 504];
 
-/** `message` is the API's own sentence. */
+/** `options` names those that can settle it, each with any values to offer. The message is then the cause alone. */
 export class Refusal extends Error {
-  constructor(message, status) {
+  constructor(message, status, options = {}) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, options });
   }
+}
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+// Writes that may or may not have been carried out. If the reader asks for one again, it keeps its key.
+const unsettled = new Map();
+let reconnecting;
+
+/** Resolves once the service answers, to whether it had been out of reach. */
+function reconnect() {
+  const wait = async () => {
+    const notice = document.querySelector("#offline");
+    const isOutOfReach = (reply) => !reply || PASSING.includes(reply.status);
+    while (isOutOfReach(await exchange("healthz", { cache: "no-store" }))) {
+      notice.hidden = false;
+      await pause(PAUSE_MS);
+    }
+    const wasLost = !notice.hidden;
+    notice.hidden = true;
+    return wasLost;
+  };
+  return (reconnecting ??= wait().finally(() => (reconnecting = null)));
 }
 
 function queryString(query) {
@@ -19,26 +45,52 @@ function queryString(query) {
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
-export async function send(method, path, { query = {}, body, accept = "*/*" } = {}) {
-  const key = currentKey();
-  const reply = await fetch(API + path + queryString(query), {
-    method,
-    headers: { accept, ...(key && { authorization: `Bearer ${key}` }) },
-    body: body instanceof Blob ? body : JSON.stringify(body),
-  }).catch(() => {
-    throw new Refusal("The service cannot be reached. Check that it is running, and try again.", 0);
-  });
-  if (reply.ok) return reply;
-  const { detail = `The service answered ${reply.status}.` } = await reply.json().catch(() => ({}));
-  if (reply.status === 401 && (key !== currentKey() || (await askForKey(detail)))) {
-    return send(method, path, { query, body, accept });
+/** A whole reply, or null if the connection broke on the way. */
+const exchange = (url, request) =>
+  fetch(url, request)
+    .then(async (reply) => ({ status: reply.status, headers: reply.headers, blob: await reply.blob() }))
+    .catch(() => null);
+
+/** Waits out a lost connection, and a `patient` call also a service that is down. No write is done twice. */
+export async function send(method, path, { query = {}, body, accept = "*/*", patient = false } = {}) {
+  const url = API + path + queryString(query);
+  const content = body instanceof Blob ? body : JSON.stringify(body);
+  const call = [method, url, ...(body instanceof Blob ? [body.size, body.lastModified] : [content])].join(" ");
+  const once = method === "GET" ? null : (unsettled.get(call) ?? newKey());
+  for (let failures = 0, wasCut = false; ;) {
+    const key = currentKey();
+    const headers = {
+      accept,
+      ...(key && { authorization: `Bearer ${key}` }),
+      ...(once && { "idempotency-key": once }),
+    };
+    const reply = await exchange(url, { method, headers, body: content });
+    if (!reply || PASSING.includes(reply.status)) {
+      wasCut = true;
+      if ((await reconnect()) || patient || ++failures < TRIES) {
+        await pause(PAUSE_MS * (patient ? 2 : failures));
+        continue;
+      }
+      if (once) unsettled.set(call, once);
+      if (!reply) throw new Refusal("The connection broke each time. If you sent a file, choose it again.", 0);
+    } else {
+      unsettled.delete(call);
+    }
+    if (reply.status < 300 || (wasCut && method === "DELETE" && reply.status === 404)) return reply;
+    if (reply.status === 401) {
+      if (key !== currentKey() || (await askForKey(key && "That key is wrong. The service does not know it.")))
+        continue;
+      throw new Refusal("This service needs a key. Reload the page to give one.", 401);
+    }
+    const { cause, detail, options } = await new Response(reply.blob).json().catch(() => ({}));
+    throw new Refusal(cause ?? detail ?? `The service answered ${reply.status}.`, reply.status, options);
   }
-  throw new Refusal(detail, reply.status);
 }
 
-const json = async (method, path, options) => (await send(method, path, options)).json();
+const json = async (method, path, options) => JSON.parse(await (await send(method, path, options)).blob.text());
 
 export const get = (path, query) => json("GET", path, { query });
+export const poll = (path, query) => json("GET", path, { query, patient: true });
 export const post = (path, body, query) => json("POST", path, { body, query });
 export const put = (path, body, query) => json("PUT", path, { body, query });
 export const remove = (path) => send("DELETE", path);
@@ -65,8 +117,8 @@ export const unless =
 
 /** A plain link could not carry the key. */
 export async function download(method, path, options, name) {
-  const reply = await send(method, path, options);
-  const href = URL.createObjectURL(await reply.blob());
-  h("a", { href, download: name ?? reply.headers.get("content-disposition").split('"')[1] }).click();
+  const { blob, headers } = await send(method, path, options);
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download: name ?? headers.get("content-disposition").split('"')[1] }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

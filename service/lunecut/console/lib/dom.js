@@ -34,21 +34,22 @@ export function go(address) {
 
 export const reload = () => dispatchEvent(new Event("hashchange"));
 
-/** Runs `work` once at a time. Calls made meanwhile become one more run. */
+/** Runs `work` once at a time. Calls made meanwhile become one more run, and all resolve when that has ended. */
 export function coalesced(work) {
-  let isRunning = false;
+  let running;
   let isWanted = false;
-  return async () => {
-    isWanted = true;
-    if (isRunning) return;
-    isRunning = true;
+  const run = async () => {
     try {
       while (isWanted) {
         isWanted = false;
         await work();
       }
     } finally {
-      isRunning = false;
+      running = null;
     }
+  };
+  return () => {
+    isWanted = true;
+    return (running ??= run());
   };
 }

@@ -16,10 +16,16 @@ export function forgetKey() {
   location.reload();
 }
 
-/** Resolves to whether a key was given. Calls that are refused together share one question. */
+/** Resolves to whether a key was given. `reason` says what is wrong with the last one. Calls that are refused together share one question. */
 export function askForKey(reason) {
   asking ??= new Promise((resolve) => {
-    const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
+    const input = h("input", {
+      type: "password",
+      required: true,
+      pattern: "[ -~]+",
+      title: "Plain letters, digits and punctuation",
+      autocomplete: "off",
+    });
     const finish = (isGiven) => {
       if (isGiven) sessionStorage.setItem(STORED, input.value.trim());
       dialog.remove();
@@ -38,8 +44,8 @@ export function askForKey(reason) {
         "form",
         { class: "stack", onsubmit: submit },
         h("h2", {}, "This service needs a key"),
-        h("p", { class: "muted" }, "Give one of LUNECUT_API_KEYS. It is kept until you close this tab."),
-        currentKey() && h("p", { class: "notice problem", role: "alert" }, reason),
+        h("p", { class: "muted" }, "Whoever runs the service can give you one. It is kept until you close this tab."),
+        reason && h("p", { class: "notice problem", role: "alert" }, reason),
         h("label", { class: "field" }, h("span", {}, "Key"), input),
         h("button", { class: "primary" }, "Use this key"),
       ),

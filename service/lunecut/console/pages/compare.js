@@ -1,6 +1,6 @@
 // Two versions side by side, and the release that follows from it.
 
-import { get, getAll, post, unless } from "../lib/api.js";
+import { get, getAll, post } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, NONE, sentenceCase } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
@@ -16,7 +16,7 @@ const title = ({ version }) => `Version ${version}`;
 export async function comparePage(_, model, ...numbers) {
   const [versions, datasets, ...pair] = await Promise.all([
     getAll(`/models/${model}/versions`),
-    get("/datasets").catch(unless(403)),
+    getAll("/datasets"),
     ...numbers.map((version) => get(versionPath({ model, version }))),
   ]);
   const marks = new Marks(new Set(pair.flatMap(({ classes }) => classes)));
@@ -44,7 +44,7 @@ export async function comparePage(_, model, ...numbers) {
     h(
       "div",
       { class: "columns wide-left" },
-      h("div", { class: "stack" }, scoresCard(pair, datasets?.items ?? []), differencesCard(pair)),
+      h("div", { class: "stack" }, scoresCard(pair, datasets), differencesCard(pair)),
       await releaseCard(model, versions, pair[1].version),
     ),
     h("div", { class: "columns" }, pair.map(rules)),
@@ -97,7 +97,7 @@ function scoresCard(pair, datasets) {
       ["", "Each version's own held-out rows"],
       ...datasetChoices(
         datasets,
-        pair.flatMap(({ features }) => features.map(({ name }) => name)),
+        pair.flatMap(({ features }) => features),
       ),
     ],
     "",

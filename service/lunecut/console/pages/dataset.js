@@ -1,12 +1,12 @@
 // How a file was read, with its label, its roles and its columns' kinds open to correction.
 
 import { download, get, remove } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { go, h, reload } from "../lib/dom.js";
 import { cell, commonestFirst, count, counted, percent, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { fileOf, upload } from "../lib/uploads.js";
 import { datasetHeading, editText } from "../parts/datasets.js";
-import { action, deletion, form, notices, outlet } from "../parts/feedback.js";
+import { action, attempt, deletion, form, notices, outlet } from "../parts/feedback.js";
 import { disclosure, field, pickFile, select } from "../parts/fields.js";
 import { badge, card, facts, linkButton, meter, muted, table } from "../parts/layout.js";
 import { optionFields, optionsOf, otherThan } from "../parts/options.js";
@@ -36,8 +36,9 @@ export async function datasetPage(_, id) {
       isNumeric ? "number" : "short",
     ];
   });
+  const top = datasetHeading(dataset);
   return [
-    datasetHeading(dataset),
+    top,
     notices(
       "warning",
       dataset.warnings.map(({ message }) => message),
@@ -45,19 +46,21 @@ export async function datasetPage(_, id) {
     h(
       "div",
       { class: "columns wide-left" },
-      columnsCard(dataset, names, properties),
+      columnsCard(dataset, names, properties, top),
       h("div", { class: "stack" }, classesCard(dataset, marks), fileCard(dataset)),
     ),
     card("First rows", null, table("First rows", preview, rows)),
   ];
 }
 
-function columnsCard(dataset, names, properties) {
+function columnsCard(dataset, names, properties, top) {
   const isUpload = !dataset.edits.length;
   const corrections = new Map(KINDS.flatMap((kind) => dataset.options[kind].map((name) => [name, kind])));
   const kindPicker = ({ name, kind }) =>
     select(KINDS, kind, {
       "aria-label": `Kind of ${name}`,
+      "data-option": KINDS.join(" "),
+      "data-value": name,
       onchange: (event) => corrections.set(name, event.target.value),
     });
   const remark = ({ reason, date_format, unit }) =>
@@ -80,26 +83,29 @@ function columnsCard(dataset, names, properties) {
   if (!isUpload) return card("Columns", next, columns);
 
   const errors = outlet();
-  const label = select(names, dataset.label);
+  const label = select(names, dataset.label, { "data-option": "label" });
   const roles = roleFields(dataset, names);
   const others = otherThan(properties, "label", ...KINDS, ...ROLES.map(([role]) => role));
   const more = optionFields(properties, others, dataset.options);
-  const readAgain = async () => {
+  const readAgain = async (tab = "") => {
     const file = fileOf(dataset.id) ?? (await pickFile());
+    if (!file) throw new Error("The changes need the file. Choose it, or discard them.");
     const ofKind = (kind) => names.filter((name) => name !== label.value && corrections.get(name) === kind);
     // Other reading options may rename the columns, so the label is named only if it was chosen.
     const chosen = label.value === dataset.label ? dataset.options.label : label.value;
     const kinds = Object.fromEntries(KINDS.map((kind) => [kind, ofKind(kind)]));
     const options = { name: dataset.name, label: chosen, ...roles.values(), ...kinds, ...more.values() };
-    if (file) await upload(file, options, dataset.id);
+    // The earlier reading may be gone now, so Back must not lead to it.
+    location.replace((await upload(file, { ...options, replaces: dataset.id })) + tab);
   };
   const hint = fileOf(dataset.id)
     ? "The file is read again."
-    : "You will be asked for the file, to read it again as a new dataset.";
+    : "You will be asked for the same file, to read it again.";
   const apply = h(
     "div",
     { class: "row", hidden: true },
     h("button", { class: "primary" }, "Apply changes"),
+    h("button", { type: "button", onclick: reload }, "Discard"),
     muted(hint),
   );
   const corrector = form(
@@ -116,6 +122,12 @@ function columnsCard(dataset, names, properties) {
     apply.hidden = false;
     next.hidden = true;
   });
+  // Editing and training must see the changes, so their tabs apply them on the way.
+  top.querySelector(".tabs").addEventListener("click", (event) => {
+    if (apply.hidden || !event.target.hash) return;
+    event.preventDefault();
+    attempt(corrector, errors, () => readAgain(event.target.hash.split(dataset.id)[1]));
+  });
   return card("Columns", next, corrector);
 }
 
@@ -125,7 +137,7 @@ function roleFields({ roles, options }, names) {
   const pickers = ROLES.map(([role]) => {
     const found = roles && options[role] === null ? `Automatic: ${roles[role] ?? "none"}` : "Automatic";
     const texts = [found, "None", ...names].map((text, place) => [place, text]);
-    return select(texts, options[role] === null ? 0 : values.indexOf(roles[role] ?? ""));
+    return select(texts, options[role] === null ? 0 : values.indexOf(roles[role] ?? ""), { "data-option": role });
   });
   const fields = ROLES.map(([, title, hint], place) => field(title, pickers[place], hint));
   return {

@@ -1,15 +1,14 @@
 // Find the wrong labels, look at them, decide on each, and save a new dataset.
 
-import { download, get, post, remove, unless } from "../lib/api.js";
+import { download, get, getAll, post, remove, unless } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
-import { count, counted, percent } from "../lib/format.js";
+import { count, percent, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
-import { markUsed } from "../lib/uploads.js";
-import { datasetHeading } from "../parts/datasets.js";
-import { action, attempt, form, notices, outlet } from "../parts/feedback.js";
+import { datasetHeading, ruleName } from "../parts/datasets.js";
+import { action, attempt, deletion, form, notices, outlet } from "../parts/feedback.js";
 import { segments } from "../parts/fields.js";
-import { cancel, follow } from "../parts/job.js";
-import { card, linkButton, muted, table } from "../parts/layout.js";
+import { activeJobs, cancel, follow } from "../parts/job.js";
+import { card, muted, table } from "../parts/layout.js";
 import { optionFields, optionsOf } from "../parts/options.js";
 import { Review } from "../parts/review.js";
 import { SkeletonPlot } from "../parts/skeleton-plot.js";
@@ -22,142 +21,139 @@ const RULE_HINTS = {
   auto: "Tells wrong labels from overlap. β changes only the picture.",
   vote: "Flags every row that its neighbours outvote, at the slider's β.",
 };
+const COMMON = ["passes", "max_neighbors", "scale"];
 
-export async function editPage(signal, id) {
-  const [dataset, reports, properties] = await Promise.all([
+export async function editPage(signal, id, reportId) {
+  // Jobs first: one that ends between the two calls has stored its report.
+  const jobs = (await activeJobs(id)).filter(({ kind }) => kind === "edit");
+  const [dataset, edits, properties] = await Promise.all([
     get(`/datasets/${id}`),
-    get("/edits", { source_id: id }),
+    getAll("/edits", { source_id: id }),
     optionsOf("EditOptions"),
   ]);
-  const editor = new Editor(
-    signal,
-    dataset,
-    reports.items.find((edit) => !edit.options.decisions),
-    properties,
-  );
-  return [datasetHeading(dataset), editor.element];
+  const reports = edits.filter((edit) => !edit.options.decisions);
+  const wanted = reportId ?? localStorage.getItem(`lunecut-report-${id}`);
+  const report = reports.find((edit) => edit.id === wanted) ?? reports[0];
+  return [datasetHeading(dataset), new Editor(signal, dataset, properties, reports, report, jobs).element];
 }
 
 class Editor {
-  /** Opens on the `latest` report, or else makes one. */
-  constructor(signal, dataset, latest, properties) {
-    Object.assign(this, { signal, dataset, rule: latest?.options.rule ?? "auto" });
+  /** Opens on `report` and picks up the `jobs` under way. If there is neither, it makes a report. */
+  constructor(signal, dataset, properties, reports, report, jobs) {
+    Object.assign(this, { signal, dataset, properties, reports });
+    const finding = jobs.find(({ brief }) => brief?.report_only);
+    const options = finding?.brief ?? report?.options ?? {};
     this.marks = new Marks(Object.keys(dataset.classes));
     this.plot = new SkeletonPlot(signal, dataset, this.marks, {
-      beta: latest?.options.beta ?? 1,
-      onBeta: () => this.rule === "vote" && this.findAgain(),
-      onPick: (row) => this.review.reveal(row),
+      beta: options.beta ?? 1,
+      onBeta: () => this.rule === "vote" && this.ask(),
+      onPick: (row) => this.review.list.reveal(row),
     });
-    [this.status, this.saving] = [outlet(), outlet()];
-    this.report = h("div", { class: "stack" }, muted("The counts by class appear once the rule has run."));
-    this.findings = h("div", { class: "findings" });
-    this.footer = h("footer", { class: "row between" });
-    this.hint = h("small", { class: "muted" }, RULE_HINTS[this.rule]);
-    this.common = optionFields(properties, ["passes", "max_neighbors", "scale"], latest?.options);
-    this.ofVote = optionFields(properties, ["second_order"], latest?.options);
-    this.ofVote.element.hidden = this.rule !== "vote";
-    this.find = coalesced(() =>
-      attempt(this.findings, this.status, () => this.runRule()).then(() => this.offerRetry()),
-    );
-
-    const rules = segments("Rule", RULES, this.rule, (rule) => this.switchTo(rule));
-    const list = card("Flagged rows", rules, this.hint, this.status, this.findings, this.footer, this.saving);
+    this.review = new Review(signal, dataset, this.marks, (row) => this.plot.choose(row));
+    this.status = outlet();
+    this.summary = h("div", { class: "stack" }, muted("The counts by class appear once the rule has run."));
+    this.hint = h("small", { class: "muted" });
+    this.common = optionFields(properties, COMMON, options);
+    this.ofVote = optionFields(properties, ["second_order"], options);
+    this.rules = segments("Rule", RULES, null, (rule) => {
+      this.showRule(rule);
+      this.ask();
+    });
+    this.showRule(options.rule ?? "auto");
+    const list = card("Review", this.rules, this.hint, this.status, this.review.element);
     list.classList.add("review");
-    const again = form(
-      outlet(),
-      () => this.findAgain(),
-      this.common.element,
-      this.ofVote.element,
-      h("button", {}, "Find again"),
-    );
+    const again = h("button", {}, "Find again");
+    const tuning = form(outlet(), () => this.ask(true), this.common.element, this.ofVote.element, again);
     this.element = [
-      h("div", { class: "columns plot-left" }, this.plot.element, list),
-      h("div", { class: "columns plot-left" }, card("Report", null, this.report), card("Options", null, again)),
+      h("div", { class: "columns reviewing" }, this.plot.element, list, this.review.outcome),
+      h("div", { class: "columns" }, card("Report", null, this.summary), card("Options", null, tuning)),
     ];
-    signal.addEventListener("abort", () => this.stop());
-    if (latest) {
-      attempt(this.findings, this.status, () => this.show(latest));
-    } else {
-      this.plot.refresh();
-      this.find();
-    }
+    const opened = this.open(
+      report,
+      jobs.find(({ brief }) => brief?.report_id),
+    );
+    this.work = coalesced(async () => {
+      await opened;
+      await attempt(this.rules, this.status, () => this.find());
+      this.conclude();
+    });
+    if (finding) this.request({ job: finding, options: finding.brief });
+    else if (!report) this.ask();
   }
 
-  switchTo(rule) {
+  async open(report, saving) {
+    if (report) await attempt(this.rules, this.status, () => this.show(report));
+    else this.plot.refresh();
+    if (saving) this.review.resumeSaving(saving);
+  }
+
+  showRule(rule) {
     this.rule = rule;
+    this.rules.querySelector(`[value=${rule}]`).checked = true;
     this.ofVote.element.hidden = rule !== "vote";
     fill(this.hint, RULE_HINTS[rule]);
-    this.findAgain();
+  }
+
+  /** For the report that the controls describe. One that exists will do, unless it must be made `anew`. */
+  ask(anew = false) {
+    const ofVote = this.rule === "vote" && { beta: this.plot.beta, ...this.ofVote.values() };
+    return this.request({ options: { rule: this.rule, ...this.common.values(), ...ofVote }, anew });
   }
 
   /** A job that has just ended cannot be cancelled, and needs no cancelling. */
-  stop() {
+  request(asked) {
+    this.asked = asked;
     if (this.job) cancel(this.job).catch(unless(404, 409));
+    return this.work();
   }
 
-  findAgain() {
-    this.stop();
-    return this.find();
+  async find() {
+    const asked = (this.tried = this.asked);
+    const { options } = asked;
+    const isAsked = (report) =>
+      ["rule", "beta", "second_order", ...COMMON].every(
+        (name) => report.options[name] === (options[name] ?? this.properties[name].default ?? null),
+      );
+    let report = !asked.anew && !asked.job && this.reports.find(isAsked);
+    if (!report) {
+      this.job = asked.job ?? (await post(`/datasets/${this.dataset.id}/edits`, { ...options, report_only: true }));
+      if (asked !== this.asked) this.request(this.asked);
+      const following = follow(this.job, `Running ${ruleName(options)}`, this.status, this.signal);
+      const result = await following.finally(() => (this.job = null));
+      if (!result) return;
+      this.reports.unshift((report = await get(`/edits/${result.edit_id}`)));
+    }
+    await this.show(report);
   }
 
-  /** The status is left with something to say only by a job that failed or was cancelled. */
-  offerRetry() {
-    if (this.status.hasChildNodes()) this.status.append(action("Try again", outlet(), this.find));
+  /** The status is left with something to say only if no report came of it. The controls then go back to the one shown. */
+  conclude() {
+    if (this.tried !== this.asked || !this.status.hasChildNodes()) return;
+    const { options } = this.asked;
+    if (this.report) this.setControls(this.report.options);
+    const retry = () => {
+      this.setControls(options);
+      return this.request({ options, anew: true });
+    };
+    this.status.append(action("Try again", outlet(), retry));
   }
 
-  /** Only the report is wanted yet, so the dataset that comes with it is deleted, and so is this page's last report. */
-  async runRule() {
+  setControls({ rule = "auto", beta }) {
+    this.showRule(rule);
+    if (rule === "vote") this.plot.setBeta(beta ?? 1);
+  }
+
+  async show(report) {
+    await this.review.show(report);
     if (this.signal.aborted) return;
-    const ofVote = this.rule === "vote" && { beta: this.plot.beta, ...this.ofVote.values() };
-    this.job = await post(`/datasets/${this.dataset.id}/edits`, {
-      rule: this.rule,
-      ...this.common.values(),
-      ...ofVote,
-    });
-    const result = await follow(this.job, "Looking for wrong labels", this.status).finally(() => (this.job = null));
-    if (!result) return;
-    await remove(`/datasets/${result.dataset_id}`);
-    const outdated = this.draftId;
-    this.draftId = result.edit_id;
-    await this.show(await get(`/edits/${result.edit_id}`));
-    if (outdated) await remove(`/edits/${outdated}`);
+    this.report = report;
+    history.replaceState(null, "", `#/datasets/${this.dataset.id}/edit/${report.id}`);
+    localStorage.setItem(`lunecut-report-${this.dataset.id}`, report.id);
+    this.showSummary(report);
+    await this.plot.showEdit(report.id);
   }
 
-  async show(edit) {
-    const review = new Review(this.dataset, edit, this.marks, {
-      usual: this.review?.usual,
-      onChoose: (flagged) => this.plot.choose(flagged),
-      onDecide: () => this.showFooter(),
-    });
-    if (this.review) await review.inherit(this.review);
-    await review.showPage(0);
-    this.review = review;
-    const figure = (value, text) => h("p", {}, h("strong", {}, value), text);
-    const figures = [
-      figure(count(edit.flagged), ` of ${counted(edit.rows, "row")}`),
-      figure(percent(edit.noise_rate), edit.options.rule === "auto" ? " estimated noise" : " outvoted"),
-    ];
-    fill(this.findings, h("div", { class: "tally" }, figures), review.element);
-    this.showFooter();
-    this.showReport(edit);
-    await this.plot.showEdit(edit.id);
-  }
-
-  showFooter() {
-    const { keep, remove: removed, relabel } = this.review.tally();
-    const words = h(
-      "small",
-      { class: "muted", role: "status" },
-      `${count(removed)} removed · ${count(relabel)} relabelled · ${count(keep)} kept`,
-    );
-    const next =
-      removed + relabel
-        ? action("Save as a new dataset", this.saving, () => this.save(), { class: "primary" })
-        : linkButton("Train on it as it is", `#/datasets/${this.dataset.id}/train`, "primary");
-    fill(this.footer, words, next);
-  }
-
-  showReport(edit) {
+  showSummary(report) {
     const errors = outlet();
     const columns = [
       ["Class", ({ label }) => this.marks.tag(label)],
@@ -166,22 +162,25 @@ class Editor {
       ["Share", ({ flagged, rows }) => percent(rows ? flagged / rows : null), "number"],
       ["Seem to belong here", ({ suggested }) => count(suggested), "number"],
     ];
-    const save = () => download("GET", `/edits/${edit.id}/rows`, { accept: "text/csv" }, "flagged.csv");
-    const passes = edit.passes.length > 1 && muted(`Flagged in each pass: ${edit.passes.join(", ")}.`);
+    const save = () => download("GET", `/edits/${report.id}/rows`, { accept: "text/csv" }, "flagged.csv");
+    const erase = async () => {
+      await remove(`/edits/${report.id}`);
+      go(`#/datasets/${this.dataset.id}${this.reports.length > 1 ? "/edit" : ""}`);
+    };
+    const consequence = "Anyone who has it open must reload. Decisions and saved datasets stay.";
     fill(
-      this.report,
-      table("Counts by class", columns, edit.classes),
-      passes,
-      notices("", edit.notes),
-      action("Download flagged rows", errors, save),
+      this.summary,
+      muted(`Made by ${ruleName(report.options)}, ${when(report.created_at)}.`),
+      table("Counts by class", columns, report.classes),
+      report.passes.length > 1 && muted(`Flagged in each pass: ${report.passes.join(", ")}.`),
+      notices("", report.notes),
+      h(
+        "div",
+        { class: "row between" },
+        action("Download flagged rows", errors, save),
+        deletion("Delete this report?", consequence, errors, erase, "Delete report"),
+      ),
       errors,
     );
-  }
-
-  async save() {
-    const job = await post(`/datasets/${this.dataset.id}/edits`, await this.review.options());
-    markUsed(this.dataset.id);
-    const result = await follow(job, "Saving", this.saving, this.signal);
-    if (result) go(`#/datasets/${result.dataset_id}/train`);
   }
 }

@@ -1,13 +1,13 @@
 // Drop in a file, and see the datasets so far.
 
 import { get, send } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { fill, go, h } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
 import { upload } from "../lib/uploads.js";
-import { action, attempt, form, outlet } from "../parts/feedback.js";
-import { disclosure, pickFile } from "../parts/fields.js";
+import { action, attempt, outlet } from "../parts/feedback.js";
+import { pickFile } from "../parts/fields.js";
 import { card, growing, heading, muted, table } from "../parts/layout.js";
-import { optionFields, optionsOf, otherThan } from "../parts/options.js";
+import { sendFile } from "../parts/reading.js";
 
 const STAGES = [
   ["Read", "See how the file was read. Pick the label, and correct a column's kind."],
@@ -56,16 +56,10 @@ export async function homePage() {
 function dropZone() {
   const [errors, remedy] = [outlet(), outlet()];
   const read = async (file) => {
-    if (!file) return;
     fill(remedy);
-    try {
-      await upload(file, {});
-    } catch (error) {
-      if (error.status === 422) fill(remedy, await secondTry(file, error, errors));
-      throw error;
-    }
+    if (file) await sendFile(file, remedy, async (options) => go(await upload(file, options)));
   };
-  const example = async () => read(new File([await (await send("GET", "/example.csv")).blob()], "churn.csv"));
+  const example = async () => read(new File([(await send("GET", "/example.csv")).blob], "churn.csv"));
   const ondrop = (event) => {
     zone.classList.remove("over");
     const [file] = event.dataTransfer.files;
@@ -89,18 +83,4 @@ function dropZone() {
     ),
   );
   return [zone, errors, remedy];
-}
-
-/** A refusal names the option that would mend it, so the options appear beneath it. */
-async function secondTry(file, error, errors) {
-  const properties = await optionsOf("ReadOptions");
-  const named = Object.keys(properties).filter((name) => name === "label" || error.message.includes(`${name}=`));
-  const fields = [named, otherThan(properties, ...named)].map((names) => optionFields(properties, names));
-  const retry = () => upload(file, { ...fields[0].values(), ...fields[1].values() });
-  const button = h("button", { class: "primary" }, "Read it again");
-  return card(
-    `How to read ${file.name}`,
-    null,
-    form(errors, retry, fields[0].element, disclosure("More options", fields[1].element), button),
-  );
 }

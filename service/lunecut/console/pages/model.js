@@ -1,17 +1,19 @@
 // A model's versions, and which of them answers.
 
-import { getAll, remove } from "../lib/api.js";
+import { mayManage } from "../lib/access.js";
+import { get, getAll, remove } from "../lib/api.js";
 import { fill, go, h } from "../lib/dom.js";
 import { count, counted, percent, when } from "../lib/format.js";
 import { deletion, outlet } from "../parts/feedback.js";
-import { badge, card, heading, linkButton, table } from "../parts/layout.js";
+import { card, heading, linkButton, table } from "../parts/layout.js";
 import { releaseCard } from "../parts/release.js";
+import { aliasBadges } from "../parts/versions.js";
 
 export async function modelPage(_, name, candidate) {
-  const versions = await getAll(`/models/${name}/versions`);
+  const [versions, model] = await Promise.all([getAll(`/models/${name}/versions`), get(`/models/${name}`)]);
   const [list, actions, errors] = [h("div"), h("div", { class: "row" }), outlet()];
   const latest = versions[0].version;
-  const offered = +(candidate ?? latest);
+  const offered = +(candidate ?? model.aliases.production?.canary?.version ?? latest);
   const erase = async () => {
     await remove(`/models/${name}`);
     go("#/models");
@@ -25,18 +27,13 @@ export async function modelPage(_, name, candidate) {
   );
 
   const show = ({ aliases }) => {
-    const roles = ({ version }) =>
-      Object.entries(aliases).map(([alias, target]) => [
-        target.version === version && badge(alias, "accent"),
-        target.canary?.version === version && badge(`${alias} canary`, "warning"),
-      ]);
     const columns = [
       [
         "Version",
         ({ version }) => h("a", { href: `#/models/${name}/versions/${version}` }, `Version ${version}`),
         "short",
       ],
-      ["Aliases", (version) => h("div", { class: "row" }, roles(version))],
+      ["Aliases", ({ version }) => h("div", { class: "row" }, aliasBadges(aliases, version))],
       ["Hyperplanes", ({ hyperplanes }) => count(hyperplanes), "number"],
       ["Accuracy", ({ accuracy }) => percent(accuracy), "number"],
       ["Made", ({ created_at }) => when(created_at), "number muted"],
@@ -46,19 +43,20 @@ export async function modelPage(_, name, candidate) {
     const other = inUse === offered ? versions.find(({ version }) => version !== offered)?.version : offered;
     fill(
       actions,
-      eraser,
-      other && linkButton("Compare versions", `#/models/${name}/compare/${inUse}/${other}`),
+      mayManage() && eraser,
+      mayManage() && other && linkButton("Compare versions", `#/models/${name}/compare/${inUse}/${other}`),
       linkButton("Try a prediction", `#/models/${name}/versions/${inUse}/predict`),
     );
   };
+  show(model);
   return [
     heading({ title: name, trail: [["Models", "#/models"]], about: counted(versions.length, "version"), actions }),
     errors,
     h(
       "div",
-      { class: "columns wide-left" },
+      { class: `columns ${mayManage() ? "wide-left" : "single"}` },
       card("Versions", null, list),
-      await releaseCard(name, versions, offered, show),
+      mayManage() && (await releaseCard(name, versions, offered, show)),
     ),
   ];
 }

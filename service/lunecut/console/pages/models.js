@@ -1,5 +1,6 @@
 // Every model, and a way to import one.
 
+import { mayManage } from "../lib/access.js";
 import { get, post } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
@@ -37,13 +38,21 @@ export async function modelsPage() {
         "div",
         { class: "empty stack" },
         muted("There is no model yet. One is trained from a dataset."),
-        linkButton("Go to the datasets", "#/", "primary"),
+        mayManage() && linkButton("Go to the datasets", "#/", "primary"),
       );
-  return [heading({ title: "Models" }), card("Stored", null, list), importCard()];
+  return [
+    heading({ title: "Models", about: !mayManage() && "Your key may read models and predict." }),
+    card("Stored", null, list),
+    mayManage() && importCard(),
+  ];
 }
 
 function importCard() {
-  const [name, file, errors] = [h("input", { required: true }), h("input", { type: "file", required: true }), outlet()];
+  const [name, file, errors] = [
+    h("input", { required: true, "data-option": "name" }),
+    h("input", { type: "file", required: true }),
+    outlet(),
+  ];
   const store = async () => {
     const { model, version } = await post(`/models/${encodeURIComponent(name.value)}/import`, file.files[0]);
     go(`#/models/${model}/versions/${version}`);

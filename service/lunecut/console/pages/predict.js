@@ -1,6 +1,7 @@
 // Try a prediction, see why it came out so, and take the command away.
 
-import { download, get, post } from "../lib/api.js";
+import { mayManage } from "../lib/access.js";
+import { download, post } from "../lib/api.js";
 import { curlCommand } from "../lib/curl.js";
 import { coalesced, fill, h } from "../lib/dom.js";
 import { cell, dateText } from "../lib/format.js";
@@ -9,35 +10,38 @@ import { explanation, verdict } from "../parts/explanation.js";
 import { action, attempt, form, outlet } from "../parts/feedback.js";
 import { field, pickFile, select, suggestions } from "../parts/fields.js";
 import { card, muted } from "../parts/layout.js";
-import { versionHeading, versionPath } from "../parts/versions.js";
+import { sendFile } from "../parts/reading.js";
+import { loadVersion, versionHeading } from "../parts/versions.js";
 
 const MAX_CHOICES = 50;
 const MAX_SUGGESTIONS = 1000;
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
-/** A feature's field, filled with its typical value, and a function that reads it. */
-function featureField({ name, kind, categories, fill: median, low, high, date_format }) {
-  if (kind === "categorical" && categories.length <= MAX_CHOICES) {
-    const input = select([...categories, ["", "(missing)"]]);
-    return [field(name, input), () => input.value || null];
-  }
-  if (kind === "categorical") {
-    const input = h("input", { value: categories[0], placeholder: "missing" });
-    return [[field(name, input), suggestions(input, categories.slice(0, MAX_SUGGESTIONS))], () => input.value || null];
+/** A feature's field, filled with its typical value, and a function that reads it. A predict key sees no values. */
+function featureField({ name, kind, categories = [], fill: median, low, high, date_format }) {
+  if (kind !== "numeric") {
+    const isShort = categories.length > 0 && categories.length <= MAX_CHOICES;
+    const input = isShort
+      ? select([...categories, ["", "(missing)"]])
+      : h("input", { value: categories[0], placeholder: "missing" });
+    const list = !isShort && suggestions(input, categories.slice(0, MAX_SUGGESTIONS));
+    return [[field(name, input), list], () => input.value || null];
   }
   const text = date_format ? dateText : cell;
-  const input = h("input", {
-    value: text(median),
-    placeholder: "missing",
-    ...(!date_format && { type: "number", step: "any" }),
-  });
-  return [
-    field(name, input, `${text(low)} to ${text(high)}`),
-    () => (input.value === "" ? null : date_format ? input.value : +input.value),
-  ];
+  // Not of the type number, which would drop a slip of the finger or read the whole as empty.
+  const input = h("input", { value: median == null ? null : text(median), placeholder: "missing" });
+  const read = () => {
+    const typed = input.value.trim();
+    const isMistyped = Boolean(typed) && !date_format && !(NUMBER.test(typed) && Number.isFinite(+typed));
+    input.ariaInvalid = isMistyped ? "true" : null;
+    if (isMistyped) throw new Error(`“${typed}” in ${name} is not a number. Write it like 1234.5, or leave it empty.`);
+    return typed ? (date_format ? typed : +typed) : null;
+  };
+  return [field(name, input, low != null && `${text(low)} to ${text(high)}`), read];
 }
 
 export async function predictPage(_, model, number) {
-  const version = await get(versionPath({ model, version: number }));
+  const version = await loadVersion(model, number);
   const marks = new Marks(version.classes);
   const path = `/models/${model}/predict`;
   const fields = version.features.map((feature) => [feature.name, ...featureField(feature)]);
@@ -45,12 +49,12 @@ export async function predictPage(_, model, number) {
   const command = h("pre", { tabindex: 0, role: "group", "aria-label": "curl command" });
 
   const ask = async () => {
-    const body = { rows: [Object.fromEntries(fields.map(([name, , read]) => [name, read()]))] };
-    fill(command, curlCommand(`${path}?version=${version.version}`, body));
     try {
-      const reply = await post(path, body, { version: version.version, probabilities: true, explain: true });
+      const body = { rows: [Object.fromEntries(fields.map(([name, , read]) => [name, read()]))] };
+      fill(command, curlCommand(`${path}?version=${version.version}`, body));
+      const reply = await post(path, body, { version: version.version, probabilities: true, explain: mayManage() });
       fill(answer, verdict(reply, marks));
-      fill(reasons, explanation(reply.explanations[0], version, marks));
+      if (mayManage()) fill(reasons, explanation(reply.explanations[0], version, marks));
     } catch (error) {
       for (const stale of [answer, reasons]) fill(stale, muted("No prediction for this row."));
       throw error;
@@ -76,7 +80,7 @@ export async function predictPage(_, model, number) {
         commandCard(command),
         fileCard(path, version),
       ),
-      h("div", { class: "stack" }, card("Prediction", null, answer), card("Why", null, reasons)),
+      h("div", { class: "stack" }, card("Prediction", null, answer), mayManage() && card("Why", null, reasons)),
     ),
   ];
 }
@@ -94,26 +98,19 @@ function commandCard(command) {
 }
 
 function fileCard(path, { version }) {
-  const errors = outlet();
+  const [errors, remedy] = [outlet(), outlet()];
   const label = async () => {
     const body = await pickFile();
-    if (body)
-      await download(
-        "POST",
-        path,
-        { body, query: { version, probabilities: true }, accept: "text/csv" },
-        "predictions.csv",
-      );
+    const send = (options) => {
+      const query = { ...options, version, probabilities: true };
+      return download("POST", path, { body, query, accept: "text/csv" }, "predictions.csv");
+    };
+    fill(remedy);
+    if (body) await sendFile(body, remedy, send);
   };
-  return card(
-    "A whole file",
-    null,
-    h(
-      "div",
-      { class: "row between" },
-      muted("Send a table, and get a CSV with a label for each row."),
-      action("Choose a file", errors, label),
-    ),
-    errors,
-  );
+  const offer = [
+    muted("Send a table, and get a CSV with a label for each row."),
+    action("Choose a file", errors, label),
+  ];
+  return [card("A whole file", null, h("div", { class: "row between" }, offer), errors), remedy];
 }

@@ -1,14 +1,14 @@
 // Train a version of a model on a dataset.
 
 import { get, getAll, post } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
-import { markUsed } from "../lib/uploads.js";
+import { fill, go, h } from "../lib/dom.js";
 import { datasetChoices, datasetHeading, editText, featureNames } from "../parts/datasets.js";
-import { form, notices, outlet } from "../parts/feedback.js";
+import { attempt, form, notices, outlet } from "../parts/feedback.js";
 import { disclosure, field, select, suggestions } from "../parts/fields.js";
-import { follow } from "../parts/job.js";
+import { activeJobs, follow } from "../parts/job.js";
 import { card } from "../parts/layout.js";
 import { optionFields, optionsOf, otherThan } from "../parts/options.js";
+import { versionPath } from "../parts/versions.js";
 
 const NAME_HINT = "A new name starts a model, whose first version goes into production. A known name adds a version.";
 const SCORING_HINT = "Training never sees the rows that it is scored on.";
@@ -21,21 +21,28 @@ const nameFor = (dataset) =>
     .slice(0, 60) || "model";
 
 export async function trainPage(signal, id) {
-  const [dataset, datasets, models, properties] = await Promise.all([
+  const [dataset, datasets, models, properties, jobs] = await Promise.all([
     get(`/datasets/${id}`),
-    get("/datasets"),
+    getAll("/datasets"),
     getAll("/models"),
     optionsOf("TrainOptions"),
+    activeJobs(id),
   ]);
   const name = h("input", {
     value: nameFor(dataset),
     required: true,
     pattern: "[A-Za-z0-9][\\w.\\-]*",
+    maxlength: 100,
+    "data-option": "name",
     title: "Letters, digits, dots, dashes and underscores",
   });
   // A dataset from the same upload shares its rows, so a score on it would flatter.
-  const others = datasets.items.filter((other) => (other.origin_id ?? other.id) !== (dataset.origin_id ?? id));
-  const validation = select([["", "Rows held out of the upload"], ...datasetChoices(others, featureNames(dataset))]);
+  const others = datasets.filter((other) => (other.origin_id ?? other.id) !== (dataset.origin_id ?? id));
+  const alike = datasetChoices(
+    others,
+    dataset.columns.filter(({ reason }) => !reason),
+  );
+  const validation = select([["", "Rows held out of the upload"], ...alike]);
 
   const ofStrict = Object.keys(properties).filter((option) => properties[option].description.startsWith("Strict:"));
   const common = optionFields(properties, otherThan(properties, ...ofStrict));
@@ -60,9 +67,20 @@ export async function trainPage(signal, id) {
       ...common.values(),
       ...(isStrict() && strict.values()),
     });
-    markUsed(id);
     const result = await follow(job, `Training ${job.model}`, status, signal);
-    if (result) go(`#/models/${result.model}/versions/${result.version}`);
+    if (result) go(`#${versionPath(result)}`);
+  };
+  // A training that is under way may be someone else's, so it leads away only from a form that nobody has touched.
+  let isTouched = false;
+  for (const type of ["input", "submit"]) addEventListener(type, () => (isTouched = true), { signal });
+  const resume = (job) => {
+    const place = outlet();
+    attempt(place, place, async () => {
+      const result = await follow(job, `Training ${job.model}`, place, signal);
+      if (result && !isTouched) go(`#${versionPath(result)}`);
+      else if (result) fill(place, h("a", { href: `#${versionPath(result)}` }, `${result.model} has a new version`));
+    });
+    return place;
   };
   return [
     datasetHeading(dataset),
@@ -77,6 +95,7 @@ export async function trainPage(signal, id) {
     card(
       "Train a model",
       null,
+      jobs.filter(({ kind }) => kind === "train").map(resume),
       form(
         status,
         train,

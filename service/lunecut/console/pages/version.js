@@ -9,7 +9,7 @@ import { card, facts, muted } from "../parts/layout.js";
 import { classesCard, confusionCard, headlineFigures, lengthCard } from "../parts/metrics.js";
 import { optionsOf } from "../parts/options.js";
 import { StepPlot } from "../parts/step-plot.js";
-import { scoringText, versionHeading, versionPath } from "../parts/versions.js";
+import { loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
 
 const EXPORTS = [
   ["json", "JSON", "To import elsewhere, or load in Python"],
@@ -19,13 +19,9 @@ const EXPORTS = [
 ];
 
 export async function versionPage(signal, model, number) {
-  const [version, properties] = await Promise.all([
-    get(versionPath({ model, version: number })),
-    optionsOf("TrainOptions"),
-  ]);
+  const [version, properties] = await Promise.all([loadVersion(model, number), optionsOf("TrainOptions")]);
   const { metrics, lineage } = version;
-  const dataset =
-    lineage && (await get(`/datasets/${encodeURIComponent(lineage.dataset_id)}`).catch(unless(403, 404, 422)));
+  const dataset = lineage && (await get(`/datasets/${encodeURIComponent(lineage.dataset_id)}`).catch(unless(404, 422)));
   const marks = new Marks(version.classes);
   const scores = metrics && [
     h(

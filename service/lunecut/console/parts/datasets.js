@@ -1,11 +1,11 @@
 // A dataset in a few words: the top of its pages, and its entry in a select.
 
-import { counted, shortened, when } from "../lib/format.js";
+import { count, counted, shortened, when } from "../lib/format.js";
 import { badge, heading } from "./layout.js";
 
 export const featureNames = (dataset) => dataset.columns.filter(({ reason }) => !reason).map(({ name }) => name);
 
-const readableNames = (dataset) => dataset.columns.filter(({ kind }) => kind !== "ignored").map(({ name }) => name);
+const withKinds = (columns) => new Set(columns.map(({ name, kind }) => `${kind} ${name}`));
 
 export function datasetHeading(dataset) {
   const address = `#/datasets/${dataset.id}`;
@@ -27,19 +27,22 @@ export function datasetHeading(dataset) {
   });
 }
 
-/** The datasets that have these features, as choices of a select. Names repeat, so each also says its size and time. */
+/** The datasets that have these features, of the same kinds, as choices of a select. Names repeat, so each also says its size and time. */
 export const datasetChoices = (datasets, features) =>
   datasets
-    .filter((dataset) => new Set(readableNames(dataset)).isSupersetOf(new Set(features)))
+    .filter((dataset) => withKinds(dataset.columns).isSupersetOf(withKinds(features)))
     .map(({ id, name, rows, created_at }) => [
       id,
       `${shortened(name, 22)} · ${counted(rows, "row")} · ${when(created_at)}`,
     ]);
 
+export const ruleName = ({ rule, beta }) => (rule === "vote" ? `the vote at β = ${beta ?? 1}` : "the auto rule");
+
 /** One of the edits that led to a dataset. */
-export function editText({ options, flagged }) {
+export function editText({ options, flagged, reviewed }) {
   const rows = counted(flagged, "row");
   if (options.decisions) return `${rows} removed or relabelled one by one`;
-  const rule = options.rule === "vote" ? `the vote at β = ${options.beta ?? 1}` : "the auto rule";
-  return `${rows} ${options.action === "remove" ? "removed" : "relabelled"} by ${rule}`;
+  const byRule = `${options.action === "remove" ? "removed" : "relabelled"} by ${ruleName(options)}`;
+  if (!reviewed) return `${rows} ${byRule}`;
+  return `${rows} changed: ${count(reviewed)} decided one by one, and the other flagged ones ${byRule}`;
 }

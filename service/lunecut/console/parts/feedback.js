@@ -10,6 +10,28 @@ export const notices = (kind, texts) => texts.map((text) => h("p", { class: `not
 /** An empty place, for `attempt` to write in. */
 export const outlet = () => h("div", { class: "outlet" });
 
+/** The page's fields for the options that can settle a refusal. `data-value` narrows one to a single column. */
+const settlingFields = ({ options = {} }) =>
+  Object.entries(options).flatMap(([name, values]) =>
+    [...document.querySelectorAll(`[data-option~="${CSS.escape(name)}"]`)].filter(
+      ({ dataset }) => dataset.value === undefined || values.includes(dataset.value),
+    ),
+  );
+
+/** Shows an error at `place`. If fields can settle it, it names them, opens them and goes to the first. */
+export function explain(error, place) {
+  const fields = [...new Set(settlingFields(error))];
+  const names = fields.map((field) => `“${field.labels?.[0]?.textContent ?? field.ariaLabel}”`);
+  fill(place, problem({ message: error.message + (names.length ? ` To go on, change ${names.join(" or ")}.` : "") }));
+  for (const field of fields) {
+    field.closest("details")?.setAttribute("open", "");
+    field.ariaInvalid = "true";
+    field.addEventListener("input", () => (field.ariaInvalid = null), { once: true });
+  }
+  place.scrollIntoView({ block: "nearest" });
+  (fields[0]?.querySelector("input") ?? fields[0])?.focus();
+}
+
 /** Runs `work` unless `control` is still busy. It is not disabled, since it would lose the keyboard's focus. */
 export async function attempt(control, place, work) {
   if (control.ariaBusy === "true") return;
@@ -18,21 +40,23 @@ export async function attempt(control, place, work) {
   try {
     await work();
   } catch (error) {
-    fill(place, problem(error));
-    place.scrollIntoView({ block: "nearest" });
+    explain(error, place);
   } finally {
     control.ariaBusy = null;
   }
 }
 
+/** The second click of a double click is no second request, however quickly the first was answered. */
 export function action(text, place, work, attributes) {
-  const button = h("button", { type: "button", onclick: () => attempt(button, place, work), ...attributes }, text);
+  const onclick = ({ detail }) => detail > 1 || attempt(button, place, work);
+  const button = h("button", { type: "button", onclick, ...attributes }, text);
   return button;
 }
 
 export function form(place, work, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();
+    for (const field of event.target.querySelectorAll("[aria-invalid]")) field.ariaInvalid = null;
     attempt(event.target, place, work);
   };
   return h("form", { class: "stack", onsubmit }, children);

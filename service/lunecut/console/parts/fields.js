@@ -9,6 +9,7 @@ export function field(name, control, hint) {
   control.id = newId();
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
   const label = h("label", { for: control.id }, name);
+  if (control.role === "group") control.ariaLabel = name;
   return h("div", { class: "field" }, label, control, hint && h("small", { id: `${control.id}-hint` }, hint));
 }
 

@@ -1,12 +1,13 @@
 // A job under way: its progress, and a way to cancel it.
 
-import { get, post } from "../lib/api.js";
+import { get, poll, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { action, outlet } from "./feedback.js";
 
 const WAIT_SECONDS = 0.4;
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
+export const activeJobs = async (dataset_id) => (await get("/jobs", { dataset_id })).items.filter(isActive);
 export const cancel = (job) => post(`/jobs/${job.id}/cancel`);
 
 /** Resolves to the job's result, or to null if it was cancelled or `signal` fired. Throws its error if it failed. */
@@ -24,7 +25,7 @@ export async function follow(job, title, place, signal) {
     while (isActive(job) && !signal?.aborted) {
       fill(state, job.status === "queued" ? "Waiting for a worker" : `${Math.round(100 * job.progress)}%`);
       if (job.progress > 0) bar.value = job.progress;
-      job = await get(`/jobs/${job.id}`, { wait: WAIT_SECONDS });
+      job = await poll(`/jobs/${job.id}`, { wait: WAIT_SECONDS });
     }
   } finally {
     box.remove();

@@ -5,7 +5,8 @@ import { attempt, outlet } from "./feedback.js";
 
 /** `trail` and `tabs` are lists of [text, address]. */
 export function heading({ title, trail = [], badges, about, actions, tabs }) {
-  const link = ([text, href]) => h("a", { href, "aria-current": href === location.hash && "page" }, text);
+  const [, current] = tabs?.findLast(([, href]) => location.hash.startsWith(href)) ?? [];
+  const link = ([text, href]) => h("a", { href, "aria-current": href === current && "page" }, text);
   return h(
     "header",
     { class: "heading" },

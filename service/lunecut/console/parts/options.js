@@ -1,26 +1,40 @@
 // Forms built from the OpenAPI document, so that each option's name, range and default is written only once.
 
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { sentenceCase } from "../lib/format.js";
 import { field, select } from "./fields.js";
+
+const TITLES = { label: "Label column", numeric: "Read as numbers", categorical: "Read as categories" };
 
 let schemas;
 
 /** The properties of one of the document's schemas. */
 export async function optionsOf(name) {
-  schemas ??= (await (await fetch("openapi.json")).json()).components.schemas;
+  schemas ??= (await get("/../../openapi.json")).components.schemas; // beside `api/v1`
   return schemas[name].properties;
 }
 
 const choiceText = (value) => (value === true ? "yes" : value === false ? "no" : String(value));
 const withCode = (text) => text.split("`").map((piece, place) => (place % 2 ? h("code", {}, piece) : piece));
 
+function checkboxes(values, given = []) {
+  const boxes = values.map((value) => h("input", { type: "checkbox", value, checked: given.includes(value) }));
+  const labels = boxes.map((box) => h("label", {}, box, h("span", {}, box.value)));
+  return [
+    h("div", { role: "group", class: "ticks" }, labels),
+    () => boxes.filter((box) => box.checked).map((box) => box.value),
+  ];
+}
+
 /** A control, and a function that reads it. That gives undefined for an option left at its default. */
-function control(schema, given) {
+function control(schema, given, offered) {
+  if (schema.type === "array" && offered.length) return checkboxes([...new Set([...offered, ...(given ?? [])])], given);
   const forms = schema.anyOf ?? [schema];
-  const choices = forms.flatMap((form) => form.enum ?? form.const ?? (form.type === "boolean" ? [true, false] : []));
+  const own = forms.flatMap((form) => form.enum ?? form.const ?? (form.type === "boolean" ? [true, false] : []));
+  const choices = offered.length ? offered : own;
   const typed = forms.find((form) => !form.enum && !form.const && /string|number|integer|array/.test(form.type));
-  if (!typed) {
+  if (!typed || offered.length) {
     const values = schema.default === undefined ? [undefined, ...choices] : choices;
     const texts = values.map((value, place) => [place, value === undefined ? "not set" : choiceText(value)]);
     const input = select(texts, values.indexOf(given ?? schema.default));
@@ -37,15 +51,16 @@ function control(schema, given) {
   return [input, read];
 }
 
-/** Fields for the named options, and `values()`: those that differ from their defaults. */
-export function optionFields(properties, names, given = {}) {
-  const controls = names.map((name) => [name, ...control(properties[name], given[name])]);
+/** Fields for the named options, and `values()`: those that differ from their defaults. `offered` has values to pick from. */
+export function optionFields(properties, names, given = {}, offered = {}) {
+  const controls = names.map((name) => [name, ...control(properties[name], given[name], offered[name] ?? [])]);
+  for (const [name, input] of controls) input.dataset.option = name;
   const hint = (name) => withCode(properties[name].description);
   return {
     element: h(
       "div",
       { class: "fields" },
-      controls.map(([name, input]) => field(sentenceCase(name), input, hint(name))),
+      controls.map(([name, input]) => field(TITLES[name] ?? sentenceCase(name), input, hint(name))),
     ),
     values: () =>
       Object.fromEntries(controls.map(([name, , read]) => [name, read()]).filter(([, v]) => v !== undefined)),

@@ -1,6 +1,6 @@
 // Which version an alias means: promote, set a canary, roll back.
 
-import { get, post, put, remove, unless } from "../lib/api.js";
+import { get, post, put, Refusal, remove, unless } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { percent, when } from "../lib/format.js";
 import { action, attempt, deletion, outlet, problem } from "./feedback.js";
@@ -9,13 +9,17 @@ import { card, muted, table } from "./layout.js";
 
 const ACTIONS = { set: "Set to", rollback: "Rolled back to", delete: "Deleted" };
 const HISTORY = 8;
+const HISTORY_COLUMNS = [
+  ["History", (event) => `${ACTIONS[event.action]} ${event.version ? targetText(event) : ""}`],
+  ["When", (event) => when(event.created_at), "number muted"],
+];
 
 export const targetText = ({ version, canary }) =>
   `version ${version}${canary ? `, ${percent(canary.share)} to version ${canary.version}` : ""}`;
 
 export const versionChoices = (versions) => versions.map(({ version }) => [version, `Version ${version}`]);
 
-function traffic(alias, { version, canary }) {
+function traffic({ alias, version, canary }) {
   const part = (number, share, kind) =>
     h("span", { class: kind, "--share": share }, `Version ${number} · ${percent(share)}`);
   const parts = [part(version, 1 - (canary?.share ?? 0)), canary && part(canary.version, canary.share, "canary")];
@@ -24,51 +28,65 @@ function traffic(alias, { version, canary }) {
 
 /** `candidate` is the version on offer at first, and `onChange` is given the model whenever it is read. */
 export async function releaseCard(name, versions, candidate, onChange) {
-  const alias = h("input", { value: "production", onchange: () => attempt(alias, errors, refresh) });
+  const [history, errors, known] = [outlet(), outlet(), h("div", { hidden: true })];
+  const state = h("div", { class: "stack tight", role: "status" });
+  const onchange = () => attempt(alias, errors, refresh);
+  const alias = h("input", { value: "production", "data-option": "alias", onchange });
   const version = select(versionChoices(versions), candidate);
-  const share = h("input", { type: "number", value: 10, min: 0, max: 100, step: "any" });
-  const [state, history, known, errors] = [
-    h("div", { class: "stack tight", role: "status" }),
-    outlet(),
-    h("div", { hidden: true }),
-    outlet(),
-  ];
+  const share = h("input", { type: "number", value: 10, step: "any", "data-option": "canary.share" });
   const path = () => `/models/${name}/aliases/${encodeURIComponent(alias.value)}`;
+  let current;
+
+  const promoter = action("", errors, () => point({ version: +version.value }), { class: "primary" });
+  const roller = action("", errors, () =>
+    post(`${path()}/rollback`, undefined, { to: current.rollback_to }).finally(refresh),
+  );
+  const starter = action("Set canary", errors, async () => {
+    if (!(share.value > 0 && share.value < 100)) {
+      throw new Refusal("A canary's share lies above 0 and below 100.", 422, { "canary.share": [] });
+    }
+    await point({
+      version: (await get(path())).version,
+      canary: { version: +version.value, share: share.value / 100 },
+    });
+  });
+  const consequence = "Requests that name it will be refused. Its versions stay.";
+  const eraser = deletion(
+    "Delete this alias?",
+    consequence,
+    errors,
+    () => remove(path()).then(refresh),
+    "Delete alias",
+  );
+
+  function nameButtons() {
+    fill(promoter, `Promote version ${version.value}`);
+    const back = current?.rollback_to;
+    fill(roller, back ? `${current.canary ? "End the canary: all" : "Roll back"} to version ${back}` : "Roll back");
+    roller.disabled = !back;
+    starter.disabled = eraser.disabled = !current;
+  }
 
   async function refresh() {
-    const [model, events] = await Promise.all([
+    const [model, target, events] = await Promise.all([
       get(`/models/${name}`),
-      get(`${path()}/history`, { limit: HISTORY }).catch(unless(404)),
+      alias.value ? get(path()).catch(unless(404)) : null,
+      alias.value && get(`${path()}/history`, { limit: HISTORY }).catch(unless(404)),
     ]);
-    const exists = Object.hasOwn(model.aliases, alias.value);
-    fill(
-      state,
-      exists
-        ? traffic(alias.value, model.aliases[alias.value])
-        : muted("There is no such alias yet. Promoting a version makes it."),
-    );
+    current = target;
+    fill(state, target ? traffic(target) : muted("There is no such alias yet. Promoting a version makes it."));
     fill(known, suggestions(alias, Object.keys(model.aliases)));
-    const change = (event) => `${ACTIONS[event.action]} ${event.version ? targetText(event) : ""}`;
-    fill(
-      history,
-      events &&
-        table(
-          "History",
-          [
-            ["History", change],
-            ["When", (event) => when(event.created_at), "number muted"],
-          ],
-          events.items,
-        ),
-    );
+    fill(history, events && table("History", HISTORY_COLUMNS, events.items));
+    nameButtons();
     onChange?.(model);
   }
 
   async function point(target, force) {
+    if (!alias.value) throw new Refusal("The alias needs a name.", 422, { alias: [] });
     try {
       await put(path(), target, { force });
     } catch (error) {
-      if (!error.message.includes("force=true")) throw error;
+      if (!error.options?.force) throw error;
       fill(
         errors,
         problem(
@@ -80,35 +98,20 @@ export async function releaseCard(name, versions, candidate, onChange) {
     await refresh();
   }
 
-  const startCanary = async () =>
-    point({ version: (await get(path())).version, canary: { version: +version.value, share: share.value / 100 } });
+  // A warning, and the offer to override it, hold only for the values that it was given for.
+  const oninput = () => {
+    fill(errors);
+    nameButtons();
+  };
+  const fields = [field("Alias", alias), field("Version", version), field("Canary share, %", share)];
   await refresh();
   return card(
     "Release",
     null,
     state,
-    h(
-      "div",
-      { class: "fields three" },
-      field("Alias", alias),
-      field("Version", version),
-      field("Canary share, %", share),
-    ),
+    h("div", { class: "fields three", oninput }, fields),
     known,
-    h(
-      "div",
-      { class: "row" },
-      action("Promote", errors, () => point({ version: +version.value }), { class: "primary" }),
-      action("Set canary", errors, startCanary),
-      action("Roll back", errors, () => post(`${path()}/rollback`).then(refresh)),
-      deletion(
-        "Delete this alias?",
-        "Requests that name it will be refused. Its versions stay.",
-        errors,
-        () => remove(path()).then(refresh),
-        "Delete alias",
-      ),
-    ),
+    h("div", { class: "row" }, promoter, starter, roller, eraser),
     errors,
     history,
   );

@@ -62,6 +62,12 @@ export class SkeletonPlot {
     return +this.slider.value;
   }
 
+  setBeta(beta) {
+    this.slider.value = beta;
+    this.showBeta();
+    this.refresh();
+  }
+
   showBeta() {
     fill(this.reading, h("i", {}, "β"), ` = ${this.beta.toFixed(2)}`);
   }
@@ -72,10 +78,10 @@ export class SkeletonPlot {
     return this.refresh();
   }
 
-  /** Marks a flagged row, and joins it to the neighbours that outvoted it. */
-  choose(flaggedRow) {
-    if (flaggedRow === this.chosen) return;
-    this.chosen = flaggedRow;
+  /** Marks a row, and joins it to any neighbours that outvoted it. */
+  choose(row) {
+    if (row === this.chosen) return;
+    this.chosen = row;
     this.chart.redraw();
   }
 

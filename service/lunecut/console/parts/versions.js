@@ -1,5 +1,7 @@
 // A version in words: the top of its pages, its rules, and the figures it is judged by.
 
+import { mayManage } from "../lib/access.js";
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, counted, fixed, percent, when } from "../lib/format.js";
 import { badge, heading, linkButton } from "./layout.js";
@@ -40,10 +42,23 @@ export function intervalText(metrics, key, format) {
 
 export const versionPath = ({ model, version }) => `/models/${model}/versions/${version}`;
 
+/** A version, with the `targets` of its model's aliases. */
+export async function loadVersion(model, version) {
+  const [found, { aliases }] = await Promise.all([get(versionPath({ model, version })), get(`/models/${model}`)]);
+  return { ...found, targets: aliases };
+}
+
+/** A badge for each alias that means this version, or has it as its canary. */
+export const aliasBadges = (targets, version) =>
+  Object.entries(targets).map(([alias, target]) => [
+    target.version === version && badge(alias, "accent"),
+    target.canary?.version === version && badge(`${alias} canary`, "warning"),
+  ]);
+
 export function versionHeading(version) {
   const address = `#${versionPath(version)}`;
   const sizes = [
-    counted(version.hyperplanes, "hyperplane"),
+    mayManage() && counted(version.hyperplanes, "hyperplane"),
     counted(version.features.length, "feature"),
     counted(version.classes.length, "class", "classes"),
   ];
@@ -53,13 +68,15 @@ export function versionHeading(version) {
       ["Models", "#/models"],
       [version.model, `#/models/${version.model}`],
     ],
-    badges: [version.aliases.map((alias) => badge(alias, "accent")), version.imported && badge("imported")],
-    about: [...sizes, when(version.created_at)].join(" · "),
-    tabs: [
-      ["Steps and metrics", address],
-      ["Try a prediction", `${address}/predict`],
-    ],
-    actions: linkButton("Release or compare", `#/models/${version.model}/release/${version.version}`),
+    badges: [aliasBadges(version.targets, version.version), version.imported && badge("imported")],
+    about: [...sizes, when(version.created_at)].filter(Boolean).join(" · "),
+    tabs: mayManage()
+      ? [
+          ["Steps and metrics", address],
+          ["Try a prediction", `${address}/predict`],
+        ]
+      : null,
+    actions: mayManage() && linkButton("Release or compare", `#/models/${version.model}/release/${version.version}`),
   });
 }
 
