@@ -50,6 +50,11 @@ def test_the_shell_commands_work(demo, tmp_path, page, written):
     assert len((tmp_path / written).read_text().splitlines()) == 1001
 
 
+def test_the_review_commands_work(demo, tmp_path):
+    assert '"status":"succeeded"' in in_shell(blocks("docs/review.md", "sh"), demo, tmp_path)
+    assert ",relabel,paused,decision," in (tmp_path / "changes.csv").read_text()
+
+
 @pytest.mark.parametrize(("page", "printed"), [("docs/python-api.md", "['0' '0']"), ("docs/http-api.md", "[b'yes']")])
 def test_the_python_examples_work(demo, tmp_path, page, printed):
     assert printed in run([sys.executable, "-c"], blocks(page, "python"), demo, tmp_path)

@@ -9,7 +9,7 @@ from tests.console.steps import KEY, PREDICT_KEY
 from tests.server import Process, Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-PATIENCE = 25_000  # a first job may have to compile
+PATIENCE = 180_000  # a first job may have to compile
 # Chromium logs whatever the policy blocks, and also each refusal and lost connection, which some steps ask for.
 EXPECTED = ("status of 4", "ERR_INTERNET_DISCONNECTED")
 

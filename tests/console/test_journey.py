@@ -67,7 +67,9 @@ def give_the_key(page):
 
 def read(page, service, table):
     choose_file(page, button(page, "Choose a file"), table)
-    expect(page.get_by_role("alert")).to_contain_text(service.send("POST", "/datasets", table.read_bytes()).json()["cause"])
+    expect(page.get_by_role("alert")).to_contain_text(
+        service.send("POST", "/datasets", table.read_bytes()).json()["cause"]
+    )
     page.get_by_label("Label column").select_option(label=GRADE)
     button(page, "Read it again").click()
     page.wait_for_url("**/datasets/*")
@@ -146,6 +148,7 @@ def train_and_look(page, service):
     interval = version["metrics"]["intervals"]["log_loss"]
     expect(page.locator(".stats").last).to_contain_text(f"{interval['low']:.3f} to {interval['high']:.3f}")
     expect(page.get_by_role("region", name="Lineage")).to_contain_text("2 decided one by one")
+    expect(page.get_by_role("region", name="Lineage")).not_to_contain_text("No rows")
     with page.expect_download() as download:
         page.get_by_role("button", name="SQL").click()
     assert (

@@ -34,7 +34,9 @@ def expect_field_for_refusal(page, name):
 
 def test_each_refusal_of_a_file_opens_its_field_and_a_correction_spares_what_is_in_use(page, service, tmp_path):
     table, other = tmp_path / f"{new_name()}.csv", tmp_path / "other.csv"
-    lines = (f"{row or 'n.k.'},{['Yes', 'yes', 'no'][row % 3]},{'ab'[row % 2]},u{row}@example.com\n" for row in range(800))
+    lines = (
+        f"{row or 'n.k.'},{['Yes', 'yes', 'no'][row % 3]},{'ab'[row % 2]},u{row}@example.com\n" for row in range(800)
+    )
     table.write_text("age,paid,plan,email\n" + "".join(lines))
     other.write_bytes(TINY)
 

@@ -96,7 +96,7 @@ class RankedRow(Record):
     """Its cell in the dataset's id column."""
     label: str
     suggested: str | None
-    """The likeliest other class. Null for a row that the user removed."""
+    """The likeliest other class. Null if nothing speaks for one, and for a row that the user removed."""
     score: float
     """From 0 to 1: how suspect the label is."""
     flagged: bool

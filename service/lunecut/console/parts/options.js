@@ -55,7 +55,7 @@ function control(schema, given, offered) {
 export function optionFields(properties, names, given = {}, offered = {}) {
   const controls = names.map((name) => [name, ...control(properties[name], given[name], offered[name] ?? [])]);
   for (const [name, input] of controls) input.dataset.option = name;
-  const hint = (name) => withCode(properties[name].description);
+  const hint = (name) => withCode(properties[name].description ?? "");
   return {
     element: h(
       "div",
@@ -67,4 +67,6 @@ export function optionFields(properties, names, given = {}, offered = {}) {
   };
 }
 
-export const otherThan = (properties, ...names) => Object.keys(properties).filter((name) => !names.includes(name));
+/** The other options that one field can hold, which leaves out those that are records. */
+export const otherThan = (properties, ...names) =>
+  Object.keys(properties).filter((name) => !names.includes(name) && !properties[name].anyOf?.[0].$ref);
