@@ -59,6 +59,7 @@ def test_a_report_alone_ranks_every_row(server, review):
     assert sorted(review.rows()) == FLIPPED
     scores = [item["score"] for item in ranked]
     assert scores == sorted(scores, reverse=True) and scores[6] > 0
+    assert all(item["suggested"] != item["label"] for item in ranked)
 
     for sort in ("row", "id", "label"):
         expected = sorted((item for item in ranked if item["label"] != "low" or sort != "id"), key=lambda i: i[sort])
@@ -175,6 +176,19 @@ def test_decisions_outlive_a_report_and_go_with_their_dataset(server, review):
     server.call("DELETE", f"/datasets/{review.source['id']}")
     assert server.items(f"/edits/{other}/changes") == []
     server.refusal(409, "GET", f"/edits/{other}/decisions")
+
+
+def test_a_confirmed_row_is_not_flagged_again(server, review):
+    def flagged_ids(dataset_id):
+        edit_id = server.edit(dataset_id, rule="vote", report_only=True)["edit_id"]
+        return {item["id"] for item in server.items(f"/edits/{edit_id}/rows")}
+
+    others = flagged_ids(review.source["id"]) - {"T1400"}
+    review.decide(id="T1400", action="keep")
+    assert flagged_ids(review.source["id"]) == others
+    review.decide(row=0, action="remove")
+    review.decide(row=700, action="relabel", label="top")
+    assert flagged_ids(review.apply(undecided="keep")["dataset_id"]) == others
 
 
 def test_training_replays_a_review_with_a_new_class(server):

@@ -148,7 +148,8 @@ def _stored_rows(table: Table, findings: Findings, ranks_all: bool) -> edits.Sto
     rest = np.argsort(-findings.suspicion, kind="stable") if ranks_all else findings.rows
     rest = rest[~np.isin(rest, findings.rows)]
     rows = np.concatenate([findings.rows, rest])
-    codes = np.concatenate([findings.suggested, findings.likeliest[rest]])
+    likeliest, own = findings.likeliest[rest], as_labels(table.labels())[1][rest]
+    codes = np.concatenate([findings.suggested, np.where(likeliest == own, NO_SUGGESTION, likeliest)])
     suggested = Categories(codes, [counts.label for counts in findings.summary.classes])
     ranked = table.take(rows)
     ranking = rankings.rank_table(ranked, len(findings.rows), rows, suggested, findings.suspicion[rows])

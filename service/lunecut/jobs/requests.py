@@ -56,7 +56,7 @@ def check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None
         if (source_id := get_edit(session, request.edit_id).source_id) != dataset.id:
             remedy = f"Send them to dataset {source_id}." if source_id else "That dataset has been deleted."
             raise InvalidInput(f"The row numbers of edit {request.edit_id} are those of another dataset. {remedy}")
-    elif (decisions or request.confirmed) and read_descent(session, dataset).rows[-1] != dataset.rows - 1:
+    elif (decisions or request.confirmed) and _differs_from_its_reports(session, dataset):
         raise InvalidInput(
             "An edit removed rows to make this dataset, so the row numbers in its report mean other rows here. Send "
             "them to the dataset that the report is of, or set edit_id to a report of this one."
@@ -64,6 +64,12 @@ def check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None
     if (last := max([0, *request.confirmed, *(decision.row for decision in decisions)])) >= dataset.rows:
         raise InvalidInput(f"There is no row {last}. Rows count from 0 to {dataset.rows - 1}.")
     _require_classes("decisions", (each.label for each in decisions if each.label is not None), dataset.classes)
+
+
+def _differs_from_its_reports(session: Session, dataset: Dataset) -> bool:
+    """Whether it comes from a report, and its rows have moved."""
+    comes_from_report = any(edit.options.decisions is None or edit.reviewed for edit in dataset.edits)
+    return comes_from_report and bool(read_descent(session, dataset).rows[-1] != dataset.rows - 1)
 
 
 def _column(option: str, name: str, names: list[str]) -> str:

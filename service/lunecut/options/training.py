@@ -86,4 +86,5 @@ class TrainOptions(StrictOptions):
     def refuse_scorecard_options(self) -> None:
         for name in ("monotone", "max_tables"):
             if getattr(self, name) is not None:
-                raise InvalidInput(f"The strict strategy cannot keep to {name}. Leave {name} or strategy out.")
+                cause, remedy = f"The strict strategy cannot keep to {name}.", f"Leave {name} or strategy out."
+                raise InvalidInput(cause, remedy, **{name: (), "strategy": ()})
