@@ -33,7 +33,7 @@ def test_probabilities_and_explanations_on_request(server, model):
         (LOYAL | {"months": 1e300}, ["Row 1", "'months'"]),
         ({"months": 1}, ["Row 1", "'monthly_charge'"]),
         ([1, 2], ["Row 1", "4 features"]),
-        (7, ["rows[1]"]),
+        (7, ["Row 1", "neither an object nor an array"]),
     ],
 )
 def test_a_bad_row_is_named(server, model, row, words):

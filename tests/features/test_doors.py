@@ -6,6 +6,7 @@ import json
 import sqlite3
 from contextlib import closing
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -24,14 +25,14 @@ from lunecut.features.terms import Term
 from lunecut.model.loading import Model
 from lunecut.options.limits import TableLimits
 from lunecut.options.reading import ReadOptions
+from lunecut.serving.answers import Answerer, Extras
 from lunecut.serving.documents import BULK_BYTES
-from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
-from lunecut.serving.rows import Extras, answer_rows
 from lunecut.serving.tensors import pack_texts
 from lunecut.store.tables import require_like
 from lunecut.tables.reader import read_for_prediction
 from tests.model.lists import listed
+from tests.serving.ways import at_once_rows, at_once_tensors
 from tests.tables.samples import labelled, read
 
 BIG = 2**70
@@ -132,19 +133,20 @@ class Doors:
 
     def rows(self, rows, length):
         body = json.dumps({"rows": rows}, ensure_ascii=False).encode().ljust(length)
-        reply, raw = self.served(answer_rows, body, Extras())
+        reply, raw = self.served(at_once_rows, body)
         assert json.loads(reply.body).get("unseen", {}) == self.unseen(raw)
         return raw
 
     def tensors(self, tensors, length):
-        reply, raw = self.served(answer_tensors, json.dumps({"inputs": tensors}).encode().ljust(length), None)
+        reply, raw = self.served(at_once_tensors, json.dumps({"inputs": tensors}).encode().ljust(length), None)
         expected = {f"unseen.{name}": count for name, count in self.unseen(raw).items()}
         assert json.loads(reply.body).get("parameters", {}) == expected
         return raw
 
     def file(self, data):
         table = read_for_prediction(data, self.model.features, training().description, ReadOptions(), TableLimits())
-        return self.served(lambda version: version.walk(raw_matrix(self.model.features, table.features())))[1]
+        batch = SimpleNamespace(raw=lambda version: raw_matrix(version.features, table.features()))
+        return self.served(lambda version: Answerer(version, Extras()).answer(batch))[1]
 
     def unseen(self, raw):
         return {name: count for name, count in zip(NAMES, (raw == UNSEEN).sum(0).tolist(), strict=True) if count}
@@ -229,7 +231,7 @@ def test_binary_tensors(doors, name, values, meanings):
         "parameters": {"binary_data_size": len(binary)},
     }
     header = json.dumps({"inputs": [tensor]}).encode()
-    answer_tensors(version, header + binary, len(header))
+    at_once_tensors(version, header + binary, len(header))
     np.testing.assert_equal(version.traffic.pending[0][0].ravel(), [entry(feature, meaning) for meaning in meanings])
 
 

@@ -16,10 +16,9 @@ from lunecut.features.schema import UNSEEN, Feature
 from lunecut.serving.bulk import read_bulk
 from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import BULK_BYTES
-from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
-from lunecut.serving.rows import Extras, answer_rows
 from lunecut.serving.tensors import NUMERIC_TYPES
+from tests.serving.ways import answer_rows, answer_tensors
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 POINTS = np.random.default_rng(0).integers(0, 100, (600, 3)).astype(float)
@@ -46,7 +45,7 @@ def version(classifier):
 
 
 def by_rows(version, rows):
-    return json.loads(answer_rows(version, json.dumps({"rows": rows}).encode(), Extras()).body)
+    return json.loads(answer_rows(version, json.dumps({"rows": rows}).encode()).body)
 
 
 def by_tensors(version, tensors, binary=None, length=0):

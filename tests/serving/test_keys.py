@@ -9,10 +9,10 @@ from lunecut.errors import InvalidInput
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.serving.documents import BULK_BYTES
-from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
-from lunecut.serving.rows import Extras, answer_rows, holds_rows
+from lunecut.serving.rows import holds_rows
 from tests.model.lists import listed
+from tests.serving.ways import answer_rows, answer_tensors
 
 
 def version_of(*names):
@@ -31,7 +31,7 @@ def ask(request):
         if '"inputs"' in text:
             return json.loads(answer_tensors(version, body, None).body)["outputs"][0]["data"]
         assert holds_rows(version, body, is_json=False)
-        return json.loads(answer_rows(version, body, Extras()).body)["labels"]
+        return json.loads(answer_rows(version, body).body)["labels"]
 
     return labels
 

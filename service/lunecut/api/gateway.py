@@ -53,7 +53,7 @@ class Gateway:
         try:
             sees_all = self.access.check(method, path, headers)
             if call:
-                reply = await predict(self.service, call, scope["query_string"], headers, receive)
+                reply = await predict(self.service, call, scope["query_string"], headers, receive, sees_all)
                 status = await _send_reply(scope, receive, send, reply, request_id)
             else:
                 scope["sees_all"] = sees_all

@@ -2,9 +2,11 @@
 
 import re
 from functools import lru_cache
+from random import random
 from typing import IO, Annotated, NamedTuple, Self
 from urllib.parse import parse_qsl
 
+import numpy as np
 from pydantic import Field, model_validator
 from starlette.types import Receive
 
@@ -13,13 +15,18 @@ from lunecut.api.downloads import while_connected
 from lunecut.api.service import Service
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.options.reading import ReadOptions
+from lunecut.serving.answers import Answerer, Extras, Split, SplitAnswerer, Witness
+from lunecut.serving.blocks import Limits
 from lunecut.serving.inference import answer_tensors
-from lunecut.serving.loaded import LoadedVersion, Reply, TooMuchWork
-from lunecut.serving.rows import Extras, answer_rows, holds_rows
+from lunecut.serving.loaded import LoadedVersion, Reply, StoredVersion
+from lunecut.serving.rows import answer_rows, holds_rows
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.names import ALIAS_NAME, MODEL_NAME, PRODUCTION
 
 INLINE_BYTES = 2**20  # a larger body would hold the event loop for more than a few milliseconds
+INLINE_WORK = 750_000  # about as many array cells as numpy gets through in 4 ms
+INLINE_WEIGHTS = 100_000  # a version's first explanation lays all of them out
+FIRST_SIZE = re.compile(rb'"shape"\s*:\s*\[\s*(\d{1,15})')
 PREDICT, INFER = "/api/v1/models/{name}/predict", "/v2/models/{name}/infer"
 INFER_VERSION = "/v2/models/{name}/versions/{version}/infer"
 PATHS = {
@@ -57,6 +64,17 @@ class Wishes(NamedTuple):
     reading: ReadOptions
 
 
+class Order(NamedTuple):
+    """What a helper needs to answer in this process's place."""
+
+    versions: list[StoredVersion]
+    """The alias's own, and any canary that is chosen by id."""
+    split: tuple[float, bool] | None
+    call: Call
+    wishes: Wishes
+    headers: dict[bytes, bytes]
+
+
 @lru_cache(maxsize=1024)
 def match_prediction(path: str) -> Call | None:
     for route, pattern in PATHS.items():
@@ -65,35 +83,68 @@ def match_prediction(path: str) -> Call | None:
     return None
 
 
-async def predict(service: Service, call: Call, query: bytes, headers: dict[bytes, bytes], receive: Receive) -> Reply:
-    wishes = _wishes(call, query)
-    version = await service.catalog.find(call.model, wishes.selector)
-    limit = service.settings.max_upload_bytes
-    body = await receive_body(receive, headers, INLINE_BYTES, limit, "LUNECUT_MAX_UPLOAD_BYTES")
+async def predict(
+    service: Service, call: Call, query: bytes, headers: dict[bytes, bytes], receive: Receive, sees_all: bool
+) -> Reply:
+    wishes, catalog, limits = _wishes(call, query, sees_all), service.catalog, Limits.of(service.settings)
+    selector, route = wishes.selector, None
+    if isinstance(selector, str):
+        route = catalog.routes.get((call.model, selector)) or await catalog.route(call.model, selector)
+        selector = route.version
+    version, split = await catalog.find(call.model, selector), None
+    if route and route.canary_version and route.canary_share:
+        canary, is_drawn = await catalog.find(call.model, route.canary_version), random() < route.canary_share
+        if version.id_column or canary.id_column:
+            split = Split(canary, route.canary_share, is_drawn)
+        elif is_drawn:
+            version = canary
+    body = await receive_body(receive, headers, INLINE_BYTES, limits.body_bytes, "LUNECUT_MAX_UPLOAD_BYTES")
     if not isinstance(body, bytes):
         with body:
-            return await while_connected(receive, _delegate(service, version, call, wishes, headers, body))
-    try:
-        if reply := answer_in_memory(version, call, wishes, headers, body):
-            return reply
-    except TooMuchWork:
-        pass
-    return await while_connected(receive, _delegate(service, version, call, wishes, headers, body))
-
-
-def answer_in_memory(
-    version: LoadedVersion, call: Call, wishes: Wishes, headers: dict[bytes, bytes], body: bytes
-) -> Reply | None:
-    """None if the body is a table file."""
+            return await while_connected(receive, _delegate(service, version, split, call, wishes, headers, body))
+    answerer = new_answerer(version, split, wishes.extras, None)
     if call.route != PREDICT:
-        length = headers.get(b"inference-header-content-length")
-        if length is not None and not (length.isdigit() and len(length) < 20):
-            raise InvalidInput("Inference-Header-Content-Length must be a count of bytes.")
-        return answer_tensors(version, body, None if length is None else int(length))
-    is_json = headers.get(b"content-type", b"").partition(b";")[0] == b"application/json"
-    if holds_rows(version, body, is_json):
-        return answer_rows(version, body, wishes.extras)
-    return None
+        length = header_length(headers)
+        if _is_light(answerer, body, length, limits, b"probabilities"):
+            return answer_tensors(answerer, body, length, limits)
+    elif _is_light(answerer, body, None, limits) and holds_rows(version, body, is_json(headers)):
+        return answer_rows(answerer, body, limits)
+    return await while_connected(receive, _delegate(service, version, split, call, wishes, headers, body))
+
+
+def new_answerer(version: LoadedVersion, split: Split | None, extras: Extras, witness: Witness | None) -> Answerer:
+    return SplitAnswerer(version, extras, witness, split) if split else Answerer(version, extras, witness)
+
+
+def header_length(headers: dict[bytes, bytes]) -> int | None:
+    if (length := headers.get(b"inference-header-content-length")) is None:
+        return None
+    if not (length.isdigit() and len(length) < 20):
+        raise InvalidInput("Inference-Header-Content-Length must be a count of bytes.")
+    return int(length)
+
+
+def is_json(headers: dict[bytes, bytes]) -> bool:
+    return headers.get(b"content-type", b"").partition(b";")[0] == b"application/json"
+
+
+def _is_light(answerer: Answerer, body: bytes, json_bytes: int | None, limits: Limits, costly: bytes = b"") -> bool:
+    """Whether the event loop may answer, judged without parsing. `costly` is a word that asks for probabilities."""
+    version, work = answerer.version, answerer.row_work()
+    if answerer.extras.explain and version.walker.weights.size > INLINE_WEIGHTS:
+        return False
+    rows = len(body) // len(version.names)  # at most, since a cell takes a byte
+    most_work = work + version.row_work(True, False) if costly else work
+    if rows * most_work <= INLINE_WORK and rows <= limits.rows:
+        return True
+    if json_bytes is None:  # a comma follows each cell
+        rows = (int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(","))) + 1) // len(version.names)
+    else:
+        body = body[:json_bytes]
+        rows = max(map(int, FIRST_SIZE.findall(body)), default=rows)
+    if rows > limits.rows:
+        return False
+    return rows <= 1 or rows * most_work <= INLINE_WORK or (rows * work <= INLINE_WORK and costly not in body)
 
 
 def selector_of(model: str, version: str) -> str | int:
@@ -106,25 +157,27 @@ def selector_of(model: str, version: str) -> str | int:
 
 
 @lru_cache(maxsize=1024)
-def _wishes(call: Call, query: bytes) -> Wishes:
+def _wishes(call: Call, query: bytes, sees_all: bool) -> Wishes:
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True) if call.route == PREDICT else []
     # An option with no value counts as unset, but its name must still be one.
     asked = PredictQuery.from_pairs(pair for pair in pairs if pair[1] or pair[0] not in PredictQuery.model_fields)
     selector = selector_of(call.model, call.version)
-    extras = Extras(asked.probabilities, asked.explain or asked.reasons_for is not None, asked.reasons_for)
+    extras = Extras(asked.probabilities, asked.explain or asked.reasons_for is not None, asked.reasons_for, sees_all)
     return Wishes(asked.version or asked.alias or selector, extras, asked.part(ReadOptions))
 
 
 async def _delegate(
     service: Service,
     version: LoadedVersion,
+    split: Split | None,
     call: Call,
     wishes: Wishes,
     headers: dict[bytes, bytes],
     body: bytes | IO[bytes],
 ) -> Reply:
-    (reply, counts), output = await service.delegate_writing(
-        "predictions:answer", version.stored, call, wishes, headers, body, needs_database=False
-    )
-    version.traffic.counts += counts
+    versions = [version, split.canary] if split else [version]
+    order = Order([each.stored for each in versions], split[1:] if split else None, call, wishes, headers)
+    (reply, counts), output = await service.delegate_writing("predictions:answer", order, body, needs_database=False)
+    for each, own in zip(versions, counts, strict=True):
+        each.traffic.counts += own
     return Reply(output, reply.content_type, reply.headers)

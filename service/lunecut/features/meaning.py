@@ -12,7 +12,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from math import inf, nan
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,22 @@ LARGEST_VALUE = 1e99  # beyond this, a square or a sum could overflow
 REMEMBERED_CELLS, REMEMBERED_LENGTH = 512, 64  # room for a caller's habits, and under 100 kB a feature
 
 _MAY_BE_A_VALUE = re.compile(r"(?![<>≤≥~]).*\d", re.DOTALL)
+
+
+class RefusedRow(InvalidInput):
+    """Names a row by its number, which whoever reads in blocks must correct."""
+
+    row: int
+    fault: str
+
+    @classmethod
+    def at(cls, row: int, fault: str) -> Self:
+        refusal = cls(f"Row {row}{fault}")
+        refusal.row, refusal.fault = row, fault
+        return refusal
+
+    def after(self, earlier_rows: int) -> Self:
+        return self.at(self.row + earlier_rows, self.fault)
 
 
 class Meaning:
@@ -77,8 +93,8 @@ class Meaning:
             found = f"a number that is infinite or beyond ±{LARGEST_VALUE:g}"
         else:
             found = "an array" if type(cell) is list else "an object" if type(cell) is dict else repr(cell)[:40]
-        return InvalidInput(
-            f"Row {row}, column {self.feature.name!r} holds {found}. Send {self.wanted}, or null if it is missing."
+        return RefusedRow.at(
+            row, f", column {self.feature.name!r} holds {found}. Send {self.wanted}, or null if it is missing."
         )
 
     def _array(self, values: NDArray[Any]) -> Floats:

@@ -42,12 +42,16 @@ def learn_features(columns: Columns) -> list[Feature]:
 
 def raw_matrix(features: Sequence[Feature], columns: Columns) -> Floats:
     """(rows, features): each cell's meaning, as `features.meaning` defines it."""
-    meanings, raw = [meaning_of(feature) for feature in features], np.empty((len(columns), len(features)), order="F")
+    return read_columns([meaning_of(feature) for feature in features], columns)
+
+
+def read_columns(meanings: Sequence[Meaning], columns: Columns) -> Floats:
+    raw = np.empty((len(columns), len(meanings)), order="F")
     for index, meaning in enumerate(meanings):
         raw[:, index] = raw_column(meaning, columns)
 
     def cells_of(index: int) -> tuple[Any, Any]:
-        column = columns.by_name[features[index].name]
+        column = columns.by_name[meanings[index].feature.name]
         return (column.values, column.codes) if isinstance(column, Categories) else (column, None)
 
     return with_texts(meanings, raw, cells_of)

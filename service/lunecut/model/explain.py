@@ -27,7 +27,7 @@ class Share(TypedDict):
     feature: str
     value: float | str | None
     """The row's number, date, category or text. Null for a missing cell, or a category that the model does not know."""
-    points: float
+    points: float | None
     """What the step's scorecard gives that value."""
     share: float
     """What the feature adds to the distance, against an average row. Positive speaks for the label."""
@@ -69,6 +69,16 @@ def explain(walker: Walker, raw: Floats, reasons_for: str | None = None) -> list
         size = max(1, CHUNK_CELLS // max(len(model.terms), len(model.features), len(model.steps)))
         chunks = (raw[start : start + size] for start in range(0, len(raw), size))
         return [row for chunk in chunks for row in _explain(walker, _layouts[walker], chunk, named)]
+
+
+def without_figures(explanations: list[Explanation]) -> list[Explanation]:
+    """Only which features speak for and against, in order. From the figures, a few rows would give the weights."""
+    for explanation in explanations:
+        explanation["distance"] = explanation["baseline"] = None
+        for part in explanation["features"]:
+            part["points"] = part["boundary"] = None
+            part["share"] = float((part["share"] > 0) - (part["share"] < 0))
+    return explanations
 
 
 class _Layout:

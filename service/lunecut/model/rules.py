@@ -16,6 +16,8 @@ from lunecut.records import Floats, Record
 # Rounding the weight of a feature this many deviations from zero would move the hyperplane, so it is shown centred.
 FAR_FROM_ZERO = 20
 MAX_LISTED = 200  # categories in one condition
+STEP_WEIGHTS = 20  # wording a step takes as long as wording this many weights
+NOT_SHOWN = "too long to show here: see the export"
 LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -52,25 +54,33 @@ class Rule(Record):
     """The step claims a row whose points add up to more than this. Null for the default."""
 
 
-def readable_steps(model: DecisionList) -> list[Rule]:
-    """One rule for each step, and the default last."""
-    with np.errstate(all="ignore"):
-        conditions = [_condition(model, step) for step in model.steps]
-    return [
-        Rule(
-            step=index,
-            label=model.classes[outcome.label],
-            rows=outcome.rows,
-            purity=outcome.purity,
-            text=text,
-            scorecard=scorecard(model, outcome) if isinstance(outcome, Step) else [],
-            weights=weights,
-            threshold=threshold,
+def readable_steps(model: DecisionList, most_weights: float = np.inf) -> list[Rule]:
+    """One rule for each step, and the default last. Steps past `most_weights` in all are given without their terms."""
+    sizes, rules = np.array([1 + len(term.points) for term in model.terms]), []
+    for index, outcome in enumerate(model.outcomes):
+        condition: tuple[str, list[Weight], float | None] = ("otherwise", [], None)
+        tables = []
+        if isinstance(outcome, Step):
+            if most_weights >= 0:
+                most_weights -= STEP_WEIGHTS + sizes @ np.not_equal(outcome.weights, 0)
+            condition = (NOT_SHOWN, [], -outcome.bias)
+            if most_weights >= 0:
+                with np.errstate(all="ignore"):
+                    condition, tables = _condition(model, outcome), scorecard(model, outcome)
+        text, weights, threshold = condition
+        rules.append(
+            Rule(
+                step=index,
+                label=model.classes[outcome.label],
+                rows=outcome.rows,
+                purity=outcome.purity,
+                text=text,
+                scorecard=tables,
+                weights=weights,
+                threshold=threshold,
+            )
         )
-        for index, (outcome, (text, weights, threshold)) in enumerate(
-            zip(model.outcomes, [*conditions, ("otherwise", [], None)], strict=True)
-        )
-    ]
+    return rules
 
 
 def _condition(model: DecisionList, step: Step) -> tuple[str, list[Weight], float | None]:

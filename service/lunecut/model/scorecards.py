@@ -9,6 +9,7 @@ from lunecut.features.dates import DatePart
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Encoder, Term
 from lunecut.model.decision_list import DecisionList, Step
+from lunecut.model.walk import BLOCK_CELLS
 from lunecut.model.wording import date_text
 from lunecut.records import Floats, Record
 
@@ -78,7 +79,9 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> Table:
         values.update((2 * np.linspace(min(values) / 2, max(values) / 2, SAMPLES)).tolist())
     cells = np.array([np.nan, *sorted(values)])
     encoder = Encoder([feature], [term.model_copy(update={"feature": 0}) for term, _ in curved])
-    missing, *heights = np.nan_to_num(encoder.encode(cells[:, None]) @ [weight for _, weight in curved]).tolist()
+    weights, blocks = np.array([weight for _, weight in curved]), len(cells) * len(curved) // BLOCK_CELLS + 1
+    sums = [encoder.encode(block[:, None]) @ weights for block in np.array_split(cells, blocks)]
+    missing, *heights = np.nan_to_num(np.concatenate(sums)).tolist()
 
     tables: dict[DatePart | None, Floats] = {}
     for term, weight in weighed:
@@ -106,7 +109,8 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> Table:
 
 def _groups(points: Floats, names: Sequence[str]) -> list[Group]:
     members: dict[float, list[str]] = {}
-    for name, own in zip(names, np.nan_to_num(points).tolist(), strict=True):
+    listed = np.flatnonzero(points)
+    for place, own in zip(listed.tolist(), np.nan_to_num(points[listed]).tolist(), strict=True):
         if own:
-            members.setdefault(own, []).append(name)
+            members.setdefault(own, []).append(names[place])
     return [Group(points=own, values=members[own]) for own in sorted(members, reverse=True)]

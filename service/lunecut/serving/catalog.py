@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
-from random import random
 from typing import Any, TypeVar
 
 from sqlalchemy.orm import Session
@@ -39,12 +38,13 @@ class Catalog:
     async def find(self, model: str, selector: str | int) -> LoadedVersion:
         """By alias or number. The database is asked only about what is not in memory."""
         if isinstance(selector, str):
-            route = self.routes.get((model, selector)) or await self._in_loader(self._find_route, model, selector)
-            version, canary, share = route
-            selector = canary if canary and share and random() < share else version
+            selector = (await self.route(model, selector)).version
         loaded = self.loaded.get((model, selector)) or await self._in_loader(self._load, model, selector)
         loaded.last_used = next(self.uses)
         return loaded
+
+    async def route(self, model: str, alias: str) -> Route:
+        return self.routes.get((model, alias)) or await self._in_loader(self._find_route, model, alias)
 
     async def refresh(self) -> None:
         await self._in_loader(self._refresh)

@@ -1,6 +1,9 @@
 """The Open Inference Protocol's `infer` call."""
 
-from typing import Any
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -8,7 +11,9 @@ import simdjson
 from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
-from lunecut.records import Floats, Integers
+from lunecut.records import Floats
+from lunecut.serving.answers import Answerer, Answers, Extras, SplitAnswerer
+from lunecut.serving.blocks import Limits, Spools, block_starts
 from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import (
     BULK_BYTES,
@@ -21,9 +26,12 @@ from lunecut.serving.documents import (
     restore_gaps,
 )
 from lunecut.serving.loaded import LoadedVersion, Reply
-from lunecut.serving.tensors import Tensor, TensorParameters, tensor_values
+from lunecut.serving.tensors import Tensor, TensorParameters, tensor_blocks, tensor_values
 
-OUTPUT_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64"}
+OUTPUT_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64", "version": "INT64"}
+USUAL_OUTPUTS = ("label", "confidence", "step")
+SPLIT_OUTPUTS = (*USUAL_OUTPUTS, "version")  # the last only if two versions answered
+NO_DATA, NO_BYTES = msgspec.Raw(b"null"), memoryview(b"")
 
 
 class RequestParameters(msgspec.Struct, forbid_unknown_fields=True):
@@ -49,22 +57,133 @@ class Request(msgspec.Struct, forbid_unknown_fields=True):
 
 
 decode_request = msgspec.json.Decoder(Request).decode
-USUAL_OUTPUTS = [Output("label"), Output("confidence"), Output("step")]
 
 
-def answer_tensors(version: LoadedVersion, body: bytes, header_length: int | None) -> Reply:
+class UnreadTensor(msgspec.Struct):
+    name: str
+    data: msgspec.Raw = NO_DATA
+
+
+class UnreadRequest(msgspec.Struct):
+    inputs: list[UnreadTensor]
+
+
+class TensorBatch:
+    def __init__(self, by_name: dict[str, tuple[Tensor, Any]]) -> None:
+        self.by_name = by_name
+
+    def raw(self, version: LoadedVersion) -> Floats:
+        if (matrix := _matrix_among(version, self.by_name)) is None:
+            return _from_columns(version, self.by_name)
+        values = self.by_name[matrix][1]
+        return version.cells.read(values) if isinstance(values, list) else version.cells.read_numbers(values)
+
+    def column(self, version: LoadedVersion, name: str) -> Any:
+        matrix, width = _matrix_among(version, self.by_name), len(version.names)
+        if matrix is not None and name in version.places:
+            return self.by_name[matrix][1][version.places[name] :: width]
+        if name == matrix or name not in self.by_name:
+            return None
+        rows = len(self.by_name[matrix][1]) // width if matrix is not None else _rows_of(version, self.by_name)
+        return values if len(values := self.by_name[name][1]) == rows else None
+
+
+def answer_tensors(answerer: Answerer, body: bytes, header_length: int | None, limits: Limits) -> Reply:
     """With `header_length`, that many bytes of JSON come first, and raw tensors follow."""
+    header, binary = _parted(body, header_length)
+    request = _read_request(answerer.version.cells, header)
+    outputs = _outputs(answerer, request)
+    by_name = {
+        tensor.name: (tensor, tensor_values(tensor, own)) for tensor, own in _with_bytes(request.inputs, binary, limits)
+    }
+    answers = answerer.answer(TensorBatch(by_name))
+    described, blobs = [], []
+    for name, is_binary in outputs.items():
+        if name == "version" and not request.outputs and answerer.sole_version():
+            continue
+        tensor = _described(answerer, name, len(answers.steps))
+        if is_binary:
+            blobs.append(_output_bytes(answerer, answers, name))
+            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
+        else:
+            tensor["data"] = _output_values(answerer, answers, name).ravel().tolist()
+        described.append(tensor)
+    reply = _head(answerer, request, answers.unseen)
+    reply["outputs"] = described
+    header = msgspec.json.encode(reply)
+    return _binary_reply(b"".join([header, *blobs]), len(header)) if blobs else Reply(header)
+
+
+def stream_tensors(
+    answerer: Answerer, body: bytes, header_length: int | None, limits: Limits, output: IO[bytes]
+) -> Reply:
+    """The same for a body of any size. The reply's body goes to `output`."""
+    header, binary = _parted(body, header_length)
+    request = _read_lazily(answerer.version.cells, header, limits)
+    outputs = _outputs(answerer, request)
+    rows, blocks = _blocks(answerer, _with_bytes(request.inputs, binary, limits), len(body), limits)
+    unseen, done = Counter[str](), 0
+    with Spools() as spools:
+        for answers in answerer.answer_blocks(blocks):
+            for name, is_binary in outputs.items():
+                if is_binary:
+                    spools.add_bytes(name, _output_bytes(answerer, answers, name))
+                else:
+                    spools.add_json(name, _output_values(answerer, answers, name).ravel().tolist())
+            unseen.update(answers.unseen)
+            done += len(answers.steps)
+            limits.check_reply(spools.total(), done, rows)
+        if not request.outputs and answerer.sole_version():
+            outputs.pop("version", None)
+        output.write(msgspec.json.encode(_head(answerer, request, unseen))[:-1] + b',"outputs":[')
+        for place, (name, is_binary) in enumerate(outputs.items()):
+            output.write(b"," if place else b"")
+            sizes = {"parameters": {"binary_data_size": spools.size(name)}} if is_binary else {}
+            spools.write_object(_described(answerer, name, rows) | sizes, {} if is_binary else {"data": name}, output)
+        output.write(b"]}")
+        reply = _binary_reply(b"", output.tell()) if spools.files else Reply(b"")
+        for name in list(spools.files):
+            spools.move(name, output)
+    return reply
+
+
+def _parted(body: bytes, header_length: int | None) -> tuple[bytes, memoryview]:
     if header_length is None:
-        header_length = len(body)
-    elif header_length > len(body):
+        return body, NO_BYTES
+    if header_length > len(body):
         raise InvalidInput("Inference-Header-Content-Length is longer than the body.")
-    request = _read_request(version.cells, body[:header_length])
-    wanted = [output.name for output in request.outputs] if request.outputs else []
-    if wanted and len(OUTPUT_TYPES.keys() & wanted) < len(wanted):
+    return body[:header_length], memoryview(body)[header_length:]
+
+
+def _outputs(answerer: Answerer, request: Request) -> dict[str, bool]:
+    """Whether each output goes as bytes. Tells the answerer if it must work out probabilities."""
+    is_binary = request.parameters is not None and request.parameters.binary_data_output
+    if not request.outputs:
+        return dict.fromkeys(SPLIT_OUTPUTS if isinstance(answerer, SplitAnswerer) else USUAL_OUTPUTS, is_binary)
+    choices = {output.name: output.parameters.binary_data if output.parameters else None for output in request.outputs}
+    if len(OUTPUT_TYPES.keys() & choices.keys()) < len(request.outputs):
         raise InvalidInput(f"Ask for each output once at most. They are {', '.join(OUTPUT_TYPES)}.")
-    raw = _read_inputs(version, request.inputs, memoryview(body)[header_length:])
-    margins, steps = version.walk(raw, "probabilities" in wanted)
-    return _reply(version, request, margins, steps, version.cells.unseen(raw))
+    if "probabilities" in choices:
+        answerer.extras = Extras(probabilities=True)
+    return {name: is_binary if choice is None else choice for name, choice in choices.items()}
+
+
+def _read_lazily(reader: CellReader, header: bytes, limits: Limits) -> Request:
+    """The request with each tensor's `data` left as text."""
+    try:
+        texts = [tensor.data for tensor in msgspec.json.decode(header, type=UnreadRequest).inputs]
+        limits.check_other(len(header) - sum(map(len, texts)), "What the body holds beside its tensors' data")
+        fields: dict[str, Any] = msgspec.json.decode(header, type=dict[str, msgspec.Raw])
+        tensors = msgspec.json.decode(fields["inputs"], type=list[dict[str, msgspec.Raw]])
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"{error}.") from None
+    except (UnicodeError, msgspec.DecodeError, RecursionError) as error:
+        raise not_json(error) from None
+    fields["inputs"] = [tensor | {"data": NO_DATA} for tensor in tensors]
+    request = _read_request(reader, msgspec.json.encode(fields))
+    for tensor, text in zip(request.inputs, texts, strict=True):
+        tensor.data = text
+    return request
 
 
 def _read_request(reader: CellReader, header: bytes) -> Request:
@@ -123,25 +242,65 @@ def _bulk_tensor(tensor: Any) -> dict[str, Any]:
     return fields
 
 
-def _read_inputs(version: LoadedVersion, tensors: list[Tensor], binary: memoryview) -> Floats:
-    by_name = {}
+def _with_bytes(tensors: list[Tensor], binary: memoryview, limits: Limits) -> list[tuple[Tensor, memoryview | None]]:
+    paired = []
     for tensor in tensors:
         size = tensor.binary_size
         if size is not None and size > len(binary):
             raise InvalidInput(f"The body ends before the {size} bytes of input {tensor.name!r}.")
-        by_name[tensor.name] = tensor, tensor_values(tensor, None if size is None else binary[:size])
+        paired.append((tensor, None if size is None else binary[:size]))
         binary = binary[size:] if size else binary
     if binary:
         raise InvalidInput(f"The body has {len(binary)} bytes that no input's binary_data_size accounts for.")
-    if len(by_name) < len(tensors):
-        raise InvalidInput("Two inputs have the same name.")
-    width = len(version.names)
-    if len(tensors) != 1 or (tensors[0].shape[1:] != [width] and tensors[0].name in version.names):
-        return _from_columns(version, by_name)
-    tensor, values = by_name[tensors[0].name]
-    if tensor.shape[-1] != width and not (width == 1 == len(tensor.shape)):
-        raise InvalidInput(f"Input {tensor.name!r} has shape {tensor.shape}. Send [rows, {width}], or one per feature.")
-    return version.cells.read(values) if isinstance(values, list) else version.cells.read_numbers(values)
+    if len(tensors) > 1:
+        limits.check_columns(len(tensors))
+        if len({tensor.name for tensor in tensors}) < len(tensors):
+            raise InvalidInput("Two inputs have the same name.")
+    return paired
+
+
+def _matrix_among(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]) -> str | None:
+    """The name of the one tensor that holds all features, perhaps beside the ids. None if each has its own."""
+    if len(by_name) == 1:
+        (name,) = by_name
+    elif len(by_name) == 2 and version.id_column in by_name and version.id_column not in version.places:
+        (name,) = by_name.keys() - {version.id_column}
+    else:
+        return None
+    shape, width = by_name[name][0].shape, len(version.names)
+    if shape[1:] != [width] and name in version.places:
+        return None
+    if shape[-1] != width and not (width == 1 == len(shape)):
+        raise InvalidInput(f"Input {name!r} has shape {shape}. Send [rows, {width}], or one per feature.")
+    return name
+
+
+def _rows_of(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]) -> int:
+    """Of a request with one tensor for each feature."""
+    return by_name[version.names[0]][0].shape[0] if version.names[0] in by_name else 0
+
+
+def _blocks(
+    answerer: Answerer, inputs: list[tuple[Tensor, memoryview | None]], size: int, limits: Limits
+) -> tuple[int, Iterator[TensorBatch]]:
+    version, by_name = answerer.version, {tensor.name: (tensor, binary) for tensor, binary in inputs}
+    if (matrix := _matrix_among(version, by_name)) is not None:
+        tensor = by_name[matrix][0]
+        tensor.shape = [math.prod(tensor.shape) // len(version.names), len(version.names)]
+    rows = _rows_of(version, by_name) if matrix is None else tensor.shape[0]
+    limits.check_rows(rows)
+    starts, runs = block_starts(rows, size, answerer.block_rows()), []
+    for name, (tensor, binary) in by_name.items():
+        if name == matrix or tensor.shape in ([rows], [rows, 1]):
+            runs.append(tensor_blocks(tensor, binary, starts))
+        elif name in version.places and version.names[0] in by_name:
+            raise _uneven(tensor)
+    parts = zip(*runs, strict=True) if runs else [()]
+    return rows, (TensorBatch({tensor.name: (tensor, values) for tensor, values in part}) for part in parts)
+
+
+def _uneven(tensor: Tensor) -> InvalidInput:
+    return InvalidInput(f"Input {tensor.name!r} has shape {tensor.shape}. Each feature needs one value for every row.")
 
 
 def _from_columns(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]) -> Floats:
@@ -153,45 +312,45 @@ def _from_columns(version: LoadedVersion, by_name: dict[str, tuple[Tensor, Any]]
             )
         tensor, values = by_name[name]
         if len(values) != tensor.shape[0] or (columns and len(values) != len(columns[0])):
-            raise InvalidInput(f"Input {name!r} has shape {tensor.shape}. Each feature needs one value for every row.")
+            raise _uneven(tensor)
         columns.append(values)
     if len(columns[0]) == 1 and set(map(type, columns)) == {list}:  # one row is quicker to read whole
         return version.cells.read([column[0] for column in columns])
     return version.cells.read_columns(columns)
 
 
-def _reply(version: LoadedVersion, request: Request, margins: Floats, steps: Integers, unseen: dict[str, int]) -> Reply:
-    usually_binary = request.parameters is not None and request.parameters.binary_data_output
-    described, blobs = [], []
-    for output in request.outputs or USUAL_OUTPUTS:
-        values = _output_values(version, output.name, margins, steps)
-        tensor: dict[str, Any] = {"name": output.name, "datatype": OUTPUT_TYPES[output.name], "shape": values.shape}
-        own_choice = output.parameters and output.parameters.binary_data
-        if usually_binary if own_choice is None else own_choice:
-            blobs.append(_label_bytes(version, steps) if output.name == "label" else values.tobytes())
-            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
-        else:
-            tensor["data"] = values.ravel().tolist()
-        described.append(tensor)
-    reply: dict[str, Any] = {"model_name": version.model, "model_version": str(version.version), "outputs": described}
+def _head(answerer: Answerer, request: Request, unseen: dict[str, int]) -> dict[str, Any]:
+    version = answerer.sole_version() or answerer.version.version
+    head: dict[str, Any] = {"model_name": answerer.version.model, "model_version": str(version)}
     if request.id is not None:
-        reply["id"] = request.id
+        head["id"] = request.id
     if unseen:  # the protocol allows a parameter only a plain value
-        reply["parameters"] = {f"unseen.{name}": count for name, count in unseen.items()}
-    header = msgspec.json.encode(reply)
-    if not blobs:
-        return Reply(header)
-    length = (b"inference-header-content-length", b"%d" % len(header))
-    return Reply(b"".join([header, *blobs]), b"application/octet-stream", (length,))
+        head["parameters"] = {f"unseen.{name}": count for name, count in unseen.items()}
+    return head
 
 
-def _output_values(version: LoadedVersion, name: str, margins: Floats, steps: Integers) -> NDArray[Any]:
+def _described(answerer: Answerer, name: str, rows: int) -> dict[str, Any]:
+    shape = [rows, len(answerer.classes)] if name == "probabilities" else [rows]
+    return {"name": name, "datatype": OUTPUT_TYPES[name], "shape": shape}
+
+
+def _binary_reply(body: bytes, header_length: int) -> Reply:
+    return Reply(body, b"application/octet-stream", ((b"inference-header-content-length", b"%d" % header_length),))
+
+
+def _output_values(answerer: Answerer, answers: Answers, name: str) -> NDArray[Any]:
     if name == "label":
-        return version.labels[steps]
+        return answerer.labels[answers.codes]
     if name == "confidence":
-        return version.walker.calibrator.confidence(margins, steps)
-    return steps if name == "step" else version.walker.calibrator.probabilities(margins, steps)
+        return answers.confidence
+    if name == "step":
+        return answers.steps
+    if name == "probabilities" and answers.probabilities is not None:
+        return answers.probabilities
+    return answerer.versions_of(answers)
 
 
-def _label_bytes(version: LoadedVersion, steps: Integers) -> bytes:
-    return b"".join(version.packed_labels[steps].tolist())
+def _output_bytes(answerer: Answerer, answers: Answers, name: str) -> bytes:
+    if name == "label":
+        return b"".join(answerer.packed_labels()[answers.codes].tolist())
+    return _output_values(answerer, answers, name).tobytes()

@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.features.meaning import CategoryMeaning, meaning_of, refuse_huge_values
+from lunecut.features.meaning import CategoryMeaning, meaning_of
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
@@ -15,8 +15,6 @@ from lunecut.serving.cells import CellReader
 from lunecut.serving.tensors import pack_texts
 from lunecut.serving.traffic import Traffic
 from lunecut.tables.description import TableDescription
-
-INLINE_WORK = 500_000  # about as many array cells as numpy gets through in 3 ms
 
 
 class StoredVersion(NamedTuple):
@@ -33,16 +31,14 @@ class Reply(NamedTuple):
     status: int = 200
 
 
-class TooMuchWork(Exception):
-    """Answering here would keep other requests waiting."""
-
-
 class LoadedVersion:
     def __init__(self, stored: StoredVersion, shares_a_loop: bool) -> None:
-        self.stored, self.shares_a_loop = stored, shares_a_loop
-        self.model, self.version, definition, _ = stored
+        self.stored = stored
+        self.model, self.version, definition, reading = stored
+        self.id_column = reading.role("id") if reading else None
         self.features, self.classes = definition.features, definition.classes
         self.names = [feature.name for feature in self.features]
+        self.places = {name: place for place, name in enumerate(self.names)}
         self.pick = itemgetter(*self.names) if len(self.names) > 1 else lambda row: (row[self.names[0]],)
         self.cells = CellReader([meaning_of(feature) for feature in self.features])
         if shares_a_loop:  # the first new spelling would otherwise hold the loop while every category is indexed
@@ -52,7 +48,7 @@ class LoadedVersion:
         self.walker = Walker(definition)
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
         self.traffic = Traffic(self.features, len(self.labels))
-        self.row_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps)
+        self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
         self.last_used = 0
 
     @cached_property
@@ -60,12 +56,13 @@ class LoadedVersion:
         """Each step's label as an element of a binary tensor."""
         return np.array(pack_texts(self.labels), object)
 
-    def walk(self, raw: Floats, probabilities: bool = False, explain: bool = False) -> tuple[Floats, Integers]:
-        """The margins and the claiming steps, counted as traffic. The flags say what else the reply will hold."""
-        work = self.row_work + probabilities * 20 * len(self.classes) + explain * 300 * (5 + len(self.features))
-        if self.shares_a_loop and len(raw) > 1 and len(raw) * work > INLINE_WORK:
-            raise TooMuchWork
-        refuse_huge_values(self.features, raw)
+    def row_work(self, probabilities: bool, explain: bool) -> int:
+        """What a row costs, counted in the array cells that numpy would get through meanwhile."""
+        work = self.walk_work + probabilities * 20 * len(self.classes)
+        return work + 300 * (5 + len(self.features)) + 10 * self.walk_work if explain else work
+
+    def walk(self, raw: Floats) -> tuple[Floats, Integers]:
+        """The margins and the claiming steps, counted as traffic."""
         margins, steps = self.walker.walk(raw)
         self.traffic.add(raw, steps)
         return margins, steps

@@ -2,35 +2,39 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable
+from typing import IO, Any
 
 import msgspec
 
 from lunecut.errors import InvalidInput
-from lunecut.model.explain import explain
+from lunecut.features.meaning import RefusedRow
 from lunecut.records import Floats
+from lunecut.serving.answers import Answerer, Answers, Batch
+from lunecut.serving.blocks import JsonArray, Limits, Spools, block_starts
 from lunecut.serving.bulk import read_bulk
 from lunecut.serving.documents import BULK_BYTES, not_json, refuse_keys
 from lunecut.serving.loaded import LoadedVersion, Reply
 
 EXPECTED = 'Send {"rows": [...]}, each row an object keyed by feature name or an array in the order of the features.'
 ROWS_FIRST = re.compile(rb'\s*\{\s*"rows"\s*:\s*\[\s*[\[{\]]')
+TABLE_START = re.compile(rb"\[\s*[\[{\]]")
 OBJECT_START = re.compile(rb"\s*\{")
 
 
-class Extras(NamedTuple):
-    probabilities: bool = False
-    explain: bool = False
-    reasons_for: str | None = None
-
-
 class Rows(msgspec.Struct, forbid_unknown_fields=True):
-    rows: list[dict[str, Any] | list[Any]]
+    rows: list[Any]
+
+
+class UnreadRows(msgspec.Struct):
+    rows: msgspec.Raw = msgspec.Raw()
 
 
 decode_rows = msgspec.json.Decoder(Rows).decode
+decode_unread = msgspec.json.Decoder(UnreadRows).decode
 decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-decode_table = msgspec.json.Decoder(Rows.__annotations__["rows"]).decode
+decode_table = msgspec.json.Decoder(list[Any]).decode
 
 
 def holds_rows(version: LoadedVersion, body: bytes, is_json: bool) -> bool:
@@ -40,34 +44,135 @@ def holds_rows(version: LoadedVersion, body: bytes, is_json: bool) -> bool:
     if not OBJECT_START.match(body) or b'"rows"' not in body:
         return False
     try:
-        rows = decode_keys(body).get("rows")
+        rows = memoryview(decode_unread(body).rows)
     except (ValueError, msgspec.DecodeError, RecursionError):  # such as JSON Lines
         return False
-    return rows is not None and ("rows" not in version.names or bool(ROWS_FIRST.match(b'{"rows":' + bytes(rows))))
+    return len(rows) > 0 and ("rows" not in version.names or bool(TABLE_START.match(rows)))
 
 
-def answer_rows(version: LoadedVersion, body: bytes, extras: Extras) -> Reply:
-    raw = read_bulk(version.cells, body) if len(body) > BULK_BYTES else None
-    return reply_with_json(version, _read_rows(version, body) if raw is None else raw, extras)
+class RowsBatch:
+    def __init__(self, body: bytes, limits: Limits) -> None:
+        self.body, self.limits = body, limits
+        self.rows: list[Any] | None = None
+
+    def raw(self, version: LoadedVersion) -> Floats:
+        if len(self.body) > BULK_BYTES and (raw := read_bulk(version.cells, self.body)) is not None:
+            return raw
+        width, pick = len(version.names), version.pick
+        cells: list[Any] = []
+        for row in self.rows or self._decoded(version):
+            if type(row) is dict:
+                try:
+                    cells += pick(row)
+                except KeyError as error:
+                    fault = f" has no column {error.args[0]!r}. Send null if it is missing."
+                    raise RefusedRow.at(len(cells) // width, fault) from None
+            elif type(row) is not list:
+                raise RefusedRow.at(len(cells) // width, f" is neither an object nor an array. {EXPECTED}")
+            elif len(row) == width:
+                cells += row
+            else:
+                raise RefusedRow.at(len(cells) // width, f" has {len(row)} values, but the model has {width} features.")
+        return version.cells.read(cells)
+
+    def column(self, version: LoadedVersion, name: str) -> list[Any] | None:
+        place = version.places.get(name)
+        if place is None and self.rows is None and self.body.find(b"{", self.body.find(b"[")) < 0:
+            return None  # arrays hold only features, and need not be decoded to learn that
+        rows = self.rows or self._decoded(version)
+        try:
+            return [row[name] for row in rows]
+        except (KeyError, TypeError):
+            if place is None and not any(type(row) is dict and name in row for row in rows):
+                return None
+        return [_cell(row, name, place) for row in rows]
+
+    def _decoded(self, version: LoadedVersion) -> list[Any]:
+        body = self.body
+        try:
+            rows = self.rows = _decode(version, body)
+            # A search for one byte is far quicker, and a body with a single array has lost no rows.
+            if (len(body) <= BULK_BYTES or body.find(b"[") != body.rfind(b"[")) and body.count(b'"rows"') > 1:
+                _refuse_second_rows(body)
+        except InvalidInput:
+            raise
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"{error}. {EXPECTED}") from None
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            raise not_json(error) from None
+        if rows and type(rows[0]) is dict and len(rows[0]) > self.limits.columns:
+            self.limits.check_columns(len(rows[0]))
+        return rows
 
 
-def reply_with_json(version: LoadedVersion, raw: Floats, extras: Extras) -> Reply:
-    margins, steps = version.walk(raw, extras.probabilities, extras.explain)
-    calibrator = version.walker.calibrator
-    prediction = {
-        "model": version.model,
-        "version": version.version,
-        "labels": version.labels[steps].tolist(),
-        "confidence": calibrator.confidence(margins, steps).tolist(),
-        "steps": steps.tolist(),
-    }
-    if unseen := version.cells.unseen(raw):
-        prediction["unseen"] = unseen
-    if extras.probabilities:
-        prediction |= {"classes": version.classes, "probabilities": calibrator.probabilities(margins, steps).tolist()}
-    if extras.explain:
-        prediction["explanations"] = explain(version.walker, raw, extras.reasons_for)
+def answer_rows(answerer: Answerer, body: bytes, limits: Limits) -> Reply:
+    answers = answerer.answer(RowsBatch(body, limits))
+    prediction = _head(answerer, answers.unseen)
+    _add_columns(prediction, answerer, answers)
+    if answers.versions is not None and answerer.sole_version():
+        del prediction["versions"]
     return Reply(msgspec.json.encode(prediction))
+
+
+def stream_rows(answerer: Answerer, body: bytes, limits: Limits, output: IO[bytes]) -> None:
+    """The same for a body of any size."""
+    try:
+        text = memoryview(decode_unread(body).rows)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise not_json(error) from None
+    is_array = bytes(text[:1]) == b"["
+    rest = body.replace(text, b"[]") if is_array else body
+    limits.check_other(len(rest), "What the body holds beside its rows")
+    RowsBatch(rest, limits).raw(answerer.version)  # which refuses what is wrong with the keys
+    array = JsonArray(text, 1, limits.rows)
+    limits.check_rows(array.count)
+    limits.check_other(array.longest_row(), "A row")
+    starts = block_starts(array.count, len(text), answerer.block_rows())
+    blocks = (RowsBatch(b'{"rows":%b}' % array.rows(start, start + starts.step), limits) for start in starts)
+    stream_json(answerer, blocks, array.count, limits, output)
+
+
+def stream_json(answerer: Answerer, blocks: Iterable[Batch], rows: int, limits: Limits, output: IO[bytes]) -> None:
+    unseen, done = Counter[str](), 0
+    with Spools() as spools:
+        for answers in answerer.answer_blocks(blocks):
+            columns: dict[str, Any] = {}
+            _add_columns(columns, answerer, answers)
+            for name, values in columns.items():
+                spools.add_json(name, values)
+            unseen.update(answers.unseen)
+            done += len(answers.steps)
+            limits.check_reply(spools.total(), done, rows)
+        names = [name for name in spools.files if name != "versions" or not answerer.sole_version()]
+        spools.write_object(_head(answerer, unseen), {name: name for name in names}, output)
+
+
+def _head(answerer: Answerer, unseen: dict[str, int]) -> dict[str, Any]:
+    version = answerer.version
+    head: dict[str, Any] = {"model": version.model, "version": answerer.sole_version() or version.version}
+    if unseen:
+        head["unseen"] = unseen
+    if answerer.extras.probabilities:
+        head["classes"] = answerer.classes
+    return head
+
+
+def _add_columns(reply: dict[str, Any], answerer: Answerer, answers: Answers) -> None:
+    reply["labels"] = answerer.labels[answers.codes].tolist()
+    reply["confidence"] = answers.confidence.tolist()
+    reply["steps"] = answers.steps.tolist()
+    if answers.versions is not None:
+        reply["versions"] = answers.versions.tolist()
+    if answers.probabilities is not None:
+        reply["probabilities"] = answers.probabilities.tolist()
+    if answers.explanations is not None:
+        reply["explanations"] = answers.explanations
+
+
+def _cell(row: Any, name: str, place: int | None) -> Any:
+    if type(row) is dict:
+        return row.get(name)
+    return row[place] if place is not None and type(row) is list and place < len(row) else None
 
 
 def _decode(version: LoadedVersion, body: bytes) -> list[Any]:
@@ -78,37 +183,7 @@ def _decode(version: LoadedVersion, body: bytes) -> list[Any]:
         if (rows := fields.pop("rows", None)) is None or not fields:
             raise
     refuse_keys({key: msgspec.json.decode(value) for key, value in fields.items()}, version.features)
-    return list(decode_table(rows))
-
-
-def _read_rows(version: LoadedVersion, body: bytes) -> Floats:
-    try:
-        rows = _decode(version, body)
-        # A search for one byte is far quicker, and a body with a single array has lost no rows.
-        if (len(body) <= BULK_BYTES or body.find(b"[") != body.rfind(b"[")) and body.count(b'"rows"') > 1:
-            _refuse_second_rows(body)
-    except InvalidInput:
-        raise
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"{error}. {EXPECTED}") from None
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise not_json(error) from None
-    width, pick = len(version.names), version.pick
-    cells: list[Any] = []
-    for row in rows:
-        if isinstance(row, dict):
-            try:
-                cells += pick(row)
-            except KeyError as error:
-                number = len(cells) // width
-                raise InvalidInput(
-                    f"Row {number} has no column {error.args[0]!r}. Send null if it is missing."
-                ) from None
-        elif len(row) == width:
-            cells += row
-        else:
-            raise InvalidInput(f"Row {len(cells) // width} has {len(row)} values, but the model has {width} features.")
-    return version.cells.read(cells)
+    return decode_table(rows)
 
 
 def _refuse_second_rows(body: bytes) -> None:

@@ -8,7 +8,9 @@ from lunecut.model.explain import Explanation
 class Prediction(BaseModel, use_attribute_docstrings=True):
     model: str
     version: int
-    """The version that answered."""
+    """The version that answered, or the alias's own if its canary answered some of the rows."""
+    versions: list[int] | None = None
+    """In that case, the version that answered each row."""
     labels: list[str]
     confidence: list[float]
     """The probability of each label."""

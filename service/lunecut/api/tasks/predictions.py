@@ -1,19 +1,25 @@
 """Predictions from a table file, or from a body too large for the event loop."""
 
-from typing import IO
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
 from urllib.parse import urlencode
 
 import numpy as np
 
 from lunecut.api.bodies import whole
-from lunecut.api.predictions import Call, Wishes, answer_in_memory
+from lunecut.api.predictions import PREDICT, Order, header_length, is_json, new_answerer
 from lunecut.api.tasks.forms import unwrap
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
-from lunecut.features.schema import raw_matrix
+from lunecut.features.schema import read_columns
+from lunecut.options.reading import ReadOptions
 from lunecut.records import Floats, Integers
-from lunecut.serving.loaded import LoadedVersion, Reply, StoredVersion
-from lunecut.serving.rows import Extras, reply_with_json
+from lunecut.serving.answers import Answerer, Split
+from lunecut.serving.blocks import Limits
+from lunecut.serving.inference import stream_tensors
+from lunecut.serving.loaded import LoadedVersion, Reply
+from lunecut.serving.rows import holds_rows, stream_json, stream_rows
 from lunecut.settings import Settings
 from lunecut.tables.reader import read_for_prediction
 from lunecut.tables.table import Unlabelled
@@ -22,49 +28,98 @@ from lunecut.tables.writing import csv_chunks
 MAX_HEADER_BYTES = 2000  # nginx by default has 4 kB for all of a reply's headers
 
 
+class TableFile:
+    """Read once for each version that answers some of its rows, since each has its own features."""
+
+    def __init__(self, data: bytes, options: ReadOptions, settings: Settings) -> None:
+        self.data, self.options, self.settings = data, options, settings
+        self.tables: dict[int, Unlabelled] = {}
+
+    def table(self, version: LoadedVersion) -> Unlabelled:
+        if version.version not in self.tables:
+            self.tables[version.version] = read_for_prediction(
+                self.data, version.features, version.stored.reading, self.options, self.settings
+            )
+        return self.tables[version.version]
+
+    def blocks(self, answerer: Answerer) -> Iterator["FileBatch"]:
+        rows, size = len(self.table(answerer.version)), answerer.block_rows()
+        return (FileBatch(self, start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+class FileBatch:
+    def __init__(self, file: TableFile, start: int, stop: int) -> None:
+        self.file, self.start, self.stop = file, start, stop
+
+    def raw(self, version: LoadedVersion) -> Floats:
+        return read_columns(version.cells.meanings, self.file.table(version).columns[np.arange(self.start, self.stop)])
+
+    def column(self, version: LoadedVersion, name: str) -> Any:
+        table, rows = self.file.table(version), slice(self.start, self.stop)
+        if name in table.identifiers:
+            return table.identifiers[name][rows].to_pylist()
+        column = table.columns.by_name.get(name)
+        if isinstance(column, Categories):
+            return [column.values[code] if code >= 0 else None for code in column.codes[rows].tolist()]
+        return None if column is None else column[rows]
+
+
 def answer(
-    settings: Settings,
-    stored: StoredVersion,
-    call: Call,
-    wishes: Wishes,
-    headers: dict[bytes, bytes],
-    body: bytes | IO[bytes],
-    output: IO[bytes],
-) -> tuple[Reply, Integers]:
+    settings: Settings, order: Order, body: bytes | IO[bytes], output: IO[bytes]
+) -> tuple[Reply, list[Integers]]:
     """Write the reply's body to `output`. Returns the rest of the reply, and the traffic for the parent to count."""
-    version = LoadedVersion(stored, shares_a_loop=False)
-    data = whole(body)
-    if (reply := answer_in_memory(version, call, wishes, headers, data)) is None:
-        upload = unwrap(data, headers.get(b"content-type", b""))
-        if upload.fields:
-            raise InvalidInput(f"Put {upload.fields[0][0][:40]!r} in the query string, not in the form.")
-        table = read_for_prediction(upload.data, version.features, stored.reading, wishes.reading, settings)
-        raw = raw_matrix(version.features, table.features())
-        if b"text/csv" in headers.get(b"accept", b""):
-            reply = _reply_with_csv(version, table, raw, wishes.extras)
-        else:
-            reply = reply_with_json(version, raw, wishes.extras)
-    output.write(whole(reply.body))
-    version.traffic.settle()
-    return reply._replace(body=b""), version.traffic.counts
+    versions = [LoadedVersion(stored, shares_a_loop=False) for stored in order.versions]
+    split = Split(versions[1], *order.split) if order.split else None
+    answerer = new_answerer(versions[0], split, order.wishes.extras, None)
+    reply = _stream(settings, answerer, order, whole(body), output)
+    for version in versions:
+        version.traffic.settle()
+    return reply, [version.traffic.counts for version in versions]
 
 
-def _reply_with_csv(version: LoadedVersion, table: Unlabelled, raw: Floats, extras: Extras) -> Reply:
-    if extras.explain:
+def _stream(settings: Settings, answerer: Answerer, order: Order, body: bytes, output: IO[bytes]) -> Reply:
+    headers, limits = order.headers, Limits.of(settings)
+    if order.call.route != PREDICT:
+        return stream_tensors(answerer, body, header_length(headers), limits, output)
+    if holds_rows(answerer.version, body, is_json(headers)):
+        stream_rows(answerer, body, limits, output)
+        return Reply(b"")
+    upload = unwrap(body, headers.get(b"content-type", b""))
+    if upload.fields:
+        raise InvalidInput(f"Put {upload.fields[0][0][:40]!r} in the query string, not in the form.")
+    file = TableFile(upload.data, order.wishes.reading, settings)
+    table = file.table(answerer.version)
+    if b"text/csv" in headers.get(b"accept", b""):
+        return _stream_csv(answerer, table, file.blocks(answerer), limits, output)
+    stream_json(answerer, file.blocks(answerer), len(table), limits, output)
+    return Reply(b"")
+
+
+def _stream_csv(
+    answerer: Answerer, table: Unlabelled, blocks: Iterable[FileBatch], limits: Limits, output: IO[bytes]
+) -> Reply:
+    if answerer.extras.explain:
         raise InvalidInput("Explanations do not fit in a CSV. Ask for application/json.")
-    margins, steps = version.walk(raw)
-    calibrator = version.walker.calibrator
-    columns = {
-        "label": Categories(version.walker.labels[steps], version.classes),
-        "confidence": calibrator.confidence(margins, steps),
-        "step": steps,
-        "version": np.full(len(steps), version.version),
-    }
-    if extras.probabilities:
-        names = (f"probability_{label}" for label in version.classes)
-        columns |= zip(names, calibrator.probabilities(margins, steps).T, strict=True)
-    unseen = urlencode(version.cells.unseen(raw)).encode()
+    counts, done = Counter[str](), 0
+    for answers in answerer.answer_blocks(blocks):
+        rows = slice(done, done + len(answers.steps))
+        columns = {
+            "label": Categories(answers.codes, answerer.labels.tolist()),
+            "confidence": answers.confidence,
+            "step": answers.steps,
+            "version": answerer.versions_of(answers),
+        }
+        if answers.probabilities is not None:
+            names = (f"probability_{label}" for label in answerer.classes)
+            columns |= zip(names, answers.probabilities.T, strict=True)
+        identifiers = {name: cells[rows] for name, cells in table.identifiers.items()}
+        output.writelines(
+            csv_chunks(Unlabelled(table.columns, identifiers, table.rows[rows]), columns, header=not done)
+        )
+        counts.update(answers.unseen)
+        done = rows.stop
+        limits.check_reply(output.tell(), done, len(table))
+    unseen = urlencode(counts).encode()
     if len(unseen) > MAX_HEADER_BYTES:
         unseen = unseen[:MAX_HEADER_BYTES].rpartition(b"&")[0]
-    headers = ((b"lunecut-unseen", unseen),) if unseen else ()
-    return Reply(b"".join(csv_chunks(table, columns)), b"text/csv; charset=utf-8", headers)
+    return Reply(b"", b"text/csv; charset=utf-8", ((b"lunecut-unseen", unseen),) if unseen else ())
