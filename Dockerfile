@@ -17,7 +17,7 @@ RUN python3 -m venv --without-pip /opt/venv && uv sync --frozen --no-dev --no-in
 
 # Installed apart, so that a change to the source leaves the large layer of dependencies alone.
 FROM dependencies AS project
-COPY README.md ./
+COPY README.md hatch_build.py ./
 COPY migrations migrations
 COPY service service
 RUN uv pip install --python /opt/venv/bin/python --no-deps --prefix /opt/project .

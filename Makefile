@@ -1,9 +1,10 @@
 # Needs only Python 3.11 or newer. uv comes into .uv, and builds .venv from the lock file.
 PYTHON ?= python3
 UV := .uv/bin/uv
+OLDEST := --quiet --resolution lowest-direct --python-version 3.11 --only-binary :all:
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
-.PHONY: run test lint dev up
+.PHONY: run test test-oldest lint dev up
 
 run: $(UV)
 	$(SYNC) --no-dev
@@ -12,11 +13,22 @@ run: $(UV)
 test: dev
 	.venv/bin/pytest -n 2 --dist loadscope $(ARGS)
 
+# Every dependency at its lower bound, on Python 3.11. The tests' tools take the versions that fit those.
+test-oldest: $(UV)
+	$(UV) venv --quiet --clear --python 3.11 .venv-oldest
+	$(UV) pip compile $(OLDEST) --no-deps pyproject.toml -o .venv-oldest/bounds.txt
+	$(UV) pip install --quiet --compile-bytecode --python .venv-oldest --overrides .venv-oldest/bounds.txt -e . --group dev
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-oldest/kernels .venv-oldest/bin/pytest -W default $(ARGS)
+
 lint: dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+	$(UV) lock --quiet --check
+	@# The image has no compiler, so each locked package needs a wheel for both processors.
+	for cpu in x86_64 aarch64; do $(SYNC) --dry-run --no-dev --no-install-project --no-build --python-platform $$cpu-manylinux_2_36 || exit; done
+	$(UV) pip compile $(OLDEST) pyproject.toml >/dev/null
 
 up:
 	sh deploy/secrets.sh

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 from tests.server import new_name
 
 
@@ -32,8 +29,3 @@ def test_a_version_is_drawn_on_its_own_rows_on_others_or_on_none(server):
     server.refusal(404, "GET", path, dataset_id=dataset)
     assert server.call("GET", path, dataset_id=server.upload()["id"])["claims"] == claims
     assert "months" in server.refusal(422, "GET", path, dataset_id=server.upload(ignored="months")["id"])
-
-
-def test_the_serving_process_does_not_import_plotly():
-    statement = "import lunecut.api.app, sys; print(*sys.modules)"
-    assert "plotly" not in subprocess.check_output([sys.executable, "-c", statement], text=True).split()

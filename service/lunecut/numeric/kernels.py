@@ -1,12 +1,15 @@
-"""Single-precision kernels for learning, in which no tie decides anything."""
+"""How kernels are compiled and kept, and the single-precision ones for learning, in which no tie decides anything."""
 
+import os
+import tempfile
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import cache
+from contextlib import AbstractContextManager, suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
+import numba
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
@@ -16,9 +19,35 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ONE = np.float32(1)
 
 
+def compiled(function: Function, **options: bool | str) -> Function:
+    """The code is kept beside the package or in the home folder, or else in the temporary one, or not at all."""
+    compile_ = partial(numba.njit, nogil=True, **{"error_model": "numpy"} | options)
+    with suppress(RuntimeError):  # how numba says that it can write to none of its folders
+        return cast(Function, compile_(cache=True)(function))
+    config: Any = numba.config
+    usual = config.CACHE_DIR
+    try:
+        config.CACHE_DIR = _private_folder()
+        return cast(Function, compile_(cache=True)(function))
+    except (OSError, RuntimeError):
+        return cast(Function, compile_()(function))
+    finally:
+        config.CACHE_DIR = usual
+
+
+def _private_folder() -> str:
+    """numba runs what it finds there, so nobody else may be able to write to it."""
+    folder = Path(tempfile.gettempdir(), f"lunecut-kernels-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError(folder)
+    return str(folder)
+
+
 def kernel(function: Function) -> Function:
     """Compiled with sums in any order, which lets the loops vectorise."""
-    return cast(Function, njit(cache=True, fastmath=True, error_model="numpy", nogil=True)(function))
+    return compiled(function, fastmath=True)
 
 
 @kernel

@@ -9,13 +9,15 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from lunecut.numeric.kernels import compiled
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Callers allocate every array, so the kernels need no reference counts, which would slow their inner loops.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
@@ -23,7 +25,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     # numba's cache, which goes by name, would miss a change to a helper in another file.
     function.__qualname__ += f"_{_SOURCES:x}"
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    return compiled(function, **_OPTIONS)
 
 
 def helper(function: Function) -> Function:

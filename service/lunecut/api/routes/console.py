@@ -1,6 +1,6 @@
 """The web console's files and the page of API docs. Their links are relative, so they work under any sub-path."""
 
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -17,15 +17,10 @@ HEADERS = {"content-security-policy": POLICY, "referrer-policy": "no-referrer", 
 PLOTLY = "plotly.min.js"
 
 
-def _folder(package: str, name: str) -> StaticFiles:
-    """Found without importing the package."""
-    spec = find_spec(package)
-    assert spec is not None and spec.origin is not None
-    return StaticFiles(directory=Path(spec.origin).with_name(name))
-
-
 router = APIRouter(include_in_schema=False)
-own_files, plotly_files = _folder("lunecut", "console"), _folder("plotly", "package_data")
+own_files = StaticFiles(packages=[("lunecut", "console")])
+# The build puts it there (hatch_build.py), also when the package itself is installed as a link to its source.
+plotly_files = StaticFiles(directory=Path(str(distribution("lunecut").locate_file("lunecut/plotly"))), check_dir=False)
 
 
 @router.api_route("/", methods=["GET", "HEAD"])

@@ -5,19 +5,17 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from lunecut.features.dates import END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart, date_part
 from lunecut.features.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, meaning_of
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.export import refuse_text
+from lunecut.model.export import onnx_format, refuse_text
+from lunecut.model.export.onnx_format import DOUBLE, INT32, INT64, STRING
 from lunecut.model.probabilities import MAX_LOGIT
 from lunecut.model.walk import Walker
 
-OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
-IR_VERSION = 8
 SPARE_TERM = Term(feature=0, kind="missing")
 _NO_STRINGS: dict[str, Any] = {"domain": "ai.onnx.ml", "keys_strings": [""], "values_int64s": [0]}
 
@@ -44,38 +42,25 @@ def to_onnx(model: DecisionList) -> bytes:
     is_default = np.arange(len(biases)) == len(model.steps)
     claims = graph.node("Or", graph.node("Greater", margins, np.array(0.0)), is_default)
     label, step = _free("label", inputs), _free("step", inputs)
-    first = graph.node("ArgMax", graph.node("Cast", claims, to=TensorProto.INT32), axis=1, keepdims=0)
+    first = graph.node("ArgMax", graph.node("Cast", claims, to=INT32), axis=1, keepdims=0)
     graph.node("Identity", _decided(graph, walker, margins, first) if model.decision else first, output=step)
     graph.node("Gather", np.array(model.classes, object)[walker.labels], step, output=label)
 
-    kinds = [TensorProto.DOUBLE if feature.kind == "numeric" else TensorProto.STRING for feature in model.features]
-    ports = [
-        helper.make_tensor_value_info(name, kind, ["rows"])
-        for name, kind in zip([*inputs, label, step], [*kinds, TensorProto.STRING, TensorProto.INT64], strict=True)
-    ]
-    document = helper.make_model(
-        helper.make_graph(graph.nodes, "decision_list", ports[:-2], ports[-2:]),
-        opset_imports=OPSETS,
-        ir_version=IR_VERSION,
-        producer_name="lunecut",
-    )
-    helper.set_model_props(document, {"classes": json.dumps(model.classes)})
-    return bytes(document.SerializeToString())
+    kinds = [DOUBLE if feature.kind == "numeric" else STRING for feature in model.features]
+    ports = list(map(onnx_format.port, [*inputs, label, step], [*kinds, STRING, INT64]))
+    return onnx_format.model(graph.nodes, ports[:-2], ports[-2:], {"classes": json.dumps(model.classes)})
 
 
 class _Graph:
     def __init__(self, inputs: Collection[str]) -> None:
         self.inputs = set(inputs)
-        self.nodes: list[NodeProto] = []
+        self.nodes: list[bytes] = []
 
     def node(self, operator: str, *operands: Any, output: str = "", **attributes: Any) -> str:
         """Adds a node and names its result. An operand is an earlier result or an array."""
-        names = [
-            operand if isinstance(operand, str) else self.node("Constant", value=numpy_helper.from_array(operand))
-            for operand in operands
-        ]
+        names = [operand if isinstance(operand, str) else self.node("Constant", value=operand) for operand in operands]
         output = output or _free(f"{operator}_{len(self.nodes)}", self.inputs)
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        self.nodes.append(onnx_format.node(operator, names, output, **attributes))
         return output
 
 
@@ -102,7 +87,7 @@ def _decided(graph: _Graph, walker: Walker, margins: str, first: str) -> str:
 
 def _raw_column(graph: _Graph, feature: Feature, name: str) -> str:
     if feature.kind == "text":  # which no step weighs
-        return graph.node("Cast", graph.node("LabelEncoder", name, **_NO_STRINGS), to=TensorProto.DOUBLE)
+        return graph.node("Cast", graph.node("LabelEncoder", name, **_NO_STRINGS), to=DOUBLE)
     meaning = meaning_of(feature)
     if isinstance(meaning, NumberMeaning):
         for marker in meaning.missing_numbers + (meaning.missing_days if isinstance(meaning, DateMeaning) else []):
@@ -134,8 +119,8 @@ def _encode(graph: _Graph, raw: str, features: list[Feature], terms: list[Term])
     matches = graph.node("Equal", cells, np.array([term.category for term in terms], np.float64))
     for kind, replacement in (
         ("square", graph.node("Mul", values, values)),
-        ("missing", graph.node("Cast", gaps, to=TensorProto.DOUBLE)),
-        ("category", graph.node("Cast", matches, to=TensorProto.DOUBLE)),
+        ("missing", graph.node("Cast", gaps, to=DOUBLE)),
+        ("category", graph.node("Cast", matches, to=DOUBLE)),
     ):
         values = graph.node("Where", np.array([term.kind == kind for term in terms]), replacement, values)
     if not any(term.kind == "points" for term in terms):
@@ -148,7 +133,7 @@ def _encode(graph: _Graph, raw: str, features: list[Feature], terms: list[Term])
     is_listed = np.array([term.kind == "points" for term in terms])
     places = graph.node("Where", graph.node("Or", gaps, ~is_listed), np.array(UNSEEN), places)
     tables = [np.append(0.0, t.table(features[t.feature]) if t.kind == "points" else []) for t in terms]
-    places = graph.node("Add", graph.node("Cast", places, to=TensorProto.INT64), np.cumsum([1, *map(len, tables)])[:-1])
+    places = graph.node("Add", graph.node("Cast", places, to=INT64), np.cumsum([1, *map(len, tables)])[:-1])
     return graph.node("Where", is_listed, graph.node("Gather", np.concatenate(tables), places), values)
 
 
@@ -158,9 +143,9 @@ def _date_part(graph: _Graph, days: str, part: DatePart) -> str:
     days = graph.node("Add", days, np.array(HALF_MILLISECOND))
     ticks = graph.node("Floor", graph.node("Mul", days, np.array(24.0)) if part == "hour" else days)
     period = {"hour": 24, "weekday": 7, "month": 146_097}[part]
-    within = graph.node("Mod", graph.node("Cast", ticks, to=TensorProto.INT64), np.array(period))
+    within = graph.node("Mod", graph.node("Cast", ticks, to=INT64), np.array(period))
     values = date_part(np.arange(period) / (24 if part == "hour" else 1), part).astype(np.uint8)
-    return graph.node("Cast", graph.node("Gather", values, within), to=TensorProto.DOUBLE)
+    return graph.node("Cast", graph.node("Gather", values, within), to=DOUBLE)
 
 
 def _free(name: str, taken: Collection[str]) -> str:

@@ -1,10 +1,9 @@
 """A quadratic model of the loss around one plane, which prices each way of simplifying it."""
 
 import numpy as np
-from numba import njit
 from scipy.linalg import null_space
 
-from lunecut.numeric.kernels import Singles
+from lunecut.numeric.kernels import Singles, compiled
 from lunecut.records import Floats, Integers, Mask
 from lunecut.training.auto.planes import DAMPING, Objective, Planes
 
@@ -48,7 +47,7 @@ class Boundary:
         The forced groups go first, and then the cheapest each time. No price is below an earlier one.
         """
         covariance = conditions @ np.linalg.solve(self.hessian, conditions.T)
-        return _prices(conditions @ self.weights, covariance, ends, forced, self.whole)  # type: ignore[no-any-return]
+        return _prices(conditions @ self.weights, covariance, ends, forced, self.whole)
 
     def within(self, directions: Floats) -> tuple[Singles, tuple[Integers, Floats]]:
         """The nearest plane in the span of orthonormal (columns, directions), and a metric that keeps descent there."""
@@ -82,7 +81,7 @@ def free_directions(conditions: Floats) -> Floats:
     return np.asarray(null_space(conditions, 1e-9)) if len(conditions) else np.eye(conditions.shape[1])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@compiled
 def _prices(values: Floats, covariance: Floats, ends: Integers, forced: Mask, whole: float) -> Floats:
     """Gaussian conditioning, one group at a time: the optimal brain surgeon of Hassibi and Stork (1993)."""
     prices, floors = np.full(len(ends) - 1, np.nan), 1e-9 * np.diag(covariance)
@@ -104,7 +103,7 @@ def _prices(values: Floats, covariance: Floats, ends: Integers, forced: Mask, wh
     return prices
 
 
-@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@compiled
 def _condition(values: Floats, covariance: Floats, floors: Floats, start: int, stop: int) -> float:
     """Set these values to 0 and let the others make up for it, in place. Returns the sum of squares that is lost."""
     loss = 0.0
