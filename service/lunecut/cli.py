@@ -41,8 +41,8 @@ def serve(
         from lunecut.server import run_server
 
         settings = _settings()
-        require_keys_off_loopback(settings, host)
         _migrate(settings)
+        require_keys_off_loopback(settings, host)
         run_server(settings, host, port, workers, demo, jobs)
 
 

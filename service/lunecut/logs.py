@@ -2,13 +2,16 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from lunecut.settings import Settings
+from lunecut.wire.keys import SECRET_PREFIX
 
 logger = logging.getLogger("lunecut")
+NAMED_KEY = re.compile(SECRET_PREFIX + r"[\w-]{43}")
 
 
 class JsonLines(logging.Formatter):
@@ -27,6 +30,7 @@ class JsonLines(logging.Formatter):
         if isinstance(value, str):
             for secret in self.secrets:
                 value = value.replace(secret, "***")
+            value = NAMED_KEY.sub("***", value)
         return value
 
 

@@ -17,7 +17,7 @@ def test_the_docs_work_offline_and_every_route_has_an_example(server):
 
 
 def test_schemathesis_finds_no_crash_and_no_broken_schema(new_database, example_export, tmp_path):
-    with Server(new_database(), "--no-jobs") as server:
+    with Server(new_database(), "--no-jobs", api_keys="root") as server:
         for _ in range(2):
             server.call("POST", "/models/example/import", example_export)
         # Requests name things that exist, and none waits for a job.
@@ -25,6 +25,8 @@ def test_schemathesis_finds_no_crash_and_no_broken_schema(new_database, example_
         (tmp_path / "schemathesis.toml").write_text(f'[parameters]\nwait = 0\n"path.id" = "{dataset_id}"\n')
         command = [Path(LUNECUT).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--checks", CHECKS]
         options = [
+            "--header",
+            "Authorization: Bearer root",
             "--phases",
             "examples,fuzzing",
             "--max-examples",

@@ -5,7 +5,7 @@ import pytest
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import inspect, text
+from sqlalchemy import MetaData, Table, inspect, text
 
 from lunecut.api.tasks.datasets import upload
 from lunecut.errors import Conflict
@@ -24,6 +24,20 @@ FIRST_JOB = """
     INSERT INTO jobs (id, kind, dataset_id, model, options, status, progress, attempts, created_at)
     VALUES (:status, 'train', :dataset, 'm', :options, :status, 0, :attempts, CURRENT_TIMESTAMP)
 """
+
+
+def first_upload(database, scratch):
+    """Uploads to a current database, and copies the columns that the first schema has."""
+    source = shared_database(scratch)
+    migrate(source)
+    dataset_id = upload(scratch, [], b"", None, TINY).id
+    with source.reading() as reader, database.writing() as writer:
+        for name in ("datasets", "dataset_parts"):
+            table = Table(name, MetaData(), autoload_with=writer.connection())
+            for row in reader.execute(Base.metadata.tables[name].select()).mappings():
+                writer.execute(table.insert(), {column.name: row[column.name] for column in table.columns})
+    source.close()
+    return dataset_id
 
 
 def test_migrations_and_models_agree(new_database):
@@ -49,18 +63,16 @@ def test_replicas_that_start_together_migrate_once(new_database):
         assert session.scalar(text("SELECT count(*) FROM registry")) == 1
 
 
-def test_jobs_that_the_first_release_left_behind_finish(new_database):
+def test_jobs_that_the_first_release_left_behind_finish(new_database, tmp_path):
     """It stored every option, even one that had no effect, and used Alembic's own table."""
     url, config = new_database(), alembic_config()
-    settings = Settings(database_url=url)
     with open_database(url) as database:
         with database.writing() as session:
             config.attributes["connection"] = session.connection()
             command.upgrade(config, "0001")
             session.execute(text(f"CREATE TABLE alembic_version AS SELECT * FROM {VERSION_TABLE}"))
             session.execute(text(f"DROP TABLE {VERSION_TABLE}"))
-        dataset_id = upload(settings, [], b"", None, TINY).id
-        shared_database(settings).close()
+        dataset_id = first_upload(database, Settings(database_url=f"sqlite:///{tmp_path}/scratch"))
         options = json.dumps(FIRST_OPTIONS | {"dataset_id": dataset_id})
         with database.writing() as session:
             for status, attempts in (("queued", 0), ("running", 3)):

@@ -1,57 +1,117 @@
 """Who may call what. Decided from the request's head, before any of its body is read."""
 
 import re
+from contextlib import closing
 from functools import lru_cache
 from hashlib import sha256
 from ipaddress import ip_address
-from urllib.parse import urlsplit
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
 
 from lunecut.errors import Forbidden, InvalidInput, Unauthenticated
 from lunecut.settings import Settings
+from lunecut.store.acting import Actor, Call, Reach
+from lunecut.store.database import Database, database_url
+from lunecut.store.keys import keys_by_digest
+from lunecut.store.schema import new_id
+from lunecut.wire.keys import Key, Role
 
 OPEN = re.compile(r"(GET|HEAD) (/?|/docs|/openapi\.json|/healthz|/readyz|/v2/health/(live|ready)|/(console|docs)/.*)")
-PREDICTING = re.compile(
+PREDICTING = (
     r"POST /api/v1/models/[^/]+/predict"
     r"|GET /api/v1/models(/[^/]+(/versions(/[^/]+)?|/aliases/[^/]+(/history)?)?)?"
     r"|(GET|POST) /v2(/.*)?"
 )
-ROLES = {
+WORK = r"/api/v1/(datasets|edits|jobs|models|example\.csv)(/.*)?"
+READING = rf"{PREDICTING}|GET {WORK}|POST /api/v1/models/[^/]+/versions/[^/]+/(evaluate|compare)"
+ROLES: dict[Role, tuple[re.Pattern[str], str]] = {
     "metrics": (re.compile("GET /metrics"), "This key may only read /metrics."),
-    "predict": (PREDICTING, "This key may only predict and read models. Use one from LUNECUT_API_KEYS."),
-    "api": (re.compile(".*", re.DOTALL), ""),
+    "predict": (re.compile(PREDICTING), "This key may only predict and read models."),
+    "read": (re.compile(READING), "This key may only predict, and read datasets and models."),
+    "review": (re.compile(rf"{READING}|POST /api/v1/edits/[^/]+/decisions"), "This key may only read and review."),
+    "write": (re.compile(rf"{PREDICTING}|[A-Z]+ {WORK}"), "This needs a key with the role admin."),
+    "admin": (re.compile(".*", re.DOTALL), ""),
 }
+VARIABLES: dict[str, Role] = {"metrics_keys": "metrics", "predict_keys": "predict", "api_keys": "admin"}
+# A limited key is let through to its own models, and to what `store/reach.py` filters. Any other path is refused.
+OF_A_MODEL = re.compile(r"(?:/api/v1|/v2)/models/([^/]+)")
+FILTERED = re.compile(r"/api/v1/((datasets|edits|jobs)(/.*)?|models|example\.csv)|/v2")
+
+
+class Caller(NamedTuple):
+    name: str | None = None
+    roles: tuple[Role, ...] = ()  # the widest last
+    reach: Reach | None = None
+
+    @property
+    def sees_all(self) -> bool:
+        """Whether the caller may see what comes from training rows."""
+        return bool(self.roles) and self.roles[-1] not in ("metrics", "predict")
+
+    def making(self, method: str, path: str, request_id: str) -> Actor:
+        call = None if method in ("GET", "HEAD") else Call(new_id(), method, quote(path[:500]), request_id)
+        return Actor(self.name, self.reach, call)
+
+
+STRANGER, LOCAL_USER = Caller(), Caller(roles=("admin",))
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
         # Looked up by hash, so that the time taken says nothing of a key's first letters.
-        self.roles: dict[bytes, list[str]] = {}
-        for role in ROLES:
-            for key in getattr(settings, f"{role}_keys"):
-                self.roles.setdefault(sha256(key.get_secret_value().encode()).digest(), []).append(role)
+        self.from_environment: dict[bytes, Caller] = {}
+        for variable, role in VARIABLES.items():
+            for place, key in enumerate(getattr(settings, variable), 1):
+                digest = sha256(key.get_secret_value().encode()).digest()
+                roles = (*self.from_environment.get(digest, STRANGER).roles, role)
+                self.from_environment[digest] = Caller(f"LUNECUT_{variable.upper()}:{place}", roles)
+        self.callers = self.from_environment
 
-    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> bool:
-        """Raises unless the call is allowed. Returns whether the caller may see what comes from training rows."""
-        if not self.roles:
+    def admit(self, stored: dict[bytes, Key]) -> None:
+        """A revoked key is nobody, but still keeps the service closed."""
+        self.callers = {digest: _caller(key) for digest, key in stored.items()} | self.from_environment
+
+    def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> Caller:
+        """Raises unless the call is allowed."""
+        if not self.callers:
             if not _is_own_page(headers.get(b"host", b""), headers.get(b"origin")):
                 raise Forbidden("With no keys set, Host and Origin must be this machine's. Set LUNECUT_API_KEYS.")
-            return True
+            return LOCAL_USER
         call = f"{method} {path}"
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        roles = self.roles.get(sha256(key.strip()).digest(), []) if scheme.lower() == b"bearer" else []
-        for role in roles:
+        caller = self.callers.get(sha256(key.strip()).digest(), STRANGER) if scheme.lower() == b"bearer" else STRANGER
+        for role in caller.roles:
             if ROLES[role][0].fullmatch(call):
-                return "api" in roles
+                if caller.reach and not OPEN.fullmatch(call):
+                    _require_within(caller.reach, path)
+                return caller
         if OPEN.fullmatch(call):
-            return False
-        if roles:
-            raise Forbidden(ROLES[roles[-1]][1])
+            return STRANGER
+        if caller.roles:
+            raise Forbidden(ROLES[caller.roles[-1]][1])
         raise Unauthenticated("Send a valid key, as the header `Authorization: Bearer KEY`.")
 
 
 def require_keys_off_loopback(settings: Settings, host: str) -> None:
-    if not settings.keys and not _is_loopback(host):
-        raise InvalidInput(f"Listening on {host!r} would let anyone in. Set LUNECUT_API_KEYS, or use 127.0.0.1.")
+    if settings.keys or _is_loopback(host):
+        return
+    with closing(Database(database_url(settings))) as database:
+        if not database.read(keys_by_digest):
+            raise InvalidInput(f"Listening on {host!r} would let anyone in. Set LUNECUT_API_KEYS, or use 127.0.0.1.")
+
+
+def _caller(key: Key) -> Caller:
+    reach = Reach(tuple(key.models or ()), tuple(key.datasets or ())) if key.is_limited else None
+    return STRANGER if key.revoked_at else Caller(key.name, (key.role,), reach)
+
+
+def _require_within(reach: Reach, path: str) -> None:
+    if model := OF_A_MODEL.match(path):
+        if not reach.has_model(model[1]):
+            own = ", ".join(reach.models) or "none"
+            raise Forbidden(f"This key may not touch the model {model[1][:100]!r}. Its models are: {own}.")
+    elif not FILTERED.fullmatch(path):
+        raise Forbidden("This needs a key that is not limited to some models and datasets.")
 
 
 @lru_cache(maxsize=64)

@@ -12,7 +12,19 @@ from lunecut.api.gateway import Gateway
 from lunecut.api.openapi import describe
 from lunecut.api.predictions import match_prediction
 from lunecut.api.problems import problem
-from lunecut.api.routes import aliases, console, datasets, edits, jobs, models, operations, plots, protocol, reviews
+from lunecut.api.routes import (
+    aliases,
+    console,
+    datasets,
+    edits,
+    jobs,
+    keys,
+    models,
+    operations,
+    plots,
+    protocol,
+    reviews,
+)
 from lunecut.api.service import Service
 from lunecut.records import first_fault
 from lunecut.settings import Settings
@@ -37,7 +49,7 @@ def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
         },
     )
     app.state.service = service
-    for module in (datasets, edits, reviews, models, aliases, jobs, plots, protocol, operations, console):
+    for module in (datasets, edits, reviews, models, aliases, jobs, plots, keys, protocol, operations, console):
         app.include_router(module.router)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return Gateway(service, app)

@@ -12,7 +12,6 @@ from time import perf_counter
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lunecut.api.access import Access
 from lunecut.api.downloads import Download
 from lunecut.api.predictions import match_prediction, predict
 from lunecut.api.problems import diagnose, problem
@@ -20,6 +19,7 @@ from lunecut.api.proxies import own_path, public_location, sub_path
 from lunecut.api.service import Service
 from lunecut.logs import log
 from lunecut.serving.loaded import Reply
+from lunecut.store.acting import acting_as
 
 METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 GIVEN_ID = re.compile(rb"[\w.:-]{1,128}")
@@ -30,7 +30,7 @@ CLIENT_LEFT = 499
 class Gateway:
     def __init__(self, service: Service, app: ASGIApp) -> None:
         self.service, self.app = service, app
-        self.access = Access(service.settings)
+        self.access = service.access
         self.root_path = service.settings.root_path
         self.id_form, self.numbers = os.urandom(6).hex().encode() + b"-%x", count(1)
         self.logs_predictions = service.settings.log_level == "DEBUG"
@@ -51,13 +51,14 @@ class Gateway:
         call = match_prediction(path) if method == "POST" else None
         fault = None
         try:
-            sees_all = self.access.check(method, path, headers)
+            caller = self.access.check(method, path, headers)
             if call:
-                reply = await predict(self.service, call, scope["query_string"], headers, receive, sees_all)
+                reply = await predict(self.service, call, scope["query_string"], headers, receive, caller.sees_all)
                 status = await _send_reply(scope, receive, send, reply, request_id)
             else:
-                scope["sees_all"] = sees_all
-                status = await self._pass_on(scope, receive, send, request_id, prefix)
+                scope["sees_all"] = caller.sees_all
+                with acting_as(caller.making(method, path, request_id.decode())):
+                    status = await self._pass_on(scope, receive, send, request_id, prefix)
         except ClientDisconnect:
             status = CLIENT_LEFT
         except Exception as error:

@@ -1,6 +1,7 @@
 """What every route may use: the database, loaded versions and child processes."""
 
 import asyncio
+import logging
 import pkgutil
 import signal
 import threading
@@ -15,13 +16,17 @@ from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 from threadpoolctl import threadpool_limits
 
+from lunecut.api.access import Access
 from lunecut.errors import Unavailable
+from lunecut.logs import log
 from lunecut.processes import ProcessPool
-from lunecut.serving.catalog import Catalog
+from lunecut.serving.catalog import POLL_SECONDS, Catalog
 from lunecut.serving.meter import Meter
 from lunecut.settings import Settings
+from lunecut.store.acting import Actor, acting_as, current_actor
 from lunecut.store.database import CONNECTIONS, Database, database_url
 from lunecut.store.faults import LOCKED
+from lunecut.store.keys import keys_by_digest
 
 Arguments = ParamSpec("Arguments")
 Keys = TypeVarTuple("Keys")
@@ -43,13 +48,17 @@ class Service:
         self.outages = self.catalog.outages
         self.meter = Meter(self.catalog)
         self.helpers = ProcessPool(settings.helper_processes, f"{TASKS}.warmup:warm_up", stands_ready=warm_helper)
+        self.access = Access(settings)
+        self.reading_keys = asyncio.Lock()
         self.is_draining = False
 
     @asynccontextmanager
     async def lifespan(self, _: object) -> AsyncIterator[None]:
         await self.catalog.refresh()
+        await self.refresh_keys()
         self._notice_shutdown()
         tasks = [asyncio.create_task(self.catalog.follow()), asyncio.create_task(self.meter.share())]
+        tasks.append(asyncio.create_task(self._follow_keys()))
         try:
             yield
         finally:
@@ -84,7 +93,9 @@ class Service:
         The call may pass large ones, unless it `is_large` or carries a large body.
         """
         is_small = not is_large and sum(map(_size, arguments)) <= SMALL_BYTES
-        start = partial(self.helpers.run, _call_task, task, self.settings, *arguments, is_small=is_small)
+        start = partial(
+            self.helpers.run, _call_task, task, current_actor(), self.settings, *arguments, is_small=is_small
+        )
         return await (self.outages.guard(start) if needs_database else start())
 
     async def delegate_writing(self, task: str, *arguments: Any, **manner: bool) -> tuple[Any, IO[bytes]]:
@@ -95,6 +106,24 @@ class Service:
         except BaseException:
             output.close()
             raise
+
+    async def refresh_keys(self) -> None:
+        async with self.reading_keys:  # so that an older reading never replaces a newer one
+            self.access.admit(await self.read(keys_by_digest))
+
+    async def _follow_keys(self) -> None:
+        """A change to keys raises the revision that the catalog polls."""
+        followed = None
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                if (revision := self.catalog.revision) != followed:
+                    await self.refresh_keys()
+                    followed = revision
+            except Unavailable:
+                pass  # the keys that are known go on working, as loaded versions do
+            except Exception as error:
+                log("Following the keys failed", level=logging.ERROR, error=error)
 
     async def _in_turn(
         self, turns: asyncio.Semaphore, work: Callable[..., Result], /, *arguments: Any, **keywords: Any
@@ -138,6 +167,7 @@ def _use_one_blas_thread() -> None:
     threadpool_limits(1)
 
 
-def _call_task(task: str, *arguments: Any) -> Any:
+def _call_task(task: str, actor: Actor, *arguments: Any) -> Any:
     _use_one_blas_thread()
-    return pkgutil.resolve_name(f"{TASKS}.{task}")(*arguments)
+    with acting_as(actor):
+        return pkgutil.resolve_name(f"{TASKS}.{task}")(*arguments)

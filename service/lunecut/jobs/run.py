@@ -6,6 +6,7 @@ from lunecut.jobs.requests import read_request
 from lunecut.jobs.train_job import run_training
 from lunecut.settings import Settings
 from lunecut.store import jobs
+from lunecut.store.acting import Actor, acting_as
 from lunecut.store.database import shared_database
 from lunecut.wire.jobs import ACTIVE
 from lunecut.wire.models import TrainRequest
@@ -19,7 +20,8 @@ def run_job(settings: Settings, job_id: str) -> None:
         if job.status not in ACTIVE:
             return
         request = read_request(session, job)
-    if isinstance(request, TrainRequest):
-        run_training(database, job, request, Progress(database, job_id))
-    else:
-        run_edit(database, job, request, Progress(database, job_id))
+    with acting_as(Actor(job.author)):
+        if isinstance(request, TrainRequest):
+            run_training(database, job, request, Progress(database, job_id))
+        else:
+            run_edit(database, job, request, Progress(database, job_id))

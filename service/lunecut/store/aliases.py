@@ -128,4 +128,6 @@ def _describe(row: AliasRow) -> Alias:
 
 
 def _describe_event(row: Any) -> AliasEvent:
-    return AliasEvent(action=row.action, version=row.version, canary=_canary(row), created_at=row.created_at)
+    return AliasEvent(
+        action=row.action, version=row.version, canary=_canary(row), author=row.author, created_at=row.created_at
+    )

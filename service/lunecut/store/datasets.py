@@ -109,5 +109,5 @@ def _row(session: Session, dataset_id: str) -> DatasetRow:
 
 
 def _describe(row: DatasetRow) -> Dataset:
-    own = {name: getattr(row, name) for name in ("id", "name", "digest", "created_at", "origin_id", "edits")}
+    own = {name: getattr(row, name) for name in ("id", "name", "digest", "author", "created_at", "origin_id", "edits")}
     return Dataset.model_validate(row.description | own)

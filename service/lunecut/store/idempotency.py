@@ -9,6 +9,7 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from lunecut.errors import InvalidInput
+from lunecut.store.acting import current_actor
 from lunecut.store.database import upsert
 from lunecut.store.schema import IdempotencyRow, now
 
@@ -38,4 +39,6 @@ def once(session: Session, attempt: Attempt | None, work: Callable[[], str]) -> 
 
 def attempt_of(key: str | None, *request: object) -> Attempt | None:
     """`request` is whatever tells this request from another that might reuse its key."""
-    return Attempt(key, sha256(repr(request).encode()).hexdigest()) if key else None
+    name, reach, _ = current_actor()
+    owner = f"{name}\n" if reach else ""  # teams that cannot see each other's work do not share these either
+    return Attempt(owner + key, sha256(repr(request).encode()).hexdigest()) if key else None

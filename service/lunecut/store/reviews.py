@@ -37,7 +37,7 @@ def latest_revision(session: Session, dataset_id: str) -> int:
     return session.scalar(select(func.max(DecisionRow.revision)).where(DecisionRow.dataset_id == dataset_id)) or 0
 
 
-def add_decision(session: Session, dataset_id: str, edit_id: str, new: NewDecision, author: str | None) -> int:
+def add_decision(session: Session, dataset_id: str, edit_id: str, new: NewDecision) -> int:
     """Returns its revision. `new` has its row, id and label filled in."""
     revision = lock_review(session, dataset_id) + 1
     earlier = session.scalar(_at(select(DecisionRow), dataset_id, revision).where(DecisionRow.row == new.row))
@@ -53,7 +53,7 @@ def add_decision(session: Session, dataset_id: str, edit_id: str, new: NewDecisi
             )
         earlier.replaced_by = revision
     said = new.model_dump(include={"row", "id", "action", "label", "note"})
-    session.add(DecisionRow(dataset_id=dataset_id, revision=revision, edit_id=edit_id, author=author, **said))
+    session.add(DecisionRow(dataset_id=dataset_id, revision=revision, edit_id=edit_id, **said))
     return revision
 
 

@@ -23,6 +23,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
+from lunecut.store.acting import current_author
+
 
 def new_id() -> str:
     """Ids sort by age, so that an id is also a cursor."""
@@ -55,7 +57,13 @@ class Base(DeclarativeBase):
     type_annotation_map: ClassVar = {str: Text, float: Double, datetime: UtcTime, dict[str, Any]: JSON, list[Any]: JSON}
 
 
-class DatasetRow(Base):
+class Authored:
+    """Remembers the name of the key that wrote it. A job writes in the name of the key that started it."""
+
+    author: Mapped[str | None] = mapped_column(default=current_author)
+
+
+class DatasetRow(Authored, Base):
     __tablename__ = "datasets"
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
@@ -79,7 +87,7 @@ class DatasetPartRow(Base):
     data: Mapped[bytes]
 
 
-class EditRow(Base):
+class EditRow(Authored, Base):
     __tablename__ = "edits"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -114,7 +122,7 @@ class EditRankingRow(Base):
     data: Mapped[bytes]
 
 
-class DecisionRow(Base):
+class DecisionRow(Authored, Base):
     """Belongs to the dataset, and so outlives the report that it was made on."""
 
     __tablename__ = "decisions"
@@ -133,7 +141,6 @@ class DecisionRow(Base):
     id: Mapped[str | None] = mapped_column(JSON)
     label: Mapped[str | None] = mapped_column(JSON)
     note: Mapped[str]
-    author: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -146,7 +153,7 @@ class ModelRow(Base):
     last_version: Mapped[int]
 
 
-class VersionRow(Base):
+class VersionRow(Authored, Base):
     __tablename__ = "versions"
 
     model: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
@@ -174,7 +181,7 @@ class AliasRow(Base):
     earlier_versions: Mapped[list[Any]]  # where each further rollback leads, nearest last
 
 
-class AliasEventRow(Base):
+class AliasEventRow(Authored, Base):
     __tablename__ = "alias_events"
 
     model: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
@@ -188,7 +195,7 @@ class AliasEventRow(Base):
 
 
 class RevisionRow(Base):
-    """One row, which counts changes to versions and aliases. Replicas poll it, and writers lock it."""
+    """One row, which counts changes to versions, aliases and keys. Replicas poll it, and writers lock it."""
 
     __tablename__ = "registry"
 
@@ -196,7 +203,7 @@ class RevisionRow(Base):
     revision: Mapped[int] = mapped_column(BigInteger)
 
 
-class JobRow(Base):
+class JobRow(Authored, Base):
     __tablename__ = "jobs"
     __table_args__ = (
         CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="known_status"),
@@ -250,6 +257,33 @@ class WorkerRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     beat: Mapped[int] = mapped_column(BigInteger)
+
+
+class KeyRow(Authored, Base):
+    """Outlives its revocation, so that a name in a history means one key."""
+
+    __tablename__ = "api_keys"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[bytes]
+    role: Mapped[str]
+    models: Mapped[list[Any] | None]
+    datasets: Mapped[list[Any] | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    revoked_at: Mapped[datetime | None]
+
+
+class ChangeRow(Authored, Base):
+    """The audit trail. A row commits together with what its request wrote."""
+
+    __tablename__ = "changes"
+    __table_args__ = (Index(None, "author", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    method: Mapped[str]
+    path: Mapped[str]
+    request_id: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class IdempotencyRow(Base):

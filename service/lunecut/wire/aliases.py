@@ -37,4 +37,6 @@ class AliasEvent(Record):
     action: Action
     version: int | None
     canary: Canary | None
+    author: str | None
+    """The name of the key that asked for it."""
     created_at: datetime

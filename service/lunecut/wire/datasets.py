@@ -34,6 +34,8 @@ class Dataset(TableDescription):
     """SHA-256 of the column names, kinds and values."""
     file_digest: str | None = None
     """SHA-256 of the uploaded file. Null for an edited dataset, and for an upload to 0.1.0."""
+    author: str | None
+    """The name of the key that asked for it."""
     created_at: datetime
     origin_id: str | None
     """For an edited dataset, the upload that it comes from, while that exists."""

@@ -34,6 +34,8 @@ class Edit(EditSummary):
     options: EditOptions
     review: AppliedReview | None
     """Set if this edit applied a review."""
+    author: str | None = None
+    """The name of the key that asked for it."""
     created_at: datetime
 
 

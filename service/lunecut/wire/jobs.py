@@ -37,6 +37,8 @@ class Job(Record):
     attempts: int
     result: EditResult | TrainResult | None
     error: str | None
+    author: str | None
+    """The name of the key that asked for it."""
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None

@@ -63,6 +63,8 @@ class Provenance(Record):
 class VersionSummary(Record):
     model: str
     version: int
+    author: str | None
+    """The name of the key that asked for it."""
     created_at: datetime
     hyperplanes: int
     accuracy: float | None

@@ -33,9 +33,8 @@ async def decide(
     idempotency_key: IdempotencyKey = None,
 ) -> StoredDecision:
     """Stores a decision on one row, flagged or not. It holds in every report of the same dataset."""
-    author = None  # keys have no names
     attempt = attempt_of(idempotency_key, id, new)
-    decision: StoredDecision = await service.delegate("edits:decide", id, new, author, attempt)
+    decision: StoredDecision = await service.delegate("edits:decide", id, new, attempt)
     return decision
 
 

@@ -172,9 +172,7 @@ def review(settings: Settings, edit_id: str) -> Review:
         )
 
 
-def decide(
-    settings: Settings, edit_id: str, new: NewDecision, author: str | None, attempt: Attempt | None
-) -> StoredDecision:
+def decide(settings: Settings, edit_id: str, new: NewDecision, attempt: Attempt | None) -> StoredDecision:
     database = shared_database(settings)
     with database.reading() as session:
         report = Report(session, *edits.get_report(session, edit_id))
@@ -185,7 +183,7 @@ def decide(
     def work() -> str:
         if new.action == "relabel":
             _check_label(session, report.source, new, found["label"], settings.max_classes)
-        return str(reviews.add_decision(session, dataset_id, edit_id, new, author))
+        return str(reviews.add_decision(session, dataset_id, edit_id, new))
 
     with database.writing() as session:
         return reviews.get_decision(session, dataset_id, int(once(session, attempt, work)))
