@@ -1,6 +1,7 @@
-"""The Open Inference Protocol, through its real clients with their defaults."""
+"""The Open Inference Protocol, through its real clients."""
 
 import asyncio
+import json
 
 import numpy as np
 import pytest
@@ -37,6 +38,10 @@ def test_tritonclient_reads_health_and_metadata(server, sides, triton):
         assert client.get_server_metadata()["name"] == "lunecut"
         metadata = client.get_model_metadata(sides)
         assert (metadata["versions"], [tensor["name"] for tensor in metadata["inputs"]]) == (["1"], ["x", "y"])
+        assert json.loads(metadata["properties"]["classes"]) == ["left", "right"]
+        config = client.get_model_config(sides)
+        assert config == client.get_model_config(sides, "1") and config["max_batch_size"] > 1
+        assert config["input"][0] == {"name": "x", "data_type": "TYPE_FP64", "dims": []}
         with pytest.raises(triton.InferenceServerException, match="no model 'absent'"):
             client.get_model_metadata("absent")
 
@@ -46,7 +51,12 @@ def test_tritonclient_sends_one_tensor(server, sides, triton, compression):
     tensor = triton.InferInput("anything", [3, 2], "FP32").set_data_from_numpy(POINTS.astype(np.float32))
     with triton.InferenceServerClient(f"127.0.0.1:{server.port}") as client:
         result = client.infer(sides, [tensor], "1", request_id="r-1", request_compression_algorithm=compression)
-    expected = server.predict(sides, [[-2, 0.5], [2, 0.25], [-3, None]])
+        named = [output["name"] for output in client.get_model_metadata(sides)["outputs"]]
+        with pytest.raises(triton.InferenceServerException, match="class_count"):
+            client.infer(sides, [tensor], outputs=[triton.InferRequestedOutput("probabilities", class_count=2)])
+    expected = server.predict(sides, [[-2, 0.5], [2, 0.25], [-3, None]], probabilities=True)
+    assert [output["name"] for output in result.get_response()["outputs"]] == named
+    assert result.as_numpy("probabilities").tolist() == expected["probabilities"]
     assert [label.decode() for label in result.as_numpy("label")] == SIDES
     assert result.as_numpy("confidence").tolist() == expected["confidence"]
     assert result.as_numpy("step").tolist() == expected["steps"]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
 from lunecut.records import Floats
-from lunecut.serving.answers import Answerer, Answers, Extras, SplitAnswerer
+from lunecut.serving.answers import Answerer, Answers, Extras
 from lunecut.serving.blocks import Limits, Spools, block_starts
 from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import (
@@ -29,8 +29,7 @@ from lunecut.serving.loaded import LoadedVersion, Reply
 from lunecut.serving.tensors import Tensor, TensorParameters, tensor_blocks, tensor_values
 
 OUTPUT_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64", "version": "INT64"}
-USUAL_OUTPUTS = ("label", "confidence", "step")
-SPLIT_OUTPUTS = (*USUAL_OUTPUTS, "version")  # the last only if two versions answered
+WITH_PROBABILITIES = Extras(probabilities=True)
 NO_DATA, NO_BYTES = msgspec.Raw(b"null"), memoryview(b"")
 
 
@@ -41,6 +40,7 @@ class RequestParameters(msgspec.Struct, forbid_unknown_fields=True):
 
 class OutputParameters(msgspec.Struct):
     binary_data: bool | None = None
+    classification: Any = None  # what Triton's clients send for `class_count`
 
 
 class Output(msgspec.Struct):
@@ -99,8 +99,6 @@ def answer_tensors(answerer: Answerer, body: bytes, header_length: int | None, l
     answers = answerer.answer(TensorBatch(by_name))
     described, blobs = [], []
     for name, is_binary in outputs.items():
-        if name == "version" and not request.outputs and answerer.sole_version():
-            continue
         tensor = _described(answerer, name, len(answers.steps))
         if is_binary:
             blobs.append(_output_bytes(answerer, answers, name))
@@ -133,8 +131,6 @@ def stream_tensors(
             unseen.update(answers.unseen)
             done += len(answers.steps)
             limits.check_reply(spools.total(), done, rows)
-        if not request.outputs and answerer.sole_version():
-            outputs.pop("version", None)
         output.write(msgspec.json.encode(_head(answerer, request, unseen))[:-1] + b',"outputs":[')
         for place, (name, is_binary) in enumerate(outputs.items()):
             output.write(b"," if place else b"")
@@ -159,12 +155,15 @@ def _outputs(answerer: Answerer, request: Request) -> dict[str, bool]:
     """Whether each output goes as bytes. Tells the answerer if it must work out probabilities."""
     is_binary = request.parameters is not None and request.parameters.binary_data_output
     if not request.outputs:
-        return dict.fromkeys(SPLIT_OUTPUTS if isinstance(answerer, SplitAnswerer) else USUAL_OUTPUTS, is_binary)
+        answerer.extras = WITH_PROBABILITIES
+        return dict.fromkeys(OUTPUT_TYPES, is_binary)
+    if any(output.parameters and output.parameters.classification for output in request.outputs):
+        raise InvalidInput("class_count is not supported. Ask for `label`, or for `probabilities` to rank the classes.")
     choices = {output.name: output.parameters.binary_data if output.parameters else None for output in request.outputs}
     if len(OUTPUT_TYPES.keys() & choices.keys()) < len(request.outputs):
         raise InvalidInput(f"Ask for each output once at most. They are {', '.join(OUTPUT_TYPES)}.")
     if "probabilities" in choices:
-        answerer.extras = Extras(probabilities=True)
+        answerer.extras = WITH_PROBABILITIES
     return {name: is_binary if choice is None else choice for name, choice in choices.items()}
 
 

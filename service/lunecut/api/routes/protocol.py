@@ -1,8 +1,9 @@
 """The Open Inference Protocol's health and metadata calls. The gateway answers `infer` itself."""
 
+import json
 from contextlib import suppress
 from importlib.metadata import version as installed_version
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Path
 
@@ -49,12 +50,35 @@ class ModelMetadata(Record):
     platform: str
     inputs: list[TensorMetadata]
     outputs: list[TensorMetadata]
+    properties: dict[str, str]
+    """`classes`: a JSON list, in the order of the columns of `probabilities`. The protocol allows only text here."""
+
+
+class TensorConfig(Record):
+    name: str
+    data_type: str
+    dims: list[int]
+    """Of one row."""
+
+    @classmethod
+    def of(cls, tensor: TensorMetadata) -> Self:
+        data_type = "TYPE_" + tensor.datatype.replace("BYTES", "STRING")
+        return cls(name=tensor.name, data_type=data_type, dims=tensor.shape[1:])
+
+
+class ModelConfig(Record):
+    name: str
+    platform: str
+    max_batch_size: int
+    input: list[TensorConfig]
+    output: list[TensorConfig]
 
 
 @router.get("")
 async def server_metadata() -> ServerMetadata:
     """The server's name and version."""
-    return ServerMetadata(name="lunecut", version=installed_version("lunecut"), extensions=["binary_tensor_data"])
+    extensions = ["binary_tensor_data", "model_configuration"]
+    return ServerMetadata(name="lunecut", version=installed_version("lunecut"), extensions=extensions)
 
 
 @router.get("/health/live")
@@ -91,7 +115,33 @@ async def version_metadata(service: Served, name: ModelName, version: Selector) 
         )
         for output, datatype in OUTPUT_TYPES.items()
     ]
-    return ModelMetadata(name=name, versions=[str(loaded.version)], platform="lunecut", inputs=inputs, outputs=outputs)
+    return ModelMetadata(
+        name=name,
+        versions=[str(loaded.version)],
+        platform="lunecut",
+        inputs=inputs,
+        outputs=outputs,
+        properties={"classes": json.dumps(loaded.classes, ensure_ascii=False)},
+    )
+
+
+@router.get("/models/{name}/config")
+async def model_config(service: Served, name: ModelName) -> ModelConfig:
+    """The production version's tensors in Triton's terms, which perf_analyzer asks for."""
+    return await version_config(service, name, PRODUCTION)
+
+
+@router.get("/models/{name}/versions/{version}/config")
+async def version_config(service: Served, name: ModelName, version: Selector) -> ModelConfig:
+    """The version's tensors in Triton's terms. Their first dimension is the batch."""
+    metadata = await version_metadata(service, name, version)
+    return ModelConfig(
+        name=name,
+        platform=metadata.platform,
+        max_batch_size=min(service.settings.max_rows, 2**31 - 1),
+        input=list(map(TensorConfig.of, metadata.inputs)),
+        output=list(map(TensorConfig.of, metadata.outputs)),
+    )
 
 
 @router.get("/models/{name}/ready")

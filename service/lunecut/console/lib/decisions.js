@@ -22,6 +22,12 @@ export class Decisions {
     return waiting.at(-1) ?? wordOf(stored);
   }
 
+  /** The name of the key that made the row's stored decision, unless another is on its way. */
+  author(row) {
+    const { stored, waiting } = this.rows.get(row);
+    return waiting.length ? null : stored?.author;
+  }
+
   /** Takes in a row as the service has it. Returns whether that is news. Another's word is not ours to undo. */
   learn({ row, decision }) {
     const known = this.rows.get(row);
@@ -55,6 +61,7 @@ export class Decisions {
       const body = { row, ...word, new_class: word.action === "relabel", replaces: entry.stored?.revision };
       entry.stored = await post(`/edits/${editId}/decisions`, body);
       entry.waiting.shift();
+      if (entry.stored.author) this.onChange(row);
     };
     const earlier = unsent ? this.queue : Promise.resolve(true);
     entry.waiting.push(word);

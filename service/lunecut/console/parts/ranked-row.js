@@ -23,6 +23,7 @@ export class RankedRow {
       return h("button", { type: "button", class: action, value: action, onclick }, text);
     });
     this.picker = h("div", { class: "row" });
+    this.author = h("small", { class: "muted" });
     this.note = h("input", {
       "aria-label": `Note on ${name}`,
       placeholder: "A note for the other reviewers",
@@ -52,6 +53,7 @@ export class RankedRow {
         "div",
         { class: "row between compact" },
         item.flagged ? this.votes() : h("small", { class: "votes muted" }, "Not flagged"),
+        this.author,
         noter,
         h("div", { class: "fates", role: "group", "aria-label": `Decision on ${name}` }, this.buttons),
       ),
@@ -81,6 +83,8 @@ export class RankedRow {
 
   show() {
     const { action, label, note } = this.word;
+    const author = this.list.decisions.author(this.item.row);
+    Object.assign(this.author, { textContent: `by ${author}`, hidden: !author });
     for (const button of this.buttons) button.ariaPressed = button.value === action;
     if (document.activeElement !== this.note) Object.assign(this.note, { value: note, hidden: !note });
     const hadFocus = this.picker.contains(document.activeElement);

@@ -11,6 +11,7 @@ const ACTIONS = { set: "Set to", rollback: "Rolled back to", delete: "Deleted" }
 const HISTORY = 8;
 const HISTORY_COLUMNS = [
   ["History", (event) => `${ACTIONS[event.action]} ${event.version ? targetText(event) : ""}`],
+  ["By", (event) => event.author ?? "", "muted"],
   ["When", (event) => when(event.created_at), "number muted"],
 ];
 
