@@ -72,17 +72,28 @@ groups:
   # Each needs enough rows that chance alone stays well below its threshold.
   - name: lunecut-data
     rules:
-      - alert: LunecutStepDrift
+      - alert: LunecutScoreDrift
         expr: >-
-          version:lunecut_step_drift:ratio1h > 0.2
+          max by (model, version) (signal:lunecut_drift:ratio1h{signal!="points"}) > 0.2
           and version:lunecut_rows:increase1h >= 500
-          and version:lunecut_rows:increase1h >= 50 * count by (model, version) (step:lunecut_traffic:ratio1h)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: >-
             {{ $labels.model }} version {{ $labels.version }}:
-            {{ $value | humanizePercentage }} of rows go to other steps than in training.
+            its answers are spread otherwise than in training, with a drift of {{ $value | printf "%.2f" }}.
+
+      - alert: LunecutFeatureDrift
+        expr: >-
+          signal:lunecut_moved:points1h
+          and signal:lunecut_drift:ratio1h > 0.2
+          and on (model, version) version:lunecut_rows:increase1h >= 500
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.model }} version {{ $labels.version }}:
+            {{ $labels.name }} has drifted, and moves the answers by about {{ $value | printf "%.1f" }} points.
 
       # Some features always have gaps, so this is about a rise. One that had none has no earlier series.
       - alert: LunecutMissingValues

@@ -5,17 +5,43 @@ groups:
       - record: version:lunecut_rows:increase1h
         expr: sum by (model, version) (increase(lunecut_step_rows_total[1h])) > 0
 
-      - record: step:lunecut_traffic:ratio1h
+      - record: signal:lunecut_drift_rows:increase1h
+        expr: sum by (model, version, signal, name) (increase(lunecut_drift_rows_total[1h])) > 0
+
+      - record: bin:lunecut_traffic:ratio1h
         expr: >-
-          sum by (model, version, step) (increase(lunecut_step_rows_total[1h]))
-          / on (model, version) group_left version:lunecut_rows:increase1h
+          sum by (model, version, signal, name, bin) (increase(lunecut_drift_rows_total[1h]))
+          / ignoring (bin) group_left signal:lunecut_drift_rows:increase1h
 
-      - record: step:lunecut_traffic_minus_training:ratio1h
-        expr: step:lunecut_traffic:ratio1h - max by (model, version, step) (lunecut_step_training_ratio)
+      - record: bin:lunecut_training:ratio
+        expr: max by (model, version, signal, name, bin) (lunecut_drift_training_ratio)
 
-      # Total variation distance: the share of rows that would have to change step to match training.
-      - record: version:lunecut_step_drift:ratio1h
-        expr: sum by (model, version) (abs(step:lunecut_traffic_minus_training:ratio1h)) / 2
+      - record: bin:lunecut_larger:ratio1h
+        expr: bin:lunecut_traffic:ratio1h > bin:lunecut_training:ratio or bin:lunecut_training:ratio
+
+      # Each bin's change beyond two standard errors, as a part of the larger share, averaged with the training weights.
+      - record: signal:lunecut_drift:ratio1h
+        expr: >-
+          sum without (bin) (
+            clamp_min(
+              abs(bin:lunecut_traffic:ratio1h - bin:lunecut_training:ratio)
+              - 2 * sqrt(
+                bin:lunecut_larger:ratio1h * ignoring (bin) group_left () (
+                  1 / signal:lunecut_drift_rows:increase1h
+                  + on (model, version) group_left 1 / max by (model, version) (lunecut_drift_training_rows)
+                )
+              ),
+              0
+            )
+            / bin:lunecut_larger:ratio1h
+            * max by (model, version, signal, name, bin) (lunecut_drift_training_weight_ratio)
+          )
+
+      # About how many points a feature's drift has moved the answers by.
+      - record: signal:lunecut_moved:points1h
+        expr: >-
+          signal:lunecut_drift:ratio1h{signal="points"}
+          * max by (model, version, signal, name) (lunecut_drift_training_spread)
 
       - record: feature:lunecut_missing_values:ratio1h
         expr: >-

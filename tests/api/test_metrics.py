@@ -22,7 +22,8 @@ def test_predictions_and_drift_are_counted_whatever_the_batch(server, model):
     samples, version = scrape(server), {"model": model, "version": "1"}
     assert total(samples, "predictions_total", label="yes", **version) == labels.count("yes")
     assert total(samples, "step_rows_total", **version) == len(labels)
-    assert round(total(samples, "step_training_ratio", **version), 9) == 1
+    assert round(total(samples, "drift_training_ratio", signal="score", **version), 9) == 1
+    assert 62 < total(samples, "drift_rows_total", signal="score", **version) < len(labels)
     for name, feature in (
         ("missing_values", "support_calls"),
         ("unseen_categories", "contract"),
@@ -67,4 +68,5 @@ def test_counts_add_up_across_workers(server, model):
         samples = scrape(replica)
     assert total(samples, "predictions_total", model=model) == 40
     assert total(samples, "request_duration_seconds_count", route="/api/v1/models/{name}/predict") == 40
-    assert round(total(samples, "step_training_ratio", model=model), 9) == 1
+    assert total(samples, "drift_rows_total", signal="score", model=model) == 40
+    assert round(total(samples, "drift_training_ratio", signal="score", model=model), 9) == 1

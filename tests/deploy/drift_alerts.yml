@@ -2,59 +2,76 @@
 rule_files: [../../deploy/prometheus/recording.yml, ../../deploy/prometheus/alerts.yml]
 
 tests:
-  - name: step shares have moved, on two replicas together
+  - name: a rare class has vanished, on two replicas together, while a steady model and a quiet one raise nothing
     interval: 1m
     input_series:
-      - {series: 'lunecut_step_rows_total{model="moved", version="1", step="0", instance="a"}', values: 0+100x90}
-      - {series: 'lunecut_step_training_ratio{model="moved", version="1", step="0", instance="a"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="moved", version="1", step="1", instance="a"}', values: 0+0x90}
-      - {series: 'lunecut_step_training_ratio{model="moved", version="1", step="1", instance="a"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="moved", version="1", step="0", instance="b"}', values: 0+60x90}
-      - {series: 'lunecut_step_training_ratio{model="moved", version="1", step="0", instance="b"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="moved", version="1", step="1", instance="b"}', values: 0+40x90}
-      - {series: 'lunecut_step_training_ratio{model="moved", version="1", step="1", instance="b"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="steady", version="1", step="0"}', values: 0+55x90}
-      - {series: 'lunecut_step_training_ratio{model="steady", version="1", step="0"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="steady", version="1", step="1"}', values: 0+45x90}
-      - {series: 'lunecut_step_training_ratio{model="steady", version="1", step="1"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="quiet", version="1", step="0"}', values: 0+5x90}
-      - {series: 'lunecut_step_training_ratio{model="quiet", version="1", step="0"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="quiet", version="1", step="1"}', values: 0+0x90}
-      - {series: 'lunecut_step_training_ratio{model="quiet", version="1", step="1"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="idle", version="1", step="0"}', values: 0+0x90}
-      - {series: 'lunecut_step_training_ratio{model="idle", version="1", step="0"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="idle", version="1", step="1"}', values: 0+0x90}
-      - {series: 'lunecut_step_training_ratio{model="idle", version="1", step="1"}', values: 0.5x90}
+      - {series: 'lunecut_step_rows_total{model="gone", version="1", instance="a"}', values: 0+50x90}
+      - {series: 'lunecut_drift_training_rows{model="gone", version="1", instance="a"}', values: 50000x90}
+      - {series: 'lunecut_drift_rows_total{model="gone", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0+50x90}
+      - {series: 'lunecut_drift_training_ratio{model="gone", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0.98x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="gone", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0.5x90}
+      - {series: 'lunecut_drift_rows_total{model="gone", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0+0x90}
+      - {series: 'lunecut_drift_training_ratio{model="gone", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0.02x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="gone", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0.5x90}
+      - {series: 'lunecut_step_rows_total{model="gone", version="1", instance="b"}', values: 0+50x90}
+      - {series: 'lunecut_drift_training_rows{model="gone", version="1", instance="b"}', values: 50000x90}
+      - {series: 'lunecut_drift_rows_total{model="gone", version="1", instance="b", signal="score", name="fraud", bin="0"}', values: 0+50x90}
+      - {series: 'lunecut_drift_training_ratio{model="gone", version="1", instance="b", signal="score", name="fraud", bin="0"}', values: 0.98x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="gone", version="1", instance="b", signal="score", name="fraud", bin="0"}', values: 0.5x90}
+      - {series: 'lunecut_drift_rows_total{model="gone", version="1", instance="b", signal="score", name="fraud", bin="1"}', values: 0+0x90}
+      - {series: 'lunecut_drift_training_ratio{model="gone", version="1", instance="b", signal="score", name="fraud", bin="1"}', values: 0.02x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="gone", version="1", instance="b", signal="score", name="fraud", bin="1"}', values: 0.5x90}
+      - {series: 'lunecut_step_rows_total{model="steady", version="1", instance="a"}', values: 0+1000x90}
+      - {series: 'lunecut_drift_training_rows{model="steady", version="1", instance="a"}', values: 50000x90}
+      - {series: 'lunecut_drift_rows_total{model="steady", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0+975x90}
+      - {series: 'lunecut_drift_training_ratio{model="steady", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0.98x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="steady", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0.5x90}
+      - {series: 'lunecut_drift_rows_total{model="steady", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0+25x90}
+      - {series: 'lunecut_drift_training_ratio{model="steady", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0.02x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="steady", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0.5x90}
+      - {series: 'lunecut_step_rows_total{model="quiet", version="1", instance="a"}', values: 0+5x90}
+      - {series: 'lunecut_drift_training_rows{model="quiet", version="1", instance="a"}', values: 50000x90}
+      - {series: 'lunecut_drift_rows_total{model="quiet", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0+0x90}
+      - {series: 'lunecut_drift_training_ratio{model="quiet", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0.98x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="quiet", version="1", instance="a", signal="score", name="fraud", bin="0"}', values: 0.5x90}
+      - {series: 'lunecut_drift_rows_total{model="quiet", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0+5x90}
+      - {series: 'lunecut_drift_training_ratio{model="quiet", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0.02x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="quiet", version="1", instance="a", signal="score", name="fraud", bin="1"}', values: 0.5x90}
     alert_rule_test:
-      - {alertname: LunecutStepDrift, eval_time: 10m}
-      - alertname: LunecutStepDrift
+      - {alertname: LunecutScoreDrift, eval_time: 10m}
+      - {alertname: LunecutFeatureDrift, eval_time: 80m}
+      - alertname: LunecutScoreDrift
         eval_time: 80m
         exp_alerts:
-          - exp_labels: {severity: warning, model: moved, version: "1"}
-            exp_annotations: {summary: "moved version 1: 30% of rows go to other steps than in training."}
+          - exp_labels: {severity: warning, model: gone, version: "1"}
+            exp_annotations:
+              summary: "gone version 1: its answers are spread otherwise than in training, with a drift of 0.40."
 
-  - name: a long list needs more rows
+  - name: a zeroed column is named, and its neighbour is not
     interval: 1m
     input_series:
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="0"}', values: 0+9x90}
-      - {series: 'lunecut_step_training_ratio{model="long", version="1", step="0"}', values: 0.5x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="1"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="2"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="3"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="4"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="5"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="6"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="7"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="8"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="9"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="10"}', values: 0x90}
-      - {series: 'lunecut_step_rows_total{model="long", version="1", step="11"}', values: 0x90}
+      - {series: 'lunecut_step_rows_total{model="m", version="1", instance="a"}', values: 0+100x90}
+      - {series: 'lunecut_drift_training_rows{model="m", version="1", instance="a"}', values: 50000x90}
+      - {series: 'lunecut_drift_training_spread{model="m", version="1", instance="a", signal="points", name="debt"}', values: 10x90}
+      - {series: 'lunecut_drift_rows_total{model="m", version="1", instance="a", signal="points", name="debt", bin="0"}', values: 0+100x90}
+      - {series: 'lunecut_drift_training_ratio{model="m", version="1", instance="a", signal="points", name="debt", bin="0"}', values: 0.5x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="m", version="1", instance="a", signal="points", name="debt", bin="0"}', values: 0.4x90}
+      - {series: 'lunecut_drift_rows_total{model="m", version="1", instance="a", signal="points", name="debt", bin="1"}', values: 0+0x90}
+      - {series: 'lunecut_drift_training_ratio{model="m", version="1", instance="a", signal="points", name="debt", bin="1"}', values: 0.5x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="m", version="1", instance="a", signal="points", name="debt", bin="1"}', values: 0.6x90}
+      - {series: 'lunecut_drift_training_spread{model="m", version="1", instance="a", signal="points", name="age"}', values: 10x90}
+      - {series: 'lunecut_drift_rows_total{model="m", version="1", instance="a", signal="points", name="age", bin="0"}', values: 0+52x90}
+      - {series: 'lunecut_drift_training_ratio{model="m", version="1", instance="a", signal="points", name="age", bin="0"}', values: 0.5x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="m", version="1", instance="a", signal="points", name="age", bin="0"}', values: 0.4x90}
+      - {series: 'lunecut_drift_rows_total{model="m", version="1", instance="a", signal="points", name="age", bin="1"}', values: 0+48x90}
+      - {series: 'lunecut_drift_training_ratio{model="m", version="1", instance="a", signal="points", name="age", bin="1"}', values: 0.5x90}
+      - {series: 'lunecut_drift_training_weight_ratio{model="m", version="1", instance="a", signal="points", name="age", bin="1"}', values: 0.6x90}
     alert_rule_test:
-      - {alertname: LunecutStepDrift, eval_time: 80m}
-    promql_expr_test:
-      - expr: count(version:lunecut_step_drift:ratio1h > 0.2 and version:lunecut_rows:increase1h >= 500)
+      - alertname: LunecutFeatureDrift
         eval_time: 80m
-        exp_samples: [{labels: "{}", value: 1}]
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m, version: "1", signal: points, name: debt}
+            exp_annotations: {summary: "m version 1: debt has drifted, and moves the answers by about 7.7 points."}
 
   - name: new categories and numbers out of range, where there are enough of them
     interval: 1m

@@ -123,7 +123,7 @@ def test_drifted_traffic_raises_alerts_and_fills_every_panel(service, prometheus
     def has_noticed():
         service.predict("churn", [DRIFTED_ROW] * 100)
         raised = {sample["metric"]["alertname"] for sample in ask(prometheus, "ALERTS")}
-        return raised >= {"LunecutStepDrift", "LunecutUnseenCategories", "LunecutOutOfRange"}
+        return raised >= {"LunecutScoreDrift", "LunecutFeatureDrift", "LunecutUnseenCategories", "LunecutOutOfRange"}
 
     eventually(has_noticed)
     [variable] = DASHBOARD["templating"]["list"]

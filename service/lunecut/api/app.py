@@ -16,6 +16,7 @@ from lunecut.api.routes import (
     aliases,
     console,
     datasets,
+    decisions,
     edits,
     jobs,
     keys,
@@ -49,7 +50,20 @@ def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
         },
     )
     app.state.service = service
-    for module in (datasets, edits, reviews, models, aliases, jobs, plots, keys, protocol, operations, console):
+    for module in (
+        datasets,
+        edits,
+        reviews,
+        models,
+        decisions,
+        aliases,
+        jobs,
+        plots,
+        keys,
+        protocol,
+        operations,
+        console,
+    ):
         app.include_router(module.router)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return Gateway(service, app)

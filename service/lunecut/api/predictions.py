@@ -179,5 +179,5 @@ async def _delegate(
     order = Order([each.stored for each in versions], split[1:] if split else None, call, wishes, headers)
     (reply, counts), output = await service.delegate_writing("predictions:answer", order, body, needs_database=False)
     for each, own in zip(versions, counts, strict=True):
-        each.traffic.counts += own
+        each.traffic.merge(own)
     return Reply(output, reply.content_type, reply.headers)

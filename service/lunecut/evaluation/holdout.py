@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.evaluation.splits import folds, units
-from lunecut.features.columns import Categories, Column, Columns, Texts
-from lunecut.features.spelling import match_labels
+from lunecut.features.columns import Columns
+from lunecut.features.stacking import stacked
 from lunecut.records import Floats, Integers, Mask
 
 FOLDS = 5
@@ -63,7 +63,7 @@ def latest_rows(codes: Integers, units: Integers, times: Floats, seed: int) -> l
 
 def seen_in(training: Columns, columns: Columns) -> Mask:
     """The rows of `columns` that are copies of training rows."""
-    both = Columns({name: _stacked(column, columns.by_name[name]) for name, column in training.by_name.items()})
+    both = Columns({name: stacked([column, columns.by_name[name]]) for name, column in training.by_name.items()})
     numbers = units(both, None)
     return np.isin(numbers[len(training) :], numbers[: len(training)])
 
@@ -75,12 +75,3 @@ def _split(codes: Integers, units: Integers, train: Mask, held: Mask, times: Flo
             returned = units == units[rows[0 if times is None else times[rows].argmin()]]
             train, held = train | returned, held & ~returned
     return [Split(np.flatnonzero(train), np.flatnonzero(held))] if len(codes) >= MIN_ROWS and held.any() else []
-
-
-def _stacked(first: Column, second: Column) -> Column:
-    if not isinstance(first, Categories) or not isinstance(second, Categories):
-        return np.append(first, second)  # type: ignore[arg-type]
-    second = second if isinstance(first, Texts) else match_labels(second, first.values)
-    places = {value: place for place, value in enumerate(first.values)}
-    moved = np.array([*(places.setdefault(value, len(places)) for value in second.values), -1])
-    return type(first)(np.append(first.codes, moved[second.codes]), list(places))

@@ -44,6 +44,11 @@ class Spread:
         low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
         return Interval(low=max(min(low, share), 0), high=min(max(high, share), 1))
 
+    def of_gain(self, gain: float, influences: Floats, units: float) -> Interval:
+        """For a paired difference. One row that tells the two apart is imagined, so a few lucky ones prove nothing."""
+        reach = self._quantile() * math.hypot(self._error(influences), 1 / units)
+        return Interval(low=gain - reach, high=gain + reach)
+
     def of_mean_loss(self, losses: Floats) -> Interval:
         """Even about the logarithm, since a few large losses skew the mean."""
         mean = float(losses.mean())

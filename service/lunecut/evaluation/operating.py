@@ -1,5 +1,7 @@
 """Where to draw the line for a decision, from scored rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lunecut.errors import InvalidInput
@@ -7,13 +9,27 @@ from lunecut.options.training import Decision
 from lunecut.records import Floats, Mask
 
 LEAST_FLAGGED = 5  # the precision of fewer rows is luck
+IN_NOTE = "the decision gives"  # by which a note is known to be about a decision
+
+
+class Cuts(NamedTuple):
+    """What comes of flagging the rows from each distinct score up, going down the scores."""
+
+    levels: Floats
+    flagged: Floats
+    caught: Floats
+    """The flagged rows of the class."""
+
+
+def cuts(scores: Floats, is_class: Mask, weights: Floats | None = None) -> Cuts:
+    weights = np.ones(len(scores)) if weights is None else weights / weights.mean()
+    levels, places = np.unique(-scores, return_inverse=True)
+    return Cuts(-levels, np.bincount(places, weights).cumsum(), np.bincount(places, weights * is_class).cumsum())
 
 
 def least_score(decision: Decision, scores: Floats, is_class: Mask, weights: Floats | None = None) -> tuple[float, str]:
     """The least score that meets the decision's aim on these rows, and a sentence on how it does there."""
-    weights = np.ones(len(scores)) if weights is None else weights / weights.mean()
-    levels, places = np.unique(-scores, return_inverse=True)
-    flagged, caught = (np.bincount(places, each).cumsum() for each in (weights, weights * is_class))
+    levels, flagged, caught = cuts(scores, is_class, weights)
     if not caught[-1] and decision.top_share is None:
         raise InvalidInput(
             f"No row of {decision.label!r} could be held out to choose by. Give a threshold or top_share."
@@ -35,7 +51,7 @@ def least_score(decision: Decision, scores: Floats, is_class: Mask, weights: Flo
         assert decision.costs is not None
         best = (decision.costs.false_alarm * (flagged - caught) - decision.costs.missed * caught).argmin()
     note = (
-        f"On {len(scores):,} rows that the fit did not see, the decision gives {decision.label!r} to "
+        f"On {len(scores):,} rows that the fit did not see, {IN_NOTE} {decision.label!r} to "
         f"{flagged[best] / flagged[-1]:.1%}, with precision {precisions[best]:.2f} and recall {recalls[best]:.2f}."
     )
-    return float(-levels[best]), note
+    return float(levels[best]), note

@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lunecut.evaluation.held_out import HeldOut, Learned, sample_learned
 from lunecut.evaluation.holdout import MIN_ROWS, cross_validation, latest_rows, one_fold, seen_in
-from lunecut.evaluation.measure import measure, measure_trials, trial_on
+from lunecut.evaluation.measure import measure, trial_on
 from lunecut.evaluation.metrics import Metrics, Scoring
+from lunecut.evaluation.sampling import stratified
 from lunecut.evaluation.splits import merged, units
 from lunecut.features.columns import Columns
 from lunecut.features.frames import as_labels
+from lunecut.features.schema import raw_matrix
 from lunecut.model.decision_list import DecisionList
+from lunecut.model.drift import Reference, learn_reference
 from lunecut.options.training import TrainOptions
 from lunecut.records import Integers, Mask
 from lunecut.tables import roles
@@ -23,11 +27,14 @@ MAX_CROSS_VALIDATED_ROWS = 2_000
 # Rows × columns × (classes − 1) that one fit learns in about a second. Cross-validation takes four fits more.
 MAX_CROSS_VALIDATED_WORK = 100_000
 STRICT_SLOWNESS = 20  # it solves linear programs until every row is right
+REFERENCE_ROWS, REFERENCE_CELLS = 50_000, 2**22  # which give a bin's share to about a fiftieth of itself
+NEVER = "The model never predicts"
 
 
 class Score(NamedTuple):
     metrics: Metrics
     scoring: Scoring
+    held_out: HeldOut
 
 
 def groups_of(table: Table) -> Integers | None:
@@ -37,10 +44,20 @@ def groups_of(table: Table) -> Integers | None:
     return None if groups is None or groups.max() + 1 == len(groups) else groups
 
 
-def evaluate_on(model: DecisionList, table: Table) -> Metrics:
+def units_for(models: Iterable[DecisionList], table: Table) -> Integers:
+    """Numbers the rows that are one witness of these models."""
     columns = table.readable()
-    weighed = replace(columns, by_name={feature.name: columns.by_name[feature.name] for feature in model.features})
-    return measure(model, columns, table.labels(), units(weighed, groups_of(table)))
+    weighed = {feature.name: columns.by_name[feature.name] for model in models for feature in model.features}
+    return units(replace(columns, by_name=weighed), groups_of(table))
+
+
+def evaluate_on(model: DecisionList, table: Table) -> Metrics:
+    return measure(model, table.readable(), table.labels(), units_for([model], table))
+
+
+def held_out_of(served: DecisionList, learned: Learned, table: Table) -> HeldOut:
+    """For rows that the served model itself did not see."""
+    return HeldOut.of(learned, [trial_on(served, table.readable())], [None], table.labels(), units_for([served], table))
 
 
 def seen_by_training(upload: Table, exclude: Iterable[str], validation: Table) -> Mask:
@@ -50,25 +67,31 @@ def seen_by_training(upload: Table, exclude: Iterable[str], validation: Table) -
     return seen
 
 
-def score_on_validation(served: DecisionList, upload: Table, validation: Table, seen: Mask) -> Score | None:
+def score_on_validation(
+    served: DecisionList, learned: Learned, upload: Table, validation: Table, seen: Mask
+) -> Score | None:
     """None if too few rows are new."""
     if np.count_nonzero(~seen) < min(MIN_ROWS, len(seen)):
         return None
     scoring = Scoring(method="validation", group=upload.description.role("group"), seen_rows=np.count_nonzero(seen))
-    return Score(evaluate_on(served, validation.take(~seen) if seen.any() else validation), scoring)
+    new = validation.take(~seen) if seen.any() else validation
+    return Score(evaluate_on(served, new), scoring, held_out_of(served, learned, new))
 
 
 def score_by_refitting(
     served: DecisionList,
+    learned: Learned,
     table: Table,
     columns: Columns,
-    groups: Integers | None,
     options: TrainOptions,
     refit: Callable[[Integers, int, int], DecisionList],
 ) -> Score | None:
-    """None if no rows can be held out. `refit` learns from the given rows, as which of how many fits."""
+    """None if no rows can be held out. `refit` learns from the given rows, as which of how many fits.
+
+    The fits need no decision: they are given the served model's.
+    """
     classes, codes = as_labels(table.labels())
-    tied, seed = units(columns, groups), options.random_state
+    tied, seed = units(columns, groups_of(table)), options.random_state
     times, group = roles.times(table), table.description.role("group")
     if times is not None and (splits := latest_rows(codes, tied, times, seed)):
         scoring = Scoring(method="latest_rows", group=group, time=table.description.role("time"))
@@ -79,8 +102,24 @@ def score_by_refitting(
     if not splits:
         return None
     trials = [trial_on(refit(train, turn, len(splits)), columns, held) for turn, (train, held) in enumerate(splits)]
+    samples = [
+        sample_learned(trial.model, columns, train, codes[train], 1 / len(splits))
+        for trial, (train, _) in zip(trials, splits, strict=True)
+    ]
     rows = np.concatenate([held for _, held in splits])
-    return Score(measure_trials(served, trials, table.labels()[rows], tied[rows]), scoring)
+    held_out = HeldOut.of(learned, trials, samples, table.labels()[rows], tied[rows])
+    return Score(held_out.deciding_like(served, options.decision).metrics(served), scoring, held_out)
+
+
+def reference_on(model: DecisionList, columns: Columns, codes: Integers) -> Reference:
+    """What drift is measured against."""
+    rows, sizes = stratified(codes, min(REFERENCE_ROWS, max(1_000, REFERENCE_CELLS // len(model.features))))
+    return learn_reference(model, raw_matrix(model.features, columns[rows]), codes[rows], sizes)
+
+
+def never_predicting(metrics: Metrics) -> list[str]:
+    """The warning, if one is due."""
+    return [f"{NEVER} {', '.join(map(repr, metrics.never_predicted[:10]))}."] if metrics.never_predicted else []
 
 
 def _is_small(columns: Columns, classes: int, options: TrainOptions) -> bool:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, NotFound
-from lunecut.jobs.requests import check_edit, check_training
+from lunecut.jobs.requests import check_edit, check_training, joint_dataset
 from lunecut.records import Record
 from lunecut.store import edits, jobs
 from lunecut.store.datasets import get_dataset
 from lunecut.store.reviews import lock_review
-from lunecut.wire.datasets import Dataset
+from lunecut.wire.datasets import SMALL_CELLS
 from lunecut.wire.edits import Application, EditRequest, Fate
 from lunecut.wire.jobs import Kind
 from lunecut.wire.models import TrainRequest
@@ -44,14 +44,17 @@ def start_applying(session: Session, edit_id: str, undecided: Fate | None, max_q
 
 
 def start_training(session: Session, model: str, request: TrainRequest, max_queued: int) -> str:
-    dataset = get_dataset(session, request.dataset_id)
-    scoring_id = request.validation_dataset_id or dataset.origin_id
-    scoring = get_dataset(session, scoring_id) if scoring_id else dataset
-    check_training(request, dataset, scoring if request.validation_dataset_id else None)
-    is_small = all(map(Dataset.is_small, (dataset, scoring)))
+    listed = [get_dataset(session, dataset_id) for dataset_id in request.datasets()]
+    uploads = [get_dataset(session, one.origin_id) if one.origin_id else one for one in listed]
+    validation = [get_dataset(session, request.validation_dataset_id)] if request.validation_dataset_id else []
+    dataset = joint_dataset(listed, request.exclude)
+    check_training(request, dataset, *validation)
+    cells = sum(one.rows * len(one.columns) for one in uploads)
+    is_small = cells <= SMALL_CELLS and all(one.is_small() for one in validation)
     if request.strategy == "strict" and dataset.rows > SMALL_STRICT_ROWS:
         is_small = False
-    return _add(session, "train", [dataset.id, scoring_id], model, request, is_small, max_queued)
+    held = [one.id for one in (*listed, *uploads, *validation)]
+    return _add(session, "train", held, model, request, is_small, max_queued)
 
 
 def _add(

@@ -1,6 +1,6 @@
 """What a job is asked to do, and whether that fits its dataset."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy.orm import Session
 
@@ -9,6 +9,8 @@ from lunecut.features.spelling import class_code
 from lunecut.store import jobs
 from lunecut.store.datasets import read_descent, require_kinds
 from lunecut.store.edits import get_edit
+from lunecut.tables.description import TableDescription
+from lunecut.tables.joint import joint_description
 from lunecut.tables.names import match_columns, quoted
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.edits import Application, EditRequest
@@ -23,7 +25,19 @@ def read_request(session: Session, job: Job) -> EditRequest | Application | Trai
     return Application.model_validate(options) if "report_id" in options else EditRequest.model_validate(options)
 
 
-def check_training(request: TrainRequest, dataset: Dataset, validation: Dataset | None) -> None:
+def joint_dataset(listed: Sequence[Dataset], exclude: list[str]) -> TableDescription:
+    """The datasets of a training as one."""
+    earlier: dict[str, Dataset] = {}
+    for dataset in listed:
+        digest = dataset.edits[0].source_digest if dataset.edits else dataset.digest
+        if other := earlier.get(digest):
+            cause = f"Datasets {other.id} and {dataset.id} hold the same rows, or come from the same upload. Give one."
+            raise InvalidInput.of("dataset_ids", cause)
+        earlier[digest] = dataset
+    return joint_description([(f"dataset {dataset.id}", dataset) for dataset in listed], exclude)
+
+
+def check_training(request: TrainRequest, dataset: TableDescription, validation: Dataset | None = None) -> None:
     """Refuse options that have no effect, or that name what the dataset does not have."""
     request.refuse_unused(request.strategy)
     names = dataset.names()

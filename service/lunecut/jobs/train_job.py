@@ -5,15 +5,23 @@ from importlib.metadata import version as installed_version
 
 import numpy as np
 
+from lunecut.evaluation.held_out import Learned, sample_learned
 from lunecut.evaluation.metrics import Metrics
-from lunecut.evaluation.scoring import Score, groups_of, score_by_refitting, score_on_validation, seen_by_training
+from lunecut.evaluation.scoring import (
+    Score,
+    groups_of,
+    never_predicting,
+    reference_on,
+    score_by_refitting,
+    score_on_validation,
+    seen_by_training,
+)
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.features.schema import learn_features
-from lunecut.jobs.edit_job import apply_edit, renumbered
 from lunecut.jobs.progress import Progress
+from lunecut.jobs.sources import Sources
 from lunecut.model.decision_list import DecisionList
-from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
 from lunecut.records import Integers, Mask
 from lunecut.store import datasets, jobs
@@ -21,48 +29,46 @@ from lunecut.store.database import Database
 from lunecut.store.models import add_version
 from lunecut.store.tables import load_table, require_like
 from lunecut.store.versions import About
+from lunecut.tables.description import TableDescription
 from lunecut.tables.names import find_column
-from lunecut.tables.table import Table
 from lunecut.training.examples import Examples
 from lunecut.training.fit import Fitted, fit_list
-from lunecut.wire.datasets import Dataset
 from lunecut.wire.jobs import Job, TrainResult
-from lunecut.wire.models import Lineage, ScoredOn, TrainRequest
+from lunecut.wire.models import Lineage, ScoredOn, Source, TrainRequest
 
 
 def run_training(database: Database, job: Job, request: TrainRequest, progress: Progress) -> None:
     assert job.model is not None
     with database.reading() as session:
-        dataset = datasets.get_dataset(session, request.dataset_id)
-        descent = datasets.read_descent(session, dataset)
-        table = load_table(session, dataset.id)
-        upload = load_table(session, dataset.origin_id) if dataset.origin_id else table
+        listed = [datasets.get_dataset(session, dataset_id) for dataset_id in request.datasets()]
+        sources = Sources(session, listed, request.exclude)
         validation = (
             datasets.get_dataset(session, request.validation_dataset_id) if request.validation_dataset_id else None
         )
         later = load_table(session, validation.id) if validation else None
 
-    columns = table.features(request.exclude)
+    upload = sources.upload
+    examples = _examples(sources, np.arange(len(upload)), sources.kept, sources.labels, request)
     if later is not None:
-        require_like(later, learn_features(columns))
-    fitting = progress.between(0.02, 0.5 if later is None else 0.9)
-    every, replay = np.arange(len(upload)), descent.replay if dataset.origin_id else []
-    kept = descent.rows if dataset.origin_id else every
-    fitted = _fit(_examples(upload, every, kept, table.labels(), replay, request), request, fitting)
+        require_like(later, learn_features(examples.columns))
+    fitted = _fit(examples, request, progress.between(0.02, 0.5 if later is None else 0.9))
+    model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
+    learned = sample_learned(model, examples.columns, np.arange(len(counted)), counted)
 
     scored_on: ScoredOn = "validation"
     seen = np.zeros(0, np.bool_) if later is None else seen_by_training(upload, request.exclude, later)
-    score = None if later is None else score_on_validation(fitted.model, upload, later, seen)
+    score = None if later is None else score_on_validation(model, learned, upload, later, seen)
     if score is None:
-        scored_on = "held_out" if descent.origin_id else "held_out_edited"
-        score = _score_held_out(fitted.model, upload, replay, request, progress)
-    metrics, scoring = score or (None, None)
+        scored_on = "held_out_edited" if sources.lacks_an_upload else "held_out"
+        score = _score_held_out(model, learned, sources, request, progress)
+    metrics, scoring, held_out = score or (None, None, None)
 
+    described = [
+        Source(dataset_id=one.id, dataset_name=one.name, dataset_digest=one.digest, edits=one.edits) for one in listed
+    ]
     lineage = Lineage(
-        dataset_id=dataset.id,
-        dataset_name=dataset.name,
-        dataset_digest=dataset.digest,
-        edits=dataset.edits,
+        **dict(described[0]),
+        further_datasets=described[1:],
         exclude=request.exclude,
         validation_dataset_id=request.validation_dataset_id,
         validation_digest=validation.digest if validation else None,
@@ -77,11 +83,13 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         scored_on=scored_on if metrics else None,
         scoring=scoring,
         notes=fitted.notes,
-        warnings=_warnings(dataset, columns, metrics, scored_on, seen),
-        reading=table.description,
+        warnings=_warnings(upload.description, examples.columns, metrics, scored_on, seen),
+        reading=upload.description,
+        reference=reference_on(model, examples.columns, examples.codes),
     )
+    kept = held_out.to_bytes() if held_out else None
     with database.writing() as session:
-        version = add_version(session, job.model, fitted.model, about)
+        version = add_version(session, job.model, model, about, kept)
         jobs.end_job(session, job.id, "succeeded", TrainResult(model=job.model, version=version))
 
 
@@ -96,22 +104,19 @@ def _fit(examples: Examples, request: TrainRequest, progress: Callable[[float], 
     return fit_list(examples, options, progress)
 
 
-def _examples(
-    upload: Table, rows: Integers, kept: Integers, labels: Categories, replay: list[EditOptions], request: TrainRequest
-) -> Examples:
-    """The upload's `rows`, of which the edits in `replay` kept some, under these labels.
+def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categories, request: TrainRequest) -> Examples:
+    """The uploads' `rows`, of which the edits kept some, under these labels.
 
     A person's decision is final. But the rows that a rule changed are the ones that a model finds hard, so they stay,
     with their first labels, for the probabilities to hold on unedited rows.
     """
-    classes, codes = as_labels(labels)
+    upload, (classes, codes) = sources.upload, as_labels(labels)
     first, given = upload.labels(), np.full(len(upload), -1)
     places = {name: code for code, name in enumerate(classes.tolist())}
     given[rows] = np.array([places.get(name, -1) for name in first.values])[first.codes[rows]]
     edited = np.full(len(upload), -1)
     edited[kept] = codes
-    decided = np.array([decision.row for options in replay for decision in options.decisions or []], np.intp)
-    given[decided] = edited[decided]
+    given[sources.decided] = edited[sources.decided]
     given = np.where((edited >= 0) & ((given < 0) | ~np.isin(edited, given)), edited, given)
     examples = Examples(
         upload.features(request.exclude),
@@ -125,36 +130,23 @@ def _examples(
 
 
 def _score_held_out(
-    served: DecisionList, upload: Table, replay: list[EditOptions], request: TrainRequest, progress: Progress
+    served: DecisionList, learned: Learned, sources: Sources, request: TrainRequest, progress: Progress
 ) -> Score | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter."""
-    columns, groups = upload.features(request.exclude), groups_of(upload)
-
-    def groups_at(rows: Integers) -> Integers | None:
-        return None if groups is None else groups[rows]
+    upload, undecided = sources.upload, request.model_copy(update={"decision": None})
 
     def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
         start, edited, end = (0.5 + 0.45 * (turn + share) / turns for share in (0, 0.2, 1))
-        kept, labels = rows, upload.labels()[rows]
-        for options in replay:
-            places = np.full(len(upload), -1)
-            places[kept] = np.arange(len(kept))
-            editing = progress.between(start, edited)
-            findings, labels = apply_edit(
-                upload.features()[kept], labels, groups_at(kept), renumbered(options, places), editing
-            )
-            kept = kept[findings.kept]
-        return _fit(
-            _examples(upload, rows, kept, labels, replay, request), request, progress.between(edited, end)
-        ).model
+        kept, labels = sources.replayed(rows, progress.between(start, edited))
+        return _fit(_examples(sources, rows, kept, labels, request), undecided, progress.between(edited, end)).model
 
-    return score_by_refitting(served, upload, columns, groups, request, refit)
+    return score_by_refitting(served, learned, upload, upload.features(request.exclude), request, refit)
 
 
 def _warnings(
-    dataset: Dataset, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn, seen: Mask
+    described: TableDescription, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn, seen: Mask
 ) -> list[str]:
-    warnings = [warning.message for warning in dataset.warnings if warning.column in columns.by_name]
+    warnings = [warning.message for warning in described.warnings if warning.column in columns.by_name]
     if seen.any():
         outcome = "They are left out of the score" if scored_on == "validation" else "Too few are left to score on"
         warnings.append(f"Training saw {seen.sum():,} of the {len(seen):,} validation rows, or their group. {outcome}.")
@@ -162,6 +154,4 @@ def _warnings(
         return [*warnings, "There are too few unrelated rows to hold any out, so the version has no metrics."]
     if scored_on == "held_out_edited":
         warnings.append("The upload was deleted, so the metrics come from edited rows and are too high.")
-    if metrics.never_predicted:
-        warnings.append(f"The model never predicts {', '.join(map(repr, metrics.never_predicted[:10]))}.")
-    return warnings
+    return warnings + never_predicting(metrics)

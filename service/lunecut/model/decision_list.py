@@ -2,13 +2,15 @@
 
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from lunecut.errors import InvalidInput
 from lunecut.features.dates import PARTS
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.model.probabilities import Calibration
-from lunecut.records import Record
+from lunecut.records import Floats, Integers, Record
 
 POINTS_TO_DOUBLE = 20  # the odds, in a list of scorecards: the custom of credit scoring
 TIE = 2.0**-20  # in the bias of a scorecard, so that points that add up to exactly its cut-off count in any order
@@ -52,6 +54,29 @@ class DecisionList(Record):
     @property
     def outcomes(self) -> list[Outcome]:
         return [*self.steps, self.default]
+
+    def decided(self, decision: OperatingPoint | None) -> Self:
+        return self.model_copy(update={"decision": decision})
+
+    def counting(self, steps: Integers, codes: Integers, sizes: Floats | None = None) -> Self:
+        """With each outcome's `rows` and `purity` from rows of these classes, each standing for `sizes` rows."""
+        sizes = np.ones(len(steps)) if sizes is None else sizes
+        labels = np.array([outcome.label for outcome in self.outcomes])
+        rows, right = (np.bincount(steps, each, len(labels)) for each in (sizes, sizes * (labels[steps] == codes)))
+        whole = np.diff(rows.cumsum().round(), prepend=0).astype(np.intp)  # rounded so that the total stays
+        *counted, default = (
+            outcome.model_copy(update={"rows": count, "purity": purity})
+            for outcome, count, purity in zip(
+                self.outcomes, whole.tolist(), (right / rows.clip(1)).tolist(), strict=True
+            )
+        )
+        return self.model_copy(update={"steps": counted, "default": default})
+
+    def require_step_for(self, label: int) -> None:
+        """A decision needs a step that gives its class, and one that gives another."""
+        if not {outcome.label for outcome in self.outcomes} > {label}:
+            name = self.classes[label]
+            raise InvalidInput(f"No step tells {name!r} from the other classes, so no decision can be made.")
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -52,6 +52,8 @@ class Rule(Record):
     """The same as a flat sum, unrounded."""
     threshold: float | None
     """The step claims a row whose points add up to more than this. Null for the default."""
+    cut_off: int | None
+    """For a step whose points double the odds by the 20, the same as the least points that it claims."""
 
 
 def readable_steps(model: DecisionList, most_weights: float = np.inf) -> list[Rule]:
@@ -78,6 +80,7 @@ def readable_steps(model: DecisionList, most_weights: float = np.inf) -> list[Ru
                 scorecard=tables,
                 weights=weights,
                 threshold=threshold,
+                cut_off=None if threshold is None or getattr(outcome, "spread", None) is None else round(threshold),
             )
         )
     return rules

@@ -109,7 +109,8 @@ class Catalog:
     def _load(self, session: Session, model: str, version: int) -> LoadedVersion:
         if (loaded := self.loaded.get((model, version))) is None:
             definition = versions.read_definition(session, model, version)
-            stored = StoredVersion(model, version, definition, versions.read_about(session, model, version).reading)
+            about = versions.read_about(session, model, version)
+            stored = StoredVersion(model, version, definition, about.reading, about.reference)
             loaded = LoadedVersion(stored, shares_a_loop=True)
             loaded.last_used = next(self.uses)
             self.loaded[model, version] = loaded

@@ -10,6 +10,7 @@ import numpy as np
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from lunecut.model.drift import Reference
 from lunecut.records import Floats
 from lunecut.serving.meter import LATENCY_BUCKETS, Snapshot
 from lunecut.store import jobs
@@ -41,6 +42,7 @@ class Exposition:
     def collect(self) -> Iterator[Metric]:
         yield from self._requests()
         yield from self._versions()
+        yield from self._drift()
         yield GaugeMetricFamily("lunecut_database_up", "Whether the database answers.", self.jobs is not None)
         if self.jobs:
             yield from _jobs(self.jobs)
@@ -56,24 +58,50 @@ class Exposition:
 
     def _versions(self) -> Iterator[Metric]:
         predictions, claimed = Counter[Labels](), Counter[Labels]()
-        shares: dict[Labels, float] = {}
         cells = {field: Counter[Labels]() for field in FEATURE_COUNTERS}
         for counts in (counts for snapshot in self.snapshots for counts in snapshot.versions):
-            key, trained = (counts.model, str(counts.version)), max(1, sum(counts.training_rows))
+            key = counts.model, str(counts.version)
             for step, label in enumerate(counts.labels):
                 predictions[*key, label] += counts.claimed[step]
                 claimed[*key, str(step)] += counts.claimed[step]
-                shares[*key, str(step)] = counts.training_rows[step] / trained
             for field, counter in cells.items():
                 counter.update({(*key, name): count for name, count in getattr(counts, field).items()})
         yield _family(CounterMetricFamily, "predictions", "Rows predicted.", "model version label", predictions)
         yield _family(
             CounterMetricFamily, "step_rows", "Predicted rows that a step claimed.", "model version step", claimed
         )
-        meaning = "The share of training rows that a step claimed."
-        yield _family(GaugeMetricFamily, "step_training_ratio", meaning, "model version step", shares)
         for field, (name, meaning) in FEATURE_COUNTERS.items():
             yield _family(CounterMetricFamily, name, meaning, "model version feature", cells[field])
+
+    def _drift(self) -> Iterator[Metric]:
+        references: dict[Labels, str] = {}
+        binned: dict[Labels, Any] = defaultdict(int)
+        for counts in (counts for snapshot in self.snapshots for counts in snapshot.versions):
+            if counts.reference:
+                references[key := (counts.model, str(counts.version))] = counts.reference
+                binned[key] += np.array(counts.binned)
+        rows, shares, weights, spreads, trained = (dict[Labels, float]() for _ in range(5))
+        for version, document in references.items():
+            reference = Reference.model_validate_json(document)
+            trained[version] = reference.rows
+            for histogram, place in zip(reference.histograms, reference.places(), strict=True):
+                spreads[signal := (*version, histogram.signal, histogram.name)] = histogram.spread
+                bins = [(*signal, str(number)) for number in range(len(histogram.shares))]
+                for values, own in (
+                    (rows, binned[version][place]),
+                    (shares, histogram.shares),
+                    (weights, histogram.weights),
+                ):
+                    values.update(zip(bins, own, strict=True))
+        of_signal, of_bin = "model version signal name", "model version signal name bin"
+        yield _family(CounterMetricFamily, "drift_rows", "Sampled rows in a bin of a score or of points.", of_bin, rows)
+        for name, meaning, labels, values in (
+            ("ratio", "The share of training rows in the bin.", of_bin, shares),
+            ("weight_ratio", "That share, with every class counting alike.", of_bin, weights),
+            ("spread", "The signal's standard deviation in training.", of_signal, spreads),
+            ("rows", "The training rows that those shares come from.", "model version", trained),
+        ):
+            yield _family(GaugeMetricFamily, f"drift_training_{name}", meaning, labels, values)
 
 
 def _jobs(figures: JobFigures) -> Iterator[Metric]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lunecut.features.meaning import CategoryMeaning, meaning_of
 from lunecut.model.decision_list import DecisionList
+from lunecut.model.drift import Reference, reference_of_labels
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
 from lunecut.serving.cells import CellReader
@@ -22,6 +23,7 @@ class StoredVersion(NamedTuple):
     version: int
     definition: DecisionList
     reading: TableDescription | None
+    reference: Reference | None = None
 
 
 class Reply(NamedTuple):
@@ -34,7 +36,7 @@ class Reply(NamedTuple):
 class LoadedVersion:
     def __init__(self, stored: StoredVersion, shares_a_loop: bool) -> None:
         self.stored = stored
-        self.model, self.version, definition, reading = stored
+        self.model, self.version, definition, reading, reference = stored
         self.id_column = reading.role("id") if reading else None
         self.features, self.classes = definition.features, definition.classes
         self.names = [feature.name for feature in self.features]
@@ -47,7 +49,7 @@ class LoadedVersion:
                     meaning.categories.find("")
         self.walker = Walker(definition)
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
-        self.traffic = Traffic(self.features, len(self.labels))
+        self.traffic = Traffic(self.walker, reference or reference_of_labels(definition))
         self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
         self.last_used = 0
 

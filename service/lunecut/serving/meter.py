@@ -13,6 +13,7 @@ from lunecut.serving.loaded import LoadedVersion
 
 LATENCY_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0)
 SHARE_SECONDS = 0.25
+MAX_WATCHED = 50  # versions whose drift is reported, at up to 830 series each
 FOLDER_VARIABLE = "LUNECUT_METRICS_EXCHANGE"
 
 
@@ -28,12 +29,14 @@ class VersionCounts(msgspec.Struct):
     model: str
     version: int
     labels: list[str]
-    training_rows: list[int]
     claimed: list[int]
-    """These three have an entry for each step."""
+    """These two have an entry for each step."""
     missing: dict[str, int]
     unseen: dict[str, int]
     out_of_range: dict[str, int]
+    reference: str | None
+    """As JSON, if drift is reported."""
+    binned: list[int]
 
 
 class Snapshot(msgspec.Struct):
@@ -78,16 +81,17 @@ class Meter:
         return [msgspec.json.decode(path.read_bytes(), type=Snapshot) for path in self.file.parent.glob("*.json")]
 
     def _snapshot(self) -> Snapshot:
-        recent = sorted(self.catalog.loaded.copy().values(), key=lambda version: version.last_used)
+        recent = sorted(self.catalog.loaded.copy().values(), key=lambda version: -version.last_used)
         return Snapshot(
             [RequestCounts(*key, buckets.copy()) for key, buckets in self.requests.items()],
-            [_counts(version) for version in recent[-self.catalog.capacity :]],
+            [_counts(version, place < MAX_WATCHED) for place, version in enumerate(recent[: self.catalog.capacity])],
         )
 
 
-def _counts(version: LoadedVersion) -> VersionCounts:
+def _counts(version: LoadedVersion, is_recent: bool) -> VersionCounts:
     traffic = version.traffic
     traffic.settle()
+    reports_drift = is_recent and traffic.binned.any()
     outside: dict[str, dict[str, int]] = {"categorical": {}, "numeric": {}}
     for index in traffic.outside.nonzero()[0]:
         outside[version.features[index].kind][version.names[index]] = int(traffic.outside[index])
@@ -95,9 +99,10 @@ def _counts(version: LoadedVersion) -> VersionCounts:
         version.model,
         version.version,
         version.labels.tolist(),
-        [outcome.rows for outcome in version.stored.definition.outcomes],
         traffic.claimed.tolist(),
         missing={version.names[index]: int(traffic.missing[index]) for index in traffic.missing.nonzero()[0]},
         unseen=outside["categorical"],
         out_of_range=outside["numeric"],
+        reference=traffic.reference_json if reports_drift else None,
+        binned=traffic.binned.tolist() if reports_drift else [],
     )

@@ -1,40 +1,86 @@
 """What a version has been asked, counted so that drift shows."""
 
-from collections.abc import Sequence
+from functools import cached_property
+from time import monotonic
 
 import numpy as np
 
-from lunecut.features.schema import Feature
+from lunecut.model.drift import Reference, Watch
+from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
 
 FEW_ROWS = 16
 PENDING_REQUESTS = 128
+# Binning a row costs about as much as walking it, so only this many are binned: well under 1% of a core.
+SAMPLED_A_SECOND, SAMPLED_AT_ONCE = 200, 5_000
+LEAST_SAMPLE = 64  # fewer rows cost as much as these
 
 
 class Traffic:
-    def __init__(self, features: Sequence[Feature], outcomes: int) -> None:
+    def __init__(self, walker: Walker, reference: Reference) -> None:
+        self.walker, self.reference, features = walker, reference, walker.model.features
         # An unseen category is coded below 0, so it is out of range like any number.
         self.lows = np.array([feature.low if feature.kind == "numeric" else 0.0 for feature in features])
         self.highs = np.array([feature.high if feature.kind == "numeric" else np.inf for feature in features])
-        self.counts = np.zeros(outcomes + 2 * len(features), np.int64)
-        self.claimed, self.missing, self.outside = np.split(self.counts, [outcomes, outcomes + len(features)])
+        self.has_texts = any(feature.kind == "text" for feature in features)
+        bins = sum(len(histogram.shares) for histogram in reference.histograms)
+        ends = np.cumsum([len(walker.labels), len(features), len(features), bins])
+        self.counts = np.zeros(ends[-1], np.int64)
+        self.claimed, self.missing, self.outside, self.binned = np.split(self.counts, ends[:-1])
+        self.recent = np.zeros(bins)
+        """Like `binned`, with earlier rows faded out so that it holds a few thousand."""
         self.pending: list[tuple[Floats, Integers]] = []
+        self.sampled_until = -np.inf
+
+    @cached_property
+    def watch(self) -> Watch:
+        return Watch(self.walker, self.reference)
+
+    @cached_property
+    def reference_json(self) -> str:
+        return self.reference.model_dump_json()
 
     def add(self, raw: Floats, steps: Integers) -> None:
         """Small requests are counted together later, which costs each of them far less."""
         if len(steps) > FEW_ROWS:
             self._count(np.asarray(raw), steps)
+            self._sample(raw)
             return
+        if self.has_texts:  # each request has its own list of them, so these rows cannot be joined to others
+            self._sample(raw)
         self.pending.append((np.array(raw), steps))  # a view would keep the whole request alive
         if len(self.pending) >= PENDING_REQUESTS:
             self.settle()
+
+    def merge(self, counts: Integers) -> None:
+        """Add what another process counted for this one."""
+        self.counts += counts
+        self._remember(counts[len(counts) - len(self.binned) :])
 
     def settle(self) -> None:
         """Bring the counts up to date."""
         if self.pending:
             raws, steps = zip(*self.pending, strict=True)
             self.pending = []
-            self._count(np.concatenate(raws), np.concatenate(steps))
+            self._count(raw := np.concatenate(raws), np.concatenate(steps))
+            if not self.has_texts:
+                self._sample(raw)
+
+    def _sample(self, raw: Floats) -> None:
+        """Bin as many of the rows as the time since the last ones has earned."""
+        now = monotonic()
+        room = int(min((now - self.sampled_until) * SAMPLED_A_SECOND, SAMPLED_AT_ONCE))
+        if room < LEAST_SAMPLE or not len(self.binned) or not len(raw):
+            return
+        if len(raw) > room:
+            raw = raw[np.random.default_rng().choice(len(raw), room, replace=False)]
+        self.sampled_until = now - (room - max(len(raw), LEAST_SAMPLE)) / SAMPLED_A_SECOND
+        self.binned += (counts := self.watch.counts(raw))
+        self._remember(counts)
+
+    def _remember(self, counts: Integers) -> None:
+        rows = counts.sum() / max(len(self.reference.histograms), 1)
+        self.recent = self.recent * max(1 - rows / SAMPLED_AT_ONCE, 0) + counts
 
     def _count(self, raw: Floats, steps: Integers) -> None:
         self.claimed += np.bincount(steps, minlength=len(self.claimed))

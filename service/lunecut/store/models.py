@@ -25,11 +25,13 @@ def list_models(session: Session, cursor: str | None, limit: int) -> Page[Model]
     return Page(items=models[:limit], next=models[limit - 1].name if len(models) > limit else None)
 
 
-def add_version(session: Session, name: str, definition: DecisionList, about: About) -> int:
+def add_version(
+    session: Session, name: str, definition: DecisionList, about: About, held_out: bytes | None = None
+) -> int:
     """A model's first version goes into production. Later ones wait to be promoted."""
     begin_change(session)
     is_first = not has_versions(session, name)
-    version = insert_version(session, name, definition, about)
+    version = insert_version(session, name, definition, about, held_out)
     if is_first:
         set_alias(session, name, PRODUCTION, Target(version=version), force=True)
     return version

@@ -163,6 +163,7 @@ class VersionRow(Authored, Base):
     accuracy: Mapped[float | None]
     definition: Mapped[str] = mapped_column(deferred=True)
     about: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    held_out: Mapped[bytes | None] = mapped_column(deferred=True)
 
 
 class AliasRow(Base):

@@ -7,11 +7,13 @@ from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.model.decision_list import DecisionList
+from lunecut.model.drift import Reference
 from lunecut.model.loading import parse_model
 from lunecut.model.rules import readable_steps
 from lunecut.store.paging import newest_first
 from lunecut.store.schema import AliasRow, ModelRow, VersionRow
 from lunecut.tables.description import TableDescription
+from lunecut.wire.decisions import Threshold
 from lunecut.wire.models import Input, Provenance, Version, VersionInterface, VersionSummary
 from lunecut.wire.paging import Page
 
@@ -19,6 +21,8 @@ from lunecut.wire.paging import Page
 class About(Provenance):
     reading: TableDescription | None = None
     """How the training file was read, and so how files sent for prediction are."""
+    reference: Reference | None = None
+    """What drift is measured against. Null for a version of 0.1.0, and for one that was fitted in Python."""
 
 
 def get_interface(session: Session, model: str, version: int) -> VersionInterface:
@@ -35,6 +39,7 @@ def get_interface(session: Session, model: str, version: int) -> VersionInterfac
 
 def get_version(session: Session, model: str, version: int) -> Version:
     definition, about = read_definition(session, model, version), read_about(session, model, version)
+    point = definition.decision
     return Version(
         **dict(_summary(_row(session, model, version))),
         **dict(about.part(Provenance)),
@@ -42,6 +47,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
         features=definition.features,
         classes=definition.classes,
         steps=readable_steps(definition),
+        decision=point and Threshold(label=definition.classes[point.label], threshold=point.threshold),
     )
 
 
@@ -63,8 +69,14 @@ def read_about(session: Session, model: str, version: int) -> About:
     return About.model_validate(_row(session, model, version).about)
 
 
-def insert_version(session: Session, model: str, definition: DecisionList, about: About) -> int:
+def read_held_out(session: Session, model: str, version: int) -> bytes | None:
+    return _row(session, model, version).held_out
+
+
+def insert_version(session: Session, model: str, definition: DecisionList, about: About, held_out: bytes | None) -> int:
     """Call after `begin_change`, which makes the numbering atomic."""
+    if about.reference:
+        about.reference.check(definition)
     counter = session.get(ModelRow, model) or ModelRow(name=model, last_version=0)
     counter.last_version += 1
     session.add(counter)
@@ -76,6 +88,7 @@ def insert_version(session: Session, model: str, definition: DecisionList, about
         accuracy=about.metrics and about.metrics.accuracy,
         definition=definition.model_dump_json(),
         about=about.model_dump(mode="json"),
+        held_out=held_out,
     )
     session.add(row)
     session.flush()
@@ -94,6 +107,10 @@ def surviving(session: Session, keys: Collection[tuple[str, int]]) -> set[tuple[
     """Those of the (model, version) pairs that are still stored."""
     pair = (VersionRow.model, VersionRow.version)
     return {(model, version) for model, version in session.execute(select(*pair).where(tuple_(*pair).in_(keys)))}
+
+
+def require_version(session: Session, model: str, version: int) -> None:
+    _row(session, model, version)
 
 
 def has_versions(session: Session, model: str) -> bool:

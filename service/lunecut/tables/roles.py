@@ -127,7 +127,7 @@ def with_roles(
         if column.name in reasons and column.name not in given_a_kind:
             column = column.model_copy(update={"reason": reasons[column.name]})
             if column.name in inferred:
-                cells[column.name] = _as_text(cells[column.name])
+                cells[column.name] = as_text(cells[column.name])
                 column = ColumnDescription(
                     name=column.name, kind="ignored", missing=column.missing, reason=column.reason
                 )
@@ -138,7 +138,7 @@ def with_roles(
 def row_ids(table: Table) -> tuple[str | None, arrays.Cells]:
     """The id column and its cells as text, which are all empty if there is none."""
     name = table.description.role("id")
-    return name, pa.nulls(len(table), pa.string()) if name is None else _as_text(table.cells[name])
+    return name, pa.nulls(len(table), pa.string()) if name is None else as_text(table.cells[name])
 
 
 def groupings(table: Table) -> list[Integers]:
@@ -248,10 +248,10 @@ def _tally(table: Table, name: str) -> Tally:
 def _keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
     """Each row's index into the column's distinct texts, or -1 where the cell is missing, and those texts."""
     markers = [*MISSING_ANYWHERE, *table.description.options.missing]
-    return arrays.encoded(missing.without(_as_text(table.cells[name]), markers))
+    return arrays.encoded(missing.without(as_text(table.cells[name]), markers))
 
 
-def _as_text(column: Stored) -> arrays.Cells:
+def as_text(column: Stored) -> arrays.Cells:
     if isinstance(column, Categories):
         return arrays.take(arrays.from_texts(column.values), column.codes)
     return arrays.as_text(arrays.from_numpy(column, np.isnan(column))) if isinstance(column, np.ndarray) else column

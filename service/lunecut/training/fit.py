@@ -58,8 +58,7 @@ def fit_list(
     model = learner.learn(_between(progress, 0, 1 if decision is None or decision.threshold else 0.4))
 
     if decision is not None and label is not None:
-        if not {outcome.label for outcome in model.outcomes} > {label}:
-            raise InvalidInput(f"No step tells {decision.label!r} from the other classes, so no decision can be made.")
+        model.require_step_for(label)
 
         def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
             part = _between(progress, 0.4 + 0.6 * turn / turns, 0.4 + 0.6 * (turn + 1) / turns)
@@ -68,7 +67,7 @@ def fit_list(
         if (threshold := decision.threshold) is None:
             threshold, note = choose_threshold(decision, model, label, examples, options.random_state, refit)
             learner.notes.append(note)
-        model = model.model_copy(update={"decision": OperatingPoint(label=label, threshold=threshold)})
+        model = model.decided(OperatingPoint(label=label, threshold=threshold))
     progress(1.0)
     return Fitted(
         counted(model, learner.raw, examples.codes if examples.edited is None else examples.edited), learner.notes
@@ -80,13 +79,7 @@ def counted(model: DecisionList, raw: Floats, codes: Integers) -> DecisionList:
     walker = Walker(model)
     with np.errstate(over="ignore", invalid="ignore"):
         claims = np.concatenate([walker.walk(block)[1] for block in walker.blocks(raw)])[codes >= 0]
-    rows = np.bincount(claims, minlength=len(walker.labels))
-    purities = np.bincount(claims, walker.labels[claims] == codes[codes >= 0], len(rows)) / rows.clip(1)
-    *steps, default = (
-        outcome.model_copy(update={"rows": count, "purity": purity})
-        for outcome, count, purity in zip(model.outcomes, rows.tolist(), purities.tolist(), strict=True)
-    )
-    return model.model_copy(update={"steps": steps, "default": default})
+    return model.counting(claims, codes[codes >= 0])
 
 
 class _Learner:

@@ -1,7 +1,9 @@
 """A model, its versions, and what is asked of a training."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from lunecut.evaluation.metrics import Metrics, Scoring
 from lunecut.features.schema import Feature
@@ -10,16 +12,30 @@ from lunecut.options.training import TrainOptions
 from lunecut.records import Record
 from lunecut.wire.aliases import Target
 from lunecut.wire.datasets import AppliedEdit, DatasetId
+from lunecut.wire.decisions import Derivation, Threshold
+
+MAX_DATASETS = 120  # ten years of months
 
 ScoredOn = Literal["held_out", "held_out_edited", "validation"]
 
 
 class TrainRequest(TrainOptions):
-    dataset_id: DatasetId
+    dataset_id: DatasetId | None = None
+    dataset_ids: list[DatasetId] | None = Field(None, min_length=1, max_length=MAX_DATASETS)
+    """Several datasets with the same columns, in place of `dataset_id`. Later files are read as the first was."""
     exclude: list[str] = []
     """Columns not to learn from."""
     validation_dataset_id: DatasetId | None = None
     """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
+
+    @model_validator(mode="after")
+    def _names_datasets(self) -> Self:
+        if (self.dataset_id is None) == (self.dataset_ids is None):
+            raise ValueError("Give either dataset_id or dataset_ids")
+        return self
+
+    def datasets(self) -> list[str]:
+        return [self.dataset_id] if self.dataset_id else self.dataset_ids or []
 
 
 class Model(Record):
@@ -31,12 +47,17 @@ class Model(Record):
     aliases: dict[str, Target]
 
 
-class Lineage(Record):
+class Source(Record):
     dataset_id: str
     dataset_name: str
     dataset_digest: str
     edits: list[AppliedEdit]
     """The edits that led from an upload to the dataset, in order."""
+
+
+class Lineage(Source):
+    further_datasets: list[Source] = []
+    """With `dataset_ids`, those after the first."""
     exclude: list[str]
     validation_dataset_id: str | None
     validation_digest: str | None
@@ -44,12 +65,17 @@ class Lineage(Record):
     job_id: str
     lunecut_version: str
 
+    def sources(self) -> list[Source]:
+        return [self, *self.further_datasets]
+
 
 class Provenance(Record):
     """Where a version comes from, and how good it is."""
 
     options: TrainOptions | None = None
     lineage: Lineage | None = None
+    derived_from: Derivation | None = None
+    """Set if no training made this version, but another decision for an earlier one."""
     metrics: Metrics | None = None
     scored_on: ScoredOn | None = None
     """`held_out`: rows of the original upload, with their original labels. `validation`: the validation dataset.
@@ -76,6 +102,7 @@ class Version(Provenance, VersionSummary):
     classes: list[str]
     steps: list[Rule]
     """The hyperplanes in order, and then the default label."""
+    decision: Threshold | None
 
 
 class Input(Record):

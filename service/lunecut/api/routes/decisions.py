@@ -1,0 +1,48 @@
+"""Another operating point for a trained version."""
+
+from typing import Annotated
+
+from fastapi import Body, Query, Request, Response
+
+from lunecut.api.routing import (
+    API,
+    IdempotencyKey,
+    ModelName,
+    Served,
+    VersionNumber,
+    computed_by,
+    holds_much,
+    new_router,
+)
+from lunecut.store import versions
+from lunecut.wire.decisions import Choices, DecisionQuery, DecisionRequest
+from lunecut.wire.models import Version
+
+router = new_router(f"{API}/models/{{name}}/versions/{{version}}/decisions", "Models")
+EXAMPLES = [{"decision": {"class": "yes", "top_share": 0.1}}]
+
+
+@router.get("")
+async def list_decisions(
+    service: Served, request: Request, name: ModelName, version: VersionNumber, asked: Annotated[DecisionQuery, Query()]
+) -> Choices:
+    """The precision, the recall and the share flagged at each threshold, on rows that the fit did not see."""
+    is_large = await holds_much(service, asked.dataset_id)
+    choices: Choices = await computed_by(request, "decisions:list_choices", name, version, asked, is_large=is_large)
+    return choices
+
+
+@router.post("", status_code=201)
+async def decide_version(
+    service: Served,
+    response: Response,
+    name: ModelName,
+    version: VersionNumber,
+    asked: Annotated[DecisionRequest, Body(examples=EXAMPLES)],
+    idempotency_key: IdempotencyKey = None,
+) -> Version:
+    """Stores the same steps under another decision, or none, as the model's next version. Nothing is trained."""
+    is_large = await holds_much(service, asked.dataset_id)
+    made = await service.delegate("decisions:decide", name, version, asked, idempotency_key, is_large=is_large)
+    response.headers["location"] = f"{API}/models/{name}/versions/{made}"
+    return await service.read(versions.get_version, name, made)

@@ -1,0 +1,189 @@
+"""Whether the rows that a model is asked about look to it like those that it learned from.
+
+Each signal, a class's probability or a feature's points, is cut into a few bins. Drift is how far the bins' shares have
+changed beyond chance, from 0 to 1. The bins are weighed as if every class had had as many training rows, so that the
+few rows which make a rare class count as much as all the rest.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import Annotated, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import Field, PositiveInt, model_validator
+
+from lunecut.errors import InvalidInput
+from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList, OperatingPoint
+from lunecut.model.walk import Walker
+from lunecut.records import Floats, Integers, Record
+
+BINS = 8  # more would leave a rare class's bins too few rows to tell a change from chance
+MAX_SCORES, MAX_FEATURES = 3, 30  # with BINS, these bound a version's series
+CHANCE = 2  # standard errors. deploy/prometheus/recording.yml has the same formula
+ALARMING = 0.2  # as in deploy/prometheus/alerts.yml
+LEAST_CLASS_ROWS = 30  # a smaller class is weighed up no further, or single rows would own the bins
+DIGITS = 6  # values that agree this far share a bin, however their sums were rounded
+LARGEST = 1e12
+
+Signal: TypeAlias = Literal["score", "points", "label"]
+Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(max_length=BINS)]
+
+
+class Histogram(Record):
+    signal: Signal
+    name: str
+    """The class of a score, or the feature of points."""
+    edges: list[float]
+    shares: Shares
+    """Of the training rows, in each bin."""
+    weights: Shares
+    """The same, with every class counting alike."""
+    means: list[float]
+    spread: float
+    """The standard deviation."""
+
+    @model_validator(mode="after")
+    def _bins_agree(self) -> Self:
+        if not len(self.edges) + 1 == len(self.shares) == len(self.weights) == len(self.means):
+            raise ValueError("a histogram's lists differ in length")
+        return self
+
+    def drift_of(self, counts: Floats, training_rows: int) -> float:
+        """Of rows that fall into the bins like this."""
+        live, rows = counts / counts.sum(), counts.sum()
+        larger = np.maximum(live, self.shares).clip(1e-12)
+        beyond = np.abs(live - self.shares) - CHANCE * np.sqrt(larger * (1 / rows + 1 / training_rows))
+        return float(beyond.clip(0) / larger @ self.weights)
+
+
+class Reference(Record):
+    """What the training rows looked like to a model."""
+
+    rows: PositiveInt
+    histograms: list[Histogram] = Field(max_length=MAX_SCORES + MAX_FEATURES)
+    favoured: str | None = None
+    """The class that points speak for: the rarest."""
+    pulls: list[float] = []
+    """What each step's margin counts towards a feature's points."""
+    decision: OperatingPoint | None = None
+    """The one under which labels were counted."""
+
+    def places(self) -> list[slice]:
+        """Where each histogram's bins lie among a watch's counts."""
+        ends = accumulate((len(histogram.shares) for histogram in self.histograms), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)]
+
+    def check(self, model: DecisionList) -> None:
+        known = {"score": model.classes, "points": [feature.name for feature in model.features], "label": [""]}
+        named = {(histogram.signal, histogram.name) for histogram in self.histograms}
+        pulls = len(model.steps) if any(signal == "points" for signal, _ in named) else len(self.pulls)
+        fits = all(name in known[signal] for signal, name in named) and len(named) == len(self.histograms)
+        if not fits or len(self.pulls) != pulls or (self.decision and self.decision.label >= len(model.classes)):
+            raise InvalidInput("The export's `reference` does not fit its model. Use the JSON export as it came.")
+
+
+class Watch:
+    """Sorts rows into a reference's bins."""
+
+    def __init__(self, walker: Walker, reference: Reference) -> None:
+        self.reference, self.signals = reference, _Signals(walker, reference.pulls, reference.decision)
+        self.edges = [np.array(histogram.edges) for histogram in reference.histograms]
+
+    def counts(self, raw: Floats) -> Integers:
+        values = self.signals.of(raw, [(histogram.signal, histogram.name) for histogram in self.reference.histograms])
+        counts = (
+            np.bincount(edges.searchsorted(own), minlength=len(edges) + 1)
+            for edges, own in zip(self.edges, values, strict=True)
+        )
+        return np.concatenate([np.zeros(0, np.intp), *counts])
+
+
+def learn_reference(model: DecisionList, raw: Floats, codes: Integers, sizes: Floats) -> Reference:
+    """From labelled rows, each of which stands for `sizes` rows."""
+    walker, totals = Walker(model), np.bincount(codes, sizes)
+    balanced = sizes / totals.clip(LEAST_CLASS_ROWS)[codes]
+    with_steps = np.unique(walker.labels)
+    rarest = with_steps[np.append(totals, np.zeros(len(model.classes)))[with_steps].argsort(kind="stable")].tolist()
+    # A step counts in points, for the rarest class or against it, as far as rows reach it.
+    ended = np.array([outcome.rows for outcome in model.outcomes])
+    reaching = (ended[::-1].cumsum()[::-1] / max(ended.sum(), 1))[:-1]
+    pulls = np.where(walker.labels[:-1] == rarest[0], 1, -1) * reaching * model.calibration.sharpness
+    pulls *= POINTS_TO_DOUBLE / math.log(2)
+    signals = _Signals(walker, pulls.tolist(), None)
+    scores: list[tuple[Signal, str]] = [("score", model.classes[code]) for code in rarest[:-1][:MAX_SCORES]]
+    points: list[tuple[Signal, str]] = [("points", name) for name in signals.terms]
+    found = [
+        _histogram(*named, values, sizes, balanced)
+        for start in range(0, len(scores + points), MAX_FEATURES)  # so many at a time, for memory's sake
+        for batch in [(scores + points)[start : start + MAX_FEATURES]]
+        for named, values in zip(batch, signals.of(raw, batch), strict=True)
+    ]
+    widest = sorted(found[len(scores) :], key=lambda histogram: -histogram.spread)[:MAX_FEATURES]
+    return Reference(
+        rows=len(codes),
+        histograms=[histogram for histogram in (*found[: len(scores)], *widest) if histogram.edges],
+        favoured=model.classes[rarest[0]],
+        pulls=pulls.tolist(),
+    )
+
+
+def reference_of_labels(model: DecisionList) -> Reference:
+    """All that the model itself remembers of its training rows: how many got each label."""
+    rows = np.bincount([outcome.label for outcome in model.outcomes], [outcome.rows for outcome in model.outcomes])
+    given = np.flatnonzero(rows)
+    if len(given) < 2:
+        return Reference(rows=1, histograms=[])
+    sizes = rows[given].astype(np.float64)
+    histogram = _histogram("label", "", given.astype(np.float64), sizes, sizes / sizes.clip(LEAST_CLASS_ROWS))
+    return Reference(rows=int(rows.sum()), histograms=[histogram], decision=model.decision)
+
+
+class _Signals:
+    def __init__(self, walker: Walker, pulls: list[float], decision: OperatingPoint | None) -> None:
+        model = walker.model
+        self.walker = walker
+        self.labeller = walker if pulls or decision == model.decision else Walker(model.decided(decision))
+        self.pulls = np.array(pulls) @ walker.weights if pulls else np.zeros(len(model.terms))
+        self.terms: dict[str, list[int]] = {}
+        for index in np.flatnonzero(self.pulls).tolist():
+            self.terms.setdefault(model.features[model.terms[index].feature].name, []).append(index)
+
+    def of(self, raw: Floats, named: list[tuple[Signal, str]]) -> Floats:
+        """(signals, rows)."""
+        with np.errstate(all="ignore"):
+            blocks = [np.array(list(self._of_block(block, named)), np.float64) for block in self.walker.blocks(raw)]
+        return np.nan_to_num(np.concatenate(blocks, axis=-1)).clip(-LARGEST, LARGEST)
+
+    def _of_block(self, raw: Floats, named: list[tuple[Signal, str]]) -> Iterator[Floats | Integers]:
+        walker = self.walker
+        terms = walker.encoder.encode(raw).T
+        margins = walker.weights @ terms + walker.biases
+        chances = walker.calibrator.soft(walker.calibrator.reaches(margins))
+        for signal, name in named:
+            if signal == "points":
+                lines = self.terms.get(name, [])
+                yield self.pulls[lines] @ terms[lines]
+            elif signal == "score":
+                yield chances[walker.model.classes.index(name)]
+            else:
+                yield walker.labels[self.labeller.steps(margins)]
+
+
+def _histogram(signal: Signal, name: str, values: Floats, sizes: Floats, balanced: Floats) -> Histogram:
+    """The bins are of about equal weight, and never part equal values."""
+    levels, places = np.unique(values.round(DIGITS), return_inverse=True)
+    below = np.bincount(places, balanced).cumsum()[:-1] / balanced.sum()
+    cuts = sorted({np.abs(below - part / BINS).argmin() for part in range(1, BINS)}) if len(below) else []
+    edges = ((levels[:-1] + levels[1:]) / 2)[cuts]
+    bins = np.searchsorted(cuts, places)
+    rows, weights = np.bincount(bins, sizes), np.bincount(bins, balanced)
+    return Histogram(
+        signal=signal,
+        name=name,
+        edges=edges.tolist(),
+        shares=(rows / rows.sum()).tolist(),
+        weights=(weights / weights.sum()).round(DIGITS).tolist(),
+        means=(np.bincount(bins, sizes * values) / rows).round(DIGITS).tolist(),
+        spread=round(math.sqrt(np.average((values - np.average(values, weights=sizes)) ** 2, weights=sizes)), DIGITS),
+    )
