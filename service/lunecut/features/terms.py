@@ -131,6 +131,9 @@ class Encoder:
         if matches is not None:
             cells[self.indicators] = matches
         for index, lines, tables in self.texts:
+            if not (cells[lines[0]] >= 0).any():  # a matrix of gaps needs no texts with it
+                cells[lines] = 0.0
+                continue
             rows, words, counts = bags_in(raw)[index].of(cells[lines[0]])
             cells[lines] = [np.bincount(rows, table[words] * counts, len(raw)) for table in tables]
         return cells.T
