@@ -28,8 +28,9 @@ def plot_step(model: DecisionList, sample: Sample | None, options: StepOptions) 
     viewer = Viewer(model.features, raw, sample.labels.codes)
     used = {model.features[model.terms[term].feature].name for term in np.flatnonzero(walker.weights.any(axis=0))}
     numeric = [feature.name for feature in model.features if feature.kind == "numeric"]
+    fits_on_axes = len(model.features) <= 2 and all(feature.kind != "text" for feature in model.features)
     with np.errstate(all="ignore"):  # a dataset may hold values far beyond those of training
-        if options.x is not None or not model.steps or len(model.features) <= 2:
+        if options.x is not None or not model.steps or fits_on_axes:
             view = viewer.view(options.x, options.y)
         elif len(used) == 2 and used.issubset(numeric):
             view = viewer.columns(*(name for name in numeric if name in used))
@@ -61,7 +62,7 @@ def _edge_on(walker: Walker, viewer: Viewer, raw: Floats, step: int) -> View:
             points, weights = points / sizes, weights * sizes
         direction = across(points, np.nan_to_num(weights / np.linalg.norm(weights)))
         y = viewer.along(points, direction, [term.feature for term in walker.model.terms])
-    note = f"This is a projection of {len(viewer.features)} columns that looks along the hyperplane, so it is a line."
+    note = "This is a projection that looks along the hyperplane, so it is a line."
     return View("edge_on", x, y, [note])
 
 

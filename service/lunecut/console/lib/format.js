@@ -23,6 +23,10 @@ export function cell(value) {
   return String(Math.abs(value) < 1e4 ? +value.toPrecision(5) : +value.toFixed(1));
 }
 
+/** A scorecard's points. */
+export const points = (number) =>
+  cell(+(Math.abs(number) < 1 ? number.toPrecision(2) : number.toFixed(1))).replace("-", "−");
+
 /** ISO 8601, from days since 1970. */
 export const dateText = (days) => new Date(days * DAY).toJSON()?.slice(0, 19).replace("T00:00:00", "") ?? NONE;
 

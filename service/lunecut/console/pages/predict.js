@@ -19,6 +19,12 @@ const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
 /** A feature's field, filled with its typical value, and a function that reads it. A predict key sees no values. */
 function featureField({ name, kind, categories = [], fill: median, low, high, date_format }) {
+  if (kind === "text") {
+    const input = h("textarea", { rows: 3, placeholder: "missing" });
+    const element = field(name, input);
+    element.classList.add("whole");
+    return [element, () => input.value || null];
+  }
   if (kind !== "numeric") {
     const isShort = categories.length > 0 && categories.length <= MAX_CHOICES;
     const input = isShort
@@ -52,15 +58,25 @@ export async function predictPage(_, model, number) {
     try {
       const body = { rows: [Object.fromEntries(fields.map(([name, , read]) => [name, read()]))] };
       fill(command, curlCommand(`${path}?version=${version.version}`, body));
-      const reply = await post(path, body, { version: version.version, probabilities: true, explain: mayManage() });
+      const query = { version: version.version, probabilities: true, explain: mayManage() };
+      const reply = await post(path, body, { ...query, reasons_for: named.value || null });
       fill(answer, verdict(reply, marks));
-      if (mayManage()) fill(reasons, explanation(reply.explanations[0], version, marks));
+      if (mayManage()) fill(reasons, explanation(reply.explanations[0], version, marks, Boolean(named.value)));
     } catch (error) {
       for (const stale of [answer, reasons]) fill(stale, muted("No prediction for this row."));
       throw error;
     }
   };
   const predict = coalesced(() => attempt(answer, errors, ask));
+  const given = new Set(version.steps?.map(({ label }) => label));
+  const named = select(
+    [["", "Reasons for its label"], ...[...given].map((label) => [label, `Reasons for ${label}`])],
+    "",
+    {
+      "aria-label": "Reasons for",
+      onchange: predict,
+    },
+  );
   const inputs = h(
     "div",
     { class: "fields narrow", onchange: predict },
@@ -80,7 +96,12 @@ export async function predictPage(_, model, number) {
         commandCard(command),
         fileCard(path, version),
       ),
-      h("div", { class: "stack" }, card("Prediction", null, answer), mayManage() && card("Why", null, reasons)),
+      h(
+        "div",
+        { class: "stack" },
+        card("Prediction", null, answer),
+        mayManage() && card("Why", given.size > 1 && named, reasons),
+      ),
     ),
   ];
 }

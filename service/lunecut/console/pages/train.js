@@ -2,6 +2,7 @@
 
 import { get, getAll, post } from "../lib/api.js";
 import { fill, go, h } from "../lib/dom.js";
+import { decisionFields, monotoneFields } from "../parts/aims.js";
 import { datasetChoices, datasetHeading, editText, featureNames } from "../parts/datasets.js";
 import { attempt, form, notices, outlet } from "../parts/feedback.js";
 import { disclosure, field, select, suggestions } from "../parts/fields.js";
@@ -58,13 +59,24 @@ export async function trainPage(signal, id) {
     boxes.map((box) => h("label", {}, box, h("span", {}, box.value))),
   );
 
+  const decision = decisionFields(dataset);
+  const monotone = monotoneFields(dataset, (feature) => boxes.find((box) => box.value === feature).checked);
+  const further = alike.map(([value]) => h("input", { type: "checkbox", value }));
+  const furtherList = h(
+    "div",
+    { class: "stack tight", role: "group", "aria-label": "Datasets", "data-option": "dataset_ids" },
+    further.map((box, place) => h("label", { class: "row" }, box, alike[place][1])),
+  );
+
   const status = outlet();
   const train = async () => {
     const job = await post(`/models/${name.value}/versions`, {
-      dataset_id: id,
+      dataset_ids: [id, ...further.filter((box) => box.checked).map((box) => box.value)],
       validation_dataset_id: validation.value || null,
       exclude: boxes.filter((box) => !box.checked).map((box) => box.value),
       ...common.values(),
+      ...decision.values(),
+      ...monotone.values(),
       ...(isStrict() && strict.values()),
     });
     const result = await follow(job, `Training ${job.model}`, status, signal);
@@ -110,6 +122,9 @@ export async function trainPage(signal, id) {
           models.map((model) => model.name),
         ),
         h("fieldset", {}, h("legend", {}, "Columns to learn from"), features),
+        decision.element,
+        further.length > 0 && disclosure("Learn from more datasets", furtherList),
+        monotone.element && disclosure("Curves that may not turn back", monotone.element),
         disclosure("Options", common.element, strict.element),
         h("button", { class: "primary" }, "Train"),
         status,

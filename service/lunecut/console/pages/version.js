@@ -4,12 +4,14 @@ import { download, get, remove, unless } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { Marks } from "../lib/marks.js";
 import { editText } from "../parts/datasets.js";
+import { decisionCard } from "../parts/decision.js";
 import { action, deletion, notices, outlet } from "../parts/feedback.js";
 import { card, facts, muted } from "../parts/layout.js";
 import { classesCard, confusionCard, headlineFigures, lengthCard } from "../parts/metrics.js";
-import { optionsOf } from "../parts/options.js";
+import { optionsOf, optionText } from "../parts/options.js";
+import { scorecards } from "../parts/scorecard.js";
 import { StepPlot } from "../parts/step-plot.js";
-import { loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
+import { decisionText, loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
 
 const EXPORTS = [
   ["json", "JSON", "To import elsewhere, or load in Python"],
@@ -46,18 +48,23 @@ export async function versionPage(signal, model, number) {
   return [
     versionHeading(version),
     notices("warning", version.warnings),
-    new StepPlot(signal, version, marks).element,
+    version.decision && notices("accent", [decisionText(version)]),
+    scorecards(version, marks),
     scores || notices("", ["This version has no metrics."]),
+    await decisionCard(signal, version),
+    new StepPlot(signal, version, marks).element,
     h("div", { class: "columns" }, lineageCard(version, dataset, properties), exportsCard(version)),
   ];
 }
 
-function lineageCard({ lineage, options, notes }, dataset, properties) {
+function lineageCard({ model, lineage, derived_from: parent, options, notes }, dataset, properties) {
+  const steps = parent && h("a", { href: `#${versionPath({ model, ...parent })}` }, `version ${parent.version}`);
   if (!lineage)
     return card(
       "Lineage",
       null,
       muted("This version was imported without a record of its training."),
+      facts(["Steps of", steps]),
       notices("", notes),
     );
   const changed = Object.entries(options ?? {}).filter(([name, value]) => value !== (properties[name].default ?? null));
@@ -66,12 +73,17 @@ function lineageCard({ lineage, options, notes }, dataset, properties) {
     "Lineage",
     null,
     facts(
+      ["Steps of", steps],
       ["Dataset", dataset ? link(dataset.id, dataset.name) : lineage.dataset_name],
       ["Digest", h("code", { title: lineage.dataset_digest }, lineage.dataset_digest.slice(0, 16))],
       ...lineage.edits.map((edit, place) => [`Edit ${place + 1}`, editText(edit)]),
+      ...lineage.further_datasets.map(({ dataset_id, dataset_name, edits }, place) => [
+        `Dataset ${place + 2}`,
+        [link(dataset_id, dataset_name), edits.map((edit) => `, with ${editText(edit)}`)],
+      ]),
       ["Left out", lineage.exclude.join(", ")],
       ["Validation", lineage.validation_dataset_id && link(lineage.validation_dataset_id, "a dataset")],
-      ["Options", changed.map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", ") || "the defaults"],
+      ["Options", changed.map(([name, value]) => `${name} = ${optionText(value)}`).join(", ") || "the defaults"],
       ["Seed", lineage.seed],
       ["Made by", `Lunecut ${lineage.lunecut_version}`],
     ),

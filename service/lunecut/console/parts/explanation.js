@@ -1,11 +1,12 @@
 // A prediction, and what led to it.
 
 import { h } from "../lib/dom.js";
-import { cell, percent } from "../lib/format.js";
+import { cell, percent, points, shortened } from "../lib/format.js";
 import { meter, muted, table } from "./layout.js";
-import { ruleText } from "./versions.js";
+import { decisionText, ruleText } from "./versions.js";
 
 const SHOWN_CLASSES = 5;
+const MAX_VALUE_TEXT = 24;
 
 const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
 
@@ -22,15 +23,35 @@ export function verdict({ labels: [label], confidence: [confidence], classes, pr
   ];
 }
 
-export function explanation({ step, label, hyperplane, distance, baseline, features }, version, marks) {
+/** How the step that the figures are about stands to the row. */
+function story({ step, label, hyperplane, distance, features }, version, isNamed) {
+  const rule = version.steps[hyperplane];
+  const total = features.reduce((sum, feature) => sum + feature.points, 0);
+  const away = `${cell(+Math.abs(distance).toPrecision(2))} standard deviations`;
+  const score =
+    rule.cut_off === null
+      ? `The row lies ${away} from where step ${hyperplane} would change its mind.`
+      : `The row has ${points(total)} points in step ${hyperplane}, which gives ${rule.label} at ${points(rule.cut_off)} or more.`;
+  const isOwn = version.steps[step].label === label;
+  return [
+    score,
+    version.decision
+      ? decisionText(version)
+      : step === hyperplane
+        ? "No earlier step claims it."
+        : isOwn && "No step claims it, and this one comes nearest.",
+    isNamed && `What speaks most for ${label} comes first.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** `isNamed` if the reasons were asked for a class. */
+export function explanation(found, version, marks, isNamed) {
+  const { step, label, hyperplane, features } = found;
   const rule = (number) => h("div", { class: "step" }, ruleText(version.steps[number], marks));
   if (hyperplane === null)
     return [muted("This version has no hyperplane, so every row gets its default label."), rule(step)];
-  const away = `${cell(+distance.toPrecision(2))} standard deviations`;
-  const story =
-    step === hyperplane
-      ? `Step ${step} is the first to claim the row, which lies ${away} beyond its hyperplane.`
-      : `No hyperplane claims the row, so it gets the default label. Step ${hyperplane} comes nearest, ${away} away.`;
   const largest = Math.max(...features.map(({ share }) => Math.abs(share))) || 1;
   const pull = ({ share }) =>
     h(
@@ -41,18 +62,19 @@ export function explanation({ step, label, hyperplane, distance, baseline, featu
     );
   const columns = [
     ["Feature", ({ feature }) => feature],
-    ["Value", ({ value }) => cell(value), "number"],
+    ["Value", ({ value }) => shortened(cell(value), MAX_VALUE_TEXT), "number"],
+    ["Points", (feature) => points(feature.points), "number"],
     [["For ", marks.tag(label)], pull],
-    ["On the plane at", ({ boundary }) => cell(boundary), "number"],
+    ["Tips at", ({ boundary }) => cell(boundary), "number"],
   ];
   return [
-    h("p", {}, story),
-    rule(hyperplane),
+    h("p", {}, story(found, version, isNamed)),
+    version.steps[hyperplane].cut_off === null && rule(hyperplane),
     table("Each feature's share", columns, features),
     h(
       "p",
       { class: "caption" },
-      `The shares and a baseline of ${signed(baseline)} add up to the distance. The last column is the value that would put the row on the hyperplane, all else equal.`,
+      "A bar is how far the feature moves this row from an average one, in standard deviations of the step's points. The last column is the value that would tip the step, all else equal.",
     ),
   ];
 }

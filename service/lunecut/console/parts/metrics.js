@@ -70,7 +70,7 @@ export function lengthCard(signal, { metrics: { accuracy_by_length: points }, sc
   const line = { x: points.map(({ steps }) => steps), y: points.map(({ accuracy }) => accuracy), customdata: points };
   const figure = () => ({
     x: { title: "Hyperplanes kept", fixedrange: true, ...(points.length < 10 && { dtick: 1 }) },
-    y: { title: "Accuracy", fixedrange: true, tickformat: ".0%" },
+    y: { title: "Accuracy", fixedrange: true, tickformat: ".2~%" },
     summary: `From ${describe(points[0])} to ${describe(points.at(-1))}.`,
     traces: [{ ...line, mode: "lines+markers", hoverinfo: "none", line: { color: colour("accent"), width: 2 } }],
   });

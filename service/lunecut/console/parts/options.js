@@ -70,3 +70,9 @@ export function optionFields(properties, names, given = {}, offered = {}) {
 /** The other options that one field can hold, which leaves out those that are records. */
 export const otherThan = (properties, ...names) =>
   Object.keys(properties).filter((name) => !names.includes(name) && !properties[name].anyOf?.[0].$ref);
+
+/** An option's value, without the parts of a record that are not set. */
+export const optionText = (value) =>
+  JSON.stringify(value ?? undefined, (_, part) =>
+    typeof part === "number" && part % 1 ? +part.toPrecision(4) : (part ?? undefined),
+  );

@@ -3,7 +3,7 @@
 import { mayManage } from "../lib/access.js";
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, counted, fixed, percent, when } from "../lib/format.js";
+import { count, counted, fixed, percent, points, when } from "../lib/format.js";
 import { badge, heading, linkButton } from "./layout.js";
 
 const SCORED_ON = {
@@ -80,12 +80,19 @@ export function versionHeading(version) {
   });
 }
 
+export const recordText = ({ rows, purity }) => `${counted(rows, "row")}${rows ? ` · ${percent(purity)} pure` : ""}`;
+
+export const decisionText = ({ decision }) =>
+  `A decision overrules the cut-offs: a row is ${decision.class} when the chance of that is ${percent(decision.threshold)} or more.`;
+
 /** A step as a sentence: if this, then that label. */
 export function ruleText(rule, marks) {
   const word = (text) => h("em", {}, text);
   const isDefault = rule.threshold === null;
   // Lines break between the terms of a sum, and not within one.
-  const terms = rule.text.split(/ (?=[-+>] |or )/).map((term) => [h("span", {}, term), " "]);
+  const formula = () => rule.text.split(/ (?=[-+>] |or )/).map((term) => [h("span", {}, term), " "]);
+  const names = rule.scorecard.map(({ feature }) => feature).join(", ");
+  const terms = rule.cut_off === null ? formula() : [`${points(rule.cut_off)} points or more`, word(" from "), names];
   return [
     h("span", { class: "step-number" }, rule.step),
     h(
@@ -101,7 +108,7 @@ export function ruleText(rule, marks) {
           word(isDefault ? (rule.step ? "otherwise " : "always ") : "then "),
           marks.tag(rule.label),
         ),
-        h("small", { class: "muted" }, `${counted(rule.rows, "row")} · ${percent(rule.purity)} pure`),
+        h("small", { class: "muted" }, recordText(rule)),
       ),
     ),
   ];

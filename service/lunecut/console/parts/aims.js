@@ -1,0 +1,63 @@
+// The training options that are about one class: `decision` and `monotone`.
+
+import { h } from "../lib/dom.js";
+import { commonestFirst } from "../lib/format.js";
+import { field, select } from "./fields.js";
+
+/** [option, what it asks for, the name of its value, the value at first] */
+const AIMS = [
+  ["top_share", "For a share of the rows", "Share of rows, %", 5],
+  ["min_recall", "To catch enough of it", "Least recall, %", 80],
+  ["min_precision", "While it is right often enough", "Least precision, %", 50],
+  ["threshold", "From a probability", "Threshold, %", 20],
+  ["costs", "Where that costs less", "False alarms that one miss is worth", 10],
+];
+const WAYS = [
+  ["", "Any shape"],
+  ["rises_with", "Only rises"],
+  ["falls_with", "Only falls"],
+];
+
+const rarestFirst = ({ classes }) =>
+  commonestFirst(classes)
+    .map(([label]) => label)
+    .reverse();
+
+export function decisionFields(dataset) {
+  const label = select(rarestFirst(dataset), null, { "data-option": "decision" });
+  const aim = select([["", "When it is the likeliest"], ...AIMS.map(([name, text]) => [name, text])]);
+  const options = [...AIMS.map(([name]) => `decision.${name}`), "decision.costs.missed"].join(" ");
+  const number = h("input", { type: "number", step: "any", min: 0, "data-option": options });
+  const amount = field("", number);
+  const follow = () => {
+    const [name, , title, value] = AIMS.find(([name]) => name === aim.value) ?? [];
+    amount.hidden = number.disabled = !name;
+    Object.assign(number, { value: value ?? "", required: true, max: name === "costs" ? "" : 100 });
+    number.labels?.[0]?.replaceChildren(title ?? "");
+  };
+  aim.addEventListener("change", follow);
+  follow();
+  const value = () => (aim.value === "costs" ? { missed: +number.value, false_alarm: 1 } : number.value / 100);
+  const hint = "A rare class is seldom the likeliest. This can be changed later without training.";
+  return {
+    element: h("div", { class: "fields three" }, field("Class to flag", label), field("Flag it", aim, hint), amount),
+    values: () => aim.value && { decision: { class: label.value, [aim.value]: value() } },
+  };
+}
+
+/** `isLearned` says whether a column is still ticked. */
+export function monotoneFields(dataset, isLearned) {
+  const label = select(rarestFirst(dataset), null, { "data-option": "monotone" });
+  const numbers = dataset.columns.filter(({ kind, reason }) => kind === "numeric" && !reason);
+  const ways = numbers.map(({ name }) => [name, select(WAYS)]);
+  const going = (way) => ways.filter(([name, input]) => input.value === way && isLearned(name)).map(([name]) => name);
+  const values = () => {
+    const [rises_with, falls_with] = [going("rises_with"), going("falls_with")];
+    return rises_with.length + falls_with.length > 0 && { monotone: { class: label.value, rises_with, falls_with } };
+  };
+  const fields = ways.map(([name, input]) => field(`As ${name} grows`, input));
+  return {
+    element: ways.length > 0 && h("div", { class: "fields narrow" }, field("The chance of", label), fields),
+    values,
+  };
+}

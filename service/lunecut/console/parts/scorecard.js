@@ -1,0 +1,161 @@
+// Each step as a scorecard: a curve or a table of points for every feature that it weighs.
+
+import { fill, h, svg } from "../lib/dom.js";
+import { cell, count, counted, points, shortened } from "../lib/format.js";
+import { muted } from "./layout.js";
+import { recordText } from "./versions.js";
+
+const OPEN_TABLES = 48; // later steps are drawn when they are opened
+const MAX_STEPS = 100;
+// A longer table shows its two ends, and a longer group its commonest values.
+const MAX_GROUPS = 8;
+const MAX_VALUES = 4;
+const MAX_VALUES_ON_REQUEST = 200;
+const LABELS = { numbers: 7, dates: 4 }; // that fit across a tile. A curve with more gets two tiles
+const [WIDTH, HEIGHT, SIDE, TOP, BOTTOM] = [300, 132, 32, 20, 28];
+
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+const place = ({ date, value }) => date?.slice(0, 10) ?? (Math.abs(value) < 1e4 ? cell(value) : short.format(value));
+
+const allPoints = ({ knots, groups, cycles }) =>
+  [knots, groups, ...Object.values(cycles)].flat().map((entry) => entry.points);
+
+const roomOf = (knots) => (knots[0]?.date ? LABELS.dates : LABELS.numbers);
+const isWide = ({ kind, knots }) => kind === "text" || knots.length > roomOf(knots);
+
+/** The knots stand evenly, since those of an amount of money would crowd at one end. */
+function curve(table, reach) {
+  const { feature, knots, is_flat_beyond } = table;
+  const tiles = isWide(table) && innerWidth >= 700 ? 2 : 1;
+  const width = tiles * WIDTH;
+  const heights = knots.map((knot) => knot.points);
+  const middle = (Math.min(...heights) + Math.max(...heights)) / 2;
+  const x = (index) => SIDE + ((width - 2 * SIDE) * index) / Math.max(knots.length - 1, 1);
+  const y = (height) => TOP + (HEIGHT - TOP - BOTTOM) * (0.5 - (height - middle) / reach);
+  const line = heights.map((height, index) => `${x(index)},${y(height)}`);
+  const ends = is_flat_beyond ? [`0,${y(heights[0])}`, ...line, `${width},${y(heights.at(-1))}`] : line;
+  const stride = Math.ceil(knots.length / (tiles * roomOf(knots)));
+  const mark = (knot, index) => [
+    svg("circle", { cx: x(index), cy: y(knot.points), r: 3 }),
+    (index === knots.length - 1 || (index % stride === 0 && knots.length - 1 - index >= stride)) && [
+      svg("line", { x1: x(index), x2: x(index), y1: y(knot.points), y2: HEIGHT - 18 }),
+      svg("text", { class: "height", x: x(index), y: y(knot.points) - 8 }, points(knot.points)),
+      svg("text", { x: x(index), y: HEIGHT - 4 }, place(knot)),
+    ],
+  ];
+  const summary = `${feature}: ${knots.map((knot) => `${points(knot.points)} at ${knot.date ?? cell(knot.value)}`).join(", ")}`;
+  return svg(
+    "svg",
+    { class: "curve", viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": summary },
+    svg("title", {}, summary),
+    svg("polyline", { points: ends.join(" ") }),
+    knots.map(mark),
+  );
+}
+
+function groupTable(groups, largest, noun) {
+  const list = h("div", { class: "groups" });
+  const row = (most) => (group) => [
+    h(
+      "span",
+      {},
+      group.values.slice(0, most).map((value, index) => [index > 0 && ", ", h("bdi", {}, shortened(value, 60))]),
+      group.values.length > most && h("small", { class: "muted" }, ` and ${count(group.values.length - most)} more`),
+    ),
+    h("span", { class: `pull ${group.points < 0 ? "against" : ""}`, "--share": Math.abs(group.points) / largest }),
+    h("span", { class: "number" }, points(group.points)),
+  ];
+  const hidden = groups.length > MAX_GROUPS + 1 ? groups.slice(MAX_GROUPS / 2, -MAX_GROUPS / 2) : [];
+  const onclick = () => {
+    fill(list, groups.map(row(MAX_VALUES_ON_REQUEST))).tabIndex = 0;
+    list.focus();
+  };
+  const more = (text) => h("button", { type: "button", class: "quiet", onclick }, text);
+  if (!hidden.length) {
+    const isCut = groups.some(({ values }) => values.length > MAX_VALUES + 2);
+    return fill(list, groups.map(row(isCut ? MAX_VALUES : Infinity)), isCut && more("Show more"));
+  }
+  const between = counted(hidden.flatMap(({ values }) => values).length, `more ${noun}`);
+  return fill(
+    list,
+    groups.slice(0, MAX_GROUPS / 2).map(row(MAX_VALUES)),
+    more(`${between}, from ${points(hidden[0].points)} to ${points(hidden.at(-1).points)}`),
+    groups.slice(-MAX_GROUPS / 2).map(row(MAX_VALUES)),
+  );
+}
+
+/** A few categories without points are named, since "yes: 49" alone leaves the reader to guess at "no". */
+function withTheRest({ groups }, categories) {
+  const listed = new Set(groups.flatMap(({ values }) => values));
+  const values = categories.filter((category) => !listed.has(category));
+  if (!values.length || values.length > MAX_VALUES) return groups;
+  return [...groups, { points: 0, values }].sort((a, b) => b.points - a.points);
+}
+
+function tile(table, { categories }, reach, largest) {
+  const { feature, kind, knots, groups, cycles, missing } = table;
+  const remarks = [
+    kind === "text" && "Words add up, over the root of how many the text has.",
+    groups.length > 0 && `Any other ${kind === "text" ? "word" : "value"}: 0.`,
+    !table.is_flat_beyond && "It goes on past both ends.",
+    `Missing: ${points(missing)}.`,
+  ];
+  return h(
+    "li",
+    { class: `tile ${isWide(table) ? "wide" : ""}` },
+    h("h3", {}, feature),
+    knots.length > 0 && curve(table, reach),
+    groups.length > 0 && groupTable(withTheRest(table, categories), largest, kind === "text" ? "word" : "value"),
+    Object.entries(cycles).map(([part, own]) => [h("small", {}, `By ${part}`), groupTable(own, largest, "value")]),
+    h("p", { class: "caption" }, remarks.filter(Boolean).join(" ")),
+  );
+}
+
+/** The tables of a step share one scale, so that a steep curve is one that matters. */
+function tiles({ scorecard }, features) {
+  const spans = scorecard.map(({ knots }) => knots.map((knot) => knot.points));
+  const reach = Math.max(...spans.map((heights) => Math.max(...heights) - Math.min(...heights)), 0) || 1;
+  const largest = scorecard.flatMap(allPoints).reduce((most, own) => Math.max(most, Math.abs(own)), 0) || 1;
+  return scorecard.map((table) => tile(table, features.get(table.feature), reach, largest));
+}
+
+function stepCard(rule, features, marks, open) {
+  const isDefault = rule.threshold === null;
+  const reached =
+    rule.cut_off === null ? `above ${points(rule.threshold ?? 0)} points` : `at ${points(rule.cut_off)} points or more`;
+  const head = [
+    h("span", { class: "step-number" }, rule.step),
+    h(
+      "h3",
+      {},
+      isDefault && (rule.step ? "Otherwise " : "Always "),
+      marks.tag(rule.label),
+      !isDefault && ` ${reached}`,
+    ),
+    h("small", { class: "muted" }, recordText(rule)),
+  ];
+  if (isDefault) return h("div", { class: "card scorecard" }, h("div", { class: "row" }, head));
+  const list = h("ol", { class: "tiles" });
+  const ontoggle = () => list.children.length || fill(list, tiles(rule, features));
+  if (open) ontoggle();
+  return h("details", { class: "card scorecard", open, ontoggle }, h("summary", { class: "row" }, head), list);
+}
+
+export function scorecards({ steps, features }, marks) {
+  const byName = new Map(features.map((feature) => [feature.name, feature]));
+  let tables = 0;
+  const isOpen = (rule) => (tables += rule.scorecard.length) <= OPEN_TABLES || !rule.step;
+  const shown = steps.length > MAX_STEPS ? [...steps.slice(0, MAX_STEPS), steps.at(-1)] : steps;
+  const words = [
+    "Add up a row's points in each step. The first step whose cut-off it reaches gives the label.",
+    steps[0].cut_off !== null && "The odds of that label double with every 20 points.",
+    "Between two numbers the points run straight.",
+    shown.length < steps.length && `The first ${MAX_STEPS} steps are shown, and the exports have all.`,
+  ];
+  return h(
+    "section",
+    { class: "stack", "aria-label": "Scorecards" },
+    h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(words.filter(Boolean).join(" "))),
+    shown.map((rule) => stepCard(rule, byName, marks, isOpen(rule))),
+  );
+}
