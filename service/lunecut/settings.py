@@ -56,6 +56,7 @@ class Settings(BaseSettings, TableLimits):
     worker_silence_seconds: PositiveFloat = 10
     helper_processes: PositiveInt = min(4, max(2, available_cores()))
     cached_versions: PositiveInt = 100
+    log_buffer_bytes: PositiveInt = 256 * 2**20
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     @classmethod

@@ -53,7 +53,9 @@ class Gateway:
         try:
             caller = self.access.check(method, path, headers)
             if call:
-                reply = await predict(self.service, call, scope["query_string"], headers, receive, caller.sees_all)
+                reply = await predict(
+                    self.service, call, scope["query_string"], headers, receive, caller.sees_all, request_id
+                )
                 status = await _send_reply(scope, receive, send, reply, request_id)
             else:
                 scope["sees_all"] = caller.sees_all

@@ -1,8 +1,10 @@
 """A prediction request, from its path and body to the reply."""
 
 import re
+from contextlib import nullcontext, suppress
 from functools import lru_cache
 from random import random
+from tempfile import TemporaryFile
 from typing import IO, Annotated, NamedTuple, Self
 from urllib.parse import parse_qsl
 
@@ -13,13 +15,14 @@ from starlette.types import Receive
 from lunecut.api.bodies import receive_body
 from lunecut.api.downloads import while_connected
 from lunecut.api.service import Service
-from lunecut.errors import InvalidInput, NotFound
+from lunecut.errors import InvalidInput, LunecutError, NotFound
 from lunecut.options.reading import ReadOptions
 from lunecut.serving.answers import Answerer, Extras, Split, SplitAnswerer, Witness
 from lunecut.serving.blocks import Limits
 from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion, Reply, StoredVersion
 from lunecut.serving.rows import answer_rows, holds_rows
+from lunecut.serving.spool import Recording, Spool
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.names import ALIAS_NAME, MODEL_NAME, PRODUCTION
 
@@ -73,6 +76,7 @@ class Order(NamedTuple):
     call: Call
     wishes: Wishes
     headers: dict[bytes, bytes]
+    recording: Recording | None
 
 
 @lru_cache(maxsize=1024)
@@ -84,32 +88,47 @@ def match_prediction(path: str) -> Call | None:
 
 
 async def predict(
-    service: Service, call: Call, query: bytes, headers: dict[bytes, bytes], receive: Receive, sees_all: bool
+    service: Service,
+    call: Call,
+    query: bytes,
+    headers: dict[bytes, bytes],
+    receive: Receive,
+    sees_all: bool,
+    request_id: bytes,
 ) -> Reply:
-    wishes, catalog, limits = _wishes(call, query, sees_all), service.catalog, Limits.of(service.settings)
+    wishes, catalog, limits = _wishes(call, query, sees_all), service.catalog, service.limits
     selector, route = wishes.selector, None
     if isinstance(selector, str):
         route = catalog.routes.get((call.model, selector)) or await catalog.route(call.model, selector)
         selector = route.version
-    version, split = await catalog.find(call.model, selector), None
+    version, split, shadow, streams = await catalog.find(call.model, selector), None, None, None
     if route and route.canary_version and route.canary_share:
         canary, is_drawn = await catalog.find(call.model, route.canary_version), random() < route.canary_share
         if version.id_column or canary.id_column:
             split = Split(canary, route.canary_share, is_drawn)
         elif is_drawn:
             version = canary
+    if route and route.shadow_version:
+        with suppress(LunecutError):  # no shadow is worth a caller's answer
+            shadow = await catalog.find(call.model, route.shadow_version)
+    if (is_logged := catalog.logs.get(call.model, False)) or shadow:
+        streams = service.keeper.streams([version, split.canary] if split else [version], shadow, is_logged)
+
     body = await receive_body(receive, headers, INLINE_BYTES, limits.body_bytes, "LUNECUT_MAX_UPLOAD_BYTES")
-    if not isinstance(body, bytes):
-        with body:
-            return await while_connected(receive, _delegate(service, version, split, call, wishes, headers, body))
-    answerer = new_answerer(version, split, wishes.extras, None)
-    if call.route != PREDICT:
-        length = header_length(headers)
-        if _is_light(answerer, body, length, limits, b"probabilities"):
-            return answer_tensors(answerer, body, length, limits)
-    elif _is_light(answerer, body, None, limits) and holds_rows(version, body, is_json(headers)):
-        return answer_rows(answerer, body, limits)
-    return await while_connected(receive, _delegate(service, version, split, call, wishes, headers, body))
+    if isinstance(body, bytes):
+        witness = service.keeper.witness(streams, request_id) if streams else None
+        answerer = new_answerer(version, split, wishes.extras, witness)
+        if call.route != PREDICT:
+            length = header_length(headers)
+            if _is_light(answerer, body, length, limits, b"probabilities"):
+                return answer_tensors(answerer, body, length, limits)
+        elif _is_light(answerer, body, None, limits) and holds_rows(version, body, is_json(headers)):
+            return answer_rows(answerer, body, limits)
+    versions = [version, split.canary] if split else [version]
+    recording = service.keeper.recording(streams, request_id) if streams else None
+    order = Order([each.stored for each in versions], split[1:] if split else None, call, wishes, headers, recording)
+    with nullcontext() if isinstance(body, bytes) else body:
+        return await while_connected(receive, _delegate(service, versions, order, body))
 
 
 def new_answerer(version: LoadedVersion, split: Split | None, extras: Extras, witness: Witness | None) -> Answerer:
@@ -166,18 +185,16 @@ def _wishes(call: Call, query: bytes, sees_all: bool) -> Wishes:
     return Wishes(asked.version or asked.alias or selector, extras, asked.part(ReadOptions))
 
 
-async def _delegate(
-    service: Service,
-    version: LoadedVersion,
-    split: Split | None,
-    call: Call,
-    wishes: Wishes,
-    headers: dict[bytes, bytes],
-    body: bytes | IO[bytes],
-) -> Reply:
-    versions = [version, split.canary] if split else [version]
-    order = Order([each.stored for each in versions], split[1:] if split else None, call, wishes, headers)
-    (reply, counts), output = await service.delegate_writing("predictions:answer", order, body, needs_database=False)
+async def _delegate(service: Service, versions: list[LoadedVersion], order: Order, body: bytes | IO[bytes]) -> Reply:
+    spool = Spool(TemporaryFile() if order.recording else None)  # noqa: SIM115
+    try:
+        (reply, counts, recorded), output = await service.delegate_writing(
+            "predictions:answer", order, body, spool.file, needs_database=False
+        )
+    except BaseException:
+        spool.close()
+        raise
     for each, own in zip(versions, counts, strict=True):
         each.traffic.merge(own)
+    service.keeper.adopt(spool, recorded)
     return Reply(output, reply.content_type, reply.headers)

@@ -17,9 +17,11 @@ from starlette.concurrency import run_in_threadpool
 from threadpoolctl import threadpool_limits
 
 from lunecut.api.access import Access
+from lunecut.api.keeper import Keeper
 from lunecut.errors import Unavailable
 from lunecut.logs import log
 from lunecut.processes import ProcessPool
+from lunecut.serving.blocks import Limits
 from lunecut.serving.catalog import POLL_SECONDS, Catalog
 from lunecut.serving.meter import Meter
 from lunecut.settings import Settings
@@ -50,6 +52,8 @@ class Service:
         self.helpers = ProcessPool(settings.helper_processes, f"{TASKS}.warmup:warm_up", stands_ready=warm_helper)
         self.access = Access(settings)
         self.reading_keys = asyncio.Lock()
+        self.limits = Limits.of(settings)
+        self.keeper = Keeper(self)
         self.is_draining = False
 
     @asynccontextmanager
@@ -59,9 +63,11 @@ class Service:
         self._notice_shutdown()
         tasks = [asyncio.create_task(self.catalog.follow()), asyncio.create_task(self.meter.share())]
         tasks.append(asyncio.create_task(self._follow_keys()))
+        tasks += map(asyncio.create_task, (self.keeper.keep_writing(), self.keeper.keep_up()))
         try:
             yield
         finally:
+            await self.keeper.close()
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -97,6 +103,10 @@ class Service:
             self.helpers.run, _call_task, task, current_actor(), self.settings, *arguments, is_small=is_small
         )
         return await (self.outages.guard(start) if needs_database else start())
+
+    async def delegate_to(self, pool: ProcessPool, task: str, *arguments: Any) -> Any:
+        """The same in another pool than the helpers'."""
+        return await self.outages.guard(partial(pool.run, _call_task, task, current_actor(), self.settings, *arguments))
 
     async def delegate_writing(self, task: str, *arguments: Any, **manner: bool) -> tuple[Any, IO[bytes]]:
         """The same, with a file as the last argument, which is returned for the caller to send and close."""

@@ -1,10 +1,22 @@
 """Whether one model can stand in for another."""
 
-from lunecut.features.schema import Feature
-from lunecut.model.decision_list import DecisionList
+import msgspec
 
 
-def breaking_change(old: DecisionList, new: DecisionList) -> str | None:
+class Named(msgspec.Struct):
+    name: str
+    kind: str
+    date_format: str | None = None
+
+
+class Signature(msgspec.Struct):
+    """The part of a model's JSON that callers depend on, which is read without the rest."""
+
+    features: list[Named]
+    classes: list[str]
+
+
+def breaking_change(old: Signature, new: Signature) -> str | None:
     """What `new` changes and which callers of `old` that breaks, if any, as the end of a sentence."""
     old_kinds, new_kinds = ({feature.name: _kind(feature) for feature in model.features} for model in (old, new))
     breaks = []
@@ -27,5 +39,5 @@ def breaking_change(old: DecisionList, new: DecisionList) -> str | None:
     return " It also ".join(f"{change}, which would break {whom}." for change, whom in breaks) or None
 
 
-def _kind(feature: Feature) -> str:
+def _kind(feature: Named) -> str:
     return f"a date written as {feature.date_format}" if feature.date_format else feature.kind

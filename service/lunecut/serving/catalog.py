@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 
 from lunecut.errors import LunecutError, Unavailable
 from lunecut.logs import log
-from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.serving.outages import Outages
 from lunecut.store import aliases, versions
 from lunecut.store.aliases import Route
 from lunecut.store.database import Database
+from lunecut.store.log import all_logs
 from lunecut.store.registry import current_revision
 
 Result = TypeVar("Result")
@@ -24,12 +25,13 @@ REFRESH_SECONDS = 3
 
 
 class Catalog:
-    """The event loop only reads `routes` and `loaded`. One thread changes them, so they need no lock."""
+    """The event loop only reads `routes`, `logs` and `loaded`. One thread changes them, so they need no lock."""
 
     def __init__(self, database: Database, capacity: int) -> None:
         self.database, self.capacity = database, capacity
         self.routes: dict[tuple[str, str], Route] = {}
         self.loaded: dict[tuple[str, int], LoadedVersion] = {}
+        self.logs: dict[str, bool] = {}
         self.revision: int | None = None
         self.outages = Outages()
         self.uses = count(1)
@@ -87,14 +89,14 @@ class Catalog:
         for key in [*in_use, *ahead]:
             if not self._load_route(session, key[0], routes[key]) and key in self.routes:
                 routes[key] = self.routes[key]
-        self.routes, self.revision = routes, revision
+        self.routes, self.logs, self.revision = routes, all_logs(session), revision
         spare = self._spare()
         for gone in spare - versions.surviving(session, spare):
             del self.loaded[gone]
 
     def _load_route(self, session: Session, model: str, route: Route) -> bool:
         try:
-            for version in filter(None, (route.version, route.canary_version)):
+            for version in route.versions():
                 self._load(session, model, version)
         except (LunecutError, ValueError) as error:
             log(
@@ -108,10 +110,7 @@ class Catalog:
 
     def _load(self, session: Session, model: str, version: int) -> LoadedVersion:
         if (loaded := self.loaded.get((model, version))) is None:
-            definition = versions.read_definition(session, model, version)
-            about = versions.read_about(session, model, version)
-            stored = StoredVersion(model, version, definition, about.reading, about.reference)
-            loaded = LoadedVersion(stored, shares_a_loop=True)
+            loaded = LoadedVersion(load_stored(session, model, version), shares_a_loop=True)
             loaded.last_used = next(self.uses)
             self.loaded[model, version] = loaded
             if len(self.loaded) > self.capacity:
@@ -122,5 +121,5 @@ class Catalog:
     def _spare(self) -> set[tuple[str, int]]:
         """The loaded versions that no alias uses."""
         return self.loaded.keys() - {
-            (model, number) for (model, _), route in self.routes.items() for number in route[:2]
+            (model, number) for (model, _), route in self.routes.items() for number in route.versions()
         }

@@ -2,10 +2,11 @@
 
 from functools import cached_property
 from operator import itemgetter
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy.orm import Session
 
 from lunecut.features.meaning import CategoryMeaning, meaning_of
 from lunecut.model.decision_list import DecisionList
@@ -15,7 +16,11 @@ from lunecut.records import Floats, Integers
 from lunecut.serving.cells import CellReader
 from lunecut.serving.tensors import pack_texts
 from lunecut.serving.traffic import Traffic
+from lunecut.store import versions
 from lunecut.tables.description import TableDescription
+
+if TYPE_CHECKING:
+    from lunecut.serving.spool import Stream
 
 
 class StoredVersion(NamedTuple):
@@ -24,6 +29,12 @@ class StoredVersion(NamedTuple):
     definition: DecisionList
     reading: TableDescription | None
     reference: Reference | None = None
+
+
+def load_stored(session: Session, model: str, version: int) -> StoredVersion:
+    definition = versions.read_definition(session, model, version)
+    about = versions.read_about(session, model, version)
+    return StoredVersion(model, version, definition, about.reading, about.reference)
 
 
 class Reply(NamedTuple):
@@ -52,6 +63,8 @@ class LoadedVersion:
         self.traffic = Traffic(self.walker, reference or reference_of_labels(definition))
         self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
         self.last_used = 0
+        self.streams: dict[tuple[int | None, bool], Stream] = {}
+        """Where its rows are recorded, by the shadow's number and whether they are logged."""
 
     @cached_property
     def packed_labels(self) -> NDArray[np.object_]:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import msgspec
@@ -42,6 +42,7 @@ class VersionCounts(msgspec.Struct):
 class Snapshot(msgspec.Struct):
     requests: list[RequestCounts]
     versions: list[VersionCounts]
+    log: list[tuple[str, tuple[str, ...], int]]
 
 
 class Meter:
@@ -50,6 +51,7 @@ class Meter:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.requests: dict[tuple[str, str, int], list[float]] = defaultdict(lambda: [0] * (len(LATENCY_BUCKETS) + 2))
+        self.log = Counter[tuple[str, tuple[str, ...]]]()
         self.has_news = False
         folder = os.environ.get(FOLDER_VARIABLE)
         self.file = Path(folder, f"{os.getpid()}-{os.urandom(4).hex()}.json") if folder else None
@@ -58,6 +60,11 @@ class Meter:
         buckets = self.requests[route, method, status]
         buckets[bisect_left(LATENCY_BUCKETS, seconds)] += 1
         buckets[-1] += seconds
+        self.has_news = True
+
+    def count(self, name: str, labels: tuple[str, ...], rows: int) -> None:
+        """For the counters in `log_figures`."""
+        self.log[name, labels] += rows
         self.has_news = True
 
     async def share(self) -> None:
@@ -85,6 +92,7 @@ class Meter:
         return Snapshot(
             [RequestCounts(*key, buckets.copy()) for key, buckets in self.requests.items()],
             [_counts(version, place < MAX_WATCHED) for place, version in enumerate(recent[: self.catalog.capacity])],
+            [(*key, rows) for key, rows in self.log.items()],
         )
 
 

@@ -10,7 +10,7 @@ from lunecut.model.compatibility import breaking_change
 from lunecut.store.paging import newest_first
 from lunecut.store.registry import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow
-from lunecut.store.versions import read_definition, require_model, surviving
+from lunecut.store.versions import read_signature, require_model, surviving
 from lunecut.wire.aliases import Action, Alias, AliasEvent, AliasState, Canary, Target
 from lunecut.wire.paging import Page
 
@@ -23,6 +23,10 @@ class Route(NamedTuple):
     version: int
     canary_version: int | None
     canary_share: float | None
+    shadow_version: int | None
+
+    def versions(self) -> list[int]:
+        return [number for number in (self.version, self.canary_version, self.shadow_version) if number]
 
 
 def get_alias(session: Session, model: str, alias: str) -> AliasState:
@@ -36,26 +40,31 @@ def aliases_of(session: Session, models: list[str]) -> list[Alias]:
 
 
 def all_routes(session: Session) -> dict[tuple[str, str], Route]:
-    query = select(AliasRow.model, AliasRow.alias, AliasRow.version, AliasRow.canary_version, AliasRow.canary_share)
+    query = select(AliasRow.model, AliasRow.alias, *(getattr(AliasRow, name) for name in Route._fields))
     return {(model, alias): Route._make(route) for model, alias, *route in session.execute(query)}
 
 
 def set_alias(session: Session, model: str, alias: str, target: Target, force: bool) -> Alias:
+    """The caller has seen that the versions load, which takes too long to do while others wait."""
     revision = begin_change(session)
     if target.canary and target.canary.version == target.version:
         raise InvalidInput("The canary is the alias's own version. Name another, or leave the canary out.")
+    if target.shadow:
+        if target.in_use().count(target.shadow) > 1:
+            raise InvalidInput("The shadow already answers for this alias. Name another, or leave the shadow out.")
+        read_signature(session, model, target.shadow)
     row = session.get(AliasRow, (model, alias))
     current = row.version if row else target.version
     for version in (target.version, target.canary.version) if target.canary else (target.version,):
-        candidate = read_definition(session, model, version)
+        candidate = read_signature(session, model, version)
         if force or version == current:
             continue
-        if change := breaking_change(read_definition(session, model, current), candidate):
+        if change := breaking_change(read_signature(session, model, current), candidate):
             cause = f"In place of version {current}, version {version} {change}"
             raise Conflict(cause, "Add force=true to go ahead.", force=())
     if row is None:
         row = AliasRow(model=model, alias=alias, earlier_versions=[])
-    elif (row.version, _canary(row)) == (target.version, target.canary):
+    elif (row.version, _canary(row), row.shadow_version) == (target.version, target.canary, target.shadow):
         return _describe(row)
     elif row.version != target.version:
         row.earlier_versions = [*row.earlier_versions, row.version][-MAX_ROLLBACKS:]
@@ -63,7 +72,10 @@ def set_alias(session: Session, model: str, alias: str, target: Target, force: b
 
 
 def roll_back(session: Session, model: str, alias: str, to: int | None = None) -> Alias:
-    """End the canary if there is one. Otherwise go back to the latest earlier version that still exists."""
+    """End the canary if there is one. Otherwise go back to the latest earlier version that still exists.
+
+    Either ends the shadow.
+    """
     revision = begin_change(session)
     row = _row(session, model, alias)
     version, earlier_versions = _way_back(session, row)
@@ -71,8 +83,6 @@ def roll_back(session: Session, model: str, alias: str, to: int | None = None) -
         raise Conflict(f"The alias {alias!r} has no earlier version to go back to.")
     if to not in (None, version):
         raise Conflict(f"A rollback of {alias!r} now leads to version {version}, not {to}. Look at the alias again.")
-    if version != row.version:
-        read_definition(session, model, version)
     row.earlier_versions = earlier_versions
     return _point(session, row, Target(version=version), "rollback", revision)
 
@@ -105,8 +115,8 @@ def _way_back(session: Session, row: AliasRow) -> tuple[int | None, list[int]]:
 
 def _point(session: Session, row: AliasRow, target: Target, action: Action, revision: int) -> Alias:
     canary = target.canary
-    route = Route(target.version, canary.version if canary else None, canary.share if canary else None)
-    row.version, row.canary_version, row.canary_share = route
+    route = Route(target.version, canary.version if canary else None, canary.share if canary else None, target.shadow)
+    row.version, row.canary_version, row.canary_share, row.shadow_version = route
     event = AliasEventRow(model=row.model, alias=row.alias, revision=revision, action=action, **route._asdict())
     session.add_all([row, event])
     return _describe(row)
@@ -124,10 +134,15 @@ def _canary(row: Any) -> Canary | None:
 
 
 def _describe(row: AliasRow) -> Alias:
-    return Alias(model=row.model, alias=row.alias, version=row.version, canary=_canary(row))
+    return Alias(model=row.model, alias=row.alias, version=row.version, canary=_canary(row), shadow=row.shadow_version)
 
 
 def _describe_event(row: Any) -> AliasEvent:
     return AliasEvent(
-        action=row.action, version=row.version, canary=_canary(row), author=row.author, created_at=row.created_at
+        action=row.action,
+        version=row.version,
+        canary=_canary(row),
+        shadow=row.shadow_version,
+        author=row.author,
+        created_at=row.created_at,
     )

@@ -7,7 +7,7 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.store.aliases import aliases_of, set_alias
 from lunecut.store.jobs import cancel_trainings
 from lunecut.store.registry import begin_change
-from lunecut.store.schema import AliasEventRow, AliasRow, VersionRow
+from lunecut.store.schema import AliasEventRow, AliasRow, LogRow, VersionRow
 from lunecut.store.versions import About, has_versions, insert_version, remove_version, require_model
 from lunecut.wire.aliases import Target
 from lunecut.wire.models import Model
@@ -41,15 +41,16 @@ def delete_version(session: Session, name: str, version: int) -> None:
     begin_change(session)
     remove_version(session, name, version)
     if not has_versions(session, name):
-        session.execute(delete(AliasEventRow).where(AliasEventRow.model == name))
+        for table in (LogRow, AliasEventRow):
+            session.execute(delete(table).where(table.model == name))
 
 
 def delete_model(session: Session, name: str) -> None:
-    """With its pending trainings, which would bring it back."""
+    """With its log, and its pending trainings, which would bring it back."""
     begin_change(session)
     if not cancel_trainings(session, name):
         require_model(session, name)
-    for table in (AliasEventRow, AliasRow, VersionRow):
+    for table in (LogRow, AliasEventRow, AliasRow, VersionRow):
         session.execute(delete(table).where(table.model == name))
 
 
@@ -60,7 +61,7 @@ def _models(session: Session, condition: ColumnElement[bool], limit: int) -> lis
     ).all()
     targets: dict[str, dict[str, Target]] = {row.model: {} for row in rows}
     for alias in aliases_of(session, list(targets)):
-        targets[alias.model][alias.alias] = Target(version=alias.version, canary=alias.canary)
+        targets[alias.model][alias.alias] = alias.part(Target)
     return [
         Model(name=name, versions=count, latest_version=latest, updated_at=updated_at, aliases=targets[name])
         for name, count, latest, updated_at in rows

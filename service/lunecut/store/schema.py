@@ -15,6 +15,7 @@ from sqlalchemy import (
     ForeignKey,
     ForeignKeyConstraint,
     Index,
+    Integer,
     MetaData,
     Text,
     TypeDecorator,
@@ -171,6 +172,7 @@ class AliasRow(Base):
     __table_args__ = (
         ForeignKeyConstraint(["model", "version"], ["versions.model", "versions.version"]),
         ForeignKeyConstraint(["model", "canary_version"], ["versions.model", "versions.version"]),
+        ForeignKeyConstraint(["model", "shadow_version"], ["versions.model", "versions.version"]),
         CheckConstraint("(canary_version IS NULL) = (canary_share IS NULL)", name="whole_canary"),
     )
 
@@ -179,6 +181,7 @@ class AliasRow(Base):
     version: Mapped[int]
     canary_version: Mapped[int | None]
     canary_share: Mapped[float | None]
+    shadow_version: Mapped[int | None]
     earlier_versions: Mapped[list[Any]]  # where each further rollback leads, nearest last
 
 
@@ -192,7 +195,61 @@ class AliasEventRow(Authored, Base):
     version: Mapped[int | None]
     canary_version: Mapped[int | None]
     canary_share: Mapped[float | None]
+    shadow_version: Mapped[int | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class LogRow(Base):
+    """A model's prediction log is on while it has this row, which those who change its parts lock."""
+
+    __tablename__ = "logs"
+
+    model: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
+    keep_days: Mapped[float]
+    paused: Mapped[bool]
+    started_at: Mapped[datetime] = mapped_column(default=now)
+    changes: Mapped[int] = mapped_column(BigInteger, default=0)
+    # What Prometheus is shown, how many changes that covers, and when it may next be worked out.
+    figures: Mapped[list[Any]] = mapped_column(default=list, deferred=True)
+    measured_changes: Mapped[int] = mapped_column(BigInteger, default=0)
+    measure_after: Mapped[datetime] = mapped_column(default=now)
+
+
+class LogPartRow(Base):
+    """See `store.log.Part`. SQLite reads a row from its start, so the small columns come first."""
+
+    __tablename__ = "log_parts"
+    __table_args__ = (Index(None, "model", "kind", "last_at"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    model: Mapped[str] = mapped_column(ForeignKey("logs.model", ondelete="CASCADE"))
+    kind: Mapped[str]
+    version: Mapped[int]
+    shadow: Mapped[int | None]
+    first_at: Mapped[int] = mapped_column(BigInteger)
+    last_at: Mapped[int] = mapped_column(BigInteger)
+    rows: Mapped[int]
+    size: Mapped[int]
+    request_keys: Mapped[bytes]
+    id_keys: Mapped[bytes]
+    answers: Mapped[bytes]
+    inputs: Mapped[bytes]
+
+
+class LogErasureRow(Base):
+    __tablename__ = "log_erasures"
+
+    model: Mapped[str] = mapped_column(ForeignKey("logs.model", ondelete="CASCADE"), primary_key=True)
+    erased_at: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    digest: Mapped[bytes] = mapped_column(primary_key=True)
+
+
+class LogSpoolRow(Base):
+    __tablename__ = "log_spools"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(BigInteger)
+    written_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class RevisionRow(Base):

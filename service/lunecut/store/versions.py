@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 
+import msgspec
 from sqlalchemy import delete, exists, select, tuple_
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, InvalidInput, NotFound
+from lunecut.model.compatibility import Signature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference
 from lunecut.model.loading import parse_model
@@ -17,6 +19,8 @@ from lunecut.wire.decisions import Threshold
 from lunecut.wire.models import Input, Provenance, Version, VersionInterface, VersionSummary
 from lunecut.wire.paging import Page
 
+SHOWN_WEIGHTS = 100_000  # in a version's steps: a few seconds of work, and about 20 MB of JSON
+
 
 class About(Provenance):
     reading: TableDescription | None = None
@@ -26,7 +30,7 @@ class About(Provenance):
 
 
 def get_interface(session: Session, model: str, version: int) -> VersionInterface:
-    definition = read_definition(session, model, version)
+    definition = read_signature(session, model, version)
     return VersionInterface(
         model=model,
         version=version,
@@ -46,7 +50,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
         aliases=_aliases_using(session, model, version),
         features=definition.features,
         classes=definition.classes,
-        steps=readable_steps(definition),
+        steps=readable_steps(definition, SHOWN_WEIGHTS),
         decision=point and Threshold(label=definition.classes[point.label], threshold=point.threshold),
     )
 
@@ -63,6 +67,13 @@ def read_definition(session: Session, model: str, version: int) -> DecisionList:
         return parse_model(row.definition.encode(), row.about)
     except InvalidInput as error:
         raise Conflict(f"Version {version} of {model!r} cannot be loaded. {error}") from None
+
+
+def read_signature(session: Session, model: str, version: int) -> Signature:
+    try:
+        return msgspec.json.decode(_row(session, model, version).definition, type=Signature)
+    except msgspec.MsgspecError as error:
+        raise Conflict(f"Version {version} of {model!r} cannot be loaded. {error}.") from None
 
 
 def read_about(session: Session, model: str, version: int) -> About:
@@ -130,7 +141,7 @@ def _row(session: Session, model: str, version: int) -> VersionRow:
 
 
 def _aliases_using(session: Session, model: str, version: int) -> list[str]:
-    uses = (AliasRow.version == version) | (AliasRow.canary_version == version)
+    uses = (AliasRow.version == version) | (AliasRow.canary_version == version) | (AliasRow.shadow_version == version)
     return list(session.scalars(select(AliasRow.alias).where(AliasRow.model == model, uses).order_by(AliasRow.alias)))
 
 

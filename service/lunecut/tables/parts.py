@@ -50,9 +50,13 @@ def to_stream(batch: pa.RecordBatch) -> bytes:
     return bytes(sink.getvalue().to_pybytes())
 
 
+def from_stream(stream: bytes) -> pa.RecordBatch:
+    return pa.ipc.open_stream(stream, options=_READING).read_next_batch()
+
+
 def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
     """The rows of these parts, one after the other."""
-    batches = [pa.ipc.open_stream(part, options=_READING).read_next_batch() for part in parts]
+    batches = list(map(from_stream, parts))
     kinds = {column.name: column.kind for column in description.columns}
     cells: dict[str, Stored] = {}
     for index, name in enumerate(description.names()):

@@ -1,6 +1,7 @@
 """A user's file becomes a table. Uploads and files sent for prediction are read by the same steps."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories, Columns, Notation
@@ -81,9 +82,17 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
 
 
 def read_for_prediction(
-    data: bytes, features: Sequence[Feature], like: TableDescription | None, options: ReadOptions, limits: TableLimits
+    data: bytes,
+    features: Sequence[Feature],
+    like: TableDescription | None,
+    options: ReadOptions,
+    limits: TableLimits,
+    optional: Sequence[Feature] = (),
 ) -> Unlabelled:
-    """Every data row of the file, with the features read by their stored kinds and formats."""
+    """Every data row of the file, with the features read by their stored kinds and formats.
+
+    `optional` ones are read too, where the file has them and they can be read.
+    """
     given, options = options, _inherit(options, like)
     if options.uneven_rows != given.uneven_rows and options.uneven_rows == "skip":
         options = options.model_copy(update={"uneven_rows": None})  # each row sent gets its prediction
@@ -109,6 +118,9 @@ def read_for_prediction(
         for name, index in positions.items()
         if name not in columns and (asked.get(name) == "ignored" or _tells_rows_apart(name, known.get(name), like))
     }
+    for feature in (feature for feature in optional if feature.name in positions):
+        with suppress(InvalidInput):
+            columns[feature.name] = reader.read_for(positions[feature.name], feature, known.get(feature.name), True)
     return Unlabelled(Columns(columns, notations), kept, grid.row_numbers())
 
 

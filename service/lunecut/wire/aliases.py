@@ -15,12 +15,19 @@ VersionNumber = Annotated[int, Field(ge=1, le=MAX_VERSION)]
 class Canary(Record):
     version: VersionNumber
     share: float = Field(gt=0, lt=1)
-    """The share of requests that this version answers."""
+    """The share of ids that this version answers, or of requests where rows have no id."""
 
 
 class Target(Record):
     version: VersionNumber
     canary: Canary | None = None
+    shadow: VersionNumber | None = Field(None, exclude_if=lambda shadow: shadow is None)
+    """A version that is scored on the same requests, and answers none."""
+
+    def in_use(self) -> list[int]:
+        return [
+            number for number in (self.version, self.canary.version if self.canary else None, self.shadow) if number
+        ]
 
 
 class Alias(Target):
@@ -37,6 +44,7 @@ class AliasEvent(Record):
     action: Action
     version: int | None
     canary: Canary | None
+    shadow: int | None
     author: str | None
     """The name of the key that asked for it."""
     created_at: datetime

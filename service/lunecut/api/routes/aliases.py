@@ -12,7 +12,7 @@ from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionN
 from lunecut.wire.paging import Page
 
 router = new_router(f"{API}/models/{{name}}/aliases/{{alias}}", "Releases")
-EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}}]
+EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}, "shadow": 3}]
 
 
 @router.get("")
@@ -30,6 +30,8 @@ async def set_alias(
     force: Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")] = False,
 ) -> Alias:
     """This process follows at once, and every other within a second."""
+    for version in target.in_use():
+        await service.catalog.find(name, version)
     changed = await service.write(aliases.set_alias, name, alias, target, force)
     await service.catalog.refresh()
     return changed
@@ -56,6 +58,8 @@ async def roll_back(
         attempt = attempt_of(idempotency_key, "rollback", name, alias, to)
         return once(session, attempt, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
 
+    if earlier := (await service.read(aliases.get_alias, name, alias)).rollback_to:
+        await service.catalog.find(name, earlier)
     changed = Alias.model_validate_json(await service.write(work))
     await service.catalog.refresh()
     return changed

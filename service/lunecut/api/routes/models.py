@@ -89,13 +89,13 @@ async def list_versions(
     return await service.read(versions.list_versions, name, cursor, limit)
 
 
-@router.get("/{name}/versions/{version}")
+@router.get("/{name}/versions/{version}", response_model=Version | VersionInterface)
 async def get_version(
     service: Served, request: Request, name: ModelName, version: VersionNumber
-) -> Version | VersionInterface:
+) -> Response | VersionInterface:
     """Its steps, features, metrics, options and lineage. A predict key gets only names, kinds, classes and aliases."""
     if request.scope["sees_all"]:
-        return await service.read(versions.get_version, name, version)
+        return await written_by(request, "versions:describe", name, version, media_type="application/json")
     return await service.read(versions.get_interface, name, version)
 
 
@@ -134,12 +134,13 @@ async def export_version(
     )
 
 
-@router.post("/{name}/import", status_code=201, openapi_extra={"requestBody": IMPORT_BODY})
+@router.post("/{name}/import", status_code=201, response_model=Version, openapi_extra={"requestBody": IMPORT_BODY})
 async def import_version(
-    service: Served, request: Request, response: Response, name: ModelName, idempotency_key: IdempotencyKey = None
-) -> Version:
+    service: Served, request: Request, name: ModelName, idempotency_key: IdempotencyKey = None
+) -> Response:
     """Stores a JSON export as this model's next version."""
     async with uploaded(service, request) as (content_type, body):
         version = await service.delegate("versions:import_", name, content_type, idempotency_key, body)
-    response.headers["location"] = f"{API}/models/{name}/versions/{version}"
-    return await service.read(versions.get_version, name, version)
+    reply = await written_by(request, "versions:describe", name, version, media_type="application/json")
+    reply.status_code, reply.headers["location"] = 201, f"{API}/models/{name}/versions/{version}"
+    return reply

@@ -12,7 +12,8 @@ from lunecut.api.routes.protocol import Live, Ready
 from lunecut.api.routing import Served, new_router
 from lunecut.errors import Unavailable
 from lunecut.serving.exposition import Exposition, JobFigures
-from lunecut.store import jobs
+from lunecut.serving.log_figures import LogExposition
+from lunecut.store import jobs, log
 
 router = new_router("", "Operations")
 
@@ -31,12 +32,16 @@ async def readiness() -> Ready:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(service: Served) -> Response:
-    """For Prometheus. While the database is down, the figures on jobs are left out."""
-    figures = None
+    """For Prometheus. While the database is down, the figures on jobs and real performance are left out."""
+    figures, measured = None, {}
     with suppress(Unavailable):
         figures = await service.read(_job_figures)
-    exposition = Exposition(await service.meter.snapshots(), figures)
-    return Response(await run_in_threadpool(exposition.text), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        measured = await service.read(log.all_figures) if service.catalog.logs else {}
+    snapshots = await service.meter.snapshots()
+    parts = Exposition(snapshots, figures), LogExposition([each for own in snapshots for each in own.log], measured)
+    return Response(
+        await run_in_threadpool(lambda: b"".join(part.text() for part in parts)), media_type=CONTENT_TYPE_PLAIN_0_0_4
+    )
 
 
 def _job_figures(session: Session) -> JobFigures:

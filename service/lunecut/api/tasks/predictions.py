@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import IO, Any
 from urllib.parse import urlencode
 
@@ -13,13 +14,13 @@ from lunecut.api.tasks.forms import unwrap
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
 from lunecut.features.schema import read_columns
-from lunecut.options.reading import ReadOptions
 from lunecut.records import Floats, Integers
 from lunecut.serving.answers import Answerer, Split
 from lunecut.serving.blocks import Limits
 from lunecut.serving.inference import stream_tensors
 from lunecut.serving.loaded import LoadedVersion, Reply
 from lunecut.serving.rows import holds_rows, stream_json, stream_rows
+from lunecut.serving.spool import Recorded, Recorder, Spool, Stream
 from lunecut.settings import Settings
 from lunecut.tables.reader import read_for_prediction
 from lunecut.tables.table import Unlabelled
@@ -31,14 +32,22 @@ MAX_HEADER_BYTES = 2000  # nginx by default has 4 kB for all of a reply's header
 class TableFile:
     """Read once for each version that answers some of its rows, since each has its own features."""
 
-    def __init__(self, data: bytes, options: ReadOptions, settings: Settings) -> None:
-        self.data, self.options, self.settings = data, options, settings
+    def __init__(self, data: bytes, order: Order, settings: Settings) -> None:
+        self.data, self.options, self.settings = data, order.wishes.reading, settings
+        self.others = {
+            source.version: others for source, others in (order.recording.sources if order.recording else ())
+        }
         self.tables: dict[int, Unlabelled] = {}
 
     def table(self, version: LoadedVersion) -> Unlabelled:
         if version.version not in self.tables:
             self.tables[version.version] = read_for_prediction(
-                self.data, version.features, version.stored.reading, self.options, self.settings
+                self.data,
+                version.features,
+                version.stored.reading,
+                self.options,
+                self.settings,
+                self.others.get(version.version, ()),
             )
         return self.tables[version.version]
 
@@ -56,25 +65,31 @@ class FileBatch:
 
     def column(self, version: LoadedVersion, name: str) -> Any:
         table, rows = self.file.table(version), slice(self.start, self.stop)
-        if name in table.identifiers:
-            return table.identifiers[name][rows].to_pylist()
-        column = table.columns.by_name.get(name)
+        if (column := table.columns.by_name.get(name)) is None:
+            return table.identifiers[name][rows].to_pylist() if name in table.identifiers else None
         if isinstance(column, Categories):
             return [column.values[code] if code >= 0 else None for code in column.codes[rows].tolist()]
-        return None if column is None else column[rows]
+        return column[rows]
 
 
 def answer(
-    settings: Settings, order: Order, body: bytes | IO[bytes], output: IO[bytes]
-) -> tuple[Reply, list[Integers]]:
-    """Write the reply's body to `output`. Returns the rest of the reply, and the traffic for the parent to count."""
+    settings: Settings, order: Order, body: bytes | IO[bytes], spool: IO[bytes] | None, output: IO[bytes]
+) -> tuple[Reply, list[Integers], Recorded]:
+    """Write the reply's body to `output`. Returns the rest of it, and what the parent must count and log."""
     versions = [LoadedVersion(stored, shares_a_loop=False) for stored in order.versions]
     split = Split(versions[1], *order.split) if order.split else None
-    answerer = new_answerer(versions[0], split, order.wishes.extras, None)
+    recorder, witness = Recorder(0, Spool(spool)), None
+    if order.recording:
+        sources, time, request_id, recorder.room = order.recording
+        streams = {each.version: Stream(each, *source) for each, source in zip(versions, sources, strict=True)}
+        witness = partial(recorder.record, streams, time, request_id)
+    answerer = new_answerer(versions[0], split, order.wishes.extras, witness)
     reply = _stream(settings, answerer, order, whole(body), output)
     for version in versions:
         version.traffic.settle()
-    return reply, [version.traffic.counts for version in versions]
+    recorder.settle()
+    recorded = Recorded(recorder.spool.size, recorder.spool.rows, recorder.dropped)
+    return reply, [version.traffic.counts for version in versions], recorded
 
 
 def _stream(settings: Settings, answerer: Answerer, order: Order, body: bytes, output: IO[bytes]) -> Reply:
@@ -87,7 +102,7 @@ def _stream(settings: Settings, answerer: Answerer, order: Order, body: bytes, o
     upload = unwrap(body, headers.get(b"content-type", b""))
     if upload.fields:
         raise InvalidInput(f"Put {upload.fields[0][0][:40]!r} in the query string, not in the form.")
-    file = TableFile(upload.data, order.wishes.reading, settings)
+    file = TableFile(upload.data, order, settings)
     table = file.table(answerer.version)
     if b"text/csv" in headers.get(b"accept", b""):
         return _stream_csv(answerer, table, file.blocks(answerer), limits, output)

@@ -1,0 +1,117 @@
+"""The prediction log, outcomes, and real performance."""
+
+from typing import Annotated
+
+from fastapi import Body, Query, Request, Response
+
+from lunecut.api.routing import API, IdempotencyKey, ModelName, Served, computed_by, new_router, uploaded, written_by
+from lunecut.api.shapes import ALSO_CSV, FILE_BODY
+from lunecut.store import log
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.log import (
+    Erased,
+    Log,
+    LoggedDataset,
+    LoggedPrediction,
+    LogSettings,
+    OutcomeQuery,
+    OutcomesTaken,
+    Performance,
+    PerformanceQuery,
+    PredictionQuery,
+    RowId,
+)
+from lunecut.wire.paging import Page
+
+router = new_router(f"{API}/models/{{name}}", "Log and outcomes")
+SMALL_ROWS = 100_000  # in a log whose reading may pass large work
+
+
+@router.put("/log")
+async def set_log(
+    service: Served, name: ModelName, asked: Annotated[LogSettings, Body(examples=[{"keep_days": 30}])]
+) -> Log:
+    """From now on, keep each prediction's input and answer. Other processes follow within a second."""
+    changed = await service.write(log.set_log, name, asked)
+    await service.catalog.refresh()
+    return changed
+
+
+@router.get("/log")
+async def get_log(service: Served, name: ModelName) -> Log:
+    """Its settings and its size. A 404 while it is off."""
+    await service.keeper.catch_up()
+    return await service.read(log.get_log, name)
+
+
+@router.delete("/log", status_code=204)
+async def delete_log(service: Served, name: ModelName) -> None:
+    """Turns it off, and removes its predictions and outcomes."""
+    await service.erase(log.delete_log, name)
+    await service.catalog.refresh()
+
+
+@router.get("/predictions", response_model=Page[LoggedPrediction], responses=ALSO_CSV)
+async def list_predictions(
+    service: Served, request: Request, name: ModelName, asked: Annotated[PredictionQuery, Query()]
+) -> Response:
+    """The answers that callers got, latest request first. With `Accept: text/csv`, all that match."""
+    if "text/csv" in request.headers.get("accept", ""):
+        is_large, file_name = await holds_many(service, name), f"{name}-predictions.csv"
+        return await written_by(
+            request, "log:write_csv", name, asked, media_type="text/csv", file_name=file_name, is_large=is_large
+        )
+    await service.keeper.catch_up()
+    return await written_by(request, "log:write_page", name, asked, media_type="application/json")
+
+
+@router.delete("/predictions")
+async def erase_predictions(
+    service: Served, name: ModelName, id: Annotated[RowId, Query(examples=["A-1042"])]
+) -> Erased:
+    """Removes one id's predictions and outcomes. Datasets that were made from the log keep their copies."""
+    await service.keeper.catch_up()
+    erased: Erased = await service.delegate("log:erase", name, id)
+    return erased
+
+
+@router.post("/outcomes", openapi_extra={"requestBody": FILE_BODY})
+async def add_outcomes(
+    service: Served, request: Request, name: ModelName, _: Annotated[OutcomeQuery, Query()]
+) -> OutcomesTaken:
+    """True labels: a table or JSON records with the id and label columns. For each id, the last one sent counts."""
+    query = request.query_params.multi_items()
+    async with uploaded(service, request) as (content_type, body):
+        taken: OutcomesTaken = await service.delegate("log:take_outcomes", name, query, content_type, body)
+    return taken
+
+
+@router.get("/performance")
+async def get_performance(
+    service: Served, request: Request, name: ModelName, asked: Annotated[PerformanceQuery, Query()]
+) -> Page[Performance]:
+    """For each version that answered or shadowed: metrics on the rows with an outcome, and an estimate on all."""
+    is_large = await holds_many(service, name)
+    return Page(items=await computed_by(request, "log:performance", name, asked, is_large=is_large), next=None)
+
+
+@router.post("/log/dataset", status_code=201)
+async def make_dataset(
+    service: Served,
+    response: Response,
+    name: ModelName,
+    asked: Annotated[LoggedDataset | None, Body(examples=[{"since": "2025-01-01"}])] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Dataset:
+    """The logged rows that have an outcome become a dataset, with the columns of the training table."""
+    is_large = await holds_many(service, name)
+    dataset: Dataset = await service.delegate(
+        "log:make_dataset", name, asked or LoggedDataset(), idempotency_key, is_large=is_large
+    )
+    response.headers["location"] = f"{API}/datasets/{dataset.id}"
+    return dataset
+
+
+async def holds_many(service: Served, name: str) -> bool:
+    """Whether reading this log must wait its turn with other large work. It first gets this process's latest rows."""
+    return (await get_log(service, name)).predictions > SMALL_ROWS

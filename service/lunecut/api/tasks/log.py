@@ -1,0 +1,118 @@
+"""Write, read and erase the prediction log, and take outcomes."""
+
+from contextlib import suppress
+from datetime import timedelta
+from time import perf_counter
+from typing import IO
+
+from sqlalchemy.orm import Session
+
+from lunecut.api.tasks.forms import unwrap
+from lunecut.errors import Conflict, NotFound
+from lunecut.history.entries import export_csv, page_of, table_of
+from lunecut.history.erasure import erase_id
+from lunecut.history.outcomes import read_outcomes
+from lunecut.history.parts import merge_small_parts
+from lunecut.history.performance import figures_to_export, measure_performance
+from lunecut.history.reading import Reader
+from lunecut.history.writing import Written, write_spool
+from lunecut.serving.log_figures import figures_of
+from lunecut.settings import Settings
+from lunecut.store import datasets, log, models, versions
+from lunecut.store.database import shared_database
+from lunecut.store.idempotency import attempt_of, once
+from lunecut.tables.description import TableDescription
+from lunecut.tables.parts import to_parts
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.log import (
+    Erased,
+    LoggedDataset,
+    OutcomeQuery,
+    OutcomesTaken,
+    Performance,
+    PerformanceQuery,
+    PredictionQuery,
+)
+from lunecut.wire.names import PRODUCTION
+
+REST_FACTOR = 50  # so that measuring for Prometheus takes 2% of one core at most
+
+
+def write(settings: Settings, spool: str, file: IO[bytes], size: int) -> Written:
+    return write_spool(shared_database(settings), spool, file, size)
+
+
+def write_page(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
+    with shared_database(settings).reading() as session:
+        output.write(page_of(Reader(session, name), asked).model_dump_json().encode())
+
+
+def write_csv(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
+    with shared_database(settings).reading() as session:
+        output.writelines(export_csv(Reader(session, name).select(asked)))
+
+
+def erase(settings: Settings, name: str, row_id: str) -> Erased:
+    return erase_id(shared_database(settings), name, row_id)
+
+
+def take_outcomes(
+    settings: Settings, name: str, query: list[tuple[str, str]], content_type: bytes, body: bytes | IO[bytes]
+) -> OutcomesTaken:
+    database, (data, _, fields) = shared_database(settings), unwrap(body, content_type)
+    runs, taken = read_outcomes(
+        data, OutcomeQuery.from_pairs([*fields, *query]), database.read(_readings_with_ids, name), settings
+    )
+    parts = [part for run in runs for part in run.parts(name)]
+    with database.writing() as session:
+        log.lock_log(session, name)
+        log.oldest_kept(session, name)  # which refuses if the log has been turned off meanwhile
+        for part in parts:
+            log.add_part(session, part)
+        merge_small_parts(session, name, "outcomes", parts[0].first_at)
+    return taken
+
+
+def performance(settings: Settings, name: str, asked: PerformanceQuery) -> list[Performance]:
+    with shared_database(settings).reading() as session:
+        return measure_performance(Reader(session, name), asked)
+
+
+def measure(settings: Settings, name: str, changes: int) -> None:
+    """Work out what Prometheus is shown."""
+    database, started = shared_database(settings), perf_counter()
+    with suppress(NotFound):
+        with database.reading() as session:
+            figures = [each for found in figures_to_export(Reader(session, name)) for each in figures_of(*found)]
+        rest = timedelta(seconds=REST_FACTOR * (perf_counter() - started))
+        database.write(log.store_figures, name, figures, changes, rest)
+
+
+def make_dataset(settings: Settings, name: str, asked: LoggedDataset, key: str | None) -> Dataset:
+    database = shared_database(settings)
+    with database.reading() as session:
+        like = _readings_with_ids(session, name, asked.like_version)[0]
+        table = table_of(Reader(session, name), asked, like, settings)
+    digest, parts = table.digest(), list(to_parts(table))
+
+    def store() -> str:
+        return datasets.add_dataset(session, asked.name or f"{name} log", table.description, digest, parts)
+
+    with database.writing() as session:
+        return datasets.get_dataset(session, once(session, attempt_of(key, "logged", name, asked), store))
+
+
+def _readings_with_ids(session: Session, name: str, only: int | None = None) -> list[TableDescription]:
+    """Of the versions in use, production's first, and of the latest."""
+    log.oldest_kept(session, name)
+    model = models.get_model(session, name)
+    targets = [model.aliases[alias] for alias in sorted(model.aliases, key=lambda alias: alias != PRODUCTION)]
+    in_use = [each for target in targets for each in target.in_use()]
+    numbers = [only] if only else dict.fromkeys([*in_use, model.latest_version])
+    readings = (versions.read_about(session, name, number).reading for number in numbers)
+    if not (found := [reading for reading in readings if reading and reading.role("id")]):
+        raise Conflict(
+            f"{f'Version {only}' if only else 'The model'} has no id column, which ties an outcome to a prediction. "
+            "Upload the table with id=COLUMN, and train a version on it."
+        )
+    return found

@@ -1,0 +1,148 @@
+"""Logged rows for people: a page of JSON, a CSV, or a table to train on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lunecut.errors import InvalidInput, TooLarge
+from lunecut.features.columns import Categories
+from lunecut.history.parts import Run
+from lunecut.history.reading import Reader, Selection
+from lunecut.options.limits import TableLimits
+from lunecut.options.reading import ReadOptions
+from lunecut.store.log import moment_of
+from lunecut.tables import arrays
+from lunecut.tables.description import TableDescription
+from lunecut.tables.names import numbered
+from lunecut.tables.reader import read_table
+from lunecut.tables.table import Table
+from lunecut.tables.writing import csv_chunks
+from lunecut.wire.log import LoggedPrediction, Period, PredictionQuery, ShadowAnswer
+from lunecut.wire.paging import Page
+
+ANSWER_COLUMNS = ["time", "request_id", "row", "id", "version", "label", "confidence", "step", "outcome"]
+SHADOW_COLUMNS = ["shadow_version", "shadow_label", "shadow_confidence"]
+NOTATION = {"date_format", "thousands", "unit"}
+
+
+def page_of(reader: Reader, asked: PredictionQuery) -> Page[LoggedPrediction]:
+    time, _, row = (asked.cursor or "").partition("-")
+    after = (min(int(time), reader.kept.until), int(row)) if asked.cursor else None
+    runs = reader.select(asked).page(after, asked.limit + 1)
+    shown, labels = runs[: asked.limit], reader.truth(runs[: asked.limit]).labels
+    outcomes = [labels.values[code] if code >= 0 else None for code in labels.codes.tolist()]
+    items = list(map(_entry, shown, outcomes))
+    return Page(items=items, next=f"{shown[-1].times[0]}-{items[-1].row}" if len(runs) > asked.limit else None)
+
+
+def _entry(run: Run, outcome: str | None) -> LoggedPrediction:
+    (own,), (cells,) = run.answers.to_pylist(), [{}] if run.inputs is None else run.inputs.to_pylist()
+    classes, shadow = run.said_by(run.version).classes, None
+    if run.shadow and (label := own["shadow_label"]) >= 0:
+        names, chances = run.said_by(run.shadow).classes, own["shadow_probabilities"]
+        by_class = dict(zip(names, chances, strict=True))
+        shadow = ShadowAnswer(version=run.shadow, label=names[label], confidence=chances[label], probabilities=by_class)
+    return LoggedPrediction(
+        **{name: own[name] for name in ("request_id", "row", "id", "confidence", "step")},
+        time=moment_of(own["time"]),
+        version=run.version,
+        label=classes[own["label"]],
+        probabilities=dict(zip(classes, own["probabilities"], strict=True)),
+        input={name: None if cell != cell else cell for name, cell in cells.items()},
+        shadow=shadow,
+        outcome=outcome,
+    )
+
+
+def export_csv(selection: Selection) -> Iterator[bytes]:
+    """Oldest part first. The rows are read twice, since the header needs the columns of all."""
+    inputs, classes = dict[str, None](), dict[str, None]()
+
+    def noted() -> Iterator[Run]:
+        for run in selection.runs(selection.heads, inputs=True):
+            if len(run) and run.inputs is not None:
+                inputs.update(dict.fromkeys(run.inputs.column_names))
+                classes.update(dict.fromkeys(run.said_by(run.version).classes))
+            yield run
+
+    outcomes, done = selection.reader.truth(noted()).labels, 0
+    own = ANSWER_COLUMNS + [f"probability_{label}" for label in classes]
+    own += SHADOW_COLUMNS if any(head.shadow for head in selection.heads) else []
+    header = [*numbered([*inputs, *own])[len(inputs) :], *inputs]  # a name in both stays with the user's column
+    yield from csv_chunks(None, dict.fromkeys(header, ()))
+    for run in selection.runs(selection.heads, inputs=True):
+        answers = _answer_columns(run) | {"outcome": outcomes[np.arange(done, done := done + len(run))]}
+        columns = [*_in_order(answers, own, len(run)), *_in_order(_input_columns(run), list(inputs), len(run))]
+        yield from csv_chunks(None, dict(zip(header, columns, strict=True)), header=False)
+
+
+def table_of(reader: Reader, period: Period, like: TableDescription, limits: TableLimits) -> Table:
+    """For each outcome, the latest logged row that it is about, in the columns of a training table."""
+    span = reader.span(period)
+    heads, times = reader.heads(span), [np.empty(0, np.int64)]
+
+    def noted() -> Iterator[Run]:
+        for run in reader.runs(heads, span):
+            times.append(run.times)
+            yield run
+
+    labels, outcomes = reader.truth(noted())
+    latest_first = np.argsort(np.concatenate(times), kind="stable")[::-1]
+    is_kept = np.zeros(len(outcomes), np.bool_)
+    is_kept[latest_first[np.unique(outcomes[latest_first], return_index=True)[1]]] = True
+    is_kept &= outcomes >= 0
+    if not is_kept.any():
+        raise InvalidInput("No logged prediction of that period has an outcome yet. Send outcomes first.")
+    names, done = like.names(), 0
+    text = bytearray().join(csv_chunks(None, dict.fromkeys(names, ())))
+    for run in reader.runs(heads, span, inputs=True):
+        rows = np.arange(done, done := done + len(run))
+        run = run.where(is_kept[rows])
+        cells = {like.role("id") or "": run.answers["id"]} | _input_columns(run)
+        cells[like.label] = labels[rows[is_kept[rows]]]
+        columns = dict(zip(names, _in_order(cells, names, len(run)), strict=True))
+        text += b"".join(csv_chunks(None, columns, header=False))
+        if len(text) > limits.max_upload_bytes:
+            raise TooLarge(f"The rows make a table of over {limits.max_upload_bytes:,} bytes. Set since and until.")
+    form = ReadOptions(encoding="utf-8", separator="comma", decimal=".", header=True, skip_rows=0, note_rows=0)
+    return _written_as(read_table(bytes(text), form.model_copy(update={"missing_labels": "keep"}), limits, like), like)
+
+
+def _written_as(table: Table, like: TableDescription) -> Table:
+    """The next version must read callers' dates and files as this one does, not as the log writes them."""
+    known = {column.name: column.model_dump(include=NOTATION) for column in like.columns}
+    columns = [column.model_copy(update=known.get(column.name, {})) for column in table.description.columns]
+    update = {"columns": columns, "detected": like.detected, "options": like.options}
+    return replace(table, description=table.description.model_copy(update=update))
+
+
+def _answer_columns(run: Run) -> dict[str, Any]:
+    said, (moments, places) = run.said_by(run.version), np.unique(run.times, return_inverse=True)
+    columns = {name: run.answers[name] for name in ("request_id", "id")} | {
+        "time": Categories(places, np.datetime_as_string(moments.view("M8[ns]"), "us", "UTC").tolist()),
+        "row": run.numbers("row", np.int32),
+        "version": np.full(len(run), run.version),
+        "label": Categories(said.labels, said.classes),
+        "confidence": run.numbers("confidence", np.float64),
+        "step": run.numbers("step", np.int32),
+    }
+    columns |= zip((f"probability_{label}" for label in said.classes), said.probabilities.T, strict=True)
+    if run.shadow:
+        classes, labels, probabilities = run.said_by(run.shadow)
+        confidence = np.where(labels < 0, np.nan, probabilities[np.arange(len(run)), labels])
+        values = np.full(len(run), run.shadow), Categories(labels, classes), confidence
+        columns |= zip(SHADOW_COLUMNS, values, strict=True)
+    return columns
+
+
+def _input_columns(run: Run) -> dict[str, Any]:
+    columns = {} if run.inputs is None else dict(zip(run.inputs.column_names, run.inputs.columns, strict=True))
+    return {name: cells if cells.type == pa.string() else arrays.to_floats(cells) for name, cells in columns.items()}
+
+
+def _in_order(columns: dict[str, Any], names: list[str], rows: int) -> list[Any]:
+    ordered = (columns.get(name, pa.nulls(rows, pa.string())) for name in names)
+    return [arrays.whole(column) for column in ordered]

@@ -1,0 +1,147 @@
+"""How each version has done on the rows that it answered or shadowed."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lunecut.evaluation.expectation import Expectation
+from lunecut.evaluation.scores import Answers, Scores
+from lunecut.history.parts import Run
+from lunecut.history.reading import Reader, Truth
+from lunecut.records import Integers, Mask
+from lunecut.store.log import HOUR, Head, Span, moment_of, nanoseconds
+from lunecut.wire.log import Every, Performance, PerformanceQuery, Period
+
+RECENT = 7 * 24 * HOUR
+EXPORTED_VERSIONS = 10  # of a model, for Prometheus
+
+
+class Piece(NamedTuple):
+    """A part's rows within the span."""
+
+    head: Head
+    rows: slice
+    """Their places among all the rows that are studied."""
+    times: Span
+
+
+class Study:
+    """Some parts' rows beside their outcomes. It holds a few numbers a row, and reads the scores again when asked."""
+
+    def __init__(self, reader: Reader, heads: Sequence[Head], span: Span) -> None:
+        self.reader, self.span = reader, span
+        self.pieces: list[Piece] = []
+        self.shadowed: dict[int, Mask] = {}
+        self.classes: dict[int, list[str]] = {}
+        self.truth: Truth = reader.truth(self._noted(heads))
+
+    def _noted(self, heads: Sequence[Head]) -> Iterator[Run]:
+        done = 0
+        for head, run in zip(heads, self.reader.runs(heads, self.span), strict=True):
+            if len(run):
+                times = Span(int(run.times.min()), int(run.times.max()))
+                self.pieces.append(Piece(head, slice(done, done := done + len(run)), times))
+                for version in filter(None, (head.version, head.shadow)):
+                    if version not in self.classes:
+                        self.classes[version] = run.said_by(version).classes
+                if head.shadow:
+                    self.shadowed[head.id] = run.numbers("shadow_label", np.int32) >= 0
+                yield run
+
+    def scored(self, piece: Piece, *versions: int) -> Mask:
+        """The rows that all of these versions answered or shadowed."""
+        count = piece.rows.stop - piece.rows.start
+        if not {piece.head.version, piece.head.shadow}.issuperset(versions):
+            return np.zeros(count, np.bool_)
+        return self.shadowed[piece.head.id] if piece.head.shadow in versions else np.ones(count, np.bool_)
+
+    def scores(self, version: int, chosen: Sequence[tuple[Piece, Mask]]) -> Iterator[Scores]:
+        runs = self.reader.runs([piece.head for piece, _ in chosen], self.span)
+        for (_, rows), run in zip(chosen, runs, strict=True):
+            said = run.said_by(version)
+            yield Scores(said.labels[rows], said.probabilities[rows])
+
+    def answers(self, pieces: Sequence[Piece], *versions: int) -> tuple[list[Answers], Integers]:
+        """Each version's answers on the rows that all of them scored and whose outcome is known, and the units."""
+        labels = self.truth.labels
+        known = ((piece, self.scored(piece, *versions) & (labels.codes[piece.rows] >= 0)) for piece in pieces)
+        chosen = [(piece, rows) for piece, rows in known if rows.any()]
+        places = np.concatenate([np.empty(0, np.intp), *(p.rows.start + np.flatnonzero(rows) for p, rows in chosen)])
+        truth = labels[places]
+        answers = [Answers(self.classes[each], truth, partial(self.scores, each, chosen)) for each in versions]
+        return answers, self.truth.outcomes[places]
+
+    def performance(self, version: int, pieces: Sequence[Piece], bounds: Span | None = None) -> Performance | None:
+        chosen = [(piece, rows) for piece in pieces if (rows := self.scored(piece, version)).any()]
+        if not chosen:
+            return None
+        expectation = Expectation(self.classes[version])
+        for scores in self.scores(version, chosen):
+            expectation.add(scores)
+        (answers,), units = self.answers(pieces, version)
+        since, until = bounds or (min(p.times.since for p, _ in chosen), max(p.times.until for p, _ in chosen))
+        return Performance(
+            version=version,
+            since=moment_of(since),
+            until=moment_of(until),
+            answered=sum(int(rows.sum()) for piece, rows in chosen if piece.head.version == version),
+            shadowed=sum(int(rows.sum()) for piece, rows in chosen if piece.head.version != version),
+            metrics=answers.metrics(units),
+            estimate=expectation.estimate(),
+        )
+
+
+def measure_performance(reader: Reader, asked: PerformanceQuery) -> list[Performance]:
+    """By period, oldest first, and then by version."""
+    span = reader.span(asked)
+    heads = [head for head in reader.heads(span) if asked.version in (None, head.version, head.shadow or head.version)]
+    study, periods = Study(reader, heads, span), dict[Span | None, list[Piece]]()
+    for piece in study.pieces:
+        periods.setdefault(_period(piece.head.first_at, asked.every) if asked.every else None, []).append(piece)
+    versions = [version for version in sorted(study.classes) if asked.version in (None, version)]
+    found = (study.performance(version, pieces, bounds) for bounds, pieces in periods.items() for version in versions)
+    return [each for each in found if each]
+
+
+def compare_live(reader: Reader, versions: tuple[int, int], period: Period) -> tuple[list[Answers], Integers] | None:
+    """Two versions' answers on the same rows, which one answered and the other shadowed, and the rows' units.
+
+    None if no such row has an outcome. The answers read from the reader's transaction, so use them inside it.
+    """
+    span = reader.span(period)
+    study = Study(reader, [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}], span)
+    if not study.pieces:
+        return None
+    answers, units = study.answers(study.pieces, *versions)
+    return (answers, units) if len(units) else None
+
+
+def figures_to_export(reader: Reader) -> Iterator[tuple[str, Performance]]:
+    """Of the latest versions: on the whole `log`, on its `latest` week, and on the latest `labelled` week."""
+    study = Study(reader, reader.heads(reader.kept), reader.kept)
+    for version in sorted(study.classes)[-EXPORTED_VERSIONS:]:
+        own = [piece for piece in study.pieces if version in (piece.head.version, piece.head.shadow)]
+        labelled = [piece for piece in own if (study.truth.labels.codes[piece.rows] >= 0).any()]
+        measured: dict[tuple[int, ...], Performance | None] = {}
+        for period, pieces in {"log": own, "latest": _last_week(own), "labelled": _last_week(labelled)}.items():
+            if (key := tuple(piece.head.id for piece in pieces)) not in measured:
+                measured[key] = study.performance(version, pieces)
+            if found := measured[key]:
+                yield period, found
+
+
+def _last_week(pieces: list[Piece]) -> list[Piece]:
+    end = max((piece.times.until for piece in pieces), default=0)
+    return [piece for piece in pieces if piece.times.until > end - RECENT]
+
+
+def _period(at: int, every: Every) -> Span:
+    start = moment_of(at).replace(minute=0, second=0, microsecond=0)
+    if every != "hour":
+        back = {"day": 0, "week": start.weekday(), "month": start.day - 1}[every]
+        start = start.replace(hour=0) - timedelta(back)
+    end = start + timedelta(hours={"hour": 1, "day": 24, "week": 7 * 24, "month": 31 * 24}[every])
+    return Span(nanoseconds(start), nanoseconds(end.replace(day=1) if every == "month" else end))

@@ -1,0 +1,189 @@
+"""Logged rows by id, request or period, each with its outcome."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy.orm import Session
+
+from lunecut.features.columns import Categories
+from lunecut.features.ids import id_texts
+from lunecut.features.spelling import Spellings, plain_spelling
+from lunecut.history.parts import KEY, Keys, Run, keys_of, read_runs, request_key, texts
+from lunecut.records import Integers, Mask
+from lunecut.store import log
+from lunecut.store.log import Head, Kind, Span
+from lunecut.tables import arrays
+from lunecut.tables.arrays import Cells
+from lunecut.wire.log import Period, PredictionFilter
+
+FEW_KEYS = 4  # the database looks for each in turn, so for more it is quicker to fetch all keys
+SIEVE_BITS = 26
+
+
+class Truth(NamedTuple):
+    """For each of some logged rows."""
+
+    labels: Categories
+    """-1 where the outcome is not known."""
+    outcomes: Integers
+    """Equal for the rows that one outcome is about."""
+
+
+class Sieve:
+    """Passes the keys that it was given, and a few others."""
+
+    def __init__(self, keys: Keys) -> None:
+        self.shift = 32 - min(SIEVE_BITS, len(keys).bit_length() + 14)
+        self.flags = np.zeros(2 ** (32 - self.shift), np.bool_)
+        self.flags[keys >> self.shift] = True
+
+    def passes(self, keys: Keys) -> Mask:
+        return self.flags.take(keys >> self.shift)
+
+
+def ids_meant(row_id: str, known: Iterable[str]) -> list[str]:
+    """The known id that this one spells. If it is as close to one as to another, all of those."""
+    known = sorted(known)
+    if (place := Spellings(known).find(row_id)) is not None:
+        return [known[place]]
+    return [text for text in known if plain_spelling(text) == plain_spelling(row_id)]
+
+
+def has_id(run: Run, ids: Sequence[str]) -> Mask:
+    return arrays.to_mask(pc.is_in(run.answers["id"], texts(ids)))
+
+
+class Reader:
+    """One model's log, as one transaction sees it. Rows past their time are never shown."""
+
+    def __init__(self, session: Session, model: str) -> None:
+        self.session, self.model = session, model
+        self.kept = Span(log.oldest_kept(session, model))
+
+    def span(self, period: Period) -> Span:
+        since, until = Span.of(period)
+        return Span(max(since, self.kept.since), until)
+
+    def heads(self, span: Span) -> list[Head]:
+        return log.find_parts(self.session, self.model, "predictions", span)
+
+    def runs(self, heads: Sequence[Head], span: Span, inputs: bool = False) -> Iterator[Run]:
+        return (run.within(span) for run in read_runs(self.session, heads, inputs))
+
+    def select(self, asked: PredictionFilter) -> "Selection":
+        span, ids = self.span(asked), None
+        if asked.id is not None:
+            ids = [text for text in id_texts([asked.id]) if text is not None]
+            heads = self.holding("predictions", keys_of(ids))
+            ids = ids and ids_meant(ids[0], self.spellings(heads, keys_of(ids), enough=ids[0]))
+            heads = [head for head in heads if head.last_at >= span.since and head.first_at < span.until]
+        else:
+            key = None if asked.request_id is None else request_key(asked.request_id)
+            heads = log.find_parts(self.session, self.model, "predictions", span, request_key=key)
+        heads = [head for head in heads if asked.version in (None, head.version)]
+        return Selection(self, heads, span, ids, asked.request_id)
+
+    def holding(self, kind: Kind, keys: Keys, span: Span | None = None) -> list[Head]:
+        """The parts that may hold ids with these keys."""
+        if not len(keys):
+            return []
+        if len(keys) <= 1000 and len(keys := np.unique(keys)) <= FEW_KEYS:
+            return log.find_parts(self.session, self.model, kind, span or self.kept, [key.tobytes() for key in keys])
+        heads, sieve = log.find_parts(self.session, self.model, kind, span or self.kept), Sieve(keys)
+        held = (np.frombuffer(own, KEY) for (own,) in log.read_parts(self.session, heads, "id_keys"))
+        passed = (own[sieve.passes(own)] for own in held)
+        return [
+            head
+            for head, own in zip(heads, passed, strict=True)
+            if len(own) and (len(keys) > 1000 or np.isin(own, keys).any())
+        ]
+
+    def spellings(self, heads: Sequence[Head], keys: Keys, enough: str | None = None) -> set[str]:
+        """The ids in these parts that have one of the keys, and perhaps others. The search ends at `enough`."""
+        found, sieve = set[str](), Sieve(keys)
+        for run in read_runs(self.session, heads):
+            found.update(run.answers["id"].filter(arrays.from_numpy(sieve.passes(run.keys))).drop_null().to_pylist())
+            if enough in found:
+                break
+        return found
+
+    def truth(self, runs: Iterable[Run]) -> Truth:
+        """The outcomes of these runs' rows, end to end. Of several for one id, the one sent last counts."""
+        columns = [(run.keys, run.times, arrays.whole(run.answers["id"])) for run in runs]
+        keys = np.concatenate([np.empty(0, KEY), *(keys for keys, _, _ in columns)])
+        chosen, sieve = np.full(len(keys), -1), Sieve(keys)
+        sent = self.runs(self.holding("outcomes", keys), self.kept)
+        if not (tables := [run.where(sieve.passes(run.keys)) for run in sent]):
+            return Truth(Categories(chosen, []), chosen)
+        outcomes = Run(0, None, np.concatenate([r.keys for r in tables]), pa.concat_tables([r.answers for r in tables]))
+        del tables
+        rows = np.flatnonzero(Sieve(outcomes.keys).passes(keys))
+        times = np.concatenate([times for _, times, _ in columns])[rows]
+        codes, logged = arrays.encoded(arrays.take(pa.chunked_array([ids for _, _, ids in columns]), rows))
+        del columns
+        targets = self._targets(outcomes, logged, keys[rows])
+        order = np.lexsort((outcomes.numbers("row", np.int32), outcomes.times))
+        order = order[targets[order] >= 0]
+        since, until = (outcomes.numbers(name, np.int64)[order] for name in ("since", "until"))
+        ranks = np.full(len(rows), -1)
+        for start in np.unique(since):
+            for end in np.unique(until[since == start]):
+                own, latest = np.flatnonzero((since == start) & (until == end)), np.full(len(logged) + 1, -1)
+                np.maximum.at(latest, targets[order[own]], own)
+                np.maximum(ranks, np.where((times >= start) & (times < end), latest[codes], -1), out=ranks)
+        chosen[rows] = arrays.spread(order, ranks, -1)
+        labels, values = arrays.encoded(outcomes.answers["outcome"])
+        return Truth(Categories(arrays.spread(labels, chosen, -1), values.to_pylist()), chosen)
+
+    def _targets(self, outcomes: Run, logged: Cells, keys: Keys) -> Integers:
+        """Each outcome's place among the `logged` ids, or -1."""
+        targets = arrays.to_numpy(pc.index_in(outcomes.answers["id"], logged), np.int32, -1).copy()
+        loose = np.flatnonzero(targets < 0)
+        if len(loose := loose[np.isin(outcomes.keys[loose], keys)]):
+            # Spelled as no id here. It may still be the very id of a row elsewhere in the log.
+            own_keys, alike = outcomes.keys[loose], dict[int, list[str]]()
+            known = sorted(self.spellings(self.holding("predictions", own_keys), own_keys))
+            for key, text in zip(keys_of(known).tolist(), known, strict=True):
+                alike.setdefault(key, []).append(text)
+            given = arrays.take(outcomes.answers["id"], loose).to_pylist()
+            meant = [ids_meant(text, alike.get(key, ())) for key, text in zip(own_keys.tolist(), given, strict=True)]
+            sole = texts([ids[0] if len(ids) == 1 else None for ids in meant])
+            targets[loose] = arrays.to_numpy(pc.index_in(sole, logged), np.int32, -1)
+        return targets
+
+
+class Selection(NamedTuple):
+    reader: Reader
+    heads: list[Head]
+    span: Span
+    ids: list[str] | None
+    request_id: str | None
+
+    def runs(self, heads: Sequence[Head], inputs: bool) -> Iterator[Run]:
+        for run in self.reader.runs(heads, self.span, inputs):
+            if self.ids is not None:
+                run = run.where(has_id(run, self.ids))
+            if self.request_id is not None:
+                run = run.where(arrays.to_mask(pc.equal(run.answers["request_id"], arrays.literal(self.request_id))))
+            yield run
+
+    def page(self, after: tuple[int, int] | None, limit: int) -> list[Run]:
+        """The rows that follow (time, row), each as a run: the latest request first, and its rows in order."""
+        found: list[tuple[int, int, Run, int]] = []
+        for head in sorted(self.heads, key=lambda head: -head.last_at):
+            if len(found) >= limit and head.last_at < -found[-1][0]:
+                break
+            if after and head.first_at > after[0]:
+                continue
+            (run,) = self.runs([head], inputs=True)
+            if after:
+                is_later = (run.times == after[0]) & (run.numbers("row", np.int32) > after[1])
+                run = run.where((run.times < after[0]) | is_later)
+            run = run.take(np.lexsort((run.numbers("row", np.int32), -run.times))[:limit])
+            places = zip(run.times.tolist(), run.numbers("row", np.int32).tolist(), strict=True)
+            found += [(-time, row, run, place) for place, (time, row) in enumerate(places)]
+            found = sorted(found, key=lambda each: each[:2])[:limit]
+        return [run.take(np.array([place])) for _, _, run, place in found]

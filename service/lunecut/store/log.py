@@ -1,0 +1,247 @@
+"""The prediction log at rest: runs of rows in compressed parts, since a table row for each would cost ten times the
+prediction. A part lists a four-byte key for each row's id, so the database can find the parts that may hold one.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple, Self
+
+from sqlalchemy import ColumnElement, LargeBinary, delete, func, insert, literal, or_, select, update
+from sqlalchemy.orm import Session
+
+from lunecut.errors import NotFound
+from lunecut.store.database import upsert
+from lunecut.store.registry import begin_change
+from lunecut.store.schema import LogErasureRow, LogPartRow, LogRow, LogSpoolRow, now
+from lunecut.store.versions import require_model
+from lunecut.wire.log import Log, LogSettings, Period
+
+Kind = Literal["predictions", "outcomes"]
+HOUR = 3600 * 10**9  # times are nanoseconds since 1970. No part spans two hours
+END_OF_TIME = 2**63 - 1
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+REMEMBERED = timedelta(days=7)  # erasures and spools: far longer than a process holds rows that it could not write
+PARTS_AT_ONCE = 16
+EXPIRED_AT_ONCE = 64  # about 100 MB, so that other writers to SQLite wait for less than a second
+
+
+def nanoseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def moment_of(at: int) -> datetime:
+    return EPOCH + timedelta(microseconds=at // 1000)
+
+
+class Span(NamedTuple):
+    since: int = 0
+    until: int = END_OF_TIME
+
+    @classmethod
+    def of(cls, period: Period) -> Self:
+        since, until = period.since, period.until
+        return cls(nanoseconds(since) if since else 0, nanoseconds(until) if until else END_OF_TIME)
+
+
+class Head(NamedTuple):
+    """What is known of a part without reading it."""
+
+    id: int
+    version: int
+    shadow: int | None
+    first_at: int
+    last_at: int
+    rows: int
+    size: int
+
+
+class Part(NamedTuple):
+    model: str
+    kind: Kind
+    version: int
+    """0 for outcomes."""
+    shadow: int | None
+    first_at: int
+    last_at: int
+    rows: int
+    id_keys: bytes
+    request_keys: bytes
+    answers: bytes
+    inputs: bytes
+
+
+def set_log(session: Session, model: str, settings: LogSettings) -> Log:
+    begin_change(session)
+    require_model(session, model)
+    row = session.get(LogRow, model) or LogRow(model=model)
+    row.keep_days, row.paused = settings.keep_days, settings.paused
+    session.add(row)
+    session.flush()
+    return get_log(session, model)
+
+
+def get_log(session: Session, model: str) -> Log:
+    row, part = _row(session, model), LogPartRow
+    query = select(part.kind, func.sum(part.rows), func.sum(part.size)).where(part.model == model).group_by(part.kind)
+    totals = session.execute(query.where(part.last_at >= _oldest(row))).all()
+    rows = {kind: int(count) for kind, count, _ in totals}
+    return Log(
+        model=model,
+        keep_days=row.keep_days,
+        paused=row.paused,
+        started_at=row.started_at,
+        predictions=rows.get("predictions", 0),
+        outcomes=rows.get("outcomes", 0),
+        stored_bytes=sum(int(size) for _, _, size in totals),
+    )
+
+
+def delete_log(session: Session, model: str) -> None:
+    begin_change(session)
+    session.delete(_row(session, model))
+
+
+def all_logs(session: Session) -> dict[str, bool]:
+    """The models that keep one, and whether it takes new rows."""
+    return {model: not paused for model, paused in session.execute(select(LogRow.model, LogRow.paused))}
+
+
+def oldest_kept(session: Session, model: str) -> int:
+    return _oldest(_row(session, model))
+
+
+def lock_log(session: Session, model: str) -> int | None:
+    """Wait for others who change its parts. Returns when the log was turned on, or None if it is off."""
+    statement = update(LogRow).where(LogRow.model == model).values(changes=LogRow.changes + 1)
+    started_at = session.scalar(statement.returning(LogRow.started_at))
+    return None if started_at is None else nanoseconds(started_at)
+
+
+def add_part(session: Session, part: Part) -> int:
+    """Call after `lock_log`, as for all that change parts."""
+    size = sum(len(field) for field in part if isinstance(field, bytes))
+    return session.execute(insert(LogPartRow).returning(LogPartRow.id), part._asdict() | {"size": size}).scalar_one()
+
+
+def remove_parts(session: Session, heads: Sequence[Head]) -> None:
+    session.execute(delete(LogPartRow).where(LogPartRow.id.in_([head.id for head in heads])))
+
+
+def find_parts(
+    session: Session,
+    model: str,
+    kind: Kind,
+    span: Span,
+    id_keys: Sequence[bytes] = (),
+    request_key: bytes | None = None,
+) -> list[Head]:
+    """Those that may hold such rows, oldest first."""
+    part = LogPartRow
+    query = select(*(getattr(part, name) for name in Head._fields)).where(
+        part.model == model, part.kind == kind, part.last_at >= span.since, part.first_at < span.until
+    )
+    if id_keys:
+        query = query.where(or_(*(_holds(session, part.id_keys, key) for key in id_keys)))
+    if request_key:
+        query = query.where(_holds(session, part.request_keys, request_key))
+    return list(map(Head._make, session.execute(query.order_by(part.first_at, part.id))))
+
+
+def read_parts(session: Session, heads: Sequence[Head], *fields: str) -> Iterator[tuple[Any, ...]]:
+    """Those fields of each, in order."""
+    query = select(LogPartRow.id, *(getattr(LogPartRow, name) for name in fields))
+    for start in range(0, len(heads), PARTS_AT_ONCE):
+        ids = [head.id for head in heads[start : start + PARTS_AT_ONCE]]
+        found = {row[0]: tuple(row[1:]) for row in session.execute(query.where(LogPartRow.id.in_(ids)))}
+        yield from (found[id] for id in ids)
+
+
+def note_erasure(session: Session, model: str, digest: bytes) -> None:
+    """So that rows of this id that some process has yet to write are not written."""
+    session.execute(insert(LogErasureRow), {"model": model, "digest": digest, "erased_at": time.time_ns()})
+
+
+def erasures_since(session: Session, model: str, at: int) -> dict[bytes, int]:
+    row = LogErasureRow
+    query = select(row.digest, row.erased_at).where(row.model == model, row.erased_at >= at).order_by(row.erased_at)
+    return dict(session.execute(query).all())
+
+
+def spool_position(session: Session, spool: str) -> int:
+    """How much of a process's temporary file has been stored."""
+    return session.scalar(select(LogSpoolRow.position).where(LogSpoolRow.id == spool)) or 0
+
+
+def advance_spool(session: Session, spool: str, start: int, end: int) -> bool:
+    """False if an earlier try, whose reply was lost, has stored this stretch already."""
+    statement = upsert(session, LogSpoolRow).values(id=spool, position=end, written_at=now())
+    moved = statement.on_conflict_do_update(
+        index_elements=["id"], set_={"position": end, "written_at": now()}, where=LogSpoolRow.position == start
+    )
+    return session.scalar(moved.returning(LogSpoolRow.id)) is not None
+
+
+def with_expired(session: Session) -> list[str]:
+    """The models that hold rows past their time."""
+    logs = session.scalars(select(LogRow)).all()
+    return [log.model for log in logs if session.scalar(_expired(log).limit(1)) is not None]
+
+
+def expire(session: Session, model: str) -> None:
+    """Some of the parts past their time. Until then, no reader is shown their rows."""
+    if lock_log(session, model) is not None:
+        session.execute(delete(LogPartRow).where(LogPartRow.id.in_(_expired(_row(session, model)))))
+
+
+def forget_old_notes(session: Session) -> None:
+    before = now() - REMEMBERED
+    session.execute(delete(LogSpoolRow).where(LogSpoolRow.written_at < before))
+    session.execute(delete(LogErasureRow).where(LogErasureRow.erased_at < nanoseconds(before)))
+
+
+def due_for_measuring(session: Session) -> list[str]:
+    return list(session.scalars(select(LogRow.model).where(_is_due())))
+
+
+def claim_measuring(session: Session, model: str, patience: timedelta) -> int | None:
+    """One process measures, and another may after `patience`. Returns the count of changes that it will cover."""
+    statement = update(LogRow).where(LogRow.model == model, _is_due()).values(measure_after=now() + patience)
+    return session.scalar(statement.returning(LogRow.changes))
+
+
+def store_figures(session: Session, model: str, figures: list[Any], changes: int, rest: timedelta) -> None:
+    values = {"figures": figures, "measured_changes": changes, "measure_after": now() + rest}
+    session.execute(update(LogRow).where(LogRow.model == model).values(values))
+
+
+def all_figures(session: Session) -> dict[str, list[Any]]:
+    return dict(session.execute(select(LogRow.model, LogRow.figures)).all())
+
+
+def _is_due() -> ColumnElement[bool]:
+    return (LogRow.changes != LogRow.measured_changes) & (LogRow.measure_after <= now())
+
+
+def _expired(log: LogRow) -> Any:
+    part = LogPartRow
+    is_past = part.kind.in_(("predictions", "outcomes")) & (part.last_at < _oldest(log))  # in the index's order
+    return select(part.id).where(part.model == log.model, is_past).limit(EXPIRED_AT_ONCE)
+
+
+def _holds(session: Session, keys: Any, key: bytes) -> ColumnElement[bool]:
+    find = func.instr if session.get_bind().dialect.name == "sqlite" else func.pg_catalog.position
+    return find(keys, literal(key, LargeBinary)) > 0
+
+
+def _oldest(log: LogRow) -> int:
+    return time.time_ns() - int(log.keep_days * 24 * HOUR)
+
+
+def _row(session: Session, model: str) -> LogRow:
+    if (row := session.get(LogRow, model)) is None:
+        require_model(session, model)
+        raise NotFound(
+            f'The model {model!r} keeps no log. Turn it on with PUT /models/{model}/log {{"keep_days": 30}}.'
+        )
+    return row

@@ -1,0 +1,131 @@
+"""The prediction log, outcomes, and the performance that they show."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from lunecut.evaluation.expectation import Estimate
+from lunecut.evaluation.metrics import Metrics
+from lunecut.options.reading import ReadOptions
+from lunecut.records import Record
+from lunecut.wire.aliases import VersionNumber
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 <= moment.year <= 2200:
+        raise ValueError("Give a time from 1970 to 2200")
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+RowId = Annotated[str, Field(min_length=1, max_length=10_000)]
+Every = Literal["hour", "day", "week", "month"]
+
+
+class LogSettings(Record):
+    keep_days: float = Field(30, gt=0, le=3660)
+    """How long a prediction or an outcome is kept."""
+    paused: bool = False
+    """Log nothing new, and keep what is there."""
+
+
+class Log(LogSettings):
+    model: str
+    started_at: datetime
+    predictions: int
+    outcomes: int
+    """As they were sent, with repeats."""
+    stored_bytes: int
+
+
+class Period(Record):
+    since: Moment | None = None
+    """Predictions made at this time or later. Without a zone it is UTC."""
+    until: Moment | None = None
+    """Predictions made before this time."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("since must be before until")
+        return self
+
+
+class PredictionFilter(Period):
+    id: RowId | None = None
+    request_id: Annotated[str, Field(min_length=1, max_length=128)] | None = None
+    version: VersionNumber | None = None
+    """The version that answered."""
+
+
+class PredictionQuery(PredictionFilter):
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,19}-[0-9]{1,9}$")] | None = None
+    """The `next` of the page before."""
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class ShadowAnswer(Record):
+    version: int
+    label: str
+    confidence: float
+    probabilities: dict[str, float]
+
+
+class LoggedPrediction(Record):
+    time: datetime
+    request_id: str
+    row: int
+    """Its place in the request, from 0."""
+    id: str | None
+    version: int
+    label: str
+    confidence: float
+    step: int
+    probabilities: dict[str, float]
+    input: dict[str, float | str | None]
+    """The cells as the version read them."""
+    shadow: ShadowAnswer | None
+    outcome: str | None
+
+
+class Erased(Record):
+    predictions: int
+    outcomes: int
+
+
+class OutcomeQuery(Period, ReadOptions):
+    """With `since` or `until`, the outcomes hold only for the predictions of that period."""
+
+
+class OutcomesTaken(Record):
+    outcomes: int
+    unlabelled_rows: int
+    """Left out because their label was empty."""
+    new_classes: list[str]
+    """Labels that no version in use can give. They count as errors."""
+
+
+class PerformanceQuery(Period):
+    version: VersionNumber | None = None
+    every: Every | None = None
+    """One item for each version and such period, in UTC. A week starts on Monday."""
+
+
+class Performance(Record):
+    version: int
+    since: datetime
+    until: datetime
+    """With `every`, the period's bounds. Otherwise the times of the first row and the last."""
+    answered: int
+    shadowed: int
+    metrics: Metrics
+    """On the rows whose outcome is known."""
+    estimate: Estimate
+    """On all the rows."""
+
+
+class LoggedDataset(Period):
+    name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")] | None = None
+    like_version: VersionNumber | None = None
+    """Whose training table gives the columns and their kinds. By default production's."""
