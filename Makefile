@@ -1,5 +1,8 @@
 # Needs only Python 3.11 or newer. uv comes into .uv, and builds .venv from the lock file.
 PYTHON ?= python3
+# Given on the command line, and never taken from the environment.
+FILE :=
+LABEL :=
 UV := .uv/bin/uv
 OLDEST := --quiet --resolution lowest-direct --python-version 3.11 --only-binary :all:
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
@@ -8,7 +11,7 @@ SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python "$$($(
 
 run: $(UV)
 	$(SYNC) --no-dev
-	.venv/bin/lunecut serve --demo $(ARGS)
+	.venv/bin/lunecut serve $(if $(FILE),--train "$(FILE)",--demo) $(if $(LABEL),--label "$(LABEL)") $(ARGS)
 
 test: dev
 	.venv/bin/pytest -n 2 --dist loadscope $(ARGS)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lunecut.errors import LunecutError
+from lunecut.commands import keys, learning, releases
+from lunecut.commands.calling import Label
+from lunecut.errors import InvalidInput, LunecutError
 from lunecut.numeric.limits import fit_threads_to_quota
 from lunecut.processes import collect_less_often
 
@@ -33,17 +36,25 @@ def serve(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     workers: Annotated[int, typer.Option(min=1, help="Processes that answer HTTP.")] = 1,
     demo: Annotated[bool, typer.Option("--demo", help="Train an example, and print a curl that uses it.")] = False,
+    train: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Train on this table, and print its scorecards and score."),
+    ] = None,
+    label: Label = None,
     jobs: Annotated[bool, typer.Option(help="Also run a job worker.")] = True,
 ) -> None:
     """Run the API, the console and a job worker."""
     with _plain_errors():
         from lunecut.api.access import require_keys_off_loopback
+        from lunecut.demo import Demo
         from lunecut.server import run_server
 
+        if label and not train:
+            raise InvalidInput("--label names a column of the file in --train. Give that too.")
         settings = _settings()
         _migrate(settings)
         require_keys_off_loopback(settings, host)
-        run_server(settings, host, port, workers, demo, jobs)
+        run_server(settings, host, port, workers, Demo(train, label) if demo or train else None, jobs)
 
 
 @app.command()
@@ -63,6 +74,17 @@ def migrate() -> None:
     with _plain_errors():
         _migrate(_settings())
     typer.echo("The database is up to date.")
+
+
+EVERYDAY = (
+    *(learning.upload, learning.edit, learning.train, learning.show, learning.predict),
+    *(releases.rollback,),
+    keys.audit,
+)
+CALLING = "Commands that call a running service, at LUNECUT_URL with LUNECUT_KEY"
+for command in EVERYDAY:
+    app.command(rich_help_panel=CALLING)(command)
+app.add_typer(keys.app, name="keys", rich_help_panel=CALLING)
 
 
 def _settings() -> "Settings":

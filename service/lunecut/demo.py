@@ -1,62 +1,83 @@
-"""`lunecut serve --demo`: the main job on the example table, over HTTP as any client would do it."""
+"""`lunecut serve --train` and `--demo`: from a file to a served model, over HTTP as any client would do it."""
 
 import json
-import sys
+import shlex
 import time
-from typing import Any
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
+from contextlib import suppress
+from hashlib import file_digest
+from pathlib import Path
+from typing import NamedTuple
 
+import typer
+
+from lunecut.client.client import Client
+from lunecut.commands.calling import printable
+from lunecut.commands.display import print_dataset, print_version, say
+from lunecut.commands.learning import model_name
+from lunecut.errors import LunecutError, NotFound, Unavailable
 from lunecut.example import EXAMPLE_ROW, example_csv
 from lunecut.settings import Settings
+from lunecut.wire.models import Version
 
-MODEL = "example"
-
-
-class Client:
-    def __init__(self, address: str, settings: Settings) -> None:
-        self.base = f"{address}/api/v1"
-        self.headers = {"Authorization": f"Bearer {settings.keys[0]}"} if settings.keys else {}
-        self.opener = build_opener(ProxyHandler({}))
-
-    def call(self, path: str, body: bytes | None = None) -> Any:
-        with self.opener.open(Request(self.base + path, body, self.headers)) as reply:
-            return json.load(reply)
-
-    def job(self, path: str, options: dict[str, Any]) -> Any:
-        job = self.call(path, json.dumps(options).encode())
-        while job["status"] in ("queued", "running"):
-            job = self.call(f"/jobs/{job['id']}?wait=60")
-        if job["status"] != "succeeded":
-            raise OSError(job["error"] or "it was cancelled")
-        return job["result"]
+EXAMPLE = "example"
+COMPILING = "The first start also compiles, which takes a while."
 
 
-def run_demo(address: str, settings: Settings) -> None:
-    client = Client(address, settings)
-    try:
-        if not _has_example(client):
-            print("Editing and training an example. The first start also compiles, which takes a while.", flush=True)
-            dataset = client.call("/datasets?name=example.csv", example_csv())
-            edit = client.job(f"/datasets/{dataset['id']}/edits", {})
-            client.job(f"/models/{MODEL}/versions", {"dataset_id": edit["dataset_id"]})
-            print(f"Flagged {edit['flagged']} of {dataset['rows']} labels, and trained the model {MODEL!r}.")
-    except OSError as error:
-        print(f"The demo failed: {error}", file=sys.stderr)
-        return
-    key = ' -H "Authorization: Bearer $KEY"' if settings.keys else ""
-    curl = f"curl {client.base}/models/{MODEL}/predict{key} -d '{json.dumps({'rows': [EXAMPLE_ROW]})}'"
-    print(f"\nOpen {address}, or predict with:\n\n{curl}\n", flush=True)
+class Demo(NamedTuple):
+    """A user's table, or the example if there is no file."""
+
+    file: Path | None
+    label: str | None
 
 
-def _has_example(client: Client) -> bool:
+def run_demo(address: str, settings: Settings, demo: Demo) -> None:
+    key = settings.api_keys[0].get_secret_value() if settings.api_keys else None
+    with Client(address, key, progress=False) as client:  # a bar would be torn by the service's log
+        try:
+            names = _model_names(client)
+            if demo.file:
+                version = _own_version(client, demo.file, demo.label)
+                print_version(client, version)
+                name, release = version.model, "" if version.aliases else f"?version={version.version}"
+                body = f"-H 'Accept: text/csv' --data-binary {shlex.quote(f'@{demo.file.resolve()}')}"
+            else:
+                if EXAMPLE not in names:
+                    _train_example(client)
+                name, release, body = EXAMPLE, "", f"-d '{json.dumps({'rows': [EXAMPLE_ROW]})}'"
+        except (LunecutError, OSError) as error:
+            remedy = f"Lunecut is running: go on at {address}, or with `lunecut train FILE NAME=VALUE`."
+            typer.echo(printable(f"\nNothing was trained. {error}\n{remedy}"), err=True)
+            return
+    url = shlex.quote(f"{address}/api/v1/models/{name}/predict{release}")
+    header = ' -H "Authorization: Bearer $KEY"' if settings.keys else ""
+    say(f"\nOpen {address}, or predict with:\n\ncurl {url}{header} {body}\n")
+
+
+def _model_names(client: Client) -> list[str]:
     """Also waits for the server."""
     while True:
-        try:
-            return bool(client.call(f"/models/{MODEL}"))
-        except HTTPError as error:
-            if error.code == 404:
-                return False
-            raise
-        except OSError:
-            time.sleep(0.1)
+        with suppress(Unavailable):
+            return [model.name for model in client.models()]
+        time.sleep(0.1)
+
+
+def _train_example(client: Client) -> None:
+    say(f"Editing and training an example. {COMPILING}")
+    edit = client.edit(client.upload(example_csv(), name="example.csv"))
+    client.train(EXAMPLE, edit)
+    say(f"Flagged {edit.flagged} of {edit.rows} labels, and trained the model {EXAMPLE!r}.")
+
+
+def _own_version(client: Client, file: Path, label: str | None) -> Version:
+    """A new one, unless the latest was trained on this very file."""
+    name = model_name(file.name)
+    with suppress(NotFound), file.open("rb") as content:
+        latest = client.version(name, client.model(name).latest_version)
+        if latest.lineage:
+            known = client.dataset(latest.lineage.dataset_id)
+            if (known.file_digest, known.options.label) == (file_digest(content, "sha256").hexdigest(), label):
+                return latest
+    dataset = client.upload(file, label=label)
+    print_dataset(dataset)
+    say(f"Training. {COMPILING}", "")
+    return client.train(name, dataset)

@@ -42,6 +42,14 @@ class Conflict(LunecutError):
     """The request clashes with what is stored."""
 
 
+class NotBetter(Conflict):
+    """The evidence that a promotion rests on does not carry it."""
+
+
+class JobFailed(LunecutError):
+    """A job that was waited for failed or was cancelled."""
+
+
 class Busy(LunecutError):
     """The job queue is full."""
 

@@ -15,7 +15,7 @@ import uvicorn
 from lunecut.api.app import create_app
 from lunecut.api.connection import Connection, allow_many_connections
 from lunecut.api.gateway import Gateway
-from lunecut.demo import run_demo
+from lunecut.demo import Demo, run_demo
 from lunecut.jobs.embedded import embedded_worker
 from lunecut.logs import configure_logs, log
 from lunecut.processes import collect_less_often, exit_with_parent
@@ -26,7 +26,7 @@ DRAIN_SECONDS = 25
 JOBS_VARIABLE = "LUNECUT_RUNS_JOBS"
 
 
-def run_server(settings: Settings, host: str, port: int, workers: int, demo: bool, jobs: bool) -> None:
+def run_server(settings: Settings, host: str, port: int, workers: int, demo: Demo | None, jobs: bool) -> None:
     # uvicorn raises the signal again once it has drained. This makes that unwind, and not end the process on the spot.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -38,7 +38,7 @@ def run_server(settings: Settings, host: str, port: int, workers: int, demo: boo
         if jobs:
             stack.enter_context(embedded_worker())
         if demo:
-            Thread(target=run_demo, args=(address, settings), daemon=True).start()
+            Thread(target=run_demo, args=(address, settings, demo), daemon=True).start()
         log("Starting", console=address, docs=f"{address}/docs")
         uvicorn.run(
             f"{__name__}:application",

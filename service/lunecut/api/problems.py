@@ -7,19 +7,9 @@ from http import HTTPStatus
 from lunecut import errors
 from lunecut.records import Record
 from lunecut.serving.loaded import Reply
-from lunecut.wire.problems import Problem
+from lunecut.wire.problems import STATUSES, Problem
 
 PROBLEM_TYPE = "application/problem+json"
-STATUSES = {
-    errors.TooLarge: 413,
-    errors.InvalidInput: 422,
-    errors.NotFound: 404,
-    errors.Conflict: 409,
-    errors.Busy: 429,
-    errors.Unavailable: 503,
-    errors.Unauthenticated: 401,
-    errors.Forbidden: 403,
-}
 HEADERS = {401: ((b"www-authenticate", b"Bearer"),), 429: ((b"retry-after", b"5"),), 503: ((b"retry-after", b"2"),)}
 MAX_DETAIL = 1000
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

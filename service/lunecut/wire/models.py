@@ -38,6 +38,10 @@ class TrainRequest(TrainOptions):
         return [self.dataset_id] if self.dataset_id else self.dataset_ids or []
 
 
+class Evaluation(Record):
+    dataset_id: DatasetId
+
+
 class Model(Record):
     name: str
     versions: int

@@ -1,6 +1,18 @@
-"""An error."""
+"""An error, and the status of each kind."""
 
+from lunecut import errors
 from lunecut.records import Record
+
+STATUSES = {
+    errors.TooLarge: 413,
+    errors.InvalidInput: 422,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Busy: 429,
+    errors.Unavailable: 503,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+}
 
 
 class Problem(Record):

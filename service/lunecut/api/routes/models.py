@@ -25,12 +25,10 @@ from lunecut.api.routing import (
 from lunecut.api.shapes import EXPORTS, IMPORT_BODY
 from lunecut.evaluation.metrics import Metrics
 from lunecut.jobs import queue
-from lunecut.records import Record
 from lunecut.store import models, versions
 from lunecut.store.idempotency import attempt_of
-from lunecut.wire.datasets import DatasetId
 from lunecut.wire.jobs import Job
-from lunecut.wire.models import Model, TrainRequest, Version, VersionInterface, VersionSummary
+from lunecut.wire.models import Evaluation, Model, TrainRequest, Version, VersionInterface, VersionSummary
 from lunecut.wire.paging import Page
 
 router = new_router(f"{API}/models", "Models")
@@ -41,10 +39,6 @@ EXPORT_FILES = {
     "onnx": ("onnx", "application/octet-stream"),
 }
 EXAMPLES = [{"dataset_id": EXAMPLE_ID}]
-
-
-class Evaluation(Record):
-    dataset_id: DatasetId
 
 
 @router.get("")

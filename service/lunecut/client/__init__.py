@@ -1,0 +1,1 @@
+"""`lunecut.Client`: the HTTP API from Python. It loads nothing of the server."""

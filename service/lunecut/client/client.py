@@ -1,0 +1,28 @@
+"""The client whole, and its calls on keys."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from lunecut.client.models import Models
+from lunecut.client.session import path_of
+from lunecut.wire.keys import Change, IssuedKey, Key, NewKey, Role
+
+
+class Client(Models):
+    """A Lunecut service. Calls are retried safely, jobs are waited for, and a refusal raises a `LunecutError`."""
+
+    def create_key(
+        self, name: str, role: Role, models: Sequence[str] | None = None, datasets: Sequence[str] | None = None
+    ) -> IssuedKey:
+        new = NewKey.checked({"name": name, "role": role, "models": models, "datasets": datasets})
+        return self._connection.call(IssuedKey, "POST", "/keys", new, is_repeatable=False)
+
+    def api_keys(self) -> list[Key]:
+        return list(self._connection.items(Key, "/keys"))
+
+    def revoke_key(self, name: str) -> None:
+        self._connection.send("DELETE", path_of("keys", name))
+
+    def audit(self, author: str | None = None, limit: int | None = None) -> list[Change]:
+        """The requests that wrote something, newest first."""
+        return list(islice(self._connection.items(Change, "/audit", {"author": author}), limit))

@@ -1,0 +1,128 @@
+"""Requests to the service: the key, safe retries, and problems as Lunecut's own errors."""
+
+import os
+import random
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from datetime import date
+from itertools import count
+from typing import IO, Any, TypeVar
+
+import httpx2
+from pydantic import BaseModel, ValidationError
+
+from lunecut.errors import InvalidInput, LunecutError, Unavailable
+from lunecut.records import Record
+from lunecut.wire.paging import Page
+from lunecut.wire.problems import STATUSES, Problem
+
+Shape = TypeVar("Shape", bound=BaseModel)
+LOCAL_URL = "http://127.0.0.1:8000"
+LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
+ERRORS = {status: kind for kind, status in STATUSES.items()} | {502: Unavailable, 504: Unavailable}
+NOT_DONE, PERHAPS_DONE = (408, 429), (502, 503, 504)
+FIRST_CONTACT_SECONDS = 2  # a service that has never answered is more likely absent than restarting
+PAGE = 1000
+
+
+class Connection:
+    def __init__(self, url: str | None, key: str | None, timeout: float, retry_seconds: float) -> None:
+        key = (os.environ.get("LUNECUT_KEY", "") if key is None else key).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise InvalidInput("The key holds a character that no key has. Copy it again.")
+        try:
+            address = httpx2.URL((url or os.environ.get("LUNECUT_URL") or LOCAL_URL).rstrip("/"))
+        except httpx2.InvalidURL:
+            address = httpx2.URL()
+        if address.scheme not in ("http", "https") or not address.host:
+            raise InvalidInput(f"Give the service's address as a URL, such as {LOCAL_URL}.")
+        self.url = str(address.copy_with(username=None, password=None)).removesuffix("/api/v1")
+        self.http = httpx2.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
+            trust_env=address.host not in LOCAL_HOSTS,  # a proxy could not reach this machine's own service
+        )
+        self.retry_seconds, self.has_answered = retry_seconds, False
+
+    def call(self, shape: type[Shape], method: str, path: str, body: Any = None, **manner: Any) -> Shape:
+        return self.read(shape, self.send(method, path, body, **manner))
+
+    def read(self, shape: type[Shape], reply: httpx2.Response) -> Shape:
+        try:
+            return shape.model_validate_json(reply.content, extra="ignore")  # a later release may add fields
+        except ValidationError:
+            raise LunecutError(f"{self.url} did not answer as this release of Lunecut does.") from None
+
+    def items(self, item: Any, path: str, query: Mapping[str, Any] | None = None) -> Iterator[Any]:
+        """Of every page."""
+        asked = {"limit": PAGE, **(query or {})}
+        while True:
+            page = self.call(Page[item], "GET", path, query=asked)
+            yield from page.items
+            if page.next is None:
+                return
+            asked["cursor"] = page.next
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Record | IO[bytes] | None = None,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        is_repeatable: bool = True,
+    ) -> httpx2.Response:
+        """Every try has the same Idempotency-Key. A call that ignores it must be harmless to repeat, or say so."""
+        identity = uuid.uuid4().hex
+        headers = {"Idempotency-Key": identity, "X-Request-ID": identity, **(headers or {})}
+        params = {name: _query_value(value) for name, value in (query or {}).items() if value is not None}
+        first_fault, is_in_doubt = None, False
+        for tries in count():
+            pause = min(0.1 * 2**tries, 5.0)
+            try:
+                reply = self.http.request(method, path, content=_content(body), params=params, headers=headers)
+            except httpx2.TransportError as fault:
+                error: LunecutError = Unavailable(f"Lunecut does not answer at {self.url} ({fault}).")
+                is_in_doubt |= not isinstance(fault, httpx2.ConnectError | httpx2.ConnectTimeout)
+            else:
+                self.has_answered = True
+                if reply.is_success or (method == "DELETE" and reply.status_code == 404 and is_in_doubt):
+                    return reply
+                error = _error_of(reply)
+                if reply.status_code not in NOT_DONE + PERHAPS_DONE:
+                    break
+                is_in_doubt |= reply.status_code in PERHAPS_DONE
+                if (asked := reply.headers.get("retry-after", "")).isdigit():
+                    pause = int(asked)
+            patience = self.retry_seconds if self.has_answered or is_in_doubt else FIRST_CONTACT_SECONDS
+            first_fault = first_fault or time.monotonic()
+            is_late = time.monotonic() + pause - first_fault > min(patience, self.retry_seconds)
+            if is_late or (is_in_doubt and not is_repeatable):
+                break
+            time.sleep(pause * random.uniform(1, 1.25))  # so that clients do not all come back at once
+        raise error
+
+
+def _content(body: Record | IO[bytes] | None) -> str | IO[bytes] | None:
+    if isinstance(body, Record):
+        return body.model_dump_json(exclude_unset=True, by_alias=True)
+    if body:
+        body.seek(0)
+    return body
+
+
+def _query_value(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _error_of(reply: httpx2.Response) -> LunecutError:
+    kind = ERRORS.get(reply.status_code, LunecutError)
+    try:
+        problem = Problem.model_validate_json(reply.content, extra="ignore")
+    except ValidationError:  # a proxy's own page
+        return kind(f"{reply.url.copy_with(query=None)} answered {reply.status_code} {reply.reason_phrase}.")
+    error = kind(problem.detail, **problem.options or {})
+    error.cause = problem.cause or problem.detail
+    return error

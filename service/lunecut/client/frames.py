@@ -1,0 +1,120 @@
+"""Frames, files and rows as a request's body, and replies as frames. No frame library is loaded until one is needed."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, Literal, Protocol, TypeAlias, get_args
+
+import msgspec
+
+from lunecut.errors import InvalidInput
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Library: TypeAlias = Literal["pandas", "polars", "pyarrow"]
+Data: TypeAlias = ArrowStream | str | os.PathLike[str] | bytes | IO[bytes] | Sequence[Mapping[str, Any] | Sequence[Any]]
+"""A frame, a file's path, content or stream, or a list of rows."""
+Frame: TypeAlias = Any
+"""A DataFrame of pandas or polars, or a Table of pyarrow."""
+
+
+def library_of(data: object) -> Library | None:
+    packages = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    return next((library for library in get_args(Library) if library in packages), None)
+
+
+def installed_library() -> Library:
+    return next(library for library in get_args(Library) if find_spec(library))  # type: ignore[no-any-return]
+
+
+def is_rows(data: object) -> bool:
+    return isinstance(data, list | tuple) or type(data).__name__ == "ndarray"
+
+
+@contextmanager
+def opened(data: Any) -> Iterator[IO[bytes]]:
+    """As a file that can be read again for a retry."""
+    with ExitStack() as stack:
+        if isinstance(data, str | os.PathLike):
+            data = stack.enter_context(Path(data).expanduser().open("rb"))
+            if data.seekable():
+                yield data
+                return
+        if isinstance(data, bytes) or is_rows(data):
+            yield BytesIO(data if isinstance(data, bytes) else as_json(data))
+            return
+        file = stack.enter_context(TemporaryFile())
+        if library_of(data) == "polars" and hasattr(data, "write_parquet"):  # pyarrow cannot write its categories
+            data.write_parquet(file)
+        elif library_of(data) == "pandas" or hasattr(data, "__arrow_c_stream__"):
+            import_module("pyarrow.parquet").write_table(_arrow_table(data), file)
+        elif hasattr(data, "read") and data.read(0) == b"":
+            shutil.copyfileobj(data, file)
+        else:
+            raise InvalidInput(f"Give a frame, a path, bytes, a binary file or rows, not a {type(data).__name__}.")
+        file.flush()
+        yield file
+
+
+def as_json(rows: object) -> bytes:
+    return msgspec.json.encode(rows, enc_hook=_plain)
+
+
+def frame_of(columns: Mapping[str, Sequence[Any]], library: Library, index: Any = None) -> Frame:
+    module = import_module(library)
+    if library == "pandas":
+        return module.DataFrame(columns, index=index)
+    return module.DataFrame(columns) if library == "polars" else module.table(columns)
+
+
+def columns_of(rows: Iterable[Mapping[str, Any]], names: Iterable[str] = ()) -> dict[str, list[Any]]:
+    """`names` are there even if there are no rows."""
+    columns: dict[str, list[Any]] = {name: [] for name in names}
+    for done, row in enumerate(rows):
+        for name in row:
+            if name not in columns:
+                columns[name] = [None] * done
+        for name, cells in columns.items():
+            cells.append(row.get(name))
+    return columns
+
+
+def beside(own: Mapping[str, Any], cells: Mapping[str, Any]) -> dict[str, Any]:
+    """A row's figures and then its cells, of which one with a figure's name becomes `input_NAME`."""
+    return {**own, **{f"input_{name}" if name in own else name: cell for name, cell in cells.items()}}
+
+
+def _arrow_table(frame: Any) -> Any:
+    pa = import_module("pyarrow")
+    if library_of(frame) != "pandas":
+        return pa.table(frame)
+    frame = frame.to_frame() if frame.ndim == 1 else frame
+    # A named index is a column, and goes first, since the last is the default label.
+    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
+    arrays = []
+    for _, column in frame.items():
+        try:
+            arrays.append(pa.array(column))
+        except (pa.ArrowException, OverflowError):  # cells of several types, which the service reads as a CSV's
+            arrays.append(pa.array(column.astype("string")))
+    return pa.table(arrays, list(map(str, frame.columns)))
+
+
+def _plain(value: Any) -> Any:
+    """The cells that JSON's encoder does not know: NumPy's and pandas'."""
+    if str(value) in ("<NA>", "NaT"):
+        return None
+    if hasattr(value, "isoformat") or type(value).__name__ == "datetime64":
+        return str(value).replace(" ", "T")
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise InvalidInput(f"A cell cannot be a {type(value).__name__}.")

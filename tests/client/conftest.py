@@ -1,0 +1,25 @@
+import pytest
+
+from lunecut import Client
+from tests.server import new_name
+
+
+@pytest.fixture(scope="session")
+def service(shared_server, tmp_path_factory):
+    """The client is the same on either database."""
+    return shared_server("sqlite", lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db")
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url, "") as connected:
+        yield connected
+
+
+@pytest.fixture
+def imported(client, example_export):
+    """The name of a new model with two versions."""
+    name = new_name()
+    for _ in range(2):
+        client.import_version(name, example_export)
+    return name

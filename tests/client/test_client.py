@@ -1,0 +1,128 @@
+import subprocess
+import sys
+from io import BytesIO
+
+import httpx2
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from lunecut import Client, load_model
+from lunecut.errors import Conflict, InvalidInput, JobFailed, NotFound, Unavailable
+from lunecut.example import EXAMPLE_ROW, example_csv
+from tests.postgres import free_port
+from tests.server import TINY, Server, new_name
+
+TABLE = pd.read_csv(BytesIO(example_csv()))
+
+
+def test_importing_it_loads_no_server_and_no_algorithm():
+    statement = "from lunecut import Client; import sys; Client(); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", statement], text=True).split())
+    assert not loaded & {"numba", "scipy", "sklearn", "pandas", "pyarrow", "sqlalchemy", "starlette", "uvicorn"}
+
+
+def test_from_a_frame_through_a_review_to_predictions(service, capsys):
+    name, table = new_name(), TABLE[:200]
+    with Client(service.url, progress=True) as client:
+        dataset = client.upload(table.set_index("customer_id"))
+        assert (dataset.label, dataset.roles.id) == ("churned", "customer_id")
+        pd.testing.assert_frame_equal(client.rows(dataset), table, check_dtype=False)
+        report = client.edit(dataset, report_only=True)
+        suspects = client.suspects(report)
+        assert len(suspects) == report.flagged > 1
+        assert suspects["months"].tolist() == table["months"][suspects["row"]].tolist()
+        client.decide(report, "keep", id=suspects["id"][0])
+        version = client.train(name, client.apply_review(report), max_steps=1)
+        assert sum(step.rows for step in version.steps) == len(table) - report.flagged + 1
+        assert version.steps[0].scorecard and client.evaluate(name, dataset).rows == len(table)
+        labels = client.predict(name, table)["label"].tolist()
+        assert labels == load_model(client.export(name)).predict(table).tolist()
+    assert "100%" in capsys.readouterr().err
+
+
+def test_every_form_of_rows_gets_the_same_answers_in_its_own_kind_of_frame(client, imported, tmp_path):
+    rows = TABLE[::-100].astype({"months": "Int64", "contract": "category"})
+    rows.iloc[0, rows.columns.get_loc("months")] = pd.NA
+    answers = client.predict(imported, rows, probabilities=True)
+    assert answers.index.equals(rows.index)
+    assert list(answers) == ["label", "confidence", "step", "version", "probability_no", "probability_yes"]
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    mixed = rows.astype({"support_calls": object})
+    mixed.iloc[1, mixed.columns.get_loc("support_calls")] = "NA"
+    assert len(client.predict(imported, mixed)) == len(rows)
+    for data, kind in (
+        (pl.from_pandas(rows), pl.DataFrame),
+        (pa.Table.from_pandas(rows, preserve_index=False), pa.Table),
+        ([dict(row) for _, row in rows.iterrows()], pd.DataFrame),
+        (rows[list(EXAMPLE_ROW)].to_numpy(), pd.DataFrame),
+        (tmp_path / "rows.csv", pd.DataFrame),
+        (BytesIO((tmp_path / "rows.csv").read_bytes()), pd.DataFrame),
+    ):
+        frame = client.predict(imported, data)
+        assert type(frame) is kind and np.asarray(frame["confidence"]) == pytest.approx(answers["confidence"])
+    with pytest.warns(UserWarning, match="1 in 'contract'"):
+        client.predict(imported, [EXAMPLE_ROW | {"contract": "for life"}])
+    assert client.explain(imported, [EXAMPLE_ROW])[0]["label"] == "yes"
+
+
+def test_a_refusal_raises_its_own_kind_of_error(client, imported):
+    with pytest.raises(InvalidInput, match="no option 'lable'"):
+        client.upload(TINY, lable="y")
+    with pytest.raises(InvalidInput) as refusal:
+        client.upload(TINY, label="z")
+    assert "label" in refusal.value.options
+    with pytest.raises(NotFound):
+        client.model("absent")
+    with pytest.raises(InvalidInput, match="letters"):
+        client.delete_model(f"{imported}?x")
+    with pytest.raises(InvalidInput, match="no name"):
+        client.delete_model(f"{imported}/versions/2")
+    with pytest.raises(Conflict):
+        client.rollback(imported)
+    with Client(f"http://127.0.0.1:{free_port()}", retry_seconds=0) as absent, pytest.raises(Unavailable):
+        absent.models()
+
+
+def lose_first_replies(client):
+    """Each call reaches the service twice. Its first reply is cut off, and its second try meets a busy proxy."""
+    send, tries = client._connection.http.request, {}
+
+    def request(method, path, headers, **rest):
+        tries[key] = tries.get(key := headers["Idempotency-Key"], 0) + 1
+        if tries[key] == 2:
+            return httpx2.Response(503, headers={"Retry-After": "0"}, request=httpx2.Request(method, client.url))
+        reply = send(method, path, headers=headers, **rest)
+        if tries[key] == 1:
+            raise httpx2.ReadError("cut off")
+        return reply
+
+    client._connection.http.request = request
+
+
+def test_a_lost_reply_never_does_the_work_twice(client, imported):
+    name = new_name()
+    for version in (2, 1):
+        client.set_alias(imported, version)
+    lose_first_replies(client)
+    dataset = client.upload(BytesIO(TINY), name=name)
+    assert [each.rows for each in client.datasets() if each.name == name] == [4]
+    client.train(name, dataset)
+    assert len(client.versions(name)) == 1
+    assert client.rollback(imported).version == client.alias(imported).version == 2
+    client.delete_model(name)
+
+
+def test_waiting_raises_unless_the_job_succeeds(tmp_path):
+    with Server(f"sqlite:///{tmp_path}/db", "--no-jobs", api_keys="root") as idle, Client(idle.url, "root") as client:
+        job = client.start_training("m", client.upload(TINY))
+        with pytest.raises(TimeoutError, match="still queued"):
+            client.wait(job, timeout=0.05)
+        client.cancel(job)
+        with pytest.raises(JobFailed, match="cancelled"):
+            client.wait(job.id)
+        lose_first_replies(client)
+        with pytest.raises(Unavailable):  # its secret is lost, and another try could not bring it back
+            client.create_key("app", "predict")

@@ -1,0 +1,102 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from lunecut.cli import app
+from lunecut.example import example_csv
+from tests.postgres import free_port
+from tests.server import LUNECUT, Server, eventually, new_name
+
+SMALL = b"\n".join(example_csv().splitlines()[:201])
+
+
+@pytest.fixture
+def lunecut(service, tmp_path, monkeypatch):
+    """Runs a command in a folder that has churn.csv. Returns what it printed, or its complaint."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("lunecut.cli.collect_less_often", int)  # which would last for this process's other tests
+    (tmp_path / "churn.csv").write_bytes(SMALL)
+
+    def run(*words, code=0, piped=None, **variables):
+        environment = {"LUNECUT_URL": service.url, "LUNECUT_KEY": ""} | variables
+        result = CliRunner().invoke(app, list(map(str, words)), piped, environment, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return json.loads(result.stdout) if "--json" in words else result.stderr if code == 1 else result.stdout
+
+    return run
+
+
+def test_a_pipe_becomes_a_dataset(service):
+    done = subprocess.run(
+        [LUNECUT, "upload", "-", "ignored=months", "ignored=contract", "--json", "--url", service.url],
+        input=SMALL,
+        capture_output=True,
+        check=True,
+    )
+    dataset = json.loads(done.stdout)
+    assert dataset == service.call("GET", f"/datasets/{dataset['id']}")
+    assert (dataset["rows"], dataset["options"]["ignored"]) == (200, ["months", "contract"])
+
+
+def test_from_a_file_to_predictions(lunecut, client, tmp_path):
+    name = new_name()
+    printed = lunecut("train", "churn.csv", "--model", name, "--label", "churned", "max_steps=1")
+    version = client.version(name)
+    assert client.export(name, format="text").decode().strip() in printed and "served as production" in printed
+    assert f"{version.metrics.roc_auc:.3f}" in printed and version.options.max_steps == 1
+    assert lunecut("show", name) in printed and name in lunecut("show")
+
+    assert "Looks like" in lunecut("edit", version.lineage.dataset_id, "report_only=true")
+    decision = 'decision={"class": "yes", "top_share": 0.1}'
+    second = lunecut("train", "-", "--model", name, decision, "exclude=months", "--json", piped=SMALL)
+    assert (second["version"], second["lineage"]["exclude"]) == (2, ["months"])
+    assert second["options"]["decision"]["top_share"] == 0.1
+
+    lunecut("predict", name, "churn.csv", "-o", "out.csv")
+    lines = lunecut("predict", name, "-", piped=SMALL).splitlines()
+    assert lines == (tmp_path / "out.csv").read_text().splitlines() and len(lines) == 201
+    assert lunecut("predict", name, "churn.csv", "--version", 2, "--json")["version"] == 2
+
+
+def test_a_failure_has_its_cause_and_its_exit_code(lunecut, client):
+    before = len(client.datasets())
+    assert "no option 'max_step'" in lunecut("train", "churn.csv", "max_step=1", code=1)
+    assert "max_steps" in lunecut("train", "churn.csv", "max_steps=none", code=1)
+    assert "absent.csv" in lunecut("upload", "absent.csv", code=1)
+    assert len(client.datasets()) == before
+    assert "no model" in lunecut("show", "absent", code=1)
+    everything = json.dumps([{"row": row} for row in range(200)])
+    assert "failed" in lunecut("edit", "churn.csv", f"decisions={everything}", "keep_classes=false", code=1)
+    lunecut("show", "--url", f"http://127.0.0.1:{free_port()}", code=4)
+
+
+def test_a_cell_stays_text_in_a_terminal(lunecut):
+    printed = lunecut("upload", "-", piped=b"[bold]x\x1b[2J,y\n1,a\n2,a\n8,b\n9,b\n")
+    assert "[bold]x" in printed and "\x1b" not in printed
+
+
+def test_one_command_serves_a_file_and_keys_guard_it(lunecut, tmp_path):
+    url, arguments = f"sqlite:///{tmp_path}/db", ("--train", "churn.csv", "--label", "churned")
+    with Server(url, *arguments) as first:
+        eventually(lambda: "\ncurl " in first.log, 300)
+        assert "ROC AUC" in first.log and lunecut("show", "churn", "--url", first.url).strip() in first.log
+        curl = first.log[first.log.index("\ncurl ") :].splitlines()[1]
+        assert len(subprocess.check_output(f"{curl} -sS --noproxy '*'", shell=True).splitlines()) == 201
+    with Server(url, *arguments, "--no-jobs", api_keys="root") as again:
+        eventually(lambda: "Version 1 of churn is served" in again.log)
+        admin = {"LUNECUT_URL": again.url, "LUNECUT_KEY": "root"}
+        app_key = lunecut("keys", "create", "app", "--role", "predict", "--model", "churn", **admin)
+        assert "role read" in lunecut("show", "churn", code=1, **admin | {"LUNECUT_KEY": app_key})
+        lunecut("predict", "churn", "churn.csv", **admin | {"LUNECUT_KEY": app_key})
+        lunecut("keys", "revoke", "app", **admin)
+        assert "valid key" in lunecut("predict", "churn", "churn.csv", code=1, **admin | {"LUNECUT_KEY": app_key})
+        assert "predict" in lunecut("keys", "list", **admin) and "DELETE /api/v1/keys/app" in lunecut("audit", **admin)
+
+
+def test_the_command_itself_loads_no_arrays():
+    """Threads are fitted to a container's quota before NumPy is imported."""
+    statement = "import lunecut.cli, sys; print(*sys.modules)"
+    assert not {"numpy", "httpx2"} & set(subprocess.check_output([sys.executable, "-c", statement], text=True).split())
