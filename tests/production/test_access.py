@@ -60,6 +60,16 @@ def test_a_predict_key_reads_nothing_that_was_learned_from_rows(closed):
     assert len(cells) > 1 and not any(f'"{cell}"' in replies or f":{cell}," in replies for cell in cells)
 
 
+def test_a_predict_key_gets_reasons_without_the_figures_that_give_weights_away(closed):
+    path, body = "/models/example/predict", {"rows": [EXAMPLE_ROW]}
+    (whole,) = closed.call("POST", path, body, explain=True)["explanations"]
+    hidden = {"points": None, "boundary": None}
+    reasons = [part | hidden | {"share": (part["share"] > 0) - (part["share"] < 0)} for part in whole["features"]]
+    for content in (json.dumps(body).encode(), json.dumps(body["rows"]).encode()):  # rows, and a file
+        seen = closed.call("POST", path, content, {"Authorization": "Bearer predict-one"}, explain=True)
+        assert seen["explanations"] == [whole | {"distance": None, "baseline": None, "features": reasons}]
+
+
 def test_the_log_is_json_with_request_ids_and_no_keys(closed):
     reply = closed.send("GET", "/datasets/admin-one", headers={"X-Request-ID": "mine-1"})
     assert reply.headers["x-request-id"] == "mine-1"
