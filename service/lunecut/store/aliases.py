@@ -71,6 +71,22 @@ def set_alias(session: Session, model: str, alias: str, target: Target, force: b
     return _point(session, row, target, "set", revision)
 
 
+def promote(session: Session, model: str, alias: str, version: int, expected: int, force: bool) -> Alias:
+    """From the `expected` version only. A canary or shadow of some other version stays."""
+    begin_change(session)
+    current = _describe(_row(session, model, alias))
+    require_at(current, expected)
+    canary = current.canary if current.canary and current.canary.version != version else None
+    target = Target(version=version, canary=canary, shadow=None if current.shadow == version else current.shadow)
+    return set_alias(session, model, alias, target, force)
+
+
+def require_at(alias: Alias, version: int) -> None:
+    if alias.version != version:
+        cause = f"The alias {alias.alias!r} now means version {alias.version}, not {version}."
+        raise Conflict(cause, "Look at the alias again.", if_version=[str(alias.version)])
+
+
 def roll_back(session: Session, model: str, alias: str, to: int | None = None) -> Alias:
     """End the canary if there is one. Otherwise go back to the latest earlier version that still exists.
 

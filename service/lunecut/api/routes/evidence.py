@@ -1,0 +1,102 @@
+"""Drift, a champion against a challenger, and a promotion that rests on that."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import Body, Query, Request
+
+from lunecut.api.routes.log import holds_many
+from lunecut.api.routing import API, AliasName, ModelName, Served, VersionNumber, computed_by, holds_much, new_router
+from lunecut.errors import Conflict, NotFound
+from lunecut.serving.drift import drift_of
+from lunecut.store import aliases
+from lunecut.wire.comparison import Comparison, ComparisonQuery, Evidence, Promotion, PromotionRequest, Rows
+from lunecut.wire.drift import Drift, DriftQuery
+from lunecut.wire.names import PRODUCTION
+
+router = new_router(f"{API}/models/{{name}}", "Releases")
+EXAMPLES = [{"version": 2, "if_version": 1, "evidence": {"metric": "roc_auc"}}]
+
+
+@router.get("/versions/{version}/drift")
+async def get_drift(
+    service: Served, request: Request, name: ModelName, version: VersionNumber, asked: Annotated[DriftQuery, Query()]
+) -> Drift:
+    """How far its scores, and each feature's points, are spread otherwise than in training."""
+    if not (asked.dataset_id or asked.since or asked.until or await _is_logged(service, name)):
+        traffic = (await service.catalog.find(name, version)).traffic
+        traffic.settle()
+        return drift_of(version, "process", traffic.reference, traffic.recent)
+    is_large = await _is_large(service, name, asked)
+    drift: Drift = await computed_by(request, "comparison:drift", name, version, asked, is_large=is_large)
+    return drift
+
+
+@router.get("/comparison")
+async def compare_versions(
+    service: Served, request: Request, name: ModelName, asked: Annotated[ComparisonQuery, Query()]
+) -> Comparison:
+    """Two versions on the same rows: each figure's gain, with its interval. Nothing is stored."""
+    champion = asked.champion or (await service.read(aliases.get_alias, name, PRODUCTION)).version
+    return await _compared(service, request, name, champion, asked.challenger, asked)
+
+
+@router.post("/aliases/{alias}/promote")
+async def promote(
+    service: Served,
+    request: Request,
+    name: ModelName,
+    alias: AliasName,
+    asked: Annotated[PromotionRequest, Body(examples=EXAMPLES)],
+    force: Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")] = False,
+) -> Promotion:
+    """Moves the alias if the conditions hold, and is a 409 otherwise. A canary or shadow of another version stays."""
+    current, comparison = await service.read(aliases.get_alias, name, alias), None
+    await service.catalog.find(name, asked.version)
+    champion = asked.if_version or current.version
+    if asked.evidence and current.version == champion != asked.version:
+        comparison = await _compared(service, request, name, champion, asked.version, asked.evidence)
+        _require_gain(comparison, asked.evidence)
+    elif current.version != asked.version:
+        aliases.require_at(current, champion)
+    # If the alias has this version already, as after a lost reply, nothing was shown that could move it there again.
+    expected = asked.version if current.version == asked.version else champion
+    changed = await service.write(aliases.promote, name, alias, asked.version, expected, force)
+    await service.catalog.refresh()
+    return Promotion(**dict(changed), comparison=comparison)
+
+
+async def _compared(
+    service: Served, request: Request, name: str, champion: int, challenger: int, rows: Rows
+) -> Comparison:
+    is_large = await _is_large(service, name, rows)
+    found: Comparison = await computed_by(
+        request, "comparison:compare", name, champion, challenger, rows, is_large=is_large
+    )
+    return found
+
+
+def _require_gain(comparison: Comparison, evidence: Evidence) -> None:
+    difference, rows = comparison.metrics.get(evidence.metric), f"{comparison.rows:,} rows"
+    if difference is None or difference.interval is None:
+        cause = f"The {rows} are too few, or of too few classes, to compare {evidence.metric} on."
+    elif (interval := difference.interval).low <= evidence.min_gain:
+        cause = (
+            f"On {rows}, version {comparison.challenger} gains {difference.gain:+.4f} in {evidence.metric} over "
+            f"version {comparison.champion}, within {interval.low:+.4f} to {interval.high:+.4f}. That is not surely "
+            f"above {evidence.min_gain:g}."
+        )
+    else:
+        return
+    raise Conflict(cause, "The alias stays as it is.", evidence=())
+
+
+async def _is_large(service: Served, name: str, rows: Rows) -> bool:
+    return await holds_much(service, rows.dataset_id) if rows.dataset_id else await holds_many(service, name)
+
+
+async def _is_logged(service: Served, name: str) -> bool:
+    with suppress(NotFound):
+        await holds_many(service, name)
+        return True
+    return False

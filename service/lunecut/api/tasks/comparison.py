@@ -1,0 +1,76 @@
+"""A version against another on the same rows, or against its own training rows."""
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from lunecut.api.tasks.fresh_rows import fresh_rows
+from lunecut.errors import Conflict, InvalidInput
+from lunecut.evaluation.comparison import differences
+from lunecut.evaluation.holdout import MIN_ROWS
+from lunecut.evaluation.measure import answers_of, trial_on
+from lunecut.evaluation.scoring import units_for
+from lunecut.features.schema import raw_matrix
+from lunecut.history.performance import compare_live
+from lunecut.history.reading import Reader
+from lunecut.history.sampling import sample_inputs
+from lunecut.model.drift import Watch, reference_of_labels
+from lunecut.model.walk import Walker
+from lunecut.serving.drift import drift_of
+from lunecut.settings import Settings
+from lunecut.store import datasets, versions
+from lunecut.store.database import shared_database
+from lunecut.store.tables import load_table, require_like
+from lunecut.wire.comparison import Comparison, Rows
+from lunecut.wire.drift import Drift
+
+DRIFT_ROWS = 20_000  # which put chance below 0.03 for a bin of an eighth
+
+
+def compare(settings: Settings, name: str, champion: int, challenger: int, rows: Rows) -> Comparison:
+    if champion == challenger:
+        raise InvalidInput(f"Version {champion} is both champion and challenger. Name another.")
+    asked = {"champion": champion, "challenger": challenger, **dict(rows.part(Rows))}
+    with shared_database(settings).reading() as session:
+        trained = [
+            (versions.read_definition(session, name, version), versions.read_about(session, name, version))
+            for version in (champion, challenger)
+        ]
+        if rows.dataset_id is None:
+            return _compare_live(session, name, Comparison(**asked, rows=0, metrics={}))
+        table, seen = fresh_rows(session, datasets.get_dataset(session, rows.dataset_id), trained)
+    if np.count_nonzero(~seen) < min(MIN_ROWS, len(seen)):
+        raise InvalidInput(
+            f"One of the versions was trained on {seen.sum():,} of these {len(seen):,} rows, or on their group, so "
+            "too few are left to compare on. Use later rows."
+        )
+    table, models = table.take(~seen) if seen.any() else table, [model for model, _ in trained]
+    old, new = (answers_of([trial_on(model, table.readable())], table.labels()) for model in models)
+    found = differences(old, new, units_for(models, table))
+    return Comparison(**asked, rows=len(table), seen_rows=int(seen.sum()), metrics=found)
+
+
+def _compare_live(session: Session, name: str, asked: Comparison) -> Comparison:
+    if (live := compare_live(Reader(session, name), (asked.champion, asked.challenger), asked)) is None:
+        raise Conflict(
+            f"No logged row with an outcome was scored by both versions {asked.champion} and {asked.challenger}.",
+            "Make one the other's shadow and send outcomes, or name a dataset_id.",
+            evidence=(),
+        )
+    (old, new), units = live
+    return asked.model_copy(update={"rows": len(units), "metrics": differences(old, new, units)})
+
+
+def drift(settings: Settings, name: str, version: int, rows: Rows) -> Drift:
+    with shared_database(settings).reading() as session:
+        model = versions.read_definition(session, name, version)
+        reference = versions.read_about(session, name, version).reference or reference_of_labels(model)
+        if rows.dataset_id is None:
+            samples = list(sample_inputs(Reader(session, name), version, rows, DRIFT_ROWS))
+        else:
+            require_like(table := load_table(session, rows.dataset_id), model.features)
+            samples = [table.readable()[np.random.default_rng(0).permutation(len(table))[:DRIFT_ROWS]]]
+    watch = Watch(Walker(model), reference)
+    counts = np.zeros(sum(len(histogram.shares) for histogram in reference.histograms))
+    for columns in samples:
+        counts += watch.counts(raw_matrix(model.features, columns))
+    return drift_of(version, "dataset" if rows.dataset_id else "log", reference, counts)
