@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lunecut.settings import Settings
-from tests.server import Server, eventually
+from tests.server import LUNECUT, Server, eventually
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,7 +28,8 @@ def demo(tmp_path_factory):
 
 def run(command, script, server, folder):
     script = script.replace("127.0.0.1:8000", f"127.0.0.1:{server.port}")
-    environment = os.environ | {"no_proxy": "*"}
+    environment = os.environ | {"no_proxy": "*", "LUNECUT_URL": server.url}
+    environment["PATH"] = f"{Path(LUNECUT).parent}:{environment['PATH']}"
     done = subprocess.run([*command, script], cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-1000:] + done.stderr
     return done.stdout
@@ -50,12 +51,21 @@ def test_the_shell_commands_work(demo, tmp_path, page, written):
     assert len((tmp_path / written).read_text().splitlines()) == 1001
 
 
+def test_the_everyday_commands_work(demo, tmp_path):
+    output = in_shell(blocks("docs/commands.md", "sh"), demo, tmp_path)
+    assert output.index("is now version 2") < output.index("is now version 1")
+    assert len((tmp_path / "answers.csv").read_text().splitlines()) == 401
+
+
 def test_the_review_commands_work(demo, tmp_path):
     assert '"status":"succeeded"' in in_shell(blocks("docs/review.md", "sh"), demo, tmp_path)
     assert ",relabel,paused,decision," in (tmp_path / "changes.csv").read_text()
 
 
-@pytest.mark.parametrize(("page", "printed"), [("docs/python-api.md", "['0' '0']"), ("docs/http-api.md", "[b'yes']")])
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [("docs/python-api.md", "['0' '0']"), ("docs/http-api.md", "[b'yes']"), ("docs/client.md", "400 outcomes")],
+)
 def test_the_python_examples_work(demo, tmp_path, page, printed):
     assert printed in run([sys.executable, "-c"], blocks(page, "python"), demo, tmp_path)
 

@@ -78,8 +78,8 @@ def migrate() -> None:
 
 EVERYDAY = (
     *(learning.upload, learning.edit, learning.train, learning.show, learning.predict),
-    *(releases.rollback,),
-    keys.audit,
+    *(releases.compare, releases.promote, releases.rollback, releases.history),
+    *(releases.outcomes, releases.performance, keys.audit),
 )
 CALLING = "Commands that call a running service, at LUNECUT_URL with LUNECUT_KEY"
 for command in EVERYDAY:

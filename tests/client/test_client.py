@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import UTC, datetime
 from io import BytesIO
 
 import httpx2
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from lunecut import Client, load_model
-from lunecut.errors import Conflict, InvalidInput, JobFailed, NotFound, Unavailable
+from lunecut.errors import Conflict, InvalidInput, JobFailed, NotBetter, NotFound, Unavailable
 from lunecut.example import EXAMPLE_ROW, example_csv
 from tests.postgres import free_port
 from tests.server import TINY, Server, new_name
@@ -66,6 +67,25 @@ def test_every_form_of_rows_gets_the_same_answers_in_its_own_kind_of_frame(clien
     with pytest.warns(UserWarning, match="1 in 'contract'"):
         client.predict(imported, [EXAMPLE_ROW | {"contract": "for life"}])
     assert client.explain(imported, [EXAMPLE_ROW])[0]["label"] == "yes"
+
+
+def test_the_log_comes_back_as_a_frame_and_as_a_dataset(client, imported):
+    client.set_log(imported, keep_days=1)
+    client.set_alias(imported, 1, shadow=2)
+    rows, started = TABLE[:50], datetime.now(UTC)
+    answers = client.predict(imported, rows.drop(columns="churned"))
+    assert client.add_outcomes(imported, rows[["customer_id", "churned"]]).outcomes == 50
+    logged = client.predictions(imported, since=started).sort_values("row")
+    for own, expected in (("label", answers["label"]), ("outcome", rows["churned"]), ("id", rows["customer_id"])):
+        assert logged[own].tolist() == expected.tolist()
+    assert logged["months"].tolist() == rows["months"].tolist() and set(logged["shadow_version"]) == {2}
+    assert client.performance(imported, version=1)[0].metrics.accuracy == np.mean(answers["label"] == rows["churned"])
+    assert client.compare(imported, 2, since=started).rows == 50
+    with pytest.raises(NotBetter):
+        client.promote(imported, 2, if_better=True)
+    assert client.erase(imported, rows["customer_id"][0]).predictions == 1
+    assert client.predictions(imported, id=rows["customer_id"][0]).shape == (0, 9)
+    assert client.dataset_from_log(imported).rows == 49
 
 
 def test_a_refusal_raises_its_own_kind_of_error(client, imported):

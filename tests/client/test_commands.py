@@ -61,6 +61,33 @@ def test_from_a_file_to_predictions(lunecut, client, tmp_path):
     assert lunecut("predict", name, "churn.csv", "--version", 2, "--json")["version"] == 2
 
 
+def test_a_promotion_waits_for_evidence(lunecut, client, imported, tmp_path):
+    """Version 3 has learned the opposite, and the rows to compare on are new to all."""
+    header, *rows = example_csv().splitlines()
+    flipped = [row.rpartition(b",")[0] + (b",no" if row.endswith(b"yes") else b",yes") for row in rows[:100]]
+    client.train(imported, client.upload(b"\n".join([header, *flipped])))
+    (tmp_path / "later.csv").write_bytes(b"\n".join([header, *(b"N" + row.replace(b",", b",1", 1) for row in rows)]))
+    compared = lunecut("compare", imported, "--on", "later.csv", "--json")
+    assert (compared["champion"], compared["challenger"]) == (1, 3) and compared["metrics"]["roc_auc"]["gain"] < 0
+    on = ("--if-better", "--on", compared["dataset_id"], "--force")
+    lunecut("promote", imported, *on, code=3)
+    assert "--if-better" in lunecut("promote", imported, "--on", "later.csv", code=1)
+    assert client.alias(imported).version == 1
+    assert lunecut("promote", imported, "--force", "--json")["version"] == 3
+    assert "ROC AUC" in lunecut("promote", imported, 2, *on) and client.alias(imported).version == 2
+    assert "now means version 2" in lunecut("promote", imported, 1, "--if-version", 3, code=1)
+    assert "now version 3" in lunecut("rollback", imported)
+    assert len(lunecut("history", imported).splitlines()) == 5
+    assert lunecut("promote", imported, 2, "--alias", "staging", "--json")["alias"] == "staging"
+
+
+def test_outcomes_give_performance(lunecut, client, imported):
+    client.set_log(imported)
+    lunecut("predict", imported, "churn.csv")
+    assert "Took 200" in lunecut("outcomes", imported, "churn.csv")
+    assert lunecut("performance", imported).splitlines()[1].split()[3:6] == ["200", "0", "200"]
+
+
 def test_a_failure_has_its_cause_and_its_exit_code(lunecut, client):
     before = len(client.datasets())
     assert "no option 'max_step'" in lunecut("train", "churn.csv", "max_step=1", code=1)

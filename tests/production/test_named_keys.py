@@ -59,7 +59,8 @@ def test_no_route_lets_a_limited_key_at_another_teams_things(closed, theirs):
 def test_an_id_in_a_query_body_or_form_reaches_no_further(closed, theirs, example_export):
     ours, name = key(closed, "write", models=["*"]), new_name()
     own, other = closed.call("POST", "/datasets", FORTY_ROWS, ours)["id"], theirs["datasets"]
-    closed.call("POST", f"/models/{name}/import", example_export, ours)
+    for _ in range(2):
+        closed.call("POST", f"/models/{name}/import", example_export, ours)
     for method, path, body, query in (
         ("POST", "/datasets", FORTY_ROWS, {"like": other}),
         ("POST", "/datasets", FORTY_ROWS, {"replaces": other}),
@@ -69,10 +70,18 @@ def test_an_id_in_a_query_body_or_form_reaches_no_further(closed, theirs, exampl
         ("POST", f"/models/{name}/versions", {"dataset_id": own, "validation_dataset_id": other}, {}),
         ("POST", f"/models/{name}/versions/1/evaluate", {"dataset_id": other}, {}),
         ("GET", f"/models/{name}/versions/1/plot", None, {"dataset_id": other}),
+        ("POST", f"/models/{name}/versions", {"dataset_ids": [own, other]}, {}),
+        ("GET", f"/models/{name}/comparison", None, {"challenger": 2, "dataset_id": other}),
+        ("GET", f"/models/{name}/versions/1/drift", None, {"dataset_id": other}),
+        ("GET", f"/models/{name}/versions/1/decisions", None, {"dataset_id": other}),
     ):
         assert re.match("There is no (dataset|edit)", closed.refusal(404, method, path, body, ours, **query))
     form = closed.http.post("/api/v1/datasets", files={"file": FORTY_ROWS}, data={"like": other}, headers=ours)
     assert form.status_code == 404
+    closed.call("POST", "/models/theirs/import", example_export)
+    more = closed.call("POST", "/datasets", b"\n".join(example_csv().splitlines()[:42]), ours)["id"]
+    seen = closed.refusal(422, "GET", "/models/theirs/comparison", None, ours, challenger=2, dataset_id=more)
+    assert re.search("trained on 4[01] of these 41", seen)  # though the key cannot read the training table
     plot = "/models/theirs/versions/1/plot"
     assert closed.call("GET", plot)["rows"] and not closed.call("GET", plot, None, ours)["rows"]
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from lunecut.client.models import Models
+from lunecut.client.releases import Releases
 from lunecut.client.session import path_of
 from lunecut.wire.keys import Change, IssuedKey, Key, NewKey, Role
 
 
-class Client(Models):
+class Client(Releases):
     """A Lunecut service. Calls are retried safely, jobs are waited for, and a refusal raises a `LunecutError`."""
 
     def create_key(

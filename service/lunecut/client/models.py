@@ -13,7 +13,7 @@ from lunecut.client.session import path_of
 from lunecut.errors import Forbidden
 from lunecut.evaluation.metrics import Metrics
 from lunecut.model.explain import Explanation
-from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target
+from lunecut.wire.aliases import AliasState
 from lunecut.wire.jobs import Job, TrainResult
 from lunecut.wire.models import Evaluation, Model, TrainRequest, Version, VersionSummary
 from lunecut.wire.names import PRODUCTION
@@ -114,19 +114,6 @@ class Models(Datasets):
 
     def alias(self, model: str, alias: str = PRODUCTION) -> AliasState:
         return self._connection.call(AliasState, "GET", path_of("models", model, "aliases", alias))
-
-    def set_alias(self, model: str, version: int, alias: str = PRODUCTION, force: bool = False, **more: Any) -> Alias:
-        """The other keywords are those of `Target`: a `canary` and a `shadow`."""
-        path, target = path_of("models", model, "aliases", alias), Target.checked({"version": version, **more})
-        return self._connection.call(Alias, "PUT", path, target, query={"force": force})
-
-    def rollback(self, model: str, alias: str = PRODUCTION, to: int | None = None) -> Alias:
-        """End the canary, or else go back a version. With `to`, refuse unless it leads there."""
-        path = path_of("models", model, "aliases", alias, "rollback")
-        return self._connection.call(Alias, "POST", path, query={"to": to})
-
-    def history(self, model: str, alias: str = PRODUCTION) -> list[AliasEvent]:
-        return list(self._connection.items(AliasEvent, path_of("models", model, "aliases", alias, "history")))
 
     def _version_path(self, model: str, version: int | str) -> str:
         is_alias = isinstance(version, str) and not version.isdigit()

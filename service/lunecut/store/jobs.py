@@ -12,7 +12,7 @@ from lunecut.errors import Busy, Conflict, NotFound
 from lunecut.records import Record
 from lunecut.store.database import upsert
 from lunecut.store.paging import newest_first
-from lunecut.store.reach import UNLIMITED
+from lunecut.store.reach import unlimited
 from lunecut.store.schema import JobInputRow, JobRow, JobTotalRow, now
 from lunecut.wire.jobs import ACTIVE, Job, Kind, Status
 from lunecut.wire.paging import Page
@@ -38,9 +38,9 @@ def add_job(
     max_queued: int,
 ) -> str:
     """`inputs` are the datasets that the job reads, its subject first."""
-    last = select(JobRow.id).where(JobRow.status == "queued").offset(max_queued - 1).limit(1)
-    if session.scalar(last, execution_options=UNLIMITED):
-        raise Busy(f"The queue is full with {max_queued} jobs. Try again later, or add a worker.")
+    with unlimited(session):
+        if session.scalar(select(JobRow.id).where(JobRow.status == "queued").offset(max_queued - 1).limit(1)):
+            raise Busy(f"The queue is full with {max_queued} jobs. Try again later, or add a worker.")
     brief = {name: len(value) if isinstance(value, list) else value for name, value in options.items()}
     row = JobRow(kind=kind, dataset_id=inputs[0], model=model, options=options, brief=brief, is_small=is_small)
     session.add(row)

@@ -4,6 +4,8 @@ The conditions are added to every query of its sessions. So lists leave those th
 whether it came in a path, a query, a body or a form.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import ColumnElement, event, false, func, or_, select
@@ -11,8 +13,6 @@ from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
 
 from lunecut.store.acting import Reach
 from lunecut.store.schema import DatasetRow, EditRow, JobRow, VersionRow
-
-UNLIMITED = {"is_unlimited": True}  # execution options of a query that must count everyone's rows
 
 
 def limit_session(session: Session, key_name: str | None, reach: Reach) -> None:
@@ -32,8 +32,18 @@ def limit_session(session: Session, key_name: str | None, reach: Reach) -> None:
 
     @event.listens_for(session, "do_orm_execute")
     def add_conditions(query: ORMExecuteState) -> None:
-        if not (query.is_insert or query.is_column_load or query.execution_options.get("is_unlimited")):
+        if not (query.is_insert or query.is_column_load or session.info.get("is_unlimited")):
             query.statement = query.statement.options(*options)
+
+
+@contextmanager
+def unlimited(session: Session) -> Iterator[None]:
+    """For a check that must take everyone's rows into account, and shows none of them."""
+    session.info["is_unlimited"] = True
+    try:
+        yield
+    finally:
+        del session.info["is_unlimited"]
 
 
 def _matches(name: Any, patterns: tuple[str, ...]) -> ColumnElement[bool]:

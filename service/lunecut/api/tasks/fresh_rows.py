@@ -1,7 +1,7 @@
 """Which of a dataset's rows are new to versions that have been trained already."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from lunecut.evaluation.holdout import seen_in
 from lunecut.model.decision_list import DecisionList
 from lunecut.records import Mask
 from lunecut.store import datasets
+from lunecut.store.reach import unlimited
 from lunecut.store.tables import load_table, require_like
 from lunecut.store.versions import About
 from lunecut.tables.roles import in_groups_of
@@ -34,7 +35,8 @@ def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[Decis
                 seen[:] = True
             elif (source.dataset_id, names) not in looked_at:
                 looked_at.add((source.dataset_id, names))
-                with suppress(NotFound, InvalidInput):  # an import's lineage may name any dataset
+                # An import's lineage may name any dataset. A true one counts even if this key may not read it.
+                with suppress(NotFound, InvalidInput), nullcontext() if about.imported else unlimited(session):
                     stored = datasets.get_dataset(session, source.dataset_id)
                     upload = load_table(session, stored.origin_id or stored.id)
                     datasets.require_kinds(stored, {feature.name: feature.kind for feature in model.features})
