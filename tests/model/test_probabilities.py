@@ -58,6 +58,10 @@ def test_the_label_leads_and_is_the_confidence_whatever_the_margins(seed, steps,
     assert (found.astype(np.float32).argmax(axis=1) == labels[claims]).all()
     assert calibrator.confidence(margins, claims) == pytest.approx(found.max(axis=1))
     assert calibrator.confidence(margins[:, :1], claims[:1]) == pytest.approx(found[0].max())
+    for count in (1, rows):
+        confidence, probabilities = calibrator.both(margins[:, :count], claims[:count])
+        assert confidence.tolist() == calibrator.confidence(margins[:, :count], claims[:count]).tolist()
+        assert probabilities == pytest.approx(found[:count]) and probabilities.min() >= 0
     np.testing.assert_array_equal(margins, before)
 
 

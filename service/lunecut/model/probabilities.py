@@ -65,7 +65,28 @@ class Calibrator:
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
         """(rows, classes), from (steps, rows) margins and the step that claimed each row."""
+        return self._probabilities(self.soft(self.reaches(margins)), steps)
+
+    def confidence(self, margins: Floats, steps: Integers) -> Floats:
+        """The probability of each row's label."""
+        if self._is_one_short_row(steps):
+            return np.array([self._of_one(margins.ravel().tolist(), steps.item())[0]])
+        return self._confidence(self.soft(self.reaches(margins)), steps)
+
+    def both(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
+        """The confidence and the probabilities, from one walk."""
+        if self._is_one_short_row(steps):
+            own, moved, shares = self._of_one(margins.ravel().tolist(), steps.item())
+            shares = [max(share, 0.0) * (1 - moved) for share in shares]
+            shares[self.listed[2][steps.item()]] = own
+            return np.array([own]), np.array([shares])
         soft = self.soft(self.reaches(margins))
+        return self._confidence(soft.copy(), steps), self._probabilities(soft, steps)
+
+    def _is_one_short_row(self, steps: Integers) -> bool:
+        return len(steps) == 1 and self.moves and self.trades.size <= FEW_SHARES
+
+    def _probabilities(self, soft: Floats, steps: Integers) -> Floats:
         if self.moves:
             own, moved, places = self._moves(soft, steps)
             soft *= 1 - moved
@@ -82,20 +103,17 @@ class Calibrator:
             soft /= np.add.reduce(soft)
         return soft
 
-    def confidence(self, margins: Floats, steps: Integers) -> Floats:
-        """The probability of each row's label."""
+    def _confidence(self, soft: Floats, steps: Integers) -> Floats:
         if not self.moves:
-            return self.soft(self.reaches(margins))[self.labels.take(steps), np.arange(len(steps))].clip(0, 1)
-        if len(steps) == 1 and self.trades.size <= FEW_SHARES:
-            return np.array([self._confidence_of_one(margins.ravel().tolist(), steps.item())])
+            return soft[self.labels.take(steps), np.arange(len(steps))].clip(0, 1)
         if len(self.first) == 2:
-            lead = self.soft(self.reaches(margins))[1]
+            lead = soft[1]
             lead -= 0.5
             lead *= self.signs.take(steps)  # half the label's lead
             np.maximum(lead, (lead + 1) * LEAD, out=lead)
             lead += 0.5
             return np.asarray(lead)
-        own, moved, _ = self._moves(self.soft(self.reaches(margins)), steps)
+        own, moved, _ = self._moves(soft, steps)
         return np.asarray(np.minimum(own + moved * (1 - own), 1.0))
 
     def reaches(self, margins: Floats) -> Floats:
@@ -115,8 +133,8 @@ class Calibrator:
         lead = np.minimum(own - soft.max(axis=0), 0.5)
         return own, np.maximum(LEAD * (2 + lead) - lead, 0.0) / (1 - lead), places
 
-    def _confidence_of_one(self, margins: list[float], step: int) -> float:
-        """The same in plain Python, which for one row of a short list is several times as quick."""
+    def _of_one(self, margins: list[float], step: int) -> tuple[float, float, list[float]]:
+        """The confidence, the move and `soft`. For one row of a short list, plain Python is several times as quick."""
         sharpness, shares, labels = self.listed
         soft = shares[-1]
         for index in range(len(margins) - 1, -1, -1):
@@ -130,6 +148,5 @@ class Calibrator:
         label = labels[step]
         own = soft[label]
         lead = own - max(soft[:label] + soft[label + 1 :], default=0.0)
-        if lead < LEAD * (2 + lead):
-            own += (1 - own) * (LEAD * (2 + lead) - lead) / (1 - lead)
-        return float(min(own, 1.0))
+        moved = (LEAD * (2 + lead) - lead) / (1 - lead) if lead < LEAD * (2 + lead) else 0.0
+        return min(own + (1 - own) * moved, 1.0), moved, soft

@@ -96,9 +96,11 @@ class Answerer:
     def _walk(self, version: LoadedVersion, raw: Floats) -> Answers:
         walker, extras = version.walker, self.extras
         margins, steps = version.walk(raw)
-        answers = Answers(steps, steps, walker.calibrator.confidence(margins, steps), version.cells.unseen(raw))
         if extras.probabilities:
-            answers.probabilities = walker.calibrator.probabilities(margins, steps)
+            confidence, probabilities = walker.calibrator.both(margins, steps)
+        else:
+            confidence, probabilities = walker.calibrator.confidence(margins, steps), None
+        answers = Answers(steps, steps, confidence, version.cells.unseen(raw), probabilities)
         if extras.explain:
             explanations = explain(walker, raw, extras.reasons_for)
             answers.explanations = explanations if extras.shows_figures else without_figures(explanations)
