@@ -17,7 +17,9 @@ from lunecut.records import Floats, Integers
 from lunecut.skeleton.graph import distinct_skeleton
 from lunecut.skeleton.points import distinct_points
 
-MIN_SUSPICION = 0.4
+MIN_SUSPICION = (
+    0.4  # a little under a half, since the rates are read off the surest rows, where fewest labels are wrong
+)
 MIN_OPPOSITION = 1 / 3
 REGION_SITES = 4096  # a longer table is cut into regions, so that time and memory grow in step with its rows
 COLUMN_AXES, CLASS_AXES = 16, 8  # beyond these, the search for neighbours slows and they hardly change

@@ -7,7 +7,7 @@ import numpy as np
 from lunecut.evidence.blend import Blend
 from lunecut.evidence.inputs import Input
 from lunecut.evidence.linear import Linear, for_each_class
-from lunecut.evidence.ridges import REGION_ROWS, Cuts, GaussianRidge, LaplaceRidge, LinearRidge
+from lunecut.evidence.ridges import Cuts, GaussianRidge, LaplaceRidge, LinearRidge
 from lunecut.evidence.rows import Rows
 from lunecut.evidence.space import Space
 from lunecut.evidence.trees import Trees
@@ -18,8 +18,8 @@ from lunecut.records import Floats, Integers
 MIN_ROWS, MAX_ROWS, MAX_CELLS = 4096, 50_000, 2**20
 MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the linear member takes more of them
 BLEND_CELLS = 100_000  # enough for a dozen parameters
-KERNEL_GAIN = 0.01  # of the squared error in a trial, short of which a long table is not worth the kernels' time
-TRIAL_ROWS = 1000
+KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
+TRIAL_ROWS, SHORT_ROWS = 1000, 2500  # up to the second, the kernels cost little more than their trial
 KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
 
 
@@ -43,7 +43,7 @@ class Members:
         progress(0.7)
         sources = [for_each_class(self.trees.held_out), for_each_class(linear)]
         self.kernels: Kernels | None = None
-        if self.space.dimensions and (len(sample) <= 2 * REGION_ROWS or self._kernels_help(np.array(sources))):
+        if self.space.dimensions and (len(sample) <= SHORT_ROWS or self._kernels_help(np.array(sources))):
             self.kernels = Kernels(self.space, sample.as_edited())
             sources += self.kernels.held_out
         self.blend = self._blend(stacked := np.array(sources))
@@ -65,12 +65,14 @@ class Members:
         return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
 
     def _kernels_help(self, sources: Singles) -> bool:
-        """Tried in the region where the other members err most."""
+        """Tried in the region where the other members are most in doubt."""
         sample, blend = self.sample, self._blend(sources)
-        targets = np.eye(len(sample.classes), dtype=np.float32)[sample.codes]
-        misses = targets - blend.probabilities(blend.scores(sources)).T
-        points = self.space.place(sample.raw)[1]
-        rows = max(Cuts.of(points, TRIAL_ROWS).regions(points), key=lambda rows: np.square(misses[rows]).sum())
+        targets, beliefs = (
+            np.eye(len(sample.classes), dtype=np.float32)[sample.codes],
+            blend.probabilities(blend.scores(sources)).T,
+        )
+        misses, points = targets - beliefs, self.space.place(sample.raw)[1]
+        rows = min(Cuts.of(points, TRIAL_ROWS).regions(points), key=lambda rows: np.square(beliefs[rows]).mean())
         ridge = LaplaceRidge(
             points[rows], targets[rows], sample.weights[rows].astype(np.float32).clip(1e-3), sample.fine_folds[rows]
         )

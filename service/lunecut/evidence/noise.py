@@ -1,23 +1,32 @@
 """How labels go wrong: a row of class k carries label j at the rate T[k, j].
 
 Honest overlap fades as the evidence grows. Wrong labels go on at a steady rate even where it is surest, so the rates
-are read off the surest rows.
+are read off the surest rows. Labels alone cannot always tell the two apart, so the numbers below say which reading to
+prefer. They were chosen together, on public tables as published and with three kinds of noise added.
 """
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from lunecut.evidence.blend import Blend
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
 
-SUREST_SHARE, LEAST_ROWS = 0.15, 30
-CLASS_SHARE = 0.2
-MAX_ONE_WAY = 0.2
-ONE_WAY_FADES = 0.025
+SUREST_SHARE, LEAST_ROWS = 0.15, 30  # fewer rows make the rate unsteady, and more take in overlap
+MAX_RATE = 0.45
+# The odds of a class among its likeliest rows, over those among its least likely. At the first, no error counts as
+# noise, since even the surest rows are in doubt. From the second on, all do.
+CONTRASTS = (1.5, 3.8)
+# Rare events also befall safe rows. So a rate under this is mostly taken for that, if calling it noise would explain
+# more than HOLLOWED of the rarest class.
+NATURAL_RATE, HOLLOWED, LEAST_TRUST = 0.03, 0.05, 0.15
+# With less common noise than this, a class's surest rows that carry another label are taken for cases that were missed.
+ONE_WAY_BELOW = 0.021
+CLASS_SHARE, CLASS_ROWS, MAX_ONE_WAY, STRAY_ROWS = 0.06, 35, 0.4, 1.2
+STEEPNESS = 6  # of both changes: they take place within about a third of their rate
 MIN_GAIN = 4.0  # log-likelihood over guessing by frequency; with less, the evidence may be chance
 
 
@@ -33,7 +42,7 @@ class Noise:
     @classmethod
     def fitted(cls, scores: Singles, codes: Integers, weights: Floats) -> Self:
         """From held-out (classes, rows) log odds."""
-        rates = _rates(softmax(scores.astype(np.float64), axis=0), codes, weights)
+        rates = _rates(scores, codes, weights)
         blend = Blend.fitted(scores[None], codes, weights, rates)
         likelihoods = (softmax(blend.scores(scores[None]), axis=0) * rates[:, codes]).sum(axis=0)
         gain = weights @ np.log(likelihoods / (np.bincount(codes, weights) / weights.sum())[codes])
@@ -46,18 +55,38 @@ class Noise:
         return joint
 
 
-def _rates(beliefs: Floats, codes: Integers, weights: Floats) -> Floats:
-    classes = len(beliefs)
-    surest = np.argsort(-beliefs.max(axis=0))[: int(SUREST_SHARE * len(codes)) + LEAST_ROWS]
-    wrong = weights[surest] @ (beliefs.argmax(axis=0) != codes)[surest]
-    common = min((wrong + 1) / (weights[surest].sum() + 10), 0.45)
+def common_rate(scores: Singles, codes: Integers, weights: Floats) -> float:
+    """The share of wrong labels among the rows that these (classes, rows) log odds are surest of."""
+    order = np.argsort(-log_softmax(scores.astype(np.float64), axis=0).max(axis=0))
+    wrong, seen = (weights * (scores.argmax(axis=0) != codes))[order].cumsum(), weights[order].cumsum()
+    few = min(int(SUREST_SHARE * len(codes)) + LEAST_ROWS, len(codes)) - 1
+    # As if ten more rows had shown one wrong label. If the surer half does no worse, it steadies the figure.
+    surest, half = ((wrong[end] + 1) / (seen[end] + 10) for end in (few, max(len(codes) // 2, few)))
+    is_level = half - surest <= np.sqrt(half * (1 - half) / (few + 1)) / 2
+    return float(min((surest + half) / 2 if is_level else surest, MAX_RATE))
+
+
+def _rates(scores: Singles, codes: Integers, weights: Floats) -> Floats:
+    """A rate that all classes have in common, and then what runs one way."""
+    classes, sizes = len(scores), np.bincount(codes, weights)
+    orders = np.argsort(-log_softmax(scores.astype(np.float64), axis=0))  # each class's likeliest rows first
+    ends = int(SUREST_SHARE * len(codes)) + 5
+    likely, unlikely = (
+        (found := (codes[rows] == np.arange(classes)[:, None]).sum(axis=1) + 1) / (rows.shape[1] + 2 - found)
+        for rows in (orders[:, :ends], orders[:, -ends:])
+    )
+    seen = common_rate(scores, codes, weights) * np.interp((likely / unlikely).max(), CONTRASTS, (0.01, 1))
+    hollowed = seen * sizes.sum() / (classes - 1) / sizes.min()
+    doubt = (NATURAL_RATE * min(hollowed / HOLLOWED, 1) / seen) ** STEEPNESS
     others = 1 - np.eye(classes)
-    rates = common / (classes - 1) * others
-    counts = np.zeros((classes, classes))
-    for code, size in enumerate(np.bincount(codes, minlength=classes)):
-        rows = np.argsort(-beliefs[code])[: int(CLASS_SHARE * size) + 2]
-        counts[code] = np.bincount(codes[rows], weights[rows], classes)
-    extra = ((counts - 1).clip(0) / counts.sum(axis=1, keepdims=True) - rates).clip(0) * others
-    extra *= np.minimum(1, MAX_ONE_WAY / (extra.sum(axis=1, keepdims=True) + 1e-9))
-    rates += extra / (1 + (common / ONE_WAY_FADES) ** 4)
+    rates = seen * (LEAST_TRUST + (1 - LEAST_TRUST) / (1 + doubt)) / (classes - 1) * others
+
+    for code, size in enumerate(np.bincount(codes)):
+        rows = orders[code, : int(max(CLASS_SHARE * size, min(0.6 * size, CLASS_ROWS))) + 1]
+        extra = (np.bincount(codes[rows], weights[rows], classes) / weights[rows].sum() - rates[code]).clip(0)
+        extra *= others[code]
+        total = np.clip(extra.sum() - STRAY_ROWS / len(rows), 0, MAX_ONE_WAY) / (
+            1 + (seen / ONE_WAY_BELOW) ** STEEPNESS
+        )
+        rates[code] += extra * total / (extra.sum() + 1e-9)
     return np.asarray(rates + np.diag(1 - rates.sum(axis=1)))

@@ -11,12 +11,13 @@ from scipy.special import log_softmax, softmax
 from lunecut.evidence import tree_growth
 from lunecut.evidence.inputs import Input
 from lunecut.evidence.linear import base_scores, for_each_class
+from lunecut.evidence.noise import common_rate
 from lunecut.evidence.rows import FOLDS, Rows
 from lunecut.evidence.tree_growth import BINS, LEAVES, Bytes
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers, Mask
 
-FLOOR = 0.0
+NOISE_SHARE = 0.8  # of the errors among the linear member's surest rows are taken for wrong labels, and not learned
 BATCH = 10  # trees between two looks at the held-out loss
 PATIENCE = 2
 LEAST_GAIN = 0.001  # of the held-out loss in a batch, short of which more trees change no ranking
@@ -45,7 +46,9 @@ class Trees:
         self.gains = np.zeros((len(columns), BINS), np.float32)
         """(columns, BINS): what the cuts above each bin gained. Bin 0 holds the missing cells."""
         self.trees: list[list[tuple[Integers, Singles]]] = []
-        self.held_out = self._boost(self._binned(columns), np.array([flag for _, flag, _ in columns]), rows)
+        noise = NOISE_SHARE * common_rate(for_each_class(linear), rows.codes, rows.weights)
+        floor = noise / (len(rows.classes) - 1)
+        self.held_out = self._boost(self._binned(columns), np.array([flag for _, flag, _ in columns]), rows, floor)
 
     def scores(self, raw: Floats, linear: Singles, parts: list[Singles], folds: Integers | None = None) -> Singles:
         """The mean of the folds' models, or with `folds` each row's own."""
@@ -91,11 +94,10 @@ class Trees:
             line[:] = np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
         return bins
 
-    def _boost(self, bins: Bytes, is_category: Mask, rows: Rows) -> Singles:
+    def _boost(self, bins: Bytes, is_category: Mask, rows: Rows, floor: float) -> Singles:
         rng, width, count = np.random.default_rng(0), len(self.base), len(rows)
         sizes, is_linear = np.array([len(edges) + 2 for edges in self.edges]), self.owners == len(self.inputs)
         boosters = [_Booster(bins, sizes, is_category, rows, fold, self.base, rng) for fold in range(FOLDS)]
-        floor = FLOOR / (len(rows.classes) - 1)
         best, least, kept, failures = self.base.repeat(count, 1), np.inf, 0, 0
         for batch in range(int(np.clip(MAX_WORK / (BATCH * count * width), 2, MAX_BATCHES))):
             held_out = np.empty_like(best)

@@ -29,7 +29,7 @@ from lunecut.training.strict.growth import grow_strict
 Progress = Callable[[float], None]
 
 NOTABLE_NOISE = 0.02
-HEAVY_NOISE = 0.1
+HEAVY_NOISE = 0.1  # from about here, learning again without the suspect rows is worth its time
 LEAST_INFORMATION = 0.25  # nats in the whole table, short of which no list is grown
 
 
@@ -173,7 +173,9 @@ class _Learner:
         monotone = rows.classes.tolist().index(named) if named in rows.classes.tolist() else None
         time = self.places.get(self.examples.time or "")
         wishes = Wishes(class_weights, options.max_steps, options.max_tables, time, monotone, self.ways)
-        grown, calibration = grow_auto(self.features, members, lesson, rows, wishes, self.rng, progress)
+        grown, calibration = grow_auto(
+            self.features, members, lesson, rows, evidence.noise_rate, wishes, self.rng, progress
+        )
         self.notes.append(self._on_size(grown))
         return grown, calibration
 

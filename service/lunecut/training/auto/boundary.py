@@ -9,7 +9,9 @@ from lunecut.training.auto.planes import DAMPING, Objective, Planes
 
 MAX_ROWS = 2048
 RIDGE = 1e-3  # of the curvature, which keeps columns that say the same from standing in for each other at any weight
-REACH = 0.7  # margins shrink by this before the curvature is taken, to count rows that a simpler plane would bring near
+# Parts of the margins at which the curvature is taken, each with its weight. The second counts rows far from the
+# plane: a feature that settles its rows beyond doubt has no curvature there, and would seem free to drop.
+REACHES = ((0.8, 1.0), (0.25, 0.04))
 TINY = 1e-30
 
 
@@ -66,7 +68,10 @@ class Boundary:
 
 def boundaries(objective: Objective, planes: Planes, features: Integers) -> list[Boundary]:
     """`features` gives the feature of each column."""
-    curvatures = objective.curvatures(objective.margins(planes) * np.float32(REACH), planes.labels)
+    margins = objective.margins(planes)
+    curvatures = sum(
+        np.float32(weight) * objective.curvatures(margins * np.float32(part), planes.labels) for part, weight in REACHES
+    )
     return [Boundary(objective, *pair, features) for pair in zip(planes.weights, curvatures, strict=True)]
 
 

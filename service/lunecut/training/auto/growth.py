@@ -5,15 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lunecut.model.walk import first_claims
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Integers
+from lunecut.training.auto.lesson import in_proportion
 from lunecut.training.auto.planes import Objective, Planes
 
-PATIENCE = 2
+RARE_SHARE = 0.25  # of an equal share
+PATIENCE = 3  # rounds without gain. New steps are drawn at random, so two often miss one that pays
 MAX_ROUNDS = 16
-MAX_WORK = 1.5e8  # weights moved by the refits, which bounds the time whatever the table
+MAX_WORK = 1e8  # weights moved by the refits, which bounds the time whatever the table
 ADDED_SHARE, LEAST_ADDED = 1 / 3, 2
 TRIED_REMOVALS = 12  # of the steps that decide least; trying all would take time in the square of the length
+TURNED_SHARE = 0.5  # of the new steps are turned copies of old ones, which add to a ranking. The others are cut afresh
+CUT_ROWS, CUT_UPDATES = 2048, 80
 TURNS = 3  # of a power iteration. The refit does the rest
 SPLIT_ANGLE = 1.0  # log odds for each standard deviation along the new direction
 
@@ -37,7 +42,7 @@ class Growth:
             count = min(max(int(ADDED_SHARE * len(planes)), LEAST_ADDED), self.max_steps - len(planes))
             if not count or failures == PATIENCE or work >= MAX_WORK:
                 break
-            trial = self._split(window, planes, count)
+            trial = self._extended(window, planes, count)
             work += trial.weights.size * self.updates
             trial, trial_cost = pruned(window, self.objective.fit(trial, self.updates), self.step_cost)
             failures = 0 if trial_cost < cost - self.step_cost / 2 else failures + 1
@@ -50,6 +55,8 @@ class Growth:
         """Each at the log odds of its class among those that remain."""
         sizes = self.objective.targets.sum(axis=1, dtype=np.float64)
         labels = np.argsort(sizes, kind="stable") if len(sizes) == 2 else self._cleanest_first()
+        # A rare class is ranked best by a step of its own, which no other step's errors reach.
+        labels = labels[np.argsort(sizes[labels] >= RARE_SHARE * sizes.mean(), kind="stable")]
         if self.leading_class is not None:
             labels = np.append(self.leading_class, labels[labels != self.leading_class])
         weights = np.zeros((len(labels) - 1, len(self.objective.decay)), np.float32)
@@ -59,12 +66,8 @@ class Growth:
     def _cleanest_first(self) -> Integers:
         """The classes in the order in which one plane cuts each off most cleanly from those that remain."""
         window = self.objective.window()
-        weights, planes = window.targets.sum(axis=0), []
-        for target in window.targets:
-            start = np.zeros((1, len(window.decay)), np.float32)
-            start[0, -1] = np.log(target.sum() / (weights - target).sum())
-            alone = replace(window, targets=np.array([weights - target, target]))
-            planes.append(alone.fit(Planes(start, np.array([1, 0])), 80, 2.0).weights[0])
+        weights = window.targets.sum(axis=0)
+        planes = [_cut(window, target, weights - target) for target in window.targets]
         gains = 2 * window.targets - weights
         won, stakes = gains * (np.array(planes) @ window.points.T > 0), gains.clip(0)
         remaining = np.ones_like(weights)
@@ -76,23 +79,36 @@ class Growth:
             remaining = (remaining * (1 - window.targets[order[-1]] / weights).clip(1e-3)).clip(1e-9)
         return np.array(order)
 
-    def _split(self, window: Objective, planes: Planes, count: int) -> Planes:
-        """Each new step is a turned copy of an old one, and stands before it.
-
-        It either claims more rows for the same class, or faces the other way and takes rows off for a rival.
-        """
+    def _extended(self, window: Objective, planes: Planes, count: int) -> Planes:
+        """With new steps, each aimed where the list fits badly and standing before the step that errs there."""
         rng, margins = window.rng, window.margins(planes)
-        slopes, curvatures = window.read(margins, planes.labels)[1], window.curvatures(margins, planes.labels)
+        chances, slopes = window.read(margins, planes.labels)
+        curvatures, claims = window.curvatures(margins, planes.labels), first_claims(margins.astype(np.float64))
         misfits = np.square(slopes).sum(axis=1, dtype=np.float64) / np.sqrt(curvatures.sum(axis=1)) + 1e-12
-        grown = planes
-        for step in np.sort(rng.choice(len(planes), count, p=misfits / misfits.sum()))[::-1]:
-            label, rivals = planes.labels[step], window.targets @ curvatures[step]
-            rivals[label] = -1
-            rival = int(rivals.argmax())
-            side = 1 if self.leading_class in (label, rival) else int(rng.choice([-1, 1]))
-            weights = side * planes.weights[step] + _turn(window, -side * slopes[step], curvatures[step])
-            grown = grown.with_step(step, weights, label if side > 0 else rival)
-        return grown
+        lacks = (window.targets - chances * window.targets.sum(axis=0)).clip(0)
+        regrets = (lacks**2 / (window.targets + np.float32(1e-6))).astype(np.float64) + 1e-18
+        proposals = []
+        for _ in range(count):
+            if rng.random() < TURNED_SHARE:
+                step = int(rng.choice(len(planes), p=misfits / misfits.sum()))
+                # The last of two classes' steps can also be narrowed, by a copy that faces the other way.
+                may_narrow = len(chances) == 2 and step == len(planes) - 1
+                side = int(rng.choice([-1, 1])) if may_narrow else 1
+                weights = side * planes.weights[step] + _turn(window, -side * slopes[step], curvatures[step])
+                proposals.append((step, weights, planes.labels[step if side > 0 else -1]))
+                continue
+            label, row = divmod(int(rng.choice(regrets.size, p=regrets.ravel() / regrets.sum())), len(claims))
+            first = np.count_nonzero(planes.labels[:-1] == self.leading_class)
+            place = 0 if label == self.leading_class else max(int(claims[row]), int(first))
+            alike = np.flatnonzero((claims == claims[row]) & (lacks[label] > 0))
+            nearest = alike[np.argsort(np.square(window.points[alike] - window.points[row]).sum(axis=1))]
+            wanted, aimed = np.zeros(len(claims), np.float32), nearest[: int(rng.uniform(0.25, 1) * len(alike)) + 1]
+            wanted[aimed] = lacks[label, aimed]
+            unwanted = (window.targets.sum(axis=0) - window.targets[label]) * np.where(claims >= place, 1, 0.01)
+            proposals.append((place, _cut(window, wanted, unwanted.astype(np.float32)), label))
+        for place, weights, label in sorted(proposals, key=lambda proposal: -proposal[0]):
+            planes = planes.with_step(place, weights, label)
+        return planes
 
 
 def pruned(window: Objective, planes: Planes, step_cost: float) -> tuple[Planes, float]:
@@ -117,6 +133,21 @@ def pruned(window: Objective, planes: Planes, step_cost: float) -> tuple[Planes,
             break
         cost, kept = trial, kept[kept != step]
     return planes.only(kept), cost
+
+
+def _cut(window: Objective, wanted: Singles, unwanted: Singles) -> Singles:
+    """One plane, whose margin is about the log odds of a row's wanted weight against its unwanted."""
+    wanted, unwanted, few = wanted + np.float32(1e-12), unwanted + np.float32(1e-12), CUT_ROWS // 4
+    order = window.rng.permutation(CUT_ROWS)
+    rows = np.append(in_proportion(wanted, few), in_proportion(unwanted, CUT_ROWS - few))[order]
+    # A plane for few rows weighs little against the penalty, so it is kept smooth.
+    targets = np.array([order >= few, order < few]) * np.sqrt(wanted.mean() + np.float32(1e-6))
+    alone = replace(window, points=window.points[rows], targets=targets, floor=0.0)
+    plane: Singles = alone.fit(
+        Planes(np.zeros((1, len(window.decay)), np.float32), np.array([1, 0])), CUT_UPDATES, 2.0
+    ).weights[0]
+    plane[-1] += np.log(wanted.sum() / few) - np.log(unwanted.sum() / (CUT_ROWS - few))
+    return plane
 
 
 def _turn(window: Objective, wanted: Singles, curvature: Singles) -> Singles:

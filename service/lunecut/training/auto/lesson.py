@@ -17,7 +17,6 @@ MIN_ROWS, MAX_MADE_ROWS, MADE_FOR_EACH = 8192, 16_384, 3  # a list has a few hun
 FOCUS = 0.5  # the share of the made-up rows that goes where the class is in doubt
 HANDFUL = 6
 TRUST_ROWS, MAX_TRUST = 20_000, 0.4  # real labels mend the members' faults, but in a short table they are mostly luck
-RARITY_POWER = 0.5
 SWAP = 0.15  # of the cells come from any other row, which shows each column's effect apart from the rest
 # Where kernels have a say the classes follow the shape of the data, so made-up rows stay close to it.
 NEAR_SWAP, FAR_SWAP, PULL, LOCAL_JITTER, GLOBAL_JITTER = 0.2, 0.03, 0.5, 0.4, 0.1
@@ -51,11 +50,6 @@ class Lesson:
     def of_classes(self, classes: Integers) -> Self:
         return replace(self, targets=_evened(self.targets[classes] + np.float32(1e-9)))
 
-    def favouring_rare_classes(self) -> Self:
-        """Rows that may be of a rare class count for more. That leaves each row's probabilities as they are."""
-        worths = self.targets.mean(axis=1).clip(1e-9) ** -np.float32(RARITY_POWER)
-        return replace(self, targets=_evened(self.targets * (worths @ self.targets / self.targets.sum(axis=0))))
-
 
 def plain_lesson(rows: Rows, rng: np.random.Generator) -> Lesson:
     """The rows with their own labels. Some come twice, to fill the last batch."""
@@ -71,8 +65,7 @@ def taught_lesson(members: Members, rng: np.random.Generator) -> Lesson:
     count = _whole_batches(max(MIN_ROWS, len(rows) + min(MADE_FOR_EACH * len(rows), MAX_MADE_ROWS))) - len(rows)
     held_out = members.blend.probabilities(members.held_out)
     doubt = np.sqrt(1 + 1e-4 - np.square(held_out).sum(axis=0, dtype=np.float64))
-    ends = np.cumsum(1 - FOCUS + FOCUS * doubt / doubt.mean())
-    sources = np.searchsorted(ends[:-1], (np.arange(count) + 0.5) * (ends[-1] / count))
+    sources = in_proportion(1 - FOCUS + FOCUS * doubt / doubt.mean(), count)
     neighbours = members.kernels.laplace.neighbours if members.kernels else None
     raw = np.vstack([np.asarray(rows.raw), _made_up(members, sources, neighbours, rng)])
     raw, sources = with_bags(raw, bags_in(rows.raw)), np.append(real, sources)
@@ -118,6 +111,12 @@ def _made_up(members: Members, sources: Integers, neighbours: Integers | None, r
         moved += GLOBAL_JITTER * rng.standard_normal((count, 1)) * (numbers[first] - numbers[second])
     made[:, columns[moves]] = np.where(np.isnan(moved), start, moved.clip(lows[moves], highs[moves]))
     return made
+
+
+def in_proportion(weights: Floats | Singles, count: int) -> Integers:
+    """`count` rows, each about as often as its weight asks."""
+    ends = np.cumsum(weights, dtype=np.float64)
+    return np.asarray(np.searchsorted(ends[:-1], (np.arange(count) + 0.5) * (ends[-1] / count)))
 
 
 def _evened(targets: Singles) -> Singles:

@@ -20,14 +20,14 @@ from lunecut.training.auto.soft import SHARPNESS
 from lunecut.training.auto.thinning import Thinning
 from lunecut.training.grown import Grown
 
-# Costs are in nats, over the root of the rows. Each is where, on public tables, a smaller one stopped buying accuracy.
-H0, NN, MM, FF = 0, -0.2, 0, 0
-STEP_COST = 0.08
-TABLE_COST = 0.1
-DETAIL_COST = 0.002
-USUAL_TABLES = 12  # for each class
+# Costs are in nats. Each is about where, on public tables, a smaller one stopped buying accuracy.
+STEP_COST, TABLE_COST, DETAIL_COST = 0.06, 0.013, 0.002  # over the root of the rows
+READING_COST = 2.8e-4  # of the loss, for each table that the list has for each class: a long list must earn its length
+USUAL_ROWS, SHORT_POWER = 8000, 0.3  # a shorter table needs more of its columns, since none of them is known well
+MANY_CLASSES = 5  # past this, nobody reads the whole list, and the steps have to part every pair of classes
 L2 = 0.02  # over the rows: the members have done the smoothing, so this only keeps idle weights small
-UPDATES = 400  # for a lesson of 8,192 rows
+BLURRING_NOISE, LEAST_CLARITY = 0.23, 0.25  # wrong labels shrink what every table gains, so its cost shrinks too
+UPDATES = 340  # for a lesson of 8,192 rows
 LEAST_FLOOR = 1e-3  # of the rarest class's share, which keeps rows that are beyond doubt from pulling further
 BLOCK_ROWS = 65_536
 
@@ -51,6 +51,7 @@ def grow_auto(
     members: Members,
     lesson: Lesson,
     rows: Rows,
+    noise_rate: float,
     wishes: Wishes,
     rng: np.random.Generator,
     progress: Callable[[float], None],
@@ -78,36 +79,35 @@ def grow_auto(
         return np.array([] if leading in (None, label) else list(wishes.ways), np.intp)
 
     def prepared(lesson: Lesson) -> Lesson:
-        lesson = lesson.weighted(wishes.class_weights).of_classes(classes)
-        return lesson.favouring_rare_classes() if len(classes) > 2 and lesson.floor else lesson
+        return lesson.weighted(wishes.class_weights).of_classes(classes)
 
     lesson, count = prepared(lesson), len(members.sample)
     shares = lesson.targets.mean(axis=1, dtype=np.float64)
     floor = max(
         lesson.floor / (1 - len(classes) * lesson.floor),
         2 * LEAST_FLOOR * shares.min(),
-        FF / (count + 50) * shares.min() * 2,
+        1 / (count + 50) * shares.min() * 2,
     )
-    decay = np.append(np.full(len(design.features), L2 / count * (2 / len(classes)) ** 0.5), 0).astype(np.float32)
+    clarity = max(1 - (noise_rate / BLURRING_NOISE) ** 2, LEAST_CLARITY)
+    decay = np.append(np.full(len(design.features), clarity * L2 / count * (2 / len(classes)) ** 0.5), 0).astype(
+        np.float32
+    )
     objective = Objective(design.points(lesson.raw, lesson.folds), lesson.targets, floor, decay, rng)
-    # Costs fall as the rows grow, and with the loss of guessing, which is small when a class is rare.
-    unit = (
-        (2.5 * lesson.entropy() + H0 * min(4 * (1 - float(np.linalg.norm(shares))), 1))
-        / 8000**0.5
-        * (8000 / count) ** NN
-    )
-    few = (8000 / count) ** MM
+    # What chance alone would gain falls as the rows grow, and with the loss of guessing, which a rare class makes small.
+    unit = float(np.clip(4 * (1 - np.linalg.norm(shares)), 1e-6, 1) / np.sqrt(count))
+    reading = READING_COST * lesson.entropy() * min(count / USUAL_ROWS, 1) ** SHORT_POWER / len(classes)
+    reading /= max(len(classes) / MANY_CLASSES, 1)
     updates = int(UPDATES * (len(lesson.raw) / 8192) ** 0.5)
 
     white, mixes = objective.whitened()
     most = min(wishes.max_steps or len(lesson.raw), max((wishes.max_tables or len(lesson.raw)) // 3, len(classes) - 1))
-    planes = Growth(white, STEP_COST * unit * few, most, updates, leading).grow(lambda share: progress(0.5 * share))
+    planes = Growth(white, STEP_COST * unit, most, updates, leading).grow(lambda share: progress(0.5 * share))
     planes = Planes(planes.weights @ mixes, planes.labels)
     del white
-    costs = TABLE_COST * unit, USUAL_TABLES * len(classes), wishes.max_tables
+    costs = clarity * TABLE_COST * unit, clarity * reading, wishes.max_tables
     planes = Thinning(objective, design.features, *costs, barred, updates).thin(planes)
     progress(0.7)
-    shaping = Shaping(design, DETAIL_COST * unit * few, way)
+    shaping = Shaping(design, DETAIL_COST * unit, way)
     planes = shaping.shape(objective, planes, 2 * updates)
 
     if len(rows) > 2 * count:

@@ -10,7 +10,6 @@ from lunecut.training.auto.boundary import Boundary, boundaries, refitted
 from lunecut.training.auto.growth import pruned
 from lunecut.training.auto.planes import Objective, Planes
 
-FIXED_SHARE = 0.0
 STAGES = (0.1, 0.3, 0.6, 1.0)  # parts of the full cost. Between them the other steps make up for what one has lost
 
 
@@ -20,8 +19,9 @@ class Thinning:
     features: Integers
     """The feature of each column."""
     table_cost: float
-    """How much a table must lower the loss in a list of `usual_tables`. In a longer list it is more, in proportion."""
-    usual_tables: float
+    """How much a table must lower the loss."""
+    reading_cost: float
+    """How much more for each table that the list has."""
     max_tables: int | None
     barred: Callable[[int], Integers]
     """The features that a step of a class may not weigh."""
@@ -34,22 +34,21 @@ class Thinning:
             tables, prices = zip(*map(self._prices, near, planes.labels), strict=False)
             kept = np.split(self._kept(np.concatenate(prices), stage), np.cumsum([len(own) for own in prices]))
             spans = [np.eye(len(table))[:, own[table]] for table, own in zip(tables, kept, strict=False)]
-            planes = pruned(window, refitted(self.objective, planes, near, spans, self.updates), 2 * self.table_cost)[0]
+            planes = pruned(window, refitted(self.objective, planes, near, spans, self.updates), 4 * self.table_cost)[0]
         return planes
 
     def _prices(self, boundary: Boundary, label: int) -> tuple[Integers, Floats]:
         """The table of each of the plane's columns, and the price of dropping each table."""
         features, starts, tables = np.unique(self.features[boundary.columns], return_index=True, return_inverse=True)
         forced = np.isin(features, self.barred(label))
-        return tables, boundary.prices(np.eye(len(tables)), np.append(starts, len(tables)), forced)
+        # Among several classes, a rare one has little of the loss, but its ranking matters as much as any.
+        sizes = self.objective.targets.sum(axis=1)
+        worth = np.sqrt(max(sizes.mean() / 2 / sizes[label], 1)) if len(sizes) > 2 else 1
+        return tables, worth * boundary.prices(np.eye(len(tables)), np.append(starts, len(tables)), forced)
 
     def _kept(self, prices: Floats, stage: float) -> Mask:
         order = np.argsort(-prices, kind="stable")
-        costs = (
-            stage
-            * self.table_cost
-            * (FIXED_SHARE + (1 - FIXED_SHARE) * np.arange(1, len(prices) + 1) / self.usual_tables)
-        )
+        costs = stage * (self.table_cost + self.reading_cost * np.arange(len(prices)))
         count = int(np.count_nonzero(prices[order] > costs))
         if self.max_tables is not None:
             count = min(count, int(self.max_tables / stage**0.5))
