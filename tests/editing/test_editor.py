@@ -30,12 +30,13 @@ def test_a_frame_keeps_its_index_order_and_types(kind):
     frame = pd.DataFrame(
         {
             "size": POINTS[:, 0].astype(np.float32),
-            "count": pd.array([None, *POINTS[1:, 1].round()], "Int64"),
+            "count": pd.array(POINTS[:, 1].round(), "Int64"),
             "colour": pd.Categorical(np.array(["red", "blue"])[TRUTH]),
             "note": np.array(["x", None, "y"], object)[np.arange(300) % 3],
             "day": pd.date_range("2020-01-01", periods=300),
         }
     ).set_axis([f"id{row % 250}" for row in range(300, 0, -1)])
+    frame.iloc[1::50, 1] = None
     labels, truth = (
         pd.Series(np.array(["no", "yes"])[codes], frame.index, kind, "verdict") for codes in (LABELS, TRUTH)
     )

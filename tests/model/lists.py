@@ -8,7 +8,7 @@ import pandas as pd
 from lunecut.features.frames import as_columns
 from lunecut.features.schema import Feature, raw_matrix
 from lunecut.features.terms import Encoder, Term
-from lunecut.model.decision_list import DecisionList, Outcome, Step
+from lunecut.model.decision_list import DecisionList, OperatingPoint, Outcome, Step
 from lunecut.model.probabilities import Calibration
 from lunecut.model.walk import Walker
 from lunecut.training.classifier import AsymmetricClassifier
@@ -32,6 +32,15 @@ TERMS = [
     Term(feature=2, kind="missing"),
     Term(feature=3, kind="value", centre=18_500, scale=800),
     Term(feature=3, kind="value", centre=18_400, scale=200, low=18_000, high=18_700),
+]
+
+SCORECARD_TERMS = [
+    *TERMS,
+    Term(feature=2, kind="points", points=((0, 1.5), (1, -0.7))),
+    *(
+        Term(feature=3, kind="points", cycle=cycle, points=tuple(enumerate(np.cos(3.0 * np.arange(count)).tolist())))
+        for cycle, count in (("weekday", 7), ("month", 12), ("hour", 24))
+    ),
 ]
 
 
@@ -63,6 +72,19 @@ def random_list(seed, frame, steps=5, features=FEATURES, terms=TERMS, **rest):
     heights = Encoder(features, terms).encode(raw_matrix(features, as_columns(frame))) @ weights.T
     biases = -np.quantile(heights, 0.8, axis=0) + 1e-6
     return listed(zip(weights, biases, strict=True), features, terms, **rest)
+
+
+def decided(seed, frame, classes, root):
+    """A list with every form of term and soft shares, and a decision for a third of the frame."""
+    model, rng = random_list(seed, frame, terms=SCORECARD_TERMS, classes=classes), np.random.default_rng(seed)
+    labels = [outcome.label for outcome in model.outcomes]
+    shares = 0.9 * np.eye(len(classes))[labels] + 0.1 * rng.dirichlet(np.ones(len(classes)), len(labels))
+    calibration = Calibration(sharpness=rng.uniform(0.3, 30, 5).tolist(), shares=shares.tolist(), root=root)
+    model, label = model.model_copy(update={"calibration": calibration}), seed % len(classes)
+    calibrator = (walker := Walker(model)).calibrator
+    chances = np.unique(calibrator.soft(calibrator.reaches(walker.margins(raw_of(model, frame))))[label].round(6))
+    threshold = chances[2 * len(chances) // 3 :][:2].mean()
+    return model.model_copy(update={"decision": OperatingPoint(label=label, threshold=threshold)})
 
 
 def table(rows, seed=0):

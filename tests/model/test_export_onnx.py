@@ -6,7 +6,7 @@ import pytest
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.model.export.onnx import to_onnx
-from tests.model.lists import hostile, listed, random_list, raw_of, table, trained, walked
+from tests.model.lists import SCORECARD_TERMS, decided, hostile, listed, random_list, raw_of, table, trained, walked
 
 
 def session(model):
@@ -33,8 +33,15 @@ def frame():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_form_of_term_gives_the_walks_steps_and_labels(frame, seed):
-    model = random_list(seed, frame)
+    model = random_list(seed, frame, terms=SCORECARD_TERMS)
     assert run(model, frame) == walked(model, frame)
+
+
+@pytest.mark.parametrize(("classes", "root"), [("ab", True), ("abc", True), ("abcd", False)])
+def test_a_decision_is_honoured(frame, classes, root):
+    for seed in range(3):
+        model = decided(seed, frame, classes, root)
+        assert run(model, frame) == walked(model, frame)
 
 
 def test_a_trained_model_gives_the_walks_labels(frame):

@@ -10,7 +10,7 @@ from lunecut.errors import InvalidInput
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Term
 from lunecut.model.export.sql import to_sql
-from tests.model.lists import hostile, listed, random_list, table, trained, walked
+from tests.model.lists import SCORECARD_TERMS, decided, hostile, listed, random_list, table, trained, walked
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -41,8 +41,16 @@ def run(request):
 def test_every_form_of_term_gives_the_walks_labels(run, date_type):
     frame = table(400)
     for seed in range(3):
-        model = random_list(seed, frame)
+        model = random_list(seed, frame, terms=SCORECARD_TERMS)
         assert run(model, frame, ["DOUBLE PRECISION", "INTEGER", "TEXT", date_type]) == walked(model, frame)[1]
+
+
+@pytest.mark.parametrize(("classes", "root"), [("ab", True), ("abc", True), ("abcd", False)])
+def test_a_decision_is_honoured(run, classes, root):
+    frame = table(200)
+    for seed in range(3):
+        model = decided(seed, frame, classes, root)
+        assert run(model, frame, ["DOUBLE PRECISION", "INTEGER", "TEXT", "TEXT"]) == walked(model, frame)[1]
 
 
 def test_a_trained_model_gives_the_walks_labels(run):

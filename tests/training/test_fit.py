@@ -72,7 +72,7 @@ def test_breast_cancer_takes_one_short_step():
     points, codes = load_breast_cancer(return_X_y=True)
     model = fitted(points[::2], codes[::2]).model
     assert accuracy(model, points[1::2], codes[1::2]) > 0.95
-    assert len(model.steps) == 1 and len(model.terms) <= 24
+    assert len(model.steps) == 1 and len({term.feature for term in model.terms}) <= 15
 
 
 def test_idle_columns_weigh_little_and_every_term_has_a_weight():

@@ -1,4 +1,4 @@
-"""The default rule: flag a row if its label is likely wrong, and its skeleton neighbours object."""
+"""The default rule: flag a row if its label is more likely wrong than right, and its skeleton neighbours object."""
 
 from collections.abc import Callable
 
@@ -17,9 +17,6 @@ from lunecut.records import Floats, Integers
 from lunecut.skeleton.graph import distinct_skeleton
 from lunecut.skeleton.points import distinct_points
 
-MIN_SUSPICION = (
-    0.4  # a little under a half, since the rates are read off the surest rows, where fewest labels are wrong
-)
 MIN_OPPOSITION = 1 / 3
 REGION_SITES = 4096  # a longer table is cut into regions, so that time and memory grow in step with its rows
 COLUMN_AXES, CLASS_AXES = 16, 8  # beyond these, the search for neighbours slows and they hardly change
@@ -66,7 +63,7 @@ def judge_by_evidence(
     regions = Cuts.of(rough, REGION_SITES).regions(rough)
     edges = np.concatenate(list(in_threads(lambda sites: _edges(cells.points, sites, bound), regions)))
     electorate, marked = Electorate(cells, cell_of_row[np.argsort(rows.places)], edges), np.zeros(len(cells), bool)
-    for suspects in blocks(np.flatnonzero(suspicion > MIN_SUSPICION), cells.class_count + electorate.mean_degree):
+    for suspects in blocks(np.flatnonzero(suspicion > 0.5), cells.class_count + electorate.mean_degree):
         votes, own = electorate.tally(suspects)
         marked[suspects] = votes.sum(axis=1) - own >= np.maximum(MIN_OPPOSITION * votes.sum(axis=1), 1)
     notes = [f"The skeleton was built in {len(regions)} compact regions, and no edge runs between two."] * (

@@ -16,6 +16,8 @@ FEW_CATEGORIES = 16  # with more, most categories have too few rows to stand alo
 COMMON_SHARE = 0.02  # among many categories, one this common also stands alone, so that it can interact
 MAX_WIDE_WEIGHTS = 2**21  # categories or words × classes, which bounds the linear member's memory
 MAX_COLUMNS = 512  # the kernels and the list take time in the square of this
+LEAST_GAPS = 3  # fewer teach nothing, so they count as the median or as an unseen category
+BY_CHANCE = 3.5  # standard deviations, which one idle column in 200 reaches
 SCREENING_BINS = 8
 SCREENING_ROWS = 8192
 
@@ -60,21 +62,28 @@ class Input:
 
 
 def inputs_of(features: Sequence[Feature], raw: Floats, codes: Integers) -> list[Input]:
-    """Those that vary. Of a very wide table, those that best tell the classes apart on their own."""
+    """Those that vary. Of a very wide table, first those that tell the classes apart on their own."""
     wide_features = sum(len(feature.categories) > FEW_CATEGORIES or bool(feature.words) for feature in features)
     most_wide = MAX_WIDE_WEIGHTS // (int(codes.max()) + 1) // max(wide_features, 1)
     inputs = [each for index, feature in enumerate(features) for each in _offered(index, feature, raw, most_wide)]
     widths = np.array([max(each.common, 1) + each.has_gaps for each in inputs])
     if widths.sum() <= MAX_COLUMNS:
         return inputs
-    order = np.argsort([-_surprise(each, raw[:SCREENING_ROWS], codes[:SCREENING_ROWS]) for each in inputs], stable=True)
+    # Beyond chance they go by merit. The rest go in order: picking among them would pick those that fit wrong labels.
+    order = np.argsort(-surprises(inputs, raw, codes), stable=True)
     return [inputs[index] for index in np.sort(order[widths[order].cumsum() <= MAX_COLUMNS])]
+
+
+def surprises(inputs: Sequence[Input], raw: Floats, codes: Integers) -> Floats:
+    """How far beyond chance each input alone tells the classes apart, in standard deviations."""
+    found = [_surprise(each, raw[:SCREENING_ROWS], codes[:SCREENING_ROWS]) for each in inputs]
+    return np.asarray((np.array(found) - BY_CHANCE).clip(0))
 
 
 def _offered(index: int, feature: Feature, raw: Floats, most_wide: int) -> list[Input]:
     cells = np.asarray(raw)[:, index]
     present = cells[~np.isnan(cells)]
-    has_gaps = len(present) < len(cells)
+    has_gaps = len(cells) - len(present) >= min(LEAST_GAPS, len(cells) / 20)
     if not len(present) or (not has_gaps and present.min() == present.max()):
         return []
     if feature.kind == "text":

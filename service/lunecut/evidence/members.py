@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lunecut.evidence.blend import Blend
-from lunecut.evidence.inputs import Input
+from lunecut.evidence.inputs import Input, surprises
 from lunecut.evidence.linear import Linear, for_each_class
 from lunecut.evidence.ridges import Cuts, GaussianRidge, LaplaceRidge, LinearRidge
 from lunecut.evidence.rows import Rows
@@ -20,6 +20,7 @@ MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the li
 BLEND_CELLS = 100_000  # enough for a dozen parameters
 KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
 TRIAL_ROWS, SHORT_ROWS = 1000, 2500  # up to the second, the kernels cost little more than their trial
+ALONE = 0.3  # of a column's relevance. More would lose those that tell only together
 KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
 
 
@@ -39,7 +40,12 @@ class Members:
         linear, parts = self.linear.scores(sample.raw, sample.folds)
         progress(0.2)
         self.trees = Trees(inputs, sample.as_edited(), linear, parts)
-        self.space = Space(inputs, self.trees.relevance(), sample.raw)
+        # The trees credit only one of several columns that say the same, so what each says alone counts too.
+        alone = surprises(inputs, sample.raw, sample.codes)
+        alone[[bool(each.wide) for each in inputs]] = 0
+        self.space = Space(
+            inputs, (1 - ALONE) * self.trees.relevance() + ALONE * alone / (alone.mean() + 1e-9), sample.raw
+        )
         progress(0.7)
         sources = [for_each_class(self.trees.held_out), for_each_class(linear)]
         self.kernels: Kernels | None = None

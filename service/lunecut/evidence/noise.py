@@ -15,18 +15,21 @@ from lunecut.evidence.blend import Blend
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
 
-SUREST_SHARE, LEAST_ROWS = 0.15, 30  # fewer rows make the rate unsteady, and more take in overlap
-MAX_RATE = 0.45
+SUREST_SHARE, LEAST_ROWS = 0.12, 30  # fewer rows make the rate unsteady, and more take in overlap
+MAX_RATE = 0.45  # past a half, the labels would name the other class
 # The odds of a class among its likeliest rows, over those among its least likely. At the first, no error counts as
 # noise, since even the surest rows are in doubt. From the second on, all do.
 CONTRASTS = (1.5, 3.8)
 # Rare events also befall safe rows. So a rate under this is mostly taken for that, if calling it noise would explain
 # more than HOLLOWED of the rarest class.
-NATURAL_RATE, HOLLOWED, LEAST_TRUST = 0.03, 0.05, 0.15
+NATURAL_RATE, HOLLOWED, LEAST_TRUST = 0.033, 0.06, 0.18
 # With less common noise than this, a class's surest rows that carry another label are taken for cases that were missed.
-ONE_WAY_BELOW = 0.021
-CLASS_SHARE, CLASS_ROWS, MAX_ONE_WAY, STRAY_ROWS = 0.06, 35, 0.4, 1.2
-STEEPNESS = 6  # of both changes: they take place within about a third of their rate
+ONE_WAY_BELOW = 0.024
+STEEPNESS = 7  # of both changes: they take place within about a third of their rate
+CLASS_SHARE, CLASS_ROWS = 0.06, 35  # a class's surest rows: few, since those of a rare class soon turn doubtful
+MAX_ONE_WAY, STRAY_ROWS = 0.45, 0.7  # one odd row among them proves little
+RARITY_POWER = 0.65  # it is the rarest classes that get missed, and those within twice their size count in full
+SHARPENING = 1.2  # members that learn from wrong labels come out blurred, and the fit takes some of that for overlap
 MIN_GAIN = 4.0  # log-likelihood over guessing by frequency; with less, the evidence may be chance
 
 
@@ -50,7 +53,8 @@ class Noise:
 
     def posteriors(self, scores: Singles, codes: Integers) -> Floats:
         """(classes, rows): the probabilities of the true class, once the label is seen as well."""
-        joint: Floats = softmax(self.blend.scores(scores[None]).astype(np.float64), axis=0) * self.rates[:, codes]
+        joint: Floats = softmax(SHARPENING * self.blend.scores(scores[None]).astype(np.float64), axis=0)
+        joint *= self.rates[:, codes]
         joint /= joint.sum(axis=0)
         return joint
 
@@ -60,10 +64,11 @@ def common_rate(scores: Singles, codes: Integers, weights: Floats) -> float:
     order = np.argsort(-log_softmax(scores.astype(np.float64), axis=0).max(axis=0))
     wrong, seen = (weights * (scores.argmax(axis=0) != codes))[order].cumsum(), weights[order].cumsum()
     few = min(int(SUREST_SHARE * len(codes)) + LEAST_ROWS, len(codes)) - 1
-    # As if ten more rows had shown one wrong label. If the surer half does no worse, it steadies the figure.
-    surest, half = ((wrong[end] + 1) / (seen[end] + 10) for end in (few, max(len(codes) // 2, few)))
-    is_level = half - surest <= np.sqrt(half * (1 - half) / (few + 1)) / 2
-    return float(min((surest + half) / 2 if is_level else surest, MAX_RATE))
+    ends = np.maximum([few, len(codes) // 2, 4 * len(codes) // 5], few)
+    rates = (wrong[ends] + 1) / (seen[ends] + 2)  # Laplace's rule, so that no rate is 0
+    # Longer runs steady the figure, as long as chance could explain how much worse they do.
+    is_level = rates - rates[0] <= np.sqrt(rates * (1 - rates) / (few + 1))
+    return float(min(rates[np.logical_and.accumulate(is_level)].mean(), MAX_RATE))
 
 
 def _rates(scores: Singles, codes: Integers, weights: Floats) -> Floats:
@@ -85,8 +90,10 @@ def _rates(scores: Singles, codes: Integers, weights: Floats) -> Floats:
         rows = orders[code, : int(max(CLASS_SHARE * size, min(0.6 * size, CLASS_ROWS))) + 1]
         extra = (np.bincount(codes[rows], weights[rows], classes) / weights[rows].sum() - rates[code]).clip(0)
         extra *= others[code]
-        total = np.clip(extra.sum() - STRAY_ROWS / len(rows), 0, MAX_ONE_WAY) / (
-            1 + (seen / ONE_WAY_BELOW) ** STEEPNESS
-        )
+        total = np.clip(extra.sum() - STRAY_ROWS / len(rows), 0, MAX_ONE_WAY)
+        total *= min(2 * sizes.min() / sizes[code], 1) ** RARITY_POWER
+        # Among several classes, the common rate is read off others, and says little of a small one that stands out.
+        stands_out = classes > 2 and sizes[code] < sizes.mean() / 2 and np.mean(codes[rows] == code) > 0.55
+        total /= 1 if stands_out else 1 + (seen / ONE_WAY_BELOW) ** STEEPNESS
         rates[code] += extra * total / (extra.sum() + 1e-9)
     return np.asarray(rates + np.diag(1 - rates.sum(axis=1)))

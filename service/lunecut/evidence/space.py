@@ -8,8 +8,10 @@ from lunecut.evidence.inputs import Input
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats
 
-RELEVANCE_POWER = 0.35  # below a half, since the trees credit only one of several columns that say the same
+RELEVANCE_POWER = 0.35  # of the gains, which are like a variance. A little under the root is safer when they are unsure
 LEAST_RELEVANCE = 0.1
+MANY_INPUTS = 100  # past this, idle columns would together outweigh the telling ones, so each counts for less
+CHANCE_SHARE = 0.05  # of the best input's gains, which among that many some idle ones reach by fitting wrong labels
 RANK_KNOTS = 17
 FAR = 4.0  # standard deviations, beyond which a value is merely far
 FENCE = 3.0  # widths of the middle nine tenths of the distinct values, beyond which a value is an outlier
@@ -20,13 +22,16 @@ class Space:
     """Numbers, flags for their gaps, and the categories that stand alone."""
 
     def __init__(self, inputs: Sequence[Input], relevance: Floats, raw: Floats) -> None:
-        raw, stretches = raw[:SAMPLE_ROWS], (relevance + LEAST_RELEVANCE) ** RELEVANCE_POWER
+        width = min(MANY_INPUTS / len(inputs), 1)
+        relevance = (relevance - (1 - width) * CHANCE_SHARE * relevance.max()).clip(0)
+        least = LEAST_RELEVANCE * width**2
+        raw, stretches = raw[:SAMPLE_ROWS], (relevance + least) ** RELEVANCE_POWER
         self.numbers, self.indicators = [], []
         for each, stretch in zip(inputs, stretches, strict=True):
             if each.kind == "number" and len((curves := _curves(each.filled(raw)))[0]) > 1:
                 self.numbers.append((each, *curves, stretch))
             slots = np.flatnonzero(shares := np.bincount(each.slots(raw)) / len(raw))
-            if len(slots) > 1:  # of a number or a text, only that it is missing
+            if len(slots) > 1 and (each.common or each.has_gaps):  # of a number or a text, only that it is missing
                 slots = slots[: 1 if len(slots) == 2 else None]
                 spread = np.sqrt(max((shares * (1 - shares))[slots].sum(), 0.05))
                 self.indicators.append((each, slots[:, None], stretch / spread))

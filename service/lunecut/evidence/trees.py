@@ -43,8 +43,8 @@ class Trees:
         self.owners = np.array([owner for owner, _, _ in columns])
         """Each column's input, or len(inputs) for the linear scores."""
         self.edges = [_edges(values) for _, _, values in columns]
-        self.gains = np.zeros((len(columns), BINS), np.float32)
-        """(columns, BINS): what the cuts above each bin gained. Bin 0 holds the missing cells."""
+        self.gains = np.zeros((FOLDS, len(columns), BINS), np.float32)
+        """(folds, columns, BINS): what the cuts above each bin gained. Bin 0 holds the missing cells."""
         self.trees: list[list[tuple[Integers, Singles]]] = []
         noise = NOISE_SHARE * common_rate(for_each_class(linear), rows.codes, rows.weights)
         floor = noise / (len(rows.classes) - 1)
@@ -62,21 +62,25 @@ class Trees:
         return scores / np.float32(FOLDS if folds is None else 1) + self.base
 
     def relevance(self) -> Floats:
-        """What each input gained, as a multiple of the mean."""
-        gains = np.bincount(self.owners, self.gains.sum(axis=1), len(self.inputs) + 1)[:-1] + 1e-9
+        """What each input gained, as a multiple of the mean.
+
+        A geometric mean over the folds, so that a column which only fits a few rows' labels by chance gains little.
+        """
+        by_fold = np.array([np.bincount(self.owners, own, len(self.inputs) + 1)[:-1] for own in self.gains.sum(axis=2)])
+        gains = np.exp(np.log(by_fold + 1e-3 * by_fold.mean() + 1e-9).mean(axis=0))
         return np.asarray(gains / gains.mean())
 
     def cuts(self, index: int) -> tuple[Floats, Singles]:
         """Where the input at this index, a number, could be cut, and what each cut gained."""
         column = int(np.argmax(self.owners == index))
-        return self.edges[column], self.gains[column, 1 : len(self.edges[column]) + 1]
+        return self.edges[column], self.gains[:, column, 1 : len(self.edges[column]) + 1].sum(axis=0)
 
     def _columns(self, raw: Floats, linear: Singles, parts: list[Singles]) -> list[tuple[int, bool, Floats]]:
         """For each column: its owner, whether a bin may be cut out alone, and its values."""
         columns, later_parts = [], iter(parts)
         for index, each in enumerate(self.inputs):
             if each.kind == "number":
-                columns.append((index, False, each.cells(raw)))
+                columns.append((index, False, each.cells(raw) if each.has_gaps else each.filled(raw)))
             elif each.common:
                 slots = each.slots(raw)
                 columns += [(index, each.common > 3, order[slots]) for order in self.orders[each]]
@@ -108,10 +112,10 @@ class Trees:
             failures = 0 if loss < least * (1 - LEAST_GAIN) else failures + 1
             if loss < least:
                 best, least, kept = held_out, loss, batch + 1
+                self.gains = np.array([booster.gains for booster in boosters])
             if failures == PATIENCE:
                 break
         self.trees = [booster.batches[:kept] for booster in boosters]
-        self.gains = np.sum([booster.gains for booster in boosters], axis=0)
         return best
 
 

@@ -14,6 +14,7 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
 from lunecut.options.training import Decision
 from lunecut.records import Floats, Integers
+from lunecut.training.auto.knots import roundest
 from lunecut.training.examples import Examples
 
 FOLDS = 3
@@ -47,8 +48,9 @@ def choose_threshold(
     rank, note = least_score(decision, np.concatenate(ranks), examples.codes[held] == label, weights)
     levels = np.sort(_chances(model, label, examples.columns))
     level = levels[min(int(rank * len(levels)), len(levels) - 1)]
-    # Halfway to the next lower row, so that rows which tie at the level are all given the class however they round.
-    return float((level + levels[levels < level - 1e-12].max(initial=0.0)) / 2), note
+    # A round number above the next lower row, so that rows which tie at the level are all given the class.
+    lower = levels[levels < level - 1e-12].max(initial=0.0)
+    return roundest(float(lower + level) / 2, *np.interp([0.1, 0.9], [0, 1], [lower, level]).tolist()), note
 
 
 def _splits(examples: Examples, label: int, seed: int) -> list[tuple[Integers, Integers]]:

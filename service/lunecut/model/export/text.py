@@ -3,6 +3,7 @@
 import math
 import re
 
+from lunecut.features.schema import Feature
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList
 from lunecut.model.rules import Rule, readable_steps
 from lunecut.model.scorecards import Group, Knot, Table
@@ -38,7 +39,9 @@ def _opening(rules: list[Rule]) -> str:
         f"The odds of that label are about even at the cut-off, and double with every {POINTS_TO_DOUBLE} points.",
     ]
     if any(table.knots for table in tables):
-        sentences.append("Between two numbers, the points run in a straight line.")
+        sentences.append("Points run in a straight line from one number to the next, and stay level beyond the ends.")
+    if any(rule.rows < sum(other.rows for other in rules) / 200 for rule in rules[:-1]):
+        sentences.append("A step that few rows reach is there to rank the rows that come near it.")
     if any(table.kind == "text" for table in tables):
         sentences.append("A text has the points of its words, over the square root of how many different words it has.")
     return _wrapped(" ".join(sentences).split(), 0)
@@ -64,14 +67,19 @@ def _on_decision(model: DecisionList) -> str:
 
 
 def _record(rule: Rule) -> str:
+    if not rule.rows:
+        return "(no training row ends here)"
     return f"({rule.rows:,} training {'row' if rule.rows == 1 else 'rows'}, {rule.purity:.1%} pure)"
 
 
 def _scorecard(model: DecisionList, rule: Rule) -> str:
     if rule.threshold is None:
         return f"{rule.step}. otherwise {quoted(rule.label)}  {_record(rule)}"
+    features = {feature.name: feature for feature in model.features}
     gapped = {model.features[term.feature].name for term in model.terms if term.kind == "missing"}
-    lines = [line for table in rule.scorecard for line in _lines(table, table.feature in gapped)]
+    lines = [
+        line for table in rule.scorecard for line in _lines(features[table.feature], table, table.feature in gapped)
+    ]
     width = min(max((len(name) for name, _ in lines), default=0), MAX_NAME_WIDTH) + 2
     head = f"{rule.step}. {quoted(rule.label)} at {number_text(round(rule.threshold))} points or more  {_record(rule)}"
     body = (
@@ -81,13 +89,15 @@ def _scorecard(model: DecisionList, rule: Rule) -> str:
     return "\n".join([head, *body])
 
 
-def _lines(table: Table, has_gaps: bool) -> list[tuple[str, list[str]]]:
+def _lines(feature: Feature, table: Table, has_gaps: bool) -> list[tuple[str, list[str]]]:
     """The name and the entries of the table, and of each part of a date."""
     name, entries = name_text(table.feature), []
     if table.knots:
         entries = [f"{number_text(knot.points)} at {_place(knot)}" for knot in table.knots]
-        entries[0] += " or before" if table.knots[0].date else " or less"
-        entries[-1] += " or later" if table.knots[0].date else " or more"
+        if table.knots[0].value > feature.low:
+            entries[0] += " or before" if feature.date_format else " or less"
+        if table.knots[-1].value < feature.high:
+            entries[-1] += " or later" if feature.date_format else " or more"
     elif table.groups:
         entries = _grouped(table.groups, "word" if table.kind == "text" else "value")
     if has_gaps and (table.missing or table.knots):

@@ -15,9 +15,8 @@ from lunecut.training.auto.planes import Planes
 from lunecut.training.grown import Grown
 
 POINTS = POINTS_TO_DOUBLE / np.log(2)
-GRADES = (
-    4  # to a standard deviation of a wide input's points: like categories share a line, and 0.5% of their say is lost
-)
+GRADES = 2.5  # to a standard deviation of a wide input's points: like categories share a line, at 1% of their say
+LEAST_GRADE = 5.0  # points, which move the odds by a fifth
 MEAN_ROWS = 8192
 
 
@@ -62,9 +61,9 @@ def _table(piece: Piece, points: Floats, raw: Floats) -> tuple[float, list[tuple
     else:
         table, level = piece.wide @ points[len(block) :], 0.0
         table[: block.levels] += points[: block.levels]
-        spread = float((each.sparse(raw) @ table).std()) / GRADES
-        grade = roundest(spread, spread / 1.6, spread * 1.6) if spread > 2 else 1.0
-        table = (table / np.ceil(grade)).round() * np.ceil(grade)
+        spread = float((each.sparse(raw) @ table).std()) / GRADES / (3 if each.kind == "text" else 1)  # words add up
+        grade = float(np.ceil(roundest(spread, spread / 1.4, spread * 1.4))) if spread > LEAST_GRADE else LEAST_GRADE
+        table = (table / grade).round() * grade
     listed = tuple((int(index), float(table[index])) for index in np.flatnonzero(table))
     term = Term(feature=each.feature, kind="points", cycle=each.part, points=listed)
     return level, [(term, float(bool(listed))), (missing, round(gap))]

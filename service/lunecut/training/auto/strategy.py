@@ -93,7 +93,7 @@ def grow_auto(
         np.float32
     )
     objective = Objective(design.points(lesson.raw, lesson.folds), lesson.targets, floor, decay, rng)
-    # What chance alone would gain falls as the rows grow, and with the loss of guessing, which a rare class makes small.
+    # What chance alone would gain falls as the rows grow, and with the loss of guessing, which is low for a rare class.
     unit = float(np.clip(4 * (1 - np.linalg.norm(shares)), 1e-6, 1) / np.sqrt(count))
     reading = READING_COST * lesson.entropy() * min(count / USUAL_ROWS, 1) ** SHORT_POWER / len(classes)
     reading /= max(len(classes) / MANY_CLASSES, 1)
@@ -107,7 +107,7 @@ def grow_auto(
     costs = clarity * TABLE_COST * unit, clarity * reading, wishes.max_tables
     planes = Thinning(objective, design.features, *costs, barred, updates).thin(planes)
     progress(0.7)
-    shaping = Shaping(design, DETAIL_COST * unit, way)
+    shaping = Shaping(design, DETAIL_COST * unit + clarity * reading, way)
     planes = shaping.shape(objective, planes, 2 * updates)
 
     if len(rows) > 2 * count:
