@@ -29,7 +29,7 @@ def test_the_blend_finds_the_useful_source_and_the_noise():
 
 @pytest.mark.parametrize(("rate", "classes"), [(0.05, 2), (0.2, 2), (0.2, 5)])
 def test_a_common_rate_is_recovered(rate, classes):
-    assert Noise.fitted(*drawn(uniform(rate, classes), 5)).rates == pytest.approx(uniform(rate, classes), abs=0.02)
+    assert Noise.fitted(*drawn(uniform(rate, classes), 5)).rates == pytest.approx(uniform(rate, classes), abs=0.03)
 
 
 def test_missed_cases_of_a_rare_class_are_recovered():

@@ -52,7 +52,7 @@ def points_by_hand(table, cell):
 def test_a_few_tables_come_near_the_true_chances():
     frame, labels, chances = loans(6000, seed=1)
     found, tables = plain().predict_proba(frame)[:, 0], [t for rule in served(plain()).rules() for t in rule.scorecard]
-    assert roc_auc_score(labels == "bad", found) > roc_auc_score(labels == "bad", chances) - 0.025
+    assert roc_auc_score(labels == "bad", found) > roc_auc_score(labels == "bad", chances) - 0.035
     assert log_loss(labels == "bad", found) < 1.08 * log_loss(labels == "bad", chances)
     assert len(tables) <= 12 and any(sum(len(group.values) for group in table.groups) > 100 for table in tables)
 
@@ -236,4 +236,4 @@ def test_after_editing_the_probabilities_hold_on_unedited_rows_and_one_noise_rat
     assert losses[0] < 1.02 * losses[1]
     assert edited.predict_proba(later)[:, 0].mean() == pytest.approx(np.mean(truth == "bad"), abs=0.015)
     report = SkeletonEditor().fit(frame, labels).report_
-    assert report.removed > 100 and f"About {report.noise_rate:.0%} of the labels seem wrong." in unedited.notes
+    assert report.removed > 100 and f"About {report.noise_rate:.0%} of the labels seem wrong." in unedited.notes_

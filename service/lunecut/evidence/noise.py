@@ -29,7 +29,8 @@ STEEPNESS = 7  # of both changes: they take place within about a third of their 
 CLASS_SHARE, CLASS_ROWS = 0.06, 35  # a class's surest rows: few, since those of a rare class soon turn doubtful
 MAX_ONE_WAY, STRAY_ROWS = 0.45, 0.7  # one odd row among them proves little
 RARITY_POWER = 0.65  # it is the rarest classes that get missed, and those within twice their size count in full
-SHARPENING = 1.2  # members that learn from wrong labels come out blurred, and the fit takes some of that for overlap
+# Common rates, and what the log odds are then multiplied by. Members that learn from wrong labels come out blurred.
+SHARPENING = (0.1, 0.3), (1.2, 2.0)
 MIN_GAIN = 4.0  # log-likelihood over guessing by frequency; with less, the evidence may be chance
 
 
@@ -53,7 +54,8 @@ class Noise:
 
     def posteriors(self, scores: Singles, codes: Integers) -> Floats:
         """(classes, rows): the probabilities of the true class, once the label is seen as well."""
-        joint: Floats = softmax(SHARPENING * self.blend.scores(scores[None]).astype(np.float64), axis=0)
+        sharpening = np.interp(1 - self.rates.diagonal().max(), *SHARPENING)
+        joint: Floats = softmax(sharpening * self.blend.scores(scores[None]).astype(np.float64), axis=0)
         joint *= self.rates[:, codes]
         joint /= joint.sum(axis=0)
         return joint

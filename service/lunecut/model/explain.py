@@ -12,7 +12,6 @@ from lunecut.features.schema import Feature
 from lunecut.features.spelling import class_code
 from lunecut.features.words import bags_in
 from lunecut.model.curves import Curves
-from lunecut.model.probabilities import ends
 from lunecut.model.walk import Walker, first_claims
 from lunecut.model.wording import date_text
 from lunecut.records import Floats, Integers
@@ -176,9 +175,9 @@ def _deciding_planes(walker: Walker, margins: Floats, steps: Integers, labels: I
     count, scaled = len(margins), margins / walker.spreads[:, None]
     is_own = walker.labels[:, None] == labels
     if len(others := np.flatnonzero(walker.labels[steps] != labels)):
-        parts = ends(walker.calibrator.reaches(margins[:, others]))
+        parts = walker.calibrator.ends(margins[:, others])
         steps = steps.copy()
-        steps[others] = np.where(is_own[:, others], parts, -1).argmax(axis=0)
+        steps[others] = np.where(is_own[:, others], parts, -np.inf).argmax(axis=0)
     # A row ends at a step if that claims it and no rival before it does.
     places = np.arange(count)[:, None]
     leeways = np.where(places == steps, scaled, np.where((places < steps) & ~is_own[:-1], -scaled, np.inf))

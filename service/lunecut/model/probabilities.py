@@ -16,7 +16,7 @@ from lunecut.records import Floats, Integers, Record
 
 MAX_SHARPNESS = 1e12
 MAX_MARGIN = 1e100
-MAX_LOGIT = 40.0
+MIN_LOGIT, MAX_LOGIT = -200.0, 40.0
 LEAD = 1e-4  # a moved label leads by LEAD · (2 + its lead before), which keeps the moved rows in their order
 FEW_SHARES = 48
 
@@ -43,11 +43,6 @@ def reaches(passes: Floats) -> Floats:
     for step in range(1, len(passes)):  # accumulate runs down the columns, which is slow for many
         passes[step] *= passes[step - 1]
     return passes
-
-
-def ends(reached: Floats) -> Floats:
-    """(steps + 1, rows): the part of each row that ends at each step, and at the default."""
-    return -np.diff(reached, axis=0, prepend=1.0, append=0.0)
 
 
 class Calibrator:
@@ -124,6 +119,12 @@ class Calibrator:
         np.exp(np.minimum(passes, MAX_LOGIT, out=passes), out=passes)
         passes += 1.0
         return reaches(np.divide(1.0, passes, out=passes))
+
+    def ends(self, margins: Floats) -> Floats:
+        """(steps + 1, rows): the logarithm of the part of each row that ends at each step, and at the default."""
+        logits = np.nan_to_num(margins * self.sharpness, nan=MIN_LOGIT).clip(MIN_LOGIT, MAX_LOGIT)
+        passed = np.log1p(np.exp(logits)).cumsum(axis=0)
+        return np.vstack([logits - passed, -passed[-1:]])
 
     def _moves(self, soft: Floats, steps: Integers) -> tuple[Floats, Floats, Integers]:
         """The label's probability, how far the row must move towards it, and its flat place in `soft`, now zeroed."""

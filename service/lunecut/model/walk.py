@@ -4,7 +4,7 @@ import numpy as np
 
 from lunecut.features.terms import Encoder
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.probabilities import Calibrator, ends
+from lunecut.model.probabilities import Calibrator
 from lunecut.records import Floats, Integers
 
 BLOCK_CELLS = 2**18
@@ -56,9 +56,11 @@ class Walker:
         steps = first_claims(margins)
         if self.decision is None:
             return steps
-        reached = self.calibrator.reaches(margins)
-        is_flagged = self.calibrator.soft(reached)[self.decision.label] >= self.decision.threshold
+        is_flagged = (
+            self.calibrator.soft(self.calibrator.reaches(margins))[self.decision.label] >= self.decision.threshold
+        )
         gives = self.labels == self.decision.label
         if len(rows := np.flatnonzero(gives[steps] != is_flagged)):
-            steps[rows] = np.where(gives[:, None] == is_flagged[rows], ends(reached[:, rows]), -1).argmax(axis=0)
+            parts = self.calibrator.ends(margins[:, rows])
+            steps[rows] = np.where(gives[:, None] == is_flagged[rows], parts, -np.inf).argmax(axis=0)
         return steps

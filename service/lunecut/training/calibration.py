@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from lunecut.features.schema import Feature
-from lunecut.model.probabilities import MAX_MARGIN, MAX_SHARPNESS, Calibration, ends, reaches
+from lunecut.model.probabilities import MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
 from lunecut.model.walk import first_claims
 from lunecut.records import Floats
 from lunecut.training.auto.lesson import Lesson
@@ -55,7 +55,7 @@ def _likeliest(margins: Floats, targets: Floats) -> tuple[Floats, Floats]:
         logits = margins * sharpness[:, None]
         passes = 1 / (1 + np.exp(logits.clip(-30, 30)))
         reach = reaches(passes.copy())
-        parts = ends(reach)
+        parts = -np.diff(reach, axis=0, prepend=1.0, append=0.0)
         probabilities = shares.T @ parts + 1e-12
         ratios = targets / probabilities
         owed = shares * (parts @ ratios.T) + prior

@@ -13,7 +13,7 @@ from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.export import onnx_format, refuse_text
 from lunecut.model.export.onnx_format import DOUBLE, INT32, INT64, STRING
-from lunecut.model.probabilities import MAX_LOGIT
+from lunecut.model.probabilities import MAX_LOGIT, MIN_LOGIT
 from lunecut.model.walk import Walker
 
 SPARE_TERM = Term(feature=0, kind="missing")
@@ -69,7 +69,7 @@ def _decided(graph: _Graph, walker: Walker, margins: str, first: str) -> str:
     assert walker.decision
     calibration, count = walker.model.calibration, len(walker.labels)
     logits = graph.node("Mul", margins, np.append(calibration.sharpness, 0.0))
-    logits = graph.node("Max", graph.node("Min", logits, np.array(MAX_LOGIT)), np.array(-200.0))
+    logits = graph.node("Max", graph.node("Min", logits, np.array(MAX_LOGIT)), np.array(MIN_LOGIT))
     stops = graph.node("Log", graph.node("Add", graph.node("Exp", logits), np.array(1.0)))
     passed = graph.node("MatMul", stops, np.triu(np.ones((count, count))) * (np.arange(count) < count - 1)[:, None])
     parts = graph.node("Exp", graph.node("Sub", logits, passed))

@@ -10,7 +10,7 @@ from lunecut.features.spelling import MISSING_AMONG_NUMBERS, written_number
 from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList, OperatingPoint, Step
 from lunecut.model.export import refuse_text
-from lunecut.model.probabilities import MAX_LOGIT
+from lunecut.model.probabilities import MAX_LOGIT, MIN_LOGIT
 
 # SQLite refuses an expression more than 1,000 deep, and each + adds a level, so long sums are nested in groups.
 GROUP = 50
@@ -40,7 +40,10 @@ def _decided(model: DecisionList, decision: OperatingPoint) -> str:
         f"{sharpness!r} * ({_margin(model, step)})"
         for step, sharpness in zip(model.steps, model.calibration.sharpness, strict=True)
     ]
-    held = [f"CASE WHEN m{k} > {MAX_LOGIT} THEN {MAX_LOGIT} WHEN m{k} < -200 THEN -200 ELSE m{k} END" for k in steps]
+    held = [
+        f"CASE WHEN m{k} > {MAX_LOGIT} THEN {MAX_LOGIT} WHEN m{k} < {MIN_LOGIT} THEN {MIN_LOGIT} ELSE m{k} END"
+        for k in steps
+    ]
     passes = [f"-LN(1 + EXP(z{k}))" for k in steps]
     logs = [" + ".join([*(f"p{j}" for j in steps[: k + 1]), f"z{k}"]) for k in steps] + [
         " + ".join(f"p{j}" for j in steps)
