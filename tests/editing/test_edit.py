@@ -104,7 +104,7 @@ def test_the_space_fills_gaps_and_spreads_categories():
 def test_a_table_too_large_for_memory_is_refused(monkeypatch):
     monkeypatch.setattr(space, "available_bytes", lambda: 10**6)
     with pytest.raises(TooLarge, match="fewer rows or columns"):
-        edit(np.arange(1_200_000.0).reshape(-1, 20), np.arange(60_000) % 2, rule="vote")
+        edit(np.arange(1_200_000.0).reshape(-1, 20), np.arange(60_000) % 2)
 
 
 LINE, LINE_CODES = np.arange(6.0)[:, None], [0, 0, 0, 1, 1, 2]

@@ -11,7 +11,7 @@ from lunecut.editing.cells import blocks
 from lunecut.editing.electorate import Verdict
 from lunecut.editing.flags import Batch, Flags
 from lunecut.editing.report import NO_NEIGHBOR
-from lunecut.editing.space import editing_points
+from lunecut.editing.space import editing_points, refuse_too_large
 from lunecut.editing.vote import judge_by_vote
 from lunecut.editing.witnesses import opposing_rows
 from lunecut.errors import InvalidInput, TooLarge
@@ -62,6 +62,7 @@ def flag_by_rule(
 
     if options.rule == "auto" and (count := len(np.unique(codes))) > MAX_CLASSES:
         raise TooLarge(f"There are {count} classes, and auto takes {MAX_CLASSES}. Set rule to 'vote'.")
+    refuse_too_large(len(columns), len(columns.by_name))
     points = editing_points(columns, options.scale) if options.rule == "vote" or not options.scale else None
     code_of_rank = (
         np.arange(class_count) if points is None or options.rule == "auto" else _ranked_classes(points, codes)

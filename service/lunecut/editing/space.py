@@ -1,4 +1,4 @@
-"""The space in which the skeleton is built."""
+"""The space in which the literal vote builds its skeleton."""
 
 import numpy as np
 
@@ -13,6 +13,14 @@ BLOCK_CELLS = 2**20
 BYTES_PER_CELL = 40  # the points, and the copies that sorting them takes
 
 
+def refuse_too_large(rows: int, dimensions: int) -> None:
+    if (cells := rows * dimensions) > BLOCK_CELLS and cells * BYTES_PER_CELL > available_bytes():
+        raise TooLarge(
+            f"Editing {rows:,} rows in {dimensions:,} dimensions needs about "
+            f"{cells * BYTES_PER_CELL / 1e9:,.1f} GB, more than is free. Use fewer rows or columns."
+        )
+
+
 def editing_points(columns: Columns, scale: bool = True) -> Floats:
     """(rows, dimensions): numbers with gaps filled by the median, categories one-hot, and flags for the gaps."""
     features = learn_features(columns)
@@ -20,11 +28,7 @@ def editing_points(columns: Columns, scale: bool = True) -> Floats:
     terms = standard_terms(features, raw)
     if not terms:
         return np.zeros((len(columns), 1))
-    if (cells := len(columns) * len(terms)) > BLOCK_CELLS and cells * BYTES_PER_CELL > available_bytes():
-        raise TooLarge(
-            f"Editing {len(columns):,} rows in {len(terms):,} dimensions needs about "
-            f"{cells * BYTES_PER_CELL / 1e9:,.1f} GB, more than is free. Use fewer rows or columns."
-        )
+    refuse_too_large(len(columns), len(terms))
     if not scale:
         terms = [term.model_copy(update={"centre": 0.0, "scale": 1.0}) for term in terms]
     encoder = Encoder(features, terms)

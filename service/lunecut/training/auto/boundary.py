@@ -69,9 +69,9 @@ class Boundary:
 def boundaries(objective: Objective, planes: Planes, features: Integers) -> list[Boundary]:
     """`features` gives the feature of each column."""
     margins = objective.margins(planes)
-    curvatures = sum(
-        np.float32(weight) * objective.curvatures(margins * np.float32(part), planes.labels) for part, weight in REACHES
-    )
+    curvatures = np.zeros_like(margins)
+    for part, weight in REACHES:
+        curvatures += np.float32(weight) * objective.curvatures(margins * np.float32(part), planes.labels)
     return [Boundary(objective, *pair, features) for pair in zip(planes.weights, curvatures, strict=True)]
 
 
