@@ -19,10 +19,10 @@ groups:
       - record: bin:lunecut_larger:ratio1h
         expr: bin:lunecut_traffic:ratio1h > bin:lunecut_training:ratio or bin:lunecut_training:ratio
 
-      # Each bin's change beyond two standard errors, as a part of the larger share, averaged with the training weights.
+      # Each bin's change beyond two standard errors, as a part of the larger share, added up by the training weights.
       - record: signal:lunecut_drift:ratio1h
         expr: >-
-          sum without (bin) (
+          clamp_max(sum without (bin) (
             clamp_min(
               abs(bin:lunecut_traffic:ratio1h - bin:lunecut_training:ratio)
               - 2 * sqrt(
@@ -35,7 +35,7 @@ groups:
             )
             / bin:lunecut_larger:ratio1h
             * max by (model, version, signal, name, bin) (lunecut_drift_training_weight_ratio)
-          )
+          ), 1)
 
       # About how many points a feature's drift has moved the answers by.
       - record: signal:lunecut_moved:points1h

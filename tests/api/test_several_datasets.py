@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lunecut.errors import Conflict
+from lunecut.jobs.queue import start_training
+from lunecut.store.datasets import delete_dataset
+from lunecut.wire.models import TrainRequest
 from tests.api.test_scoring import as_csv
-from tests.server import new_name
+from tests.server import new_name, open_database
 
 
 def month(number, rows=100):
@@ -71,6 +75,16 @@ def test_a_column_that_differs_is_refused_until_it_is_excluded(server, other, ca
     ids = [server.upload(as_csv(rows))["id"] for rows in (month(1), other)]
     assert cause in server.refusal(422, "POST", f"/models/{new_name()}/versions", {"dataset_ids": ids})
     assert [feature["name"] for feature in trained(server, *ids, exclude=["plan"])["features"]] == ["x"]
+
+
+def test_a_queued_job_holds_every_dataset_and_upload(server):
+    uploads = [server.upload(as_csv(month(number)))["id"] for number in (1, 2)]
+    edited = server.edit(uploads[1], decisions=[{"row": 0}])["dataset_id"]
+    with open_database(server.database_url) as database:
+        for dataset_id in (*uploads, edited):
+            with pytest.raises(Conflict, match="needs this dataset"), database.writing() as session:
+                start_training(session, new_name(), TrainRequest(dataset_ids=[uploads[0], edited]), 100)
+                delete_dataset(session, dataset_id)
 
 
 def test_unclear_requests_are_refused(server):

@@ -146,7 +146,7 @@ def train_and_look(page, service):
     assert list(map(int, shown)) == np.ravel(version["metrics"]["confusion"]["counts"]).tolist()
     expect(page.get_by_text(f"They are the latest by {UP}.")).to_be_visible()
     interval = version["metrics"]["intervals"]["log_loss"]
-    expect(page.locator(".stats").last).to_contain_text(f"{interval['low']:.3f} to {interval['high']:.3f}")
+    expect(page.locator(".stats").first).to_contain_text(f"{interval['low']:.3f} to {interval['high']:.3f}")
     expect(page.get_by_role("region", name="Lineage")).to_contain_text("2 decided one by one")
     expect(page.get_by_role("region", name="Lineage")).not_to_contain_text("No rows")
     with page.expect_download() as download:

@@ -11,7 +11,7 @@ import httpx2
 import pytest
 import yaml
 
-from lunecut.example import EXAMPLE_ROW
+from lunecut.example import EXAMPLE_ROW, example_csv
 from tests.postgres import free_port
 from tests.server import Server, eventually
 
@@ -83,6 +83,9 @@ def prometheus(service, configuration):
         try:
             eventually(has_scraped, 60)
             service.train("churn", service.upload()["id"])
+            service.call("PUT", "/models/churn/log", {})
+            for path in ("outcomes", "predict"):
+                service.call("POST", f"/models/churn/{path}", example_csv())
             service.predict("churn", [DRIFTED_ROW])
             yield client
         finally:
@@ -116,7 +119,8 @@ def test_the_rules_read_only_metrics_that_exist(service, prometheus):
 
 def test_the_manual_names_every_metric_and_alert(service, prometheus):
     metrics = re.findall(r"# TYPE (\w+)", service.http.get("/metrics").text)
-    assert {*metrics, *alert_names()} <= set(re.findall(r"`(\w+)`", (ROOT / "docs/monitoring.md").read_text()))
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("monitoring.md", "log.md"))
+    assert {*metrics, *alert_names()} <= set(re.findall(r"`(\w+)`", manual))
 
 
 def test_drifted_traffic_raises_alerts_and_fills_every_panel(service, prometheus):
@@ -126,6 +130,7 @@ def test_drifted_traffic_raises_alerts_and_fills_every_panel(service, prometheus
         return raised >= {"LunecutScoreDrift", "LunecutFeatureDrift", "LunecutUnseenCategories", "LunecutOutOfRange"}
 
     eventually(has_noticed)
+    eventually(lambda: ask(prometheus, "lunecut_performance"))
     [variable] = DASHBOARD["templating"]["list"]
     series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
     assert {sample["metric"][label] for sample in ask(prometheus, series)} == {"churn"}

@@ -8,7 +8,7 @@ import numpy as np
 
 from lunecut.evaluation.held_out import HeldOut, Learned, sample_learned
 from lunecut.evaluation.holdout import MIN_ROWS, cross_validation, latest_rows, one_fold, seen_in
-from lunecut.evaluation.measure import measure, trial_on
+from lunecut.evaluation.measure import measure, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics, Scoring
 from lunecut.evaluation.sampling import stratified
 from lunecut.evaluation.splits import merged, units
@@ -108,7 +108,14 @@ def score_by_refitting(
     ]
     rows = np.concatenate([held for _, held in splits])
     held_out = HeldOut.of(learned, trials, samples, table.labels()[rows], tied[rows])
-    return Score(held_out.deciding_like(served, options.decision).metrics(served), scoring, held_out)
+    decided = held_out.deciding_like(served, options.decision)
+    if len(decided.labels) == len(rows):  # then no row need be walked again
+        return Score(decided.metrics(served), scoring, held_out)
+    trials = [
+        trial._replace(model=trial.model.decided(fit.model.decision))
+        for trial, fit in zip(trials, decided.fits, strict=True)
+    ]
+    return Score(measure_trials(served, trials, table.labels()[rows], tied[rows]), scoring, held_out)
 
 
 def reference_on(model: DecisionList, columns: Columns, codes: Integers) -> Reference:

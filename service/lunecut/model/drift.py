@@ -1,8 +1,8 @@
 """Whether the rows that a model is asked about look to it like those that it learned from.
 
 Each signal, a class's probability or a feature's points, is cut into a few bins. Drift is how far the bins' shares have
-changed beyond chance, from 0 to 1. The bins are weighed as if every class had had as many training rows, so that the
-few rows which make a rare class count as much as all the rest.
+changed beyond chance, from 0 to 1. A bin weighs its share of all training rows or of the rarer classes' rows, whichever
+is larger, so the few rows which make a rare class count as much as all the rest.
 """
 
 import math
@@ -23,6 +23,9 @@ MAX_SCORES, MAX_FEATURES = 3, 30  # with BINS, these bound a version's series
 CHANCE = 2  # standard errors. deploy/prometheus/recording.yml has the same formula
 ALARMING = 0.2  # as in deploy/prometheus/alerts.yml
 LEAST_CLASS_ROWS = 30  # a smaller class is weighed up no further, or single rows would own the bins
+# A table with more entries has learned some of the rare class's training rows by heart, so fresh ones lie elsewhere.
+# There that class counts half.
+MANY_ENTRIES = 50
 DIGITS = 6  # values that agree this far share a bin, however their sums were rounded
 LARGEST = 1e12
 
@@ -38,7 +41,7 @@ class Histogram(Record):
     shares: Shares
     """Of the training rows, in each bin."""
     weights: Shares
-    """The same, with every class counting alike."""
+    """What each bin counts towards the drift."""
     means: list[float]
     spread: float
     """The standard deviation."""
@@ -54,7 +57,7 @@ class Histogram(Record):
         live, rows = counts / counts.sum(), counts.sum()
         larger = np.maximum(live, self.shares).clip(1e-12)
         beyond = np.abs(live - self.shares) - CHANCE * np.sqrt(larger * (1 / rows + 1 / training_rows))
-        return float(beyond.clip(0) / larger @ self.weights)
+        return min(float(beyond.clip(0) / larger @ self.weights), 1.0)
 
 
 class Reference(Record):
@@ -113,8 +116,9 @@ def learn_reference(model: DecisionList, raw: Floats, codes: Integers, sizes: Fl
     signals = _Signals(walker, pulls.tolist(), None)
     scores: list[tuple[Signal, str]] = [("score", model.classes[code]) for code in rarest[:-1][:MAX_SCORES]]
     points: list[tuple[Signal, str]] = [("points", name) for name in signals.terms]
+    long = {("points", one.name) for one in model.features if len(one.categories) + len(one.words) > MANY_ENTRIES}
     found = [
-        _histogram(*named, values, sizes, balanced)
+        _histogram(*named, values, sizes, balanced, named in long)
         for start in range(0, len(scores + points), MAX_FEATURES)  # so many at a time, for memory's sake
         for batch in [(scores + points)[start : start + MAX_FEATURES]]
         for named, values in zip(batch, signals.of(raw, batch), strict=True)
@@ -170,20 +174,24 @@ class _Signals:
                 yield walker.labels[self.labeller.steps(margins)]
 
 
-def _histogram(signal: Signal, name: str, values: Floats, sizes: Floats, balanced: Floats) -> Histogram:
+def _histogram(
+    signal: Signal, name: str, values: Floats, sizes: Floats, balanced: Floats, is_by_heart: bool = False
+) -> Histogram:
     """The bins are of about equal weight, and never part equal values."""
     levels, places = np.unique(values.round(DIGITS), return_inverse=True)
     below = np.bincount(places, balanced).cumsum()[:-1] / balanced.sum()
     cuts = sorted({np.abs(below - part / BINS).argmin() for part in range(1, BINS)}) if len(below) else []
     edges = ((levels[:-1] + levels[1:]) / 2)[cuts]
     bins = np.searchsorted(cuts, places)
-    rows, weights = np.bincount(bins, sizes), np.bincount(bins, balanced)
+    rows, weights = np.bincount(bins, sizes), np.bincount(bins, balanced) / balanced.sum()
+    if signal != "label" and not is_by_heart:
+        weights += np.abs(weights - rows / rows.sum())  # of two classes, weights lay halfway between their shares
     return Histogram(
         signal=signal,
         name=name,
         edges=edges.tolist(),
         shares=(rows / rows.sum()).tolist(),
-        weights=(weights / weights.sum()).round(DIGITS).tolist(),
+        weights=weights.clip(max=1).round(DIGITS).tolist(),
         means=(np.bincount(bins, sizes * values) / rows).round(DIGITS).tolist(),
         spread=round(math.sqrt(np.average((values - np.average(values, weights=sizes)) ** 2, weights=sizes)), DIGITS),
     )

@@ -97,7 +97,7 @@ class Exposition:
         yield _family(CounterMetricFamily, "drift_rows", "Sampled rows in a bin of a score or of points.", of_bin, rows)
         for name, meaning, labels, values in (
             ("ratio", "The share of training rows in the bin.", of_bin, shares),
-            ("weight_ratio", "That share, with every class counting alike.", of_bin, weights),
+            ("weight_ratio", "What the bin counts towards the drift.", of_bin, weights),
             ("spread", "The signal's standard deviation in training.", of_signal, spreads),
             ("rows", "The training rows that those shares come from.", "model version", trained),
         ):

@@ -113,12 +113,14 @@ def _grounds(session: Session, name: str, version: int, dataset_id: str | None) 
     whole, seen = fresh_rows(session, dataset, [(model, about)])
     is_fresh = np.count_nonzero(~seen) >= min(MIN_ROWS, len(seen))
     table = whole.take(~seen) if is_fresh and seen.any() else whole
+    # The other warnings are about how it was scored before.
+    of_columns = [warning.message for warning in about.reading.warnings] if about.reading else []
     changed: dict[str, Any] = {
         "scored_on": "validation",
         "scoring": Scoring(
             method="validation", group=table.description.role("group"), seen_rows=len(whole) - len(table)
         ),
-        "warnings": [warning for warning in about.warnings if warning != FLATTERED] + [FLATTERED] * (not is_fresh),
+        "warnings": [warning for warning in about.warnings if warning in of_columns] + [FLATTERED] * (not is_fresh),
     }
     codes = true_classes(model.classes, whole.labels())[1]
     if held_out:

@@ -1,19 +1,50 @@
-// A model's versions, and which of them answers.
+// How a model is doing, its versions, and which of them answers.
 
 import { mayManage } from "../lib/access.js";
-import { get, getAll, remove } from "../lib/api.js";
-import { fill, go, h } from "../lib/dom.js";
+import { get, getAll, remove, unless } from "../lib/api.js";
+import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, counted, percent, when } from "../lib/format.js";
-import { deletion, outlet } from "../parts/feedback.js";
+import { comparisonCard } from "../parts/comparison.js";
+import { driftCard } from "../parts/drift.js";
+import { attempt, deletion, outlet } from "../parts/feedback.js";
 import { card, heading, linkButton, table } from "../parts/layout.js";
+import { logOffer, performanceSection } from "../parts/performance.js";
 import { releaseCard } from "../parts/release.js";
-import { aliasBadges } from "../parts/versions.js";
+import { aliasBadges, versionPath } from "../parts/versions.js";
 
-export async function modelPage(_, name, candidate) {
+/** Of the version in production, with the `challenger` beside it. */
+async function health(signal, model, production, challenger) {
+  const numbers = [production.version, challenger].filter(Boolean);
+  const [log, datasets, ...pair] = await Promise.all([
+    get(`/models/${model}/log`).catch(unless(404)),
+    getAll("/datasets"),
+    ...numbers.map((version) => get(versionPath({ model, version }))),
+  ]);
+  return [
+    log ? performanceSection(signal, log, pair[0]) : logOffer(model),
+    h(
+      "div",
+      { class: `columns ${challenger ? "" : "single"}` },
+      driftCard(pair[0]),
+      challenger && comparisonCard("Champion against challenger", pair, datasets, production),
+    ),
+  ];
+}
+
+export async function modelPage(signal, name, candidate) {
   const [versions, model] = await Promise.all([getAll(`/models/${name}/versions`), get(`/models/${name}`)]);
   const [list, actions, errors] = [h("div"), h("div", { class: "row" }), outlet()];
   const latest = versions[0].version;
-  const offered = +(candidate ?? model.aliases.production?.canary?.version ?? latest);
+  const rivalOf = (target) => target?.shadow ?? target?.canary?.version ?? latest;
+  const offered = +(candidate ?? rivalOf(model.aliases.production));
+  const doing = outlet();
+  let shown;
+  const showHealth = coalesced(() =>
+    attempt(doing, errors, async () => {
+      const [production, rival] = [shown, +(candidate ?? rivalOf(shown))];
+      fill(doing, production && (await health(signal, name, production, rival !== production.version && rival)));
+    }),
+  );
   const erase = async () => {
     await remove(`/models/${name}`);
     go("#/models");
@@ -27,6 +58,10 @@ export async function modelPage(_, name, candidate) {
   );
 
   const show = ({ aliases }) => {
+    if (mayManage() && JSON.stringify(aliases.production) !== JSON.stringify(shown)) {
+      shown = aliases.production;
+      showHealth();
+    }
     const columns = [
       [
         "Version",
@@ -52,11 +87,13 @@ export async function modelPage(_, name, candidate) {
   return [
     heading({ title: name, trail: [["Models", "#/models"]], about: counted(versions.length, "version"), actions }),
     errors,
+    !candidate && doing,
     h(
       "div",
       { class: `columns ${mayManage() ? "wide-left" : "single"}` },
       card("Versions", null, list),
       mayManage() && (await releaseCard(name, versions, offered, show)),
     ),
+    candidate && doing, // someone who came to release a version sees that first
   ];
 }

@@ -1,4 +1,4 @@
-// Which version an alias means: promote, set a canary, roll back.
+// Which version an alias means: promote, set a canary or a shadow, roll back.
 
 import { get, post, put, Refusal, remove, unless } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -15,16 +15,26 @@ const HISTORY_COLUMNS = [
   ["When", (event) => when(event.created_at), "number muted"],
 ];
 
-export const targetText = ({ version, canary }) =>
-  `version ${version}${canary ? `, ${percent(canary.share)} to version ${canary.version}` : ""}`;
+export const targetText = ({ version, canary, shadow }) =>
+  [
+    `version ${version}`,
+    canary && `${percent(canary.share)} to version ${canary.version}`,
+    shadow && `shadow ${shadow}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 
 export const versionChoices = (versions) => versions.map(({ version }) => [version, `Version ${version}`]);
 
-function traffic({ alias, version, canary }) {
+function traffic({ alias, version, canary, shadow }) {
   const part = (number, share, kind) =>
     h("span", { class: kind, "--share": share }, `Version ${number} · ${percent(share)}`);
   const parts = [part(version, 1 - (canary?.share ?? 0)), canary && part(canary.version, canary.share, "canary")];
-  return [muted("Requests to ", h("code", {}, alias), " are answered by"), h("div", { class: "traffic" }, parts)];
+  return [
+    muted("Requests to ", h("code", {}, alias), " are answered by"),
+    h("div", { class: "traffic" }, parts),
+    shadow && muted(`Version ${shadow} scores the same rows as a shadow.`),
+  ];
 }
 
 /** `candidate` is the version on offer at first, and `onChange` is given the model whenever it is read. */
@@ -46,10 +56,14 @@ export async function releaseCard(name, versions, candidate, onChange) {
     if (!(share.value > 0 && share.value < 100)) {
       throw new Refusal("A canary's share lies above 0 and below 100.", 422, { "canary.share": [] });
     }
-    await point({
-      version: (await get(path())).version,
-      canary: { version: +version.value, share: share.value / 100 },
-    });
+    const now = await get(path());
+    const canary = { version: +version.value, share: share.value / 100 };
+    await point({ version: now.version, canary, shadow: now.shadow === canary.version ? null : now.shadow });
+  });
+  const isShadow = () => current?.shadow === +version.value;
+  const shadower = action("", errors, async () => {
+    const now = await get(path());
+    await point({ version: now.version, canary: now.canary, shadow: isShadow() ? null : +version.value });
   });
   const consequence = "Requests that name it will be refused. Its versions stay.";
   const eraser = deletion(
@@ -65,7 +79,8 @@ export async function releaseCard(name, versions, candidate, onChange) {
     const back = current?.rollback_to;
     fill(roller, back ? `${current.canary ? "End the canary: all" : "Roll back"} to version ${back}` : "Roll back");
     roller.disabled = !back;
-    starter.disabled = eraser.disabled = !current;
+    fill(shadower, isShadow() ? "End the shadow" : "Set shadow");
+    shadower.disabled = starter.disabled = eraser.disabled = !current;
   }
 
   async function refresh() {
@@ -112,7 +127,7 @@ export async function releaseCard(name, versions, candidate, onChange) {
     state,
     h("div", { class: "fields three", oninput }, fields),
     known,
-    h("div", { class: "row" }, promoter, starter, roller, eraser),
+    h("div", { class: "row" }, promoter, starter, shadower, roller, eraser),
     errors,
     history,
   );

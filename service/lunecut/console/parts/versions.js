@@ -48,11 +48,12 @@ export async function loadVersion(model, version) {
   return { ...found, targets: aliases };
 }
 
-/** A badge for each alias that means this version, or has it as its canary. */
+/** A badge for each alias that means this version, or has it as its canary or shadow. */
 export const aliasBadges = (targets, version) =>
   Object.entries(targets).map(([alias, target]) => [
     target.version === version && badge(alias, "accent"),
     target.canary?.version === version && badge(`${alias} canary`, "warning"),
+    target.shadow === version && badge(`${alias} shadow`),
   ]);
 
 export function versionHeading(version) {

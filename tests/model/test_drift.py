@@ -1,0 +1,93 @@
+"""Drift on a model of fraud, whose default step holds nearly every row."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lunecut.errors import InvalidInput
+from lunecut.evaluation.scoring import reference_on
+from lunecut.features.frames import as_columns
+from lunecut.features.schema import raw_matrix
+from lunecut.model.drift import ALARMING, Watch, reference_of_labels
+from lunecut.model.walk import Walker
+from lunecut.serving import traffic
+from lunecut.serving.drift import drift_of
+from lunecut.training.classifier import AsymmetricClassifier
+
+
+def claims(rows, seed):
+    """`flagged` is set in one row in fifty, and in about half of the frauds."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"amount": rng.gamma(2, 500, rows), "age": rng.normal(40, 10, rows)})
+    frame["flagged"] = (rng.random(rows) < 0.02).astype(float)
+    risk = frame.amount / 700 - frame.age / 10 + 5.5 * frame.flagged + rng.logistic(size=rows)
+    return frame, (risk > 3).to_numpy().astype(int)
+
+
+FRESH, _ = claims(5000, 1)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    frame, codes = claims(8000, 0)
+    model = AsymmetricClassifier().fit(frame, codes).model_
+    assert model.default.rows > 0.97 * len(frame)
+    return model, reference_on(model, as_columns(frame), codes)
+
+
+def drift(model, reference, frame):
+    counts = Watch(Walker(model), reference).counts(raw_matrix(model.features, as_columns(frame)))
+    return drift_of(1, "dataset", reference, counts)
+
+
+def alarms(found):
+    return [signal.name for signal in (*found.scores, *found.features) if signal.is_alarming]
+
+
+@pytest.mark.parametrize("rows", [20, 500, 5000])
+def test_fresh_rows_raise_nothing(fitted, rows):
+    for seed in range(2, 22):
+        found = drift(*fitted, claims(rows, seed)[0])
+        assert max(signal.drift for signal in (*found.scores, *found.features)) < ALARMING / 2
+
+
+def test_identical_rows_raise_the_score(fitted):
+    for row in range(10):
+        assert drift(*fitted, FRESH.iloc[[row] * 500]).scores[0].is_alarming
+
+
+@pytest.mark.parametrize(("column", "way"), [("amount", -1), ("age", 1), ("flagged", -1)])
+def test_a_zeroed_column_is_named_with_the_way_that_it_pulls(fitted, column, way):
+    found = drift(*fitted, FRESH.assign(**{column: 0.0}))
+    assert [name for name in alarms(found) if name in FRESH] == [column] == [found.features[0].name]
+    assert (found.favoured, np.sign(found.features[0].shift)) == ("1", way)
+
+
+def test_a_model_without_a_reference_is_watched_by_its_labels(fitted):
+    model, reference = fitted[0], reference_of_labels(fitted[0])
+    assert not alarms(drift(model, reference, FRESH))
+    assert alarms(drift(model, reference, FRESH.iloc[[0] * 5000]))
+
+
+def test_a_reference_must_fit_its_model(fitted):
+    model, reference = fitted
+    reference.check(model)
+    with pytest.raises(InvalidInput, match="does not fit"):
+        reference.model_copy(update={"pulls": [*reference.pulls, 1.0]}).check(model)
+
+
+def test_traffic_is_sampled_by_the_clock_and_earlier_rows_fade(fitted, monkeypatch):
+    (model, reference), clock = fitted, [0.0]
+    monkeypatch.setattr(traffic, "monotonic", lambda: clock[0])
+    counted = traffic.Traffic(Walker(model), reference)
+    for now, frame, sampled in (
+        (0, FRESH, 5000),
+        (0.1, FRESH, 5000),
+        (2, FRESH, 5400),
+        (60, FRESH.assign(age=0.0), 10_400),
+    ):
+        clock[0] = now
+        counted.add(raw_matrix(model.features, as_columns(frame)), np.zeros(len(frame), int))
+        assert counted.binned[reference.places()[0]].sum() == sampled
+    recent = drift_of(1, "process", reference, counted.recent)
+    assert recent == drift(model, reference, FRESH.assign(age=0.0)).model_copy(update={"source": "process"})
