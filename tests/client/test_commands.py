@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from lunecut.cli import app
+from lunecut.commands.learning import print_answers
 from lunecut.example import example_csv
 from tests.postgres import free_port
 from tests.server import LUNECUT, Server, eventually, new_name
@@ -98,6 +100,12 @@ def test_a_failure_has_its_cause_and_its_exit_code(lunecut, client):
     everything = json.dumps([{"row": row} for row in range(200)])
     assert "failed" in lunecut("edit", "churn.csv", f"decisions={everything}", "keep_classes=false", code=1)
     lunecut("show", "--url", f"http://127.0.0.1:{free_port()}", code=4)
+
+
+def test_a_terminal_gets_the_first_answers_rounded(client, imported, capsys):
+    print_answers(client.predict_csv(imported, SMALL, probabilities=True))
+    _, first, *_, last = capsys.readouterr().out.splitlines()
+    assert re.fullmatch(r"0 +C00001 +(yes|no) +\d\.\d{3} +\d+ +1( +\d\.\d{3}){2}", first) and "180 more" in last
 
 
 def test_a_cell_stays_text_in_a_terminal(lunecut):

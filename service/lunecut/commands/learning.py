@@ -3,6 +3,7 @@
 import csv
 import re
 import sys
+from contextlib import suppress
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
@@ -151,10 +152,22 @@ def predict(
         elif as_json or not sys.stdout.isatty():
             typer.echo(answers, nl=False)
         else:
-            rows = csv.reader(TextIOWrapper(BytesIO(answers), "utf-8-sig", newline=""))
-            print_table(next(rows), islice(rows, SHOWN_ROWS))
-            if more := sum(1 for _ in rows):
-                say(f"and {more:,} more. --output FILE writes them all.")
+            print_answers(answers)
+
+
+def print_answers(answers: bytes) -> None:
+    """The first rows of a CSV reply."""
+    rows = csv.reader(TextIOWrapper(BytesIO(answers), "utf-8-sig", newline=""))
+    heads = next(rows)
+    print_table(heads, (map(_rounded, heads, row) for row in islice(rows, SHOWN_ROWS)))
+    if more := sum(1 for _ in rows):
+        say(f"and {more:,} more. --output FILE writes them all.")
+
+
+def _rounded(head: str, cell: str) -> str | float:
+    with suppress(ValueError):  # an identifier of the user's may have such a name too
+        return float(cell) if head.startswith(("confidence", "probability_")) else cell
+    return cell
 
 
 def model_name(file_name: str) -> str:
