@@ -66,7 +66,7 @@ class Bench:
 
     def cpu(self):
         """Of the API process, and of everything with Postgres."""
-        return cpu_seconds(self.server.process.pid) + [0, cpu_seconds(self.postmaster)[1]]
+        return cpu_seconds(self.server.process.pid) + cpu_seconds(self.postmaster) * (0, 1)
 
     def turn_on(self, name):
         self.server.call("PUT", f"/models/{name}/log", {"keep_days": 30})
@@ -81,12 +81,8 @@ class Bench:
         families = ("lunecut_predictions_total", "lunecut_log_dropped_rows_total")
         before, started = np.array([self.counted(family, name) for family in families]), self.cpu()
         requests_per_second(self.server.url + path.format(name), body, headers)
-        predicted = self.counted(families[0], name)
-        if name != "off":
-            eventually(
-                lambda: self.counted("lunecut_logged_rows_total", name) + self.counted(families[1], name) >= predicted,
-                120,
-            )
+        for _ in range(3):
+            self.server.send("GET", f"/models/{name}/log")  # which waits up to 5 s for the writer
         spent, (done, dropped) = self.cpu() - started, [self.counted(family, name) for family in families] - before
         return *(spent * rows / done), dropped / done
 

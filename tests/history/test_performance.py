@@ -10,6 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from lunecut.evaluation.expectation import Expectation
 from lunecut.evaluation.scores import Scores
 from lunecut.history.performance import _period
+from lunecut.history.reading import _last_covering
 from lunecut.store.log import moment_of, nanoseconds
 from tests.history.accounts import FEATURES, accounts, as_csv, as_rows
 from tests.server import eventually, new_name
@@ -127,6 +128,15 @@ def test_the_estimate_is_what_labels_drawn_from_the_probabilities_give(classes):
     assert estimate.accuracy == pytest.approx(np.mean(truth == predicted), abs=0.01)
     for found, score in ((estimate.roc_auc, roc_auc_score), (estimate.average_precision, average_precision_score)):
         assert found == pytest.approx(np.mean([score(truth == code, chances[:, code]) for code in ranked]), abs=0.01)
+
+
+def test_each_row_takes_the_last_outcome_that_covers_it():
+    random = np.random.default_rng(0)
+    for count in range(40):
+        (ids, times), (targets, since, length) = random.integers(-1, 5, (2, count)), random.integers(0, 5, (3, 12))
+        covers = (ids[:, None] == targets) & (times[:, None] >= since) & (times[:, None] < since + length)
+        expected = np.where(covers, np.arange(12), -1).max(axis=1)
+        assert _last_covering(ids, times, targets, since, since + length).tolist() == expected.tolist()
 
 
 def test_periods_follow_the_calendar():

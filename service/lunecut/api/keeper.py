@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import sys
 import time
 from collections import Counter, deque
@@ -39,6 +40,7 @@ class Keeper:
         self.recorder = Recorder(service.settings.log_buffer_bytes, Spool())
         self.closed: deque[Spool] = deque()
         self.writer = ProcessPool(1)  # its own, so that the log waits for no upload
+        self.id, self.offset = os.urandom(12).hex(), 0  # by which the database knows what it has stored
         self.writing, self.crashes, self.last_time = asyncio.Lock(), 0, 0
 
     def streams(
@@ -137,7 +139,7 @@ class Keeper:
             spool = self.closed[0]
             try:
                 lost, shadowed = await self.service.delegate_to(
-                    self.writer, "log:write", spool.id, spool.file, spool.size
+                    self.writer, "log:write", self.id, self.offset, spool.file, spool.size
                 )
             except Exception as error:
                 self.crashes += isinstance(error, ChildDied)
@@ -146,6 +148,7 @@ class Keeper:
                 log("Rows could not be logged", level=logging.ERROR, error=error, rows=spool.rows.total())
                 lost, shadowed = spool.rows, {}
             self.closed.popleft().close()
+            self.offset += spool.size
             self.recorder.room, self.crashes = self.recorder.room + spool.size, 0
             self.recorder.dropped.update(lost)
             self._count("logged_rows_total", Counter({s: n for s, n in (spool.rows - lost).items() if s.is_logged}))

@@ -101,7 +101,8 @@ async def predict(
     if isinstance(selector, str):
         route = catalog.routes.get((call.model, selector)) or await catalog.route(call.model, selector)
         selector = route.version
-    version, split, shadow, streams = await catalog.find(call.model, selector), None, None, None
+    version = await catalog.find(call.model, selector)
+    split = shadow = streams = None
     if route and route.canary_version and route.canary_share:
         canary, is_drawn = await catalog.find(call.model, route.canary_version), random() < route.canary_share
         if version.id_column or canary.id_column:
@@ -120,9 +121,9 @@ async def predict(
         answerer = new_answerer(version, split, wishes.extras, witness)
         if call.route != PREDICT:
             length = header_length(headers)
-            if _is_light(answerer, body, length, limits, b"probabilities"):
+            if _is_light(answerer, body, length, limits, is_infer=True):
                 return answer_tensors(answerer, body, length, limits)
-        elif _is_light(answerer, body, None, limits) and holds_rows(version, body, is_json(headers)):
+        elif _is_light(answerer, body, None, limits, False) and holds_rows(version, body, is_json(headers)):
             return answer_rows(answerer, body, limits)
     versions = [version, split.canary] if split else [version]
     recording = service.keeper.recording(streams, request_id) if streams else None
@@ -147,23 +148,21 @@ def is_json(headers: dict[bytes, bytes]) -> bool:
     return headers.get(b"content-type", b"").partition(b";")[0] == b"application/json"
 
 
-def _is_light(answerer: Answerer, body: bytes, json_bytes: int | None, limits: Limits, costly: bytes = b"") -> bool:
-    """Whether the event loop may answer, judged without parsing. `costly` is a word that asks for probabilities."""
-    version, work = answerer.version, answerer.row_work()
-    if answerer.extras.explain and version.walker.weights.size > INLINE_WEIGHTS:
-        return False
+def _is_light(answerer: Answerer, body: bytes, json_bytes: int | None, limits: Limits, is_infer: bool) -> bool:
+    """Whether the event loop may answer, judged without parsing. An inference request may want probabilities."""
+    version = answerer.version
     rows = len(body) // len(version.names)  # at most, since a cell takes a byte
-    most_work = work + version.row_work(True, False) if costly else work
-    if rows * most_work <= INLINE_WORK and rows <= limits.rows:
+    if answerer.extras.explain:
+        if version.walker.weights.size > INLINE_WEIGHTS:
+            return False
+    elif rows <= limits.rows and rows * version.most_work <= INLINE_WORK // 2:  # half, for a canary
         return True
     if json_bytes is None:  # a comma follows each cell
         rows = (int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(","))) + 1) // len(version.names)
     else:
-        body = body[:json_bytes]
-        rows = max(map(int, FIRST_SIZE.findall(body)), default=rows)
-    if rows > limits.rows:
-        return False
-    return rows <= 1 or rows * most_work <= INLINE_WORK or (rows * work <= INLINE_WORK and costly not in body)
+        rows = max(map(int, FIRST_SIZE.findall(body, 0, json_bytes)), default=rows)
+    work = answerer.row_work() + is_infer * (version.most_work - version.walk_work)
+    return rows <= limits.rows and (rows <= 1 or rows * work <= INLINE_WORK)
 
 
 def selector_of(model: str, version: str) -> str | int:

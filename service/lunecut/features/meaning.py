@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from decimal import Decimal
-from math import inf, nan
+from math import hypot, inf, nan
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 UNSEEN = -1.0
 UNREADABLE = (TypeError, ValueError, ArithmeticError, struct.error, re.error)
 LARGEST_VALUE = 1e99  # beyond this, a square or a sum could overflow
+FEW_CELLS = 64  # are checked more quickly without numpy
 REMEMBERED_CELLS, REMEMBERED_LENGTH = 512, 64  # room for a caller's habits, and under 100 kB a feature
 
 _MAY_BE_A_VALUE = re.compile(r"(?![<>≤≥~]).*\d", re.DOTALL)
@@ -291,6 +292,8 @@ def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int
 
 def refuse_huge_values(features: Sequence["Feature"], raw: Floats) -> None:
     """For rows to predict. A feature that was as large in training takes any finite number."""
+    if len(raw) == 1 and raw.size < FEW_CELLS and hypot(*raw.tolist()[0]) < LARGEST_VALUE:
+        return
     flat = raw.ravel("K")
     if np.vdot(flat, flat) < LARGEST_VALUE or not (huge := np.abs(raw) > LARGEST_VALUE).any():
         return

@@ -96,10 +96,11 @@ def table_of(reader: Reader, period: Period, like: TableDescription, limits: Tab
     is_kept &= outcomes >= 0
     if not is_kept.any():
         raise InvalidInput("No logged prediction of that period has an outcome yet. Send outcomes first.")
-    names, done = like.names(), 0
+    names = like.names()
     text = bytearray().join(csv_chunks(None, dict.fromkeys(names, ())))
-    for run in reader.runs(heads, span, inputs=True):
-        rows = np.arange(done, done := done + len(run))
+    places = np.split(np.arange(len(outcomes)), np.cumsum([len(own) for own in times[1:-1]], dtype=np.intp))
+    wanted = [(head, rows) for head, rows in zip(heads, places, strict=True) if is_kept[rows].any()]
+    for run, (_, rows) in zip(reader.runs([head for head, _ in wanted], span, inputs=True), wanted, strict=True):
         run = run.where(is_kept[rows])
         cells = {like.role("id") or "": run.answers["id"]} | _input_columns(run)
         cells[like.label] = labels[rows[is_kept[rows]]]

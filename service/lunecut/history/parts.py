@@ -1,7 +1,7 @@
 """A run of logged rows in memory, and as the store keeps it."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from lunecut.features.ids import id_key
+from lunecut.features.ids import id_keys
 from lunecut.records import Floats, Integers, Mask
 from lunecut.store import log
 from lunecut.store.log import HOUR, Head, Kind, Part, Span
@@ -28,8 +28,8 @@ SMALL_BYTES = 2**17
 SMALL_PARTS = 16  # of one hour, before they are merged
 
 
-def keys_of(ids: Iterable[str | None]) -> Keys:
-    return np.array([0 if text is None else crc32(id_key(text)) for text in ids], KEY)
+def keys_of(ids: Sequence[str | None]) -> Keys:
+    return np.fromiter(map(crc32, id_keys(ids)), KEY, len(ids))
 
 
 def request_key(request_id: str) -> bytes:

@@ -1,6 +1,6 @@
 """How each version has done on the rows that it answered or shadowed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from lunecut.records import Integers, Mask
 from lunecut.store.log import HOUR, Head, Span, moment_of, nanoseconds
 from lunecut.wire.log import Every, Performance, PerformanceQuery, Period
 
+KEPT_SCORES = 2**24  # 128 MB. More are read again for each pass over them
 RECENT = 7 * 24 * HOUR
 EXPORTED_VERSIONS = 10  # of a model, for Prometheus
 
@@ -71,8 +72,15 @@ class Study:
         chosen = [(piece, rows) for piece, rows in known if rows.any()]
         places = np.concatenate([np.empty(0, np.intp), *(p.rows.start + np.flatnonzero(rows) for p, rows in chosen)])
         truth = labels[places]
-        answers = [Answers(self.classes[each], truth, partial(self.scores, each, chosen)) for each in versions]
+        answers = [Answers(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions]
         return answers, self.truth.outcomes[places]
+
+    def _repeatable(
+        self, version: int, chosen: Sequence[tuple[Piece, Mask]], rows: int
+    ) -> Callable[[], Iterable[Scores]]:
+        if rows * len(self.classes[version]) > KEPT_SCORES:
+            return partial(self.scores, version, chosen)
+        return list(self.scores(version, chosen)).copy
 
     def performance(self, version: int, pieces: Sequence[Piece], bounds: Span | None = None) -> Performance | None:
         chosen = [(piece, rows) for piece in pieces if (rows := self.scored(piece, version)).any()]

@@ -20,6 +20,7 @@ from lunecut.tables.arrays import Cells
 from lunecut.wire.log import Period, PredictionFilter
 
 FEW_KEYS = 4  # the database looks for each in turn, so for more it is quicker to fetch all keys
+PAGE_KEYS = 1000  # up to this many, a part that the sieve passes is checked before it is read
 SIEVE_BITS = 26
 
 
@@ -90,7 +91,7 @@ class Reader:
         """The parts that may hold ids with these keys."""
         if not len(keys):
             return []
-        if len(keys) <= 1000 and len(keys := np.unique(keys)) <= FEW_KEYS:
+        if len(keys) <= PAGE_KEYS and len(keys := np.unique(keys)) <= FEW_KEYS:
             return log.find_parts(self.session, self.model, kind, span or self.kept, [key.tobytes() for key in keys])
         heads, sieve = log.find_parts(self.session, self.model, kind, span or self.kept), Sieve(keys)
         held = (np.frombuffer(own, KEY) for (own,) in log.read_parts(self.session, heads, "id_keys"))
@@ -98,7 +99,7 @@ class Reader:
         return [
             head
             for head, own in zip(heads, passed, strict=True)
-            if len(own) and (len(keys) > 1000 or np.isin(own, keys).any())
+            if len(own) and (len(keys) > PAGE_KEYS or np.isin(own, keys).any())
         ]
 
     def spellings(self, heads: Sequence[Head], keys: Keys, enough: str | None = None) -> set[str]:
@@ -128,13 +129,7 @@ class Reader:
         order = np.lexsort((outcomes.numbers("row", np.int32), outcomes.times))
         order = order[targets[order] >= 0]
         since, until = (outcomes.numbers(name, np.int64)[order] for name in ("since", "until"))
-        ranks = np.full(len(rows), -1)
-        for start in np.unique(since):
-            for end in np.unique(until[since == start]):
-                own, latest = np.flatnonzero((since == start) & (until == end)), np.full(len(logged) + 1, -1)
-                np.maximum.at(latest, targets[order[own]], own)
-                np.maximum(ranks, np.where((times >= start) & (times < end), latest[codes], -1), out=ranks)
-        chosen[rows] = arrays.spread(order, ranks, -1)
+        chosen[rows] = arrays.spread(order, _last_covering(codes, times, targets[order], since, until), -1)
         labels, values = arrays.encoded(outcomes.answers["outcome"])
         return Truth(Categories(arrays.spread(labels, chosen, -1), values.to_pylist()), chosen)
 
@@ -153,6 +148,23 @@ class Reader:
             sole = texts([ids[0] if len(ids) == 1 else None for ids in meant])
             targets[loose] = arrays.to_numpy(pc.index_in(sole, logged), np.int32, -1)
         return targets
+
+
+def _last_covering(ids: Integers, times: Integers, targets: Integers, since: Integers, until: Integers) -> Integers:
+    """For each row, the last outcome whose target is its id and whose period holds its time, or -1."""
+    moments, ranks = np.unique(times, return_inverse=True)
+    stride = np.int64(len(moments) + 1)
+    places = ids * stride + ranks
+    by_place = np.argsort(places)
+    # In that order each outcome covers a stretch of the rows. Of those that cover the same, only the last matters.
+    starts, ends = (
+        np.searchsorted(places[by_place], targets * stride + moments.searchsorted(at)) for at in (since, until)
+    )
+    last = len(starts) - 1 - np.unique((starts * (len(ids) + 1) + ends)[::-1], return_index=True)[1]
+    lengths, found = (ends - starts)[last], np.full(len(ids), -1)
+    covered = np.arange(lengths.sum()) + np.repeat(ends[last] - lengths.cumsum(), lengths)
+    np.maximum.at(found, by_place[covered], last.repeat(lengths))
+    return found
 
 
 class Selection(NamedTuple):

@@ -45,8 +45,9 @@ def erasure_digest(row_id: str) -> bytes:
     return sha256(id_key(row_id)).digest()[:8]
 
 
-def write_spool(database: Database, spool: str, file: IO[bytes], size: int) -> Written:
-    written, start = Written(Counter(), Counter()), database.read(log.spool_position, spool)
+def write_spool(database: Database, process: str, offset: int, file: IO[bytes], size: int) -> Written:
+    """`offset` is the size of all that process's earlier spools."""
+    written, start = Written(Counter(), Counter()), max(0, database.read(log.spool_position, process) - offset)
     for groups, end in _stretches(database, file, start, size):
         runs = []
         for (source, _), frames in groups.items():
@@ -60,7 +61,7 @@ def write_spool(database: Database, spool: str, file: IO[bytes], size: int) -> W
                 runs.append((source.model, run, list(run.parts(source.model))))
         if runs:
             with database.writing() as session:
-                if log.advance_spool(session, spool, start, end):
+                if log.advance_spool(session, process, offset + start, offset + end):
                     for model, run, parts in sorted(runs, key=lambda each: each[0]):  # locks are taken in one order
                         _store(session, model, run, parts)
             start = end

@@ -16,7 +16,8 @@ from lunecut.features.dates import LATEST_YEAR
 from lunecut.features.frames import read_rows
 from lunecut.features.meaning import count_unseen, meaning_of
 from lunecut.features.spelling import folded, number_markers
-from lunecut.model.decision_list import DecisionList
+from lunecut.features.terms import Term
+from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.explain import Explanation, explain
 from lunecut.model.export.sql import to_sql
 from lunecut.model.export.text import to_text
@@ -43,6 +44,10 @@ def parse_model(data: bytes, about: Any = None) -> DecisionList:
     if isinstance(written, int) and written > FORMAT:
         raise InvalidInput(f"The model's format is newer than {FORMAT}, which this Lunecut reads. Upgrade Lunecut.")
     about = document.pop("about", about)
+    with suppress(ValueError, TypeError, KeyError):  # the whole is checked below, which names the fault's place
+        # One at a time, since pydantic lets no other thread run until it is through.
+        document["steps"] = [Step.model_validate(step) for step in list.copy(document["steps"])]
+        document["terms"] = [Term.model_validate(term) for term in list.copy(document["terms"])]
     if written == 1:
         model = _from_format_1(DecisionList.checked(document | {"format": FORMAT}), about)
     else:

@@ -8,11 +8,19 @@ from lunecut.model.probabilities import Calibrator
 from lunecut.records import Floats, Integers
 
 BLOCK_CELLS = 2**18
+FEW_STEPS = 64
 ZERO = np.zeros(())  # numpy would convert a Python float on every call
 
 
 def first_claims(margins: Floats) -> Integers:
     """For (steps, rows) margins, the step that claims each row. The default counts as the last."""
+    if margins.shape[1] == 1 and len(margins) < FEW_STEPS:  # for one row, any numpy call costs more than this loop
+        step = 0
+        for margin in margins.ravel().tolist():
+            if margin > 0:
+                break
+            step += 1
+        return np.array([step])
     claims = np.empty((len(margins) + 1, margins.shape[1]), np.bool_)
     claims.fill(True)
     np.greater(margins, ZERO, claims[:-1])

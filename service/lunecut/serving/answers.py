@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.features.ids import id_key, id_texts
+from lunecut.features.ids import id_keys, id_texts
 from lunecut.features.meaning import RefusedRow, refuse_huge_values
 from lunecut.model.explain import Explanation, explain, without_figures
 from lunecut.records import Floats, Integers
@@ -167,12 +167,13 @@ class SplitAnswerer(Answerer):
         name = self.version.id_column or canary.id_column
         if name is None or (cells := batch.column(self.version, name)) is None:
             return np.array([takes_rest])
+        ids = id_texts(cells)
         # With the canary's number in the hash, the same customers do not try every new version.
         salt, bound = b"%d" % canary.version, min(int(share * 2**64), 2**64 - 1).to_bytes(8)
         return np.array(
             [
-                takes_rest if text is None else blake2b(id_key(text), digest_size=8, salt=salt).digest() < bound
-                for text in id_texts(cells)
+                takes_rest if text is None else blake2b(key, digest_size=8, salt=salt).digest() < bound
+                for text, key in zip(ids, id_keys(ids), strict=True)
             ],
             np.bool_,
         )

@@ -62,6 +62,7 @@ class LoadedVersion:
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
         self.traffic = Traffic(self.walker, reference or reference_of_labels(definition))
         self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
+        self.most_work = self.row_work(probabilities=True, explain=False)
         self.last_used = 0
         self.streams: dict[tuple[int | None, bool], Stream] = {}
         """Where its rows are recorded, by the shadow's number and whether they are logged."""

@@ -158,7 +158,7 @@ def _head(answerer: Answerer, unseen: dict[str, int]) -> dict[str, Any]:
 
 
 def _add_columns(reply: dict[str, Any], answerer: Answerer, answers: Answers) -> None:
-    reply["labels"] = answerer.labels[answers.codes].tolist()
+    reply["labels"] = answerer.labels.take(answers.codes).tolist()
     reply["confidence"] = answers.confidence.tolist()
     reply["steps"] = answers.steps.tolist()
     if answers.versions is not None:

@@ -90,7 +90,7 @@ class Spool:
     """Frames, end to end. A write that fails leaves the earlier ones whole."""
 
     def __init__(self, file: IO[bytes] | None = None) -> None:
-        self.id, self.file, self.size = os.urandom(12).hex(), file, 0
+        self.file, self.size = file, 0
         self.rows = Counter[Source]()
 
     def append(self, pieces: Sequence[Any], rows: Counter[Source]) -> None:
@@ -159,11 +159,15 @@ class Recorder:
         if self.spool.size >= self.room:
             self.dropped[stream.source] += len(raw)
             return
-        cells, unseen = [batch.column(version, name) for name in stream.names], None
-        if rows is not None:
-            cells = [None if column is None else _picked(column, rows) for column in cells]
-        if answers.unseen:
-            unseen = {name: _unseen(version, batch, name, raw, rows) for name in answers.unseen}
+        try:
+            cells, unseen = [batch.column(version, name) for name in stream.names], None
+            if rows is not None:
+                cells = [None if column is None else _picked(column, rows) for column in cells]
+            if answers.unseen:
+                unseen = {name: _unseen(version, batch, name, raw, rows) for name in answers.unseen}
+        except Exception as error:
+            self._drop(stream.source, len(raw), error)
+            return
         entry = Entry(time, request_id, first_row if rows is None else rows + first_row, raw, answers, cells, unseen)
         if len(raw) > FEW_ROWS:
             self._write(stream, [entry])
@@ -183,13 +187,16 @@ class Recorder:
                 self._write(stream, entries)
 
     def _write(self, stream: Stream, entries: list[Entry]) -> None:
-        rows = Counter({stream.source: sum([len(entry.raw) for entry in entries])})
+        rows = sum([len(entry.raw) for entry in entries])
         try:
-            self.spool.append(_packed(stream, entries), rows)
+            self.spool.append(_packed(stream, entries), Counter({stream.source: rows}))
         except Exception as error:
-            self.dropped.update(rows)
-            if not isinstance(error, OSError):
-                log("Rows could not be logged", level=logging.ERROR, error=error, model=stream.source.model)
+            self._drop(stream.source, rows, error)
+
+    def _drop(self, source: Source, rows: int, error: Exception) -> None:
+        self.dropped[source] += rows
+        if not isinstance(error, OSError):  # a full folder would put a line in the log for each request
+            log("Rows could not be logged", level=logging.ERROR, error=error, model=source.model)
 
 
 def read_spool(file: IO[bytes], start: int, end: int) -> Iterator[tuple[Rows, int]]:

@@ -168,16 +168,16 @@ def erasures_since(session: Session, model: str, at: int) -> dict[bytes, int]:
     return dict(session.execute(query).all())
 
 
-def spool_position(session: Session, spool: str) -> int:
-    """How much of a process's temporary file has been stored."""
-    return session.scalar(select(LogSpoolRow.position).where(LogSpoolRow.id == spool)) or 0
+def spool_position(session: Session, process: str) -> int:
+    """How far a process's spools, taken end to end, have been stored."""
+    return session.scalar(select(LogSpoolRow.position).where(LogSpoolRow.id == process)) or 0
 
 
-def advance_spool(session: Session, spool: str, start: int, end: int) -> bool:
+def advance_spool(session: Session, process: str, start: int, end: int) -> bool:
     """False if an earlier try, whose reply was lost, has stored this stretch already."""
-    statement = upsert(session, LogSpoolRow).values(id=spool, position=end, written_at=now())
+    statement = upsert(session, LogSpoolRow).values(id=process, position=end, written_at=now())
     moved = statement.on_conflict_do_update(
-        index_elements=["id"], set_={"position": end, "written_at": now()}, where=LogSpoolRow.position == start
+        index_elements=["id"], set_={"position": end, "written_at": now()}, where=LogSpoolRow.position <= start
     )
     return session.scalar(moved.returning(LogSpoolRow.id)) is not None
 

@@ -38,8 +38,8 @@ from lunecut.wire.names import PRODUCTION
 REST_FACTOR = 50  # so that measuring for Prometheus takes 2% of one core at most
 
 
-def write(settings: Settings, spool: str, file: IO[bytes], size: int) -> Written:
-    return write_spool(shared_database(settings), spool, file, size)
+def write(settings: Settings, process: str, offset: int, file: IO[bytes], size: int) -> Written:
+    return write_spool(shared_database(settings), process, offset, file, size)
 
 
 def write_page(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
