@@ -68,9 +68,8 @@ def growth(options):
         features, truth = make_classification(rows, 20, n_informative=10, flip_y=0, random_state=0)
         labels = flip_labels(truth, options.noise, 0)
         (_, flagged), seconds = timed(by_lunecut, features, labels)
-        print(
-            f"{rows:,} rows: {seconds:.1f} s, {peak_megabytes():,.0f} MB, F1 {100 * f1_score(labels != truth, flagged):.1f}"
-        )
+        score = 100 * f1_score(labels != truth, flagged)
+        print(f"{rows:,} rows: {seconds:.1f} s, {peak_megabytes():,.0f} MB, F1 {score:.1f}")
 
 
 def main():
