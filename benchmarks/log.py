@@ -81,8 +81,7 @@ class Bench:
         families = ("lunecut_predictions_total", "lunecut_log_dropped_rows_total")
         before, started = np.array([self.counted(family, name) for family in families]), self.cpu()
         requests_per_second(self.server.url + path.format(name), body, headers)
-        for _ in range(3):
-            self.server.send("GET", f"/models/{name}/log")  # which waits up to 5 s for the writer
+        self.server.send("GET", f"/models/{name}/log")  # which waits for the writer
         spent, (done, dropped) = self.cpu() - started, [self.counted(family, name) for family in families] - before
         return *(spent * rows / done), dropped / done
 

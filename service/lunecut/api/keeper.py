@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 WRITE_SECONDS = 1
 UPKEEP_SECONDS = 3
 NOTES_SECONDS = 3600
-PATIENCE_SECONDS = 5  # of a reader, for this process's rows to be written
+PATIENCE_SECONDS = 30  # of a reader, for this process's rows. On a busy machine the writer is slow to start
 CLOSING_SECONDS = 20  # after SIGTERM, for a database that is down
 MEASURING = timedelta(minutes=10)  # after which another process may take over
 WRITER_TRIES = 3
