@@ -91,3 +91,22 @@ def test_traffic_is_sampled_by_the_clock_and_earlier_rows_fade(fitted, monkeypat
         assert counted.binned[reference.places()[0]].sum() == sampled
     recent = drift_of(1, "process", reference, counted.recent)
     assert recent == drift(model, reference, FRESH.assign(age=0.0)).model_copy(update={"source": "process"})
+
+
+def test_a_sorted_file_is_sampled_evenly_across_its_blocks(fitted):
+    model, reference = fitted
+    counted = traffic.Traffic(Walker(model), reference, is_of_one_body=True)
+    raw = raw_matrix(model.features, as_columns(claims(40_000, 2)[0].sort_values("amount")))
+    for block in np.split(raw, 8):
+        counted.add(block, np.zeros(len(block), int))
+    found = drift_of(1, "process", reference, counted.binned)
+    assert found.rows == pytest.approx(2500, abs=20) and not alarms(found)
+
+
+def test_a_date_is_weighed_but_not_watched():
+    frame, codes = claims(2000, 0)
+    frame["filed"] = np.datetime64("2024-01-01") + np.arange(2000) % 300
+    codes |= frame.filed.dt.weekday.to_numpy() == 6
+    model = AsymmetricClassifier().fit(frame, codes).model_
+    assert any(term.cycle for term in model.terms)
+    assert "filed" not in [histogram.name for histogram in reference_on(model, as_columns(frame), codes).histograms]

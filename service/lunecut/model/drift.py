@@ -115,7 +115,8 @@ def learn_reference(model: DecisionList, raw: Floats, codes: Integers, sizes: Fl
     pulls *= POINTS_TO_DOUBLE / math.log(2)
     signals = _Signals(walker, pulls.tolist(), None)
     scores: list[tuple[Signal, str]] = [("score", model.classes[code]) for code in rarest[:-1][:MAX_SCORES]]
-    points: list[tuple[Signal, str]] = [("points", name) for name in signals.terms]
+    dates = {one.name for one in model.features if one.date_format}  # which move with the calendar, and so always drift
+    points: list[tuple[Signal, str]] = [("points", name) for name in signals.terms if name not in dates]
     long = {("points", one.name) for one in model.features if len(one.categories) + len(one.words) > MANY_ENTRIES}
     found = [
         _histogram(*named, values, sizes, balanced, named in long)

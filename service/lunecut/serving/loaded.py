@@ -60,7 +60,7 @@ class LoadedVersion:
                     meaning.categories.find("")
         self.walker = Walker(definition)
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
-        self.traffic = Traffic(self.walker, reference or reference_of_labels(definition))
+        self.traffic = Traffic(self.walker, reference or reference_of_labels(definition), not shares_a_loop)
         self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
         self.most_work = self.row_work(probabilities=True, explain=False)
         self.last_used = 0

@@ -14,10 +14,12 @@ PENDING_REQUESTS = 128
 # Binning a row costs about as much as walking it, so only this many are binned: well under 1% of a core.
 SAMPLED_A_SECOND, SAMPLED_AT_ONCE = 200, 5_000
 LEAST_SAMPLE = 64  # fewer rows cost as much as these
+BODY_SHARE = 1 / 16  # of a body that comes in several blocks
 
 
 class Traffic:
-    def __init__(self, walker: Walker, reference: Reference) -> None:
+    def __init__(self, walker: Walker, reference: Reference, is_of_one_body: bool = False) -> None:
+        self.is_of_one_body = is_of_one_body
         self.walker, self.reference, features = walker, reference, walker.model.features
         # An unseen category is coded below 0, so it is out of range like any number.
         self.lows = np.array([feature.low if feature.kind == "numeric" else 0.0 for feature in features])
@@ -30,7 +32,7 @@ class Traffic:
         self.recent = np.zeros(bins)
         """Like `binned`, with earlier rows faded out so that it holds a few thousand."""
         self.pending: list[tuple[Floats, Integers]] = []
-        self.sampled_until = -np.inf
+        self.sampled_until, self.sampled_share = -np.inf, 0.0
 
     @cached_property
     def watch(self) -> Watch:
@@ -67,16 +69,31 @@ class Traffic:
                 self._sample(raw)
 
     def _sample(self, raw: Floats) -> None:
+        if len(self.binned) and len(raw):
+            (self._sample_body if self.is_of_one_body else self._sample_by_clock)(raw)
+
+    def _sample_by_clock(self, raw: Floats) -> None:
         """Bin as many of the rows as the time since the last ones has earned."""
         now = monotonic()
         room = int(min((now - self.sampled_until) * SAMPLED_A_SECOND, SAMPLED_AT_ONCE))
-        if room < LEAST_SAMPLE or not len(self.binned) or not len(raw):
+        if room < LEAST_SAMPLE:
             return
-        if len(raw) > room:
-            raw = raw[np.random.default_rng().choice(len(raw), room, replace=False)]
-        self.sampled_until = now - (room - max(len(raw), LEAST_SAMPLE)) / SAMPLED_A_SECOND
-        self.binned += (counts := self.watch.counts(raw))
+        self.sampled_until = now - max(room - max(len(raw), LEAST_SAMPLE), 0) / SAMPLED_A_SECOND
+        self.binned += (counts := self._bins_of(raw, room))
         self._remember(counts)
+
+    def _sample_body(self, raw: Floats) -> None:
+        """A file may be sorted, so every block gives the same share. The first gives more until there is a second."""
+        share = min(SAMPLED_AT_ONCE / len(raw), 1)
+        if self.sampled_share:
+            share = min(self.sampled_share, BODY_SHARE)
+            self.binned[:] = (self.binned * (share / self.sampled_share)).round()
+        self.binned += self._bins_of(raw, round(share * len(raw)))
+        self.sampled_share = share
+
+    def _bins_of(self, raw: Floats, most: int) -> Integers:
+        chosen = raw if len(raw) <= most else raw[np.random.default_rng().choice(len(raw), most, replace=False)]
+        return self.watch.counts(chosen)
 
     def _remember(self, counts: Integers) -> None:
         rows = counts.sum() / max(len(self.reference.histograms), 1)
