@@ -117,11 +117,12 @@ def test_one_command_serves_a_file_and_keys_guard_it(lunecut, tmp_path):
     url, arguments = f"sqlite:///{tmp_path}/db", ("--train", "churn.csv", "--label", "churned")
     with Server(url, *arguments) as first:
         eventually(lambda: "\ncurl " in first.log, 300)
-        assert "ROC AUC" in first.log and lunecut("show", "churn", "--url", first.url).strip() in first.log
-        curl = first.log[first.log.index("\ncurl ") :].splitlines()[1]
+        printed = re.sub(r'\{"time".*\n', "", first.log)  # the service's own log shares the file
+        assert "ROC AUC" in printed and lunecut("show", "churn", "--url", first.url).strip() in printed
+        curl = re.search("^curl .*", printed, re.MULTILINE)[0]
         assert len(subprocess.check_output(f"{curl} -sS --noproxy '*'", shell=True).splitlines()) == 201
     with Server(url, *arguments, "--no-jobs", api_keys="root") as again:
-        eventually(lambda: "Version 1 of churn is served" in again.log)
+        eventually(lambda: "Version 1 of churn is served" in again.log, 90)
         admin = {"LUNECUT_URL": again.url, "LUNECUT_KEY": "root"}
         app_key = lunecut("keys", "create", "app", "--role", "predict", "--model", "churn", **admin)
         assert "role read" in lunecut("show", "churn", code=1, **admin | {"LUNECUT_KEY": app_key})

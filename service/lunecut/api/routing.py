@@ -92,11 +92,10 @@ class StrictRoute(APIRoute):
 
 def _query_options(dependant: Dependant) -> list[str]:
     """A parameter that is a record stands for its fields."""
-    own = [
-        name
-        for parameter in dependant.query_params
-        for name in getattr(parameter.field_info.annotation, "model_fields", [parameter.alias])
-    ]
+    own = []
+    for parameter in dependant.query_params:
+        fields = getattr(parameter.field_info.annotation, "model_fields", {parameter.alias: parameter})
+        own += [field.alias or name for name, field in fields.items()]
     return [*own, *(name for inner in dependant.dependencies for name in _query_options(inner))]
 
 
