@@ -12,9 +12,9 @@ from tests.server import new_name
 
 def applications(seed, rows=1200):
     rng = np.random.default_rng(seed)
-    debt, town, is_late = rng.gamma(2, 2000, rows).round(), rng.integers(0, 30, rows), rng.random(rows) < 0.2
+    debt, town, is_late = rng.gamma(2, 2000, rows).round(), rng.integers(0, 100, rows), rng.random(rows) < 0.2
     filler = [" ".join(rng.choice(["we", "need", "a", "new", "car", "roof", "soon", "for", "work"], 7)) for _ in debt]
-    risk = debt / 2000 + (town - 15) / 4 + 4 * is_late + rng.logistic(size=rows)
+    risk = debt / 2000 + (town - 50) / 12 + 4 * is_late + rng.logistic(size=rows)
     return pd.DataFrame(
         {
             "debt": debt,
