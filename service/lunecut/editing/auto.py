@@ -17,7 +17,7 @@ from lunecut.records import Floats, Integers
 from lunecut.skeleton.graph import distinct_skeleton
 from lunecut.skeleton.points import distinct_points
 
-MIN_OPPOSITION = 1 / 3
+MIN_OPPOSITION = 1 / 3  # under a half, since where labels are often wrong so are the neighbours'
 REGION_SITES = 4096  # a longer table is cut into regions, so that time and memory grow in step with its rows
 COLUMN_AXES, CLASS_AXES = 16, 8  # beyond these, the search for neighbours slows and they hardly change
 

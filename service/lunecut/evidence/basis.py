@@ -10,7 +10,7 @@ from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats
 
 TAIL = 1 / 500  # the share of the values beyond each end knot, so that a few outliers do not stretch the last ramp
-PRIOR_ROWS = 2048
+PRIOR_ROWS = 2048  # enough to measure a spread
 MAX_STEEPNESS = 30  # over a column's range, in units of its usual weight: a long tail may not multiply that further
 
 

@@ -15,7 +15,7 @@ from lunecut.records import Floats, Integers
 
 WEIGHT_SPREAD = 1.0  # about equal weights that add up to 1. It matters only on tables of a few hundred rows
 NOISE_COST = 1.0  # nats: where the labels cannot tell noise from doubt, it is doubt
-LEAST_NOISE = 1e-4
+LEAST_NOISE = 1e-4  # so that no one wrong label can cost without bound
 
 
 @dataclass(frozen=True)

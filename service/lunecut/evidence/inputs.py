@@ -18,8 +18,8 @@ MAX_WIDE_WEIGHTS = 2**21  # categories or words × classes, which bounds the lin
 MAX_COLUMNS = 512  # the kernels and the list take time in the square of this
 LEAST_GAPS = 3  # fewer teach nothing, so they count as the median or as an unseen category
 BY_CHANCE = 3.5  # standard deviations, which one idle column in 200 reaches
-SCREENING_BINS = 8
-SCREENING_ROWS = 8192
+SCREENING_BINS = 8  # few, so that a small table fills them
+SCREENING_ROWS = 8192  # enough to see any column that works alone
 
 
 @dataclass(frozen=True)

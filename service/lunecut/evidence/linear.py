@@ -16,13 +16,13 @@ from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
 
 RAMPS = 6  # the trees find sharper turns
-MAX_RAMPS = 384
+MAX_RAMPS = 384  # of all columns together, which bounds an iteration's time
 # Expected sizes in log odds. They suit noisy tables: where classes part cleanly, the other members lead anyway.
 STRAIGHT, BEND, CATEGORY = 0.4, 0.6, 0.35
 FIRST_VARIANCES = {"category": 0.2, "text": 30.0}  # mid-range on public tables; each round can move them fivefold
 ROUNDS, ITERATIONS = 5, 6  # the held-out loss is flat after that
 MAX_MOVE = 8.0  # log odds in one iteration, since Newton's step overshoots where the loss is flat
-BIAS_SIZE = 10.0
+BIAS_SIZE = 10.0  # so large that the penalty leaves the bias alone
 
 
 class Linear:

@@ -11,13 +11,13 @@ from scipy.linalg import lapack
 from lunecut.numeric.kernels import Singles, kernel
 from lunecut.records import Floats, Integers
 
-PENALTIES = (10.0 ** np.arange(-3, 2.1, 0.5)).astype(np.float32)
+PENALTIES = (10.0 ** np.arange(-3, 2.1, 0.5)).astype(np.float32)  # from a near-exact fit to a flat one
 LAPLACE_PENALTIES = PENALTIES[2:]  # single precision cannot factor with less
 LANDMARKS = 200  # enough for a kernel this wide, whose spectrum falls off quickly
 GAUSSIAN_RATE = 0.2  # at unit total variance: nearly a cubic polynomial
-TRIAL_ROWS, TRIAL_REGIONS = 240, 2
+TRIAL_ROWS, TRIAL_REGIONS = 240, 2  # a trial only picks a penalty, which few rows settle
 REGION_ROWS = 1700  # solving takes time in the cube of this, and the edges of smaller regions cost accuracy
-NEIGHBOURS = 24
+NEIGHBOURS = 24  # near rows kept for each row, to make up rows between
 BLOCK_ROWS = 128
 
 

@@ -11,7 +11,7 @@ from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import Feature
 from lunecut.records import Floats, Integers
 
-FOLDS = 5
+FOLDS = 5  # each member sees four fifths of the rows, and time grows with more
 FINE_FOLDS = 40  # a ridge leaves a fold out in closed form, so it can afford nearly one row at a time
 REMOVED_WEIGHT = 1e-3  # not 0, so that the ridges can still say what they make of the row
 RARE_SHARE = 0.2  # of an equal share: the least that a class has of any leading run, while it has the rows

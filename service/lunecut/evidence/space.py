@@ -9,13 +9,13 @@ from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats
 
 RELEVANCE_POWER = 0.35  # of the gains, which are like a variance. A little under the root is safer when they are unsure
-LEAST_RELEVANCE = 0.1
+LEAST_RELEVANCE = 0.1  # a column that the trees passed over may still matter beside others
 MANY_INPUTS = 100  # past this, idle columns would together outweigh the telling ones, so each counts for less
 CHANCE_SHARE = 0.05  # of the best input's gains, which among that many some idle ones reach by fitting wrong labels
-RANK_KNOTS = 17
+RANK_KNOTS = 17  # sixteenths are enough to even out a skewed column
 FAR = 4.0  # standard deviations, beyond which a value is merely far
 FENCE = 3.0  # widths of the middle nine tenths of the distinct values, beyond which a value is an outlier
-SAMPLE_ROWS = 8192
+SAMPLE_ROWS = 8192  # enough for those sixteenths
 
 
 class Space:

@@ -15,8 +15,8 @@ from lunecut.records import Integers, Mask
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
-BINS = 64
-DEPTH = 6
+BINS = 64  # so that a level's histograms stay in the cache
+DEPTH = 6  # as is usual in boosting, and a leaf's number fits a byte
 LEAVES = 2**DEPTH
 NO_SPLIT = 255
 RATE = np.float32(0.1)

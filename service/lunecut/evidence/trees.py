@@ -19,18 +19,18 @@ from lunecut.records import Floats, Integers, Mask
 
 NOISE_SHARE = 0.8  # of the errors among the linear member's surest rows are taken for wrong labels, and not learned
 BATCH = 10  # trees between two looks at the held-out loss
-PATIENCE = 2
+PATIENCE = 2  # batches without gain, since one may fail by chance
 LEAST_GAIN = 0.001  # of the held-out loss in a batch, short of which more trees change no ranking
-MAX_BATCHES = 40
+MAX_BATCHES = 40  # bounds the time where the loss never stops falling
 MAX_WORK = 6e7  # trees × rows × classes in a fold: a few seconds in all
 SEARCHED_SHARE, MAX_SEARCHED = 0.8, 16_384  # more rows would seldom choose another split
 SYMMETRIC_SHARE = 0.6  # the two shapes err differently, and a mix beat either on business tables
-COLUMN_SHARE, MAX_TRIED = 0.45, 24
+COLUMN_SHARE, MAX_TRIED = 0.45, 24  # of the columns, for each tree: quicker, and the trees differ more
 FOCUS = 0.8  # a column's chance follows its gains to this power, which keeps idle columns from being fitted
 LINEAR_SHARE = 0.1  # of the trees may cut the linear member's scores. If all could, they would copy its faults
 MAX_LINES = 4  # orders of a column's categories: one for each of the largest classes
-MAX_SCORE_LINES = 16
-PRIOR_ROWS = 10
+MAX_SCORE_LINES = 16  # of the regression's scores that the trees may split on, for time
+PRIOR_ROWS = 10  # a category of this many rows is trusted by half
 
 
 class Trees:

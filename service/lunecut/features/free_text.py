@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lunecut.features.words import UNSPACED
+
 SAMPLE_VALUES = 200
 FEWEST_VALUES = 5
 MANY_VALUES = 200  # so many different sentences are no set of categories, however often each comes
@@ -15,8 +17,7 @@ WORDS_OF_PHRASE = 2.5
 WORDS_OF_SENTENCE = 5.0  # more than a person's name has, with its title
 
 # Chinese, Japanese and Thai put no spaces between words, which are about two characters long.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 _LETTERS = re.compile(r"[^\W\d_]{2}|[^\W\x00-\u052f]")
 _CODE = re.compile(r"@|://|\d[^\W\d_]+\d")
 _NAMES_TEXT = re.compile(

@@ -10,8 +10,8 @@ import numpy as np
 
 from lunecut.records import Floats, Integers
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Chinese characters
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Chinese characters
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _WORD = re.compile(
     r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]+"
 )  # \w alone breaks at the vowel signs of Indic scripts

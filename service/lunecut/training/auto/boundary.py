@@ -7,7 +7,7 @@ from lunecut.numeric.kernels import Singles, compiled
 from lunecut.records import Floats, Integers, Mask
 from lunecut.training.auto.planes import DAMPING, Objective, Planes
 
-MAX_ROWS = 2048
+MAX_ROWS = 2048  # drawn where the list is in doubt, since the others hardly pull
 RIDGE = 1e-3  # of the curvature, which keeps columns that say the same from standing in for each other at any weight
 # Parts of the margins at which the curvature is taken, each with its weight. The second counts rows far from the
 # plane: a feature that settles its rows beyond doubt has no curvature there, and would seem free to drop.

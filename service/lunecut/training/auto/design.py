@@ -12,11 +12,11 @@ from lunecut.training.auto.knots import curve_knots
 from lunecut.training.auto.lesson import Lesson
 
 MAX_RAMPS, LEAST_RAMPS = 20, 3  # for the most and the least telling number, before idle knots are dropped
-USUAL_RAMPS, USUAL_ROWS = 12, 8000
-MAX_ALL_RAMPS = 400
+USUAL_RAMPS, USUAL_ROWS = 12, 8000  # a shorter table supports fewer bends
+MAX_ALL_RAMPS = 400  # bounds a refit's time on a wide table
 STRAIGHT, BEND, CATEGORY, WIDE = 1.0, 1.5, 0.7, 2.0  # expected sizes in log odds. The members have done the smoothing
-RELEVANCE_POWER = 0.15
-PRIOR_ROWS = 4096
+RELEVANCE_POWER = 0.15  # low, since the trees' gains understate a smooth column
+PRIOR_ROWS = 4096  # enough to measure a spread
 
 
 @dataclass(frozen=True)

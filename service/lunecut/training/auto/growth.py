@@ -13,12 +13,12 @@ from lunecut.training.auto.planes import Objective, Planes
 
 RARE_SHARE = 0.25  # of an equal share
 PATIENCE = 3  # rounds without gain. New steps are drawn at random, so two often miss one that pays
-MAX_ROUNDS = 16
+MAX_ROUNDS = 16  # growing by a third, a list is past reading by then
 MAX_WORK = 1e8  # weights moved by the refits, which bounds the time whatever the table
-ADDED_SHARE, LEAST_ADDED = 1 / 3, 2
+ADDED_SHARE, LEAST_ADDED = 1 / 3, 2  # so that a long list needs few rounds
 TRIED_REMOVALS = 12  # of the steps that decide least; trying all would take time in the square of the length
 TURNED_SHARE = 0.5  # of the new steps are turned copies of old ones, which add to a ranking. The others are cut afresh
-CUT_ROWS, CUT_UPDATES = 2048, 80
+CUT_ROWS, CUT_UPDATES = 2048, 80  # a new step is only a start, which the refit mends
 TURNS = 3  # of a power iteration. The refit does the rest
 SPLIT_ANGLE = 1.0  # log odds for each standard deviation along the new direction
 

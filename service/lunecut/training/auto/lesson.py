@@ -15,7 +15,7 @@ from lunecut.training.auto.soft import BATCH
 
 MIN_ROWS, MAX_MADE_ROWS, MADE_FOR_EACH = 8192, 16_384, 3  # a list has a few hundred weights, which these pin down
 FOCUS = 0.5  # the share of the made-up rows that goes where the class is in doubt
-HANDFUL = 6
+HANDFUL = 6  # rows, under which held-out scores mean nothing and the labels are believed
 TRUST_ROWS, MAX_TRUST = 20_000, 0.4  # real labels mend the members' faults, but in a short table they are mostly luck
 SWAP = 0.15  # of the cells come from any other row, which shows each column's effect apart from the rest
 # Where kernels have a say the classes follow the shape of the data, so made-up rows stay close to it.

@@ -9,7 +9,7 @@ from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
 from lunecut.training.auto.soft import BATCH, descend, slopes, work_lines
 
-RATE = 0.3
+RATE = 0.3  # of a step along whitened slopes, so it suits any table
 DAMPING = 0.05  # added to variances before they are inverted, so that descent does not chase directions with no rows
 WINDOW_ROWS = 8192  # enough to compare two lists
 BLOCK_ROWS = 8 * BATCH  # small enough to stay in the cache

@@ -10,8 +10,8 @@ import numpy as np
 from lunecut.numeric.kernels import ONE, Singles, exponential, kernel
 from lunecut.records import Integers
 
-SHARPNESS = 2.0
-BATCH = 128
+SHARPNESS = 2.0  # with square roots of the shares, a lone step is then a logistic regression
+BATCH = 128  # rows, whose terms stay in the cache between the two passes
 TINY = np.float32(1e-20)  # subnormal numbers are slow
 
 
