@@ -54,6 +54,12 @@ groups:
         annotations:
           summary: "Failed {{ $labels.kind }} jobs in 15 minutes: {{ $value }}. GET /api/v1/jobs gives the reasons."
 
+      - alert: LunecutLogDropsRows
+        expr: sum by (model) (increase(lunecut_log_dropped_rows_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }}: the log or the shadow has dropped rows in the last 15 minutes."
+
       - alert: LunecutNoWorker
         expr: max(lunecut_jobs_active{status="queued"}) > 0 and max(lunecut_jobs_active{status="running"}) == 0
         for: 5m

@@ -99,6 +99,19 @@ tests:
             exp_annotations: {summary: "Failed train jobs in 15 minutes: 1. GET /api/v1/jobs gives the reasons."}
       - {alertname: LunecutJobFailed, eval_time: 25m}
 
+  - name: one model's log drops rows for a minute
+    interval: 1m
+    input_series:
+      - {series: 'lunecut_log_dropped_rows_total{model="full"}', values: 0x5 40x30}
+      - {series: 'lunecut_log_dropped_rows_total{model="whole"}', values: 0x35}
+    alert_rule_test:
+      - alertname: LunecutLogDropsRows
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: full}
+            exp_annotations: {summary: "full: the log or the shadow has dropped rows in the last 15 minutes."}
+      - {alertname: LunecutLogDropsRows, eval_time: 25m}
+
   - name: a job waits for a worker, which then dies with it
     interval: 1m
     input_series:

@@ -13,7 +13,7 @@ from lunecut.history.parts import SMALL_PARTS, read_runs
 from lunecut.store import log
 from lunecut.store.schema import LogPartRow
 from tests.history.accounts import FEATURES, accounts, as_csv, as_rows
-from tests.server import eventually, open_database
+from tests.server import Server, eventually, open_database
 
 CSV = {"Accept": "text/csv"}
 
@@ -135,6 +135,14 @@ def test_erasure_leaves_nothing_of_one_id_and_all_of_the_others(server, logged):
     server.refusal(422, "DELETE", f"{logged}/predictions")
     server.call("POST", f"{logged}/predict", as_rows(table[5:6]))
     assert len(server.items(f"{logged}/predictions", id="A00005")) == 1
+
+
+def test_every_worker_writes_its_rows_before_it_ends(server, logged):
+    rows = as_rows(accounts(2, seed=1))
+    with Server(server.database_url, "--no-jobs", "--workers", "2") as replica:
+        for _ in range(30):  # a new connection each time, so that both workers get some
+            replica.call("POST", f"{logged}/predict", rows, {"Connection": "close"})
+    assert server.call("GET", f"{logged}/log")["predictions"] == 60
 
 
 def test_entries_expire(server, logged):
