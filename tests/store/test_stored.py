@@ -29,7 +29,10 @@ def assert_holds(found, expected):
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("format_*")), ids=lambda folder: folder.name)
 def test_a_stored_database_and_model_open_whole(folder, tmp_path):
-    """`replies.json.gz` holds calls, and what the release that wrote the database answered."""
+    """`replies.json.gz` holds calls, and what the code that wrote the database answered.
+
+    The log in format_2 keeps its rows for the longest time allowed, which ends in January 2037.
+    """
     (tmp_path / "db").write_bytes(gzip.decompress((folder / "lunecut.db.gz").read_bytes()))
     calls = json.loads(gzip.decompress((folder / "replies.json.gz").read_bytes()))
     with Server(f"sqlite:///{tmp_path}/db", "--no-jobs") as server:
