@@ -4,17 +4,23 @@ PYTHON ?= python3
 FILE :=
 LABEL :=
 UV := .uv/bin/uv
+export UV_COMPILE_BYTECODE ?= 1
 OLDEST := --quiet --resolution lowest-direct --python-version 3.11 --only-binary :all:
-SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+SYNC := $(UV) sync --quiet --frozen --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 
-.PHONY: run test test-oldest lint dev up
+.PHONY: run kernels test test-oldest lint dev up
 
 run: $(UV)
 	$(SYNC) --no-dev
 	.venv/bin/lunecut serve $(if $(FILE),--train "$(FILE)",--demo) $(if $(LABEL),--label "$(LABEL)") $(ARGS)
 
-test: dev
-	.venv/bin/pytest -n 2 --dist loadscope $(ARGS)
+# Compiled once here, and not by every process that the tests start at the same time.
+kernels: dev
+	.venv/bin/python -c 'from lunecut.jobs.warmup import warm_up; warm_up()'
+
+# Three at once, since many tests wait for a server. In the files' order, which leaves quick ones for the end.
+test: kernels
+	.venv/bin/pytest -n 3 --dist loadscope --no-loadscope-reorder $(ARGS)
 
 # Every dependency at its lower bound, on Python 3.11. The tests' tools take the versions that fit those.
 test-oldest: $(UV)

@@ -113,8 +113,9 @@ def test_promtool_accepts_the_metrics(service, prometheus):
 
 def test_the_rules_read_only_metrics_that_exist(service, prometheus):
     rules = "".join((PROMETHEUS / name).read_text() for name in ("recording.yml", "alerts.yml"))
-    exported = re.findall(r"^lunecut_\w+", service.http.get("/metrics").text, re.MULTILINE)
-    assert set(re.findall(r"(?<!:)lunecut_\w+", rules)) <= set(exported)
+    read = set(re.findall(r"(?<!:)lunecut_\w+", rules))
+    # A log's counters appear a few seconds after it is turned on.
+    eventually(lambda: read <= set(re.findall(r"^lunecut_\w+", service.http.get("/metrics").text, re.MULTILINE)))
 
 
 def test_the_manual_names_every_metric_and_alert(service, prometheus):

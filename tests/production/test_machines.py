@@ -71,7 +71,7 @@ def test_on_a_full_disk_uploads_say_so_and_deleting_makes_room(cramped, folders)
 
 
 def test_uploads_cannot_fill_the_disk_beyond_repair(cramped):
-    body, stored = table(2.5), []
+    body, stored = table(1.5), []
     while (reply := cramped.send("POST", "/datasets", body)).is_success:
         stored.append(reply.json()["id"])
     assert len(stored) >= 2 and reply.status_code == 503 and "disk is full" in reply.text

@@ -46,8 +46,11 @@ def _private_folder() -> str:
 
 
 def kernel(function: Function) -> Function:
-    """Compiled with sums in any order, which lets the loops vectorise."""
-    return compiled(function, fastmath=True)
+    """Compiled with sums in any order, which lets the loops vectorise.
+
+    A call would reach one copy of its callee after compiling and another after loading, and the two round differently.
+    """
+    return compiled(function, fastmath=True, forceinline=True)
 
 
 @kernel
