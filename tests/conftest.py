@@ -9,6 +9,26 @@ from tests.server import Server, new_name
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
+ALWAYS_ON_BOTH = ("tests/store/", "tests/history/")  # where the two databases get different SQL
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-database", action="store_true", help="run on SQLite too what runs on Postgres")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Running every test of a real service twice would take CI past ten minutes."""
+    if config.getoption("--every-database") or find_binaries() is None:
+        return
+
+    def is_twin(item):
+        kind = item.callspec.params.get("database_kind") if hasattr(item, "callspec") else None
+        return kind == "sqlite" and not item.nodeid.startswith(ALWAYS_ON_BOTH)
+
+    config.hook.pytest_deselected(items=[item for item in items if is_twin(item)])
+    items[:] = [item for item in items if not is_twin(item)]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI sets REQUIRE_ALL_TESTS, so that a missing Postgres, browser or Prometheus cannot pass unseen."""
@@ -33,7 +53,7 @@ def postgres_url(cluster):
 
 @pytest.fixture(scope="session", params=["sqlite", "postgres"])
 def database_kind(request):
-    """A test that depends on this runs once on each."""
+    """A test that depends on this runs on Postgres, and with `--every-database` on each."""
     return request.param
 
 
