@@ -31,6 +31,7 @@ async def _service(request: Request) -> Service:
 
 Served = Annotated[Service, Depends(_service)]
 Id = Annotated[str, Path(pattern=f"^{IDENTIFIER}$", examples=[EXAMPLE_ID])]
+Force = Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")]
 ModelName = Annotated[str, Path(pattern=f"^{MODEL_NAME}$", examples=["example"])]
 AliasName = Annotated[str, Path(pattern=f"^{ALIAS_NAME}$", examples=["production"])]
 VersionNumber = Annotated[int, Path(ge=1, le=MAX_VERSION, examples=[1])]

@@ -11,6 +11,7 @@ from lunecut.wire.aliases import Alias, AliasEvent, Target
 from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.log import (
+    LOG_COLUMNS,
     Erased,
     Log,
     LoggedDataset,
@@ -22,8 +23,6 @@ from lunecut.wire.log import (
 )
 from lunecut.wire.names import PRODUCTION
 from lunecut.wire.paging import Page
-
-LOG_COLUMNS = ("time", "request_id", "row", "id", "version", "label", "confidence", "step", "outcome")
 
 
 class Releases(Models):

@@ -41,10 +41,11 @@ class Space:
         """(rows, dimensions) twice: as the values are, and halfway to their ranks, which evens out skewed columns."""
         plain, ranked = np.empty((2, self.dimensions, len(raw)), np.float32)
         for line, (each, knots, standard, ranks, stretch) in enumerate(self.numbers):
-            values = each.filled(raw).clip(knots[0], knots[-1]) / 2 - knots[0] / 2
+            cells = each.filled(raw)
+            values = cells.clip(knots[0], knots[-1]) / 2 - knots[0] / 2
             values /= knots[-1] / 2 - knots[0] / 2
             plain[line] = (standard[0] + values * (standard[-1] - standard[0])).clip(-FAR, FAR) * stretch
-            ranked[line] = plain[line] + np.interp(each.filled(raw), knots, ranks) * stretch
+            ranked[line] = plain[line] + np.interp(cells, knots, ranks) * stretch
         line = len(self.numbers)
         for each, slots, stretch in self.indicators:
             plain[line : line + len(slots)] = ranked[line : line + len(slots)] = (each.slots(raw) == slots) * stretch

@@ -20,10 +20,9 @@ from lunecut.tables.names import numbered
 from lunecut.tables.reader import read_table
 from lunecut.tables.table import Table
 from lunecut.tables.writing import csv_chunks
-from lunecut.wire.log import LoggedPrediction, Period, PredictionQuery, ShadowAnswer
+from lunecut.wire.log import LOG_COLUMNS, LoggedPrediction, Period, PredictionQuery, ShadowAnswer
 from lunecut.wire.paging import Page
 
-ANSWER_COLUMNS = ["time", "request_id", "row", "id", "version", "label", "confidence", "step", "outcome"]
 SHADOW_COLUMNS = ["shadow_version", "shadow_label", "shadow_confidence"]
 NOTATION = {"date_format", "thousands", "unit"}
 
@@ -69,7 +68,7 @@ def export_csv(selection: Selection) -> Iterator[bytes]:
             yield run
 
     outcomes, done = selection.reader.truth(noted()).labels, 0
-    own = ANSWER_COLUMNS + [f"probability_{label}" for label in classes]
+    own = [*LOG_COLUMNS, *(f"probability_{label}" for label in classes)]
     own += SHADOW_COLUMNS if any(head.shadow for head in selection.heads) else []
     header = [*numbered([*inputs, *own])[len(inputs) :], *inputs]  # a name in both stays with the user's column
     yield from csv_chunks(None, dict.fromkeys(header, ()))

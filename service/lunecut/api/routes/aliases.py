@@ -5,7 +5,18 @@ from typing import Annotated
 from fastapi import Body, Query
 from sqlalchemy.orm import Session
 
-from lunecut.api.routing import API, PAGE, AliasName, IdempotencyKey, Limit, ModelName, NumberCursor, Served, new_router
+from lunecut.api.routing import (
+    API,
+    PAGE,
+    AliasName,
+    Force,
+    IdempotencyKey,
+    Limit,
+    ModelName,
+    NumberCursor,
+    Served,
+    new_router,
+)
 from lunecut.store import aliases
 from lunecut.store.idempotency import attempt_of, once
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
@@ -27,7 +38,7 @@ async def set_alias(
     name: ModelName,
     alias: AliasName,
     target: Annotated[Target, Body(examples=EXAMPLES)],
-    force: Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")] = False,
+    force: Force = False,
 ) -> Alias:
     """This process follows at once, and every other within a second."""
     for version in target.in_use():

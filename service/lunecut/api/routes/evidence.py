@@ -6,7 +6,17 @@ from typing import Annotated
 from fastapi import Body, Query, Request
 
 from lunecut.api.routes.log import holds_many
-from lunecut.api.routing import API, AliasName, ModelName, Served, VersionNumber, computed_by, holds_much, new_router
+from lunecut.api.routing import (
+    API,
+    AliasName,
+    Force,
+    ModelName,
+    Served,
+    VersionNumber,
+    computed_by,
+    holds_much,
+    new_router,
+)
 from lunecut.errors import Conflict, NotFound
 from lunecut.serving.drift import drift_of
 from lunecut.store import aliases
@@ -48,7 +58,7 @@ async def promote(
     name: ModelName,
     alias: AliasName,
     asked: Annotated[PromotionRequest, Body(examples=EXAMPLES)],
-    force: Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")] = False,
+    force: Force = False,
 ) -> Promotion:
     """Moves the alias if the conditions hold, and is a 409 otherwise. A canary or shadow of another version stays."""
     current, comparison = await service.read(aliases.get_alias, name, alias), None
