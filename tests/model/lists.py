@@ -82,7 +82,7 @@ def decided(seed, frame, classes, root):
     calibration = Calibration(sharpness=rng.uniform(0.3, 30, 5).tolist(), shares=shares.tolist(), root=root)
     model, label = model.model_copy(update={"calibration": calibration}), seed % len(classes)
     calibrator = (walker := Walker(model)).calibrator
-    chances = np.unique(calibrator.soft(calibrator.reaches(walker.margins(raw_of(model, frame))))[label].round(6))
+    chances = np.unique(calibrator.soft(walker.margins(raw_of(model, frame)))[label].round(6))
     threshold = chances[2 * len(chances) // 3 :][:2].mean()
     return model.model_copy(update={"decision": OperatingPoint(label=label, threshold=threshold)})
 

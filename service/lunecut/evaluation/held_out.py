@@ -201,7 +201,7 @@ def _chances(model: DecisionList, margins: Floats, name: str) -> Floats:
     if name not in model.classes:
         return np.zeros(margins.shape[1])
     calibrator, label = Walker(model).calibrator, model.classes.index(name)
-    return np.concatenate([calibrator.soft(calibrator.reaches(run))[label].copy() for run in _runs(model, margins)])
+    return np.concatenate([calibrator.soft(run)[label].copy() for run in _runs(model, margins)])
 
 
 def _ranked(model: DecisionList, learned: Learned, name: str) -> tuple[Floats, Floats]:

@@ -164,7 +164,7 @@ class _Signals:
         walker = self.walker
         terms = walker.encoder.encode(raw).T
         margins = walker.weights @ terms + walker.biases
-        chances = walker.calibrator.soft(walker.calibrator.reaches(margins))
+        chances = walker.calibrator.soft(margins)
         for signal, name in named:
             if signal == "points":
                 lines = self.terms.get(name, [])

@@ -161,7 +161,7 @@ def _from_decision(walker: Walker, margins: Floats) -> Floats:
     reach = np.nan_to_num(np.abs(margins / ways).max(axis=0)).clip(0, 1e4) + 100
     shifts, stride = np.zeros(len(reach)), reach
     for _ in range(HALVINGS):
-        chances = walker.calibrator.soft(walker.calibrator.reaches(margins + ways * shifts))[decision.label]
+        chances = walker.calibrator.soft(margins + ways * shifts)[decision.label]
         stride = stride / 2
         shifts += np.where(chances >= decision.threshold, -stride, stride)
     # Where the class neither is nor was in question, or no move reaches the threshold, the steps stand as they are.
@@ -175,9 +175,8 @@ def _deciding_planes(walker: Walker, margins: Floats, steps: Integers, labels: I
     count, scaled = len(margins), margins / walker.spreads[:, None]
     is_own = walker.labels[:, None] == labels
     if len(others := np.flatnonzero(walker.labels[steps] != labels)):
-        parts = walker.calibrator.ends(margins[:, others])
         steps = steps.copy()
-        steps[others] = np.where(is_own[:, others], parts, -np.inf).argmax(axis=0)
+        steps[others] = walker.calibrator.likeliest_step(margins[:, others], is_own[:, others])
     # A row ends at a step if that claims it and no rival before it does.
     places = np.arange(count)[:, None]
     leeways = np.where(places == steps, scaled, np.where((places < steps) & ~is_own[:-1], -scaled, np.inf))

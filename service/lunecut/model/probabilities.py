@@ -12,7 +12,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from lunecut.records import Floats, Integers, Record
+from lunecut.records import Floats, Integers, Mask, Record
 
 MAX_SHARPNESS = 1e12
 MAX_MARGIN = 1e100
@@ -36,8 +36,11 @@ class Calibration(Record):
             raise ValueError("a step's class shares do not add up to 1")
 
 
-def reaches(passes: Floats) -> Floats:
-    """Turns the (steps, rows) chances of passing each step into those of passing all up to it, in place."""
+def reaches(logits: Floats) -> Floats:
+    """The soft walk. Overwrites (steps, rows) log odds of a claim with the part that passes all steps so far."""
+    passes = np.exp(np.minimum(logits, MAX_LOGIT, out=logits), out=logits)
+    passes += 1.0
+    np.divide(1.0, passes, out=passes)
     if passes.shape[1] < 128:
         return np.multiply.accumulate(passes, out=passes)
     for step in range(1, len(passes)):  # accumulate runs down the columns, which is slow for many
@@ -60,13 +63,13 @@ class Calibrator:
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
         """(rows, classes), from (steps, rows) margins and the step that claimed each row."""
-        return self._probabilities(self.soft(self.reaches(margins)), steps)
+        return self._probabilities(self.soft(margins), steps)
 
     def confidence(self, margins: Floats, steps: Integers) -> Floats:
         """The probability of each row's label."""
         if self._is_one_short_row(steps):
             return np.array([self._of_one(margins.ravel().tolist(), steps.item())[0]])
-        return self._confidence(self.soft(self.reaches(margins)), steps)
+        return self._confidence(self.soft(margins), steps)
 
     def both(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
         """The confidence and the probabilities, from one walk."""
@@ -75,7 +78,7 @@ class Calibrator:
             shares = [max(share, 0.0) * (1 - moved) for share in shares]
             shares[self.listed[2][steps.item()]] = own
             return np.array([own]), np.array([shares])
-        soft = self.soft(self.reaches(margins))
+        soft = self.soft(margins)
         return self._confidence(soft.copy(), steps), self._probabilities(soft, steps)
 
     def _is_one_short_row(self, steps: Integers) -> bool:
@@ -88,9 +91,11 @@ class Calibrator:
             soft.put(places, np.minimum(own + moved * (1 - own), 1.0))
         return np.ascontiguousarray(soft.T)
 
-    def soft(self, reached: Floats) -> Floats:
+    def soft(self, margins: Floats) -> Floats:
         """(classes, rows) probabilities before any move."""
-        soft: Floats = self.trades @ reached
+        if not np.vdot(margins, margins) < MAX_MARGIN:
+            margins = np.fmin(np.fmax(margins, -MAX_MARGIN), MAX_MARGIN)  # NaN passes the step, as in the walk
+        soft: Floats = self.trades @ reaches(margins * self.sharpness)
         soft += self.first
         np.maximum(soft, 0.0, out=soft)
         if self.root:
@@ -111,20 +116,15 @@ class Calibrator:
         own, moved, _ = self._moves(soft, steps)
         return np.asarray(np.minimum(own + moved * (1 - own), 1.0))
 
-    def reaches(self, margins: Floats) -> Floats:
-        """(steps, rows): the part of each row that passes a step and all before it."""
-        if not np.vdot(margins, margins) < MAX_MARGIN:
-            margins = np.fmin(np.fmax(margins, -MAX_MARGIN), MAX_MARGIN)  # NaN passes the step, as in the walk
-        passes = margins * self.sharpness
-        np.exp(np.minimum(passes, MAX_LOGIT, out=passes), out=passes)
-        passes += 1.0
-        return reaches(np.divide(1.0, passes, out=passes))
+    def likeliest_step(self, margins: Floats, allowed: Mask) -> Integers:
+        """Of the (steps + 1, rows) allowed ones, that which takes most of each row. The default counts as the last.
 
-    def ends(self, margins: Floats) -> Floats:
-        """(steps + 1, rows): the logarithm of the part of each row that ends at each step, and at the default."""
+        It is worked out in logarithms, since the parts may be too small to compare otherwise.
+        """
         logits = np.nan_to_num(margins * self.sharpness, nan=MIN_LOGIT).clip(MIN_LOGIT, MAX_LOGIT)
         passed = np.log1p(np.exp(logits)).cumsum(axis=0)
-        return np.vstack([logits - passed, -passed[-1:]])
+        steps: Integers = np.where(allowed, np.vstack([logits - passed, -passed[-1:]]), -np.inf).argmax(axis=0)
+        return steps
 
     def _moves(self, soft: Floats, steps: Integers) -> tuple[Floats, Floats, Integers]:
         """The label's probability, how far the row must move towards it, and its flat place in `soft`, now zeroed."""

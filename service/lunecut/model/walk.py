@@ -64,11 +64,8 @@ class Walker:
         steps = first_claims(margins)
         if self.decision is None:
             return steps
-        is_flagged = (
-            self.calibrator.soft(self.calibrator.reaches(margins))[self.decision.label] >= self.decision.threshold
-        )
+        is_flagged = self.calibrator.soft(margins)[self.decision.label] >= self.decision.threshold
         gives = self.labels == self.decision.label
         if len(rows := np.flatnonzero(gives[steps] != is_flagged)):
-            parts = self.calibrator.ends(margins[:, rows])
-            steps[rows] = np.where(gives[:, None] == is_flagged[rows], parts, -np.inf).argmax(axis=0)
+            steps[rows] = self.calibrator.likeliest_step(margins[:, rows], gives[:, None] == is_flagged[rows])
         return steps

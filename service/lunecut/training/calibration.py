@@ -7,16 +7,18 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from lunecut.features.schema import Feature
-from lunecut.model.probabilities import MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
+from lunecut.model.probabilities import MAX_LOGIT, MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
 from lunecut.model.walk import first_claims
 from lunecut.records import Floats
 from lunecut.training.auto.lesson import Lesson
+from lunecut.training.auto.soft import walk_back
 from lunecut.training.grown import Grown
 
 MIN_ROWS = 2048
 MAX_CELLS = 400_000
 PRIOR_ROWS = 0.2
 ITERATIONS = 30
+SHARPNESS_SPREAD = 2.0  # of its logarithm about the first guess, which holds a step that no row comes near
 
 
 def calibrate(features: Sequence[Feature], grown: Grown, lesson: Lesson, real_rows: int) -> Calibration:
@@ -45,28 +47,35 @@ def _likeliest(margins: Floats, targets: Floats) -> tuple[Floats, Floats]:
     # In these units the likelihood curves about equally in every direction.
     units = 1 / np.sqrt(np.append(counts[:-1].sum(axis=1) / 4, counts) + 1)
 
-    def unpacked(moves: Floats) -> tuple[Floats, Floats]:
-        values = start + moves * units
-        sharpness = np.exp(values[:steps].clip(-200, np.log(MAX_SHARPNESS) - 1))
-        return sharpness, softmax(values[steps:].reshape(steps + 1, -1), axis=1)
-
     def cost(moves: Floats) -> tuple[float, Floats]:
-        sharpness, shares = unpacked(moves)
-        logits = margins * sharpness[:, None]
-        passes = 1 / (1 + np.exp(logits.clip(-30, 30)))
-        reach = reaches(passes.copy())
-        parts = -np.diff(reach, axis=0, prepend=1.0, append=0.0)
-        probabilities = shares.T @ parts + 1e-12
-        ratios = targets / probabilities
-        owed = shares * (parts @ ratios.T) + prior
-        worth = parts * (shares @ ratios)
-        later, pulls = worth[-1], np.empty(steps)
-        for step in reversed(range(steps)):
-            pulls[step] = (worth[step] * passes[step] - later * (1 - passes[step])) @ logits[step].clip(-30, 30)
-            later += worth[step]
-        drift = moves[:steps] * units[:steps] / 2
-        total = drift @ drift / 2 - np.vdot(targets, np.log(probabilities)) - prior * np.log(shares + 1e-300).sum()
-        return total, np.append(drift / 2 - pulls, shares * owed.sum(axis=1, keepdims=True) - owed) * units
+        loss, slopes = _loss(start + moves * units, margins, targets, prior)
+        drift = moves[:steps] * units[:steps] / SHARPNESS_SPREAD
+        slopes[:steps] += drift / SHARPNESS_SPREAD
+        return loss + drift @ drift / 2, slopes * units
 
     options = {"maxfun": ITERATIONS, "ftol": 1e-5}
-    return unpacked(minimize(cost, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options).x)
+    best = minimize(cost, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options).x
+    return _unpacked(start + best * units, steps)
+
+
+def _unpacked(logs: Floats, steps: int) -> tuple[Floats, Floats]:
+    """The sharpness and the shares, from their logarithms end to end."""
+    sharpness = np.exp(logs[:steps].clip(-200, np.log(MAX_SHARPNESS) - 1))
+    return sharpness, softmax(logs[steps:].reshape(steps + 1, -1), axis=1)
+
+
+def _loss(logs: Floats, margins: Floats, targets: Floats, prior: float) -> tuple[float, Floats]:
+    """The log loss, with `prior` rows of each class ending at each step, and its slopes in `logs`."""
+    sharpness, shares = _unpacked(logs, len(margins))
+    logits = (margins * sharpness[:, None]).clip(-MAX_LOGIT, MAX_LOGIT)
+    reached = np.vstack([np.ones(logits.shape[1]), reaches(logits.copy())])
+    parts = -np.diff(reached, axis=0, append=0.0)
+    probabilities = shares.T @ parts + 1e-12
+    ratios = targets / probabilities
+    by_logit, reached, worths = (
+        np.ascontiguousarray(each, np.float32) for each in (np.exp(logits), reached, shares @ ratios)
+    )
+    walk_back(by_logit, reached, np.arange(len(shares)), worths)
+    owed = shares * (parts @ ratios.T) + prior
+    loss = -np.vdot(targets, np.log(probabilities)) - prior * np.log(shares + 1e-300).sum()
+    return loss, np.append((by_logit * logits).sum(axis=1), shares * owed.sum(axis=1, keepdims=True) - owed)

@@ -68,6 +68,4 @@ def _splits(examples: Examples, label: int, seed: int) -> list[tuple[Integers, I
 def _chances(model: DecisionList, label: int, columns: Columns) -> Floats:
     walker = Walker(model)
     blocks = walker.blocks(raw_matrix(model.features, columns))
-    return np.concatenate(
-        [walker.calibrator.soft(walker.calibrator.reaches(walker.margins(raw)))[label] for raw in blocks]
-    )
+    return np.concatenate([walker.calibrator.soft(walker.margins(raw))[label] for raw in blocks])

@@ -25,7 +25,7 @@ def served(margins, labels, classes):
     shares = (np.eye(classes)[labels] + FLOOR**2) / (1 + classes * FLOOR**2)
     calibration = Calibration(sharpness=[SHARPNESS] * len(margins), shares=shares.tolist(), root=True)
     calibrator = Calibrator(calibration, labels)
-    return calibrator.soft(calibrator.reaches(margins.astype(np.float64)))
+    return calibrator.soft(margins.astype(np.float64))
 
 
 @pytest.mark.parametrize("classes", [2, 4])

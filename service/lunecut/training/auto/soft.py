@@ -39,9 +39,9 @@ def slopes(margins: Singles, labels: Integers, targets: Singles, start: int, flo
         for row in range(rows):
             onward[row] = max(reach[row] / (ONE + odds[row]), TINY)
             share[row] += onward[row] * odds[row]
-    share, later = work[classes + labels[steps]], reaches[steps]
+    share, reach = work[classes + labels[steps]], reaches[steps]
     for row in range(rows):
-        share[row] += later[row]
+        share[row] += reach[row]
 
     for label in range(classes):
         chance, share, target = work[label], work[classes + label], targets[label][start:]
@@ -55,16 +55,26 @@ def slopes(margins: Singles, labels: Integers, targets: Singles, start: int, flo
             chance[row] /= total[row]
             worth[row] = (target[row] - wanted[row] * chance[row]) / worth[row]
 
-    # Backwards: `later` is what a row is worth if it passes this step.
-    worth = work[classes + labels[steps]]
+    walk_back(margins, reaches, labels, work[classes : 2 * classes])
+
+
+@kernel
+def walk_back(odds: Singles, reaches: Singles, labels: Integers, worths: Singles) -> None:
+    """The soft walk's gradient. Overwrites each step's (steps, rows) odds of a claim with the slope in their logarithm.
+
+    That is the slope of a loss which falls by `worths[labels[k]]` for each part of a row that ends at step k. `reaches`
+    has a line for each step and one for the default, which is overwritten too.
+    """
+    steps, rows = odds.shape
+    later, worth = reaches[steps], worths[labels[steps]]  # what a row is worth if it passes the step
     for row in range(rows):
         later[row] = worth[row]
     for step in range(steps - 1, -1, -1):
-        odds, reach, worth = margins[step], reaches[step], work[classes + labels[step]]
+        line, reach, worth = odds[step], reaches[step], worths[labels[step]]
         for row in range(rows):
-            passing = ONE / (ONE + odds[row])
-            taking = odds[row] * passing
-            odds[row] = reach[row] * passing * taking * (later[row] - worth[row])
+            passing = ONE / (ONE + line[row])
+            taking = line[row] * passing
+            line[row] = reach[row] * passing * taking * (later[row] - worth[row])
             later[row] = taking * worth[row] + passing * later[row]
 
 
