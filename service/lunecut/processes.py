@@ -18,10 +18,11 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, TypeVar, TypeVarTuple, cast
 
-from lunecut.errors import Unavailable
+from lunecut.errors import LunecutError, Unavailable
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
+Preparation = Callable[[], object]
 
 SPAWN = multiprocessing.get_context("spawn")
 IDLE_SECONDS = 60
@@ -34,8 +35,26 @@ class ChildDied(Unavailable):
     """The process ended before it answered."""
 
 
+class Unloaded:
+    """Stands for a module that only children should load. An attribute of it is imported when it is called.
+
+    Import the real module under `TYPE_CHECKING`, and give this the same name otherwise. Calls are then checked.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> "Unloaded":
+        if attribute.startswith("_"):
+            raise AttributeError(attribute)
+        return Unloaded(f"{self._name}.{attribute}")
+
+    def __call__(self, *arguments: object) -> object:
+        return pkgutil.resolve_name(self._name)(*arguments)
+
+
 class Child:
-    def __init__(self, prepare: str | None) -> None:
+    def __init__(self, prepare: Preparation | None) -> None:
         self.connection, theirs = SPAWN.Pipe()
         self.process = SPAWN.Process(target=_answer_calls, args=(theirs, prepare), daemon=True)
         self.process.start()
@@ -68,11 +87,11 @@ class Child:
 class ProcessPool:
     """Children, started on demand: `size` of them for any call, and one more that only small calls may use.
 
-    `prepare` names a function, as `module:name`, that gets a child ready ahead of its first call.
+    `prepare` gets a child ready ahead of its first call.
     Cancelling a call takes it out of the line, or kills its child.
     """
 
-    def __init__(self, size: int, prepare: str | None = None, *, stands_ready: bool = False) -> None:
+    def __init__(self, size: int, prepare: Preparation | None = None, *, stands_ready: bool = False) -> None:
         self.size, self.prepare, self.stands_ready = size, prepare, stands_ready
         self.slots, self.large_slots = asyncio.Semaphore(size + 1), asyncio.Semaphore(size)
         self.callers = ThreadPoolExecutor(size + 1, "child")
@@ -159,13 +178,13 @@ def exit_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _answer_calls(connection: Connection, prepare: str | None) -> None:
+def _answer_calls(connection: Connection, prepare: Preparation | None) -> None:
     exit_with_parent()
     collect_less_often()
     os.setpgid(0, 0)  # a signal to the whole group must not cut short a call that the parent is draining
     os.nice(5)  # predictions come first
     if prepare:
-        pkgutil.resolve_name(prepare)()
+        prepare()
     with suppress(EOFError, BrokenPipeError):
         while True:
             connection.send((*_attempt(connection), _peak_bytes() > RETIRE_BYTES))
@@ -179,8 +198,16 @@ def _attempt(connection: Connection) -> tuple[Any, Exception | None]:
                 arguments[place] = files.enter_context(os.fdopen(recv_handle(connection), "r+b"))
             return function(*arguments), None
     except Exception as error:
-        error.add_note(traceback.format_exc())  # a traceback does not cross processes
-        return None, error
+        plain = _plain(error)
+        plain.add_note(traceback.format_exc())  # a traceback does not cross processes
+        return None, plain
+
+
+def _plain(error: Exception) -> Exception:
+    """To raise a library's own error, the parent would have to load that library, and may fail to rebuild it."""
+    if isinstance(error, LunecutError) or type(error).__module__ == "builtins":
+        return error
+    return (MemoryError if isinstance(error, MemoryError) else RuntimeError)(f"{type(error).__name__}: {error}")
 
 
 def _peak_bytes() -> int:

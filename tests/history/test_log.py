@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sqlalchemy import func, select
 
@@ -46,6 +47,15 @@ def send(server, path, table, form, request_id):
         "file": as_csv(table),
     }[form]
     return server.call("POST", f"{path}/predict", body, headers)["labels"]
+
+
+def test_logging_leaves_the_heavy_libraries_to_child_processes(server, logged):
+    send(server, logged, accounts(5, seed=0), "file", "heavy")
+    assert len(server.items(f"{logged}/predictions")) == 5
+    mapped = " ".join(part.path for part in psutil.Process(server.process.pid).memory_maps())
+    assert [name for name in ("numpy", "numba", "pandas", "pyarrow", "scipy", "sklearn") if f"/{name}/" in mapped] == [
+        "numpy"
+    ]
 
 
 def test_every_body_form_is_logged_as_it_was_sent_and_answered(server, logged):

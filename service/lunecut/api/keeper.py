@@ -13,6 +13,7 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
+from lunecut.api.helpers import tasks
 from lunecut.errors import Unavailable
 from lunecut.logs import log
 from lunecut.processes import ChildDied, ProcessPool
@@ -137,16 +138,17 @@ class Keeper:
     async def _write_closed(self) -> None:
         for _ in range(len(self.closed)):
             spool = self.closed[0]
+            assert spool.file is not None
             try:
-                lost, shadowed = await self.service.delegate_to(
-                    self.writer, "log:write", self.id, self.offset, spool.file, spool.size
+                lost, shadowed = await self.service.delegate(
+                    tasks.log.write, self.id, self.offset, spool.file, spool.size, is_large=True, pool=self.writer
                 )
             except Exception as error:
                 self.crashes += isinstance(error, ChildDied)
                 if isinstance(error, Unavailable) and self.crashes < WRITER_TRIES:
                     raise
                 log("Rows could not be logged", level=logging.ERROR, error=error, rows=spool.rows.total())
-                lost, shadowed = spool.rows, {}
+                lost, shadowed = spool.rows, Counter()
             self.closed.popleft().close()
             self.offset += spool.size
             self.recorder.room, self.crashes = self.recorder.room + spool.size, 0
@@ -173,7 +175,7 @@ class Keeper:
             self.service.meter.count("log_dropped_rows_total", (model,), 0)
         for model in await self.service.read(stored.due_for_measuring) if self.service.catalog.logs else ():
             if (changes := await self.service.write(stored.claim_measuring, model, MEASURING)) is not None:
-                await self.service.delegate("log:measure", model, changes, is_large=True)
+                await self.service.delegate(tasks.log.measure, model, changes, is_large=True)
 
 
 async def _repeat(work: Callable[[], Awaitable[None]], seconds: float, failure: str) -> None:

@@ -14,6 +14,7 @@ from starlette.types import Receive
 
 from lunecut.api.bodies import receive_body
 from lunecut.api.downloads import while_connected
+from lunecut.api.helpers import tasks
 from lunecut.api.service import Service
 from lunecut.errors import InvalidInput, LunecutError, NotFound
 from lunecut.options.reading import ReadOptions
@@ -188,7 +189,7 @@ async def _delegate(service: Service, versions: list[LoadedVersion], order: Orde
     spool = Spool(TemporaryFile() if order.recording else None)  # noqa: SIM115
     try:
         (reply, counts, recorded), output = await service.delegate_writing(
-            "predictions:answer", order, body, spool.file, needs_database=False
+            tasks.predictions.answer, order, body, spool.file, needs_database=False
         )
     except BaseException:
         spool.close()

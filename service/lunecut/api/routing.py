@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, Any, TypeVar, TypeVarTuple
 
 import msgspec
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
@@ -16,9 +16,13 @@ from lunecut.api.service import Service
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.records import unknown_option
 from lunecut.serving.documents import not_json
+from lunecut.settings import Settings
 from lunecut.store import datasets
 from lunecut.wire.names import ALIAS_NAME, IDENTIFIER, MAX_VERSION, MODEL_NAME
 
+Arguments = TypeVarTuple("Arguments")
+Asked = TypeVar("Asked")
+Result = TypeVar("Result")
 API = "/api/v1"
 EXAMPLE_ID = "065f0c3a9d41e27b80c1d5aa"
 SMALL_UPLOAD_BYTES = 2**16
@@ -124,14 +128,21 @@ async def holds_much(service: Service, dataset_id: str | None) -> bool:
     return False
 
 
-async def computed_by(request: Request, task: str, *arguments: Any, is_large: bool) -> Any:
+async def computed_by(
+    request: Request, task: Callable[[Settings, *Arguments], Result], *arguments: *Arguments, is_large: bool = False
+) -> Result:
     """What a task works out from the database."""
     service = await _service(request)
     return await while_connected(request.receive, service.delegate(task, *arguments, is_large=is_large))
 
 
 async def written_by(
-    request: Request, task: str, *arguments: Any, media_type: str, file_name: str = "", is_large: bool = False
+    request: Request,
+    task: Callable[[Settings, *Arguments, IO[bytes]], None],
+    *arguments: *Arguments,
+    media_type: str = "application/json",
+    file_name: str = "",
+    is_large: bool = False,
 ) -> Response:
     """Reply with what a task reads from the database and writes to a file."""
     service = await _service(request)
@@ -140,13 +151,22 @@ async def written_by(
     return Download(output, headers, media_type)
 
 
+def wants_csv(request: Request) -> bool:
+    return "text/csv" in request.headers.get("accept", "")
+
+
 async def rows_reply(
-    request: Request, tasks: tuple[str, str], id: str, asked: object, dataset_id: str | None
+    request: Request,
+    write_page: Callable[[Settings, str, Asked, IO[bytes]], None],
+    write_csv: Callable[[Settings, str, Asked, IO[bytes]], None],
+    id: str,
+    asked: Asked,
+    dataset_id: str | None,
 ) -> Response:
-    """A page of JSON from the first task, or with `Accept: text/csv` every row from the second."""
-    if "text/csv" in request.headers.get("accept", ""):
-        is_large = await holds_much(await _service(request), dataset_id)
-        return await written_by(
-            request, tasks[1], id, asked, media_type="text/csv", file_name=f"{id}.csv", is_large=is_large
-        )
-    return await written_by(request, tasks[0], id, asked, media_type="application/json")
+    """A page of JSON, or with `Accept: text/csv` every row."""
+    if not wants_csv(request):
+        return await written_by(request, write_page, id, asked)
+    is_large = await holds_much(await _service(request), dataset_id)
+    return await written_by(
+        request, write_csv, id, asked, media_type="text/csv", file_name=f"{id}.csv", is_large=is_large
+    )

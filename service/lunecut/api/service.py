@@ -2,21 +2,18 @@
 
 import asyncio
 import logging
-import pkgutil
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import cache, partial
-from io import IOBase
 from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple
 
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
-from threadpoolctl import threadpool_limits
 
 from lunecut.api.access import Access
+from lunecut.api.helpers import carries_little, run_task, tasks, use_one_blas_thread
 from lunecut.api.keeper import Keeper
 from lunecut.errors import Unavailable
 from lunecut.logs import log
@@ -25,22 +22,20 @@ from lunecut.serving.blocks import Limits
 from lunecut.serving.catalog import POLL_SECONDS, Catalog
 from lunecut.serving.meter import Meter
 from lunecut.settings import Settings
-from lunecut.store.acting import Actor, acting_as, current_actor
+from lunecut.store.acting import current_actor
 from lunecut.store.database import CONNECTIONS, Database, database_url
 from lunecut.store.faults import LOCKED
 from lunecut.store.keys import keys_by_digest
 
 Arguments = ParamSpec("Arguments")
-Keys = TypeVarTuple("Keys")
+Positional = TypeVarTuple("Positional")
 Result = TypeVar("Result")
-TASKS = "lunecut.api.tasks"
 TURN_SECONDS = 20  # the longest wait for a connection
-SMALL_BYTES = 2**18  # of a body whose work may pass others'
 
 
 class Service:
     def __init__(self, settings: Settings, warm_helper: bool) -> None:
-        _use_one_blas_thread()
+        use_one_blas_thread()
         with suppress(OSError):
             gettempdir()  # settled now, since a folder that is full by the first upload would be passed over
         self.settings = settings
@@ -49,7 +44,7 @@ class Service:
         self.catalog = Catalog(self.database, settings.cached_versions)
         self.outages = self.catalog.outages
         self.meter = Meter(self.catalog)
-        self.helpers = ProcessPool(settings.helper_processes, f"{TASKS}.warmup:warm_up", stands_ready=warm_helper)
+        self.helpers = ProcessPool(settings.helper_processes, tasks.warmup.warm_up, stands_ready=warm_helper)
         self.access = Access(settings)
         self.reading_keys = asyncio.Lock()
         self.limits = Limits.of(settings)
@@ -61,16 +56,15 @@ class Service:
         await self.catalog.refresh()
         await self.refresh_keys()
         self._notice_shutdown()
-        tasks = [asyncio.create_task(self.catalog.follow()), asyncio.create_task(self.meter.share())]
-        tasks.append(asyncio.create_task(self._follow_keys()))
-        tasks += map(asyncio.create_task, (self.keeper.keep_writing(), self.keeper.keep_up()))
+        loops = self.catalog.follow, self.meter.share, self._follow_keys, self.keeper.keep_writing, self.keeper.keep_up
+        running = [asyncio.create_task(loop()) for loop in loops]
         try:
             yield
         finally:
             await self.keeper.close()
-            for task in tasks:
+            for task in running:
                 task.cancel()
-            await asyncio.wait(tasks)
+            await asyncio.wait(running)
             self.helpers.close()
             self.database.close()
 
@@ -90,32 +84,43 @@ class Service:
     ) -> Result:
         return await self._in_turn(self.writers, self.database.write, work, *arguments, **keywords)
 
-    async def erase(self, work: Callable[[Session, *Keys], None], *keys: *Keys) -> None:
+    async def erase(self, work: Callable[[Session, *Positional], None], *keys: *Positional) -> None:
         await self._in_turn(self.writers, self.database.erase, work, *keys)
 
-    async def delegate(self, task: str, *arguments: Any, needs_database: bool = True, is_large: bool = False) -> Any:
-        """Call `module:function` of the tasks package in a child process, with the settings and these arguments.
+    async def delegate(
+        self,
+        task: Callable[[Settings, *Positional], Result],
+        *arguments: *Positional,
+        needs_database: bool = True,
+        is_large: bool = False,
+        pool: ProcessPool | None = None,
+    ) -> Result:
+        """Call one of `tasks` in a helper, or in a child of `pool`, with the settings and these arguments.
 
         The call may pass large ones, unless it `is_large` or carries a large body.
         """
-        is_small = not is_large and sum(map(_size, arguments)) <= SMALL_BYTES
-        start = partial(
-            self.helpers.run, _call_task, task, current_actor(), self.settings, *arguments, is_small=is_small
-        )
+        is_small, runner = not is_large and carries_little(arguments), pool or self.helpers
+
+        def start() -> Awaitable[Result]:
+            return runner.run(run_task, current_actor(), task, self.settings, *arguments, is_small=is_small)
+
         return await (self.outages.guard(start) if needs_database else start())
 
-    async def delegate_to(self, pool: ProcessPool, task: str, *arguments: Any) -> Any:
-        """The same in another pool than the helpers'."""
-        return await self.outages.guard(partial(pool.run, _call_task, task, current_actor(), self.settings, *arguments))
-
-    async def delegate_writing(self, task: str, *arguments: Any, **manner: bool) -> tuple[Any, IO[bytes]]:
+    async def delegate_writing(
+        self,
+        task: Callable[[Settings, *Positional, IO[bytes]], Result],
+        *arguments: *Positional,
+        needs_database: bool = True,
+        is_large: bool = False,
+    ) -> tuple[Result, IO[bytes]]:
         """The same, with a file as the last argument, which is returned for the caller to send and close."""
-        output = TemporaryFile()  # noqa: SIM115
+        output: IO[bytes] = TemporaryFile()  # noqa: SIM115
         try:
-            return await self.delegate(task, *arguments, output, **manner), output
+            result = await self.delegate(task, *(*arguments, output), needs_database=needs_database, is_large=is_large)
         except BaseException:
             output.close()
             raise
+        return result, output
 
     async def refresh_keys(self) -> None:
         async with self.reading_keys:  # so that an older reading never replaces a newer one
@@ -165,19 +170,3 @@ class Service:
             handler(number, frame)
 
         return handle
-
-
-def _size(argument: object) -> int:
-    return argument.seek(0, 2) if isinstance(argument, IOBase) else len(argument) if isinstance(argument, bytes) else 0
-
-
-@cache
-def _use_one_blas_thread() -> None:
-    """On a busy machine BLAS's threads wait on each other, and a request takes ten times as long."""
-    threadpool_limits(1)
-
-
-def _call_task(task: str, actor: Actor, *arguments: Any) -> Any:
-    _use_one_blas_thread()
-    with acting_as(actor):
-        return pkgutil.resolve_name(f"{TASKS}.{task}")(*arguments)

@@ -5,14 +5,19 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lunecut.errors import LunecutError, Unavailable
 from lunecut.logs import log
-from lunecut.processes import ChildDied, ProcessPool
+from lunecut.processes import ChildDied, ProcessPool, Unloaded
 from lunecut.settings import Settings
 from lunecut.store import claims
 from lunecut.store.database import Database
+
+if TYPE_CHECKING:
+    from lunecut.jobs import run
+else:
+    run = Unloaded("lunecut.jobs.run")
 
 RETRY_SECONDS = 1
 MAX_INTERRUPTIONS = 5
@@ -33,7 +38,7 @@ class Supervisor:
         try:
             await pool.run(int)  # a new child gets ready outside the job's time
             async with asyncio.timeout(self.settings.job_seconds):
-                await pool.run(_run_in_child, self.settings, job_id)
+                await pool.run(run.run_job, self.settings, job_id)
             log("Job ended", job_id=job_id)
         except ChildDied as error:
             if number < self.settings.job_attempts:
@@ -73,9 +78,3 @@ class Supervisor:
             with suppress(Unavailable):
                 return await asyncio.to_thread(self.database.write, change, self.worker_id, job_id, **keywords)
             await asyncio.sleep(RETRY_SECONDS)
-
-
-def _run_in_child(settings: Settings, job_id: str) -> None:
-    from lunecut.jobs.run import run_job  # the worker itself stays small
-
-    run_job(settings, job_id)

@@ -7,7 +7,7 @@ import signal
 import time
 from contextlib import suppress
 from threading import Thread
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
@@ -17,12 +17,17 @@ from lunecut.jobs.heartbeat import Heartbeat
 from lunecut.jobs.requests import read_request
 from lunecut.jobs.supervisor import RETRY_SECONDS, Supervisor
 from lunecut.logs import log
-from lunecut.processes import ProcessPool
+from lunecut.processes import ProcessPool, Unloaded
 from lunecut.records import first_fault
 from lunecut.settings import Settings
 from lunecut.store import claims, datasets, jobs
 from lunecut.store.claims import ActiveJob
 from lunecut.store.database import Database, database_url
+
+if TYPE_CHECKING:
+    from lunecut.jobs import warmup
+else:
+    warmup = Unloaded("lunecut.jobs.warmup")
 
 POLL_SECONDS = 0.1
 # Starting a second process takes about this long, so a shorter job is not worth passing. Idle workers also go first.
@@ -63,7 +68,7 @@ class Worker:
         self.heartbeat = Heartbeat(self.database, settings.worker_silence_seconds)
         self.id = self.heartbeat.worker_id
         self.supervisor = Supervisor(settings, self.database, self.id)
-        self.main = Lane(ProcessPool(1, "lunecut.jobs.warmup:warm_up", stands_ready=True))
+        self.main = Lane(ProcessPool(1, warmup.warm_up, stands_ready=True))
         self.passing = Lane(ProcessPool(1))
         self.lanes = self.main, self.passing
         self.too_new: set[str] = set()

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
+from lunecut.api.helpers import tasks
 from lunecut.api.routing import (
     API,
     PAGE,
@@ -37,7 +38,7 @@ async def upload_dataset(
     """The body is the file itself, or a multipart form with `file`. The format is told from the content."""
     query = request.query_params.multi_items()
     async with uploaded(service, request) as (content_type, body):
-        dataset: Dataset = await service.delegate("datasets:upload", query, content_type, idempotency_key, body)
+        dataset = await service.delegate(tasks.datasets.upload, query, content_type, idempotency_key, body)
     response.headers["location"] = f"{API}/datasets/{dataset.id}"
     return dataset
 
@@ -64,7 +65,7 @@ async def delete_dataset(service: Served, id: Id) -> None:
 async def get_dataset_rows(request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE) -> Response:
     """A page of rows, or with `Accept: text/csv` all of them."""
     rows = range(cursor or 0, (cursor or 0) + limit)
-    return await rows_reply(request, ("datasets:write_page", "datasets:write_csv"), id, rows, id)
+    return await rows_reply(request, tasks.datasets.write_page, tasks.datasets.write_csv, id, rows, id)
 
 
 @router.get("/example.csv", response_class=Response, responses=ALSO_CSV)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
+from lunecut.api.helpers import tasks
 from lunecut.api.routing import (
     API,
     IdempotencyKey,
@@ -28,8 +29,7 @@ async def list_decisions(
 ) -> Choices:
     """The precision, the recall and the share flagged at each threshold, on rows that the fit did not see."""
     is_large = await holds_much(service, asked.dataset_id)
-    choices: Choices = await computed_by(request, "decisions:list_choices", name, version, asked, is_large=is_large)
-    return choices
+    return await computed_by(request, tasks.decisions.list_choices, name, version, asked, is_large=is_large)
 
 
 @router.post("", status_code=201)
@@ -43,6 +43,6 @@ async def decide_version(
 ) -> Version:
     """Stores the same steps under another decision, or none, as the model's next version. Nothing is trained."""
     is_large = await holds_much(service, asked.dataset_id)
-    made = await service.delegate("decisions:decide", name, version, asked, idempotency_key, is_large=is_large)
+    made = await service.delegate(tasks.decisions.decide, name, version, asked, idempotency_key, is_large=is_large)
     response.headers["location"] = f"{API}/models/{name}/versions/{made}"
     return await service.read(versions.get_version, name, made)

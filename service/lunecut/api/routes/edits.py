@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
+from lunecut.api.helpers import tasks
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
@@ -78,11 +79,13 @@ async def delete_edit(service: Served, id: Id) -> None:
 async def get_ranked_rows(service: Served, request: Request, id: Id, asked: Annotated[RowsQuery, Query()]) -> Response:
     """The flagged rows, most suspect first, or with `scope=all` every row. `Accept: text/csv` gives all pages."""
     edit = await service.read(edits.get_edit, id)
-    return await rows_reply(request, ("edits:write_page", "edits:write_csv"), id, asked, edit.source_id)
+    return await rows_reply(request, tasks.edits.write_page, tasks.edits.write_csv, id, asked, edit.source_id)
 
 
 @router.get("/edits/{id}/changes", response_model=Page[ChangedRow], responses=ALSO_CSV)
 async def get_changes(service: Served, request: Request, id: Id, asked: Annotated[ChangesQuery, Query()]) -> Response:
     """The rows that applying the review would remove or relabel, by id. `Accept: text/csv` gives all pages."""
     edit = await service.read(edits.get_edit, id)
-    return await rows_reply(request, ("edits:write_changes_page", "edits:write_changes_csv"), id, asked, edit.source_id)
+    return await rows_reply(
+        request, tasks.edits.write_changes_page, tasks.edits.write_changes_csv, id, asked, edit.source_id
+    )

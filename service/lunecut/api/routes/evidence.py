@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request
 
+from lunecut.api.helpers import tasks
 from lunecut.api.routes.log import holds_many
 from lunecut.api.routing import (
     API,
@@ -38,8 +39,7 @@ async def get_drift(
         traffic.settle()
         return drift_of(version, "process", traffic.reference, traffic.recent)
     is_large = await _is_large(service, name, asked)
-    drift: Drift = await computed_by(request, "comparison:drift", name, version, asked, is_large=is_large)
-    return drift
+    return await computed_by(request, tasks.comparison.drift, name, version, asked, is_large=is_large)
 
 
 @router.get("/comparison")
@@ -80,10 +80,7 @@ async def _compared(
     service: Served, request: Request, name: str, champion: int, challenger: int, rows: Rows
 ) -> Comparison:
     is_large = await _is_large(service, name, rows)
-    found: Comparison = await computed_by(
-        request, "comparison:compare", name, champion, challenger, rows, is_large=is_large
-    )
-    return found
+    return await computed_by(request, tasks.comparison.compare, name, champion, challenger, rows, is_large=is_large)
 
 
 def _require_gain(comparison: Comparison, evidence: Evidence) -> None:

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVarTuple
 
 from fastapi import Query, Request, Response
+from sqlalchemy.orm import Session
 
 from lunecut.api.downloads import while_connected
 from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
@@ -16,6 +17,7 @@ from lunecut.wire.datasets import DatasetId
 from lunecut.wire.jobs import ACTIVE, Job, Status
 from lunecut.wire.paging import Page
 
+Arguments = TypeVarTuple("Arguments")
 router = new_router(API, "Jobs")
 Wait = Annotated[
     float, Query(ge=0, le=300, description="Answer as soon as the job has ended, or after so many seconds.")
@@ -64,8 +66,8 @@ async def start_job(
     response: Response,
     wait: float,
     attempt: Attempt | None,
-    start: Callable[..., str],
-    *arguments: Any,
+    start: Callable[[Session, *Arguments, int], str],
+    *arguments: *Arguments,
 ) -> Job:
     limit = service.settings.max_queued_jobs
     job_id = await service.write(lambda session: once(session, attempt, lambda: start(session, *arguments, limit)))

@@ -4,7 +4,18 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
-from lunecut.api.routing import API, IdempotencyKey, ModelName, Served, computed_by, new_router, uploaded, written_by
+from lunecut.api.helpers import tasks
+from lunecut.api.routing import (
+    API,
+    IdempotencyKey,
+    ModelName,
+    Served,
+    computed_by,
+    new_router,
+    uploaded,
+    wants_csv,
+    written_by,
+)
 from lunecut.api.shapes import ALSO_CSV, FILE_BODY
 from lunecut.store import log
 from lunecut.wire.datasets import Dataset
@@ -56,13 +67,13 @@ async def list_predictions(
     service: Served, request: Request, name: ModelName, asked: Annotated[PredictionQuery, Query()]
 ) -> Response:
     """The answers that callers got, latest request first. With `Accept: text/csv`, all that match."""
-    if "text/csv" in request.headers.get("accept", ""):
+    if wants_csv(request):
         is_large, file_name = await holds_many(service, name), f"{name}-predictions.csv"
         return await written_by(
-            request, "log:write_csv", name, asked, media_type="text/csv", file_name=file_name, is_large=is_large
+            request, tasks.log.write_csv, name, asked, media_type="text/csv", file_name=file_name, is_large=is_large
         )
     await service.keeper.catch_up()
-    return await written_by(request, "log:write_page", name, asked, media_type="application/json")
+    return await written_by(request, tasks.log.write_page, name, asked)
 
 
 @router.delete("/predictions")
@@ -71,8 +82,7 @@ async def erase_predictions(
 ) -> Erased:
     """Removes one id's predictions and outcomes. Datasets that were made from the log keep their copies."""
     await service.keeper.catch_up()
-    erased: Erased = await service.delegate("log:erase", name, id)
-    return erased
+    return await service.delegate(tasks.log.erase, name, id)
 
 
 @router.post("/outcomes", openapi_extra={"requestBody": FILE_BODY})
@@ -82,8 +92,7 @@ async def add_outcomes(
     """True labels: a table or JSON records with the id and label columns. For each id, the last one sent counts."""
     query = request.query_params.multi_items()
     async with uploaded(service, request) as (content_type, body):
-        taken: OutcomesTaken = await service.delegate("log:take_outcomes", name, query, content_type, body)
-    return taken
+        return await service.delegate(tasks.log.take_outcomes, name, query, content_type, body)
 
 
 @router.get("/performance")
@@ -92,7 +101,7 @@ async def get_performance(
 ) -> Page[Performance]:
     """For each version that answered or shadowed: metrics on the rows with an outcome, and an estimate on all."""
     is_large = await holds_many(service, name)
-    return Page(items=await computed_by(request, "log:performance", name, asked, is_large=is_large), next=None)
+    return Page(items=await computed_by(request, tasks.log.performance, name, asked, is_large=is_large), next=None)
 
 
 @router.post("/log/dataset", status_code=201)
@@ -105,8 +114,8 @@ async def make_dataset(
 ) -> Dataset:
     """The logged rows that have an outcome become a dataset, with the columns of the training table."""
     is_large = await holds_many(service, name)
-    dataset: Dataset = await service.delegate(
-        "log:make_dataset", name, asked or LoggedDataset(), idempotency_key, is_large=is_large
+    dataset = await service.delegate(
+        tasks.log.make_dataset, name, asked or LoggedDataset(), idempotency_key, is_large=is_large
     )
     response.headers["location"] = f"{API}/datasets/{dataset.id}"
     return dataset

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import Body, Request, Response
 
+from lunecut.api.helpers import tasks
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
@@ -89,7 +90,7 @@ async def get_version(
 ) -> Response | VersionInterface:
     """Its steps, features, metrics, options and lineage. A predict key gets only names, kinds, classes and aliases."""
     if request.scope["sees_all"]:
-        return await written_by(request, "versions:describe", name, version, media_type="application/json")
+        return await written_by(request, tasks.versions.describe, name, version)
     return await service.read(versions.get_interface, name, version)
 
 
@@ -110,10 +111,7 @@ async def evaluate_version(
 ) -> Metrics:
     """Scores the version on any labelled dataset. Nothing is stored."""
     is_large = await holds_much(service, asked.dataset_id)
-    metrics: Metrics = await computed_by(
-        request, "versions:evaluate", name, version, asked.dataset_id, is_large=is_large
-    )
-    return metrics
+    return await computed_by(request, tasks.versions.evaluate, name, version, asked.dataset_id, is_large=is_large)
 
 
 @router.get("/{name}/versions/{version}/export", response_class=Response, responses=EXPORTS)
@@ -124,7 +122,7 @@ async def export_version(
     suffix, media_type = EXPORT_FILES[format]
     file_name = f"{name}-{version}.{suffix}"
     return await written_by(
-        request, "versions:export", name, version, format, media_type=media_type, file_name=file_name
+        request, tasks.versions.export, name, version, format, media_type=media_type, file_name=file_name
     )
 
 
@@ -134,7 +132,7 @@ async def import_version(
 ) -> Response:
     """Stores a JSON export as this model's next version."""
     async with uploaded(service, request) as (content_type, body):
-        version = await service.delegate("versions:import_", name, content_type, idempotency_key, body)
-    reply = await written_by(request, "versions:describe", name, version, media_type="application/json")
+        version = await service.delegate(tasks.versions.import_, name, content_type, idempotency_key, body)
+    reply = await written_by(request, tasks.versions.describe, name, version)
     reply.status_code, reply.headers["location"] = 201, f"{API}/models/{name}/versions/{version}"
     return reply

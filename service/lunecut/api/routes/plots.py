@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Query, Request
 
+from lunecut.api.helpers import tasks
 from lunecut.api.routing import API, Id, ModelName, Served, VersionNumber, computed_by, holds_much, new_router
 from lunecut.plots.description import SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
 from lunecut.store import versions
@@ -28,8 +29,7 @@ async def plot_dataset(
 ) -> SkeletonPlot:
     """The rows in two coordinates, with the edges of their β-skeleton. A large table is sampled."""
     options, is_large = asked.part(SkeletonOptions), await holds_much(service, id)
-    plot: SkeletonPlot = await computed_by(request, "plots:skeleton", id, asked.edit_id, options, is_large=is_large)
-    return plot
+    return await computed_by(request, tasks.plots.skeleton, id, asked.edit_id, options, is_large=is_large)
 
 
 @router.get("/models/{name}/versions/{version}/plot")
@@ -40,7 +40,4 @@ async def plot_version(
     lineage = (await service.read(versions.read_about, name, version)).lineage
     is_large = await holds_much(service, asked.dataset_id or (lineage.dataset_id if lineage else None))
     options = asked.part(StepOptions)
-    plot: StepPlot = await computed_by(
-        request, "plots:steps", name, version, asked.dataset_id, options, is_large=is_large
-    )
-    return plot
+    return await computed_by(request, tasks.plots.steps, name, version, asked.dataset_id, options, is_large=is_large)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
+from lunecut.api.helpers import tasks
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import API, PAGE, Id, IdempotencyKey, Limit, NumberCursor, Served, computed_by, new_router
 from lunecut.jobs import queue
@@ -21,8 +22,7 @@ DEFAULTS = Applying()
 @router.get("/review")
 async def get_review(request: Request, id: Id) -> Review:
     """How many rows are decided, how many flagged ones are left, and whether the review has been applied."""
-    review: Review = await computed_by(request, "edits:review", id, is_large=False)
-    return review
+    return await computed_by(request, tasks.edits.review, id)
 
 
 @router.post("/decisions")
@@ -34,8 +34,7 @@ async def decide(
 ) -> StoredDecision:
     """Stores a decision on one row, flagged or not. It holds in every report of the same dataset."""
     attempt = attempt_of(idempotency_key, id, new)
-    decision: StoredDecision = await service.delegate("edits:decide", id, new, attempt)
-    return decision
+    return await service.delegate(tasks.edits.decide, id, new, attempt)
 
 
 @router.get("/decisions")

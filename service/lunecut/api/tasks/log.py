@@ -1,5 +1,6 @@
 """Write, read and erase the prediction log, and take outcomes."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 from time import perf_counter
@@ -15,8 +16,9 @@ from lunecut.history.outcomes import read_outcomes
 from lunecut.history.parts import merge_small_parts
 from lunecut.history.performance import figures_to_export, measure_performance
 from lunecut.history.reading import Reader
-from lunecut.history.writing import Written, write_spool
+from lunecut.history.writing import write_spool
 from lunecut.serving.log_figures import figures_of
+from lunecut.serving.spool import Source
 from lunecut.settings import Settings
 from lunecut.store import datasets, log, models, versions
 from lunecut.store.database import shared_database
@@ -38,8 +40,12 @@ from lunecut.wire.names import PRODUCTION
 REST_FACTOR = 50  # so that measuring for Prometheus takes 2% of one core at most
 
 
-def write(settings: Settings, process: str, offset: int, file: IO[bytes], size: int) -> Written:
-    return write_spool(shared_database(settings), process, offset, file, size)
+def write(
+    settings: Settings, process: str, offset: int, file: IO[bytes], size: int
+) -> tuple[Counter[Source], Counter[tuple[Source, str]]]:
+    """A plain pair, since the module of `Written` loads pyarrow."""
+    lost, shadowed = write_spool(shared_database(settings), process, offset, file, size)
+    return lost, shadowed
 
 
 def write_page(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
