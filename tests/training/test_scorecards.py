@@ -79,6 +79,13 @@ def test_points_are_whole_knots_are_round_and_the_text_prints_them():
     assert re.search(r"and \d+ more", text) and max(map(len, model.to_text().splitlines())) <= 100
 
 
+def test_the_text_says_what_every_missing_number_gets():
+    model = served(plain())
+    cards, note = model.to_text().split("A missing number counts as")
+    assert re.search(r"age .*?\d+ if missing", cards, re.DOTALL) and "age =" not in note  # only age had gaps
+    assert float(re.search(r"debt = ([\d.]*\d)", note)[1]) == pytest.approx(loans(4000)[0].debt.median(), rel=0.01)
+
+
 def test_a_feature_that_settles_its_rows_beyond_doubt_is_kept():
     frame, labels, _ = loans(4000)
     frame["insured"] = np.arange(4000) % 2

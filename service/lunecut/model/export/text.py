@@ -21,7 +21,9 @@ def to_text(model: DecisionList) -> str:
         blocks = ["The first step that holds gives the label. Numbers are rounded.", *map(_formula, rules)]
         blocks += _notes_on_formulas(model, rules)
     else:
-        blocks = [_opening(rules), *(_scorecard(model, rule) for rule in rules)]
+        gapped = {model.features[term.feature].name for term in model.terms if term.kind == "missing"}
+        blocks = [_opening(rules), *(_scorecard(model, rule, gapped) for rule in rules)]
+        blocks += _note_on_missing(model, _numbers(rules) - gapped)
     if model.decision:
         label, threshold = (
             quoted(model.classes[model.decision.label]),
@@ -72,11 +74,11 @@ def _record(rule: Rule) -> str:
     return f"({rule.rows:,} training {'row' if rule.rows == 1 else 'rows'}, {rule.purity:.1%} pure)"
 
 
-def _scorecard(model: DecisionList, rule: Rule) -> str:
+def _scorecard(model: DecisionList, rule: Rule, gapped: set[str]) -> str:
+    """`gapped` names the features whose missing cells have points of their own."""
     if rule.threshold is None:
         return f"{rule.step}. otherwise {quoted(rule.label)}  {_record(rule)}"
     features = {feature.name: feature for feature in model.features}
-    gapped = {model.features[term.feature].name for term in model.terms if term.kind == "missing"}
     lines = [
         line for table in rule.scorecard for line in _lines(features[table.feature], table, table.feature in gapped)
     ]
@@ -148,15 +150,22 @@ def _notes_on_formulas(model: DecisionList, rules: list[Rule]) -> list[str]:
     notes = []
     if any(weight.text in rule.text and weight.text.startswith("[") for rule in rules for weight in rule.weights):
         notes.append("[...] is 1 where it holds, and otherwise 0.")
-    numeric = {weight.feature for rule in rules for weight in rule.weights if weight.kind in ("value", "square")}
+    return notes + _note_on_missing(model, _numbers(rules))
+
+
+def _numbers(rules: list[Rule]) -> set[str]:
+    return {weight.feature for rule in rules for weight in rule.weights if weight.kind in ("value", "square")}
+
+
+def _note_on_missing(model: DecisionList, names: set[str]) -> list[str]:
     fills = [
         f"{name_text(f.name)} = {value_text(f, rounded(f.fill, f.high - f.low))}"
         for f in model.features
-        if f.name in numeric
+        if f.name in names
     ]
-    if fills:
-        notes.append(_wrapped(["A missing number counts as", *(f"{fill}," for fill in fills[:-1]), f"{fills[-1]}."]))
-    return notes
+    if not fills:
+        return []
+    return [_wrapped(["A missing number counts as", *(f"{fill}," for fill in fills[:-1]), f"{fills[-1]}."])]
 
 
 def _wrapped(pieces: list[str], indent: int = 6) -> str:
