@@ -16,8 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.common import peak_megabytes, timed
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.tables.parts import to_parts
 from lunecut.tables.reader import read_table
 

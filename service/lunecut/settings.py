@@ -17,7 +17,7 @@ from sqlalchemy import URL, exc, make_url
 
 from lunecut.errors import InvalidInput
 from lunecut.numeric.limits import available_cores
-from lunecut.options.limits import TableLimits
+from lunecut.options.reading import TableLimits
 from lunecut.records import first_fault
 
 ROOT_PATH = re.compile(r"(/[\w~-][\w.~-]*)*", re.ASCII)

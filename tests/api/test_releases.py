@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import update
 
 from lunecut.example import EXAMPLE_ROW
-from lunecut.store.registry import begin_change
+from lunecut.store.revision import begin_change
 from lunecut.store.schema import AliasRow, VersionRow
 from tests.server import Server, eventually, new_name, open_database
 

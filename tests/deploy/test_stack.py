@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from lunecut.jobs.heartbeat import Heartbeat
+from lunecut.jobs.worker import Heartbeat
 from lunecut.server import DRAIN_SECONDS
 from tests.server import Server, environment, open_database
 

@@ -23,13 +23,12 @@ from lunecut.features.meaning import UNSEEN
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.features.terms import Term
 from lunecut.model.loading import Model
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.serving.answers import Answerer, Extras
 from lunecut.serving.documents import BULK_BYTES
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
 from lunecut.serving.tensors import pack_texts
-from lunecut.store.tables import require_like
+from lunecut.store.loading import require_like
 from lunecut.tables.reader import read_for_prediction
 from tests.model.lists import listed
 from tests.serving.ways import at_once_rows, at_once_tensors

@@ -10,7 +10,7 @@ from sqlalchemy import make_url
 from lunecut.errors import Conflict, Forbidden, Unavailable
 from lunecut.store import postgres
 from lunecut.store.migrate import migrate
-from lunecut.store.registry import begin_change
+from lunecut.store.revision import begin_change
 from tests.postgres import PASSWORD, free_port
 from tests.production.processes import job_processes, suspended
 from tests.proxies import pgbouncer

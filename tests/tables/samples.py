@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lunecut.features.schema import learn_features
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.tables.reader import read_for_prediction, read_table
 from lunecut.tables.writing import csv_chunks
 

@@ -7,8 +7,7 @@ import pytest
 
 from lunecut.errors import InvalidInput
 from lunecut.features.schema import UNSEEN, Feature, learn_features, raw_matrix
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.tables.description import TableDescription
 from lunecut.tables.reader import read_for_prediction
 from tests.tables.samples import CLEAN, NAMES, ROWS, column, delimited, download, kinds, labelled, predicted, read

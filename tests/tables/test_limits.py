@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lunecut.errors import InvalidInput, LunecutError, TooLarge
-from lunecut.options.limits import TableLimits
+from lunecut.options.reading import TableLimits
 from lunecut.tables.parts import from_parts, to_parts
 from tests.tables.samples import CLEAN, as_bytes, download, labelled, parquet, predicted, read
 from tests.tables.test_forms import FORMS

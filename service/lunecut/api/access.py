@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from lunecut.errors import Forbidden, InvalidInput, Unauthenticated
 from lunecut.settings import Settings
-from lunecut.store.acting import Actor, Call, Reach
+from lunecut.store.actor import Actor, AuditedRequest, KeyScope
 from lunecut.store.database import Database, database_url
 from lunecut.store.keys import keys_by_digest
 from lunecut.store.schema import new_id
@@ -33,7 +33,7 @@ ROLES: dict[Role, tuple[re.Pattern[str], str]] = {
     "admin": (re.compile(".*", re.DOTALL), ""),
 }
 VARIABLES: dict[str, Role] = {"metrics_keys": "metrics", "predict_keys": "predict", "api_keys": "admin"}
-# A limited key is let through to its own models, and to what `store/reach.py` filters. Any other path is refused.
+# A limited key is let through to its own models, and to what `store/scope.py` filters. Any other path is refused.
 OF_A_MODEL = re.compile(r"(?:/api/v1|/v2)/models/([^/]+)")
 FILTERED = re.compile(r"/api/v1/((datasets|edits|jobs)(/.*)?|models|example\.csv)|/v2")
 
@@ -41,7 +41,7 @@ FILTERED = re.compile(r"/api/v1/((datasets|edits|jobs)(/.*)?|models|example\.csv
 class Caller(NamedTuple):
     name: str | None = None
     roles: tuple[Role, ...] = ()  # the widest last
-    reach: Reach | None = None
+    reach: KeyScope | None = None
 
     @property
     def sees_all(self) -> bool:
@@ -49,7 +49,7 @@ class Caller(NamedTuple):
         return bool(self.roles) and self.roles[-1] not in ("metrics", "predict")
 
     def making(self, method: str, path: str, request_id: str) -> Actor:
-        call = None if method in ("GET", "HEAD") else Call(new_id(), method, quote(path[:500]), request_id)
+        call = None if method in ("GET", "HEAD") else AuditedRequest(new_id(), method, quote(path[:500]), request_id)
         return Actor(self.name, self.reach, call)
 
 
@@ -101,11 +101,11 @@ def require_keys_off_loopback(settings: Settings, host: str) -> None:
 
 
 def _caller(key: Key) -> Caller:
-    reach = Reach(tuple(key.models or ()), tuple(key.datasets or ())) if key.is_limited else None
+    reach = KeyScope(tuple(key.models or ()), tuple(key.datasets or ())) if key.is_limited else None
     return STRANGER if key.revoked_at else Caller(key.name, (key.role,), reach)
 
 
-def _require_within(reach: Reach, path: str) -> None:
+def _require_within(reach: KeyScope, path: str) -> None:
     if model := OF_A_MODEL.match(path):
         if not reach.has_model(model[1]):
             own = ", ".join(reach.models) or "none"

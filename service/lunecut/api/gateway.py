@@ -19,7 +19,7 @@ from lunecut.api.proxies import own_path, public_location, sub_path
 from lunecut.api.service import Service
 from lunecut.logs import log
 from lunecut.serving.loaded import Reply
-from lunecut.store.acting import acting_as
+from lunecut.store.actor import acting_as
 
 METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 GIVEN_ID = re.compile(rb"[\w.:-]{1,128}")

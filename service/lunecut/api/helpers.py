@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 from threadpoolctl import threadpool_limits
 
 from lunecut.processes import Unloaded
-from lunecut.store.acting import Actor, acting_as
+from lunecut.store.actor import Actor, acting_as
 
 if TYPE_CHECKING:
     from lunecut.api import tasks as tasks

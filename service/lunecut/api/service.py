@@ -22,7 +22,7 @@ from lunecut.serving.blocks import Limits
 from lunecut.serving.catalog import POLL_SECONDS, Catalog
 from lunecut.serving.meter import Meter
 from lunecut.settings import Settings
-from lunecut.store.acting import current_actor
+from lunecut.store.actor import current_actor
 from lunecut.store.database import CONNECTIONS, Database, database_url
 from lunecut.store.faults import LOCKED
 from lunecut.store.keys import keys_by_digest

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from lunecut.client.base import path_of
 from lunecut.client.releases import Releases
-from lunecut.client.session import path_of
-from lunecut.wire.keys import Change, IssuedKey, Key, NewKey, Role
+from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey, Role
 
 
 class Client(Releases):
@@ -23,6 +23,6 @@ class Client(Releases):
     def revoke_key(self, name: str) -> None:
         self._connection.send("DELETE", path_of("keys", name))
 
-    def audit(self, author: str | None = None, limit: int | None = None) -> list[Change]:
+    def audit(self, author: str | None = None, limit: int | None = None) -> list[AuditEntry]:
         """The requests that wrote something, newest first."""
-        return list(islice(self._connection.items(Change, "/audit", {"author": author}), limit))
+        return list(islice(self._connection.items(AuditEntry, "/audit", {"author": author}), limit))

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from lunecut.client.base import ClientBase, path_of
 from lunecut.client.frames import Data, Frame, beside, opened
-from lunecut.client.session import Session, path_of
 from lunecut.errors import InvalidInput
 from lunecut.wire.datasets import MAX_NAME, Dataset, UploadQuery
-from lunecut.wire.edits import Edit, EditRequest, Fate
+from lunecut.wire.edits import Edit, EditRequest, RowAction
 from lunecut.wire.jobs import EditResult, Job
-from lunecut.wire.reviews import Action, Applying, NewDecision, RankedRow, StoredDecision
+from lunecut.wire.reviews import ApplyRequest, NewDecision, RankedRow, ReviewAction, StoredDecision
 
 SUSPECT_COLUMNS = ("row", "id", "label", "suggested", "score")
 AnyDataset = Dataset | Edit | str
@@ -32,7 +32,7 @@ def _edit_path(edit: Edit | str, *parts: str) -> str:
     return path_of("edits", edit if isinstance(edit, str) else edit.id, *parts)
 
 
-class Datasets(Session):
+class Datasets(ClientBase):
     def upload(self, data: Data, **options: Any) -> Dataset:
         """The options are those of `UploadQuery`, such as `label`, `id`, `name` and `like`."""
         if isinstance(data, str | os.PathLike) and options.get("name") is None:
@@ -72,14 +72,14 @@ class Datasets(Session):
         """The same one by one, with their neighbours and decisions."""
         return self._connection.items(RankedRow, _edit_path(edit, "rows"), filters)
 
-    def decide(self, edit: Edit | str, action: Action, **decision: Any) -> StoredDecision:
+    def decide(self, edit: Edit | str, action: ReviewAction, **decision: Any) -> StoredDecision:
         """Keep, remove or relabel the row with this `id` or `row`. The other keywords are those of `NewDecision`."""
         new = NewDecision.checked({"action": action, **decision})
         return self._connection.call(StoredDecision, "POST", _edit_path(edit, "decisions"), new)
 
-    def apply_review(self, edit: Edit | str, undecided: Fate | None = None) -> Edit:
+    def apply_review(self, edit: Edit | str, undecided: RowAction | None = None) -> Edit:
         """Make a dataset from the decisions so far."""
-        asked = Applying.checked({"undecided": undecided})
+        asked = ApplyRequest.checked({"undecided": undecided})
         return self._edit_of(self._connection.call(Job, "POST", _edit_path(edit, "apply"), asked))
 
     def _edit_of(self, job: Job) -> Edit:

@@ -7,15 +7,15 @@ from urllib.parse import parse_qsl
 
 from httpx2 import Response
 
+from lunecut.client.base import path_of
 from lunecut.client.datasets import AnyDataset, Datasets, dataset_id
 from lunecut.client.frames import Data, Frame, as_json, frame_of, is_rows, library_of, opened
-from lunecut.client.session import path_of
 from lunecut.errors import Forbidden
 from lunecut.evaluation.metrics import Metrics
 from lunecut.model.explain import Explanation
 from lunecut.wire.aliases import AliasState
 from lunecut.wire.jobs import Job, TrainResult
-from lunecut.wire.models import Evaluation, Model, TrainRequest, Version, VersionSummary
+from lunecut.wire.models import EvaluationRequest, Model, TrainRequest, Version, VersionSummary
 from lunecut.wire.names import PRODUCTION
 from lunecut.wire.predictions import Prediction
 
@@ -68,7 +68,9 @@ class Models(Datasets):
 
     def evaluate(self, model: str, dataset: AnyDataset, version: int | str = PRODUCTION) -> Metrics:
         path = f"{self._version_path(model, version)}/evaluate"
-        return self._connection.call(Metrics, "POST", path, Evaluation.checked({"dataset_id": dataset_id(dataset)}))
+        return self._connection.call(
+            Metrics, "POST", path, EvaluationRequest.checked({"dataset_id": dataset_id(dataset)})
+        )
 
     def export(
         self, model: str, version: int | str = PRODUCTION, format: Literal["json", "text", "sql", "onnx"] = "json"

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from lunecut.client.base import path_of
 from lunecut.client.datasets import AnyDataset, dataset_id
 from lunecut.client.frames import Data, Frame, beside, opened
 from lunecut.client.models import Models
-from lunecut.client.session import path_of
 from lunecut.errors import Conflict, NotBetter, NotFound
 from lunecut.wire.aliases import Alias, AliasEvent, Target
 from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest

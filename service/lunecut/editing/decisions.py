@@ -5,11 +5,11 @@ import numpy as np
 from lunecut.editing.flags import Batch, Flags
 from lunecut.editing.report import MAX_REPORTED_NEIGHBORS, NO_NEIGHBOR, NO_SUGGESTION
 from lunecut.errors import InvalidInput
-from lunecut.options.editing import Decision
+from lunecut.options.editing import RowDecision
 from lunecut.records import Integers
 
 
-def flag_by_decisions(decisions: list[Decision], codes: Integers, classes: list[str], keep_classes: bool) -> Flags:
+def flag_by_decisions(decisions: list[RowDecision], codes: Integers, classes: list[str], keep_classes: bool) -> Flags:
     """The rows that the decisions change."""
     code_of = {None: NO_SUGGESTION} | {label: code for code, label in enumerate(classes)}
     outcome = codes.astype(np.intp)

@@ -13,7 +13,7 @@ from lunecut.editing.report import NO_NEIGHBOR, NO_SUGGESTION
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import category_text
 from lunecut.features.frames import as_columns, as_groups, as_labels
-from lunecut.options.editing import Decision, EditOptions
+from lunecut.options.editing import EditOptions, RowDecision
 from lunecut.records import Integers
 
 _DEFAULT = EditOptions()
@@ -22,7 +22,7 @@ _DEFAULT = EditOptions()
 class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
     """Finds rows with wrong labels by the votes of their β-skeleton neighbours, and removes or relabels them.
 
-    The parameters are those of `lunecut.options.editing.EditOptions`. A decision is a `Decision`, or a dict such as
+    The parameters are those of `lunecut.options.editing.EditOptions`. A decision is a `RowDecision`, or a dict such as
     `{"row": 3, "label": "yes"}` whose label may have the type that labels have in `y`.
 
     Attributes:
@@ -43,7 +43,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         scale: bool = _DEFAULT.scale,
         max_neighbors: int | None = _DEFAULT.max_neighbors,
         action: Literal["remove", "relabel"] = _DEFAULT.action,
-        decisions: Sequence[Decision | dict[str, Any]] | None = _DEFAULT.decisions,
+        decisions: Sequence[RowDecision | dict[str, Any]] | None = _DEFAULT.decisions,
         keep_classes: bool = _DEFAULT.keep_classes,
         confirmed: Sequence[int] = (),
     ) -> None:

@@ -19,7 +19,7 @@ from lunecut.evidence.gathering import Evidence
 from lunecut.features.columns import Columns
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.options.editing import EditOptions
-from lunecut.options.limits import TableLimits
+from lunecut.options.reading import TableLimits
 from lunecut.records import Floats, Integers
 
 MAX_CLASSES = TableLimits().max_classes

@@ -1,4 +1,4 @@
-"""Logged rows for people: a page of JSON, a CSV, or a table to train on."""
+"""Logged rows as they are asked for: a page of JSON, a CSV, a table to train on, or a sample for drift."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from lunecut.errors import InvalidInput, TooLarge
-from lunecut.features.columns import Categories
+from lunecut.features.columns import Categories, Column, Columns
 from lunecut.history.parts import Run
-from lunecut.history.reading import Reader, Selection
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
-from lunecut.store.log import moment_of
+from lunecut.history.reading import LogReader, Selection
+from lunecut.options.reading import ReadOptions, TableLimits
+from lunecut.store.log import HOUR, Span, moment_of
 from lunecut.tables import arrays
 from lunecut.tables.description import TableDescription
 from lunecut.tables.names import numbered
@@ -25,9 +24,10 @@ from lunecut.wire.paging import Page
 
 SHADOW_COLUMNS = ["shadow_version", "shadow_label", "shadow_confidence"]
 NOTATION = {"date_format", "thousands", "unit"}
+MAX_PARTS = 200  # that are read, however long the period
 
 
-def page_of(reader: Reader, asked: PredictionQuery) -> Page[LoggedPrediction]:
+def page_of(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPrediction]:
     time, _, row = (asked.cursor or "").partition("-")
     after = (min(int(time), reader.kept.until), int(row)) if asked.cursor else None
     runs = reader.select(asked).page(after, asked.limit + 1)
@@ -78,7 +78,7 @@ def export_csv(selection: Selection) -> Iterator[bytes]:
         yield from csv_chunks(None, dict(zip(header, columns, strict=True)), header=False)
 
 
-def table_of(reader: Reader, period: Period, like: TableDescription, limits: TableLimits) -> Table:
+def table_of(reader: LogReader, period: Period, like: TableDescription, limits: TableLimits) -> Table:
     """For each outcome, the latest logged row that it is about, in the columns of a training table."""
     span = reader.span(period)
     heads, times = reader.heads(span), [np.empty(0, np.int64)]
@@ -145,4 +145,30 @@ def _input_columns(run: Run) -> dict[str, Any]:
 
 def _in_order(columns: dict[str, Any], names: list[str], rows: int) -> list[Any]:
     ordered = (columns.get(name, pa.nulls(rows, pa.string())) for name in names)
-    return [arrays.whole(column) for column in ordered]
+    return [arrays.contiguous(column) for column in ordered]
+
+
+def sample_inputs(reader: LogReader, version: int, period: Period, count: int) -> Iterator[Columns]:
+    """Up to about `count` rows, in runs. With no start, the period is the last day in which the version answered."""
+    span, rng = reader.span(period), np.random.default_rng(0)
+    if not (heads := [head for head in reader.heads(span) if head.version == version]):
+        return
+    if period.since is None:
+        span = Span(max(span.since, min(span.until, max(head.last_at for head in heads)) - 24 * HOUR), span.until)
+        heads = [head for head in heads if head.last_at >= span.since]
+    sizes = np.array([head.rows for head in heads])
+    shares = sizes / sizes.sum()
+    if len(heads) > MAX_PARTS:
+        shares = np.diff((shares.cumsum() * MAX_PARTS).round(), prepend=0) / MAX_PARTS
+    chances = np.minimum(shares * min(count, sizes.sum()) / sizes, 1)
+    chosen = np.flatnonzero(chances)
+    for place, run in zip(chosen, reader.runs([heads[place] for place in chosen], span, inputs=True), strict=True):
+        if (inputs := run.where(rng.random(len(run)) < chances[place]).inputs) is not None and len(inputs):
+            yield Columns(dict(zip(inputs.column_names, map(_column, inputs.columns), strict=True)))
+
+
+def _column(cells: arrays.Cells) -> Column:
+    if cells.type != pa.string():
+        return arrays.to_floats(cells)
+    codes, values = arrays.encoded(cells)
+    return Categories(codes, values.to_pylist())

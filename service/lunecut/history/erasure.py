@@ -5,11 +5,11 @@ from sqlalchemy.orm import Session
 from lunecut.errors import InvalidInput
 from lunecut.features.ids import id_texts
 from lunecut.history.parts import keys_of, read_runs
-from lunecut.history.reading import Reader, has_id, ids_meant
+from lunecut.history.reading import LogReader, has_id, ids_meant
 from lunecut.history.writing import erasure_digest
 from lunecut.store import log
 from lunecut.store.database import Database
-from lunecut.store.log import Kind, Span
+from lunecut.store.log import PartKind, Span
 from lunecut.wire.log import Erased
 
 PARTS_AT_ONCE = 16  # rewritten in one transaction, while the log's writers wait
@@ -25,7 +25,7 @@ def erase_id(database: Database, model: str, given: str) -> Erased:
         log.lock_log(session, model)
         log.note_erasure(session, model, erasure_digest(row_id))
     with database.reading() as session:
-        reader = Reader(session, model)
+        reader = LogReader(session, model)
         logged = reader.spellings(reader.holding("predictions", keys, Span()), keys)
         sent = reader.spellings(reader.holding("outcomes", keys, Span()), keys)
     own = ids_meant(row_id, logged)
@@ -35,12 +35,12 @@ def erase_id(database: Database, model: str, given: str) -> Erased:
     return Erased(predictions=_erase(database, model, "predictions", own), outcomes=outcomes)
 
 
-def _erase(database: Database, model: str, kind: Kind, ids: list[str]) -> int:
+def _erase(database: Database, model: str, kind: PartKind, ids: list[str]) -> int:
     counts, clean = [], set[int]()
 
     def rewrite_some(session: Session) -> None:
         log.lock_log(session, model)
-        heads = [head for head in Reader(session, model).holding(kind, keys_of(ids), Span()) if head.id not in clean]
+        heads = [head for head in LogReader(session, model).holding(kind, keys_of(ids), Span()) if head.id not in clean]
         for head in heads[:PARTS_AT_ONCE]:
             (run,) = read_runs(session, [head], inputs=True)
             if (is_own := has_id(run, ids)).any():

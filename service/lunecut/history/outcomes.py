@@ -10,18 +10,17 @@ from lunecut.errors import InvalidInput, listed
 from lunecut.features.columns import Categories
 from lunecut.features.ids import id_texts
 from lunecut.features.spelling import match_labels
-from lunecut.history.parts import PART_ROWS, Run, keys_of, texts
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.history.parts import PART_ROWS, Run, keys_of, text_cells
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.records import Integers
 from lunecut.store.log import Span
 from lunecut.tables import arrays
 from lunecut.tables.description import TableDescription
-from lunecut.tables.grid import Request
-from lunecut.tables.headed import open_like
+from lunecut.tables.grid import ReadContext
 from lunecut.tables.kinds import ColumnReader
 from lunecut.tables.labels import read_labels
 from lunecut.tables.names import find_column, match_columns, quoted
+from lunecut.tables.opening import open_like
 from lunecut.wire.log import OutcomeQuery, OutcomesTaken
 
 LISTED_CLASSES = 20
@@ -37,7 +36,7 @@ def read_outcomes(
     ids = [asked.id] if asked.id else [*(each.role("id") or "id" for each in readings), "id"]
     labels = [asked.label] if asked.label else [*(each.label for each in readings), "outcome", "label"]
     usual = [ids[0], asked.label or like.label]
-    request = Request(options, limits, list(dict.fromkeys(ids + labels)), like.detected)
+    request = ReadContext(options, limits, list(dict.fromkeys(ids + labels)), like.detected)
     grid = open_like(data, request, [like.names(), usual], usual, like.options)
     if not asked.label and {"outcome", "confidence"} <= set(grid.names):
         labels = ["outcome"]  # an export of the log, whose `label` is the model's own answer
@@ -77,6 +76,6 @@ def _first(wanted: list[str], names: Sequence[str], option: str) -> str:
 def _run(ids: list[str | None], labels: Categories, rows: Integers, sent_at: int, span: Span) -> Run:
     times = {"time": sent_at, "since": span.since, "until": span.until}
     columns = {name: arrays.from_numpy(np.full(len(rows), at, np.int64)) for name, at in times.items()}
-    columns |= {"row": arrays.from_numpy(rows), "id": texts(ids)}
+    columns |= {"row": arrays.from_numpy(rows), "id": text_cells(ids)}
     columns["outcome"] = arrays.take(arrays.from_texts(labels.values), labels.codes)
     return Run(0, None, keys_of(ids), pa.Table.from_arrays(list(columns.values()), list(columns)))

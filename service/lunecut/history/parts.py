@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from lunecut.features.ids import id_keys
 from lunecut.records import Floats, Integers, Mask
 from lunecut.store import log
-from lunecut.store.log import HOUR, Head, Kind, Part, Span
+from lunecut.store.log import HOUR, LogPart, PartKind, PartSummary, Span
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.parts import from_stream, to_stream
@@ -36,14 +36,14 @@ def request_key(request_id: str) -> bytes:
     return crc32(request_id.encode(errors="replace")).to_bytes(4, "little")
 
 
-def texts(cells: Sequence[str | None]) -> Cells:
+def text_cells(cells: Sequence[str | None]) -> Cells:
     if None not in cells:
         return arrays.from_texts(cells)  # type: ignore[arg-type]
     gaps = np.array([cell is None for cell in cells])
     return arrays.blanked(arrays.from_texts([cell or "" for cell in cells]), gaps)
 
 
-class Said(NamedTuple):
+class VersionAnswers(NamedTuple):
     """What one version said of a run's rows."""
 
     classes: list[str]
@@ -81,11 +81,11 @@ class Run:
     def numbers(self, name: str, kind: type) -> NDArray[Any]:
         return arrays.to_numpy(self.answers[name], kind, 0)
 
-    def said_by(self, version: int) -> Said:
+    def said_by(self, version: int) -> VersionAnswers:
         prefix = "" if version == self.version else "shadow_"
         classes = json.loads(self.answers.schema.metadata[f"{prefix}classes".encode()])
-        flat = arrays.to_numpy(arrays.whole(self.answers[f"{prefix}probabilities"]).flatten(), np.float64, 0)
-        return Said(classes, self.numbers(f"{prefix}label", np.int32), flat.reshape(-1, len(classes)))
+        flat = arrays.to_numpy(arrays.contiguous(self.answers[f"{prefix}probabilities"]).flatten(), np.float64, 0)
+        return VersionAnswers(classes, self.numbers(f"{prefix}label", np.int32), flat.reshape(-1, len(classes)))
 
     def within(self, span: Span) -> Self:
         return self.where((self.times >= span.since) & (self.times < span.until))
@@ -98,7 +98,7 @@ class Run:
         inputs = None if self.inputs is None else self.inputs.take(places)
         return replace(self, keys=self.keys[rows], answers=self.answers.take(places), inputs=inputs)
 
-    def parts(self, model: str) -> Iterator[Part]:
+    def parts(self, model: str) -> Iterator[LogPart]:
         size = self.answers.nbytes + (0 if self.inputs is None else self.inputs.nbytes)
         hours, most = self.times // HOUR, min(PART_ROWS, PART_BYTES * len(self) // max(size, 1) + 1)
         for hour in np.unique(hours):
@@ -107,10 +107,10 @@ class Run:
             for start in range(0, len(run), step):
                 yield run._part(model, slice(start, start + step))
 
-    def _part(self, model: str, rows: slice) -> Part:
+    def _part(self, model: str, rows: slice) -> LogPart:
         answers, times = self.answers[rows], self.times[rows]
         requests = answers["request_id"].unique().to_pylist() if self.version else []
-        return Part(
+        return LogPart(
             model,
             "predictions" if self.version else "outcomes",
             self.version,
@@ -125,14 +125,14 @@ class Run:
         )
 
 
-def read_runs(session: Session, heads: Sequence[Head], inputs: bool = False) -> Iterator[Run]:
+def read_runs(session: Session, heads: Sequence[PartSummary], inputs: bool = False) -> Iterator[Run]:
     fields = log.read_parts(session, heads, "id_keys", "answers", *["inputs"] * inputs)
     for head, (keys, *streams) in zip(heads, fields, strict=True):
         tables = (pa.Table.from_batches([from_stream(stream)]) for stream in streams if stream)
         yield Run(head.version, head.shadow, np.frombuffer(keys, KEY), *tables)
 
 
-def joined(runs: Sequence[Run]) -> Run:
+def joined_runs(runs: Sequence[Run]) -> Run:
     """Of one version and shadow. A column that some lack is empty there."""
     inputs = [run.inputs for run in runs if run.inputs is not None]
     return replace(
@@ -143,18 +143,18 @@ def joined(runs: Sequence[Run]) -> Run:
     )
 
 
-def merge_small_parts(session: Session, model: str, kind: Kind, since: int) -> None:
+def merge_small_parts(session: Session, model: str, kind: PartKind, since: int) -> None:
     """A trickle of requests makes a part a second, and reading would then cost far more than its rows."""
-    alike: dict[tuple[int, int | None, int], list[Head]] = {}
+    alike: dict[tuple[int, int | None, int], list[PartSummary]] = {}
     for head in log.find_parts(session, model, kind, Span(since - since % HOUR)):
         if head.size < SMALL_BYTES and head.rows < PART_ROWS // 2:
             alike.setdefault((head.version, head.shadow, head.first_at // HOUR), []).append(head)
     for heads in (heads[: 2 * SMALL_PARTS] for heads in alike.values() if len(heads) >= SMALL_PARTS):
-        run = joined(list(read_runs(session, heads, inputs=True)))
+        run = joined_runs(list(read_runs(session, heads, inputs=True)))
         log.remove_parts(session, heads)
         for part in run.parts(model):
             log.add_part(session, part)
 
 
 def _packed(table: pa.Table) -> bytes:
-    return to_stream(pa.RecordBatch.from_arrays(list(map(arrays.whole, table.columns)), schema=table.schema))
+    return to_stream(pa.RecordBatch.from_arrays(list(map(arrays.contiguous, table.columns)), schema=table.schema))

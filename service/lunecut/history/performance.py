@@ -10,9 +10,9 @@ import numpy as np
 from lunecut.evaluation.expectation import Expectation
 from lunecut.evaluation.scores import Answers, Scores
 from lunecut.history.parts import Run
-from lunecut.history.reading import Reader, Truth
+from lunecut.history.reading import LogReader, MatchedOutcomes
 from lunecut.records import Integers, Mask
-from lunecut.store.log import HOUR, Head, Span, moment_of, nanoseconds
+from lunecut.store.log import HOUR, PartSummary, Span, moment_of, nanoseconds
 from lunecut.wire.log import Every, Performance, PerformanceQuery, Period
 
 KEPT_SCORES = 2**24  # 128 MB. More are read again for each pass over them
@@ -20,31 +20,31 @@ RECENT = 7 * 24 * HOUR
 EXPORTED_VERSIONS = 10  # of a model, for Prometheus
 
 
-class Piece(NamedTuple):
+class PartRows(NamedTuple):
     """A part's rows within the span."""
 
-    head: Head
+    head: PartSummary
     rows: slice
     """Their places among all the rows that are studied."""
     times: Span
 
 
-class Study:
+class MeasuredRows:
     """Some parts' rows beside their outcomes. It holds a few numbers a row, and reads the scores again when asked."""
 
-    def __init__(self, reader: Reader, heads: Sequence[Head], span: Span) -> None:
+    def __init__(self, reader: LogReader, heads: Sequence[PartSummary], span: Span) -> None:
         self.reader, self.span = reader, span
-        self.pieces: list[Piece] = []
+        self.pieces: list[PartRows] = []
         self.shadowed: dict[int, Mask] = {}
         self.classes: dict[int, list[str]] = {}
-        self.truth: Truth = reader.truth(self._noted(heads))
+        self.truth: MatchedOutcomes = reader.truth(self._noted(heads))
 
-    def _noted(self, heads: Sequence[Head]) -> Iterator[Run]:
+    def _noted(self, heads: Sequence[PartSummary]) -> Iterator[Run]:
         done = 0
         for head, run in zip(heads, self.reader.runs(heads, self.span), strict=True):
             if len(run):
                 times = Span(int(run.times.min()), int(run.times.max()))
-                self.pieces.append(Piece(head, slice(done, done := done + len(run)), times))
+                self.pieces.append(PartRows(head, slice(done, done := done + len(run)), times))
                 for version in filter(None, (head.version, head.shadow)):
                     if version not in self.classes:
                         self.classes[version] = run.said_by(version).classes
@@ -52,20 +52,20 @@ class Study:
                     self.shadowed[head.id] = run.numbers("shadow_label", np.int32) >= 0
                 yield run
 
-    def scored(self, piece: Piece, *versions: int) -> Mask:
+    def scored(self, piece: PartRows, *versions: int) -> Mask:
         """The rows that all of these versions answered or shadowed."""
         count = piece.rows.stop - piece.rows.start
         if not {piece.head.version, piece.head.shadow}.issuperset(versions):
             return np.zeros(count, np.bool_)
         return self.shadowed[piece.head.id] if piece.head.shadow in versions else np.ones(count, np.bool_)
 
-    def scores(self, version: int, chosen: Sequence[tuple[Piece, Mask]]) -> Iterator[Scores]:
+    def scores(self, version: int, chosen: Sequence[tuple[PartRows, Mask]]) -> Iterator[Scores]:
         runs = self.reader.runs([piece.head for piece, _ in chosen], self.span)
         for (_, rows), run in zip(chosen, runs, strict=True):
             said = run.said_by(version)
             yield Scores(said.labels[rows], said.probabilities[rows])
 
-    def answers(self, pieces: Sequence[Piece], *versions: int) -> tuple[list[Answers], Integers]:
+    def answers(self, pieces: Sequence[PartRows], *versions: int) -> tuple[list[Answers], Integers]:
         """Each version's answers on the rows that all of them scored and whose outcome is known, and the units."""
         labels = self.truth.labels
         known = ((piece, self.scored(piece, *versions) & (labels.codes[piece.rows] >= 0)) for piece in pieces)
@@ -76,13 +76,13 @@ class Study:
         return answers, self.truth.outcomes[places]
 
     def _repeatable(
-        self, version: int, chosen: Sequence[tuple[Piece, Mask]], rows: int
+        self, version: int, chosen: Sequence[tuple[PartRows, Mask]], rows: int
     ) -> Callable[[], Iterable[Scores]]:
         if rows * len(self.classes[version]) > KEPT_SCORES:
             return partial(self.scores, version, chosen)
         return list(self.scores(version, chosen)).copy
 
-    def performance(self, version: int, pieces: Sequence[Piece], bounds: Span | None = None) -> Performance | None:
+    def performance(self, version: int, pieces: Sequence[PartRows], bounds: Span | None = None) -> Performance | None:
         chosen = [(piece, rows) for piece in pieces if (rows := self.scored(piece, version)).any()]
         if not chosen:
             return None
@@ -102,11 +102,11 @@ class Study:
         )
 
 
-def measure_performance(reader: Reader, asked: PerformanceQuery) -> list[Performance]:
+def measure_performance(reader: LogReader, asked: PerformanceQuery) -> list[Performance]:
     """By period, oldest first, and then by version."""
     span = reader.span(asked)
     heads = [head for head in reader.heads(span) if asked.version in (None, head.version, head.shadow or head.version)]
-    study, periods = Study(reader, heads, span), dict[Span | None, list[Piece]]()
+    study, periods = MeasuredRows(reader, heads, span), dict[Span | None, list[PartRows]]()
     for piece in study.pieces:
         periods.setdefault(_period(piece.head.first_at, asked.every) if asked.every else None, []).append(piece)
     versions = [version for version in sorted(study.classes) if asked.version in (None, version)]
@@ -114,22 +114,24 @@ def measure_performance(reader: Reader, asked: PerformanceQuery) -> list[Perform
     return [each for each in found if each]
 
 
-def compare_live(reader: Reader, versions: tuple[int, int], period: Period) -> tuple[list[Answers], Integers] | None:
+def compare_live(reader: LogReader, versions: tuple[int, int], period: Period) -> tuple[list[Answers], Integers] | None:
     """Two versions' answers on the same rows, which one answered and the other shadowed, and the rows' units.
 
     None if no such row has an outcome. The answers read from the reader's transaction, so use them inside it.
     """
     span = reader.span(period)
-    study = Study(reader, [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}], span)
+    study = MeasuredRows(
+        reader, [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}], span
+    )
     if not study.pieces:
         return None
     answers, units = study.answers(study.pieces, *versions)
     return (answers, units) if len(units) else None
 
 
-def figures_to_export(reader: Reader) -> Iterator[tuple[str, Performance]]:
+def figures_to_export(reader: LogReader) -> Iterator[tuple[str, Performance]]:
     """Of the latest versions: on the whole `log`, on its `latest` week, and on the latest `labelled` week."""
-    study = Study(reader, reader.heads(reader.kept), reader.kept)
+    study = MeasuredRows(reader, reader.heads(reader.kept), reader.kept)
     for version in sorted(study.classes)[-EXPORTED_VERSIONS:]:
         own = [piece for piece in study.pieces if version in (piece.head.version, piece.head.shadow)]
         labelled = [piece for piece in own if (study.truth.labels.codes[piece.rows] >= 0).any()]
@@ -141,7 +143,7 @@ def figures_to_export(reader: Reader) -> Iterator[tuple[str, Performance]]:
                 yield period, found
 
 
-def _last_week(pieces: list[Piece]) -> list[Piece]:
+def _last_week(pieces: list[PartRows]) -> list[PartRows]:
     end = max((piece.times.until for piece in pieces), default=0)
     return [piece for piece in pieces if piece.times.until > end - RECENT]
 

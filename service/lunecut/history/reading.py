@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from lunecut.features.columns import Categories
 from lunecut.features.ids import id_texts
 from lunecut.features.spelling import Spellings, plain_spelling
-from lunecut.history.parts import KEY, Keys, Run, keys_of, read_runs, request_key, texts
+from lunecut.history.parts import KEY, Keys, Run, keys_of, read_runs, request_key, text_cells
 from lunecut.records import Integers, Mask
 from lunecut.store import log
-from lunecut.store.log import Head, Kind, Span
+from lunecut.store.log import PartKind, PartSummary, Span
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.wire.log import Period, PredictionFilter
@@ -24,7 +24,7 @@ PAGE_KEYS = 1000  # up to this many, a part that the sieve passes is checked bef
 SIEVE_BITS = 26
 
 
-class Truth(NamedTuple):
+class MatchedOutcomes(NamedTuple):
     """For each of some logged rows."""
 
     labels: Categories
@@ -33,7 +33,7 @@ class Truth(NamedTuple):
     """Equal for the rows that one outcome is about."""
 
 
-class Sieve:
+class KeyFilter:
     """Passes the keys that it was given, and a few others."""
 
     def __init__(self, keys: Keys) -> None:
@@ -54,10 +54,10 @@ def ids_meant(row_id: str, known: Iterable[str]) -> list[str]:
 
 
 def has_id(run: Run, ids: Sequence[str]) -> Mask:
-    return arrays.to_mask(pc.is_in(run.answers["id"], texts(ids)))
+    return arrays.to_mask(pc.is_in(run.answers["id"], text_cells(ids)))
 
 
-class Reader:
+class LogReader:
     """One model's log, as one transaction sees it. Rows past their time are never shown."""
 
     def __init__(self, session: Session, model: str) -> None:
@@ -68,10 +68,10 @@ class Reader:
         since, until = Span.of(period)
         return Span(max(since, self.kept.since), until)
 
-    def heads(self, span: Span) -> list[Head]:
+    def heads(self, span: Span) -> list[PartSummary]:
         return log.find_parts(self.session, self.model, "predictions", span)
 
-    def runs(self, heads: Sequence[Head], span: Span, inputs: bool = False) -> Iterator[Run]:
+    def runs(self, heads: Sequence[PartSummary], span: Span, inputs: bool = False) -> Iterator[Run]:
         return (run.within(span) for run in read_runs(self.session, heads, inputs))
 
     def select(self, asked: PredictionFilter) -> "Selection":
@@ -87,13 +87,13 @@ class Reader:
         heads = [head for head in heads if asked.version in (None, head.version)]
         return Selection(self, heads, span, ids, asked.request_id)
 
-    def holding(self, kind: Kind, keys: Keys, span: Span | None = None) -> list[Head]:
+    def holding(self, kind: PartKind, keys: Keys, span: Span | None = None) -> list[PartSummary]:
         """The parts that may hold ids with these keys."""
         if not len(keys):
             return []
         if len(keys) <= PAGE_KEYS and len(keys := np.unique(keys)) <= FEW_KEYS:
             return log.find_parts(self.session, self.model, kind, span or self.kept, [key.tobytes() for key in keys])
-        heads, sieve = log.find_parts(self.session, self.model, kind, span or self.kept), Sieve(keys)
+        heads, sieve = log.find_parts(self.session, self.model, kind, span or self.kept), KeyFilter(keys)
         held = (np.frombuffer(own, KEY) for (own,) in log.read_parts(self.session, heads, "id_keys"))
         passed = (own[sieve.passes(own)] for own in held)
         return [
@@ -102,26 +102,26 @@ class Reader:
             if len(own) and (len(keys) > PAGE_KEYS or np.isin(own, keys).any())
         ]
 
-    def spellings(self, heads: Sequence[Head], keys: Keys, enough: str | None = None) -> set[str]:
+    def spellings(self, heads: Sequence[PartSummary], keys: Keys, enough: str | None = None) -> set[str]:
         """The ids in these parts that have one of the keys, and perhaps others. The search ends at `enough`."""
-        found, sieve = set[str](), Sieve(keys)
+        found, sieve = set[str](), KeyFilter(keys)
         for run in read_runs(self.session, heads):
             found.update(run.answers["id"].filter(arrays.from_numpy(sieve.passes(run.keys))).drop_null().to_pylist())
             if enough in found:
                 break
         return found
 
-    def truth(self, runs: Iterable[Run]) -> Truth:
+    def truth(self, runs: Iterable[Run]) -> MatchedOutcomes:
         """The outcomes of these runs' rows, end to end. Of several for one id, the one sent last counts."""
-        columns = [(run.keys, run.times, arrays.whole(run.answers["id"])) for run in runs]
+        columns = [(run.keys, run.times, arrays.contiguous(run.answers["id"])) for run in runs]
         keys = np.concatenate([np.empty(0, KEY), *(keys for keys, _, _ in columns)])
-        chosen, sieve = np.full(len(keys), -1), Sieve(keys)
+        chosen, sieve = np.full(len(keys), -1), KeyFilter(keys)
         sent = self.runs(self.holding("outcomes", keys), self.kept)
         if not (tables := [run.where(sieve.passes(run.keys)) for run in sent]):
-            return Truth(Categories(chosen, []), chosen)
+            return MatchedOutcomes(Categories(chosen, []), chosen)
         outcomes = Run(0, None, np.concatenate([r.keys for r in tables]), pa.concat_tables([r.answers for r in tables]))
         del tables
-        rows = np.flatnonzero(Sieve(outcomes.keys).passes(keys))
+        rows = np.flatnonzero(KeyFilter(outcomes.keys).passes(keys))
         times = np.concatenate([times for _, times, _ in columns])[rows]
         codes, logged = arrays.encoded(arrays.take(pa.chunked_array([ids for _, _, ids in columns]), rows))
         del columns
@@ -129,9 +129,9 @@ class Reader:
         order = np.lexsort((outcomes.numbers("row", np.int32), outcomes.times))
         order = order[targets[order] >= 0]
         since, until = (outcomes.numbers(name, np.int64)[order] for name in ("since", "until"))
-        chosen[rows] = arrays.spread(order, _last_covering(codes, times, targets[order], since, until), -1)
+        chosen[rows] = arrays.per_row(order, _last_covering(codes, times, targets[order], since, until), -1)
         labels, values = arrays.encoded(outcomes.answers["outcome"])
-        return Truth(Categories(arrays.spread(labels, chosen, -1), values.to_pylist()), chosen)
+        return MatchedOutcomes(Categories(arrays.per_row(labels, chosen, -1), values.to_pylist()), chosen)
 
     def _targets(self, outcomes: Run, logged: Cells, keys: Keys) -> Integers:
         """Each outcome's place among the `logged` ids, or -1."""
@@ -145,7 +145,7 @@ class Reader:
                 alike.setdefault(key, []).append(text)
             given = arrays.take(outcomes.answers["id"], loose).to_pylist()
             meant = [ids_meant(text, alike.get(key, ())) for key, text in zip(own_keys.tolist(), given, strict=True)]
-            sole = texts([ids[0] if len(ids) == 1 else None for ids in meant])
+            sole = text_cells([ids[0] if len(ids) == 1 else None for ids in meant])
             targets[loose] = arrays.to_numpy(pc.index_in(sole, logged), np.int32, -1)
         return targets
 
@@ -168,13 +168,13 @@ def _last_covering(ids: Integers, times: Integers, targets: Integers, since: Int
 
 
 class Selection(NamedTuple):
-    reader: Reader
-    heads: list[Head]
+    reader: LogReader
+    heads: list[PartSummary]
     span: Span
     ids: list[str] | None
     request_id: str | None
 
-    def runs(self, heads: Sequence[Head], inputs: bool) -> Iterator[Run]:
+    def runs(self, heads: Sequence[PartSummary], inputs: bool) -> Iterator[Run]:
         for run in self.reader.runs(heads, self.span, inputs):
             if self.ids is not None:
                 run = run.where(has_id(run, self.ids))

@@ -19,13 +19,13 @@ from lunecut.features.ids import id_key, id_texts
 from lunecut.features.meaning import UNSEEN, is_missing, meaning_of, refuse_huge_values
 from lunecut.features.schema import Feature, read_columns
 from lunecut.features.spelling import Spellings
-from lunecut.history.parts import Run, Said, keys_of, merge_small_parts, texts
+from lunecut.history.parts import Run, VersionAnswers, keys_of, merge_small_parts, text_cells
 from lunecut.records import Floats, Integers
 from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.serving.spool import Rows, Source, other_columns, read_spool
 from lunecut.store import log
 from lunecut.store.database import Database
-from lunecut.store.log import Part
+from lunecut.store.log import LogPart
 from lunecut.tables import arrays
 from lunecut.tables.dates import iso_text
 
@@ -92,7 +92,7 @@ def _version(database: Database, model: str, version: int) -> LoadedVersion | No
         return None
 
 
-def _store(session: Session, model: str, run: Run, parts: list[Part]) -> None:
+def _store(session: Session, model: str, run: Run, parts: list[LogPart]) -> None:
     if (started_at := log.lock_log(session, model)) is None:
         return
     first = int(run.times.min())
@@ -122,8 +122,8 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Rows
     answers = {
         "time": arrays.from_numpy(np.array(list(chain.from_iterable(head.times for head in heads)))[requests]),
         "row": arrays.from_numpy(np.concatenate([rows.places for rows in frames])),
-        "id": texts(ids),
-        "request_id": arrays.take(texts(list(chain.from_iterable(head.request_ids for head in heads))), requests),
+        "id": text_cells(ids),
+        "request_id": arrays.take(text_cells(list(chain.from_iterable(head.request_ids for head in heads))), requests),
         "step": arrays.from_numpy(steps),
         "confidence": arrays.from_numpy(confidence),
     }
@@ -132,7 +132,7 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Rows
         probabilities = np.where(labels[:, None] == [0, 1], confidence[:, None], 1 - confidence[:, None])
     else:
         probabilities = _said(version, read_columns(version.cells.meanings, columns)).probabilities
-    answers |= Said(version.classes, labels, probabilities).columns("")
+    answers |= VersionAnswers(version.classes, labels, probabilities).columns("")
     classes = {"classes": json.dumps(version.classes)}
     if shadow:
         answers |= _shadowed(shadow, columns, requests).columns("shadow_")
@@ -184,25 +184,27 @@ def _stored(column: Column, notation: Notation) -> arrays.Cells:
     return iso_text(column) if notation.date_format else arrays.from_numpy(column)
 
 
-def _said(version: LoadedVersion, raw: Floats) -> Said:
+def _said(version: LoadedVersion, raw: Floats) -> VersionAnswers:
     refuse_huge_values(version.features, raw)
     labels, probabilities = [], []
     for block in version.walker.blocks(raw):
         margins, steps = version.walker.walk(block)
         labels.append(version.walker.labels[steps])
         probabilities.append(version.walker.calibrator.probabilities(margins, steps))
-    return Said(version.classes, np.concatenate(labels), np.concatenate(probabilities))
+    return VersionAnswers(version.classes, np.concatenate(labels), np.concatenate(probabilities))
 
 
-def _shadowed(shadow: LoadedVersion, columns: Columns, requests: Integers) -> Said:
+def _shadowed(shadow: LoadedVersion, columns: Columns, requests: Integers) -> VersionAnswers:
     """A request that the shadow would have refused gets no answer from it, and costs the others none."""
     with suppress(InvalidInput):
         return _said(shadow, read_columns(shadow.cells.meanings, columns))
     if requests[0] == requests[-1] or not columns.by_name.keys() >= shadow.places.keys():
-        return Said(shadow.classes, np.full(len(requests), -1), np.zeros((len(requests), len(shadow.classes))))
+        return VersionAnswers(
+            shadow.classes, np.full(len(requests), -1), np.zeros((len(requests), len(shadow.classes)))
+        )
     halves = np.split(np.arange(len(requests)), [np.searchsorted(requests, (requests[0] + requests[-1]) // 2, "right")])
     _, labels, probabilities = zip(*(_shadowed(shadow, columns[rows], requests[rows]) for rows in halves), strict=True)
-    return Said(shadow.classes, np.concatenate(labels), np.concatenate(probabilities))
+    return VersionAnswers(shadow.classes, np.concatenate(labels), np.concatenate(probabilities))
 
 
 def _verdicts(run: Run) -> dict[str, int]:

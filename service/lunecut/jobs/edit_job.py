@@ -12,16 +12,16 @@ from lunecut.evaluation.scoring import groups_of
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.jobs.progress import Progress
-from lunecut.options.editing import Decision, EditOptions
+from lunecut.options.editing import EditOptions, RowDecision
 from lunecut.records import Integers
 from lunecut.store import datasets, edits, jobs, rankings, reviews
 from lunecut.store.database import Database
+from lunecut.store.loading import load_table
 from lunecut.store.schema import new_id, now
-from lunecut.store.tables import load_table
 from lunecut.tables.parts import to_parts
 from lunecut.tables.table import Table
 from lunecut.wire.datasets import AppliedEdit, Dataset
-from lunecut.wire.edits import Application, AppliedReview, Edit, EditRequest
+from lunecut.wire.edits import AppliedReview, Edit, EditRequest, ReviewToApply
 from lunecut.wire.jobs import EditResult, Job
 
 
@@ -35,10 +35,10 @@ class Plan(NamedTuple):
     reviewed: int = 0
 
 
-def run_edit(database: Database, job: Job, request: EditRequest | Application, progress: Progress) -> None:
+def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply, progress: Progress) -> None:
     with database.reading() as session:
         source = datasets.get_dataset(session, job.dataset_id)
-        descent = datasets.read_descent(session, source)
+        descent = datasets.read_edit_history(session, source)
         table = load_table(session, source.id)
         if isinstance(request, EditRequest):
             plan = _plan_edit(session, source, descent, request.part(EditOptions))
@@ -61,7 +61,9 @@ def run_edit(database: Database, job: Job, request: EditRequest | Application, p
             reviewed=plan.reviewed,
         )
         replay = [*descent.replay, *(renumbered(options, descent.rows) for options in plan.replay)]
-        descent = datasets.Descent(descent.origin_id, [*descent.edits, applied], replay, descent.rows[findings.kept])
+        descent = datasets.EditHistory(
+            descent.origin_id, [*descent.edits, applied], replay, descent.rows[findings.kept]
+        )
         name = source.name if source.edits else f"{source.name} (edited)"
         made = name, edited.description, edited.digest(), list(to_parts(edited)), descent
     with database.writing() as session:
@@ -101,28 +103,30 @@ def renumbered(options: EditOptions, places: Integers) -> EditOptions:
         return options.model_copy(update={"confirmed": confirmed[confirmed >= 0].tolist()})
     moved = ((int(places[decision.row]), decision.label) for decision in options.decisions)
     return options.model_copy(
-        update={"decisions": [Decision(row=row, label=label) for row, label in moved if row >= 0]}
+        update={"decisions": [RowDecision(row=row, label=label) for row, label in moved if row >= 0]}
     )
 
 
-def _plan_edit(session: Session, source: Dataset, descent: datasets.Descent, options: EditOptions) -> Plan:
+def _plan_edit(session: Session, source: Dataset, descent: datasets.EditHistory, options: EditOptions) -> Plan:
     if options.decisions is None:
-        kept = [row for row, decision in reviews.standing(session, source.id).items() if decision.action == "keep"]
+        kept = [
+            row for row, decision in reviews.current_decisions(session, source.id).items() if decision.action == "keep"
+        ]
         options = _sparing(options, kept, descent)
     return Plan(options, [options], options)
 
 
 def _plan_review(
-    session: Session, source: Dataset, descent: datasets.Descent, labels: Categories, asked: Application
+    session: Session, source: Dataset, descent: datasets.EditHistory, labels: Categories, asked: ReviewToApply
 ) -> Plan:
     """The rule saw every row, so a replay runs it anew on the undecided ones rather than copy what it flagged."""
     report, _ = edits.get_report(session, asked.report_id)
     ranking = rankings.load_ranking(session, report.id, source)
-    standing = reviews.standing(session, source.id, asked.revision)
+    standing = reviews.current_decisions(session, source.id, asked.revision)
     changes = ranking.changes(standing, asked.undecided)
-    made = [Decision(row=int(ranking.rows[change.rank]), label=change.label) for change in changes]
+    made = [RowDecision(row=int(ranking.rows[change.rank]), label=change.label) for change in changes]
     decided = [
-        Decision(row=row, label=labels.values[labels.codes[row]] if decision.action == "keep" else decision.label)
+        RowDecision(row=row, label=labels.values[labels.codes[row]] if decision.action == "keep" else decision.label)
         for row, decision in standing.items()
         if decision.action != "undecided"
     ]
@@ -133,7 +137,7 @@ def _plan_review(
     return Plan(EditOptions(decisions=made, keep_classes=False), replay, replay[0], len(decided))
 
 
-def _sparing(rule: EditOptions, rows: Collection[int], descent: datasets.Descent) -> EditOptions:
+def _sparing(rule: EditOptions, rows: Collection[int], descent: datasets.EditHistory) -> EditOptions:
     """The rule, leaving alone these rows and those that someone gave their label in an earlier edit."""
     earlier = [each.row for edit in descent.replay for each in edit.decisions or [] if each.label is not None]
     inherited = np.flatnonzero(np.isin(descent.rows, earlier)).tolist()

@@ -2,11 +2,11 @@
 
 from lunecut.jobs.edit_job import run_edit
 from lunecut.jobs.progress import Progress
-from lunecut.jobs.requests import read_request
+from lunecut.jobs.queue import read_request
 from lunecut.jobs.train_job import run_training
 from lunecut.settings import Settings
 from lunecut.store import jobs
-from lunecut.store.acting import Actor, acting_as
+from lunecut.store.actor import Actor, acting_as
 from lunecut.store.database import shared_database
 from lunecut.wire.jobs import ACTIVE
 from lunecut.wire.models import TrainRequest

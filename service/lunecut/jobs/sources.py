@@ -15,11 +15,11 @@ from lunecut.jobs.edit_job import apply_edit, renumbered
 from lunecut.options.editing import EditOptions
 from lunecut.records import Integers
 from lunecut.store import datasets
-from lunecut.store.tables import load_table
+from lunecut.store.loading import load_table
 from lunecut.tables import arrays
-from lunecut.tables.joint import joint_description
-from lunecut.tables.roles import as_text
-from lunecut.tables.table import Stored, Table
+from lunecut.tables.combining import joint_description
+from lunecut.tables.roles import column_text
+from lunecut.tables.table import Table, TableColumn
 from lunecut.wire.datasets import Dataset
 
 
@@ -37,7 +37,7 @@ class Sources:
         self.lacks_an_upload = False
         """Whether an edited dataset stands in for its deleted upload."""
         for place, dataset in enumerate(listed):
-            descent, upload = datasets.read_descent(session, dataset), load_table(session, dataset.id)
+            descent, upload = datasets.read_edit_history(session, dataset), load_table(session, dataset.id)
             labels.append(upload.labels())
             if dataset.origin_id:
                 upload = load_table(session, dataset.origin_id)
@@ -89,18 +89,18 @@ def _as_one(tables: list[tuple[str, Table]], exclude: list[str]) -> Table:
         return tables[0][1]
     description = joint_description([(repr(name), table.description) for name, table in tables], exclude)
     kinds = {column.name: column.kind for column in description.columns}
-    cells: dict[str, Stored] = {}
+    cells: dict[str, TableColumn] = {}
     for name in description.names():
         kind = kinds.get(name, "categorical")
         pieces = [table.cells[name] if name in table.cells else _gaps(kind, len(table)) for _, table in tables]
         if kind == "ignored":
-            cells[name] = arrays.whole(pa.chunked_array(list(map(as_text, pieces)), pa.string()))
+            cells[name] = arrays.contiguous(pa.chunked_array(list(map(column_text, pieces)), pa.string()))
         else:
             cells[name] = stacked(pieces)
     return Table(description, cells)
 
 
-def _gaps(kind: str, rows: int) -> Stored:
+def _gaps(kind: str, rows: int) -> TableColumn:
     if kind == "numeric":
         return np.full(rows, np.nan)
     return (Texts if kind == "text" else Categories)(np.full(rows, -1), [])

@@ -26,15 +26,15 @@ from lunecut.options.training import TrainOptions
 from lunecut.records import Integers, Mask
 from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
+from lunecut.store.loading import load_table, require_like
 from lunecut.store.models import add_version
-from lunecut.store.tables import load_table, require_like
 from lunecut.store.versions import About
 from lunecut.tables.description import TableDescription
 from lunecut.tables.names import find_column
 from lunecut.training.examples import Examples
 from lunecut.training.fit import Fitted, fit_list
 from lunecut.wire.jobs import Job, TrainResult
-from lunecut.wire.models import Lineage, ScoredOn, Source, TrainRequest
+from lunecut.wire.models import DatasetLineage, Lineage, ScoredOn, TrainRequest
 
 
 def run_training(database: Database, job: Job, request: TrainRequest, progress: Progress) -> None:
@@ -64,7 +64,8 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     metrics, scoring, held_out = score or (None, None, None)
 
     described = [
-        Source(dataset_id=one.id, dataset_name=one.name, dataset_digest=one.digest, edits=one.edits) for one in listed
+        DatasetLineage(dataset_id=one.id, dataset_name=one.name, dataset_digest=one.digest, edits=one.edits)
+        for one in listed
     ]
     lineage = Lineage(
         **dict(described[0]),

@@ -1,20 +1,20 @@
-"""A worker: runs the oldest job in the queue, and lets small jobs pass it."""
+"""A worker: runs the oldest job in the queue, lets small jobs pass it, and watches for dead workers."""
 
 import asyncio
 import logging
 import os
 import signal
+import socket
 import time
 from contextlib import suppress
-from threading import Thread
+from threading import Event, Thread
 from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from lunecut.errors import NotFound, Unavailable
-from lunecut.jobs.heartbeat import Heartbeat
-from lunecut.jobs.requests import read_request
+from lunecut.jobs.queue import read_request
 from lunecut.jobs.supervisor import RETRY_SECONDS, Supervisor
 from lunecut.logs import log
 from lunecut.processes import ProcessPool, Unloaded
@@ -23,12 +23,14 @@ from lunecut.settings import Settings
 from lunecut.store import claims, datasets, jobs
 from lunecut.store.claims import ActiveJob
 from lunecut.store.database import Database, database_url
+from lunecut.store.schema import new_id
 
 if TYPE_CHECKING:
     from lunecut.jobs import warmup
 else:
     warmup = Unloaded("lunecut.jobs.warmup")
 
+BEAT_SECONDS = 1
 POLL_SECONDS = 0.1
 # Starting a second process takes about this long, so a shorter job is not worth passing. Idle workers also go first.
 PASS_AFTER_SECONDS = 2
@@ -39,7 +41,36 @@ STOPPING_SECONDS = 0.4
 LEAVING_SECONDS = 4
 
 
-class Lane:
+class Heartbeat:
+    """A worker's sign of life, and its watch on the others'."""
+
+    def __init__(self, database: Database, silence_seconds: float) -> None:
+        self.database, self.silence_seconds = database, silence_seconds
+        self.worker_id = f"{socket.gethostname()}-{new_id()}"
+        self.first_seen: dict[tuple[str, int], float] = {}
+        self.stopped = Event()
+
+    def run(self) -> None:
+        while not self.stopped.is_set():
+            try:
+                self.beat()
+            except Exception as error:
+                if self.first_seen:
+                    log("The heartbeat failed", level=logging.WARNING, error=error)
+                self.first_seen = {}  # nobody could beat during an outage, so silence is counted afresh
+            self.stopped.wait(BEAT_SECONDS)
+
+    def beat(self) -> None:
+        """Also frees the jobs of workers that have been silent for too long."""
+        started = time.monotonic()
+        beats = self.database.write(claims.beat, self.worker_id)
+        self.first_seen = {beat: self.first_seen.get(beat, time.monotonic()) for beat in beats.items()}
+        dead = [worker for (worker, _), since in self.first_seen.items() if started - since > self.silence_seconds]
+        if freed := self.database.write(claims.forget, dead):
+            log("Jobs of dead workers went back to the queue", jobs=freed)
+
+
+class JobSlot:
     """Room for one job."""
 
     def __init__(self, pool: ProcessPool) -> None:
@@ -68,9 +99,9 @@ class Worker:
         self.heartbeat = Heartbeat(self.database, settings.worker_silence_seconds)
         self.id = self.heartbeat.worker_id
         self.supervisor = Supervisor(settings, self.database, self.id)
-        self.main = Lane(ProcessPool(1, warmup.warm_up, stands_ready=True))
-        self.passing = Lane(ProcessPool(1))
-        self.lanes = self.main, self.passing
+        self.main = JobSlot(ProcessPool(1, warmup.warm_up, stands_ready=True))
+        self.passing = JobSlot(ProcessPool(1))
+        self.slots = self.main, self.passing
         self.too_new: set[str] = set()
 
     async def run(self) -> NoReturn:
@@ -84,14 +115,14 @@ class Worker:
                 if not isinstance(error, Unavailable):  # which the heartbeat reports
                     log("Following the queue failed", level=logging.ERROR, error=error)
                 await asyncio.sleep(RETRY_SECONDS)
-            tasks = [lane.task for lane in self.lanes if lane.task and not lane.task.done()]
+            tasks = [slot.task for slot in self.slots if slot.task and not slot.task.done()]
             await (asyncio.wait(tasks, timeout=POLL_SECONDS) if tasks else asyncio.sleep(POLL_SECONDS))
 
     def leave(self) -> NoReturn:
         """Stop at once, and leave the running jobs to another worker with no try counted against them."""
         self.heartbeat.stopped.set()
-        for lane in self.lanes:
-            lane.pool.close()
+        for slot in self.slots:
+            slot.pool.close()
         farewell = Thread(target=self._hand_back, daemon=True)
         farewell.start()
         farewell.join(LEAVING_SECONDS)
@@ -101,10 +132,10 @@ class Worker:
         """Make what runs here agree with the jobs table, whatever was cancelled, taken over or lost in an outage."""
         active = await asyncio.to_thread(self.database.read, claims.active_jobs)
         held = {job.id for job in active if job.status == "running" and job.worker_id == self.id}
-        strays = held - {lane.job_id for lane in self.lanes}  # such as a claim whose answer never came
-        for lane in self.lanes:
-            if lane.task and (lane.task.done() or lane.job_id not in held):
-                await lane.clear()
+        strays = held - {slot.job_id for slot in self.slots}  # such as a claim whose answer never came
+        for slot in self.slots:
+            if slot.task and (slot.task.done() or slot.job_id not in held):
+                await slot.clear()
         for job_id in strays:
             await asyncio.to_thread(self.database.write, claims.release, self.id, job_id)
 
@@ -118,11 +149,11 @@ class Worker:
         elif small and self.passing.busy_seconds() > SMALL_JOB_SECONDS:
             await asyncio.to_thread(self.database.write, claims.release, self.id, self.passing.job_id, is_slow=True)
 
-    async def _start_first(self, lane: Lane, queued: list[ActiveJob]) -> None:
+    async def _start_first(self, slot: JobSlot, queued: list[ActiveJob]) -> None:
         for job in queued:
             if attempt := await asyncio.to_thread(self.database.write, self._claim, job.id):
-                lane.job_id, lane.since = job.id, time.monotonic()
-                lane.task = asyncio.create_task(self.supervisor.attempt(lane.pool, job.id, attempt))
+                slot.job_id, slot.since = job.id, time.monotonic()
+                slot.task = asyncio.create_task(self.supervisor.attempt(slot.pool, job.id, attempt))
                 return
 
     def _claim(self, session: Session, job_id: str) -> int | None:

@@ -11,7 +11,7 @@ AUTO_NEIGHBORS = 16
 MAX_PASSES = 100
 
 
-class Decision(Record):
+class RowDecision(Record):
     """The user's own word on one row."""
 
     row: int = Field(ge=0)
@@ -37,7 +37,7 @@ class EditOptions(Record):
     """Whether flagged rows are removed or given their suggested label."""
     confirmed: list[Annotated[int, Field(ge=0)]] = []
     """Rows whose labels are known to be right. They are never flagged."""
-    decisions: list[Decision] | None = None
+    decisions: list[RowDecision] | None = None
     """The user's own list of rows to remove or relabel. It replaces the rule."""
     keep_classes: bool = True
     """Decisions: set it to false to let them empty a class, say to merge a misspelt label into the right one."""

@@ -1,11 +1,11 @@
-"""How to read a table file. Whatever is left unset is told from the content."""
+"""How large a table may be, and how to read its file. Whatever is left unset is told from the content."""
 
 import codecs
 from collections import Counter
 from contextlib import suppress
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BaseModel, Field, PositiveInt, field_validator, model_validator
 
 from lunecut.records import Record
 
@@ -14,6 +14,13 @@ Text = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " ", "spaces": " "}
 ROLES = ("id", "group", "time")
 NO_FILE_ENCODINGS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape"}
+
+
+class TableLimits(BaseModel):
+    max_upload_bytes: PositiveInt = 256 * 2**20
+    max_rows: PositiveInt = 5_000_000
+    max_columns: PositiveInt = 2_000
+    max_classes: PositiveInt = 500
 
 
 class ReadOptions(Record):

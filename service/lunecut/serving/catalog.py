@@ -17,7 +17,7 @@ from lunecut.store import aliases, versions
 from lunecut.store.aliases import Route
 from lunecut.store.database import Database
 from lunecut.store.log import all_logs
-from lunecut.store.registry import current_revision
+from lunecut.store.revision import current_revision
 
 Result = TypeVar("Result")
 POLL_SECONDS = 0.2
@@ -91,7 +91,7 @@ class Catalog:
                 routes[key] = self.routes[key]
         self.routes, self.logs, self.revision = routes, all_logs(session), revision
         spare = self._spare()
-        for gone in spare - versions.surviving(session, spare):
+        for gone in spare - versions.still_stored(session, spare):
             del self.loaded[gone]
 
     def _load_route(self, session: Session, model: str, route: Route) -> bool:

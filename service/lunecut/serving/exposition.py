@@ -14,7 +14,7 @@ from lunecut.model.drift import Reference
 from lunecut.records import Floats
 from lunecut.serving.meter import LATENCY_BUCKETS, Snapshot
 from lunecut.store import jobs
-from lunecut.wire.jobs import ACTIVE, Kind, Status
+from lunecut.wire.jobs import ACTIVE, JobKind, Status
 
 Labels = tuple[str, ...]
 FEATURE_COUNTERS = {
@@ -105,7 +105,7 @@ class Exposition:
 
 
 def _jobs(figures: JobFigures) -> Iterator[Metric]:
-    kinds = get_args(Kind)
+    kinds = get_args(JobKind)
     endings = [status for status in get_args(Status) if status not in ACTIVE]
     active = {key: figures.active.get(key, 0) for key in product(kinds, ACTIVE)}
     durations: dict[Labels, Floats] = {key: np.zeros(len(jobs.DURATION_BUCKETS) + 2) for key in product(kinds, endings)}

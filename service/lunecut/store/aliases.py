@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.model.compatibility import breaking_change
 from lunecut.store.paging import newest_first
-from lunecut.store.registry import begin_change
+from lunecut.store.revision import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow
-from lunecut.store.versions import read_signature, require_model, surviving
-from lunecut.wire.aliases import Action, Alias, AliasEvent, AliasState, Canary, Target
+from lunecut.store.versions import read_signature, require_model, still_stored
+from lunecut.wire.aliases import Alias, AliasAction, AliasEvent, AliasState, Canary, Target
 from lunecut.wire.paging import Page
 
 MAX_ROLLBACKS = 100
@@ -121,7 +121,7 @@ def _way_back(session: Session, row: AliasRow) -> tuple[int | None, list[int]]:
     """The version that a rollback leads to, and those that are left for further ones."""
     if row.canary_version is not None:
         return row.version, row.earlier_versions
-    stored = surviving(session, [(row.model, earlier) for earlier in row.earlier_versions])
+    stored = still_stored(session, [(row.model, earlier) for earlier in row.earlier_versions])
     left = [earlier for earlier in row.earlier_versions if (row.model, earlier) in stored]
     while left:
         if (version := left.pop()) != row.version:
@@ -129,7 +129,7 @@ def _way_back(session: Session, row: AliasRow) -> tuple[int | None, list[int]]:
     return None, []
 
 
-def _point(session: Session, row: AliasRow, target: Target, action: Action, revision: int) -> Alias:
+def _point(session: Session, row: AliasRow, target: Target, action: AliasAction, revision: int) -> Alias:
     canary = target.canary
     route = Route(target.version, canary.version if canary else None, canary.share if canary else None, target.shadow)
     row.version, row.canary_version, row.canary_share, row.shadow_version = route

@@ -14,10 +14,10 @@ from sqlalchemy.orm import Session
 from lunecut.errors import InvalidInput
 from lunecut.settings import Settings
 from lunecut.store import postgres
-from lunecut.store.acting import current_actor
+from lunecut.store.actor import current_actor
 from lunecut.store.faults import DiskFull, fault_of
-from lunecut.store.reach import limit_session
-from lunecut.store.schema import ChangeRow
+from lunecut.store.schema import AuditRow
+from lunecut.store.scope import limit_session
 from lunecut.store.sqlite import ENGINE_OPTIONS, SqliteFile
 
 Result = TypeVar("Result")
@@ -101,7 +101,7 @@ class Database:
                         limit_session(session, name, reach)
                     yield session
                     if call and engine is self.writer:
-                        session.execute(upsert(session, ChangeRow).values(call._asdict()).on_conflict_do_nothing())
+                        session.execute(upsert(session, AuditRow).values(call._asdict()).on_conflict_do_nothing())
             except exc.SQLAlchemyError as error:
                 if fault := fault_of(error):
                     raise fault from error

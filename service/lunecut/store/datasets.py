@@ -1,11 +1,14 @@
 """Datasets: a description, and rows in parts that are opaque here."""
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, exists, insert, or_, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -13,13 +16,13 @@ from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.options.editing import EditOptions
 from lunecut.records import Integers
 from lunecut.store.paging import newest_first
-from lunecut.store.schema import DatasetPartRow, DatasetRow, JobInputRow
+from lunecut.store.schema import DatasetPartRow, DatasetRow, DecisionRow, EditRow, JobInputRow, VersionRow
 from lunecut.tables.description import TableDescription
 from lunecut.wire.datasets import AppliedEdit, Dataset
 from lunecut.wire.paging import Page
 
 
-class Descent(NamedTuple):
+class EditHistory(NamedTuple):
     """How an edited dataset follows from its upload."""
 
     origin_id: str | None
@@ -36,7 +39,7 @@ def add_dataset(
     description: TableDescription,
     digest: str,
     parts: Iterable[tuple[int, int, bytes]],
-    descent: Descent | None = None,
+    descent: EditHistory | None = None,
     file_digest: str | None = None,
 ) -> str:
     row = DatasetRow(name=name, digest=digest, description=description.model_dump(mode="json"))
@@ -64,12 +67,14 @@ def list_datasets(session: Session, cursor: str | None, limit: int) -> Page[Data
     return newest_first(session, select(DatasetRow), DatasetRow.id, cursor, limit, _describe)
 
 
-def read_descent(session: Session, dataset: Dataset) -> Descent:
+def read_edit_history(session: Session, dataset: Dataset) -> EditHistory:
     row = _row(session, dataset.id)
     if row.origin_rows is None:
-        return Descent(dataset.id, [], [], np.arange(dataset.rows))
+        return EditHistory(dataset.id, [], [], np.arange(dataset.rows))
     rows = np.frombuffer(zlib.decompress(row.origin_rows), "<i4").cumsum()
-    return Descent(dataset.origin_id, dataset.edits, [EditOptions.model_validate(edit) for edit in row.replay], rows)
+    return EditHistory(
+        dataset.origin_id, dataset.edits, [EditOptions.model_validate(edit) for edit in row.replay], rows
+    )
 
 
 def read_parts(session: Session, dataset_id: str, rows: range | None = None) -> Iterator[tuple[int, bytes]]:
@@ -111,3 +116,39 @@ def _row(session: Session, dataset_id: str) -> DatasetRow:
 def _describe(row: DatasetRow) -> Dataset:
     own = {name: getattr(row, name) for name in ("id", "name", "digest", "author", "created_at", "origin_id", "edits")}
     return Dataset.model_validate(row.description | own)
+
+
+def require_same_file(session: Session, dataset_id: str, file_digest: str) -> None:
+    with suppress(NotFound):  # this may be a retry of the upload that replaced it
+        earlier = get_dataset(session, dataset_id)
+        if earlier.edits:
+            raise InvalidInput.of("replaces", "That dataset comes from an edit, not from a file. Name an upload.")
+        if earlier.file_digest not in (None, file_digest):
+            cause = f"This is not the file that {earlier.name!r} was read from."
+            raise InvalidInput(cause, "Send that file, or leave replaces out.", replaces=())
+
+
+def supersede(session: Session, dataset_id: str, name: str | None) -> str:
+    """Delete the earlier reading if it is unused. Returns the new one's name, which differs if both are to exist."""
+    session.execute(select(DatasetRow.id).where(DatasetRow.id == dataset_id).with_for_update())
+    earlier = get_dataset(session, dataset_id)
+    if earlier.file_digest and not _is_used(session, dataset_id):  # without a digest, it may be another file
+        delete_dataset(session, dataset_id)
+        return name or earlier.name
+    if name and name != earlier.name:
+        return name
+    stem = re.sub(r" \(reading \d+\)$", "", earlier.name)
+    taken = set(session.scalars(select(DatasetRow.name).where(DatasetRow.name.startswith(stem, autoescape=True))))
+    return next(free for number in count(2) if (free := f"{stem} (reading {number})") not in taken)
+
+
+def _is_used(session: Session, dataset_id: str) -> bool:
+    users = (
+        EditRow.source_id,
+        DecisionRow.dataset_id,
+        JobInputRow.dataset_id,
+        DatasetRow.origin_id,
+        VersionRow.about["lineage"]["dataset_id"].as_string(),
+        VersionRow.about["lineage"]["validation_dataset_id"].as_string(),
+    )
+    return bool(session.scalar(select(or_(*(exists().where(user == dataset_id) for user in users)))))

@@ -9,19 +9,19 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from lunecut.errors import InvalidInput
-from lunecut.store.acting import current_actor
+from lunecut.store.actor import current_actor
 from lunecut.store.database import upsert
 from lunecut.store.schema import IdempotencyRow, now
 
 KEPT_FOR = timedelta(hours=24)
 
 
-class Attempt(NamedTuple):
+class Idempotency(NamedTuple):
     key: str
     fingerprint: str
 
 
-def once(session: Session, attempt: Attempt | None, work: Callable[[], str]) -> str:
+def once(session: Session, attempt: Idempotency | None, work: Callable[[], str]) -> str:
     """The id that `work` returns, or returned the first time. The key and the work commit together."""
     if attempt is None:
         return work()
@@ -37,8 +37,8 @@ def once(session: Session, attempt: Attempt | None, work: Callable[[], str]) -> 
     return row.outcome
 
 
-def attempt_of(key: str | None, *request: object) -> Attempt | None:
+def idempotency_of(key: str | None, *request: object) -> Idempotency | None:
     """`request` is whatever tells this request from another that might reuse its key."""
     name, reach, _ = current_actor()
     owner = f"{name}\n" if reach else ""  # teams that cannot see each other's work do not share these either
-    return Attempt(owner + key, sha256(repr(request).encode()).hexdigest()) if key else None
+    return Idempotency(owner + key, sha256(repr(request).encode()).hexdigest()) if key else None

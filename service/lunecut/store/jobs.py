@@ -12,9 +12,9 @@ from lunecut.errors import Busy, Conflict, NotFound
 from lunecut.records import Record
 from lunecut.store.database import upsert
 from lunecut.store.paging import newest_first
-from lunecut.store.reach import unlimited
 from lunecut.store.schema import JobInputRow, JobRow, JobTotalRow, now
-from lunecut.wire.jobs import ACTIVE, Job, Kind, Status
+from lunecut.store.scope import unlimited
+from lunecut.wire.jobs import ACTIVE, Job, JobKind, Status
 from lunecut.wire.paging import Page
 
 DURATION_BUCKETS = (0.25, 1.0, 4.0, 15.0, 60.0, 240.0, 900.0, 3600.0)
@@ -30,7 +30,7 @@ class JobTotal(NamedTuple):
 
 def add_job(
     session: Session,
-    kind: Kind,
+    kind: JobKind,
     inputs: Sequence[str],
     model: str | None,
     options: dict[str, Any],
@@ -73,7 +73,7 @@ def list_jobs(
     return newest_first(session, query, JobRow.id, cursor, limit, _describe)
 
 
-def active_jobs(session: Session, dataset_id: str) -> list[Job]:
+def active_jobs_on(session: Session, dataset_id: str) -> list[Job]:
     query = select(JobRow).where(JobRow.status.in_(ACTIVE), JobRow.dataset_id == dataset_id)
     return [_describe(row) for row in session.scalars(query)]
 

@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, NotFound
 from lunecut.store.paging import newest_first
-from lunecut.store.registry import begin_change
-from lunecut.store.schema import ChangeRow, KeyRow, now
-from lunecut.wire.keys import SECRET_PREFIX, Change, IssuedKey, Key, NewKey
+from lunecut.store.revision import begin_change
+from lunecut.store.schema import AuditRow, KeyRow, now
+from lunecut.wire.keys import SECRET_PREFIX, AuditEntry, IssuedKey, Key, NewKey
 from lunecut.wire.paging import Page
 
 
@@ -49,10 +49,10 @@ def keys_by_digest(session: Session) -> dict[bytes, Key]:
     return {row.digest: _describe(row) for row in session.scalars(select(KeyRow))}
 
 
-def list_changes(session: Session, author: str | None, cursor: str | None, limit: int) -> Page[Change]:
-    query = select(ChangeRow).where(ChangeRow.author == author) if author else select(ChangeRow)
+def list_audit(session: Session, author: str | None, cursor: str | None, limit: int) -> Page[AuditEntry]:
+    query = select(AuditRow).where(AuditRow.author == author) if author else select(AuditRow)
     return newest_first(
-        session, query, ChangeRow.id, cursor, limit, lambda row: Change.model_validate(row, from_attributes=True)
+        session, query, AuditRow.id, cursor, limit, lambda row: AuditEntry.model_validate(row, from_attributes=True)
     )
 
 

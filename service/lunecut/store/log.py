@@ -12,12 +12,12 @@ from sqlalchemy.orm import Session
 
 from lunecut.errors import NotFound
 from lunecut.store.database import upsert
-from lunecut.store.registry import begin_change
+from lunecut.store.revision import begin_change
 from lunecut.store.schema import LogErasureRow, LogPartRow, LogRow, LogSpoolRow, now
 from lunecut.store.versions import require_model
 from lunecut.wire.log import Log, LogSettings, Period
 
-Kind = Literal["predictions", "outcomes"]
+PartKind = Literal["predictions", "outcomes"]
 HOUR = 3600 * 10**9  # times are nanoseconds since 1970. No part spans two hours
 END_OF_TIME = 2**63 - 1
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -44,7 +44,7 @@ class Span(NamedTuple):
         return cls(nanoseconds(since) if since else 0, nanoseconds(until) if until else END_OF_TIME)
 
 
-class Head(NamedTuple):
+class PartSummary(NamedTuple):
     """What is known of a part without reading it."""
 
     id: int
@@ -56,9 +56,9 @@ class Head(NamedTuple):
     size: int
 
 
-class Part(NamedTuple):
+class LogPart(NamedTuple):
     model: str
-    kind: Kind
+    kind: PartKind
     version: int
     """0 for outcomes."""
     shadow: int | None
@@ -118,37 +118,37 @@ def lock_log(session: Session, model: str) -> int | None:
     return None if started_at is None else nanoseconds(started_at)
 
 
-def add_part(session: Session, part: Part) -> int:
+def add_part(session: Session, part: LogPart) -> int:
     """Call after `lock_log`, as for all that change parts."""
     size = sum(len(field) for field in part if isinstance(field, bytes))
     return session.execute(insert(LogPartRow).returning(LogPartRow.id), part._asdict() | {"size": size}).scalar_one()
 
 
-def remove_parts(session: Session, heads: Sequence[Head]) -> None:
+def remove_parts(session: Session, heads: Sequence[PartSummary]) -> None:
     session.execute(delete(LogPartRow).where(LogPartRow.id.in_([head.id for head in heads])))
 
 
 def find_parts(
     session: Session,
     model: str,
-    kind: Kind,
+    kind: PartKind,
     span: Span,
     id_keys: Sequence[bytes] = (),
     request_key: bytes | None = None,
-) -> list[Head]:
+) -> list[PartSummary]:
     """Those that may hold such rows, oldest first."""
     part = LogPartRow
-    query = select(*(getattr(part, name) for name in Head._fields)).where(
+    query = select(*(getattr(part, name) for name in PartSummary._fields)).where(
         part.model == model, part.kind == kind, part.last_at >= span.since, part.first_at < span.until
     )
     if id_keys:
         query = query.where(or_(*(_holds(session, part.id_keys, key) for key in id_keys)))
     if request_key:
         query = query.where(_holds(session, part.request_keys, request_key))
-    return list(map(Head._make, session.execute(query.order_by(part.first_at, part.id))))
+    return list(map(PartSummary._make, session.execute(query.order_by(part.first_at, part.id))))
 
 
-def read_parts(session: Session, heads: Sequence[Head], *fields: str) -> Iterator[tuple[Any, ...]]:
+def read_parts(session: Session, heads: Sequence[PartSummary], *fields: str) -> Iterator[tuple[Any, ...]]:
     """Those fields of each, in order."""
     query = select(LogPartRow.id, *(getattr(LogPartRow, name) for name in fields))
     for start in range(0, len(heads), PARTS_AT_ONCE):

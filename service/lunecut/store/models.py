@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from lunecut.model.decision_list import DecisionList
 from lunecut.store.aliases import aliases_of, set_alias
 from lunecut.store.jobs import cancel_trainings
-from lunecut.store.registry import begin_change
+from lunecut.store.revision import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow, LogRow, VersionRow
 from lunecut.store.versions import About, has_versions, insert_version, remove_version, require_model
 from lunecut.wire.aliases import Target

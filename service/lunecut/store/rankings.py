@@ -18,27 +18,27 @@ from lunecut.editing.report import NO_SUGGESTION
 from lunecut.features.columns import Categories
 from lunecut.records import Floats, Integers, Mask
 from lunecut.store import edits
-from lunecut.store.reviews import Standing
+from lunecut.store.reviews import CurrentDecision
 from lunecut.tables import arrays
 from lunecut.tables.parts import from_parts, to_stream
 from lunecut.tables.roles import row_ids, with_roles
 from lunecut.tables.table import Table
 from lunecut.wire.datasets import Dataset
-from lunecut.wire.edits import Fate
+from lunecut.wire.edits import RowAction
 
 PART_ROWS = 1024  # a page of scattered rows reads a part for each; fewer rows would mostly store column headers
 
 
-class Change(NamedTuple):
+class RowChange(NamedTuple):
     rank: int
     label: str | None
     """None removes the row."""
-    decision: Standing | None
+    decision: CurrentDecision | None
     """None if the rule made the change."""
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankedRows:
     """Each array has one entry for each rank. The `flagged` rows come first."""
 
     flagged: int
@@ -61,7 +61,7 @@ class Ranking:
         return to_stream(pa.RecordBatch.from_arrays([*columns, self.ids], names=names, metadata={"about": about}))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Ranking":
+    def from_bytes(cls, data: bytes) -> "RankedRows":
         batch = pa.ipc.open_stream(data).read_next_batch()
         flagged, classes, suggestions, id_column = msgspec.json.decode(batch.schema.metadata[b"about"])
         rows, labels, suggested = (arrays.to_numpy(batch[place], np.int32, -1) for place in range(3))
@@ -87,37 +87,37 @@ class Ranking:
         return self._orders[by]
 
     def describe(self, ranks: Integers) -> list[dict[str, Any]]:
-        labels, suggested = (texts(column[ranks]) for column in (self.labels, self.suggested))
+        labels, suggested = (label_texts(column[ranks]) for column in (self.labels, self.suggested))
         ids = arrays.take(self.ids, ranks).to_pylist()
         columns = self.rows[ranks].tolist(), ids, labels, suggested, self.scores[ranks].tolist()
         names = "row", "id", "label", "suggested", "score"
         return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
-    def changes(self, decisions: Mapping[int, Standing], undecided: Fate) -> list[Change]:
+    def changes(self, decisions: Mapping[int, CurrentDecision], undecided: RowAction) -> list[RowChange]:
         """What applying these decisions does, most suspect first."""
         concerned = self.has_row(decisions)
         concerned[: self.flagged] = True
         ranks, changes = np.flatnonzero(concerned), []
         for rank, row, suggested in zip(
-            ranks.tolist(), self.rows[ranks].tolist(), texts(self.suggested[ranks]), strict=True
+            ranks.tolist(), self.rows[ranks].tolist(), label_texts(self.suggested[ranks]), strict=True
         ):
             if (decision := decisions.get(row)) and decision.action != "undecided":
                 if decision.action != "keep":
-                    changes.append(Change(rank, decision.label, decision))
+                    changes.append(RowChange(rank, decision.label, decision))
             elif rank < self.flagged and undecided != "keep":
-                changes.append(Change(rank, suggested if undecided == "relabel" else None, None))
+                changes.append(RowChange(rank, suggested if undecided == "relabel" else None, None))
         return changes
 
 
-def rank_table(ranked: Table, flagged: int, rows: Integers, suggested: Categories, scores: Floats) -> Ranking:
+def rank_table(ranked: Table, flagged: int, rows: Integers, suggested: Categories, scores: Floats) -> RankedRows:
     """`ranked` holds these rows of a dataset."""
     id_column, ids = row_ids(ranked)
-    return Ranking(flagged, rows, ranked.labels(), suggested, scores, id_column, arrays.whole(ids))
+    return RankedRows(flagged, rows, ranked.labels(), suggested, scores, id_column, arrays.contiguous(ids))
 
 
-def load_ranking(session: Session, edit_id: str, source: Dataset) -> Ranking:
+def load_ranking(session: Session, edit_id: str, source: Dataset) -> RankedRows:
     if (data := edits.read_ranking(session, edit_id)) is not None:
-        return Ranking.from_bytes(data)
+        return RankedRows.from_bytes(data)
     parts = edits.read_parts(session, edit_id, edits.part_starts(session, edit_id))
     findings = [finding for *_, findings in parts for finding in findings]
     rows, scores = (np.array([each[key] for each in findings], kind) for key, kind in (("row", int), ("score", float)))
@@ -139,7 +139,7 @@ def read_ranked(
     return from_parts(source, [data for _, data, _ in parts]).take(places), findings
 
 
-def texts(column: Categories) -> list[str | None]:
+def label_texts(column: Categories) -> list[str | None]:
     return [None if code == NO_SUGGESTION else column.values[code] for code in column.codes.tolist()]
 
 

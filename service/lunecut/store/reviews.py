@@ -15,13 +15,13 @@ from lunecut.errors import Conflict, NotFound
 from lunecut.store.paging import newest_first
 from lunecut.store.schema import DatasetRow, DecisionRow
 from lunecut.wire.paging import Page
-from lunecut.wire.reviews import MAX_COUNT, Action, NewDecision, StoredDecision
+from lunecut.wire.reviews import MAX_COUNT, NewDecision, ReviewAction, StoredDecision
 
 
-class Standing(NamedTuple):
+class CurrentDecision(NamedTuple):
     """A decision that holds, in the light form in which all of a review's are read."""
 
-    action: Action
+    action: ReviewAction
     label: str | None
     note: str
 
@@ -69,13 +69,15 @@ def list_decisions(
     return newest_first(session, query, DecisionRow.revision, cursor, limit, _describe)
 
 
-def standing(session: Session, dataset_id: str, revision: int = MAX_COUNT) -> dict[int, Standing]:
+def current_decisions(session: Session, dataset_id: str, revision: int = MAX_COUNT) -> dict[int, CurrentDecision]:
     """For each row, the decision that held at this revision."""
     query = _at(select(DecisionRow.row, DecisionRow.action, DecisionRow.label, DecisionRow.note), dataset_id, revision)
-    return {row: Standing._make(decision) for row, *decision in session.execute(query)}
+    return {row: CurrentDecision._make(decision) for row, *decision in session.execute(query)}
 
 
-def standing_on(session: Session, dataset_id: str, revision: int, rows: Collection[int]) -> dict[int, StoredDecision]:
+def current_decisions_on(
+    session: Session, dataset_id: str, revision: int, rows: Collection[int]
+) -> dict[int, StoredDecision]:
     """The same in full, for a page of rows."""
     query = _at(select(DecisionRow), dataset_id, revision).where(DecisionRow.row.in_(rows))
     return {decision.row: _describe(decision) for decision in session.scalars(query)}

@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
-from lunecut.store.acting import current_author
+from lunecut.store.actor import current_author
 
 
 def new_id() -> str:
@@ -331,7 +331,7 @@ class KeyRow(Authored, Base):
     revoked_at: Mapped[datetime | None]
 
 
-class ChangeRow(Authored, Base):
+class AuditRow(Authored, Base):
     """The audit trail. A row commits together with what its request wrote."""
 
     __tablename__ = "changes"

@@ -15,8 +15,8 @@ from lunecut.model.rules import readable_steps
 from lunecut.store.paging import newest_first
 from lunecut.store.schema import AliasRow, ModelRow, VersionRow
 from lunecut.tables.description import TableDescription
-from lunecut.wire.decisions import Threshold
 from lunecut.wire.models import Input, Provenance, Version, VersionInterface, VersionSummary
+from lunecut.wire.operating_points import Threshold
 from lunecut.wire.paging import Page
 
 SHOWN_WEIGHTS = 100_000  # in a version's steps: a few seconds of work, and about 20 MB of JSON
@@ -114,7 +114,7 @@ def remove_version(session: Session, model: str, version: int) -> None:
     session.execute(delete(VersionRow).where(VersionRow.model == model, VersionRow.version == version))
 
 
-def surviving(session: Session, keys: Collection[tuple[str, int]]) -> set[tuple[str, int]]:
+def still_stored(session: Session, keys: Collection[tuple[str, int]]) -> set[tuple[str, int]]:
     """Those of the (model, version) pairs that are still stored."""
     pair = (VersionRow.model, VersionRow.version)
     return {(model, version) for model, version in session.execute(select(*pair).where(tuple_(*pair).in_(keys)))}

@@ -16,7 +16,7 @@ Cells: TypeAlias = Any  # an Arrow array, chunked or not, of text or float64; nu
 NO_TEXT = pa.nulls(1, pa.string())[0]
 
 
-def whole(cells: Cells) -> Cells:
+def contiguous(cells: Cells) -> Cells:
     """The same cells in one piece."""
     if not isinstance(cells, pa.ChunkedArray):
         return cells
@@ -49,7 +49,7 @@ def from_numpy(values: NDArray[Any], absent: Mask | None = None) -> Cells:
 
 def to_numpy(cells: Cells, dtype: type, fill: float) -> NDArray[Any]:
     """Fixed-width cells of exactly that type, with `fill` for null."""
-    cells = whole(cells)
+    cells = contiguous(cells)
     if not len(cells):
         return np.empty(0, dtype)
     values: NDArray[Any] = np.frombuffer(cells.buffers()[1], dtype, cells.offset + len(cells))[cells.offset :]
@@ -62,7 +62,7 @@ def to_floats(cells: Cells) -> Floats:
 
 def to_mask(flags: Cells) -> Mask:
     """Null counts as false."""
-    flags = whole(flags)
+    flags = contiguous(flags)
     if not len(flags):
         return np.zeros(0, bool)
     return _bits(flags, 1) & _bits(flags, 0) if flags.null_count else _bits(flags, 1)
@@ -99,7 +99,7 @@ def encoded(cells: Cells) -> tuple[Integers, Cells]:
     return np.concatenate([to_numpy(chunk.indices, np.int32, -1) for chunk in chunks]), chunks[-1].dictionary
 
 
-def spread(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
+def per_row(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
     """One value for each distinct cell becomes one for each row."""
     return np.append(values, values.dtype.type(fill)).take(codes)
 
@@ -112,7 +112,7 @@ def renamed(codes: Integers, values: Sequence[str | None]) -> Categories:
     """Categories in sorted order, where equal values become one and None becomes missing."""
     kept = sorted({value for value in values if value is not None})
     ranks: dict[str | None, int] = {value: rank for rank, value in enumerate(kept)}
-    return Categories(spread(np.array([ranks.get(value, -1) for value in values], np.int32), codes, -1), kept)
+    return Categories(per_row(np.array([ranks.get(value, -1) for value in values], np.int32), codes, -1), kept)
 
 
 def compacted(column: Categories) -> Categories:
@@ -136,7 +136,7 @@ def as_text(cells: Cells) -> Cells:
 
 def text_bytes(cells: Cells) -> memoryview:
     """All the cells' text, end to end."""
-    cells = whole(cells)
+    cells = contiguous(cells)
     if not len(cells):
         return memoryview(b"")
     _, offsets, content = cells.buffers()

@@ -95,11 +95,11 @@ def read_dates(
     swappable = None
     # Nobody puts the month first between points.
     if order == "dmy" and fits.get("mdy") == fits["dmy"] and "%d.%m" not in date_format:
-        changed = arrays.spread(usable & (days != readings["mdy"]), codes, False)
+        changed = arrays.per_row(usable & (days != readings["mdy"]), codes, False)
         swappable = int(changed.argmax()) if changed.any() else None
-    future = arrays.spread(_doubtful_years(np.where(usable, fields.short_years(order), 0)), codes, False)
+    future = arrays.per_row(_doubtful_years(np.where(usable, fields.short_years(order), 0)), codes, False)
     doubt = int(future.argmax()) if future.any() and latest_year is None else None
-    return Dates(arrays.spread(days, codes, np.nan), date_format, swappable, doubt)
+    return Dates(arrays.per_row(days, codes, np.nan), date_format, swappable, doubt)
 
 
 def _doubtful_years(years: Integers) -> Mask:

@@ -8,13 +8,13 @@ from lunecut.options.reading import ReadOptions
 from lunecut.records import Record
 from lunecut.tables.names import match_columns
 
-Kind: TypeAlias = Literal["numeric", "categorical", "text", "ignored"]
+ColumnKind: TypeAlias = Literal["numeric", "categorical", "text", "ignored"]
 Format: TypeAlias = Literal["delimited", "workbook", "parquet", "arff", "json", "jsonl"]
 
 
 class ColumnDescription(Record):
     name: str
-    kind: Kind
+    kind: ColumnKind
     missing: int = 0
     reason: str | None = None
     """Why the column is not learned from."""

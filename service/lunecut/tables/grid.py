@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 from lunecut.errors import TooLarge
 from lunecut.features.columns import category_text
 from lunecut.features.spelling import SPACES, folded
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.records import Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
@@ -26,7 +25,7 @@ NUMBER_BYTES = 8
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadContext:
     """What is known before the file is opened."""
 
     options: ReadOptions

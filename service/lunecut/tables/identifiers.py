@@ -35,13 +35,13 @@ class Naming(Enum):
     ID = "names an identifier"
 
 
-def words_of(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(name)]
 
 
 @lru_cache(maxsize=4096)
 def naming(name: str) -> Naming:
-    words = words_of(name)
+    words = name_words(name)
     if not words or is_positional(name):
         return Naming.PLAIN
     if words[-1] in _ID_WORDS or words[0] in _ID_WORDS:
@@ -59,13 +59,13 @@ def may_name_identifier(name: str) -> bool:
 
 def names_a_count(name: str) -> bool:
     """Whether a zero in front of this column's digits is only padding, as in the month 06."""
-    words = {word.removesuffix("s") for word in words_of(name)}
+    words = {word.removesuffix("s") for word in name_words(name)}
     return not may_name_identifier(name) and not words.isdisjoint(_QUANTITIES | _PADDED_PARTS)
 
 
 def are_codes(name: str, values: Floats) -> bool:
     """Whether whole numbers that repeat stand for things, as a store's id does, and measure nothing."""
-    words = words_of(name)
+    words = name_words(name)
     if not words or not (may_name_identifier(name) or words[-1] in _CODE_WORDS):
         return False
     given = values[~np.isnan(values)]

@@ -18,21 +18,20 @@ from lunecut.options.reading import ReadOptions
 from lunecut.tables import arrays, identifiers
 from lunecut.tables.arrays import Cells
 from lunecut.tables.categories import merged, read_categories, retyped_words
-from lunecut.tables.conventions import Conventions
-from lunecut.tables.description import ColumnDescription, ColumnWarning, Detected, Kind
+from lunecut.tables.description import ColumnDescription, ColumnKind, ColumnWarning, Detected
 from lunecut.tables.formulas import unescaped
 from lunecut.tables.grid import Grid, trimmed
 from lunecut.tables.missing import spelled_out
 from lunecut.tables.names import quoted
-from lunecut.tables.quantities import Quantities, plain_quantities, read_quantities
-from lunecut.tables.table import Stored, count_missing
+from lunecut.tables.quantities import Conventions, Quantities, plain_quantities, read_quantities
+from lunecut.tables.table import TableColumn, count_missing
 
 MANY_VALUES = 20_000
 RELEASE_CELLS = 2_000_000
 
 
 class Typed(NamedTuple):
-    values: Stored
+    values: TableColumn
     description: ColumnDescription
 
 
@@ -70,7 +69,7 @@ class ColumnReader:
             return self._ignored(index, reason)
         return self._numeric(index, read)
 
-    def read_as(self, index: int, kind: Kind, known: ColumnDescription | None, asked: bool) -> Typed:
+    def read_as(self, index: int, kind: ColumnKind, known: ColumnDescription | None, asked: bool) -> Typed:
         """In a kind that the user `asked` for, stray text among numbers is missing, and categories stay as written."""
         cells = self.grid.columns[index]
         if kind == "ignored":
@@ -108,7 +107,7 @@ class ColumnReader:
         return read.values
 
     def text_of(self, index: int) -> Cells:
-        return arrays.whole(unescaped(trimmed(self.grid.columns[index])))
+        return arrays.contiguous(unescaped(trimmed(self.grid.columns[index])))
 
     def _mixed(self, index: int, read: Quantities) -> Typed:
         """A rare word among numbers is a slip. Plenty of them, as in `1, 2, 3+`, make the column text."""
@@ -184,7 +183,7 @@ class ColumnReader:
     def _ignored(self, index: int, reason: str) -> Typed:
         return self._typed(index, "ignored", self.text_of(index), reason=reason)
 
-    def _typed(self, index: int, kind: Kind, values: Stored, **notes: Any) -> Typed:
+    def _typed(self, index: int, kind: ColumnKind, values: TableColumn, **notes: Any) -> Typed:
         name = self.grid.names[index]
         return Typed(values, ColumnDescription(name=name, kind=kind, missing=count_missing(values), **notes))
 

@@ -10,7 +10,7 @@ from lunecut.features.spelling import MISSING_ANYWHERE
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.categories import merged, read_categories, spellings
-from lunecut.tables.grid import Grid, Request
+from lunecut.tables.grid import Grid, ReadContext
 from lunecut.tables.names import quoted
 
 FEW_CLASSES = 30
@@ -18,7 +18,7 @@ NAME_THE_LABEL = "Set label= to the column that holds the classes"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
-def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Categories:
+def read_labels(grid: Grid, index: int, request: ReadContext, trusted: bool) -> Categories:
     """An empty label is missing. `trusted` says that the column is already known to hold classes."""
     options, name, limit = request.options, quoted(grid.names[index]), request.limits.max_classes
     markers = {marker.strip() for marker in options.missing}
@@ -28,7 +28,7 @@ def read_labels(grid: Grid, index: int, request: Request, trusted: bool) -> Cate
     if len(distinct) > 20 * limit + 1000:  # too many to be spellings of few enough classes
         raise _too_many(grid, name, limit, distinct)
     labels = read_categories(distinct, markers)
-    labels = Categories(arrays.spread(labels.codes, codes, -1), labels.values)
+    labels = Categories(arrays.per_row(labels.codes, codes, -1), labels.values)
     if not labels.values:
         raise InvalidInput(f"The label column {name} is empty.", f"{NAME_THE_LABEL}.", label=grid.names)
     if options.similar_labels == "merge":

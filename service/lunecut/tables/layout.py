@@ -13,7 +13,7 @@ from lunecut.errors import InvalidInput
 from lunecut.features.spelling import MISSING_AMONG_NUMBERS, SPACES
 from lunecut.tables.dates import looks_like_date
 from lunecut.tables.description import Detected
-from lunecut.tables.grid import Request
+from lunecut.tables.grid import ReadContext
 from lunecut.tables.names import is_positional, loose
 
 HEAD_ROWS = 200
@@ -67,7 +67,7 @@ def is_word(cell: str) -> bool:
     return _is_given(cell) and not is_value(cell)
 
 
-def find_layout(rows: list[list[str]], request: Request) -> Layout:
+def find_layout(rows: list[list[str]], request: ReadContext) -> Layout:
     stripped = ((index, [cell.strip(SPACES) for cell in row]) for index, row in enumerate(rows))
     filled = {index: row for index, row in stripped if any(row)}
     if not filled:
@@ -97,7 +97,7 @@ def _filled(row: list[str]) -> int:
 class _Head:
     """The first rows that are not empty. The later half of them stands for the table's body."""
 
-    def __init__(self, rows: list[list[str]], request: Request) -> None:
+    def __init__(self, rows: list[list[str]], request: ReadContext) -> None:
         self.rows, self.request = rows, request
         body = rows[len(rows) // 2 :] if len(rows) > 8 else rows[1:] or rows
         self.body = [row for row in body if _filled(row) > 1] or body

@@ -20,7 +20,7 @@ _UNIT = (
     r"%|‰|°[CF]?|[kmµμn]?g|lbs?|oz|[kcmµμn]?m[23]?|ft|mi|ml|mL|km/h|m/s|mph|kmpl|[mµμ]?s|sec|min|h|hrs?|[kMG]?Hz"
     r"|k?Wh?|[KMGT]B|mAh|cc|CC|bhp|hp|[hk]Pa|mmHg|bpm|ppm|kcal|(?:day|week|month|year|yr|hour|minute)s?"
 )
-_DRESSED = (
+_WITH_UNITS = (
     rf"^(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-(])?(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?"
     rf"(?:[eE][-+]?\d+)?)(?P<minus>-)? ?(?:(?P<money>{_CURRENCY})|(?P<unit>{_UNIT}))?(?P<close>\))?$"
 )
@@ -65,7 +65,7 @@ def shown_decimal(columns: Sequence[Cells]) -> str | None:
     if not texts:
         return None
     size = min(len(texts[0]), 300, max(8, SAMPLE_CELLS // len(texts)))
-    sample = pc.utf8_trim(pa.concat_arrays([arrays.whole(cells[:size]) for cells in texts]), " $€£%")
+    sample = pc.utf8_trim(pa.concat_arrays([arrays.contiguous(cells[:size]) for cells in texts]), " $€£%")
     point, comma = (arrays.matches(sample, _SPELLINGS[mark]).reshape(-1, size) for mark in ".,")
     numeric = (point | comma).sum(1) >= 0.9 * arrays.matches(sample, r"\d").reshape(-1, size).sum(1)
     points, commas = (int((only.any(1) & numeric).sum()) for only in (point & ~comma, comma & ~point))
@@ -77,19 +77,19 @@ def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = No
 
     With `unit`, cells may have that unit or none. Without, a unit must be written throughout.
     """
-    if (quick := _undressed(cells, decimal)) is not None:
+    if (quick := _without_units(cells, decimal)) is not None:
         return quick
     codes, distinct = arrays.encoded(cells)
     if not len(distinct):
         return Numbers(np.full(len(cells), np.nan))
     counts = np.bincount(codes + 1)[1:]
-    parts = pc.extract_regex(_in_ascii(distinct), _DRESSED)
+    parts = pc.extract_regex(_in_ascii(distinct), _WITH_UNITS)
     digits = pc.struct_field(parts, "digits")
     fits = {mark: arrays.matches(digits, spelling) for mark, spelling in _SPELLINGS.items()}
     points, commas = (int(counts[fits[mark] & ~fits[OTHER_MARK[mark]]].sum()) for mark in ".,")
     doubtful = None
     if decimal is None and points == commas:
-        either = arrays.spread(arrays.matches(digits, _EITHER_WAY), codes, False)
+        either = arrays.per_row(arrays.matches(digits, _EITHER_WAY), codes, False)
         doubtful = int(either.argmax()) if either.any() else None
     mark = decimal or ("," if commas > points else ".")
     digits = arrays.blanked(digits, ~fits[mark])
@@ -100,7 +100,7 @@ def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = No
     values[np.isinf(values)] = np.nan
     unit = _keep_one_unit(values, parts, counts, unit)
     return Numbers(
-        arrays.spread(values, codes, np.nan),
+        arrays.per_row(values, codes, np.nan),
         decimal=mark if points or commas or grouped else None,
         thousands=OTHER_MARK[mark] if grouped else None,
         unit=unit,
@@ -108,7 +108,7 @@ def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = No
     )
 
 
-def _undressed(cells: Cells, decimal: str | None) -> Numbers | None:
+def _without_units(cells: Cells, decimal: str | None) -> Numbers | None:
     """The quick way, for a column with one decimal mark and nothing else."""
     marks = [mark for mark in ".," if arrays.holds(cells, mark.encode())]
     if len(marks) > 1 or (marks and decimal and marks != [decimal]):

@@ -12,7 +12,7 @@ from lunecut.features.columns import Categories, Texts
 from lunecut.records import Floats
 from lunecut.tables import arrays
 from lunecut.tables.description import TableDescription
-from lunecut.tables.table import Stored, Table
+from lunecut.tables.table import Table, TableColumn
 
 PART_BYTES = 6 * 2**20  # as a table in memory
 MAX_THREADS = 4
@@ -58,32 +58,32 @@ def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
     """The rows of these parts, one after the other."""
     batches = list(map(from_stream, parts))
     kinds = {column.name: column.kind for column in description.columns}
-    cells: dict[str, Stored] = {}
+    cells: dict[str, TableColumn] = {}
     for index, name in enumerate(description.names()):
         chunks = [batch[index] for batch in batches]
         if kinds.get(name) == "numeric":
             cells[name] = np.concatenate([np.empty(0), *map(arrays.to_floats, chunks)])
         elif kinds.get(name) == "ignored":
-            cells[name] = arrays.whole(pa.chunked_array(chunks, pa.string()))
+            cells[name] = arrays.contiguous(pa.chunked_array(chunks, pa.string()))
         else:
-            coded = arrays.whole(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
+            coded = arrays.contiguous(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
             column = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
             cells[name] = Texts(column.codes, column.values) if kinds.get(name) == "text" else column
     return Table(description, cells)
 
 
-def _text_bytes(column: Stored) -> int:
+def _text_bytes(column: TableColumn) -> int:
     if isinstance(column, Texts):
         return int(np.fromiter(map(len, column.values), np.int64) @ arrays.counts_of(column))
     return 0 if isinstance(column, np.ndarray | Categories) else int(column.nbytes)
 
 
-def _slicer(column: Stored) -> Callable[[slice], arrays.Cells]:
+def _slicer(column: TableColumn) -> Callable[[slice], arrays.Cells]:
     """What gives a run of the column's rows in the form in which they are stored."""
     if isinstance(column, np.ndarray):
         return lambda rows: arrays.from_numpy(_narrowed(column[rows]))
     if not isinstance(column, Categories):
-        return lambda rows: arrays.whole(column[rows])
+        return lambda rows: arrays.contiguous(column[rows])
     values = arrays.from_texts(column.values)
     if len(values) >= 128:  # too many to repeat in every part
         return lambda rows: arrays.take(values, column.codes[rows]).dictionary_encode()

@@ -7,30 +7,29 @@ from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories, Columns, Notation
 from lunecut.features.schema import Feature
 from lunecut.features.spelling import match_labels
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.tables import identifiers
-from lunecut.tables.description import ColumnDescription, Detected, Kind, TableDescription
-from lunecut.tables.grid import Request
-from lunecut.tables.headed import FORM_OPTIONS, open_like, open_named
+from lunecut.tables.description import ColumnDescription, ColumnKind, Detected, TableDescription
+from lunecut.tables.grid import ReadContext
 from lunecut.tables.kinds import ColumnReader
 from lunecut.tables.labels import read_labels
 from lunecut.tables.leaks import find_leaks
 from lunecut.tables.names import find_column, match_columns, quoted
+from lunecut.tables.opening import FORM_OPTIONS, open_like, open_named
 from lunecut.tables.roles import chosen_roles, implied_kinds, with_roles
-from lunecut.tables.table import Stored, Table, Unlabelled, count_classes
+from lunecut.tables.table import Table, TableColumn, Unlabelled, count_classes
 
-KINDS: tuple[Kind, ...] = ("numeric", "categorical", "text", "ignored")
+KINDS: tuple[ColumnKind, ...] = ("numeric", "categorical", "text", "ignored")
 
 
 def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: TableDescription | None = None) -> Table:
     """`like` lends its label, its columns' names, kinds and formats, and the options that it was read with."""
     given, options = options, _inherit(options, like)
     if like:
-        request = Request(options, limits, like.names(), like.detected)
+        request = ReadContext(options, limits, like.names(), like.detected)
         grid = open_like(data, request, [like.names()], [options.label or like.label], like.options)
     else:
-        request = Request(options, limits, [options.label] if options.label else [])
+        request = ReadContext(options, limits, [options.label] if options.label else [])
         grid = open_named(data, request)
     if len(grid.names) < 2:
         raise InvalidInput(
@@ -52,7 +51,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     roles = chosen_roles(grid.names, label, given, like)
     kinds = implied_kinds(roles, {name: column.kind for name, column in known.items()}, asked)
     reader = ColumnReader(grid, options, like.detected if like else None)
-    cells: dict[str, Stored] = {}
+    cells: dict[str, TableColumn] = {}
     columns = []
     for index, name in enumerate(grid.names):
         if name == label:
@@ -99,7 +98,7 @@ def read_for_prediction(
     wanted = [feature.name for feature in features]
     orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
     earlier, categories = like.detected if like else Detected(), [feature.categories for feature in features]
-    request = Request(options, limits, orders[0], earlier, every_row=True, categories=categories)
+    request = ReadContext(options, limits, orders[0], earlier, every_row=True, categories=categories)
     grid = open_like(data, request, orders, wanted, like.options if like else ReadOptions())
     positions = {name: index for index, name in enumerate(grid.names)}
     if absent := [name for name in wanted if name not in positions]:
@@ -152,9 +151,9 @@ def _with_form(options: ReadOptions, like: TableDescription | None) -> ReadOptio
     return options.model_copy(update=earlier | options.model_dump(include=FORM_OPTIONS, exclude_none=True))
 
 
-def _asked_kinds(names: Sequence[str], options: ReadOptions, given: ReadOptions) -> dict[str, Kind]:
+def _asked_kinds(names: Sequence[str], options: ReadOptions, given: ReadOptions) -> dict[str, ColumnKind]:
     """Columns named by this request must exist. Those of an earlier one need not."""
-    asked: dict[str, Kind] = {}
+    asked: dict[str, ColumnKind] = {}
     for kind in KINDS:
         asked |= dict.fromkeys(match_columns(getattr(options, kind), names).values(), kind)
     for kind in KINDS:

@@ -13,10 +13,10 @@ from lunecut.features.spelling import MISSING_ANYWHERE
 from lunecut.options.reading import ROLES, ReadOptions
 from lunecut.records import Floats, Integers
 from lunecut.tables import arrays, missing
-from lunecut.tables.description import ColumnDescription, Kind, Roles, TableDescription
-from lunecut.tables.identifiers import ENOUGH_ROWS, GROUP, IDENTIFIER, ROW_NUMBER, Naming, naming, words_of
+from lunecut.tables.description import ColumnDescription, ColumnKind, Roles, TableDescription
+from lunecut.tables.identifiers import ENOUGH_ROWS, GROUP, IDENTIFIER, ROW_NUMBER, Naming, name_words, naming
 from lunecut.tables.names import find_column, match_columns, quoted
-from lunecut.tables.table import Stored, Table
+from lunecut.tables.table import Table, TableColumn
 
 FEWEST_GROUPS = 5  # one for each fold
 FEWEST_TIMES = 5
@@ -86,9 +86,11 @@ def chosen_roles(names: list[str], label: str, given: ReadOptions, like: TableDe
     return chosen
 
 
-def implied_kinds(chosen: dict[str, str], earlier: dict[str, Kind], asked: dict[str, Kind]) -> dict[str, Kind]:
+def implied_kinds(
+    chosen: dict[str, str], earlier: dict[str, ColumnKind], asked: dict[str, ColumnKind]
+) -> dict[str, ColumnKind]:
     """The kinds that need no inferring: those asked for, those of an earlier file, and those that a role implies."""
-    kinds: dict[str, Kind] = {name: "ignored" for role in ("id", "group") if (name := chosen.get(role))}
+    kinds: dict[str, ColumnKind] = {name: "ignored" for role in ("id", "group") if (name := chosen.get(role))}
     kinds |= earlier | asked
     if time := chosen.get("time"):
         if asked.get(time, "numeric") != "numeric":
@@ -127,7 +129,7 @@ def with_roles(
         if column.name in reasons and column.name not in given_a_kind:
             column = column.model_copy(update={"reason": reasons[column.name]})
             if column.name in inferred:
-                cells[column.name] = as_text(cells[column.name])
+                cells[column.name] = column_text(cells[column.name])
                 column = ColumnDescription(
                     name=column.name, kind="ignored", missing=column.missing, reason=column.reason
                 )
@@ -138,7 +140,7 @@ def with_roles(
 def row_ids(table: Table) -> tuple[str | None, arrays.Cells]:
     """The id column and its cells as text, which are all empty if there is none."""
     name = table.description.role("id")
-    return name, pa.nulls(len(table), pa.string()) if name is None else as_text(table.cells[name])
+    return name, pa.nulls(len(table), pa.string()) if name is None else column_text(table.cells[name])
 
 
 def groupings(table: Table) -> list[Integers]:
@@ -171,7 +173,7 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
     sure: dict[str, Tally] = {}
     possible: dict[str, Tally] = {}
     for column in columns:
-        words = words_of(column.name)
+        words = name_words(column.name)
         joined, endings = "".join(words), ("".join(words[-1:]), "".join(words[-2:]))
         is_sure = _NAMES_SUBJECT.fullmatch(joined) and not re.search(r"\d", column.name)
         is_bare = _MAY_NAME_SUBJECT.fullmatch(joined)
@@ -202,7 +204,7 @@ def _find_id(table: Table, columns: list[ColumnDescription]) -> str | None:
         for column in columns
         if column.reason in (IDENTIFIER, ROW_NUMBER)
         and naming(column.name) is wanted
-        and _NO_ID.isdisjoint(words_of(column.name))
+        and _NO_ID.isdisjoint(name_words(column.name))
     ]
     best, most = None, NEARLY_ALL * len(table)
     for name in candidates:
@@ -215,7 +217,7 @@ def _find_time(table: Table, columns: list[ColumnDescription]) -> str | None:
     """The date that is named as an event, or else the first that could be one."""
     found: list[tuple[bool, bool, int, str]] = []
     for column in columns:
-        values, name = table.cells[column.name], " ".join(words_of(column.name))
+        values, name = table.cells[column.name], " ".join(name_words(column.name))
         if not isinstance(values, np.ndarray) or not (column.date_format or _NAMES_NUMBERED_TIME.search(name)):
             continue
         known = values[~np.isnan(values)]
@@ -236,7 +238,7 @@ def _are_numbered_times(numbers: Floats) -> bool:
     return any(low <= numbers.min() and numbers.max() <= high for low, high in spans)
 
 
-def _may_be_codes(column: Stored) -> bool:
+def _may_be_codes(column: TableColumn) -> bool:
     return not isinstance(column, np.ndarray) or not (np.nan_to_num(column) % 1).any()
 
 
@@ -248,10 +250,10 @@ def _tally(table: Table, name: str) -> Tally:
 def _keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
     """Each row's index into the column's distinct texts, or -1 where the cell is missing, and those texts."""
     markers = [*MISSING_ANYWHERE, *table.description.options.missing]
-    return arrays.encoded(missing.without(as_text(table.cells[name]), markers))
+    return arrays.encoded(missing.without(column_text(table.cells[name]), markers))
 
 
-def as_text(column: Stored) -> arrays.Cells:
+def column_text(column: TableColumn) -> arrays.Cells:
     if isinstance(column, Categories):
         return arrays.take(arrays.from_texts(column.values), column.codes)
     return arrays.as_text(arrays.from_numpy(column, np.isnan(column))) if isinstance(column, np.ndarray) else column

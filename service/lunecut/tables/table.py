@@ -17,7 +17,7 @@ from lunecut.tables.dates import iso_text
 from lunecut.tables.description import TableDescription
 from lunecut.tables.names import find_column
 
-Stored: TypeAlias = Column | arrays.Cells
+TableColumn: TypeAlias = Column | arrays.Cells
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Table:
     """
 
     description: TableDescription
-    cells: dict[str, Stored]
+    cells: dict[str, TableColumn]
 
     def __len__(self) -> int:
         return len(self.labels())
@@ -61,7 +61,7 @@ class Table:
         cells[label] = labels if len(labels) == len(cells[label]) else labels[np.arange(len(self))[kept]]
         return self._recounted(cells)
 
-    def shown(self) -> dict[str, Stored]:
+    def shown(self) -> dict[str, TableColumn]:
         """The columns as people read them, which for a date is ISO 8601 text."""
         dates = self.description.date_formats()
         return {
@@ -91,14 +91,14 @@ class Table:
                 digest.update(arrays.text_bytes(column.drop_null()))
         return digest.hexdigest()
 
-    def _rows(self, rows: Integers | Mask) -> dict[str, Stored]:
+    def _rows(self, rows: Integers | Mask) -> dict[str, TableColumn]:
         indices = np.arange(len(self))[rows]
         return {
             name: column[indices] if isinstance(column, np.ndarray | Categories) else arrays.take(column, indices)
             for name, column in self.cells.items()
         }
 
-    def _recounted(self, cells: dict[str, Stored]) -> "Table":
+    def _recounted(self, cells: dict[str, TableColumn]) -> "Table":
         labels = Table(self.description, cells).labels()
         columns = [
             column.model_copy(update={"missing": count_missing(cells[column.name])})
@@ -125,13 +125,13 @@ class Unlabelled:
         return self.columns
 
 
-def gaps_in(column: Stored) -> Mask:
+def gaps_in(column: TableColumn) -> Mask:
     if isinstance(column, np.ndarray):
         return np.asarray(np.isnan(column))
     return column.codes < 0 if isinstance(column, Categories) else ~arrays.present(column)
 
 
-def count_missing(column: Stored) -> int:
+def count_missing(column: TableColumn) -> int:
     return int(np.count_nonzero(gaps_in(column)))
 
 
@@ -141,7 +141,7 @@ def count_classes(labels: Categories) -> dict[str, int]:
     return {label: count for label, count in sorted(counted, key=lambda pair: (-pair[1], pair[0])) if count}
 
 
-def _json_cells(column: Stored) -> list[Any]:
+def _json_cells(column: TableColumn) -> list[Any]:
     if isinstance(column, np.ndarray):
         numbers = column.tolist()
         return [None if x != x else int(x) if x.is_integer() and abs(x) < 2**53 else x for x in numbers]

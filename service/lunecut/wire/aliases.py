@@ -8,7 +8,7 @@ from pydantic import Field
 from lunecut.records import Record
 from lunecut.wire.names import MAX_VERSION
 
-Action = Literal["set", "rollback", "delete"]
+AliasAction = Literal["set", "rollback", "delete"]
 VersionNumber = Annotated[int, Field(ge=1, le=MAX_VERSION)]
 
 
@@ -41,7 +41,7 @@ class AliasState(Alias):
 
 
 class AliasEvent(Record):
-    action: Action
+    action: AliasAction
     version: int | None
     canary: Canary | None
     shadow: int | None

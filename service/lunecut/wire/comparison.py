@@ -7,14 +7,14 @@ from pydantic import Field, model_validator
 from lunecut.evaluation.comparison import Compared, Difference
 from lunecut.records import Record
 from lunecut.wire.aliases import Alias, VersionNumber
-from lunecut.wire.datasets import DatasetId
+from lunecut.wire.datasets import Identifier
 from lunecut.wire.log import Period
 
 
-class Rows(Period):
+class RowSource(Period):
     """A dataset's rows, or else the logged rows that both versions scored and whose outcome is known."""
 
-    dataset_id: DatasetId | None = None
+    dataset_id: Identifier | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -23,13 +23,13 @@ class Rows(Period):
         return self
 
 
-class ComparisonQuery(Rows):
+class ComparisonQuery(RowSource):
     challenger: VersionNumber
     champion: VersionNumber | None = None
     """By default the version in production."""
 
 
-class Comparison(Rows):
+class Comparison(RowSource):
     champion: int
     challenger: int
     rows: int
@@ -39,7 +39,7 @@ class Comparison(Rows):
     """Those that the rows define."""
 
 
-class Evidence(Rows):
+class RequiredGain(RowSource):
     metric: Compared = "roc_auc"
     min_gain: float = Field(0, ge=-100, le=100)
     """The whole interval of the gain must lie above this. Below 0, it asks only that little is lost."""
@@ -49,7 +49,7 @@ class PromotionRequest(Record):
     version: VersionNumber
     if_version: VersionNumber | None = None
     """Refuse unless the alias still means this version."""
-    evidence: Evidence | None = None
+    evidence: RequiredGain | None = None
     """Refuse unless the version beats the alias's own on these rows."""
 
 

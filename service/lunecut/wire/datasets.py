@@ -11,7 +11,7 @@ from lunecut.records import Record
 from lunecut.tables.description import TableDescription
 from lunecut.wire.names import IDENTIFIER
 
-DatasetId = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]
+Identifier = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]
 SMALL_CELLS = 500_000  # editing or training on these takes seconds, and little memory
 MAX_NAME = 200
 
@@ -48,7 +48,7 @@ class Dataset(TableDescription):
 class UploadQuery(ReadOptions):
     name: Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]*$")] | None = None
     """By default the file's name, if a form gives one."""
-    like: DatasetId | None = None
+    like: Identifier | None = None
     """Read the file as this dataset was read."""
-    replaces: DatasetId | None = None
+    replaces: Identifier | None = None
     """An earlier reading of the same file. It is deleted, unless it has a report, a review, a job or a version."""

@@ -4,10 +4,10 @@ from typing import Literal
 
 from lunecut.model.drift import Histogram
 from lunecut.records import Record
-from lunecut.wire.comparison import Rows
+from lunecut.wire.comparison import RowSource
 
 
-class DriftQuery(Rows):
+class DriftQuery(RowSource):
     """A dataset's rows, or else logged ones: by default the version's last day of them. With no log, those that
     this process was last asked about."""
 

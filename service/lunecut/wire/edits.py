@@ -6,22 +6,22 @@ from typing import Literal
 from lunecut.editing.report import EditSummary
 from lunecut.options.editing import EditOptions
 from lunecut.records import Record
-from lunecut.wire.datasets import DatasetId
+from lunecut.wire.datasets import Identifier
 
-Fate = Literal["keep", "remove", "relabel"]
+RowAction = Literal["keep", "remove", "relabel"]
 
 
-class Application(Record):
+class ReviewToApply(Record):
     """All that settles which dataset a review makes."""
 
     report_id: str
     revision: int
     """Of the last decision that counts."""
-    undecided: Fate
+    undecided: RowAction
     """What becomes of flagged rows without a decision."""
 
 
-class AppliedReview(Application):
+class AppliedReview(ReviewToApply):
     job_id: str
 
 
@@ -42,5 +42,5 @@ class Edit(EditSummary):
 class EditRequest(EditOptions):
     report_only: bool = False
     """Make no dataset yet, so that the report can be reviewed first."""
-    edit_id: DatasetId | None = None
+    edit_id: Identifier | None = None
     """Decisions: the report that their row numbers come from."""

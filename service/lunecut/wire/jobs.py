@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from lunecut.records import Record
 
-Kind = Literal["edit", "train"]
+JobKind = Literal["edit", "train"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 
@@ -24,7 +24,7 @@ class TrainResult(Record):
 
 class Job(Record):
     id: str
-    kind: Kind
+    kind: JobKind
     dataset_id: str
     dataset_name: str | None
     """Null once the dataset is deleted."""

@@ -47,7 +47,7 @@ class IssuedKey(Key):
     """For `Authorization: Bearer`. Only its hash is stored, so it is shown this once."""
 
 
-class Change(Record):
+class AuditEntry(Record):
     """A request that wrote to the database."""
 
     id: str

@@ -11,8 +11,8 @@ from lunecut.model.rules import Rule
 from lunecut.options.training import TrainOptions
 from lunecut.records import Record
 from lunecut.wire.aliases import Target
-from lunecut.wire.datasets import AppliedEdit, DatasetId
-from lunecut.wire.decisions import Derivation, Threshold
+from lunecut.wire.datasets import AppliedEdit, Identifier
+from lunecut.wire.operating_points import Derivation, Threshold
 
 MAX_DATASETS = 120  # ten years of months
 
@@ -20,12 +20,12 @@ ScoredOn = Literal["held_out", "held_out_edited", "validation"]
 
 
 class TrainRequest(TrainOptions):
-    dataset_id: DatasetId | None = None
-    dataset_ids: list[DatasetId] | None = Field(None, min_length=1, max_length=MAX_DATASETS)
+    dataset_id: Identifier | None = None
+    dataset_ids: list[Identifier] | None = Field(None, min_length=1, max_length=MAX_DATASETS)
     """Several datasets with the same columns, in place of `dataset_id`. Later files are read as the first was."""
     exclude: list[str] = []
     """Columns not to learn from."""
-    validation_dataset_id: DatasetId | None = None
+    validation_dataset_id: Identifier | None = None
     """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
 
     @model_validator(mode="after")
@@ -38,8 +38,8 @@ class TrainRequest(TrainOptions):
         return [self.dataset_id] if self.dataset_id else self.dataset_ids or []
 
 
-class Evaluation(Record):
-    dataset_id: DatasetId
+class EvaluationRequest(Record):
+    dataset_id: Identifier
 
 
 class Model(Record):
@@ -51,7 +51,7 @@ class Model(Record):
     aliases: dict[str, Target]
 
 
-class Source(Record):
+class DatasetLineage(Record):
     dataset_id: str
     dataset_name: str
     dataset_digest: str
@@ -59,8 +59,8 @@ class Source(Record):
     """The edits that led from an upload to the dataset, in order."""
 
 
-class Lineage(Source):
-    further_datasets: list[Source] = []
+class Lineage(DatasetLineage):
+    further_datasets: list[DatasetLineage] = []
     """With `dataset_ids`, those after the first."""
     exclude: list[str]
     validation_dataset_id: str | None
@@ -69,7 +69,7 @@ class Lineage(Source):
     job_id: str
     lunecut_version: str
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[DatasetLineage]:
         return [self, *self.further_datasets]
 
 

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from lunecut.records import Record
-from lunecut.wire.edits import Edit, Fate
+from lunecut.wire.edits import Edit, RowAction
 from lunecut.wire.paging import Page
 
-Action = Literal["keep", "remove", "relabel", "undecided"]
+ReviewAction = Literal["keep", "remove", "relabel", "undecided"]
 MAX_COUNT = 2**31 - 1
 
 
@@ -18,7 +18,7 @@ class NewDecision(Record):
     """The row's number in this report."""
     id: str | int | None = None
     """Or its cell in the dataset's id column."""
-    action: Action
+    action: ReviewAction
     """`keep` confirms the label. `undecided` takes a decision back, or only leaves a note."""
     label: str | None = Field(None, min_length=1, max_length=1000)
     """For `relabel`. By default the suggested class."""
@@ -44,7 +44,7 @@ class StoredDecision(Record):
     """The report that it was made on."""
     row: int
     id: str | None
-    action: Action
+    action: ReviewAction
     label: str | None
     """The new label, for `relabel`."""
     note: str
@@ -69,18 +69,18 @@ class RowsQuery(Paging):
     """Only rows of this class."""
     suggested: str | None = None
     """Only rows that seem to be of this class."""
-    decision: Action | Literal["decided"] | None = None
+    decision: ReviewAction | Literal["decided"] | None = None
     sort: Literal["suspicion", "row", "id", "label"] = "suspicion"
     """`suspicion` has the flagged rows first, and the most suspect first."""
     reverse: bool = False
 
 
-class Applying(Record):
-    undecided: Fate | None = None
+class ApplyRequest(Record):
+    undecided: RowAction | None = None
     """What becomes of flagged rows without a decision. By default the report's `action`."""
 
 
-class ChangesQuery(Applying, Paging):
+class ChangesQuery(ApplyRequest, Paging):
     pass
 
 

@@ -18,7 +18,7 @@ from lunecut.api.routing import (
     new_router,
 )
 from lunecut.store import aliases
-from lunecut.store.idempotency import attempt_of, once
+from lunecut.store.idempotency import idempotency_of, once
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
 from lunecut.wire.paging import Page
 
@@ -66,7 +66,7 @@ async def roll_back(
     """Ends the canary if there is one. Otherwise goes back a version, and one more with each further call."""
 
     def work(session: Session) -> str:
-        attempt = attempt_of(idempotency_key, "rollback", name, alias, to)
+        attempt = idempotency_of(idempotency_key, "rollback", name, alias, to)
         return once(session, attempt, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
 
     if earlier := (await service.read(aliases.get_alias, name, alias)).rollback_to:

@@ -16,8 +16,8 @@ from lunecut.api.routing import (
     new_router,
 )
 from lunecut.store import versions
-from lunecut.wire.decisions import Choices, DecisionQuery, DecisionRequest
 from lunecut.wire.models import Version
+from lunecut.wire.operating_points import DecisionCurve, DecisionQuery, DecisionRequest
 
 router = new_router(f"{API}/models/{{name}}/versions/{{version}}/decisions", "Models")
 EXAMPLES = [{"decision": {"class": "yes", "top_share": 0.1}}]
@@ -26,10 +26,10 @@ EXAMPLES = [{"decision": {"class": "yes", "top_share": 0.1}}]
 @router.get("")
 async def list_decisions(
     service: Served, request: Request, name: ModelName, version: VersionNumber, asked: Annotated[DecisionQuery, Query()]
-) -> Choices:
+) -> DecisionCurve:
     """The precision, the recall and the share flagged at each threshold, on rows that the fit did not see."""
     is_large = await holds_much(service, asked.dataset_id)
-    return await computed_by(request, tasks.decisions.list_choices, name, version, asked, is_large=is_large)
+    return await computed_by(request, tasks.operating_points.curve, name, version, asked, is_large=is_large)
 
 
 @router.post("", status_code=201)
@@ -43,6 +43,8 @@ async def decide_version(
 ) -> Version:
     """Stores the same steps under another decision, or none, as the model's next version. Nothing is trained."""
     is_large = await holds_much(service, asked.dataset_id)
-    made = await service.delegate(tasks.decisions.decide, name, version, asked, idempotency_key, is_large=is_large)
+    made = await service.delegate(
+        tasks.operating_points.decide, name, version, asked, idempotency_key, is_large=is_large
+    )
     response.headers["location"] = f"{API}/models/{name}/versions/{made}"
     return await service.read(versions.get_version, name, made)

@@ -20,8 +20,8 @@ from lunecut.api.routing import (
 from lunecut.api.shapes import ALSO_CSV
 from lunecut.jobs import queue
 from lunecut.store import edits
-from lunecut.store.idempotency import attempt_of
-from lunecut.wire.datasets import DatasetId
+from lunecut.store.idempotency import idempotency_of
+from lunecut.wire.datasets import Identifier
 from lunecut.wire.edits import Edit, EditRequest
 from lunecut.wire.jobs import Job
 from lunecut.wire.paging import Page
@@ -48,14 +48,14 @@ async def start_edit(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Finds suspect labels, and makes a report and, unless `report_only`, a new dataset. The source stays as it is."""
-    attempt = attempt_of(idempotency_key, id, options)
+    attempt = idempotency_of(idempotency_key, id, options)
     return await start_job(service, request, response, wait, attempt, queue.start_edit, id, options)
 
 
 @router.get("/edits")
 async def list_edits(
     service: Served,
-    source_id: Annotated[DatasetId | None, Query(description="Only edits of this dataset.")] = None,
+    source_id: Annotated[Identifier | None, Query(description="Only edits of this dataset.")] = None,
     cursor: Cursor = None,
     limit: Limit = PAGE,
 ) -> Page[Edit]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Body, Query, Request
 
 from lunecut.api.helpers import tasks
-from lunecut.api.routes.log import holds_many
+from lunecut.api.routes.log import is_large_log
 from lunecut.api.routing import (
     API,
     AliasName,
@@ -21,7 +21,7 @@ from lunecut.api.routing import (
 from lunecut.errors import Conflict, NotFound
 from lunecut.serving.drift import drift_of
 from lunecut.store import aliases
-from lunecut.wire.comparison import Comparison, ComparisonQuery, Evidence, Promotion, PromotionRequest, Rows
+from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest, RequiredGain, RowSource
 from lunecut.wire.drift import Drift, DriftQuery
 from lunecut.wire.names import PRODUCTION
 
@@ -77,13 +77,13 @@ async def promote(
 
 
 async def _compared(
-    service: Served, request: Request, name: str, champion: int, challenger: int, rows: Rows
+    service: Served, request: Request, name: str, champion: int, challenger: int, rows: RowSource
 ) -> Comparison:
     is_large = await _is_large(service, name, rows)
     return await computed_by(request, tasks.comparison.compare, name, champion, challenger, rows, is_large=is_large)
 
 
-def _require_gain(comparison: Comparison, evidence: Evidence) -> None:
+def _require_gain(comparison: Comparison, evidence: RequiredGain) -> None:
     difference, rows = comparison.metrics.get(evidence.metric), f"{comparison.rows:,} rows"
     if difference is None or difference.interval is None:
         cause = f"The {rows} are too few, or of too few classes, to compare {evidence.metric} on."
@@ -98,12 +98,12 @@ def _require_gain(comparison: Comparison, evidence: Evidence) -> None:
     raise Conflict(cause, "The alias stays as it is.", evidence=())
 
 
-async def _is_large(service: Served, name: str, rows: Rows) -> bool:
-    return await holds_much(service, rows.dataset_id) if rows.dataset_id else await holds_many(service, name)
+async def _is_large(service: Served, name: str, rows: RowSource) -> bool:
+    return await holds_much(service, rows.dataset_id) if rows.dataset_id else await is_large_log(service, name)
 
 
 async def _is_logged(service: Served, name: str) -> bool:
     with suppress(NotFound):
-        await holds_many(service, name)
+        await is_large_log(service, name)
         return True
     return False

@@ -12,8 +12,8 @@ from lunecut.api.downloads import while_connected
 from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
 from lunecut.api.service import Service
 from lunecut.store import jobs
-from lunecut.store.idempotency import Attempt, once
-from lunecut.wire.datasets import DatasetId
+from lunecut.store.idempotency import Idempotency, once
+from lunecut.wire.datasets import Identifier
 from lunecut.wire.jobs import ACTIVE, Job, Status
 from lunecut.wire.paging import Page
 
@@ -33,7 +33,7 @@ STARTS_A_JOB: dict[str, Any] = {
 async def list_jobs(
     service: Served,
     status: Status | None = None,
-    dataset_id: Annotated[DatasetId | None, Query(description="Only jobs on this dataset.")] = None,
+    dataset_id: Annotated[Identifier | None, Query(description="Only jobs on this dataset.")] = None,
     cursor: Cursor = None,
     limit: Limit = PAGE,
 ) -> Page[Job]:
@@ -65,7 +65,7 @@ async def start_job(
     request: Request,
     response: Response,
     wait: float,
-    attempt: Attempt | None,
+    attempt: Idempotency | None,
     start: Callable[[Session, *Arguments, int], str],
     *arguments: *Arguments,
 ) -> Job:

@@ -6,7 +6,7 @@ from fastapi import Body, Path, Query
 
 from lunecut.api.routing import API, PAGE, Cursor, Limit, Served, new_router
 from lunecut.store import keys
-from lunecut.wire.keys import Change, IssuedKey, Key, NewKey
+from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey
 from lunecut.wire.names import MODEL_NAME
 from lunecut.wire.paging import Page
 
@@ -40,6 +40,6 @@ async def revoke_key(service: Served, name: KeyName) -> None:
 @router.get("/audit")
 async def list_changes(
     service: Served, author: Author = None, cursor: Cursor = None, limit: Limit = PAGE
-) -> Page[Change]:
+) -> Page[AuditEntry]:
     """Every request that wrote something, with its key's name. Newest first."""
-    return await service.read(keys.list_changes, author, cursor, limit)
+    return await service.read(keys.list_audit, author, cursor, limit)

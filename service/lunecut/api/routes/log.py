@@ -68,7 +68,7 @@ async def list_predictions(
 ) -> Response:
     """The answers that callers got, latest request first. With `Accept: text/csv`, all that match."""
     if wants_csv(request):
-        is_large, file_name = await holds_many(service, name), f"{name}-predictions.csv"
+        is_large, file_name = await is_large_log(service, name), f"{name}-predictions.csv"
         return await written_by(
             request, tasks.log.write_csv, name, asked, media_type="text/csv", file_name=file_name, is_large=is_large
         )
@@ -100,7 +100,7 @@ async def get_performance(
     service: Served, request: Request, name: ModelName, asked: Annotated[PerformanceQuery, Query()]
 ) -> Page[Performance]:
     """For each version that answered or shadowed: metrics on the rows with an outcome, and an estimate on all."""
-    is_large = await holds_many(service, name)
+    is_large = await is_large_log(service, name)
     return Page(items=await computed_by(request, tasks.log.performance, name, asked, is_large=is_large), next=None)
 
 
@@ -113,7 +113,7 @@ async def make_dataset(
     idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """The logged rows that have an outcome become a dataset, with the columns of the training table."""
-    is_large = await holds_many(service, name)
+    is_large = await is_large_log(service, name)
     dataset = await service.delegate(
         tasks.log.make_dataset, name, asked or LoggedDataset(), idempotency_key, is_large=is_large
     )
@@ -121,6 +121,6 @@ async def make_dataset(
     return dataset
 
 
-async def holds_many(service: Served, name: str) -> bool:
+async def is_large_log(service: Served, name: str) -> bool:
     """Whether reading this log must wait its turn with other large work. It first gets this process's latest rows."""
     return (await get_log(service, name)).predictions > SMALL_ROWS

@@ -27,9 +27,9 @@ from lunecut.api.shapes import EXPORTS, IMPORT_BODY
 from lunecut.evaluation.metrics import Metrics
 from lunecut.jobs import queue
 from lunecut.store import models, versions
-from lunecut.store.idempotency import attempt_of
+from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.jobs import Job
-from lunecut.wire.models import Evaluation, Model, TrainRequest, Version, VersionInterface, VersionSummary
+from lunecut.wire.models import EvaluationRequest, Model, TrainRequest, Version, VersionInterface, VersionSummary
 from lunecut.wire.paging import Page
 
 router = new_router(f"{API}/models", "Models")
@@ -72,7 +72,7 @@ async def train_version(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """A model's first version gets the alias `production`. Later ones wait to be promoted."""
-    attempt = attempt_of(idempotency_key, name, asked)
+    attempt = idempotency_of(idempotency_key, name, asked)
     return await start_job(service, request, response, wait, attempt, queue.start_training, name, asked)
 
 
@@ -107,7 +107,7 @@ async def evaluate_version(
     request: Request,
     name: ModelName,
     version: VersionNumber,
-    asked: Annotated[Evaluation, Body(examples=EXAMPLES)],
+    asked: Annotated[EvaluationRequest, Body(examples=EXAMPLES)],
 ) -> Metrics:
     """Scores the version on any labelled dataset. Nothing is stored."""
     is_large = await holds_much(service, asked.dataset_id)

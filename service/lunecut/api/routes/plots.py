@@ -8,18 +8,18 @@ from lunecut.api.helpers import tasks
 from lunecut.api.routing import API, Id, ModelName, Served, VersionNumber, computed_by, holds_much, new_router
 from lunecut.plots.description import SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
 from lunecut.store import versions
-from lunecut.wire.datasets import DatasetId
+from lunecut.wire.datasets import Identifier
 
 router = new_router(API, "Plots")
 
 
 class SkeletonQuery(SkeletonOptions):
-    edit_id: DatasetId | None = None
+    edit_id: Identifier | None = None
     """Mark the rows that this edit of the dataset flagged."""
 
 
 class StepQuery(StepOptions):
-    dataset_id: DatasetId | None = None
+    dataset_id: Identifier | None = None
     """Whose rows to draw. By default the training dataset's, or none if that is gone."""
 
 

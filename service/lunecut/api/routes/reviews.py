@@ -9,14 +9,14 @@ from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import API, PAGE, Id, IdempotencyKey, Limit, NumberCursor, Served, computed_by, new_router
 from lunecut.jobs import queue
 from lunecut.store import edits, reviews
-from lunecut.store.idempotency import attempt_of
+from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.jobs import Job
 from lunecut.wire.paging import Page
-from lunecut.wire.reviews import MAX_COUNT, Applying, NewDecision, Review, StoredDecision
+from lunecut.wire.reviews import MAX_COUNT, ApplyRequest, NewDecision, Review, StoredDecision
 
 router = new_router(f"{API}/edits/{{id}}", "Reviews")
 EXAMPLES = [{"row": 3, "action": "keep"}, {"id": "C0042", "action": "relabel", "label": "no", "note": "Renewed in May"}]
-DEFAULTS = Applying()
+DEFAULTS = ApplyRequest()
 
 
 @router.get("/review")
@@ -33,7 +33,7 @@ async def decide(
     idempotency_key: IdempotencyKey = None,
 ) -> StoredDecision:
     """Stores a decision on one row, flagged or not. It holds in every report of the same dataset."""
-    attempt = attempt_of(idempotency_key, id, new)
+    attempt = idempotency_of(idempotency_key, id, new)
     return await service.delegate(tasks.edits.decide, id, new, attempt)
 
 
@@ -56,10 +56,10 @@ async def apply_review(
     request: Request,
     response: Response,
     id: Id,
-    asked: Annotated[Applying, Body(examples=[{}, {"undecided": "keep"}])] = DEFAULTS,
+    asked: Annotated[ApplyRequest, Body(examples=[{}, {"undecided": "keep"}])] = DEFAULTS,
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Makes a dataset from the decisions so far. Asked again with nothing changed, it answers with the same job."""
-    attempt = attempt_of(idempotency_key, "apply", id, asked)
+    attempt = idempotency_of(idempotency_key, "apply", id, asked)
     return await start_job(service, request, response, wait, attempt, queue.start_applying, id, asked.undecided)

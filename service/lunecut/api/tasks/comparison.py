@@ -10,26 +10,26 @@ from lunecut.evaluation.holdout import MIN_ROWS
 from lunecut.evaluation.measure import answers_of, trial_on
 from lunecut.evaluation.scoring import units_for
 from lunecut.features.schema import raw_matrix
+from lunecut.history.entries import sample_inputs
 from lunecut.history.performance import compare_live
-from lunecut.history.reading import Reader
-from lunecut.history.sampling import sample_inputs
+from lunecut.history.reading import LogReader
 from lunecut.model.drift import Watch, reference_of_labels
 from lunecut.model.walk import Walker
 from lunecut.serving.drift import drift_of
 from lunecut.settings import Settings
 from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
-from lunecut.store.tables import load_table, require_like
-from lunecut.wire.comparison import Comparison, Rows
+from lunecut.store.loading import load_table, require_like
+from lunecut.wire.comparison import Comparison, RowSource
 from lunecut.wire.drift import Drift
 
 DRIFT_ROWS = 20_000  # which put chance below 0.03 for a bin of an eighth
 
 
-def compare(settings: Settings, name: str, champion: int, challenger: int, rows: Rows) -> Comparison:
+def compare(settings: Settings, name: str, champion: int, challenger: int, rows: RowSource) -> Comparison:
     if champion == challenger:
         raise InvalidInput(f"Version {champion} is both champion and challenger. Name another.")
-    asked = {"champion": champion, "challenger": challenger, **dict(rows.part(Rows))}
+    asked = {"champion": champion, "challenger": challenger, **dict(rows.part(RowSource))}
     with shared_database(settings).reading() as session:
         trained = [
             (versions.read_definition(session, name, version), versions.read_about(session, name, version))
@@ -50,7 +50,7 @@ def compare(settings: Settings, name: str, champion: int, challenger: int, rows:
 
 
 def _compare_live(session: Session, name: str, asked: Comparison) -> Comparison:
-    if (live := compare_live(Reader(session, name), (asked.champion, asked.challenger), asked)) is None:
+    if (live := compare_live(LogReader(session, name), (asked.champion, asked.challenger), asked)) is None:
         raise Conflict(
             f"No logged row with an outcome was scored by both versions {asked.champion} and {asked.challenger}.",
             "Make one the other's shadow and send outcomes, or name a dataset_id.",
@@ -60,12 +60,12 @@ def _compare_live(session: Session, name: str, asked: Comparison) -> Comparison:
     return asked.model_copy(update={"rows": len(units), "metrics": differences(old, new, units)})
 
 
-def drift(settings: Settings, name: str, version: int, rows: Rows) -> Drift:
+def drift(settings: Settings, name: str, version: int, rows: RowSource) -> Drift:
     with shared_database(settings).reading() as session:
         model = versions.read_definition(session, name, version)
         reference = versions.read_about(session, name, version).reference or reference_of_labels(model)
         if rows.dataset_id is None:
-            samples = list(sample_inputs(Reader(session, name), version, rows, DRIFT_ROWS))
+            samples = list(sample_inputs(LogReader(session, name), version, rows, DRIFT_ROWS))
         else:
             require_like(table := load_table(session, rows.dataset_id), model.features)
             samples = [table.readable()[np.random.default_rng(0).permutation(len(table))[:DRIFT_ROWS]]]

@@ -11,8 +11,8 @@ from lunecut.options.reading import ReadOptions
 from lunecut.settings import Settings
 from lunecut.store import datasets
 from lunecut.store.database import shared_database
-from lunecut.store.idempotency import attempt_of, once
-from lunecut.store.readings import require_same_file, supersede
+from lunecut.store.datasets import require_same_file, supersede
+from lunecut.store.idempotency import idempotency_of, once
 from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import from_parts, to_parts
 from lunecut.tables.reader import read_table
@@ -43,7 +43,7 @@ def upload(
         return datasets.add_dataset(session, free_name, table.description, digest, parts, file_digest=file_digest)
 
     with database.writing() as session:
-        return datasets.get_dataset(session, once(session, attempt_of(key, "upload", name, digest), store))
+        return datasets.get_dataset(session, once(session, idempotency_of(key, "upload", name, digest), store))
 
 
 def write_page(settings: Settings, dataset_id: str, rows: range, output: IO[bytes]) -> None:

@@ -17,20 +17,20 @@ from lunecut.records import Integers, Mask
 from lunecut.settings import Settings
 from lunecut.store import datasets, edits, reviews
 from lunecut.store.database import shared_database
-from lunecut.store.idempotency import Attempt, once
-from lunecut.store.rankings import Ranking, load_ranking, read_ranked, texts
-from lunecut.store.reviews import Standing
+from lunecut.store.idempotency import Idempotency, once
+from lunecut.store.rankings import RankedRows, label_texts, load_ranking, read_ranked
+from lunecut.store.reviews import CurrentDecision
 from lunecut.tables.names import numbered, quoted, tidy
 from lunecut.tables.writing import csv_chunks
 from lunecut.wire.datasets import Dataset
-from lunecut.wire.edits import Edit, Fate
+from lunecut.wire.edits import Edit, RowAction
 from lunecut.wire.reviews import MAX_COUNT, ChangedRow, ChangesQuery, NewDecision, Review, RowsQuery, StoredDecision
 
 KEPT_RANKINGS = 4  # a report never changes, and a reviewer asks for the same one many times
 NOT_FLAGGED: dict[str, Any] = {"votes": {}, "neighbors": [], "found_in_pass": None}
-NO_DECISION = Standing("undecided", None, "")
+NO_DECISION = CurrentDecision("undecided", None, "")
 
-_rankings: dict[str, Ranking] = {}
+_rankings: dict[str, RankedRows] = {}
 
 
 class Report:
@@ -47,8 +47,8 @@ class Report:
         self.revision = edit.review.revision if edit.review else 0 if self.is_record else MAX_COUNT
 
     @cached_property
-    def decisions(self) -> dict[int, Standing]:
-        return reviews.standing(self.session, self.source.id, self.revision)
+    def decisions(self) -> dict[int, CurrentDecision]:
+        return reviews.current_decisions(self.session, self.source.id, self.revision)
 
     def decided(self, actions: Collection[str] = ("keep", "remove", "relabel")) -> Mask:
         return self.ranking.has_row([row for row, decision in self.decisions.items() if decision.action in actions])
@@ -76,7 +76,7 @@ class Report:
         places = np.flatnonzero(fits[order])
         return order[places], places
 
-    def changes(self, undecided: Fate | None, wanted: slice) -> tuple[list[dict[str, Any]], int]:
+    def changes(self, undecided: RowAction | None, wanted: slice) -> tuple[list[dict[str, Any]], int]:
         """Some of the changed rows, and the count of all."""
         if self.is_record and undecided:
             raise InvalidInput.of("undecided", "This edit has been carried out, so its changes are settled.")
@@ -120,8 +120,8 @@ def write_csv(settings: Settings, edit_id: str, query: RowsQuery, output: IO[byt
     found = [findings.get(row, NOT_FLAGGED) for row in rows.tolist()]
     columns: dict[str, Any] = {
         "row": rows,
-        "label": texts(ranking.labels[ranks]),
-        "suggested": texts(ranking.suggested[ranks]),
+        "label": label_texts(ranking.labels[ranks]),
+        "suggested": label_texts(ranking.suggested[ranks]),
         "score": ranking.scores[ranks],
         "votes": ["; ".join(f"{label}: {count}" for label, count in each["votes"].items()) for each in found],
         "neighbors": [" ".join(str(neighbor["row"]) for neighbor in each["neighbors"]) for each in found],
@@ -172,7 +172,7 @@ def review(settings: Settings, edit_id: str) -> Review:
         )
 
 
-def decide(settings: Settings, edit_id: str, new: NewDecision, attempt: Attempt | None) -> StoredDecision:
+def decide(settings: Settings, edit_id: str, new: NewDecision, attempt: Idempotency | None) -> StoredDecision:
     database = shared_database(settings)
     with database.reading() as session:
         report = Report(session, *edits.get_report(session, edit_id))
@@ -200,7 +200,7 @@ def _opened(settings: Settings, edit_id: str) -> Iterator[Report | None]:
 def _items(report: Report, ranks: Integers) -> list[dict[str, Any]]:
     session, rows = report.session, report.ranking.describe(ranks)
     table, findings = read_ranked(session, report.edit.id, report.source, ranks)
-    stored = reviews.standing_on(session, report.source.id, report.revision, [each["row"] for each in rows])
+    stored = reviews.current_decisions_on(session, report.source.id, report.revision, [each["row"] for each in rows])
     decisions = {row: decision.model_dump(mode="json") for row, decision in stored.items()}
     return [
         each
@@ -210,7 +210,7 @@ def _items(report: Report, ranks: Integers) -> list[dict[str, Any]]:
     ]
 
 
-def _named_rank(ranking: Ranking, new: NewDecision) -> Integers:
+def _named_rank(ranking: RankedRows, new: NewDecision) -> Integers:
     fits, names = np.ones(len(ranking), bool), ["row"]
     if new.row is not None:
         fits, names = ranking.has_row([new.row]), [f"row {new.row}"]

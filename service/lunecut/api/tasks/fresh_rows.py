@@ -12,8 +12,8 @@ from lunecut.evaluation.holdout import seen_in
 from lunecut.model.decision_list import DecisionList
 from lunecut.records import Mask
 from lunecut.store import datasets
-from lunecut.store.reach import unlimited
-from lunecut.store.tables import load_table, require_like
+from lunecut.store.loading import load_table, require_like
+from lunecut.store.scope import unlimited
 from lunecut.store.versions import About
 from lunecut.tables.roles import in_groups_of
 from lunecut.tables.table import Table

@@ -15,14 +15,14 @@ from lunecut.history.erasure import erase_id
 from lunecut.history.outcomes import read_outcomes
 from lunecut.history.parts import merge_small_parts
 from lunecut.history.performance import figures_to_export, measure_performance
-from lunecut.history.reading import Reader
+from lunecut.history.reading import LogReader
 from lunecut.history.writing import write_spool
 from lunecut.serving.log_figures import figures_of
 from lunecut.serving.spool import Source
 from lunecut.settings import Settings
 from lunecut.store import datasets, log, models, versions
 from lunecut.store.database import shared_database
-from lunecut.store.idempotency import attempt_of, once
+from lunecut.store.idempotency import idempotency_of, once
 from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import to_parts
 from lunecut.wire.datasets import Dataset
@@ -50,12 +50,12 @@ def write(
 
 def write_page(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
-        output.write(page_of(Reader(session, name), asked).model_dump_json().encode())
+        output.write(page_of(LogReader(session, name), asked).model_dump_json().encode())
 
 
 def write_csv(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
-        output.writelines(export_csv(Reader(session, name).select(asked)))
+        output.writelines(export_csv(LogReader(session, name).select(asked)))
 
 
 def erase(settings: Settings, name: str, row_id: str) -> Erased:
@@ -81,7 +81,7 @@ def take_outcomes(
 
 def performance(settings: Settings, name: str, asked: PerformanceQuery) -> list[Performance]:
     with shared_database(settings).reading() as session:
-        return measure_performance(Reader(session, name), asked)
+        return measure_performance(LogReader(session, name), asked)
 
 
 def measure(settings: Settings, name: str, changes: int) -> None:
@@ -89,7 +89,7 @@ def measure(settings: Settings, name: str, changes: int) -> None:
     database, started = shared_database(settings), perf_counter()
     with suppress(NotFound):
         with database.reading() as session:
-            figures = [each for found in figures_to_export(Reader(session, name)) for each in figures_of(*found)]
+            figures = [each for found in figures_to_export(LogReader(session, name)) for each in figures_of(*found)]
         rest = timedelta(seconds=REST_FACTOR * (perf_counter() - started))
         database.write(log.store_figures, name, figures, changes, rest)
 
@@ -98,14 +98,14 @@ def make_dataset(settings: Settings, name: str, asked: LoggedDataset, key: str |
     database = shared_database(settings)
     with database.reading() as session:
         like = _readings_with_ids(session, name, asked.like_version)[0]
-        table = table_of(Reader(session, name), asked, like, settings)
+        table = table_of(LogReader(session, name), asked, like, settings)
     digest, parts = table.digest(), list(to_parts(table))
 
     def store() -> str:
         return datasets.add_dataset(session, asked.name or f"{name} log", table.description, digest, parts)
 
     with database.writing() as session:
-        return datasets.get_dataset(session, once(session, attempt_of(key, "logged", name, asked), store))
+        return datasets.get_dataset(session, once(session, idempotency_of(key, "logged", name, asked), store))
 
 
 def _readings_with_ids(session: Session, name: str, only: int | None = None) -> list[TableDescription]:

@@ -16,7 +16,7 @@ from lunecut.plots.sampling import Sample, take_sample
 from lunecut.settings import Settings
 from lunecut.store import datasets, edits, versions
 from lunecut.store.database import Database, shared_database
-from lunecut.store.tables import load_table, require_like
+from lunecut.store.loading import load_table, require_like
 from lunecut.tables.table import Table
 
 FAVOURED_ROWS = MAX_ROWS // 10

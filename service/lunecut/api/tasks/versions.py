@@ -14,8 +14,8 @@ from lunecut.model.loading import Model, parse_model
 from lunecut.settings import Settings
 from lunecut.store import models, versions
 from lunecut.store.database import shared_database
-from lunecut.store.idempotency import attempt_of, once
-from lunecut.store.tables import load_table, require_like
+from lunecut.store.idempotency import idempotency_of, once
+from lunecut.store.loading import load_table, require_like
 
 MAX_CURVE_TERMS = 1000  # of one feature. Drawing and explaining its curve take time quadratic in them
 
@@ -46,7 +46,7 @@ def import_(settings: Settings, name: str, content_type: bytes, key: str | None,
     about = versions.About.checked(from_json(document.removeprefix(b"\xef\xbb\xbf")).get("about", {}))
     about = about.model_copy(update={"imported": True})
     with shared_database(settings).writing() as session:
-        attempt = attempt_of(key, "import", name, document)
+        attempt = idempotency_of(key, "import", name, document)
         return int(once(session, attempt, lambda: str(models.add_version(session, name, definition, about))))
 
 

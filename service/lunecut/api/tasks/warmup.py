@@ -2,8 +2,7 @@
 
 from lunecut.api.tasks import datasets, edits, predictions, versions  # noqa: F401
 from lunecut.example import example_csv
-from lunecut.options.limits import TableLimits
-from lunecut.options.reading import ReadOptions
+from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.tables.reader import read_table
 
 

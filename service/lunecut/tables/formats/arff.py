@@ -10,7 +10,7 @@ from lunecut.tables import missing
 from lunecut.tables.description import Detected
 from lunecut.tables.formats.delimited import check_rows, read_body
 from lunecut.tables.formats.dialects import Dialect, regular
-from lunecut.tables.grid import NUMBER_BYTES, Grid, Request, trimmed
+from lunecut.tables.grid import NUMBER_BYTES, Grid, ReadContext, trimmed
 
 _START = re.compile(rb"(?i)(?:\s*+%[^\r\n]*+)*+\s*+@(relation|attribute)\s")
 _DATA = re.compile(rb"(?i)[\r\n][ \t]*@data\b[^\r\n]*")
@@ -24,7 +24,7 @@ def is_arff(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def read_arff(data: bytes, request: Request) -> Grid:
+def read_arff(data: bytes, request: ReadContext) -> Grid:
     marker = _DATA.search(data)
     if marker is None:
         raise InvalidInput("The ARFF file has no @data line. Add it above the rows.")
@@ -57,7 +57,7 @@ def _unquoted(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] in "'\"" else text
 
 
-def _dense(body: bytes, kinds: list[str], request: Request) -> bytes:
+def _dense(body: bytes, kinds: list[str], request: ReadContext) -> bytes:
     """A sparse row such as `{1 x, 3 y}` leaves out zeros, and each nominal column's first value."""
     defaults = [first[1].strip() if (first := _FIRST_VALUE.match(kind)) else "0" for kind in kinds]
     request.check_unpacked(body.count(b"{") * sum(max(len(default) + 1, NUMBER_BYTES) for default in defaults))

@@ -13,11 +13,11 @@ import pyarrow.csv as arrow_csv
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
+from lunecut.tables.data_rows import data_rows_only
 from lunecut.tables.description import Detected
 from lunecut.tables.formats.dialects import HEAD_BYTES, WIDE_GAPS, Dialect, find_separator, regular, unwrapped
 from lunecut.tables.formats.uneven import UnevenRows, refuse_spilled_cells
-from lunecut.tables.grid import Grid, Request
-from lunecut.tables.interruptions import without_interruptions
+from lunecut.tables.grid import Grid, ReadContext
 from lunecut.tables.layout import find_layout
 
 BLOCK_BYTES = 2**22
@@ -31,7 +31,7 @@ _LIBSVM = re.compile(  # comments, rows of zeros, then two rows of pairs
 _EXCEL_HINT = re.compile(rb'(?i)"?sep=([,;\t|:])"?[,;]*(?=[\r\n])')
 
 
-def read_delimited(data: bytes, request: Request) -> Grid:
+def read_delimited(data: bytes, request: ReadContext) -> Grid:
     options = request.options
     hint = _EXCEL_HINT.match(data)
     above = max(options.skip_rows or 0, bool(hint))
@@ -58,7 +58,7 @@ def read_delimited(data: bytes, request: Request) -> Grid:
         raise
 
 
-def _read(data: bytes, above: int, dialect: Dialect, separator: str, request: Request) -> Grid:
+def _read(data: bytes, above: int, dialect: Dialect, separator: str, request: ReadContext) -> Grid:
     head = dialect.head(data)
     layout = find_layout([row for _, row in head], request)
     if layout.doubt:
@@ -75,7 +75,7 @@ def line_start(data: bytes, lines: int) -> int:
     return max((line.end() for line in islice(_LINE.finditer(data), lines)), default=0)
 
 
-def check_rows(data: bytes, request: Request) -> None:
+def check_rows(data: bytes, request: ReadContext) -> None:
     """Refuse too many rows before any is parsed."""
     most = request.limits.max_rows + SPARE_ROWS
     if len(data) < 2 * most or _line_ends(data) <= most:
@@ -93,7 +93,7 @@ def check_rows(data: bytes, request: Request) -> None:
 
 
 def read_body(
-    data: bytes, start: int, above: int, dialect: Dialect, names: list[str], detected: Detected, request: Request
+    data: bytes, start: int, above: int, dialect: Dialect, names: list[str], detected: Detected, request: ReadContext
 ) -> Grid:
     """The rows after line `start`. The file had `above` more lines before `data`."""
     offset = line_start(data, start)
@@ -109,7 +109,7 @@ def read_body(
         _check_quotes(data[offset:], dialect, columns, uneven, above + start)
     grid = Grid(names, columns, detected, place)
     grid, notes = uneven.restored(grid, lambda text, width: split_cells(pa.py_buffer(text), dialect, width, None))
-    return without_interruptions(grid, request, notes)
+    return data_rows_only(grid, request, notes)
 
 
 def _line_of(last_line: int, cells: list[str], above: int) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lunecut.tables.grid import Request
+from lunecut.tables.grid import ReadContext
 from lunecut.tables.layout import HEAD_CELLS, HEAD_ROWS, is_value
 from lunecut.tables.names import loose
 
@@ -74,7 +74,7 @@ def unwrapped(data: bytes) -> bytes:
     return b"\n".join(lines)
 
 
-def find_separator(data: bytes, request: Request) -> str:
+def find_separator(data: bytes, request: ReadContext) -> str:
     """The separator that gives most lines the same number of tidy cells."""
     sample = _first_lines(data)
     first = loose(sample.splitlines()[0].decode().strip('"')) if sample else ""

@@ -16,7 +16,7 @@ from lunecut.features.spelling import folded
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected, Format
-from lunecut.tables.grid import NUMBER_BYTES, Grid, Request, cells_of, joined, text_of, trimmed
+from lunecut.tables.grid import NUMBER_BYTES, Grid, ReadContext, cells_of, joined, text_of, trimmed
 from lunecut.tables.names import quoted
 
 BATCH_BYTES = 2**20
@@ -33,7 +33,7 @@ def is_json(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def read_json(data: bytes, request: Request) -> Grid:
+def read_json(data: bytes, request: ReadContext) -> Grid:
     data = _COMMENTS.sub(lambda comments: b"\n" * comments[0].count(b"\n"), data, count=1)
     most = request.limits.max_rows
     if len(data) > 3 * most and data.count(b"{") + data.count(b"[") > most:
@@ -76,7 +76,7 @@ def _list_batches(data: bytes | msgspec.Raw) -> Iterator[list[Any]]:
         yield msgspec.json.decode(msgspec.json.encode(records[start : start + step]))
 
 
-def _from_document(data: bytes, request: Request) -> Grid:
+def _from_document(data: bytes, request: ReadContext) -> Grid:
     if re.match(rb"\s*\[", data):
         return _from_records(_list_batches(data), "json", request)
     fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
@@ -101,7 +101,9 @@ def _from_document(data: bytes, request: Request) -> Grid:
     return _from_records([[document]], "json", request)
 
 
-def _from_records(batches: Iterable[list[Any]], form: Format, request: Request, names: list[Any] | None = None) -> Grid:
+def _from_records(
+    batches: Iterable[list[Any]], form: Format, request: ReadContext, names: list[Any] | None = None
+) -> Grid:
     pieces: dict[Any, list[Cells]] = {}
     rows, kinds, ends = 0, set(), Counter[str]()
     for batch in batches:
@@ -132,7 +134,7 @@ def _from_records(batches: Iterable[list[Any]], form: Format, request: Request, 
     return _grid([text_of(name) for name in names], cells, form)
 
 
-def _in_order(keys: list[str], ends: Counter[str], request: Request) -> list[str]:
+def _in_order(keys: list[str], ends: Counter[str], request: ReadContext) -> list[str]:
     """The last column, which is the label unless one is named, is the key that records end with."""
     if not ends:
         return keys
@@ -149,7 +151,7 @@ def _in_order(keys: list[str], ends: Counter[str], request: Request) -> list[str
     return sorted(keys, key=lambda key: key.startswith(f"{last}.") if is_nested else folded(key) == folded(last))
 
 
-def _columns_of(records: list[dict[str, Any]], request: Request, prefix: str = "") -> dict[Any, Any]:
+def _columns_of(records: list[dict[str, Any]], request: ReadContext, prefix: str = "") -> dict[Any, Any]:
     """Nested objects become columns such as `address.city`."""
     fullest = max(records, key=len)  # it shows the keys' order
     keys = dict.fromkeys(chain(fullest, chain.from_iterable(records)))

@@ -12,13 +12,13 @@ from lunecut.errors import InvalidInput, LunecutError
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.description import Detected
-from lunecut.tables.grid import EXACT_INTEGERS, Grid, Request, cells_of
+from lunecut.tables.grid import EXACT_INTEGERS, Grid, ReadContext, cells_of
 
 VALUE_BYTES = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
 LISTED_BYTES = 32  # a value in a list passes through a Python object
 
 
-def read_parquet(data: bytes, request: Request) -> Grid:
+def read_parquet(data: bytes, request: ReadContext) -> Grid:
     try:
         return _read(data, request)
     except LunecutError:
@@ -27,7 +27,7 @@ def read_parquet(data: bytes, request: Request) -> Grid:
         raise InvalidInput("The Parquet file is damaged or cut short. Save it again.") from None
 
 
-def _read(data: bytes, request: Request) -> Grid:
+def _read(data: bytes, request: ReadContext) -> Grid:
     metadata = pq.read_metadata(pa.BufferReader(data))
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     request.check_size(max(metadata.num_rows, sum(group.num_rows for group in groups)), metadata.num_columns)

@@ -8,7 +8,7 @@ import re
 import zipfile
 from xml.parsers import expat
 
-from lunecut.tables.grid import Request
+from lunecut.tables.grid import ReadContext
 
 CELL_BYTES = 16  # a little under the shortest cell in a sheet's XML, so that no full sheet is refused by this alone
 NARROW = 8  # columns that are not worth counting
@@ -20,7 +20,7 @@ _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b(?:/>|.*?(?:</(?:\w+:)?si>|\Z))", re.
 SHORT_TEXT_BYTES = 100  # shared by any number of cells, it takes a few times the XML's size at most
 
 
-def check_workbook(archive: zipfile.ZipFile, request: Request) -> None:
+def check_workbook(archive: zipfile.ZipFile, request: ReadContext) -> None:
     request.check_unpacked(sum(member.file_size for member in archive.infolist()))
     long_texts: dict[bytes, int] = {}
     for name in archive.namelist():
@@ -50,7 +50,7 @@ def _column_number(letters: bytes) -> int:
 class _Repeats:
     """OpenDocument writes like cells, and like rows, once with a count."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ReadContext) -> None:
         self.request, self.parser = request, expat.ParserCreate()
         self.parser.StartElementHandler, self.parser.CharacterDataHandler = self._start, self._text
         self.row = self.column = self.width = self.rows = self.cells = self.copied = 0

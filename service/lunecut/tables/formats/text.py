@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from lunecut.errors import InvalidInput
-from lunecut.tables.grid import Request
+from lunecut.tables.grid import ReadContext
 
 # A few accents among digits are too little evidence: chardet then scores many code pages within this much of each
 # other, and alone it reads `Köln` as Chinese and `Variété` as Thai.
@@ -18,7 +18,7 @@ _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _FENCED = re.compile(rb"\s*```\w*\r?\n(.*)```\s*", re.DOTALL)
 
 
-def as_utf8(data: bytes, request: Request) -> tuple[bytes, str]:
+def as_utf8(data: bytes, request: ReadContext) -> tuple[bytes, str]:
     """The text without byte order mark or NUL, and the encoding that it had."""
     encoding = request.options.encoding or "utf-8"
     if encoding != "utf-8" or not _is_utf8(data):

@@ -14,7 +14,7 @@ from lunecut.options.reading import ReadOptions
 from lunecut.records import Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
-from lunecut.tables.grid import Grid, Request, any_filled
+from lunecut.tables.grid import Grid, ReadContext, any_filled
 from lunecut.tables.layout import is_value
 
 _REMEDY = "Correct it, or set uneven_rows=skip to leave such rows out, or uneven_rows=fit to pad or cut them at the end"
@@ -23,7 +23,7 @@ _REMEDY = "Correct it, or set uneven_rows=skip to leave such rows out, or uneven
 class UnevenRows:
     """Collects such rows as Arrow meets them, and then puts back the ones that are data."""
 
-    def __init__(self, width: int, request: Request, place: Callable[[int], str]) -> None:
+    def __init__(self, width: int, request: ReadContext, place: Callable[[int], str]) -> None:
         self.width, self.request, self.place = width, request, place
         self.by_width: dict[int, tuple[list[int], list[str]]] = {}
         self.count = 0

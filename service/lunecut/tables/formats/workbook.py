@@ -10,9 +10,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from lunecut.errors import InvalidInput
 from lunecut.features.spelling import folded
+from lunecut.tables.data_rows import data_rows_only
 from lunecut.tables.formats.sheet_sizes import CELL_BYTES, check_workbook
-from lunecut.tables.grid import Grid, Request, cells_of, joined, text_of
-from lunecut.tables.interruptions import without_interruptions
+from lunecut.tables.grid import Grid, ReadContext, cells_of, joined, text_of
 from lunecut.tables.layout import HEAD_CELLS, HEAD_ROWS, find_layout
 from lunecut.tables.names import is_positional, match_columns, quoted, tidy
 
@@ -23,7 +23,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
     return not {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}.isdisjoint(archive.namelist())
 
 
-def read_workbook(data: bytes, request: Request, zipped: bool) -> Grid:
+def read_workbook(data: bytes, request: ReadContext, zipped: bool) -> Grid:
     if zipped:
         check_workbook(zipfile.ZipFile(io.BytesIO(data)), request)
     try:
@@ -35,7 +35,7 @@ def read_workbook(data: bytes, request: Request, zipped: bool) -> Grid:
         raise InvalidInput("The workbook is damaged or has a password. Save it again, or as CSV.") from None
 
 
-def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, request: ReadContext) -> CalamineSheet:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names, wanted = [sheet.name for sheet in sheets], request.options.sheet
     if wanted is None:
@@ -52,7 +52,7 @@ def _choose_sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
     return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _first_table(book: CalamineWorkbook, names: list[str], request: Request) -> CalamineSheet:
+def _first_table(book: CalamineWorkbook, names: list[str], request: ReadContext) -> CalamineSheet:
     """The first sheet. A cover sheet gives way to a later one that has the columns asked for."""
     first = None
     for name in names:
@@ -66,7 +66,7 @@ def _first_table(book: CalamineWorkbook, names: list[str], request: Request) -> 
     return first
 
 
-def _has_table(sheet: CalamineSheet, request: Request) -> bool:
+def _has_table(sheet: CalamineSheet, request: ReadContext) -> bool:
     if sheet.height < 2 or (sheet.width < 2 and not request.names):
         return False
     if all(map(is_positional, request.names)) or sheet.width > request.limits.max_columns:
@@ -76,7 +76,7 @@ def _has_table(sheet: CalamineSheet, request: Request) -> bool:
     return len(match_columns(request.names, list(map(tidy, names)))) > len(request.names) / 2
 
 
-def _read_sheet(sheet: CalamineSheet, request: Request) -> Grid:
+def _read_sheet(sheet: CalamineSheet, request: ReadContext) -> Grid:
     if sheet.start is None:
         raise InvalidInput(f"The sheet {quoted(sheet.name)} is empty.", "Set sheet= to another.", sheet=())
     request.check_size(sheet.height - HEAD_ROWS, sheet.width, CELL_BYTES)
@@ -93,4 +93,4 @@ def _read_sheet(sheet: CalamineSheet, request: Request) -> Grid:
             column.append(cells_of(values))
     first, detected = above + layout.first_row + 1, layout.detected(format="workbook", sheet=sheet.name)
     grid = Grid(layout.names, list(map(joined, pieces)), detected, lambda row: f"Row {first + row:,}")
-    return without_interruptions(grid, request)
+    return data_rows_only(grid, request)

@@ -4,13 +4,13 @@ from pydantic import ConfigDict, Field
 
 from lunecut.options.training import AboutClass, Decision
 from lunecut.records import Record
-from lunecut.wire.datasets import DatasetId
+from lunecut.wire.datasets import Identifier
 
 
 class DecisionRequest(Record):
     decision: Decision | None
     """Null gives each row its likeliest class."""
-    dataset_id: DatasetId | None = None
+    dataset_id: Identifier | None = None
     """Choose and score on these labelled rows, in place of those that were held out in training."""
 
 
@@ -19,7 +19,7 @@ class DecisionQuery(Record):
 
     label: str | None = Field(None, alias="class", max_length=1000)
     """By default that of the version's decision, or else the rarest."""
-    dataset_id: DatasetId | None = None
+    dataset_id: Identifier | None = None
 
 
 class Threshold(AboutClass):
@@ -27,7 +27,7 @@ class Threshold(AboutClass):
     """A row is given the class exactly when its probability is at least this."""
 
 
-class Choice(Record):
+class CurvePoint(Record):
     threshold: float
     share: float
     """Of the rows, those that are flagged. As `top_share`, it asks for this very point."""
@@ -35,11 +35,11 @@ class Choice(Record):
     recall: float
 
 
-class Choices(AboutClass):
+class DecisionCurve(AboutClass):
     rows: int
     support: int
     """The rows of the class."""
-    points: list[Choice]
+    points: list[CurvePoint]
     """Up to 200, from the fewest flagged rows to all."""
 
 

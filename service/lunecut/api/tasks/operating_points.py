@@ -19,9 +19,9 @@ from lunecut.model.drift import reference_of_labels
 from lunecut.settings import Settings
 from lunecut.store import datasets, models, versions
 from lunecut.store.database import shared_database
-from lunecut.store.idempotency import attempt_of, once
+from lunecut.store.idempotency import idempotency_of, once
 from lunecut.store.versions import About
-from lunecut.wire.decisions import Choice, Choices, DecisionQuery, DecisionRequest, Derivation
+from lunecut.wire.operating_points import CurvePoint, DecisionCurve, DecisionQuery, DecisionRequest, Derivation
 
 # The shares that are offered: even steps, and steps by ratio for a rare class.
 SHARES = np.union1d(np.linspace(0, 1, 101)[1:], np.geomspace(1e-4, 1, 100))
@@ -30,7 +30,7 @@ FLATTERED = "Training saw the rows that this version was scored on, so its metri
 RECOUNTED = "The steps' counts are of the rows that the decision was chosen on."
 
 
-class Grounds(NamedTuple):
+class ScoredVersion(NamedTuple):
     """A version, and the rows to choose its decision on."""
 
     model: DecisionList
@@ -39,8 +39,8 @@ class Grounds(NamedTuple):
     digest: str | None = None
 
 
-def list_choices(settings: Settings, name: str, version: int, asked: DecisionQuery) -> Choices:
-    model, _, held_out, _ = shared_database(settings).read(_grounds, name, version, asked.dataset_id)
+def curve(settings: Settings, name: str, version: int, asked: DecisionQuery) -> DecisionCurve:
+    model, _, held_out, _ = shared_database(settings).read(_scored_version, name, version, asked.dataset_id)
     if held_out is None:
         raise _no_scores(version, "Name a labelled dataset_id.")
     if asked.label is not None:
@@ -56,15 +56,17 @@ def list_choices(settings: Settings, name: str, version: int, asked: DecisionQue
     shown = np.unique(flagged.searchsorted(SHARES * flagged[-1]).clip(max=len(levels) - 1))
     thresholds = held_out.threshold_at(model, label, carried, levels[shown])
     points = [
-        Choice(threshold=threshold, share=rows / flagged[-1], precision=hits / rows, recall=hits / (caught[-1] or 1))
+        CurvePoint(
+            threshold=threshold, share=rows / flagged[-1], precision=hits / rows, recall=hits / (caught[-1] or 1)
+        )
         for threshold, rows, hits in zip(thresholds, flagged[shown], caught[shown], strict=True)
     ]
-    return Choices(label=model.classes[label], rows=len(carried), support=int(caught[-1]), points=points)
+    return DecisionCurve(label=model.classes[label], rows=len(carried), support=int(caught[-1]), points=points)
 
 
 def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, key: str | None) -> int:
     database, decision = shared_database(settings), asked.decision
-    earlier, about, held_out, digest = database.read(_grounds, name, version, asked.dataset_id)
+    earlier, about, held_out, digest = database.read(_scored_version, name, version, asked.dataset_id)
     if not (decision or earlier.decision or asked.dataset_id):
         raise InvalidInput(f"Version {version} has no decision to take away. Give it one.")
     model, notes = earlier.decided(None), [note for note in about.notes if IN_NOTE not in note]
@@ -101,14 +103,14 @@ def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, 
         return str(made)
 
     with database.writing() as session:
-        return int(once(session, attempt_of(key, "decide", name, version, asked), lambda: add(session)))
+        return int(once(session, idempotency_of(key, "decide", name, version, asked), lambda: add(session)))
 
 
-def _grounds(session: Session, name: str, version: int, dataset_id: str | None) -> Grounds:
+def _scored_version(session: Session, name: str, version: int, dataset_id: str | None) -> ScoredVersion:
     model, about = versions.read_definition(session, name, version), versions.read_about(session, name, version)
     held_out = HeldOut.from_bytes(data) if (data := versions.read_held_out(session, name, version)) else None
     if dataset_id is None:
-        return Grounds(model, about, held_out)
+        return ScoredVersion(model, about, held_out)
     dataset = datasets.get_dataset(session, dataset_id)
     whole, seen = fresh_rows(session, dataset, [(model, about)])
     is_fresh = np.count_nonzero(~seen) >= min(MIN_ROWS, len(seen))
@@ -130,7 +132,7 @@ def _grounds(session: Session, name: str, version: int, dataset_id: str | None) 
         changed["notes"] = [*about.notes, RECOUNTED]
     if not (about.reference and about.reference.pulls):
         changed["reference"] = reference_on(model, whole.readable(), codes)
-    return Grounds(model, about.model_copy(update=changed), held_out_of(model, learned, table), dataset.digest)
+    return ScoredVersion(model, about.model_copy(update=changed), held_out_of(model, learned, table), dataset.digest)
 
 
 def _no_scores(version: int, remedy: str) -> InvalidInput:

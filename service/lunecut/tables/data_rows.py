@@ -15,7 +15,7 @@ from lunecut.features.spelling import folded
 from lunecut.records import Integers, Mask
 from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
-from lunecut.tables.grid import Grid, Request, any_filled, trimmed
+from lunecut.tables.grid import Grid, ReadContext, any_filled, trimmed
 from lunecut.tables.layout import is_value, is_word
 from lunecut.tables.numbers import read_numbers
 
@@ -27,7 +27,7 @@ COPIES_OF_HEADER = 0.1  # of the rows. A header comes again once a page, and a r
 ROUNDING = 0.01  # a mean is often shown to two or three digits
 
 
-def without_interruptions(grid: Grid, request: Request, notes: Mask | None = None) -> Grid:
+def data_rows_only(grid: Grid, request: ReadContext, notes: Mask | None = None) -> Grid:
     """`notes` are lines that did not have the table's cells."""
     if not len(grid) or len(grid.columns) < 2:
         return grid
@@ -53,7 +53,7 @@ def without_interruptions(grid: Grid, request: Request, notes: Mask | None = Non
     return grid.kept(~dropped).noting(skipped_rows=grid.detected.skipped_rows + int((dropped & ~blank).sum()))
 
 
-def _repeated_headers(grid: Grid, request: Request) -> Mask:
+def _repeated_headers(grid: Grid, request: ReadContext) -> Mask:
     named = [(name, cells) for name, cells in zip(grid.names, grid.columns, strict=True) if name]
     if len(named) < 2 or all(is_value(name) for name, _ in named) or any(c.type != pa.string() for _, c in named):
         return np.zeros(len(grid), bool)
@@ -75,7 +75,7 @@ def _repeated_headers(grid: Grid, request: Request) -> Mask:
     return same
 
 
-def _bare_rows(first: Cells, bare: Mask, request: Request) -> tuple[Mask, Mask, Mask]:
+def _bare_rows(first: Cells, bare: Mask, request: ReadContext) -> tuple[Mask, Mask, Mask]:
     """Of the rows with at most a first cell: the empty ones, those with a text of their own, and the notes."""
     blank, lone, worded = np.zeros((3, len(bare)), bool)
     if bare.any():
@@ -92,7 +92,7 @@ def _bare_rows(first: Cells, bare: Mask, request: Request) -> tuple[Mask, Mask, 
     return blank, lone, worded & lone
 
 
-def _totals(grid: Grid, rows: Integers, request: Request) -> Mask:
+def _totals(grid: Grid, rows: Integers, request: ReadContext) -> Mask:
     """Last rows that start with a word such as `Total`, and whose numbers mostly are what the word says."""
     totals, claims = np.zeros(len(grid), bool), []
     for row in reversed(rows[2:][-LAST_ROWS:].tolist()):

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 
-class Reach(NamedTuple):
+class KeyScope(NamedTuple):
     """What a limited key may touch: whole names, or beginnings that end in `*`."""
 
     models: tuple[str, ...]
@@ -16,7 +16,7 @@ class Reach(NamedTuple):
         return any(name.startswith(each[:-1]) if each[-1] == "*" else name == each for each in self.models)
 
 
-class Call(NamedTuple):
+class AuditedRequest(NamedTuple):
     """A request, as the audit trail keeps it."""
 
     id: str
@@ -27,8 +27,8 @@ class Call(NamedTuple):
 
 class Actor(NamedTuple):
     name: str | None = None
-    reach: Reach | None = None
-    call: Call | None = None
+    reach: KeyScope | None = None
+    call: AuditedRequest | None = None
 
 
 NOBODY = Actor()

@@ -26,7 +26,7 @@ FIRST_CONTACT_SECONDS = 2  # a service that has never answered is more likely ab
 PAGE = 1000
 
 
-class Connection:
+class Transport:
     def __init__(self, url: str | None, key: str | None, timeout: float, retry_seconds: float) -> None:
         key = (os.environ.get("LUNECUT_KEY", "") if key is None else key).strip()
         if not (key.isascii() and key.isprintable()):

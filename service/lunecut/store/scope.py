@@ -11,11 +11,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, event, false, func, or_, select
 from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
 
-from lunecut.store.acting import Reach
+from lunecut.store.actor import KeyScope
 from lunecut.store.schema import DatasetRow, EditRow, JobRow, VersionRow
 
 
-def limit_session(session: Session, key_name: str | None, reach: Reach) -> None:
+def limit_session(session: Session, key_name: str | None, reach: KeyScope) -> None:
     # Plain tables, since the conditions would otherwise be added to their own subqueries.
     upload, dataset = DatasetRow.__table__.alias(), DatasetRow.__table__.alias()
     is_given = upload.c.id.in_(reach.datasets) | _matches(upload.c.name, reach.datasets)

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from rich.console import Console
 from rich.progress import Progress
 
-from lunecut.client.connection import Connection
 from lunecut.client.frames import Frame, Library, columns_of, frame_of, installed_library
+from lunecut.client.transport import Transport
 from lunecut.errors import InvalidInput, JobFailed
 from lunecut.wire.jobs import ACTIVE, Job, Status
 
@@ -24,7 +24,7 @@ def path_of(*parts: str | int) -> str:
     return "".join(f"/{quote(str(part), safe='')}" for part in parts)
 
 
-class Session:
+class ClientBase:
     def __init__(
         self,
         url: str | None = None,
@@ -41,7 +41,7 @@ class Session:
         and pyarrow. `progress` shows a bar for jobs: by default in a terminal or a notebook. `timeout` is the longest
         wait for one reply, and `retry_seconds` how long a call is tried again.
         """
-        self._connection = Connection(url, key, timeout, retry_seconds)
+        self._connection = Transport(url, key, timeout, retry_seconds)
         self._frames, self._progress = frames or installed_library(), progress
         self.url = self._connection.url
 

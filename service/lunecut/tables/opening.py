@@ -1,4 +1,4 @@
-"""A file's format is told from its content, never from its name."""
+"""A file becomes a grid with a name for each column. Its format is told from its content, never from its name."""
 
 import bz2
 import gzip
@@ -7,26 +7,97 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any
 from xml.parsers.expat import ExpatError
 
-from lunecut.errors import InvalidInput, LunecutError
+from lunecut.errors import InvalidInput, LunecutError, TooLarge
+from lunecut.options.reading import ReadOptions
+from lunecut.tables import arrays
 from lunecut.tables.formats.arff import is_arff, read_arff
 from lunecut.tables.formats.delimited import read_delimited
 from lunecut.tables.formats.json_records import is_json, read_json
 from lunecut.tables.formats.parquet import read_parquet
 from lunecut.tables.formats.text import as_utf8
 from lunecut.tables.formats.workbook import is_workbook, read_workbook
-from lunecut.tables.grid import Grid, Request
+from lunecut.tables.formulas import unescaped_text
+from lunecut.tables.grid import Grid, ReadContext, trimmed
+from lunecut.tables.names import match_columns, numbered, positional, quoted, tidy
 
+FORM_OPTIONS = {"separator", "header", "skip_rows", "sheet"}
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 BLOCK_BYTES = 2**20
 
 
-def open_grid(data: bytes, request: Request) -> Grid:
+def open_named(data: bytes, request: ReadContext, orders: Sequence[Sequence[str]] = ()) -> Grid:
+    """`orders` are the lists of names that the file may have, the longest first.
+
+    A file without a header takes the first that fits it.
+    """
+    grid = open_grid(data, request)
+    if not len(grid):
+        raise InvalidInput("The file has no data rows.")
+    names = [unescaped_text(tidy(name)) for name in grid.names]
+    used = [index for index, name in enumerate(names) if name or _has_values(grid.columns[index])]
+    if not grid.detected.header:
+        width = used[-1] + 1 if used else 0
+        fitting = (order for size in (len(names), width) for order in orders if len(order) == size)
+        names = list(next(fitting, [""] * width))
+        used = list(range(len(names)))
+    request.check_size(len(grid), len(used))
+    repeated = [name for name, count in Counter(names).items() if name and count > 1]
+    if repeated and request.options.duplicate_names is None:
+        raise InvalidInput(
+            f"Several columns are named {quoted(repeated[0])}.",
+            "Rename them, or set duplicate_names=number to tell them apart, or header=false if that row is data.",
+            duplicate_names=(),
+            header=(),
+        )
+    names = numbered([names[index] or positional(index) for index in used])
+    spellings = {found: name for name, found in match_columns(orders[0] if orders else (), names).items()}
+    return replace(
+        grid,
+        names=[spellings.get(name, name) for name in names],
+        columns=[grid.columns[index] for index in used],
+        categorical=frozenset(place for place, index in enumerate(used) if index in grid.categorical),
+    )
+
+
+def open_like(
+    data: bytes, request: ReadContext, orders: Sequence[Sequence[str]], needed: Sequence[str], earlier: ReadOptions
+) -> Grid:
+    """The options that gave the earlier file's form apply only if needed, since this one may be our own download."""
+    given = request.options.model_dump(include=FORM_OPTIONS, exclude_none=True)
+    form = earlier.model_dump(include=FORM_OPTIONS - set(given), exclude_none=True)
+    attempts = [{"sheet": form["sheet"]}] if "sheet" in form else []
+    attempts += [{}, form] if set(form) - {"sheet"} else [{}]
+    outcomes: list[Grid | InvalidInput] = []
+    for attempt in attempts:
+        try:
+            grid = open_named(data, replace(request, options=request.options.model_copy(update=attempt)), orders)
+        except TooLarge:
+            raise
+        except InvalidInput as refusal:
+            outcomes.append(refusal)
+            continue
+        if set(needed) <= set(grid.names):
+            return grid
+        outcomes.append(grid)
+    outcome = outcomes[attempts.index({})]
+    if isinstance(outcome, InvalidInput):
+        raise outcome
+    return outcome
+
+
+def _has_values(cells: arrays.Cells) -> bool:
+    return any(trimmed(part).null_count < len(part) for part in (cells[:1], cells))
+
+
+def open_grid(data: bytes, request: ReadContext) -> Grid:
     request.check_unpacked(len(data))
     with _archive_faults():
         data, compression = _unpacked(data, request)
@@ -42,7 +113,7 @@ def open_grid(data: bytes, request: Request) -> Grid:
     return read(data, request).noting(compression=compression, encoding=encoding)
 
 
-def _unpacked(data: bytes, request: Request) -> tuple[bytes, str | None]:
+def _unpacked(data: bytes, request: ReadContext) -> tuple[bytes, str | None]:
     if data.startswith(b"\x1f\x8b"):
         return _within_limit(lambda: _blocks(gzip.open(io.BytesIO(data))), request), "gzip"
     if re.match(rb"BZh\d1AY&SY", data):
@@ -75,7 +146,7 @@ def _streams(data: bytes, start: Callable[[], Any]) -> Iterator[bytes]:
                 rest = stream.unused_data
 
 
-def _within_limit(unpack: Callable[[], Iterator[bytes]], request: Request) -> bytes:
+def _within_limit(unpack: Callable[[], Iterator[bytes]], request: ReadContext) -> bytes:
     """Past a modest size the content is at first only measured, so that one over the limit costs no memory."""
     content, size = io.BytesIO(), 0
     for block in unpack():
