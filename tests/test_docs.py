@@ -51,6 +51,10 @@ def test_the_shell_commands_work(demo, tmp_path, page, written):
     assert len((tmp_path / written).read_text().splitlines()) == 1001
 
 
+def test_the_prediction_in_the_api_page_works(demo, tmp_path):
+    assert '"unseen":{"contract":1}' in in_shell(blocks("docs/http-api.md", "sh"), demo, tmp_path)
+
+
 def test_the_everyday_commands_work(demo, tmp_path):
     output = in_shell(blocks("docs/commands.md", "sh"), demo, tmp_path)
     assert output.index("is now version 2") < output.index("is now version 1")
@@ -86,7 +90,29 @@ def test_every_setting_is_listed_with_its_default():
     )
 
 
-def test_every_link_leads_to_a_file():
-    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
-    links = [page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert links and [link for link in links if not link.exists()] == []
+def anchors(page):
+    """As GitHub names a page's headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
+    links = [
+        (page.name, page.parent / (path or page.name), anchor)
+        for page in pages
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert any(anchor for *_, anchor in links)
+    assert [link for link in links if not link[1].exists() or (link[2] and link[2] not in anchors(link[1]))] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([^)#]+)", (ROOT / "README.md").read_text()))
+    assert {page.name for page in (ROOT / "docs").glob("*.md")} <= linked
+
+
+def test_the_editing_examples_work(capsys):
+    exec(blocks("docs/editing.md", "python"), {})
+    assert "{'row': 7, 'label': 'virginica', 'suggested': 'setosa'" in capsys.readouterr().out
