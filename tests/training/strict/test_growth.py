@@ -12,7 +12,7 @@ from lunecut.features.terms import Encoder
 from lunecut.model.walk import Walker, first_claims
 from lunecut.options.training import TrainOptions
 from lunecut.training.classifier import AsymmetricClassifier
-from lunecut.training.strict.growth import grow_strict
+from lunecut.training.strict.growth import grow_strict, needed_steps
 
 VARIANTS = [
     {},
@@ -184,3 +184,22 @@ def test_progress_rises_to_one():
 def test_a_table_too_large_is_refused():
     with pytest.raises(TooLarge, match="strategy='auto'"):
         grown(np.arange(25_000.0)[:, None], np.arange(25_000) % 500)
+
+
+def needed(thresholds, labels):
+    """Of steps that each claim x > threshold, before the default label 0."""
+    points = np.arange(6.0)[:, None]
+    return needed_steps(points, np.ones((len(labels), 1)), -np.array(thresholds), np.array(labels), 0).tolist()
+
+
+def test_a_step_goes_when_a_later_one_or_the_default_does_its_work():
+    assert needed([4.5, 2.5], [1, 1]) == [1]
+    assert needed([4.5, 2.5], [1, 0]) == [0]
+
+
+def test_a_step_stays_when_another_class_would_take_its_rows():
+    assert needed([4.5, 2.5], [0, 1]) == [0, 1]
+
+
+def test_a_step_stays_when_its_rows_would_lie_on_a_later_hyperplane():
+    assert needed([3.5, 4 - 1e-12], [1, 1]) == [0]

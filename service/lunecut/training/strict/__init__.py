@@ -1,1 +1,1 @@
-"""The papers' method: every step claims rows of one class only."""
+"""The method of García-Palomares and Manzanilla-Salazar (2012): every step claims rows of one class only."""

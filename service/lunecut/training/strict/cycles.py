@@ -7,11 +7,12 @@ import numpy as np
 
 from lunecut.evaluation.holdout import one_fold
 from lunecut.options.training import TrainOptions
-from lunecut.records import Floats, Integers
-from lunecut.training.strict.count import fewest_missed
-from lunecut.training.strict.cuts import Cut, cut_along
-from lunecut.training.strict.margin import widest_margin
+from lunecut.records import Floats, Integers, Mask
+from lunecut.training.strict.cuts import Cut, Points, cut_along
+from lunecut.training.strict.refinement import fewest_missed, widest_margin
 from lunecut.training.strict.search import Search
+
+STALE_SHARE = 0.2  # of claimed rows, at which dropping them is worth starting every programme from cold
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class Sample:
     points: Floats
     labels: Integers
     weights: Floats
+
+    def __getitem__(self, rows: Mask) -> "Sample":
+        return Sample(self.points[rows], self.labels[rows], self.weights[rows])
 
     def totals(self) -> Floats:
         return np.bincount(self.labels, self.weights).astype(np.float64)
@@ -33,18 +37,19 @@ class Cycles:
         """The weights of `sample` count copies of a row. Those of `validation` include the class weights."""
         self.options, self.class_weights = options, class_weights
         self.left = Sample(sample.points, sample.labels, sample.weights.copy())
-        self.searches = self._new_searches()
         self.validation = validation
-        self.held_out = None
+        self.held_out = np.zeros(len(sample.labels), np.bool_)
         if options.selection == "validation" and validation is None:
-            splits = one_fold(sample.labels, np.arange(len(sample.labels)), options.random_state)
-            self.held_out = splits[0].held if splits else np.zeros(0, np.intp)
-            self.trials = self._new_searches()
-            weights = sample.weights * class_weights[sample.labels]
-            self.validation = Sample(sample.points[self.held_out], sample.labels[self.held_out], weights[self.held_out])
+            for split in one_fold(sample.labels, np.arange(len(sample.labels)), options.random_state):
+                self.held_out[split.held] = True
+            held = sample[self.held_out]
+            self.validation = Sample(held.points, held.labels, held.weights * class_weights[held.labels])
+        self._drop_claimed()
 
     def __iter__(self) -> Iterator[tuple[int, Cut]]:
         while self.is_mixed():
+            if np.mean(self.left.weights == 0) > STALE_SHARE:
+                self._drop_claimed()
             chosen = self._choose()
             if not chosen:
                 self._give_up_a_row()
@@ -59,21 +64,25 @@ class Cycles:
         """Of each class."""
         return self.class_weights * np.bincount(self.left.labels, self.left.weights, len(self.class_weights))
 
-    def _new_searches(self) -> dict[int, Search]:
-        points, labels = self.left.points, self.left.labels
-        return {label: Search(points, labels == label, self.options) for label in np.unique(labels).tolist()}
-
     def is_mixed(self) -> bool:
         return bool(np.count_nonzero(self.left.totals()) > 1)
 
+    def _drop_claimed(self) -> None:
+        present = self.left.weights > 0
+        self.left, self.held_out = self.left[present], self.held_out[present]
+        self.points = Points(self.left.points)
+        classes = {label: self.left.labels == label for label in np.unique(self.left.labels).tolist()}
+        self.searches, self.trials = (
+            {label: Search(self.points, own, self.options) for label, own in classes.items()} for _ in range(2)
+        )
+
     def _choose(self) -> dict[int, Cut]:
-        if self.held_out is not None:
+        if self.held_out.any():
             # The held-out rows only choose the class. Its hyperplane is then found again with them, to stay pure.
-            weights = self.left.weights.copy()
-            weights[self.held_out] = 0
+            weights = np.where(self.held_out, 0.0, self.left.weights)
             for label in self._ranked(self._candidates(self.trials, weights))[:1]:
                 search = self.searches[label]
-                if cut := search.optimum(self.left.weights) or search.way_out(self.left.weights):
+                if cut := search.optimum(self.left.weights) or search.fallback(self.left.weights):
                     return {label: cut}
         cuts = self._candidates(self.searches, self.left.weights)
         return {label: cuts[label] for label in self._ranked(cuts)[: None if self.options.selection == "both" else 1]}
@@ -84,7 +93,7 @@ class Cycles:
             return {}
         cuts = {label: cut for label in labels if (cut := searches[label].optimum(weights))}
         patience = len(labels) - 2  # among many classes, one cycle changes little for most
-        return cuts or {label: cut for label in labels if (cut := searches[label].way_out(weights, patience))}
+        return cuts or {label: cut for label in labels if (cut := searches[label].fallback(weights, patience))}
 
     def _ranked(self, cuts: dict[int, Cut]) -> list[int]:
         totals = self.left.totals()
@@ -98,16 +107,15 @@ class Cycles:
         return float(self.validation.weights @ (claimed != (self.validation.labels == label)))
 
     def _finished(self, label: int, candidate: Cut) -> Cut | None:
-        points, own, weights = self.left.points, self.searches[label].own, self.left.weights
+        points, own, weights = self.points, self.searches[label].own, self.left.weights
         cut = cut_along(candidate.weights, points, own, weights)  # an earlier step of this cycle may have made room
         if cut and self.options.objective == "count":
-            cut = fewest_missed(cut, points, own, weights, self.options)
+            cut = fewest_missed(cut, points, own, weights, self.options.work_limit)
         if cut and self.options.maximize_margin:
             cut = widest_margin(cut, points, own, weights, keep_zeros=self.options.l1 > 0)
         return cut
 
     def _give_up_a_row(self) -> None:
         """The outermost row is a vertex of the hull. If it cannot be cut off, another class's row all but equals it."""
-        present = np.flatnonzero(self.left.weights)
-        points = self.left.points[present]
-        self.left.weights[present[np.linalg.norm(points - points.mean(axis=0), axis=1).argmax()]] = 0
+        present = self.left.weights > 0
+        self.left.weights[self.points.outermost(present, present, 1)[0]] = 0

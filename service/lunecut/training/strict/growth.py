@@ -11,11 +11,9 @@ from lunecut.features.schema import Feature
 from lunecut.features.terms import Encoder, Term, standard_terms
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
-from lunecut.training.strict.cuts import MIN_GAP, Cut
+from lunecut.training.strict.cuts import MIN_GAP, Cut, Points
 from lunecut.training.strict.cycles import Cycles, Sample
-from lunecut.training.strict.redundancy import needed_steps
 from lunecut.training.strict.repair import ExactStep, exact_steps
-from lunecut.training.strict.rows import Distinct, distinct_rows
 
 SHOWN_ROWS = 5
 MAX_ROWS_TIMES_CLASSES = 10_000_000  # each class keeps its own programme over all the rows
@@ -30,6 +28,20 @@ class StrictList:
     labels: Integers
     default: int
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """Identical rows as one, since no list can tell them apart, in an order that their values decide."""
+
+    rows: Integers
+    """For each, one row that stands for it."""
+    labels: Integers
+    """For each, the label of most weight."""
+    weights: Floats
+    """For each, the weight of its rows with that label."""
+    places: Integers
+    """For each given row, which of these it is."""
 
 
 def grow_strict(
@@ -52,11 +64,11 @@ def grow_strict(
     weights = class_weights[codes]
     wanted = (options.target_accuracy - 1e-12) * weights.sum() if options.target_accuracy < 1 else np.inf
     max_steps = options.max_steps or len(codes)
-    rows = distinct_rows(raw, codes, weights)
+    rows = _distinct_rows(raw, codes, weights)
     terms = _basis(features, raw, options)
     encoder = Encoder(features, terms)
     points = encoder.encode(raw[rows.rows])
-    distinct = distinct_rows(points, rows.labels, rows.weights)
+    distinct = _distinct_rows(points, rows.labels, rows.weights)
     sample = Sample(points[distinct.rows], distinct.labels, distinct.weights / class_weights[distinct.labels])
     judge = None
     if validation is not None and options.selection == "validation":
@@ -69,7 +81,7 @@ def grow_strict(
         kept = needed_steps(sample.points, grown.weights, grown.biases, grown.labels, grown.default)
         grown = replace(grown, weights=grown.weights[kept], biases=grown.biases[kept], labels=grown.labels[kept])
 
-    given = _labels_given(grown, points)
+    given = _labels_given(grown, Points(points))
     repairs: list[ExactStep] = []
     room = 0 if cycles.is_mixed() else max_steps - len(grown.labels)
     for step in islice(exact_steps(features, raw[rows.rows], rows.labels, given != rows.labels), room):
@@ -81,6 +93,20 @@ def grow_strict(
     reached = weights[given[rows.places] == codes].sum() >= wanted
     notes = _notes(rows, codes, given, "target_accuracy" if reached else "max_steps", len(repairs))
     return replace(_without_idle_terms(_with_first(repairs, grown)), notes=notes)
+
+
+def _distinct_rows(matrix: Floats, codes: Integers, weights: Floats) -> Distinct:
+    """A tie between labels goes to the class of more weight overall."""
+    values = np.column_stack([np.where(np.isnan(matrix), np.inf, matrix + 0.0), np.zeros(len(matrix))])
+    keys = np.ascontiguousarray(values).view(np.dtype((np.void, values.shape[1] * values.itemsize))).ravel()
+    _, rows, places = np.unique(keys, return_index=True, return_inverse=True)
+    overall = np.bincount(codes, weights)
+    pairs, pair_of_row = np.unique(places * len(overall) + codes, return_inverse=True)
+    groups, labels = np.divmod(pairs, len(overall))
+    totals = np.bincount(pair_of_row, weights).astype(np.float64)
+    order = np.lexsort([-overall[labels], -totals, groups])
+    winners = order[groups[order].searchsorted(np.arange(len(rows)))]
+    return Distinct(rows, labels[winners], totals[winners], places)
 
 
 def _basis(features: Sequence[Feature], raw: Floats, options: TrainOptions) -> list[Term]:
@@ -110,9 +136,28 @@ def _grow(
     return StrictList(terms, weights, biases, np.array(labels, np.intp), int(cycles.weight_left().argmax()), [])
 
 
-def _labels_given(grown: StrictList, points: Floats) -> Integers:
-    """The walk, a step at a time, since a long list's margins for every row would not fit in memory."""
-    given = np.full(len(points), grown.default)
+def needed_steps(points: Floats, weights: Floats, biases: Floats, labels: Integers, default: int) -> Integers:
+    """For `selection="both"`. From first to last, a step goes if those after it give all its rows the same label."""
+    outcomes = np.append(labels, default)
+    left = np.arange(len(points))
+    kept = []
+    for step, label in enumerate(labels):
+        claimed = points[left] @ weights[step] + biases[step] > 0
+        margins = np.column_stack(
+            [points[left[claimed]] @ weights[step + 1 :].T + biases[step + 1 :], np.ones(claimed.sum())]
+        )
+        # The later steps were placed without these rows, so one may pass too near a row to count on its side.
+        surely = (margins > MIN_GAP / 4).argmax(axis=1)
+        perhaps = (margins > -MIN_GAP / 4).argmax(axis=1)
+        if (surely != perhaps).any() or (outcomes[step + 1 + surely] != label).any():
+            kept.append(step)
+            left = left[~claimed]
+    return np.array(kept, np.intp)
+
+
+def _labels_given(grown: StrictList, points: Points) -> Integers:
+    """A step at a time, since a long list's margins for every row would not fit in memory."""
+    given = np.full(points.shape[0], grown.default)
     for weights, bias, label in zip(grown.weights[::-1], grown.biases[::-1], grown.labels[::-1], strict=True):
         margins = points @ weights + bias
         given[margins > -MIN_GAP / 4] = -1  # too near to be sure of, on other hardware or in an export

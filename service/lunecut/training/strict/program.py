@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lunecut.records import Floats, Integers, Mask
-from lunecut.training.strict.solver import OPTIMAL, add_columns, add_rows, largest, new_solver
+from lunecut.training.strict.cuts import Points, largest
+from lunecut.training.strict.simplex import NO_KEY, Simplex
 
 TOLERANCE = 1e-6
 MAX_ROUNDS = 200
+TERMS_AT_ONCE = 256  # a pivot costs the square of the terms in use
+# A row's hinge has its index as its key. These are the keys of the others.
+MEAN, L1, BOUND = NO_KEY - 1, NO_KEY - 2, NO_KEY - 3
 
 
 @dataclass(frozen=True)
@@ -23,110 +27,108 @@ class Loss:
 class Program:
     """With h = w·x − θ, minimises Σ weight · loss(h) over S, plus l1·‖w‖₁, subject to h ≤ −1 on the other rows.
 
-    HiGHS gets the dual, which has one row for each term and one column for each hinge (a row of S with a level, or
-    another row). Only the hinges near their kink have columns. Those of S that fall short of it are linear there,
-    so they share one column, and the rest are left out. Any that then end on the wrong side get columns of their
-    own, until none does: the result is the optimum of the whole programme. The basis is kept for the next call.
+    All of that is a sum of hinges: a constraint is one that costs more than breaking it could gain. The simplex gets
+    only the hinges near their kink. Those of S that fall short are linear there, so their mean stands for them, and
+    the rest are left out. Any that then end on the wrong side join, until none does: the result is the optimum of the
+    whole programme. The terms of a wide table join in the same way. The next call starts where this one ended.
     """
 
-    def __init__(self, points: Floats, own: Mask, loss: Loss, sum_sign: int = 0) -> None:
+    def __init__(self, points: Points, own: Mask, loss: Loss, sum_sign: int = 0) -> None:
         """A `sum_sign` of ±1 adds the constraint ±Σw ≥ 1, which rules out w = 0."""
         self.points, self.loss = points, loss
-        members = np.flatnonzero(own)
+        members, terms = np.flatnonzero(own), points.shape[1]
         self.rows = np.concatenate([np.flatnonzero(~own), np.tile(members, len(loss.levels))])
-        self.first_own = len(points) - len(members)
+        self.first_own = len(own) - len(members)
         self.levels = np.concatenate([np.ones(self.first_own), np.repeat(loss.levels, len(members))])
         self.signs = np.where(own[self.rows], 1.0, -1.0)
-        self.pool: Integers = np.empty(0, np.intp)
-        self.caps = np.full(len(self.rows), np.nan)
+        self.weights = np.full(len(self.rows), np.nan)
         self.binding = np.ones(len(self.rows), np.bool_)
-        self.plane = np.zeros(points.shape[1] + 1)
+        self.plane = np.zeros(terms + 1)
 
-        terms = points.shape[1]
-        self.solver = new_solver(presolve="off", simplex_scale_strategy=0, simplex_dual_edge_weight_strategy=1)
-        slack = np.append(np.full(terms, loss.l1), 0.0)
-        add_rows(self.solver, -slack, slack, np.empty((terms + 1, 0)))
-        self._add([0.0], [1.0], np.zeros((1, terms + 1)))  # the shared column
+        self.simplex = Simplex(terms + 1)
+        self.simplex.release(np.array([terms]))  # −θ
+        self._release(largest(np.abs(points.total(own - own.mean())), np.arange(terms), TERMS_AT_ONCE))
         if sum_sign:
-            self._add([1.0], [np.inf], np.append(np.full(terms, sum_sign), 0.0)[None])
-        if loss.max_weight is not None:
-            axes = np.eye(terms, terms + 1)
-            self._add([-loss.max_weight] * 2 * terms, [np.inf] * 2 * terms, np.vstack([axes, -axes]))
-        self.first_hinge = self.solver.getNumCol()
+            self.simplex.add(BOUND, np.append(np.full(terms, sum_sign), 0.0)[None], 1.0)
 
-    def solve(self, weights: Floats, guess: Floats | None = None) -> Floats:
+    def solve(self, row_weights: Floats, guess: Floats | None = None) -> Floats:
         """w, for one weight for each row. A row of weight 0 is absent. `guess` is heights near the answer's."""
-        caps = weights[self.rows] / len(self.loss.levels)
-        caps[: self.first_own] = np.where(caps[: self.first_own] > 0, np.inf, 0.0)
-        present = caps > 0
-        changed = caps != self.caps
-        self.caps = caps
+        weights = row_weights[self.rows] / len(self.loss.levels)
+        present, changed, self.weights = weights > 0, weights != self.weights, weights
         if not (changed & (self.binding | present)).any():
             return self.plane[:-1]  # only rows that did not hold the optimum up have left
 
-        batch = 2 * len(self.plane) + 10
-        shortfall = self._shortfall(self.points @ self.plane[:-1] + self.plane[-1] if guess is None else guess)
-        self._trim(present, batch)
+        simplex, costs = self.simplex, self._costs()
+        batch = 2 * len(simplex.free) + 10  # hinges of each side that join at once. Half as many is no faster.
+        self._keep_nearest(present, 2 * batch)
         outside = present.copy()
-        outside[self.pool] = False
-        shared = outside & (shortfall > 0) & (self.signs > 0)
-        wrong = np.flatnonzero(outside[: self.first_own]) if guess is not None or not len(self.pool) else self.pool[:0]
-        shared_changed = True
-        for _ in range(MAX_ROUNDS):
-            entering = self._most_wrong(np.where(shared, -shortfall, shortfall), wrong, batch)
-            if shared_changed or shared[entering].any():
-                shared[entering] = False
-                self._share(np.flatnonzero(shared))
-            shared_changed = outside[entering] = False
-            self.pool = np.append(self.pool, entering)
-            self._add(self.levels[entering], caps[entering], self._vectors(entering))
-            self.solver.run()
-            if self.solver.getModelStatus() != OPTIMAL:
-                self.solver.clearSolver()  # the caller checks any plane against the rows, so the last one will do
+        outside[simplex.keys[simplex.keys >= 0]] = False
+        shortfalls = self._shortfalls(self.points @ self.plane[:-1] + self.plane[-1] if guess is None else guess)
+        averaged = outside & (shortfalls > 0) & (self.signs > 0)
+        is_cold = guess is not None or simplex.keys.max() < 0
+        wrong = np.flatnonzero(outside & is_cold)
+        for turn in range(MAX_ROUNDS):
+            amounts = np.where(averaged, -shortfalls, shortfalls)
+            others, own = np.split(wrong, [wrong.searchsorted(self.first_own)])
+            entering = np.append(largest(amounts, others, batch), largest(amounts, own, batch))
+            if not turn or averaged[entering].any():
+                averaged[entering] = False
+                costs[MEAN] = self._replace_mean(np.flatnonzero(averaged))
+            outside[entering] = False
+            vectors = np.column_stack([self.points[self.rows[entering]], np.ones(len(entering))])
+            simplex.add(entering, vectors * self.signs[entering, None], self.levels[entering])
+            self.plane, pulls = simplex.minimise(costs[simplex.keys])
+            self.binding = averaged.copy()
+            self.binding[simplex.keys[(simplex.keys >= 0) & (pulls > 0)]] = True
+            shortfalls = self._shortfalls(self.points @ self.plane[:-1] + self.plane[-1])
+            wrong = np.flatnonzero(outside & (np.where(averaged, -shortfalls, shortfalls) > TOLERANCE))
+            if not len(wrong) and not self._release_pulled(pulls):
                 break
-            self.plane = -np.array(self.solver.getSolution().row_dual)
-            shortfall = self._shortfall(self.points @ self.plane[:-1] + self.plane[-1])
-            wrong = np.flatnonzero(outside & (np.where(shared, -shortfall, shortfall) > TOLERANCE))
-            if not len(wrong):
-                break
-        self.binding = shared
-        self.binding[self.pool] = np.array(self.solver.getSolution().col_value)[self.first_hinge :] > 0
         return self.plane[:-1]
 
-    def _shortfall(self, heights: Floats) -> Floats:
+    def _costs(self) -> Floats:
+        """By key, so the negative keys count from the end."""
+        costs = np.append(self.weights, np.zeros(-BOUND))
+        total = self.weights[self.first_own :].sum()
+        # Breaking a row's constraint by 1 gains no more than lifting all of S by 1. A weight moves h by `extent`.
+        costs[: self.first_own] = np.where(costs[: self.first_own] > 0, 2 * total, 0.0)
+        costs[L1], costs[BOUND] = self.loss.l1, 4 * (total * self.points.extent + self.loss.l1)
+        return costs
+
+    def _shortfalls(self, heights: Floats) -> Floats:
         return np.asarray(self.levels - self.signs * heights[self.rows])
 
-    def _most_wrong(self, amounts: Floats, wrong: Integers, count: int) -> Integers:
-        others, own = np.split(wrong, [wrong.searchsorted(self.first_own)])
-        return np.append(largest(amounts, others, count), largest(amounts, own, count))
+    def _keep_nearest(self, present: Mask, count: int) -> None:
+        """Of the rows' hinges, the simplex keeps this many: those that are present and nearest to their kink."""
+        keys = self.simplex.keys
+        gaps = np.abs(self.simplex.levels - self.simplex.vectors @ self.plane)
+        wanted, of_rows = keys <= L1, np.flatnonzero(keys >= 0)
+        wanted[largest(-gaps, of_rows[present[keys[of_rows]]], count)] = True
+        self.simplex.keep(wanted)
 
-    def _trim(self, present: Mask, batch: int) -> None:
-        """Drops the columns that are absent or far from their kink, and brings the bounds of the rest up to date."""
-        if not len(self.pool):
-            return
-        costs = np.abs(np.array(self.solver.getSolution().col_dual)[self.first_hinge :])
-        basic = self.solver.getBasicVariables()[1]
-        keep = np.zeros(len(self.pool), np.bool_)
-        keep[largest(-costs, np.flatnonzero(present[self.pool]), 2 * batch)] = True
-        keep[basic[basic >= self.first_hinge] - self.first_hinge] = True
-        leaving = np.flatnonzero(~keep) + self.first_hinge
-        self.solver.deleteCols(len(leaving), leaving.astype(np.int32))
-        self.pool = self.pool[keep]
-        columns = np.arange(len(self.pool), dtype=np.int32) + self.first_hinge
-        self.solver.changeColsBounds(len(columns), columns, np.zeros(len(columns)), self.caps[self.pool])
+    def _replace_mean(self, hinges: Integers) -> float:
+        """Gives the simplex the weighted mean of these hinges of S, and returns their weight."""
+        self.simplex.keys[self.simplex.keys == MEAN] = NO_KEY
+        if total := float(self.weights[hinges].sum()):
+            shares = self.weights[hinges] / total
+            mean = self.points.total(np.bincount(self.rows[hinges], shares, self.points.shape[0]))
+            self.simplex.add(MEAN, np.append(mean, 1.0)[None], shares @ self.levels[hinges])
+        return total
 
-    def _share(self, hinges: Integers) -> None:
-        """Makes the first column the weighted mean of these hinges of S."""
-        total = self.caps[hinges].sum()
-        shares = self.caps[hinges] / (total or 1.0)
-        mean = np.bincount(self.rows[hinges], shares, len(self.points)) @ self.points
-        for place, entry in enumerate([*mean.tolist(), 1.0]):
-            self.solver.changeCoeff(place, 0, entry)
-        self.solver.changeColCost(0, -float(shares @ self.levels[hinges]))
-        self.solver.changeColBounds(0, 0.0, total)
+    def _release_pulled(self, pulls: Floats) -> bool:
+        """Whether any term that was held at 0 would lower the cost. Those that would most are let in."""
+        if len(self.simplex.free) == len(self.plane):
+            return False
+        gains = np.abs(pulls @ self.simplex.vectors) - self.loss.l1
+        gains[self.simplex.free] = 0
+        if len(terms := largest(gains, np.flatnonzero(gains > TOLERANCE), TERMS_AT_ONCE)):
+            self._release(terms)
+        return bool(len(terms))
 
-    def _vectors(self, hinges: Integers) -> Floats:
-        return np.column_stack([self.points[self.rows[hinges]], np.ones(len(hinges))]) * self.signs[hinges, None]
-
-    def _add(self, gains: Floats | list[float], caps: Floats | list[float], columns: Floats) -> None:
-        add_columns(self.solver, -np.asarray(gains), np.zeros(len(columns)), np.asarray(caps), columns)
+    def _release(self, terms: Integers) -> None:
+        self.simplex.release(terms)
+        axes = self.simplex.axes(terms)
+        if self.loss.l1:
+            self.simplex.add(L1, np.vstack([axes, -axes]), 0.0)
+        if self.loss.max_weight is not None:
+            self.simplex.add(BOUND, np.vstack([axes, -axes]), -self.loss.max_weight)

@@ -6,26 +6,28 @@ import numpy as np
 
 from lunecut.options.strict import StrictOptions
 from lunecut.records import Floats, Mask
-from lunecut.training.strict.cuts import Cut, best_cut, cut_along
+from lunecut.training.strict.cuts import Cut, Points, best_cut, cut_along, largest
 from lunecut.training.strict.program import Loss, Program
-from lunecut.training.strict.solver import largest
 
 # The cross-entropy log(1 + e^−h) has slope −σ(−h), so it is a mean of hinges at the logistic distribution's quantiles.
 _QUANTILES = (np.arange(5) + 0.5) / 5
 ENTROPY_LEVELS = tuple(np.log(_QUANTILES / (1 - _QUANTILES)))
-SEEDS = 32
+SEEDS = 32  # outermost rows that are tried as a corner
 WIDENINGS = 4
-THINNING_WEIGHT = 1e6
+THINNING_WEIGHT = 1e6  # so heavy that no claimed row is given up for a smaller weight
 
 
 class Search:
-    def __init__(self, points: Floats, own: Mask, options: StrictOptions) -> None:
+    def __init__(self, points: Points, own: Mask, options: StrictOptions) -> None:
         self.points, self.own = points, own
         levels = ENTROPY_LEVELS if options.objective == "entropy" else (1.0,)
         self.loss = Loss(levels, options.l1, options.max_weight)
-        self.whole = Program(points, own, self.loss)
-        self.spare: Cut | None = None
+        self.untaken: Cut | None = None
         self.age = 0
+
+    @cached_property
+    def whole(self) -> Program:
+        return Program(self.points, self.own, self.loss)
 
     @cached_property
     def forced(self) -> list[Program]:
@@ -39,20 +41,20 @@ class Search:
         """The programme's hyperplane for the rows of positive weight, if it claims any."""
         return self._cut(self.whole.solve(weights), weights)
 
-    def way_out(self, weights: Floats, patience: int = 0) -> Cut | None:
+    def fallback(self, weights: Floats, patience: int = 0) -> Cut | None:
         """For when w = 0 is optimal, as it is once the class's mean lies in the hull of the other rows.
 
         A hyperplane that was not taken stays pure, so its direction serves for up to `patience` more calls.
         """
-        if self.spare and self.age < patience and weights[self.spare.claimed].all():
+        if self.untaken and self.age < patience and weights[self.untaken.claimed].all():
             self.age += 1
-            self.spare = self._cut(self.spare.weights, weights)
+            self.untaken = self._cut(self.untaken.weights, weights)
         else:
             self.age = 0
-            self.spare = self._new_way_out(weights)
-        return self.spare
+            self.untaken = self._new_fallback(weights)
+        return self.untaken
 
-    def _new_way_out(self, weights: Floats) -> Cut | None:
+    def _new_fallback(self, weights: Floats) -> Cut | None:
         cuts = [*(self._cut(program.solve(weights), weights) for program in self.forced), self._corner(weights)]
         if not self.loss.l1:
             return best_cut(*cuts)
@@ -77,13 +79,12 @@ class Search:
 
     def _corner(self, weights: Floats) -> Cut | None:
         """Cuts off the most promising of the class's outermost rows, then widens the cut while it claims more."""
-        present = np.flatnonzero(weights > 0)
-        centred = self.points[present] - self.points[present].mean(axis=0)
-        own = self.own[present]
-        seeds = largest(np.einsum("ij,ij->i", centred, centred), np.flatnonzero(own), SEEDS)
-        heights = centred[seeds] @ centred.T
-        clearance = heights[:, own] - heights[:, ~own].max(axis=1, keepdims=True)
-        direction = centred[seeds[np.lexsort([clearance.max(axis=1), (clearance > 0) @ weights[present][own]])[-1]]]
+        own, others = self.own & (weights > 0), ~self.own & (weights > 0)
+        seeds, mean = self.points.outermost(weights > 0, own, SEEDS)
+        directions = self.points[seeds] - mean
+        heights = self.points @ directions.T
+        clearance = heights[own] - heights[others].max(axis=0)
+        direction = directions[np.lexsort([clearance.max(axis=0), weights[own] @ (clearance > 0)])[-1]]
         best = self._cut(direction, weights)
         for _ in range(WIDENINGS):
             wider = self._widened(direction, best, weights)
