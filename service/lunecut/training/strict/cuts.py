@@ -28,7 +28,7 @@ class Points:
     def __matmul__(self, directions: Floats) -> Floats:
         return np.asarray(self._matrix @ directions)
 
-    def total(self, weights: Floats) -> Floats:
+    def total(self, weights: Floats | Integers) -> Floats:
         return np.asarray(self._matrix.T @ weights)
 
     def outermost(self, present: Mask, among: Mask, count: int) -> tuple[Integers, Floats]:
