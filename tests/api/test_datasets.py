@@ -93,6 +93,14 @@ def test_a_corrected_reading_replaces_only_an_unused_upload_of_the_same_file(ser
     assert names == [f"{name} (reading 2)", name]
 
 
+def test_a_reading_that_a_version_learned_from_is_not_replaced_even_if_it_came_second(server):
+    files = b"x,y\n1,a\n2,a\n8,b\n9,b\n", b"x,y\n3,a\n7,b\n"
+    ids = [server.upload(content)["id"] for content in files]
+    server.job(f"/models/{new_name()}/versions", {"dataset_ids": ids})
+    assert server.upload(files[1], replaces=ids[1])["name"].startswith("dataset (reading")
+    assert server.call("GET", f"/datasets/{ids[1]}")["rows"] == 2
+
+
 @pytest.mark.parametrize(
     ("content", "options"),
     [

@@ -41,7 +41,7 @@ def test_the_option_overrules_the_guess_and_serves_later_files():
     table = read("x,y\nЯ,a\nЮ,b\n".encode("cp866"), encoding="IBM866")
     assert table.description.detected.encoding == "cp866"
     for later in ("x\nЮ\nЯ\n".encode("cp866"), "x\nЮ\nЯ\n".encode("utf-16"), download(table)):
-        assert predicted(later, table).features().by_name["x"].values == ["Ю", "Я"]
+        assert predicted(later, table).columns.by_name["x"].values == ["Ю", "Я"]
 
 
 def test_text_in_another_encoding_than_the_given_one_is_refused():

@@ -160,7 +160,7 @@ def test_what_an_upload_leaves_out_is_refused_for_prediction(form, place):
 
 
 def test_empty_rows_are_predicted_and_empty_lines_are_not():
-    ages = predicted(FORMS["empty rows"], read(CLEAN)).features().by_name["age"]
+    ages = predicted(FORMS["empty rows"], read(CLEAN)).columns.by_name["age"]
     np.testing.assert_array_equal(ages, [*COLUMNS["age"][:4], np.nan, np.nan, *COLUMNS["age"][4:], np.nan])
 
 
@@ -169,7 +169,7 @@ def test_a_form_and_its_download_are_predicted_alike(form):
     table = read(FORMS[form])
     features = learn_features(table.features())
     for data in (FORMS[form], download(table)):
-        found = raw_matrix(features, predicted(data, table).features())
+        found = raw_matrix(features, predicted(data, table).columns)
         np.testing.assert_array_equal(found, raw_matrix(features, table.features()))
 
 

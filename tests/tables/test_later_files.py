@@ -14,7 +14,7 @@ from tests.tables.samples import CLEAN, NAMES, ROWS, column, delimited, download
 
 
 def raw(data, table, **options):
-    return raw_matrix(learn_features(table.features()), predicted(data, table, **options).features())
+    return raw_matrix(learn_features(table.features()), predicted(data, table, **options).columns)
 
 
 def test_like_lends_label_names_kinds_and_formats():
@@ -111,7 +111,7 @@ def test_prediction_refuses_what_it_cannot_use():
     table = read(CLEAN)
     with pytest.raises(InvalidInput, match="lacks the column 'age'"):
         predicted(CLEAN.replace("age", "years"), table)
-    assert "age" not in predicted(CLEAN.replace("age", "years"), table, exclude=["age"]).features().by_name
+    assert "age" not in predicted(CLEAN.replace("age", "years"), table, exclude=["age"]).columns.by_name
     for cell in ("many", "12%"):
         with pytest.raises(InvalidInput, match=f"Line 2, column 'x': '{cell}'"):
             predicted(f"x\n{cell}\n{cell}\n", read(labelled([1, 2])))
@@ -132,6 +132,6 @@ def test_the_reply_keeps_identifiers():
 def test_an_imported_model_has_only_its_features():
     features = [Feature(name="day", kind="numeric", date_format="%d/%m/%Y"), Feature(name="c", kind="categorical")]
     rows = read_for_prediction(b"id,C,Day\n9,07,01/02/1970\n", features, None, ReadOptions(), TableLimits())
-    assert rows.features().by_name["day"].tolist() == [31]
-    assert rows.features().by_name["c"].values == ["07"]
+    assert rows.columns.by_name["day"].tolist() == [31]
+    assert rows.columns.by_name["c"].values == ["07"]
     assert download(rows) == "row,id\n0,9\n"

@@ -18,8 +18,9 @@ from hypothesis import strategies as st
 from lunecut.errors import InvalidInput, LunecutError, TooLarge
 from lunecut.options.reading import TableLimits
 from lunecut.tables.parts import from_parts, to_parts
-from tests.tables.samples import CLEAN, as_bytes, download, labelled, parquet, predicted, read
+from tests.tables.samples import CLEAN, NAMES, ROWS, as_bytes, download, labelled, parquet, predicted, read
 from tests.tables.test_forms import FORMS
+from tests.tables.workbooks import archive, xls, xlsb
 
 FORMATS = ["semicolons", "trailing separator", "aligned", "xlsx", "parquet", "arff", "json", "json lines", "gzip"]
 
@@ -40,13 +41,6 @@ def far_cell(place="XFD20000"):
     book = openpyxl.Workbook()
     book.active["A1"], book.active[place] = "x", 1
     book.save(saved := io.BytesIO())
-    return saved.getvalue()
-
-
-def archive(members):
-    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:
-        for name, content in members.items():
-            file.writestr(name, content)
     return saved.getvalue()
 
 
@@ -106,6 +100,22 @@ def test_a_refusal_takes_little_memory(make):
         assert tracemalloc.get_traced_memory()[1] < 6 * 10**6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("save", [xls, xlsb])
+def test_a_binary_workbook_is_read_within_the_limit(save):
+    limits = TableLimits(max_upload_bytes=10**6)
+    cells = {(row, column): cell for row, own in enumerate([NAMES, *ROWS]) for column, cell in enumerate(own)}
+    given = {
+        place: cell if isinstance(cell, float) else str(cell) for place, cell in cells.items() if cell not in (None, "")
+    }
+    assert read(save(given), limits=limits).digest() == CLEAN_TABLE.digest()
+    long = "long" * 2000
+    with pytest.raises(TooLarge, match="table is over 1,000,000 bytes"):
+        read(save({(row, column): long if column else row for row in range(130) for column in (0, 1)}), limits=limits)
+    for unopened in ({(row, 0): long for row in range(10_000)}, {(0, 0): 1, (60_000, 200): 1}):
+        with pytest.raises(TooLarge, match="workbook is over 1,000,000 bytes"):
+            read(save(unopened), limits=limits)
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])

@@ -18,7 +18,7 @@ NAN = np.nan
 
 
 def values(data, name="a", table=TABLE, **options):
-    return predicted(data, table, **options).features().by_name[name]
+    return predicted(data, table, **options).columns.by_name[name]
 
 
 NUMBERS = st.sampled_from(["", "", "NA", 1, 2, 3])

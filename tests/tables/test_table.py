@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from lunecut.errors import InvalidInput
@@ -84,6 +84,7 @@ def test_extra_columns_stand_first_and_give_way_in_a_clash():
         max_size=8,
     )
 )
+@example([(1.0, "a", "\x01\x02")])
 def test_a_download_uploads_to_the_same_values(rows):
     columns = dict(zip(["x", "c", "note"], map(list, zip(*rows, strict=True)), strict=True))
     table = read(parquet(columns | {"y": ["a"] * len(rows)}), numeric=["x"], categorical=["c"], ignored=["note"])

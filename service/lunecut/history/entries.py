@@ -32,8 +32,7 @@ def page_of(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPrediction]
     after = (min(int(time), reader.kept.until), int(row)) if asked.cursor else None
     runs = reader.select(asked).page(after, asked.limit + 1)
     shown, labels = runs[: asked.limit], reader.truth(runs[: asked.limit]).labels
-    outcomes = [labels.values[code] if code >= 0 else None for code in labels.codes.tolist()]
-    items = list(map(_entry, shown, outcomes))
+    items = list(map(_entry, shown, arrays.to_texts(labels)))
     return Page(items=items, next=f"{shown[-1].times[0]}-{items[-1].row}" if len(runs) > asked.limit else None)
 
 

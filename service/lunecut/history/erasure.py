@@ -21,8 +21,7 @@ def erase_id(database: Database, model: str, given: str) -> Erased:
         raise InvalidInput.of("id", f"{given!r} stands for a missing cell. Give the id to erase.")
     keys = keys_of([row_id])
     with database.writing() as session:
-        log.oldest_kept(session, model)
-        log.lock_log(session, model)
+        log.lock_existing_log(session, model)
         log.note_erasure(session, model, erasure_digest(row_id))
     with database.reading() as session:
         reader = LogReader(session, model)

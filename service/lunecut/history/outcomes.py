@@ -10,7 +10,7 @@ from lunecut.errors import InvalidInput, listed
 from lunecut.features.columns import Categories
 from lunecut.features.ids import id_texts
 from lunecut.features.spelling import match_labels
-from lunecut.history.parts import PART_ROWS, Run, keys_of, text_cells
+from lunecut.history.parts import PART_ROWS, Run, keys_of
 from lunecut.options.reading import ReadOptions, TableLimits
 from lunecut.records import Integers
 from lunecut.store.log import Span
@@ -76,6 +76,6 @@ def _first(wanted: list[str], names: Sequence[str], option: str) -> str:
 def _run(ids: list[str | None], labels: Categories, rows: Integers, sent_at: int, span: Span) -> Run:
     times = {"time": sent_at, "since": span.since, "until": span.until}
     columns = {name: arrays.from_numpy(np.full(len(rows), at, np.int64)) for name, at in times.items()}
-    columns |= {"row": arrays.from_numpy(rows), "id": text_cells(ids)}
-    columns["outcome"] = arrays.take(arrays.from_texts(labels.values), labels.codes)
+    columns |= {"row": arrays.from_numpy(rows), "id": arrays.from_optional_texts(ids)}
+    columns["outcome"] = arrays.from_categories(labels)
     return Run(0, None, keys_of(ids), pa.Table.from_arrays(list(columns.values()), list(columns)))

@@ -36,13 +36,6 @@ def request_key(request_id: str) -> bytes:
     return crc32(request_id.encode(errors="replace")).to_bytes(4, "little")
 
 
-def text_cells(cells: Sequence[str | None]) -> Cells:
-    if None not in cells:
-        return arrays.from_texts(cells)  # type: ignore[arg-type]
-    gaps = np.array([cell is None for cell in cells])
-    return arrays.blanked(arrays.from_texts([cell or "" for cell in cells]), gaps)
-
-
 class VersionAnswers(NamedTuple):
     """What one version said of a run's rows."""
 

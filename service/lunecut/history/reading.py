@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from lunecut.features.columns import Categories
 from lunecut.features.ids import id_texts
 from lunecut.features.spelling import Spellings, plain_spelling
-from lunecut.history.parts import KEY, Keys, Run, keys_of, read_runs, request_key, text_cells
+from lunecut.history.parts import KEY, Keys, Run, keys_of, read_runs, request_key
 from lunecut.records import Integers, Mask
 from lunecut.store import log
 from lunecut.store.log import PartKind, PartSummary, Span
@@ -54,7 +54,7 @@ def ids_meant(row_id: str, known: Iterable[str]) -> list[str]:
 
 
 def has_id(run: Run, ids: Sequence[str]) -> Mask:
-    return arrays.to_mask(pc.is_in(run.answers["id"], text_cells(ids)))
+    return arrays.to_mask(pc.is_in(run.answers["id"], arrays.from_optional_texts(ids)))
 
 
 class LogReader:
@@ -145,7 +145,7 @@ class LogReader:
                 alike.setdefault(key, []).append(text)
             given = arrays.take(outcomes.answers["id"], loose).to_pylist()
             meant = [ids_meant(text, alike.get(key, ())) for key, text in zip(own_keys.tolist(), given, strict=True)]
-            sole = text_cells([ids[0] if len(ids) == 1 else None for ids in meant])
+            sole = arrays.from_optional_texts([ids[0] if len(ids) == 1 else None for ids in meant])
             targets[loose] = arrays.to_numpy(pc.index_in(sole, logged), np.int32, -1)
         return targets
 

@@ -19,7 +19,7 @@ from lunecut.features.ids import id_key, id_texts
 from lunecut.features.meaning import UNSEEN, is_missing, meaning_of, refuse_huge_values
 from lunecut.features.schema import Feature, read_columns
 from lunecut.features.spelling import Spellings
-from lunecut.history.parts import Run, VersionAnswers, keys_of, merge_small_parts, text_cells
+from lunecut.history.parts import Run, VersionAnswers, keys_of, merge_small_parts
 from lunecut.records import Floats, Integers
 from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.serving.spool import Rows, Source, other_columns, read_spool
@@ -122,8 +122,10 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Rows
     answers = {
         "time": arrays.from_numpy(np.array(list(chain.from_iterable(head.times for head in heads)))[requests]),
         "row": arrays.from_numpy(np.concatenate([rows.places for rows in frames])),
-        "id": text_cells(ids),
-        "request_id": arrays.take(text_cells(list(chain.from_iterable(head.request_ids for head in heads))), requests),
+        "id": arrays.from_optional_texts(ids),
+        "request_id": arrays.take(
+            arrays.from_optional_texts(list(chain.from_iterable(head.request_ids for head in heads))), requests
+        ),
         "step": arrays.from_numpy(steps),
         "confidence": arrays.from_numpy(confidence),
     }
@@ -180,7 +182,7 @@ def _categories(cells: list[Any]) -> Categories:
 
 def _stored(column: Column, notation: Notation) -> arrays.Cells:
     if isinstance(column, Categories):
-        return arrays.take(arrays.from_texts(column.values), column.codes)
+        return arrays.from_categories(column)
     return iso_text(column) if notation.date_format else arrays.from_numpy(column)
 
 

@@ -5,7 +5,10 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sqlalchemy.orm import Session
 
 from lunecut.errors import LunecutError, Unavailable
 from lunecut.logs import log
@@ -42,7 +45,7 @@ class Supervisor:
             log("Job ended", job_id=job_id)
         except ChildDied as error:
             if number < self.settings.job_attempts:
-                await self._write(claims.release, job_id, counts=True)
+                await self._write(partial(claims.release, counts=True), job_id)
             else:
                 await self._give_up(job_id, number, str(error))
         except Unavailable as error:
@@ -69,12 +72,12 @@ class Supervisor:
         await self._fail(job_id, f"Gave up after {tries} tries. {cause} Use fewer rows or more memory.")
 
     async def _fail(self, job_id: str, reason: str, error: Exception | None = None) -> None:
-        if await self._write(claims.fail, job_id, reason=reason):  # unless it was cancelled meanwhile
+        if await self._write(partial(claims.fail, reason=reason), job_id):  # unless it was cancelled meanwhile
             log("Job failed", level=logging.ERROR if error else logging.WARNING, error=error, job_id=job_id)
 
-    async def _write(self, change: Callable[..., bool], job_id: str, **keywords: Any) -> bool:
+    async def _write(self, change: Callable[[Session, str, str], bool], job_id: str) -> bool:
         """Waits out a database outage."""
         while True:
             with suppress(Unavailable):
-                return await asyncio.to_thread(self.database.write, change, self.worker_id, job_id, **keywords)
+                return await asyncio.to_thread(self.database.write, change, self.worker_id, job_id)
             await asyncio.sleep(RETRY_SECONDS)

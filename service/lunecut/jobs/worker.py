@@ -146,7 +146,7 @@ class Worker:
             await self._start_first(self.main, queued)
         elif small and not self.passing.job_id and self.main.busy_seconds() > PASS_AFTER_SECONDS:
             await self._start_first(self.passing, small)
-        elif small and self.passing.busy_seconds() > SMALL_JOB_SECONDS:
+        elif small and self.passing.job_id and self.passing.busy_seconds() > SMALL_JOB_SECONDS:
             await asyncio.to_thread(self.database.write, claims.release, self.id, self.passing.job_id, is_slow=True)
 
     async def _start_first(self, slot: JobSlot, queued: list[ActiveJob]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple
 
 import msgspec
 from sqlalchemy import URL, Engine, create_engine, exc, text
@@ -20,6 +20,8 @@ from lunecut.store.schema import AuditRow
 from lunecut.store.scope import limit_session
 from lunecut.store.sqlite import ENGINE_OPTIONS, SqliteFile
 
+Arguments = ParamSpec("Arguments")
+Keys = TypeVarTuple("Keys")
 Result = TypeVar("Result")
 CONNECTIONS = 7  # at most, for reading, and as many for writing
 
@@ -48,16 +50,28 @@ class Database:
         """Do slow work beforehand: Postgres undoes a transaction that stands still for some seconds."""
         return self._transaction(self.writer)
 
-    def read(self, work: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Result:
+    def read(
+        self,
+        work: Callable[Concatenate[Session, Arguments], Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
         """Call `work(session, ...)` in a transaction of its own."""
         with self.reading() as session:
             return work(session, *arguments, **keywords)
 
-    def write(self, work: Callable[..., Result], /, *arguments: Any, **keywords: Any) -> Result:
+    def write(
+        self,
+        work: Callable[Concatenate[Session, Arguments], Result],
+        /,
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
         with self.writing() as session:
             return work(session, *arguments, **keywords)
 
-    def erase(self, work: Callable[..., None], /, *arguments: Any) -> None:
+    def erase(self, work: Callable[[Session, *Keys], None], /, *arguments: *Keys) -> None:
         """A write that deletes. On SQLite it works on a full disk too, and leaves no trace of the rows."""
         try:
             self.write(work, *arguments)

@@ -1,4 +1,4 @@
-"""Datasets: a description, and rows in parts that are opaque here."""
+"""Datasets: a description, and rows in parts that are opaque here. A corrected reading may replace an unused one."""
 
 import re
 import zlib
@@ -17,6 +17,7 @@ from lunecut.options.editing import EditOptions
 from lunecut.records import Integers
 from lunecut.store.paging import newest_first
 from lunecut.store.schema import DatasetPartRow, DatasetRow, DecisionRow, EditRow, JobInputRow, VersionRow
+from lunecut.store.scope import unlimited
 from lunecut.tables.description import TableDescription
 from lunecut.wire.datasets import AppliedEdit, Dataset
 from lunecut.wire.paging import Page
@@ -143,12 +144,9 @@ def supersede(session: Session, dataset_id: str, name: str | None) -> str:
 
 
 def _is_used(session: Session, dataset_id: str) -> bool:
-    users = (
-        EditRow.source_id,
-        DecisionRow.dataset_id,
-        JobInputRow.dataset_id,
-        DatasetRow.origin_id,
-        VersionRow.about["lineage"]["dataset_id"].as_string(),
-        VersionRow.about["lineage"]["validation_dataset_id"].as_string(),
-    )
-    return bool(session.scalar(select(or_(*(exists().where(user == dataset_id) for user in users)))))
+    users = EditRow.source_id, DecisionRow.dataset_id, JobInputRow.dataset_id, DatasetRow.origin_id
+    # A version names datasets at several depths of these records.
+    records = (VersionRow.about[name].as_string() for name in ("lineage", "derived_from"))
+    uses = [*(user == dataset_id for user in users), *(record.contains(dataset_id) for record in records)]
+    with unlimited(session):
+        return bool(session.scalar(select(or_(*(exists().where(use) for use in uses)))))

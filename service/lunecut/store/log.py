@@ -118,6 +118,12 @@ def lock_log(session: Session, model: str) -> int | None:
     return None if started_at is None else nanoseconds(started_at)
 
 
+def lock_existing_log(session: Session, model: str) -> None:
+    """The same, but refuses if it is off."""
+    lock_log(session, model)
+    _row(session, model)
+
+
 def add_part(session: Session, part: LogPart) -> int:
     """Call after `lock_log`, as for all that change parts."""
     size = sum(len(field) for field in part if isinstance(field, bytes))

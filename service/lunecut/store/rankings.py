@@ -14,13 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy.orm import Session
 
-from lunecut.editing.report import NO_SUGGESTION
 from lunecut.features.columns import Categories
 from lunecut.records import Floats, Integers, Mask
 from lunecut.store import edits
 from lunecut.store.reviews import CurrentDecision
 from lunecut.tables import arrays
-from lunecut.tables.parts import from_parts, to_stream
+from lunecut.tables.parts import from_parts, from_stream, to_stream
 from lunecut.tables.roles import row_ids, with_roles
 from lunecut.tables.table import Table
 from lunecut.wire.datasets import Dataset
@@ -62,7 +61,7 @@ class RankedRows:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "RankedRows":
-        batch = pa.ipc.open_stream(data).read_next_batch()
+        batch = from_stream(data)
         flagged, classes, suggestions, id_column = msgspec.json.decode(batch.schema.metadata[b"about"])
         rows, labels, suggested = (arrays.to_numpy(batch[place], np.int32, -1) for place in range(3))
         coded = Categories(labels, classes), Categories(suggested, suggestions)
@@ -87,7 +86,7 @@ class RankedRows:
         return self._orders[by]
 
     def describe(self, ranks: Integers) -> list[dict[str, Any]]:
-        labels, suggested = (label_texts(column[ranks]) for column in (self.labels, self.suggested))
+        labels, suggested = (arrays.to_texts(column[ranks]) for column in (self.labels, self.suggested))
         ids = arrays.take(self.ids, ranks).to_pylist()
         columns = self.rows[ranks].tolist(), ids, labels, suggested, self.scores[ranks].tolist()
         names = "row", "id", "label", "suggested", "score"
@@ -99,7 +98,7 @@ class RankedRows:
         concerned[: self.flagged] = True
         ranks, changes = np.flatnonzero(concerned), []
         for rank, row, suggested in zip(
-            ranks.tolist(), self.rows[ranks].tolist(), label_texts(self.suggested[ranks]), strict=True
+            ranks.tolist(), self.rows[ranks].tolist(), arrays.to_texts(self.suggested[ranks]), strict=True
         ):
             if (decision := decisions.get(row)) and decision.action != "undecided":
                 if decision.action != "keep":
@@ -137,10 +136,6 @@ def read_ranked(
     places = offsets[part_of] + ranks - starts[needed][part_of]
     findings = {finding["row"]: finding for *_, findings in parts for finding in findings}
     return from_parts(source, [data for _, data, _ in parts]).take(places), findings
-
-
-def label_texts(column: Categories) -> list[str | None]:
-    return [None if code == NO_SUGGESTION else column.values[code] for code in column.codes.tolist()]
 
 
 def _sortable(ids: arrays.Cells) -> arrays.Cells:

@@ -1,6 +1,6 @@
 """Between Arrow, NumPy and lists, by way of buffers: pyarrow's own converters import pandas wherever it is found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,6 +35,16 @@ def from_texts(texts: Sequence[str]) -> Cells:
     offsets = np.zeros(len(texts) + 1, np.int32)
     np.cumsum(np.fromiter(sizes, np.int32, len(texts)), out=offsets[1:])
     return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(joined.encode())])
+
+
+def from_optional_texts(texts: Sequence[str | None]) -> Cells:
+    if None not in texts:
+        return from_texts(texts)  # type: ignore[arg-type]
+    return blanked(from_texts([text or "" for text in texts]), np.array([text is None for text in texts]))
+
+
+def from_categories(column: Categories) -> Cells:
+    return take(from_texts(column.values), column.codes)
 
 
 def literal(text: str) -> Any:
@@ -91,6 +101,11 @@ def blanked(cells: Cells, rows: Mask) -> Cells:
     return pc.if_else(from_numpy(rows), NO_TEXT, cells) if rows.any() else cells
 
 
+def without(cells: Cells, texts: Iterable[str]) -> Cells:
+    """With null in place of each of these."""
+    return blanked(cells, to_mask(pc.is_in(cells, value_set=from_texts(list(texts)))))
+
+
 def encoded(cells: Cells) -> tuple[Integers, Cells]:
     """Each cell's index into the distinct cells (-1 for null), and those."""
     chunks = pieces(pc.dictionary_encode(cells))
@@ -102,6 +117,10 @@ def encoded(cells: Cells) -> tuple[Integers, Cells]:
 def per_row(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
     """One value for each distinct cell becomes one for each row."""
     return np.append(values, values.dtype.type(fill)).take(codes)
+
+
+def to_texts(column: Categories) -> list[str | None]:
+    return [None if code < 0 else column.values[code] for code in column.codes.tolist()]
 
 
 def counts_of(column: Categories) -> Integers:

@@ -97,6 +97,3 @@ class TableDescription(Record):
             latest_year = options.latest_year if column.date_format else None
             notations[column.name] = Notation(column.date_format, latest_year, markers, words)
         return notations
-
-    def date_formats(self) -> dict[str, str]:
-        return {column.name: column.date_format for column in self.columns if column.date_format}

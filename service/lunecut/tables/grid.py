@@ -1,6 +1,6 @@
 """A grid: a file's data rows as columns of cells, before any kind is told."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -97,6 +97,11 @@ def trimmed(cells: Cells) -> Cells:
     """Text without padding, and null where nothing is left."""
     cells = pc.utf8_trim(arrays.as_text(cells), SPACES)
     return arrays.blanked(cells, arrays.to_numpy(pc.binary_length(cells), np.int32, 1) == 0)
+
+
+def marker_spellings(markers: Iterable[str]) -> set[str]:
+    """Also -999.0 where the marker of a missing cell is -999."""
+    return {spelling for marker in markers for spelling in (marker.strip(), f"{marker}.0", f"{marker}.00")}
 
 
 def any_filled(columns: Sequence[Cells], rows: int) -> Mask:

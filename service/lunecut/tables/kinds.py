@@ -20,8 +20,7 @@ from lunecut.tables.arrays import Cells
 from lunecut.tables.categories import merged, read_categories, retyped_words
 from lunecut.tables.description import ColumnDescription, ColumnKind, ColumnWarning, Detected
 from lunecut.tables.formulas import unescaped
-from lunecut.tables.grid import Grid, trimmed
-from lunecut.tables.missing import spelled_out
+from lunecut.tables.grid import Grid, marker_spellings, trimmed
 from lunecut.tables.names import quoted
 from lunecut.tables.quantities import Conventions, Quantities, plain_quantities, read_quantities
 from lunecut.tables.table import TableColumn, count_missing
@@ -39,7 +38,7 @@ class ColumnReader:
     def __init__(self, grid: Grid, options: ReadOptions, earlier: Detected | None) -> None:
         self.grid, self.options = grid, options
         self.conventions = Conventions(grid, options, earlier)
-        self.markers = spelled_out(options.missing)
+        self.markers = marker_spellings(options.missing)
         self.warnings: list[ColumnWarning] = []
         self.freed_cells = 0
         self.marks = Counter[str | None]()

@@ -7,22 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lunecut.features.dates import LATEST_YEAR
+from lunecut.features.spelling import MISSING_AMONG_NUMBERS
 from lunecut.options.reading import ReadOptions
 from lunecut.records import Floats, Integers
-from lunecut.tables import arrays, missing
+from lunecut.tables import arrays
 from lunecut.tables.arrays import Cells
 from lunecut.tables.dates import is_day_first, looks_like_date, read_dates
 from lunecut.tables.description import ColumnDescription, Detected
-from lunecut.tables.grid import Grid, trimmed
+from lunecut.tables.grid import Grid, marker_spellings, trimmed
 from lunecut.tables.numbers import OTHER_MARK, plain_numbers, read_numbers, shown_decimal
 
 SAMPLE_CELLS = 100
 MANY_BARE_NUMBERS = 10
+_MISSING = arrays.from_texts(sorted(MISSING_AMONG_NUMBERS))
 
 
 class Conventions:
+    """A file's habits. What one column shows of decimal marks or of date order settles the doubts in another."""
+
     def __init__(self, grid: Grid, options: ReadOptions, earlier: Detected | None) -> None:
         """`earlier` is what was detected in a file that this one should be read like."""
         self.grid, self.options = grid, options
@@ -35,8 +40,9 @@ class Conventions:
 
     def given(self, cells: Cells) -> Cells:
         """A column of numbers or dates as trimmed text, with null for each missing cell."""
-        cells = missing.without_markers(trimmed(cells))
-        return missing.without(cells, self.options.missing) if self.options.missing else cells
+        cells = trimmed(cells)
+        cells = arrays.blanked(cells, arrays.to_mask(pc.is_in(pc.ascii_lower(cells), value_set=_MISSING)))
+        return arrays.without(cells, marker_spellings(self.options.missing)) if self.options.missing else cells
 
     def may_be_numeric(self, cells: Cells) -> bool:
         """Spares most columns of text the work of being parsed: stray text is rare, so a sample is mostly numbers."""

@@ -12,8 +12,9 @@ from lunecut.features.columns import Categories
 from lunecut.features.spelling import MISSING_ANYWHERE
 from lunecut.options.reading import ROLES, ReadOptions
 from lunecut.records import Floats, Integers
-from lunecut.tables import arrays, missing
+from lunecut.tables import arrays
 from lunecut.tables.description import ColumnDescription, ColumnKind, Roles, TableDescription
+from lunecut.tables.grid import marker_spellings
 from lunecut.tables.identifiers import ENOUGH_ROWS, GROUP, IDENTIFIER, ROW_NUMBER, Naming, name_words, naming
 from lunecut.tables.names import find_column, match_columns, quoted
 from lunecut.tables.table import Table, TableColumn
@@ -250,12 +251,12 @@ def _tally(table: Table, name: str) -> Tally:
 def _keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
     """Each row's index into the column's distinct texts, or -1 where the cell is missing, and those texts."""
     markers = [*MISSING_ANYWHERE, *table.description.options.missing]
-    return arrays.encoded(missing.without(column_text(table.cells[name]), markers))
+    return arrays.encoded(arrays.without(column_text(table.cells[name]), marker_spellings(markers)))
 
 
 def column_text(column: TableColumn) -> arrays.Cells:
     if isinstance(column, Categories):
-        return arrays.take(arrays.from_texts(column.values), column.codes)
+        return arrays.from_categories(column)
     return arrays.as_text(arrays.from_numpy(column, np.isnan(column))) if isinstance(column, np.ndarray) else column
 
 

@@ -63,7 +63,7 @@ class Table:
 
     def shown(self) -> dict[str, TableColumn]:
         """The columns as people read them, which for a date is ISO 8601 text."""
-        dates = self.description.date_formats()
+        dates = {column.name for column in self.description.columns if column.date_format}
         return {
             name: iso_text(column) if isinstance(column, np.ndarray) and name in dates else column
             for name, column in self.cells.items()
@@ -121,18 +121,11 @@ class Unlabelled:
     def __len__(self) -> int:
         return len(self.columns)
 
-    def features(self) -> Columns:
-        return self.columns
-
-
-def gaps_in(column: TableColumn) -> Mask:
-    if isinstance(column, np.ndarray):
-        return np.asarray(np.isnan(column))
-    return column.codes < 0 if isinstance(column, Categories) else ~arrays.present(column)
-
 
 def count_missing(column: TableColumn) -> int:
-    return int(np.count_nonzero(gaps_in(column)))
+    if isinstance(column, np.ndarray):
+        return int(np.count_nonzero(np.isnan(column)))
+    return int(np.count_nonzero(column.codes < 0) if isinstance(column, Categories) else column.null_count)
 
 
 def count_classes(labels: Categories) -> dict[str, int]:
@@ -146,5 +139,5 @@ def _json_cells(column: TableColumn) -> list[Any]:
         numbers = column.tolist()
         return [None if x != x else int(x) if x.is_integer() and abs(x) < 2**53 else x for x in numbers]
     if isinstance(column, Categories):
-        return [None if code < 0 else column.values[code] for code in column.codes.tolist()]
+        return arrays.to_texts(column)
     return list(column.to_pylist())

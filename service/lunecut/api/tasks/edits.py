@@ -18,8 +18,9 @@ from lunecut.settings import Settings
 from lunecut.store import datasets, edits, reviews
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import Idempotency, once
-from lunecut.store.rankings import RankedRows, label_texts, load_ranking, read_ranked
+from lunecut.store.rankings import RankedRows, load_ranking, read_ranked
 from lunecut.store.reviews import CurrentDecision
+from lunecut.tables import arrays
 from lunecut.tables.names import numbered, quoted, tidy
 from lunecut.tables.writing import csv_chunks
 from lunecut.wire.datasets import Dataset
@@ -120,8 +121,8 @@ def write_csv(settings: Settings, edit_id: str, query: RowsQuery, output: IO[byt
     found = [findings.get(row, NOT_FLAGGED) for row in rows.tolist()]
     columns: dict[str, Any] = {
         "row": rows,
-        "label": label_texts(ranking.labels[ranks]),
-        "suggested": label_texts(ranking.suggested[ranks]),
+        "label": arrays.to_texts(ranking.labels[ranks]),
+        "suggested": arrays.to_texts(ranking.suggested[ranks]),
         "score": ranking.scores[ranks],
         "votes": ["; ".join(f"{label}: {count}" for label, count in each["votes"].items()) for each in found],
         "neighbors": [" ".join(str(neighbor["row"]) for neighbor in each["neighbors"]) for each in found],

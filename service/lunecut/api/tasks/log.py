@@ -71,8 +71,7 @@ def take_outcomes(
     )
     parts = [part for run in runs for part in run.parts(name)]
     with database.writing() as session:
-        log.lock_log(session, name)
-        log.oldest_kept(session, name)  # which refuses if the log has been turned off meanwhile
+        log.lock_existing_log(session, name)
         for part in parts:
             log.add_part(session, part)
         merge_small_parts(session, name, "outcomes", parts[0].first_at)
@@ -110,7 +109,7 @@ def make_dataset(settings: Settings, name: str, asked: LoggedDataset, key: str |
 
 def _readings_with_ids(session: Session, name: str, only: int | None = None) -> list[TableDescription]:
     """Of the versions in use, production's first, and of the latest."""
-    log.oldest_kept(session, name)
+    log.oldest_kept(session, name)  # which refuses if the log is off
     model = models.get_model(session, name)
     targets = [model.aliases[alias] for alias in sorted(model.aliases, key=lambda alias: alias != PRODUCTION)]
     in_use = [each for target in targets for each in target.in_use()]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from lunecut.errors import InvalidInput
-from lunecut.tables import missing
+from lunecut.tables import arrays
 from lunecut.tables.description import Detected
 from lunecut.tables.formats.delimited import check_rows, read_body
 from lunecut.tables.formats.dialects import Dialect, regular
@@ -48,7 +48,7 @@ def read_arff(data: bytes, request: ReadContext) -> Grid:
     mixed_quotes = quote == "'" and b'"' in body
     for index, kind in enumerate(kinds):
         if not kind.lower().startswith(("real", "numeric", "integer")) or index == len(kinds) - 1:
-            cells = missing.without(trimmed(grid.columns[index]), ["?"])  # here it is no class, even in the label
+            cells = arrays.without(trimmed(grid.columns[index]), ["?"])  # here it is no class, even in the label
             grid.columns[index] = pc.replace_substring_regex(cells, '^"(.*)"$', r"\1") if mixed_quotes else cells
     return replace(grid, categorical=nominal)
 

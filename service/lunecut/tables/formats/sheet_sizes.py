@@ -1,13 +1,16 @@
-"""What a zipped workbook would take in memory, told before it is opened.
+"""What a workbook would take in memory, told before it is opened.
 
 calamine lays a sheet out as a full rectangle, with its own copy of each text. One far-off cell, or one long text that
 many cells share, could take all memory.
 """
 
+import io
 import re
 import zipfile
 from xml.parsers import expat
 
+from lunecut.errors import TooLarge
+from lunecut.tables.formats.trial import opens_within
 from lunecut.tables.grid import ReadContext
 
 CELL_BYTES = 16  # a little under the shortest cell in a sheet's XML, so that no full sheet is refused by this alone
@@ -18,10 +21,25 @@ _LAST_CELL = re.compile(rb'.*<(?:\w+:)?c r="[A-Z]+(\d+)"[^>]*[^/]>', re.DOTALL)
 _SHARED_CELL = re.compile(rb't="s"[^>]*>\s*<(?:\w+:)?v>(\d{1,9})<')
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b(?:/>|.*?(?:</(?:\w+:)?si>|\Z))", re.DOTALL)
 SHORT_TEXT_BYTES = 100  # shared by any number of cells, it takes a few times the XML's size at most
+# The memory that a binary workbook may take, in multiples of the limit on bytes. calamine holds its text and its empty
+# cells twice, and a full cell, which can be 6 bytes of the file, takes up to 8 times CELL_BYTES.
+LEAST_MEMORY, MOST_MEMORY = 2, 8
+MEMORY_PER_BYTE = 32
 
 
-def check_workbook(archive: zipfile.ZipFile, request: ReadContext) -> None:
-    request.check_unpacked(sum(member.file_size for member in archive.infolist()))
+def check_workbook(data: bytes, request: ReadContext, zipped: bool) -> None:
+    size, limit = len(data), request.limits.max_upload_bytes
+    if zipped:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        request.check_unpacked(size := sum(member.file_size for member in archive.infolist()))
+        if "xl/workbook.bin" not in map(str.lower, archive.namelist()):
+            _check_xml(archive, request)
+            return
+    if not opens_within(data, min(LEAST_MEMORY * limit + MEMORY_PER_BYTE * size, MOST_MEMORY * limit)):
+        raise TooLarge(f"The workbook is over {limit:,} bytes unpacked. Send a sample, or save the sheet as CSV.")
+
+
+def _check_xml(archive: zipfile.ZipFile, request: ReadContext) -> None:
     long_texts: dict[bytes, int] = {}
     for name in archive.namelist():
         if name.lower() == "xl/sharedstrings.xml":

@@ -30,11 +30,12 @@ def as_utf8(data: bytes, request: ReadContext) -> tuple[bytes, str]:
             raise InvalidInput(
                 f"Line {line:,} is not {encoding} text.", "Save as UTF-8, or set encoding=.", encoding=()
             ) from None
-    if b"\0" in data:
+    if has_nul := b"\0" in data:
         data = data.replace(b"\0", b"")
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
     head = data[:4096]
-    if len(_CONTROL.findall(head)) > len(head) / 50 or head.startswith(b"%PDF-"):
+    may_be_binary = has_nul or encoding != "utf-8"  # a binary file is all but never plain UTF-8
+    if (may_be_binary and len(_CONTROL.findall(head)) > len(head) / 50) or head.startswith(b"%PDF-"):
         raise _not_a_table()
     if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", head):
         raise InvalidInput("The file is a web page or XML, not a table. Send the table's own file.")

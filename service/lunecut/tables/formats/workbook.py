@@ -6,10 +6,12 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from lunecut.errors import InvalidInput
 from lunecut.features.spelling import folded
+from lunecut.tables import arrays
 from lunecut.tables.data_rows import data_rows_only
 from lunecut.tables.formats.sheet_sizes import CELL_BYTES, check_workbook
 from lunecut.tables.grid import Grid, ReadContext, cells_of, joined, text_of
@@ -24,8 +26,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 
 def read_workbook(data: bytes, request: ReadContext, zipped: bool) -> Grid:
-    if zipped:
-        check_workbook(zipfile.ZipFile(io.BytesIO(data)), request)
+    check_workbook(data, request, zipped)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return _read_sheet(_choose_sheet(book, request), request)
@@ -87,10 +88,12 @@ def _read_sheet(sheet: CalamineSheet, request: ReadContext) -> Grid:
     if layout.doubt:
         raise layout.refusal(f"Row {above + layout.doubt + 1:,}")
     pieces: list[list[Any]] = [[] for _ in range(layout.width)]
-    body = chain(head[layout.first_row :], rows)
+    body, text_bytes = chain(head[layout.first_row :], rows), 0
     while batch := list(islice(body, max(1, BATCH_CELLS // layout.width))):
         for column, values in zip(pieces, zip(*batch, strict=True), strict=False):
-            column.append(cells_of(values))
+            column.append(cells := cells_of(values))
+            text_bytes += len(arrays.text_bytes(cells)) if cells.type == pa.string() else 0
+        request.check_unpacked(text_bytes)
     first, detected = above + layout.first_row + 1, layout.detected(format="workbook", sheet=sheet.name)
     grid = Grid(layout.names, list(map(joined, pieces)), detected, lambda row: f"Row {first + row:,}")
     return data_rows_only(grid, request)
