@@ -133,13 +133,13 @@ class Doors:
     def rows(self, rows, length):
         body = json.dumps({"rows": rows}, ensure_ascii=False).encode().ljust(length)
         reply, raw = self.served(at_once_rows, body)
-        assert json.loads(reply.body).get("unseen", {}) == self.unseen(raw)
+        assert json.loads(reply).get("unseen", {}) == self.unseen(raw)
         return raw
 
     def tensors(self, tensors, length):
         reply, raw = self.served(at_once_tensors, json.dumps({"inputs": tensors}).encode().ljust(length), None)
         expected = {f"unseen.{name}": count for name, count in self.unseen(raw).items()}
-        assert json.loads(reply.body).get("parameters", {}) == expected
+        assert json.loads(reply).get("parameters", {}) == expected
         return raw
 
     def file(self, data):

@@ -13,7 +13,6 @@ from lunecut import AsymmetricClassifier
 from lunecut.errors import InvalidInput
 from lunecut.features.meaning import meaning_of
 from lunecut.features.schema import UNSEEN, Feature
-from lunecut.serving.bulk import read_bulk
 from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import BULK_BYTES
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
@@ -23,9 +22,6 @@ from tests.serving.ways import answer_rows, answer_tensors
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 POINTS = np.random.default_rng(0).integers(0, 100, (600, 3)).astype(float)
 
-CELLS = st.sampled_from(
-    [None, None, 7, 7, 1.5, 8e99, 9e99, 10**17 + 1, True, "7", "null", "", "é", '"', "[", "1970-01-03", [1]]
-)
 FEATURES = [
     Feature(name="x", kind="numeric", missing=["7"]),
     Feature(name="c", kind="categorical", categories=["7", "null", "[", str(10**17 + 1)]),
@@ -45,13 +41,13 @@ def version(classifier):
 
 
 def by_rows(version, rows):
-    return json.loads(answer_rows(version, json.dumps({"rows": rows}).encode()).body)
+    return json.loads(answer_rows(version, json.dumps({"rows": rows}).encode()))
 
 
 def by_tensors(version, tensors, binary=None, length=0):
     header = json.dumps({"inputs": tensors}).encode().ljust(length)
     reply = answer_tensors(version, header + (binary or b""), None if binary is None else len(header))
-    return json.loads(reply.body)["outputs"][0]["data"]
+    return json.loads(reply)["outputs"][0]["data"]
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -157,21 +153,6 @@ def test_any_bytes_of_the_right_size_are_answered_or_refused(version, datatype, 
 @given(st.lists(st.lists(JSON, min_size=3, max_size=3) | JSON, max_size=2))
 def test_any_rows_are_answered_or_refused(version, rows):
     assert rows_answered(lambda: by_rows(version, rows)["labels"]) in (None, len(rows))
-
-
-@seeded
-@given(st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1, max_size=4), st.booleans())
-def test_the_bulk_shortcut_declines_or_agrees_with_the_general_reader(rows, escapes):
-    body = json.dumps({"rows": rows}, ensure_ascii=escapes).encode()
-    if (raw := read_bulk(MIXED, body)) is not None:
-        np.testing.assert_equal(raw, MIXED.read([cell for row in rows for cell in row]))
-
-
-def test_the_bulk_shortcut_takes_categories_dates_and_gaps():
-    raw = read_bulk(
-        MIXED, '{"rows": [[1.5, "null", "1970-01-03"], [null, 7, 4], [2, "é", null], [2, null, ""]]}'.encode()
-    )
-    np.testing.assert_equal(raw, [[1.5, 1, 2], [np.nan, 0, 4], [2, UNSEEN, np.nan], [2, np.nan, np.nan]])
 
 
 def test_numbers_in_an_array_are_read_as_the_same_cells_in_a_list():

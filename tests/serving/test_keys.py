@@ -29,9 +29,9 @@ def ask(request):
         text = document if isinstance(document, str) else json.dumps(document)
         body, version = text.encode().ljust(request.param), version_of("a", "b")
         if '"inputs"' in text:
-            return json.loads(answer_tensors(version, body, None).body)["outputs"][0]["data"]
+            return json.loads(answer_tensors(version, body, None))["outputs"][0]["data"]
         assert holds_rows(version, body, is_json=False)
-        return json.loads(answer_rows(version, body).body)["labels"]
+        return json.loads(answer_rows(version, body))["labels"]
 
     return labels
 
@@ -87,4 +87,4 @@ def test_a_signalling_nan_is_missing():
     described = {"name": "x", "shape": [1, 2], "datatype": "FP32", "parameters": {"binary_data_size": 8}}
     header = json.dumps({"inputs": [described]}).encode()
     reply = answer_tensors(version_of("a", "b"), header + binary, len(header))
-    assert json.loads(reply.body)["outputs"][0]["data"] == ["no"]
+    assert json.loads(reply)["outputs"][0]["data"] == ["no"]

@@ -20,7 +20,7 @@ def at_once_rows(version, body):
 
 
 def at_once_tensors(version, body, header_length):
-    return inference.answer_tensors(Answerer(version, Extras()), body, header_length, LIMITS)
+    return inference.answer_tensors(Answerer(version, Extras()), body, header_length, LIMITS)[0]
 
 
 def in_blocks(stream, version, *arguments):
@@ -37,7 +37,7 @@ def both_ways(at_once, stream, *arguments):
         with pytest.raises(InvalidInput) as again:
             in_blocks(stream, *arguments)
         raise again.value if hasattr(refusal, "row") else refusal from None
-    assert json.loads(reply.body) == in_blocks(stream, *arguments)
+    assert json.loads(reply) == in_blocks(stream, *arguments)
     return reply
 
 

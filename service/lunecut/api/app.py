@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from lunecut.api.gateway import Gateway
 from lunecut.api.openapi import describe
-from lunecut.api.predictions import match_prediction
+from lunecut.api.prediction_request import match_prediction
 from lunecut.api.problems import problem
 from lunecut.api.routes import (
     aliases,

@@ -4,7 +4,7 @@ import asyncio
 import zlib
 from collections.abc import Iterator, Mapping
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
@@ -13,6 +13,13 @@ from lunecut.errors import InvalidInput, TooLarge
 
 CHUNK_BYTES = 2**18
 EITHER_WRAPPER = zlib.MAX_WBITS | 32  # gzip's or zlib's
+
+
+class Reply(NamedTuple):
+    body: bytes | IO[bytes]
+    content_type: bytes = b"application/json"
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    status: int = 200
 
 
 class Unpacker:

@@ -1,16 +1,21 @@
-"""uvicorn's HTTP protocol, with limits on what one client may hold, and without losing a body or a system call."""
+"""uvicorn's HTTP protocol, with limits on what one client may hold, and a short way for light predictions.
+
+The short way skips ASGI's task and messages. docs/benchmarks/service.md shows what that saves.
+"""
 
 import asyncio
 import resource
+import time
 from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from lunecut.api.bodies import Reply
+from lunecut.api.gateway import CLIENT_LEFT, Expected, Gateway
 from lunecut.api.problems import problem
 from lunecut.logs import log
 
-SHORT_WRITE_BYTES = 1024
 MAX_HEAD_BYTES = 2**16  # twice what nginx lets through
 TICKS = 10  # in a time-out. One slow timer for a connection costs less than one for each request
 OPEN_FILES = 2**14
@@ -23,37 +28,6 @@ def allow_many_connections() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
 
 
-class PairedWrites:
-    """A transport on which a short write waits for the next one, or else for the next turn of the event loop.
-
-    uvicorn writes a reply's head and body apart, and the second call is about an eighth of a one-row prediction's cost.
-    """
-
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self.transport, self.loop = transport, loop
-        self.is_closing = transport.is_closing
-        self.held = b""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self.held or len(data) > SHORT_WRITE_BYTES:
-            data, self.held = self.held + data, b""
-            self.transport.write(data)
-        else:
-            self.held = data
-            self.loop.call_soon(self.flush)
-
-    def flush(self) -> None:
-        if self.held and not self.is_closing():
-            self.write(b"")
-
-    def close(self) -> None:
-        self.flush()
-        self.transport.close()
-
-
 class Connection(HttpToolsProtocol):
     def __init__(self, request_seconds: float, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -62,37 +36,71 @@ class Connection(HttpToolsProtocol):
         self.waited = 0.0  # on the client, since it began a request or sent some of its body
         self.last_whole: object = None  # the scope of the last request that arrived whole
         self.watched: object = None
+        self.gateway = cast(Gateway, self.app)
+        self.expected: Expected | None = None  # the request that is on the short way
+        self.chunks: list[bytes] = []  # of its body
+        self.has_answered = False  # in this turn of the event loop
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if len(self.connections) > CONNECTIONS_PER_FILE * resource.getrlimit(resource.RLIMIT_NOFILE)[0]:
             self._make_way()
-        super().connection_made(cast(asyncio.Transport, PairedWrites(transport, self.loop)))
+        super().connection_made(transport)
         self.timer = self.loop.call_later(self.request_seconds / TICKS, self._watch)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.timer.cancel()
+        if self.expected:
+            self.gateway.record(self.expected.head, CLIENT_LEFT)
+            self.expected, self.chunks = None, []
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        if self.expected:
+            self._go_the_long_way()
+        super().shutdown()
+
     def data_received(self, data: bytes) -> None:
-        while data:
-            piece, data = data[: self.room], data[self.room :]
+        self.has_answered, rest = False, memoryview(data)
+        while rest:
+            piece, rest = rest[: self.room], rest[self.room :]
             self.room -= len(piece)
             try:
                 self.parser.feed_data(piece)
             except httptools.HttpParserUpgrade as offer:
-                data = self._head_without_offer() + piece[offer.args[0] :] + data
+                rest = memoryview(self._head_without_offer() + piece[offer.args[0] :] + rest)
             except httptools.HttpParserError:
                 return self._refuse(400, "The request is not valid HTTP/1.1.")
             if not self.room:
                 return self._refuse(431, f"The request's line and headers are over {MAX_HEAD_BYTES:,} bytes.")
         return None
 
+    def on_headers_complete(self) -> None:
+        parser, cycle = self.parser, self.cycle
+        # Of requests sent at once only the first goes the short way, so that they keep their order and let others in.
+        is_free = not (self.has_answered or self.flow.write_paused or (cycle and not cycle.response_complete))
+        if is_free and parser.get_method() == b"POST" and not parser.should_upgrade() and b"#" not in self.url:
+            path, _, query = self.url.partition(b"?")
+            self.expected = None if b"%" in path else self.gateway.expect(path.decode("ascii"), query, self.headers)
+        if not self.expected:
+            HttpToolsProtocol.on_headers_complete(self)
+
     def on_body(self, body: bytes) -> None:
         self.room, self.waited = MAX_HEAD_BYTES, 0.0
-        HttpToolsProtocol.on_body(self, body)
+        if self.expected:
+            self.chunks.append(body)
+        else:
+            HttpToolsProtocol.on_body(self, body)
 
     def on_message_complete(self) -> None:
         self.room, self.waited, self.last_whole = MAX_HEAD_BYTES, 0.0, self.scope
+        if expected := self.expected:
+            if reply := self.gateway.answer(expected, b"".join(self.chunks)):
+                self.expected, self.chunks, self.has_answered = None, [], True
+                parser = self.parser
+                stays = parser.should_keep_alive() and parser.get_http_version() == "1.1"
+                self._write(reply, expected.head.request_id, stays and time.monotonic() < self.deadline)
+                return
+            self._go_the_long_way()
         HttpToolsProtocol.on_message_complete(self)
 
     def on_response_complete(self) -> None:
@@ -101,6 +109,22 @@ class Connection(HttpToolsProtocol):
             super().on_response_complete()
         elif self.flow.read_paused and not self.transport.is_closing():
             self.flow.resume_reading()
+
+    def _go_the_long_way(self) -> None:
+        body, self.expected, self.chunks = b"".join(self.chunks), None, []
+        HttpToolsProtocol.on_headers_complete(self)
+        HttpToolsProtocol.on_body(self, body)
+
+    def _write(self, reply: Reply, request_id: bytes | None, stays_open: bool) -> None:
+        body, content_type, headers, status = reply
+        assert isinstance(body, bytes)
+        more = b"x-request-id: %b\r\n" % request_id if request_id else b""
+        for header in headers if stays_open else (*headers, (b"connection", b"close")):
+            more += b"%b: %b\r\n" % header
+        form = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
+        self.transport.write(form % (STATUS_LINE[status], content_type, len(body), more, body))
+        if not stays_open:
+            self.transport.close()
 
     def _watch(self) -> None:
         tick = self.request_seconds / TICKS
@@ -125,7 +149,10 @@ class Connection(HttpToolsProtocol):
         others = cast(set[Connection], self.connections)
         waiting = [other for other in others if not (other._is_busy() or other.transport.is_closing())]
         if waiting:
-            max(waiting, key=lambda other: (other.cycle is None, other.waited, -other.opened)).transport.close()
+            max(waiting, key=Connection._idleness).transport.close()
+
+    def _idleness(self) -> tuple[bool, float, float]:
+        return not (self.cycle or self.last_whole), self.waited, -self.opened
 
     def _refuse(self, status: int, detail: str) -> None:
         if self.transport.is_closing():
@@ -134,10 +161,7 @@ class Connection(HttpToolsProtocol):
         cycle = self.cycle
         is_answered = cycle and cycle.response_started and (cycle.scope is self.scope or not cycle.response_complete)
         if not is_answered:
-            body, content_type, *_ = problem("/", status, detail)
-            assert isinstance(body, bytes)
-            head = b"content-type: %s\r\ncontent-length: %d\r\nconnection: close\r\n\r\n" % (content_type, len(body))
-            self.transport.write(STATUS_LINE[status] + head + body)
+            self._write(problem("/", status, detail), None, stays_open=False)
         self.transport.close()
 
     def _should_upgrade(self) -> bool:

@@ -8,7 +8,7 @@ from fastapi.openapi.utils import get_openapi
 
 from lunecut.api.access import OPEN
 from lunecut.api.problems import PROBLEM_TYPE, InferenceError
-from lunecut.api.shapes import gateway_routes
+from lunecut.api.shapes import GATEWAY_SCHEMAS, gateway_routes
 from lunecut.wire.problems import Problem
 
 ERRORS = {"4XX": "The request is refused, with the cause.", "503": "The database is down. See `Retry-After`."}
@@ -20,7 +20,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
     document["servers"] = [{"url": "."}]  # wherever a proxy serves this document
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
-    schemas |= {model.__name__: model.model_json_schema() for model in (Problem, InferenceError)}
+    schemas |= GATEWAY_SCHEMAS | {model.__name__: model.model_json_schema() for model in (Problem, InferenceError)}
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         media_type, schema = (

@@ -5,8 +5,8 @@ import json
 from http import HTTPStatus
 
 from lunecut import errors
+from lunecut.api.bodies import Reply
 from lunecut.records import Record
-from lunecut.serving.loaded import Reply
 from lunecut.wire.problems import STATUSES, Problem
 
 PROBLEM_TYPE = "application/problem+json"

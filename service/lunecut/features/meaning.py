@@ -39,6 +39,7 @@ UNREADABLE = (TypeError, ValueError, ArithmeticError, struct.error, re.error)
 LARGEST_VALUE = 1e99  # beyond this, a square or a sum could overflow
 FEW_CELLS = 64  # are checked more quickly without numpy
 REMEMBERED_CELLS, REMEMBERED_LENGTH = 512, 64  # room for a caller's habits, and under 100 kB a feature
+REMEMBERED_DATES = 2048  # the days of five years, in under 300 kB
 
 _MAY_BE_A_VALUE = re.compile(r"(?![<>≤≥~]).*\d", re.DOTALL)
 
@@ -161,11 +162,21 @@ class DateMeaning(NumberMeaning):
         self.date_format = feature.date_format or ""
         self.latest_year = feature.latest_year or 1970 + int((feature.low / 2 + feature.high / 2) // 365.2425) + 50
         self.missing_days: list[float] = []
+        self.remembered: dict[str, float] = {}
         for marker in feature.missing:
             with suppress(*UNREADABLE):
                 self.missing_days.append(days_since_epoch(marker, self.date_format, self.latest_year))
 
     def cell(self, cell: Any) -> float:
+        if type(cell) is not str or len(cell) > REMEMBERED_LENGTH:
+            return self._read(cell)
+        if (days := self.remembered.get(cell)) is None:
+            if len(self.remembered) >= REMEMBERED_DATES:
+                self.remembered.clear()
+            days = self.remembered[cell] = self._read(cell)
+        return days
+
+    def _read(self, cell: Any) -> float:
         if isinstance(cell, str):
             try:
                 days = days_since_epoch(cell.strip(SPACES), self.date_format, self.latest_year)

@@ -104,13 +104,14 @@ class Encoder:
         self.lows = column(-np.inf if term.low is None else term.low for term in terms)
         self.highs = column(np.inf if term.high is None else term.high for term in terms)
         self.centres = column(term.centre for term in terms)
-        self.centres[lookups] = -np.cumsum([1.0, *map(len, padded)])[
+        self.offsets = np.cumsum([1.0, *map(len, padded)])[
             :-1, None
-        ]  # which turns a category's index into its place in the table
+        ]  # from a category's index to its place in the table
         self.scales = column(term.scale for term in terms)
 
-    def encode(self, raw: Floats) -> Floats:
-        cells = np.asarray(raw).T[self.sources]
+    def encode(self, raw: Floats, rescales: bool = True) -> Floats:
+        columns = np.asarray(raw).T
+        cells = columns.take(self.sources, 0) if columns.flags.c_contiguous else columns[self.sources]
         matches = None if self.indicators is None else cells[self.indicators] == self.categories
         for part, lines in self.parts:
             cells[lines] = date_part(cells[lines], part)
@@ -120,10 +121,11 @@ class Encoder:
             np.copyto(cells, self.fills, where=gaps)
         if self.clips:
             np.minimum(np.maximum(cells, self.lows, out=cells), self.highs, out=cells)
-        cells -= self.centres
-        cells /= self.scales
+        if rescales:
+            cells -= self.centres
+            cells /= self.scales
         if self.lookups is not None:
-            cells[self.lookups] = self.table.take(cells[self.lookups].astype(np.intp))
+            cells[self.lookups] = self.table.take((cells[self.lookups] + self.offsets).astype(np.intp))
         if self.squares is not None:
             cells[self.squares] **= 2
         if self.flags is not None:

@@ -7,7 +7,7 @@ moved towards the label until it just leads, unless a decision sets the labels b
 """
 
 import math
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -18,7 +18,9 @@ MAX_SHARPNESS = 1e12
 MAX_MARGIN = 1e100
 MIN_LOGIT, MAX_LOGIT = -200.0, 40.0
 LEAD = 1e-4  # a moved label leads by LEAD · (2 + its lead before), which keeps the moved rows in their order
-FEW_SHARES = 48
+SURE = 0.5 + 2 * LEAD  # a label this likely leads by enough
+FEW_SHARES = 100  # of steps times classes, up to which one row is quicker without numpy
+Number = TypeVar("Number", float, Floats)
 
 
 class Calibration(Record):
@@ -57,64 +59,41 @@ class Calibrator:
         self.sharpness = np.array(calibration.sharpness)[:, None]
         # A row starts with the first step's shares, and what passes a step trades them for the next one's.
         self.first, self.trades = shares[0][:, None], np.diff(shares, axis=0).T.copy()
-        # Of two classes, whether the label is the second. Short of ±1, so that rounding cannot carry a sum past 1.
-        self.signs = (2.0 * labels - 1) * (1 - 1e-12)
-        self.listed = calibration.sharpness, shares.tolist(), labels.tolist()
+        self.is_short = self.trades.size <= FEW_SHARES
+        trades = [list(enumerate(each)) for each in self.trades.T.tolist()] if self.is_short else []
+        self.listed = calibration.sharpness, shares[0].tolist(), trades, labels.tolist()
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
         """(rows, classes), from (steps, rows) margins and the step that claimed each row."""
-        return self._probabilities(self.soft(margins), steps)
+        return np.ascontiguousarray(self._moved(margins, steps)[1].T)
 
     def confidence(self, margins: Floats, steps: Integers) -> Floats:
         """The probability of each row's label."""
-        if self._is_one_short_row(steps):
+        if len(steps) == 1 and self.is_short:
             return np.array([self._of_one(margins.ravel().tolist(), steps.item())[0]])
-        return self._confidence(self.soft(margins), steps)
+        return self._moved(margins, steps)[0]
 
     def both(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
         """The confidence and the probabilities, from one walk."""
-        if self._is_one_short_row(steps):
-            own, moved, shares = self._of_one(margins.ravel().tolist(), steps.item())
-            shares = [max(share, 0.0) * (1 - moved) for share in shares]
-            shares[self.listed[2][steps.item()]] = own
-            return np.array([own]), np.array([shares])
-        soft = self.soft(margins)
-        return self._confidence(soft.copy(), steps), self._probabilities(soft, steps)
-
-    def _is_one_short_row(self, steps: Integers) -> bool:
-        return len(steps) == 1 and self.moves and self.trades.size <= FEW_SHARES
-
-    def _probabilities(self, soft: Floats, steps: Integers) -> Floats:
-        if self.moves:
-            own, moved, places = self._moves(soft, steps)
-            soft *= 1 - moved
-            soft.put(places, np.minimum(own + moved * (1 - own), 1.0))
-        return np.ascontiguousarray(soft.T)
+        if len(steps) == 1 and self.is_short:
+            own, probabilities = self._of_one(margins.ravel().tolist(), steps.item())
+            return np.array([own]), np.array([probabilities])
+        confidence, soft = self._moved(margins, steps)
+        return confidence, np.ascontiguousarray(soft.T)
 
     def soft(self, margins: Floats) -> Floats:
         """(classes, rows) probabilities before any move."""
         if not np.vdot(margins, margins) < MAX_MARGIN:
             margins = np.fmin(np.fmax(margins, -MAX_MARGIN), MAX_MARGIN)  # NaN passes the step, as in the walk
-        soft: Floats = self.trades @ reaches(margins * self.sharpness)
+        soft: Floats = self.trades.dot(reaches(margins * self.sharpness))
         soft += self.first
         np.maximum(soft, 0.0, out=soft)
         if self.root:
             np.sqrt(soft, out=soft)
             soft /= np.add.reduce(soft)
+        else:
+            np.minimum(soft, 1.0, out=soft)
         return soft
-
-    def _confidence(self, soft: Floats, steps: Integers) -> Floats:
-        if not self.moves:
-            return soft[self.labels.take(steps), np.arange(len(steps))].clip(0, 1)
-        if len(self.first) == 2:
-            lead = soft[1]
-            lead -= 0.5
-            lead *= self.signs.take(steps)  # half the label's lead
-            np.maximum(lead, (lead + 1) * LEAD, out=lead)
-            lead += 0.5
-            return np.asarray(lead)
-        own, moved, _ = self._moves(soft, steps)
-        return np.asarray(np.minimum(own + moved * (1 - own), 1.0))
 
     def likeliest_step(self, margins: Floats, allowed: Mask) -> Integers:
         """Of the (steps + 1, rows) allowed ones, that which takes most of each row. The default counts as the last.
@@ -126,28 +105,41 @@ class Calibrator:
         steps: Integers = np.where(allowed, np.vstack([logits - passed, -passed[-1:]]), -np.inf).argmax(axis=0)
         return steps
 
-    def _moves(self, soft: Floats, steps: Integers) -> tuple[Floats, Floats, Integers]:
-        """The label's probability, how far the row must move towards it, and its flat place in `soft`, now zeroed."""
-        places = self.labels.take(steps) * len(steps) + np.arange(len(steps))
-        own = soft.take(places)
-        soft.put(places, 0.0)
-        lead = np.minimum(own - soft.max(axis=0), 0.5)
-        return own, np.maximum(LEAD * (2 + lead) - lead, 0.0) / (1 - lead), places
+    def _moved(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
+        """The probability of each row's label, and the (classes, rows) probabilities."""
+        soft, labels = self.soft(margins), self.labels.take(steps)
+        own = soft.take(labels * len(steps) + np.arange(len(steps)))
+        if self.moves and len(rows := (own < SURE).nonzero()[0]):
+            unsure, before, places = soft[:, rows], own[rows], (labels[rows], np.arange(len(rows)))
+            unsure[places] = 0.0
+            moved = np.maximum(_move(before - np.maximum.reduce(unsure)), 0.0)
+            unsure *= 1 - moved
+            own[rows] = unsure[places] = before + moved * (1 - before)
+            soft[:, rows] = unsure
+        return own, soft
 
-    def _of_one(self, margins: list[float], step: int) -> tuple[float, float, list[float]]:
-        """The confidence, the move and `soft`. For one row of a short list, plain Python is several times as quick."""
-        sharpness, shares, labels = self.listed
-        soft = shares[-1]
-        for index in range(len(margins) - 1, -1, -1):
-            logit = margins[index] * sharpness[index]
-            passing = 1 / (1 + math.exp(min(logit, MAX_LOGIT))) if logit > -MAX_LOGIT else 1.0
-            soft = [share + passing * (later - share) for share, later in zip(shares[index], soft, strict=True)]
+    def _of_one(self, margins: list[float], step: int) -> tuple[float, list[float]]:
+        """The same for one row of a short list, for which plain Python is several times as quick."""
+        sharpness, first, trades, labels = self.listed
+        soft, reach = first.copy(), 1.0
+        for index, margin in enumerate(margins):
+            if (logit := margin * sharpness[index]) > -MAX_LOGIT:
+                reach /= 1 + math.exp(logit if logit < MAX_LOGIT else MAX_LOGIT)
+            for label, trade in trades[index]:
+                soft[label] += trade * reach
         if self.root:
-            soft = [math.sqrt(max(share, 0.0)) for share in soft]
+            soft = [math.sqrt(share) if share > 0 else 0.0 for share in soft]
             total = sum(soft)
             soft = [share / total for share in soft]
-        label = labels[step]
-        own = soft[label]
-        lead = own - max(soft[:label] + soft[label + 1 :], default=0.0)
-        moved = (LEAD * (2 + lead) - lead) / (1 - lead) if lead < LEAD * (2 + lead) else 0.0
-        return min(own + (1 - own) * moved, 1.0), moved, soft
+        else:
+            soft = [min(share, 1.0) if share > 0 else 0.0 for share in soft]
+        if self.moves and (own := soft[label := labels[step]]) < SURE:
+            moved = max(_move(own - max(soft[:label] + soft[label + 1 :])), 0.0)
+            soft = [share * (1 - moved) for share in soft]
+            soft[label] = own + moved * (1 - own)
+        return soft[labels[step]], soft
+
+
+def _move(lead: Number) -> Number:
+    """How far a row must move towards its label, which has this lead. Negative if it need not."""
+    return (LEAD * (2 + lead) - lead) / (1 - lead)

@@ -9,6 +9,7 @@ from lunecut.records import Floats, Integers
 
 BLOCK_CELLS = 2**18
 FEW_STEPS = 64
+FOLDED_POINTS = 1e6  # sums this large are rounded by 1e-10, far less than TIE
 ZERO = np.zeros(())  # numpy would convert a Python float on every call
 
 
@@ -42,11 +43,26 @@ class Walker:
         lengths = [np.linalg.norm(step.weights) if step.spread is None else step.spread for step in model.steps]
         self.spreads: Floats = np.array([length or 1.0 for length in lengths])
         """A standard deviation of each step's margin."""
+        self.folded = self._fold()
+
+    def _fold(self) -> tuple[Floats, Floats] | None:
+        """The weights and biases for terms that are not yet centred and scaled, which spares two passes over them.
+
+        Only for scorecards, whose TIE absorbs the rounding that this adds.
+        """
+        are_ramps = all(term.kind == "value" or (term.centre, term.scale) == (0, 1) for term in self.model.terms)
+        if not are_ramps or any(step.spread is None for step in self.model.steps):
+            return None
+        with np.errstate(all="ignore"):
+            weights, centres = self.weights / self.encoder.scales.T, self.encoder.centres
+            is_safe = (np.abs(weights) @ np.abs(centres) < FOLDED_POINTS).all()
+        return (weights, self.biases - weights @ centres) if is_safe else None
 
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
-        margins: Floats = self.weights.dot(self.encoder.encode(raw).T)
-        margins += self.biases
+        weights, biases = self.folded or (self.weights, self.biases)
+        margins: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T)
+        margins += biases
         return margins
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:

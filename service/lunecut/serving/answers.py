@@ -114,6 +114,10 @@ class Split(NamedTuple):
     """Whether the canary answers this request's rows that have no id."""
 
 
+def new_answerer(version: LoadedVersion, split: Split | None, extras: Extras, witness: Witness | None) -> Answerer:
+    return SplitAnswerer(version, extras, witness, split) if split else Answerer(version, extras, witness)
+
+
 class SplitAnswerer(Answerer):
     """Gives each id to the same version every time. A larger share only adds ids to the canary's."""
 

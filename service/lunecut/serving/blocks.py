@@ -7,11 +7,12 @@ from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple, Self
 
-import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from lunecut.errors import TooLarge
 from lunecut.records import Integers
+from lunecut.serving.documents import to_json
 from lunecut.settings import Settings
 
 BLOCK_BYTES = 2**20  # of JSON, which as Python objects takes up to 30 times as much
@@ -104,9 +105,9 @@ class Spools(ExitStack):
             self.files[name] = self.enter_context(TemporaryFile())  # noqa: SIM115
         self.files[name].write(data)
 
-    def add_json(self, name: str, values: list[Any]) -> None:
-        self.add_bytes(name, b"," if values and self.size(name) else b"")
-        self.add_bytes(name, memoryview(msgspec.json.encode(values))[1:-1])
+    def add_json(self, name: str, values: list[Any] | NDArray[Any]) -> None:
+        self.add_bytes(name, b"," if len(values) and self.size(name) else b"")
+        self.add_bytes(name, memoryview(to_json(values))[1:-1])
 
     def size(self, name: str) -> int:
         return self.files[name].tell() if name in self.files else 0
@@ -121,7 +122,7 @@ class Spools(ExitStack):
 
     def write_object(self, fields: dict[str, Any], arrays: dict[str, str], output: IO[bytes]) -> None:
         """A JSON object of the fields, and under each key of `arrays` the column that it names."""
-        output.write(msgspec.json.encode(fields)[:-1])
+        output.write(to_json(fields)[:-1])
         for key, name in arrays.items():
             output.write(b',"%b":[' % key.encode())
             self.move(name, output)

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count, islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy.orm import Session
 
@@ -24,6 +25,16 @@ POLL_SECONDS = 0.2
 REFRESH_SECONDS = 3
 
 
+class Lineup(NamedTuple):
+    """The versions that take part in a request to an alias or a number."""
+
+    version: LoadedVersion
+    canary: LoadedVersion | None
+    share: float
+    shadow: LoadedVersion | None
+    is_logged: bool
+
+
 class Catalog:
     """The event loop only reads `routes`, `logs` and `loaded`. One thread changes them, so they need no lock."""
 
@@ -32,6 +43,8 @@ class Catalog:
         self.routes: dict[tuple[str, str], Route] = {}
         self.loaded: dict[tuple[str, int], LoadedVersion] = {}
         self.logs: dict[str, bool] = {}
+        self.lineups: dict[tuple[str, str | int], Lineup] = {}
+        """Made from those three by the event loop. The thread puts an empty one here after each change."""
         self.revision: int | None = None
         self.outages = Outages()
         self.uses = count(1)
@@ -44,6 +57,30 @@ class Catalog:
         loaded = self.loaded.get((model, selector)) or await self._in_loader(self._load, model, selector)
         loaded.last_used = next(self.uses)
         return loaded
+
+    def known_lineup(self, model: str, selector: str | int) -> Lineup | None:
+        if lineup := self.lineups.get((model, selector)):
+            lineup.version.last_used = use = next(self.uses)
+            for other in (lineup.canary, lineup.shadow):
+                if other:
+                    other.last_used = use
+        return lineup
+
+    async def lineup(self, model: str, selector: str | int) -> Lineup:
+        if lineup := self.known_lineup(model, selector):
+            return lineup
+        lineups, canary, share, shadow = self.lineups, None, 0.0, None
+        route = await self.route(model, selector) if isinstance(selector, str) else None
+        version = await self.find(model, route.version if route else selector)
+        if route and route.canary_version and route.canary_share:
+            canary, share = await self.find(model, route.canary_version), route.canary_share
+        if route and route.shadow_version:
+            with suppress(LunecutError):  # no shadow is worth a caller's answer
+                shadow = await self.find(model, route.shadow_version)
+        lineup = Lineup(version, canary, share, shadow, self.logs.get(model, False))
+        if shadow or not (route and route.shadow_version):
+            lineups[model, selector] = lineup
+        return lineup
 
     async def route(self, model: str, alias: str) -> Route:
         return self.routes.get((model, alias)) or await self._in_loader(self._find_route, model, alias)
@@ -90,9 +127,10 @@ class Catalog:
             if not self._load_route(session, key[0], routes[key]) and key in self.routes:
                 routes[key] = self.routes[key]
         self.routes, self.logs, self.revision = routes, all_logs(session), revision
+        self.lineups = {}
         spare = self._spare()
         for gone in spare - versions.still_stored(session, spare):
-            del self.loaded[gone]
+            self._unload(gone)
 
     def _load_route(self, session: Session, model: str, route: Route) -> bool:
         try:
@@ -115,8 +153,12 @@ class Catalog:
             self.loaded[model, version] = loaded
             if len(self.loaded) > self.capacity:
                 for key in sorted(self._spare(), key=lambda key: self.loaded[key].last_used)[: -self.capacity]:
-                    del self.loaded[key]
+                    self._unload(key)
         return loaded
+
+    def _unload(self, key: tuple[str, int]) -> None:
+        del self.loaded[key]
+        self.lineups = {}
 
     def _spare(self) -> set[tuple[str, int]]:
         """The loaded versions that no alias uses."""

@@ -18,7 +18,12 @@ from lunecut.features.meaning import (
     with_texts,
 )
 from lunecut.features.words import bags_in, with_bags
-from lunecut.records import Floats
+from lunecut.records import Floats, Integers
+from lunecut.serving.documents import NOT_JSON
+from lunecut.serving.json_cells import JsonCells
+from lunecut.serving.tokens import Tokens, TokenTable
+
+EXACT = 2**53  # a whole number beyond this may have lost digits, which a category must not
 
 
 class CellReader:
@@ -37,6 +42,7 @@ class CellReader:
             self.markers[: len(meaning.missing_numbers), index] = meaning.missing_numbers
         self.has_markers = len(self.markers) > 0
         self.has_texts = any(feature.kind == "text" for feature in self.features)
+        self.tables: dict[int, TokenTable] = {}
 
     @cached_property
     def columns(self) -> list["CellReader"]:
@@ -67,16 +73,54 @@ class CellReader:
 
     def read_columns(self, columns: Sequence[NDArray[Any] | list[Any]]) -> Floats:
         """The same for one list or array for each feature."""
-        read = [
-            reader.read(column) if isinstance(column, list) else reader.read_numbers(column)
-            for reader, column in zip(self.columns, columns, strict=True)
-        ]
+        read = [self.read_column(index, column) for index, column in enumerate(columns)]
         bags = (
             {index: bags_in(column)[0] for index, column in enumerate(read) if bags_in(column)}
             if self.has_texts
             else {}
         )
         return with_bags(np.concatenate([np.asarray(column).T for column in read]).T, bags)
+
+    def read_column(self, index: int, column: NDArray[Any] | list[Any]) -> Floats:
+        reader = self.columns[index]
+        return reader.read(column) if isinstance(column, list) else reader.read_numbers(column)
+
+    def read_json(self, cells: JsonCells, by_column: bool) -> Floats | None:
+        """The same for cells that were read in bulk. None if a list of them is needed, if only to name a fault."""
+        flat, width = cells.numbers, len(self.meanings)
+        rows = len(flat) // width
+        raw = flat.reshape(width, rows).T if by_column else flat.reshape(rows, width)
+        if cells.gaps is not None:
+            flat[cells.gaps] = np.nan
+        for markers in self.markers:
+            raw[raw == markers] = np.nan
+        read, counts = [], np.zeros(width, np.intp)
+        for tokens, places in cells.tokens:
+            features = places // rows if by_column else places - places // width * width  # twice as quick as %
+            if (values := self.read_tokens(tokens, features)) is None:
+                return None
+            read.append((places, values))
+            counts += np.bincount(features, minlength=width)
+        if self.converters and cells.gaps is not None:
+            counts += np.bincount(cells.gaps // rows if by_column else cells.gaps % width, minlength=width)
+        for index in self.converters:
+            if counts[index] < rows:  # some of its categories or dates came as numbers
+                if (np.abs(raw[:, index]) >= EXACT).any():
+                    return None
+                raw[:, index] = self.meanings[index].column(raw[:, index])
+        for places, values in read:
+            flat[places] = values
+        return raw
+
+    def read_tokens(self, tokens: Tokens, features: Integers) -> Floats | None:
+        """Each as a cell of its feature. None if one is refused, or is not what its format allows."""
+        if (table := self.tables.get(words := tokens.keys.shape[1])) is None:
+            table = self.tables[words] = TokenTable(self.meanings, words)
+        try:
+            values = table.read(tokens, features)
+        except NOT_JSON:
+            return None
+        return None if np.isinf(values).any() else values
 
     def without_markers(self, raw: Floats) -> Floats:
         for markers in self.markers:
@@ -90,7 +134,7 @@ class CellReader:
             if UNSEEN not in (cells := raw.tolist()[0]):
                 return {}
             return {self.features[index].name: 1 for index in self.categorical if cells[index] == UNSEEN}
-        return count_unseen(self.features, raw)
+        return count_unseen(self.features, raw) if (raw.T[self.categorical] == UNSEEN).any() else {}
 
     def _by_column(self, cells: NDArray[Any]) -> Floats:
         return np.array([meaning.column(column) for meaning, column in zip(self.meanings, cells.T, strict=True)]).T

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from operator import itemgetter
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from lunecut.model.drift import Reference, reference_of_labels
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
 from lunecut.serving.cells import CellReader
+from lunecut.serving.named_rows import NamedRows
 from lunecut.serving.tensors import pack_texts
 from lunecut.serving.traffic import Traffic
 from lunecut.store import versions
@@ -35,13 +36,6 @@ def load_stored(session: Session, model: str, version: int) -> StoredVersion:
     definition = versions.read_definition(session, model, version)
     about = versions.read_about(session, model, version)
     return StoredVersion(model, version, definition, about.reading, about.reference)
-
-
-class Reply(NamedTuple):
-    body: bytes | IO[bytes]
-    content_type: bytes = b"application/json"
-    headers: tuple[tuple[bytes, bytes], ...] = ()
-    status: int = 200
 
 
 class LoadedVersion:
@@ -71,6 +65,12 @@ class LoadedVersion:
     def packed_labels(self) -> NDArray[np.object_]:
         """Each step's label as an element of a binary tensor."""
         return np.array(pack_texts(self.labels), object)
+
+    @cached_property
+    def named_rows(self) -> NamedRows | None:
+        reading = self.stored.reading
+        roles = [reading.role("id"), reading.role("group"), reading.role("time")] if reading else []
+        return NamedRows.of(self.names, [name for name in dict.fromkeys(roles) if name and name not in self.places])
 
     def row_work(self, probabilities: bool, explain: bool) -> int:
         """What a row costs, counted in the array cells that numpy would get through meanwhile."""

@@ -13,18 +13,16 @@ from lunecut.features.meaning import RefusedRow
 from lunecut.records import Floats
 from lunecut.serving.answers import Answerer, Answers, Batch
 from lunecut.serving.blocks import JsonArray, Limits, Spools, block_starts
-from lunecut.serving.bulk import read_bulk
-from lunecut.serving.documents import BULK_BYTES, not_json, refuse_keys
-from lunecut.serving.loaded import LoadedVersion, Reply
+from lunecut.serving.documents import BULK_BYTES, NOT_JSON, not_json, refuse_keys, to_json
+from lunecut.serving.json_cells import read_json_cells
+from lunecut.serving.loaded import LoadedVersion
+from lunecut.serving.named_rows import NamedRows
+from lunecut.wire.predictions import Rows
 
 EXPECTED = 'Send {"rows": [...]}, each row an object keyed by feature name or an array in the order of the features.'
-ROWS_FIRST = re.compile(rb'\s*\{\s*"rows"\s*:\s*\[\s*[\[{\]]')
+ROWS_FIRST = re.compile(rb'\s*\{\s*"rows"\s*:\s*(\[)\s*([\[{\]])')
 TABLE_START = re.compile(rb"\[\s*[\[{\]]")
 OBJECT_START = re.compile(rb"\s*\{")
-
-
-class Rows(msgspec.Struct, forbid_unknown_fields=True):
-    rows: list[Any]
 
 
 class UnreadRows(msgspec.Struct):
@@ -45,7 +43,7 @@ def holds_rows(version: LoadedVersion, body: bytes, is_json: bool) -> bool:
         return False
     try:
         rows = memoryview(decode_unread(body).rows)
-    except (ValueError, msgspec.DecodeError, RecursionError):  # such as JSON Lines
+    except NOT_JSON:  # such as JSON Lines
         return False
     return len(rows) > 0 and ("rows" not in version.names or bool(TABLE_START.match(rows)))
 
@@ -54,10 +52,14 @@ class RowsBatch:
     def __init__(self, body: bytes, limits: Limits) -> None:
         self.body, self.limits = body, limits
         self.rows: list[Any] | None = None
+        self.named: tuple[NamedRows, list[Any]] | None = None
 
     def raw(self, version: LoadedVersion) -> Floats:
-        if len(self.body) > BULK_BYTES and (raw := read_bulk(version.cells, self.body)) is not None:
-            return raw
+        if self.rows is None and (start := ROWS_FIRST.match(self.body)):
+            if start[2] == b"{" and (named := self._named(version)) is not None:
+                return version.cells.read(named)
+            if start[2] == b"[" and len(self.body) > BULK_BYTES and (raw := self._arrays(version, start)) is not None:
+                return raw
         width, pick = len(version.names), version.pick
         cells: list[Any] = []
         for row in self.rows or self._decoded(version):
@@ -76,6 +78,8 @@ class RowsBatch:
         return version.cells.read(cells)
 
     def column(self, version: LoadedVersion, name: str) -> list[Any] | None:
+        if self.named and name in self.named[0].places:
+            return self.named[0].column(self.named[1], name)
         place = version.places.get(name)
         if place is None and self.rows is None and self.body.find(b"{", self.body.find(b"[")) < 0:
             return None  # arrays hold only features, and need not be decoded to learn that
@@ -87,38 +91,56 @@ class RowsBatch:
                 return None
         return [_cell(row, name, place) for row in rows]
 
+    def _named(self, version: LoadedVersion) -> list[Any] | None:
+        """The cells, if all rows are objects, and nothing calls for the general reader."""
+        body, reader = self.body, version.named_rows
+        is_narrow = len(body) < self.limits.columns or body.count(b":", 0, body.find(b"}")) <= self.limits.columns
+        if not (reader and is_narrow) or (rows := reader.decode(body)) is None or _may_repeat_rows(body):
+            return None
+        self.named = reader, rows
+        return reader.cells(rows)
+
+    def _arrays(self, version: LoadedVersion, start: re.Match[bytes]) -> Floats | None:
+        body, end = self.body, self.body.rfind(b"]") + 1
+        if version.cells.has_texts:
+            return None
+        if (cells := read_json_cells([memoryview(body)[start.start(1) : end]], len(version.names))) is None:
+            return None
+        if body[end:].strip() != b"}":
+            RowsBatch(b'{"rows":[]' + body[end:], self.limits)._decoded(version)  # which refuses what is wrong there
+        return version.cells.read_json(cells, by_column=False)
+
     def _decoded(self, version: LoadedVersion) -> list[Any]:
         body = self.body
         try:
             rows = self.rows = _decode(version, body)
-            # A search for one byte is far quicker, and a body with a single array has lost no rows.
-            if (len(body) <= BULK_BYTES or body.find(b"[") != body.rfind(b"[")) and body.count(b'"rows"') > 1:
+            if _may_repeat_rows(body):
                 _refuse_second_rows(body)
         except InvalidInput:
             raise
         except msgspec.ValidationError as error:
             raise InvalidInput(f"{error}. {EXPECTED}") from None
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        except NOT_JSON as error:
             raise not_json(error) from None
         if rows and type(rows[0]) is dict and len(rows[0]) > self.limits.columns:
             self.limits.check_columns(len(rows[0]))
         return rows
 
 
-def answer_rows(answerer: Answerer, body: bytes, limits: Limits) -> Reply:
+def answer_rows(answerer: Answerer, body: bytes, limits: Limits) -> bytes:
     answers = answerer.answer(RowsBatch(body, limits))
     prediction = _head(answerer, answers.unseen)
     _add_columns(prediction, answerer, answers)
     if answers.versions is not None and answerer.sole_version():
         del prediction["versions"]
-    return Reply(msgspec.json.encode(prediction))
+    return to_json(prediction)
 
 
 def stream_rows(answerer: Answerer, body: bytes, limits: Limits, output: IO[bytes]) -> None:
     """The same for a body of any size."""
     try:
         text = memoryview(decode_unread(body).rows)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+    except NOT_JSON as error:
         raise not_json(error) from None
     is_array = bytes(text[:1]) == b"["
     rest = body.replace(text, b"[]") if is_array else body
@@ -159,12 +181,12 @@ def _head(answerer: Answerer, unseen: dict[str, int]) -> dict[str, Any]:
 
 def _add_columns(reply: dict[str, Any], answerer: Answerer, answers: Answers) -> None:
     reply["labels"] = answerer.labels.take(answers.codes).tolist()
-    reply["confidence"] = answers.confidence.tolist()
-    reply["steps"] = answers.steps.tolist()
+    reply["confidence"] = answers.confidence
+    reply["steps"] = answers.steps
     if answers.versions is not None:
-        reply["versions"] = answers.versions.tolist()
+        reply["versions"] = answers.versions
     if answers.probabilities is not None:
-        reply["probabilities"] = answers.probabilities.tolist()
+        reply["probabilities"] = answers.probabilities
     if answers.explanations is not None:
         reply["explanations"] = answers.explanations
 
@@ -184,6 +206,11 @@ def _decode(version: LoadedVersion, body: bytes) -> list[Any]:
             raise
     refuse_keys({key: msgspec.json.decode(value) for key, value in fields.items()}, version.features)
     return decode_table(rows)
+
+
+def _may_repeat_rows(body: bytes) -> bool:
+    # A search for one byte is far quicker, and a body with a single array has lost no rows.
+    return body.find(b"[") != body.rfind(b"[") and body.count(b'"rows"') > 1
 
 
 def _refuse_second_rows(body: bytes) -> None:

@@ -1,11 +1,15 @@
-"""Tensors of the Open Inference Protocol, as JSON or as raw bytes."""
+"""Tensors of the Open Inference Protocol.
+
+Once its request is read, a tensor's `data` is decoded JSON, or `bytes` of JSON that is still to be decoded, or a
+`memoryview` of binary elements.
+"""
 
 import math
 import re
 import struct
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +17,9 @@ from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
 from lunecut.serving.blocks import JsonArray
-from lunecut.serving.documents import are_exact, flat_numbers, not_json, parse_document
+from lunecut.serving.documents import NOT_JSON, not_json
+from lunecut.serving.tokens import PADDING, Tokens, read_windows
+from lunecut.wire.inference import Tensor
 
 NUMERIC_TYPES = {
     "BOOL": np.dtype("?"),
@@ -22,54 +28,62 @@ NUMERIC_TYPES = {
     **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
     "BF16": np.dtype("<u2"),
 }
+DATATYPES = {*NUMERIC_TYPES, "BYTES"}
 NESTED = re.compile(rb"\[\s*\[")
 LENGTH = struct.Struct("<I")
-Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 
-class TensorParameters(msgspec.Struct, forbid_unknown_fields=True):
-    binary_data_size: Size | None = None
-    content_type: Any = None  # unread, but so common that it should not cost a second decoding
-
-
-class Tensor(msgspec.Struct, forbid_unknown_fields=True):
-    name: str
-    shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
-    datatype: str
-    parameters: TensorParameters | None = None
-    data: Any = None
-
-    @property
-    def binary_size(self) -> int | None:
-        return self.parameters.binary_data_size if self.parameters else None
-
-
-def tensor_values(tensor: Tensor, binary: memoryview | None) -> NDArray[Any] | list[Any]:
+def tensor_values(tensor: Tensor) -> NDArray[Any] | list[Any]:
     """Flat, row after row: an array of numbers in their own type, or a list of any cells."""
-    if tensor.datatype not in NUMERIC_TYPES and tensor.datatype != "BYTES":
-        raise InvalidInput(f"Input {tensor.name!r} has the unknown datatype {tensor.datatype[:20]!r}.")
-    values = _from_json(tensor) if binary is None else _from_binary(tensor, binary)
+    values = _from_binary(tensor) if type(tensor.data) is memoryview else _from_json(tensor)
     if len(values) != math.prod(tensor.shape):
         raise _misfit(tensor, len(values))
     return values
 
 
-def tensor_blocks(tensor: Tensor, binary: memoryview | None, starts: range) -> Iterator[tuple[Tensor, Any]]:
-    """Runs of its rows, each as a tensor with its values. JSON `data` is still text."""
-    rows, width = tensor.shape[0], math.prod(tensor.shape[1:])
-    array = _json_rows(tensor) if binary is None and rows * width else None
+def tensor_blocks(tensor: Tensor, starts: range) -> Iterator[Tensor]:
+    """Runs of its rows, each as a tensor."""
+    rows, width, data = tensor.shape[0], math.prod(tensor.shape[1:]), tensor.data
+    is_binary = type(data) is memoryview
+    array = _json_rows(tensor) if rows * width and not is_binary else None
     size = NUMERIC_TYPES[tensor.datatype].itemsize if tensor.datatype in NUMERIC_TYPES else 0
-    if binary is not None and size and len(binary) != rows * width * size:
-        raise _misfit(tensor, len(binary) // size)
+    if is_binary and size and len(data) != rows * width * size:
+        raise _misfit(tensor, len(data) // size)
     for start in starts:
-        count, piece = min(starts.step, rows - start), None
-        part = Tensor(tensor.name, [count, *tensor.shape[1:]], tensor.datatype)
-        if binary is None:
-            part.data = _decoded(array.rows(start, start + count) if array else bytes(tensor.data))
+        count = min(starts.step, rows - start)
+        if is_binary:
+            end = len(data) if start == starts[-1] else count * width * size or _texts_end(data, count * width)
+            piece, data = data[:end], data[end:]
         else:
-            end = len(binary) if start == starts[-1] else count * width * size or _texts_end(binary, count * width)
-            piece, binary = binary[:end], binary[end:]
-        yield part, tensor_values(part, piece)
+            piece = array.rows(start, start + count) if array else bytes(data)
+        yield Tensor(tensor.name, [count, *tensor.shape[1:]], tensor.datatype, None, piece)
+
+
+def text_tokens(binaries: Sequence[memoryview], count: int) -> Tokens | None:
+    """The elements of BYTES tensors that have `count` each. None unless all are under 256 bytes and free of NULs.
+
+    Only then do the three zeros of a length show where each begins, without following them one by one.
+    """
+    source, total = b"".join([*binaries, PADDING]), count * len(binaries)
+    characters = np.frombuffer(source, np.uint8)
+    is_zero = characters == 0
+    is_start = is_zero[1:-3] & is_zero[2:-2]
+    is_start &= is_zero[3:-1]
+    starts = (is_start > (is_zero[:-4] | is_zero[4:])).nonzero()[0]  # of those that are not empty
+    sizes = characters.take(starts) + np.intp(LENGTH.size)
+    if len(starts) < total:  # what lies between them can only be empty ones, of four bytes each
+        lengths = sizes - LENGTH.size
+        places = (starts - lengths.cumsum() + lengths) >> 2
+        sizes = np.full(total, LENGTH.size)
+        sizes.put(places, lengths + LENGTH.size, mode="clip")
+    ends = sizes.cumsum()
+    if ends[count - 1 :: count].tolist() != list(accumulate(map(len, binaries))) or len(sizes) != total:
+        return None
+    starts = ends - sizes
+    words, past_end = read_windows(source, starts, sizes)
+    if (words.view("<u4")[:, 0] + LENGTH.size != sizes).any():
+        return None
+    return Tokens(source, starts, sizes, words | past_end, lambda tokens: [each[4:].decode() for each in tokens])
 
 
 def _json_rows(tensor: Tensor) -> JsonArray | None:
@@ -85,17 +99,6 @@ def _json_rows(tensor: Tensor) -> JsonArray | None:
     if (array := JsonArray(text, width, rows)).count != rows * width:
         raise _misfit(tensor, array.count)
     return array
-
-
-def _decoded(text: bytes) -> Any:
-    if b'"' not in text and b"n" not in text and text.count(b"[") == 1:
-        with suppress(InvalidInput):  # the general reader takes whole numbers of any length
-            if (numbers := flat_numbers(parse_document(text)[0])) is not None and are_exact(numbers):
-                return numbers
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise not_json(error) from None
 
 
 def _texts_end(binary: memoryview, count: int) -> int:
@@ -115,10 +118,11 @@ def pack_texts(texts: Iterable[str]) -> list[bytes]:
     return [LENGTH.pack(len(encoded)) + encoded for encoded in map(str.encode, texts)]
 
 
-def _from_json(tensor: Tensor) -> NDArray[Any] | list[Any]:
-    cells = tensor.data
-    if isinstance(cells, np.ndarray):
-        return cells
+def _from_json(tensor: Tensor) -> list[Any]:
+    try:
+        cells = msgspec.json.decode(tensor.data) if type(tensor.data) is bytes else tensor.data
+    except NOT_JSON as error:
+        raise not_json(error) from None
     if not isinstance(cells, list):
         raise InvalidInput(f"Input {tensor.name!r} needs an array as `data`, or `binary_data_size`.")
     if not cells or not isinstance(cells[0], list):
@@ -130,11 +134,11 @@ def _from_json(tensor: Tensor) -> NDArray[Any] | list[Any]:
     return [cell for row in cells for cell in row]
 
 
-def _from_binary(tensor: Tensor, binary: memoryview) -> NDArray[Any] | list[Any]:
+def _from_binary(tensor: Tensor) -> NDArray[Any] | list[Any]:
     try:
         if tensor.datatype == "BYTES":
-            return _unpack_texts(bytes(binary))
-        values = np.frombuffer(binary, NUMERIC_TYPES[tensor.datatype])
+            return _unpack_texts(bytes(tensor.data))
+        values = np.frombuffer(tensor.data, NUMERIC_TYPES[tensor.datatype])
     except (ValueError, struct.error):
         raise InvalidInput(f"The bytes of input {tensor.name!r} are not whole {tensor.datatype} elements.") from None
     if tensor.datatype == "BF16":  # the upper half of a float32

@@ -1,8 +1,17 @@
-"""The answer to a prediction."""
+"""Rows to predict, and the answer."""
 
+from typing import Any
+
+from msgspec import Struct
 from pydantic import BaseModel
 
 from lunecut.model.explain import Explanation
+
+
+class Rows(Struct, forbid_unknown_fields=True, gc=False):
+    """Each row is an object keyed by feature name, or an array in the order of `features`. Null is a missing value."""
+
+    rows: list[Any]
 
 
 class Prediction(BaseModel, use_attribute_docstrings=True):

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from fastapi import Path
 
-from lunecut.api.predictions import selector_of
+from lunecut.api.prediction_request import selector_of
 from lunecut.api.routing import ModelName, Served, new_router
 from lunecut.errors import Unavailable
 from lunecut.records import Record

@@ -8,17 +8,17 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from lunecut.api.bodies import whole
-from lunecut.api.predictions import PREDICT, Order, header_length, is_json, new_answerer
+from lunecut.api.bodies import Reply, whole
+from lunecut.api.prediction_request import Delegated, inference_reply, is_json, json_bytes_of
 from lunecut.api.tasks.forms import unwrap
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
 from lunecut.features.schema import read_columns
 from lunecut.records import Floats, Integers
-from lunecut.serving.answers import Answerer, Split
+from lunecut.serving.answers import Answerer, Split, new_answerer
 from lunecut.serving.blocks import Limits
 from lunecut.serving.inference import stream_tensors
-from lunecut.serving.loaded import LoadedVersion, Reply
+from lunecut.serving.loaded import LoadedVersion
 from lunecut.serving.rows import holds_rows, stream_json, stream_rows
 from lunecut.serving.spool import Recorded, Recorder, Spool, Stream
 from lunecut.settings import Settings
@@ -32,11 +32,9 @@ MAX_HEADER_BYTES = 2000  # nginx by default has 4 kB for all of a reply's header
 class TableFile:
     """Read once for each version that answers some of its rows, since each has its own features."""
 
-    def __init__(self, data: bytes, order: Order, settings: Settings) -> None:
-        self.data, self.options, self.settings = data, order.wishes.reading, settings
-        self.others = {
-            source.version: others for source, others in (order.recording.sources if order.recording else ())
-        }
+    def __init__(self, data: bytes, work: Delegated, settings: Settings) -> None:
+        self.data, self.options, self.settings = data, work.question.reading, settings
+        self.others = {source.version: others for source, others in (work.recording.sources if work.recording else ())}
         self.tables: dict[int, Unlabelled] = {}
 
     def table(self, version: LoadedVersion) -> Unlabelled:
@@ -73,18 +71,18 @@ class FileBatch:
 
 
 def answer(
-    settings: Settings, order: Order, body: bytes | IO[bytes], spool: IO[bytes] | None, output: IO[bytes]
+    settings: Settings, work: Delegated, body: bytes | IO[bytes], spool: IO[bytes] | None, output: IO[bytes]
 ) -> tuple[Reply, list[Integers], Recorded]:
     """Write the reply's body to `output`. Returns the rest of it, and what the parent must count and log."""
-    versions = [LoadedVersion(stored, shares_a_loop=False) for stored in order.versions]
-    split = Split(versions[1], *order.split) if order.split else None
+    versions = [LoadedVersion(stored, shares_a_loop=False) for stored in work.versions]
+    split = Split(versions[1], *work.split) if work.split else None
     recorder, witness = Recorder(0, Spool(spool)), None
-    if order.recording:
-        sources, time, request_id, recorder.room = order.recording
+    if work.recording:
+        sources, time, request_id, recorder.room = work.recording
         streams = {each.version: Stream(each, *source) for each, source in zip(versions, sources, strict=True)}
         witness = partial(recorder.record, streams, time, request_id)
-    answerer = new_answerer(versions[0], split, order.wishes.extras, witness)
-    reply = _stream(settings, answerer, order, whole(body), output)
+    answerer = new_answerer(versions[0], split, work.question.extras, witness)
+    reply = _stream(settings, answerer, work, whole(body), output)
     for version in versions:
         version.traffic.settle()
     recorder.settle()
@@ -92,17 +90,17 @@ def answer(
     return reply, [version.traffic.counts for version in versions], recorded
 
 
-def _stream(settings: Settings, answerer: Answerer, order: Order, body: bytes, output: IO[bytes]) -> Reply:
-    headers, limits = order.headers, Limits.of(settings)
-    if order.call.route != PREDICT:
-        return stream_tensors(answerer, body, header_length(headers), limits, output)
+def _stream(settings: Settings, answerer: Answerer, work: Delegated, body: bytes, output: IO[bytes]) -> Reply:
+    headers, limits = work.headers, Limits.of(settings)
+    if work.question.is_infer:
+        return inference_reply(b"", stream_tensors(answerer, body, json_bytes_of(headers), limits, output))
     if holds_rows(answerer.version, body, is_json(headers)):
         stream_rows(answerer, body, limits, output)
         return Reply(b"")
     upload = unwrap(body, headers.get(b"content-type", b""))
     if upload.fields:
         raise InvalidInput(f"Put {upload.fields[0][0][:40]!r} in the query string, not in the form.")
-    file = TableFile(upload.data, order, settings)
+    file = TableFile(upload.data, work, settings)
     table = file.table(answerer.version)
     if b"text/csv" in headers.get(b"accept", b""):
         return _stream_csv(answerer, table, file.blocks(answerer), limits, output)
