@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from lunecut import Client, load_model
-from lunecut.errors import Conflict, InvalidInput, JobFailed, NotBetter, NotFound, Unavailable
+from lunecut.errors import Conflict, Forbidden, InvalidInput, JobFailed, NotBetter, NotFound, Unavailable
 from lunecut.example import EXAMPLE_ROW, example_csv
 from tests.postgres import free_port
 from tests.server import TINY, Server, new_name
@@ -69,6 +69,13 @@ def test_every_form_of_rows_gets_the_same_answers_in_its_own_kind_of_frame(clien
     assert client.explain(imported, [EXAMPLE_ROW])[0]["label"] == "yes"
 
 
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_whole_numbers_and_fractions_share_a_column(service, library):
+    with Client(service.url, frames=library) as client:
+        rows = client.rows(client.upload(b"x,y\n1,a\n2.5,a\n8,b\n9,b\n"))
+    assert np.asarray(rows["x"]).tolist() == [1, 2.5, 8, 9]
+
+
 def test_the_log_comes_back_as_a_frame_and_as_a_dataset(client, imported):
     client.set_log(imported, keep_days=1)
     client.set_alias(imported, 1, shadow=2)
@@ -108,7 +115,7 @@ def test_a_refusal_raises_its_own_kind_of_error(client, imported):
 
 def lose_first_replies(client):
     """Each call reaches the service twice. Its first reply is cut off, and its second try meets a busy proxy."""
-    send, tries = client._connection.http.request, {}
+    send, tries = client._transport.http.request, {}
 
     def request(method, path, headers, **rest):
         tries[key] = tries.get(key := headers["Idempotency-Key"], 0) + 1
@@ -119,7 +126,7 @@ def lose_first_replies(client):
             raise httpx2.ReadError("cut off")
         return reply
 
-    client._connection.http.request = request
+    client._transport.http.request = request
 
 
 def test_a_lost_reply_never_does_the_work_twice(client, imported):
@@ -135,8 +142,14 @@ def test_a_lost_reply_never_does_the_work_twice(client, imported):
     client.delete_model(name)
 
 
-def test_waiting_raises_unless_the_job_succeeds(tmp_path):
-    with Server(f"sqlite:///{tmp_path}/db", "--no-jobs", api_keys="root") as idle, Client(idle.url, "root") as client:
+def test_waiting_raises_unless_the_job_succeeds(tmp_path, example_export):
+    with (
+        Server(f"sqlite:///{tmp_path}/db", "--no-jobs", api_keys="root", predict_keys="guest") as idle,
+        Client(idle.url, "root") as client,
+    ):
+        idle.call("POST", "/models/old/import", example_export)
+        with Client(idle.url, "guest") as guest, pytest.raises(Forbidden, match="may only predict"):
+            guest.version("old")
         job = client.start_training("m", client.upload(TINY))
         with pytest.raises(TimeoutError, match="still queued"):
             client.wait(job, timeout=0.05)

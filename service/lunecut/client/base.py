@@ -41,12 +41,12 @@ class ClientBase:
         and pyarrow. `progress` shows a bar for jobs: by default in a terminal or a notebook. `timeout` is the longest
         wait for one reply, and `retry_seconds` how long a call is tried again.
         """
-        self._connection = Transport(url, key, timeout, retry_seconds)
+        self._transport = Transport(url, key, timeout, retry_seconds)
         self._frames, self._progress = frames or installed_library(), progress
-        self.url = self._connection.url
+        self.url = self._transport.url
 
     def close(self) -> None:
-        self._connection.http.close()
+        self._transport.http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -55,11 +55,11 @@ class ClientBase:
         self.close()
 
     def jobs(self, status: Status | None = None) -> list[Job]:
-        return list(self._connection.items(Job, "/jobs", {"status": status}))
+        return list(self._transport.items(Job, "/jobs", {"status": status}))
 
     def wait(self, job: Job | str, timeout: float | None = None) -> Job:
         """Raises JobFailed unless the job succeeds, or TimeoutError after `timeout` seconds, while the job goes on."""
-        job = job if isinstance(job, Job) else self._connection.call(Job, "GET", path_of("jobs", job))
+        job = job if isinstance(job, Job) else self._transport.call(Job, "GET", path_of("jobs", job))
         console, deadline = Console(stderr=True), time.monotonic() + (float("inf") if timeout is None else timeout)
         shows_bar = console.is_terminal or console.is_jupyter if self._progress is None else self._progress
         with Progress(console=console, disable=not shows_bar, transient=console.is_terminal) as bar:
@@ -68,7 +68,7 @@ class ClientBase:
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError(f"Job {job.id} is still {job.status}.")
                 query = {"wait": min(left, BAR_SECONDS if shows_bar else QUIET_SECONDS)}
-                job = self._connection.call(Job, "GET", path_of("jobs", job.id), query=query)
+                job = self._transport.call(Job, "GET", path_of("jobs", job.id), query=query)
                 doing = "Queued" if job.status == "queued" else DOING[job.kind]
                 bar.update(task, completed=job.progress, description=doing)
         if job.status != "succeeded":
@@ -76,7 +76,7 @@ class ClientBase:
         return job
 
     def cancel(self, job: Job | str) -> Job:
-        return self._connection.call(Job, "POST", path_of("jobs", job.id if isinstance(job, Job) else job, "cancel"))
+        return self._transport.call(Job, "POST", path_of("jobs", job.id if isinstance(job, Job) else job, "cancel"))
 
     def _frame(self, rows: Iterable[Mapping[str, Any]], names: Iterable[str] = ()) -> Frame:
         return frame_of(columns_of(rows, names), self._frames)

@@ -15,14 +15,14 @@ class Client(Releases):
         self, name: str, role: Role, models: Sequence[str] | None = None, datasets: Sequence[str] | None = None
     ) -> IssuedKey:
         new = NewKey.checked({"name": name, "role": role, "models": models, "datasets": datasets})
-        return self._connection.call(IssuedKey, "POST", "/keys", new, is_repeatable=False)
+        return self._transport.call(IssuedKey, "POST", "/keys", new, is_repeatable=False)
 
     def api_keys(self) -> list[Key]:
-        return list(self._connection.items(Key, "/keys"))
+        return list(self._transport.items(Key, "/keys"))
 
     def revoke_key(self, name: str) -> None:
-        self._connection.send("DELETE", path_of("keys", name))
+        self._transport.send("DELETE", path_of("keys", name))
 
     def audit(self, author: str | None = None, limit: int | None = None) -> list[AuditEntry]:
         """The requests that wrote something, newest first."""
-        return list(islice(self._connection.items(AuditEntry, "/audit", {"author": author}), limit))
+        return list(islice(self._transport.items(AuditEntry, "/audit", {"author": author}), limit))

@@ -8,7 +8,7 @@ from typing import Any
 from lunecut.client.base import ClientBase, path_of
 from lunecut.client.frames import Data, Frame, beside, opened
 from lunecut.errors import InvalidInput
-from lunecut.wire.datasets import MAX_NAME, Dataset, UploadQuery
+from lunecut.wire.datasets import Dataset, RowCells, UploadQuery, name_of_file
 from lunecut.wire.edits import Edit, EditRequest, RowAction
 from lunecut.wire.jobs import EditResult, Job
 from lunecut.wire.reviews import ApplyRequest, NewDecision, RankedRow, ReviewAction, StoredDecision
@@ -36,23 +36,23 @@ class Datasets(ClientBase):
     def upload(self, data: Data, **options: Any) -> Dataset:
         """The options are those of `UploadQuery`, such as `label`, `id`, `name` and `like`."""
         if isinstance(data, str | os.PathLike) and options.get("name") is None:
-            options["name"] = "".join(filter(str.isprintable, Path(data).name))[:MAX_NAME] or None
+            options["name"] = name_of_file(Path(data).name) or None
         options |= {name: dataset_id(options[name]) for name in ("like", "replaces") if options.get(name)}
         query = UploadQuery.checked(options).model_dump(exclude_unset=True)
         with opened(data) as file:
-            return self._connection.call(Dataset, "POST", "/datasets", file, query=query)
+            return self._transport.call(Dataset, "POST", "/datasets", file, query=query)
 
     def datasets(self) -> list[Dataset]:
-        return list(self._connection.items(Dataset, "/datasets"))
+        return list(self._transport.items(Dataset, "/datasets"))
 
     def dataset(self, dataset: AnyDataset) -> Dataset:
-        return self._connection.call(Dataset, "GET", path_of("datasets", dataset_id(dataset)))
+        return self._transport.call(Dataset, "GET", path_of("datasets", dataset_id(dataset)))
 
     def rows(self, dataset: AnyDataset) -> Frame:
-        return self._frame(self._connection.items(dict, path_of("datasets", dataset_id(dataset), "rows")))
+        return self._frame(self._transport.items(RowCells, path_of("datasets", dataset_id(dataset), "rows")))
 
     def delete_dataset(self, dataset: AnyDataset) -> None:
-        self._connection.send("DELETE", path_of("datasets", dataset_id(dataset)))
+        self._transport.send("DELETE", path_of("datasets", dataset_id(dataset)))
 
     def edit(self, dataset: AnyDataset, **options: Any) -> Edit:
         """Find the wrong labels, and make a dataset without them. The options are those of `EditRequest`."""
@@ -60,7 +60,7 @@ class Datasets(ClientBase):
 
     def start_edit(self, dataset: AnyDataset, **options: Any) -> Job:
         path = path_of("datasets", dataset_id(dataset), "edits")
-        return self._connection.call(Job, "POST", path, EditRequest.checked(options))
+        return self._transport.call(Job, "POST", path, EditRequest.checked(options))
 
     def suspects(self, edit: Edit | str, **filters: Any) -> Frame:
         """The flagged rows with their cells, most suspect first. The filters are those of `RowsQuery`."""
@@ -70,19 +70,19 @@ class Datasets(ClientBase):
 
     def ranked_rows(self, edit: Edit | str, **filters: Any) -> Iterator[RankedRow]:
         """The same one by one, with their neighbours and decisions."""
-        return self._connection.items(RankedRow, _edit_path(edit, "rows"), filters)
+        return self._transport.items(RankedRow, _edit_path(edit, "rows"), filters)
 
     def decide(self, edit: Edit | str, action: ReviewAction, **decision: Any) -> StoredDecision:
         """Keep, remove or relabel the row with this `id` or `row`. The other keywords are those of `NewDecision`."""
         new = NewDecision.checked({"action": action, **decision})
-        return self._connection.call(StoredDecision, "POST", _edit_path(edit, "decisions"), new)
+        return self._transport.call(StoredDecision, "POST", _edit_path(edit, "decisions"), new)
 
     def apply_review(self, edit: Edit | str, undecided: RowAction | None = None) -> Edit:
         """Make a dataset from the decisions so far."""
         asked = ApplyRequest.checked({"undecided": undecided})
-        return self._edit_of(self._connection.call(Job, "POST", _edit_path(edit, "apply"), asked))
+        return self._edit_of(self._transport.call(Job, "POST", _edit_path(edit, "apply"), asked))
 
     def _edit_of(self, job: Job) -> Edit:
         result = self.wait(job).result
         assert isinstance(result, EditResult)
-        return self._connection.call(Edit, "GET", _edit_path(result.edit_id))
+        return self._transport.call(Edit, "GET", _edit_path(result.edit_id))

@@ -73,7 +73,8 @@ def frame_of(columns: Mapping[str, Sequence[Any]], library: Library, index: Any 
     module = import_module(library)
     if library == "pandas":
         return module.DataFrame(columns, index=index)
-    return module.DataFrame(columns) if library == "polars" else module.table(columns)
+    # A column of numbers may start with a whole one.
+    return module.DataFrame(columns, strict=False) if library == "polars" else module.table(columns)
 
 
 def columns_of(rows: Iterable[Mapping[str, Any]], names: Iterable[str] = ()) -> dict[str, list[Any]]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import parse_qsl
 
 from httpx2 import Response
@@ -10,12 +10,20 @@ from httpx2 import Response
 from lunecut.client.base import path_of
 from lunecut.client.datasets import AnyDataset, Datasets, dataset_id
 from lunecut.client.frames import Data, Frame, as_json, frame_of, is_rows, library_of, opened
-from lunecut.errors import Forbidden
+from lunecut.errors import Forbidden, LunecutError
 from lunecut.evaluation.metrics import Metrics
 from lunecut.model.explain import Explanation
 from lunecut.wire.aliases import AliasState
 from lunecut.wire.jobs import Job, TrainResult
-from lunecut.wire.models import EvaluationRequest, Model, TrainRequest, Version, VersionSummary
+from lunecut.wire.models import (
+    EvaluationRequest,
+    ExportFormat,
+    Model,
+    TrainRequest,
+    Version,
+    VersionInterface,
+    VersionSummary,
+)
 from lunecut.wire.names import PRODUCTION
 from lunecut.wire.predictions import Prediction
 
@@ -48,45 +56,45 @@ class Models(Datasets):
         several: Sequence[Any] = dataset if isinstance(dataset, list | tuple) else [dataset]
         ids = list(map(dataset_id, several))
         options |= {"dataset_id": ids[0]} if len(ids) == 1 else {"dataset_ids": ids}
-        return self._connection.call(Job, "POST", path_of("models", model, "versions"), TrainRequest.checked(options))
+        return self._transport.call(Job, "POST", path_of("models", model, "versions"), TrainRequest.checked(options))
 
     def models(self) -> list[Model]:
-        return list(self._connection.items(Model, "/models"))
+        return list(self._transport.items(Model, "/models"))
 
     def model(self, model: str) -> Model:
-        return self._connection.call(Model, "GET", path_of("models", model))
+        return self._transport.call(Model, "GET", path_of("models", model))
 
     def versions(self, model: str) -> list[VersionSummary]:
-        return list(self._connection.items(VersionSummary, path_of("models", model, "versions")))
+        return list(self._transport.items(VersionSummary, path_of("models", model, "versions")))
 
     def version(self, model: str, version: int | str = PRODUCTION) -> Version:
         """By number or alias, with its metrics and scorecards."""
-        reply = self._connection.send("GET", self._version_path(model, version))
-        if reply.is_success and b'"steps":' not in reply.content:
-            raise Forbidden("This key may only predict. Reading a version whole needs the role read.")
-        return self._connection.read(Version, reply)
+        reply = self._transport.send("GET", self._version_path(model, version))
+        try:
+            return self._transport.read(Version, reply)
+        except LunecutError:
+            self._transport.read(VersionInterface, reply)  # which is all that a predict key is shown
+            raise Forbidden("This key may only predict. Reading a version whole needs the role read.") from None
 
     def evaluate(self, model: str, dataset: AnyDataset, version: int | str = PRODUCTION) -> Metrics:
         path = f"{self._version_path(model, version)}/evaluate"
-        return self._connection.call(
+        return self._transport.call(
             Metrics, "POST", path, EvaluationRequest.checked({"dataset_id": dataset_id(dataset)})
         )
 
-    def export(
-        self, model: str, version: int | str = PRODUCTION, format: Literal["json", "text", "sql", "onnx"] = "json"
-    ) -> bytes:
+    def export(self, model: str, version: int | str = PRODUCTION, format: ExportFormat = "json") -> bytes:
         path = f"{self._version_path(model, version)}/export"
-        return self._connection.send("GET", path, query={"format": format}).content
+        return self._transport.send("GET", path, query={"format": format}).content
 
     def import_version(self, model: str, export: Data) -> Version:
         with opened(export) as file:
-            return self._connection.call(Version, "POST", path_of("models", model, "import"), file)
+            return self._transport.call(Version, "POST", path_of("models", model, "import"), file)
 
     def delete_version(self, model: str, version: int) -> None:
-        self._connection.send("DELETE", path_of("models", model, "versions", version))
+        self._transport.send("DELETE", path_of("models", model, "versions", version))
 
     def delete_model(self, model: str) -> None:
-        self._connection.send("DELETE", path_of("models", model))
+        self._transport.send("DELETE", path_of("models", model))
 
     def predict(self, model: str, data: Data, **options: Any) -> Frame:
         """A frame like the one given, with its index: `label`, `confidence`, `step` and `version` for each row.
@@ -105,7 +113,7 @@ class Models(Datasets):
 
     def answer(self, model: str, data: Data, **options: Any) -> Prediction:
         """The service's own reply to a prediction."""
-        return self._connection.read(Prediction, self._predict(model, data, "application/json", options))
+        return self._transport.read(Prediction, self._predict(model, data, "application/json", options))
 
     def predict_csv(self, model: str, data: Data, **options: Any) -> bytes:
         """For a file or frame: the answers as CSV, beside each row's number and identifiers."""
@@ -115,7 +123,7 @@ class Models(Datasets):
         return reply.content
 
     def alias(self, model: str, alias: str = PRODUCTION) -> AliasState:
-        return self._connection.call(AliasState, "GET", path_of("models", model, "aliases", alias))
+        return self._transport.call(AliasState, "GET", path_of("models", model, "aliases", alias))
 
     def _version_path(self, model: str, version: int | str) -> str:
         is_alias = isinstance(version, str) and not version.isdigit()
@@ -123,4 +131,4 @@ class Models(Datasets):
 
     def _predict(self, model: str, data: Data, accept: str, options: dict[str, Any]) -> Response:
         with opened(as_json({"rows": data}) if is_rows(data) else data) as file:
-            return self._connection.send("POST", path_of("models", model, "predict"), file, options, {"Accept": accept})
+            return self._transport.send("POST", path_of("models", model, "predict"), file, options, {"Accept": accept})

@@ -27,7 +27,7 @@ NOTATION = {"date_format", "thousands", "unit"}
 MAX_PARTS = 200  # that are read, however long the period
 
 
-def page_of(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPrediction]:
+def logged_page(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPrediction]:
     time, _, row = (asked.cursor or "").partition("-")
     after = (min(int(time), reader.kept.until), int(row)) if asked.cursor else None
     runs = reader.select(asked).page(after, asked.limit + 1)

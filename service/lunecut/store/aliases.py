@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.model.compatibility import breaking_change
-from lunecut.store.paging import newest_first
+from lunecut.store.paging import page_of
 from lunecut.store.revision import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow
 from lunecut.store.versions import read_signature, require_model, still_stored
@@ -111,7 +111,7 @@ def delete_alias(session: Session, model: str, alias: str) -> None:
 
 def alias_history(session: Session, model: str, alias: str, cursor: int | None, limit: int) -> Page[AliasEvent]:
     query = select(AliasEventRow).where(AliasEventRow.model == model, AliasEventRow.alias == alias)
-    page = newest_first(session, query, AliasEventRow.revision, cursor, limit, _describe_event)
+    page = page_of(session, query, AliasEventRow.revision, cursor, limit, _describe_event)
     if not page.items:
         _row(session, model, alias)
     return page

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.options.editing import EditOptions
 from lunecut.records import Integers
-from lunecut.store.paging import newest_first
+from lunecut.store.paging import page_of
 from lunecut.store.schema import DatasetPartRow, DatasetRow, DecisionRow, EditRow, JobInputRow, VersionRow
 from lunecut.store.scope import unlimited
 from lunecut.tables.description import TableDescription
@@ -65,7 +65,7 @@ def get_dataset(session: Session, dataset_id: str) -> Dataset:
 
 
 def list_datasets(session: Session, cursor: str | None, limit: int) -> Page[Dataset]:
-    return newest_first(session, select(DatasetRow), DatasetRow.id, cursor, limit, _describe)
+    return page_of(session, select(DatasetRow), DatasetRow.id, cursor, limit, _describe)
 
 
 def read_edit_history(session: Session, dataset: Dataset) -> EditHistory:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.editing.report import EditSummary
 from lunecut.errors import Conflict, NotFound
-from lunecut.store.paging import newest_first
+from lunecut.store.paging import page_of
 from lunecut.store.schema import EditPartRow, EditRankingRow, EditRow
 from lunecut.wire.edits import Edit
 from lunecut.wire.paging import Page
@@ -53,7 +53,7 @@ def get_report(session: Session, edit_id: str) -> tuple[Edit, str]:
 
 def list_edits(session: Session, dataset_id: str | None, cursor: str | None, limit: int) -> Page[Edit]:
     query = select(EditRow).where(EditRow.source_id == dataset_id) if dataset_id else select(EditRow)
-    return newest_first(session, query, EditRow.id, cursor, limit, _describe)
+    return page_of(session, query, EditRow.id, cursor, limit, _describe)
 
 
 def applied_reviews(session: Session, dataset_id: str) -> list[Edit]:

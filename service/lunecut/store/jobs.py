@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from lunecut.errors import Busy, Conflict, NotFound
 from lunecut.records import Record
 from lunecut.store.database import upsert
-from lunecut.store.paging import newest_first
+from lunecut.store.paging import page_of
 from lunecut.store.schema import JobInputRow, JobRow, JobTotalRow, now
 from lunecut.store.scope import unlimited
 from lunecut.wire.jobs import ACTIVE, Job, JobKind, Status
@@ -70,7 +70,7 @@ def list_jobs(
 ) -> Page[Job]:
     query = select(JobRow).where(JobRow.status == status) if status else select(JobRow)
     query = query.where(JobRow.dataset_id == dataset_id) if dataset_id else query
-    return newest_first(session, query, JobRow.id, cursor, limit, _describe)
+    return page_of(session, query, JobRow.id, cursor, limit, _describe)
 
 
 def active_jobs_on(session: Session, dataset_id: str) -> list[Job]:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, NotFound
-from lunecut.store.paging import newest_first
+from lunecut.store.paging import page_of
 from lunecut.store.revision import begin_change
 from lunecut.store.schema import AuditRow, KeyRow, now
 from lunecut.wire.keys import SECRET_PREFIX, AuditEntry, IssuedKey, Key, NewKey
@@ -39,9 +39,7 @@ def revoke_key(session: Session, name: str, has_outside_admin: bool) -> None:
 
 
 def list_keys(session: Session, cursor: str | None, limit: int) -> Page[Key]:
-    query = select(KeyRow).where(KeyRow.name > cursor) if cursor else select(KeyRow)
-    rows = session.scalars(query.order_by(KeyRow.name).limit(limit + 1)).all()
-    return Page(items=list(map(_describe, rows[:limit])), next=rows[limit - 1].name if len(rows) > limit else None)
+    return page_of(session, select(KeyRow), KeyRow.name, cursor, limit, _describe, rising=True)
 
 
 def keys_by_digest(session: Session) -> dict[bytes, Key]:
@@ -51,7 +49,7 @@ def keys_by_digest(session: Session) -> dict[bytes, Key]:
 
 def list_audit(session: Session, author: str | None, cursor: str | None, limit: int) -> Page[AuditEntry]:
     query = select(AuditRow).where(AuditRow.author == author) if author else select(AuditRow)
-    return newest_first(
+    return page_of(
         session, query, AuditRow.id, cursor, limit, lambda row: AuditEntry.model_validate(row, from_attributes=True)
     )
 

@@ -6,7 +6,7 @@ the same order, in small parts, so that any page needs only a few of them.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,6 +24,7 @@ from lunecut.tables.roles import row_ids, with_roles
 from lunecut.tables.table import Table
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.edits import RowAction
+from lunecut.wire.reviews import RowOrder
 
 PART_ROWS = 1024  # a page of scattered rows reads a part for each; fewer rows would mostly store column headers
 
@@ -73,7 +74,7 @@ class RankedRows:
     def has_id(self, ids: Collection[str]) -> Mask:
         return arrays.to_mask(pc.is_in(self.ids, arrays.from_texts(list(ids))))
 
-    def order(self, by: Literal["suspicion", "row", "id", "label"]) -> Integers:
+    def order(self, by: RowOrder) -> Integers:
         """The ranks, sorted. Ties stay most suspect first."""
         if by not in self._orders:
             if by == "id":

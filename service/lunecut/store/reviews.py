@@ -12,7 +12,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Conflict, NotFound
-from lunecut.store.paging import newest_first
+from lunecut.store.paging import page_of
 from lunecut.store.schema import DatasetRow, DecisionRow
 from lunecut.wire.paging import Page
 from lunecut.wire.reviews import MAX_COUNT, NewDecision, ReviewAction, StoredDecision
@@ -66,7 +66,7 @@ def list_decisions(
 ) -> Page[StoredDecision]:
     query = select(DecisionRow).where(DecisionRow.dataset_id == dataset_id)
     query = query if row is None else query.where(DecisionRow.row == row)
-    return newest_first(session, query, DecisionRow.revision, cursor, limit, _describe)
+    return page_of(session, query, DecisionRow.revision, cursor, limit, _describe)
 
 
 def current_decisions(session: Session, dataset_id: str, revision: int = MAX_COUNT) -> dict[int, CurrentDecision]:

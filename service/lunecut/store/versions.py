@@ -12,7 +12,7 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference
 from lunecut.model.loading import parse_model
 from lunecut.model.rules import readable_steps
-from lunecut.store.paging import newest_first
+from lunecut.store.paging import page_of
 from lunecut.store.schema import AliasRow, ModelRow, VersionRow
 from lunecut.tables.description import TableDescription
 from lunecut.wire.models import Input, Provenance, Version, VersionInterface, VersionSummary
@@ -58,7 +58,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
 def list_versions(session: Session, model: str, cursor: int | None, limit: int) -> Page[VersionSummary]:
     require_model(session, model)
     query = select(VersionRow).where(VersionRow.model == model)
-    return newest_first(session, query, VersionRow.version, cursor, limit, _summary)
+    return page_of(session, query, VersionRow.version, cursor, limit, _summary)
 
 
 def read_definition(session: Session, model: str, version: int) -> DecisionList:

@@ -14,6 +14,13 @@ from lunecut.wire.names import IDENTIFIER
 Identifier = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]
 SMALL_CELLS = 500_000  # editing or training on these takes seconds, and little memory
 MAX_NAME = 200
+DatasetName = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]*$")]
+RowCells = dict[str, int | float | str | None]
+
+
+def name_of_file(file_name: str) -> str:
+    """As much of it as a dataset's name can hold."""
+    return "".join(filter(str.isprintable, file_name))[:MAX_NAME]
 
 
 class AppliedEdit(Record):
@@ -46,7 +53,7 @@ class Dataset(TableDescription):
 
 
 class UploadQuery(ReadOptions):
-    name: Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=r"^[^\x00-\x1f]*$")] | None = None
+    name: DatasetName | None = None
     """By default the file's name, if a form gives one."""
     like: Identifier | None = None
     """Read the file as this dataset was read."""

@@ -10,6 +10,7 @@ from lunecut.evaluation.metrics import Metrics
 from lunecut.options.reading import ReadOptions
 from lunecut.records import Record
 from lunecut.wire.aliases import VersionNumber
+from lunecut.wire.datasets import DatasetName
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -130,6 +131,6 @@ class Performance(Record):
 
 
 class LoggedDataset(Period):
-    name: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")] | None = None
+    name: DatasetName | None = None
     like_version: VersionNumber | None = None
     """Whose training table gives the columns and their kinds. By default production's."""

@@ -16,6 +16,7 @@ from lunecut.wire.operating_points import Derivation, Threshold
 
 MAX_DATASETS = 120  # ten years of months
 
+ExportFormat = Literal["json", "text", "sql", "onnx"]
 ScoredOn = Literal["held_out", "held_out_edited", "validation"]
 
 

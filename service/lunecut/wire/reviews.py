@@ -6,15 +6,18 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from lunecut.records import Record
+from lunecut.wire.datasets import RowCells
 from lunecut.wire.edits import Edit, RowAction
 from lunecut.wire.paging import Page
 
-ReviewAction = Literal["keep", "remove", "relabel", "undecided"]
+ReviewAction = Literal[RowAction, "undecided"]
+RowOrder = Literal["suspicion", "row", "id", "label"]
 MAX_COUNT = 2**31 - 1
+RowNumber = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 
 
 class NewDecision(Record):
-    row: int | None = Field(None, ge=0, le=MAX_COUNT)
+    row: RowNumber | None = None
     """The row's number in this report."""
     id: str | int | None = None
     """Or its cell in the dataset's id column."""
@@ -64,13 +67,13 @@ class RowsQuery(Paging):
     """By default the flagged rows, or all of them when `id` or `row` is given."""
     id: list[str] = []
     """Only the rows with one of these ids, and those named by `row`."""
-    row: list[Annotated[int, Field(ge=0, le=MAX_COUNT)]] = []
+    row: list[RowNumber] = []
     label: str | None = None
     """Only rows of this class."""
     suggested: str | None = None
     """Only rows that seem to be of this class."""
     decision: ReviewAction | Literal["decided"] | None = None
-    sort: Literal["suspicion", "row", "id", "label"] = "suspicion"
+    sort: RowOrder = "suspicion"
     """`suspicion` has the flagged rows first, and the most suspect first."""
     reverse: bool = False
 
@@ -106,7 +109,7 @@ class RankedRow(Record):
     """Neighbours that outvoted it."""
     found_in_pass: int | None
     decision: StoredDecision | None
-    values: dict[str, float | str | None]
+    values: RowCells
 
 
 class RankedPage(Page[RankedRow]):

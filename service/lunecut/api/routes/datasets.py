@@ -21,7 +21,7 @@ from lunecut.api.routing import (
 from lunecut.api.shapes import ALSO_CSV, FILE_BODY
 from lunecut.example import example_csv
 from lunecut.store import datasets
-from lunecut.wire.datasets import Dataset, UploadQuery
+from lunecut.wire.datasets import Dataset, RowCells, UploadQuery
 from lunecut.wire.paging import Page
 
 router = new_router(API, "Datasets")
@@ -61,7 +61,7 @@ async def delete_dataset(service: Served, id: Id) -> None:
     await service.erase(datasets.delete_dataset, id)
 
 
-@router.get("/datasets/{id}/rows", response_model=Page[dict[str, float | str | None]], responses=ALSO_CSV)
+@router.get("/datasets/{id}/rows", response_model=Page[RowCells], responses=ALSO_CSV)
 async def get_dataset_rows(request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE) -> Response:
     """A page of rows, or with `Accept: text/csv` all of them."""
     rows = range(cursor or 0, (cursor or 0) + limit)

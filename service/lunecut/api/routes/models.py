@@ -1,6 +1,6 @@
 """Models and their versions."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Body, Request, Response
 
@@ -29,11 +29,19 @@ from lunecut.jobs import queue
 from lunecut.store import models, versions
 from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.jobs import Job
-from lunecut.wire.models import EvaluationRequest, Model, TrainRequest, Version, VersionInterface, VersionSummary
+from lunecut.wire.models import (
+    EvaluationRequest,
+    ExportFormat,
+    Model,
+    TrainRequest,
+    Version,
+    VersionInterface,
+    VersionSummary,
+)
 from lunecut.wire.paging import Page
 
 router = new_router(f"{API}/models", "Models")
-EXPORT_FILES = {
+EXPORT_FILES: dict[ExportFormat, tuple[str, str]] = {
     "json": ("json", "application/json"),
     "text": ("txt", "text/plain"),
     "sql": ("sql", "text/plain"),
@@ -116,7 +124,7 @@ async def evaluate_version(
 
 @router.get("/{name}/versions/{version}/export", response_class=Response, responses=EXPORTS)
 async def export_version(
-    request: Request, name: ModelName, version: VersionNumber, format: Literal["json", "text", "sql", "onnx"] = "json"
+    request: Request, name: ModelName, version: VersionNumber, format: ExportFormat = "json"
 ) -> Response:
     """As a document to import or load in Python, as readable rules, as a SQL expression, or as ONNX."""
     suffix, media_type = EXPORT_FILES[format]

@@ -12,7 +12,7 @@ from lunecut.store import edits, reviews
 from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.jobs import Job
 from lunecut.wire.paging import Page
-from lunecut.wire.reviews import MAX_COUNT, ApplyRequest, NewDecision, Review, StoredDecision
+from lunecut.wire.reviews import ApplyRequest, NewDecision, Review, RowNumber, StoredDecision
 
 router = new_router(f"{API}/edits/{{id}}", "Reviews")
 EXAMPLES = [{"row": 3, "action": "keep"}, {"id": "C0042", "action": "relabel", "label": "no", "note": "Renewed in May"}]
@@ -41,7 +41,7 @@ async def decide(
 async def list_decisions(
     service: Served,
     id: Id,
-    row: Annotated[int | None, Query(ge=0, le=MAX_COUNT, description="Only those on this row.")] = None,
+    row: Annotated[RowNumber | None, Query(description="Only those on this row.")] = None,
     cursor: NumberCursor = None,
     limit: Limit = PAGE,
 ) -> Page[StoredDecision]:

@@ -1,10 +1,10 @@
 """Read an upload into the store, and a stored dataset back out."""
 
 from hashlib import sha256
-from typing import IO, Any
+from typing import IO
 
-import msgspec
 import numpy as np
+from pydantic_core import to_json
 
 from lunecut.api.tasks.forms import unwrap
 from lunecut.options.reading import ReadOptions
@@ -17,7 +17,8 @@ from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import from_parts, to_parts
 from lunecut.tables.reader import read_table
 from lunecut.tables.writing import csv_chunks
-from lunecut.wire.datasets import MAX_NAME, Dataset, UploadQuery
+from lunecut.wire.datasets import Dataset, RowCells, UploadQuery, name_of_file
+from lunecut.wire.paging import Page
 
 
 def upload(
@@ -26,17 +27,15 @@ def upload(
     database = shared_database(settings)
     data, file_name, fields = unwrap(body, content_type)
     asked = UploadQuery.from_pairs([*fields, *query])
-    name = asked.name or "".join(filter(str.isprintable, file_name or ""))[:MAX_NAME] or "dataset"
+    name = asked.name or name_of_file(file_name or "") or "dataset"
     file_digest = sha256(data).hexdigest()
     if asked.replaces:
         database.read(require_same_file, asked.replaces, file_digest)
     like = database.read(datasets.get_dataset, asked.like).part(TableDescription) if asked.like else None
     table = read_table(data, asked.part(ReadOptions), settings, like)
     del data
-    digest, parts = (
-        table.digest(),
-        list(to_parts(table)),
-    )  # before the transaction, which on SQLite blocks other writers
+    # Before the transaction, which on SQLite blocks other writers.
+    digest, parts = table.digest(), list(to_parts(table))
 
     def store() -> str:
         free_name = supersede(session, asked.replaces, asked.name) if asked.replaces else name
@@ -50,7 +49,8 @@ def write_page(settings: Settings, dataset_id: str, rows: range, output: IO[byte
     with shared_database(settings).reading() as session:
         dataset = datasets.get_dataset(session, dataset_id)
         parts = list(datasets.read_parts(session, dataset_id, rows))
-    output.write(page_json(_records(dataset, parts, rows), rows, dataset.rows))
+    page = Page[RowCells].model_construct(items=_records(dataset, parts, rows), next=cursor_after(rows, dataset.rows))
+    output.write(to_json(page))
 
 
 def write_csv(settings: Settings, dataset_id: str, _: range, output: IO[bytes]) -> None:
@@ -60,7 +60,7 @@ def write_csv(settings: Settings, dataset_id: str, _: range, output: IO[bytes]) 
             output.writelines(csv_chunks(from_parts(dataset, [data]), header=first_row == 0))
 
 
-def _records(description: TableDescription, parts: list[tuple[int, bytes]], rows: range) -> list[dict[str, Any]]:
+def _records(description: TableDescription, parts: list[tuple[int, bytes]], rows: range) -> list[RowCells]:
     """These rows' cells, from the parts that hold them."""
     if not parts:
         return []
@@ -68,5 +68,5 @@ def _records(description: TableDescription, parts: list[tuple[int, bytes]], rows
     return table.take(np.arange(rows.start - first, min(rows.stop - first, len(table)))).records()
 
 
-def page_json(items: list[dict[str, Any]], rows: range, total: int) -> bytes:
-    return msgspec.json.encode({"items": items, "next": str(rows.stop) if rows.stop < total else None})
+def cursor_after(rows: range, total: int) -> str | None:
+    return str(rows.stop) if rows.stop < total else None

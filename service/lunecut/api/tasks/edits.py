@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import IO, Any
 
-import msgspec
 import numpy as np
+from pydantic_core import to_json
 from sqlalchemy.orm import Session
 
-from lunecut.api.tasks.datasets import page_json
+from lunecut.api.tasks.datasets import cursor_after
 from lunecut.errors import InvalidInput, NotFound, listed
 from lunecut.features.spelling import plain_spelling
 from lunecut.records import Integers, Mask
@@ -25,7 +25,18 @@ from lunecut.tables.names import numbered, quoted, tidy
 from lunecut.tables.writing import csv_chunks
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.edits import Edit, RowAction
-from lunecut.wire.reviews import MAX_COUNT, ChangedRow, ChangesQuery, NewDecision, Review, RowsQuery, StoredDecision
+from lunecut.wire.paging import Page
+from lunecut.wire.reviews import (
+    MAX_COUNT,
+    ChangedRow,
+    ChangesQuery,
+    NewDecision,
+    RankedPage,
+    RankedRow,
+    Review,
+    RowsQuery,
+    StoredDecision,
+)
 
 KEPT_RANKINGS = 4  # a report never changes, and a reviewer asks for the same one many times
 NOT_FLAGGED: dict[str, Any] = {"votes": {}, "neighbors": [], "found_in_pass": None}
@@ -77,7 +88,7 @@ class Report:
         places = np.flatnonzero(fits[order])
         return order[places], places
 
-    def changes(self, undecided: RowAction | None, wanted: slice) -> tuple[list[dict[str, Any]], int]:
+    def changes(self, undecided: RowAction | None, wanted: slice) -> tuple[list[ChangedRow], int]:
         """Some of the changed rows, and the count of all."""
         if self.is_record and undecided:
             raise InvalidInput.of("undecided", "This edit has been carried out, so its changes are settled.")
@@ -87,27 +98,27 @@ class Report:
         )
         described = self.ranking.describe(np.array([change.rank for change in changes[wanted]], np.intp))
         return [
-            {
+            ChangedRow(
                 **{name: row[name] for name in ("id", "row", "label")},
-                "action": "remove" if label is None else "relabel",
-                "new_label": label,
-                "by": "decision" if decision or not self.revision else "rule",
-                "note": self.decisions.get(row["row"], NO_DECISION).note,
-            }
+                action="remove" if label is None else "relabel",
+                new_label=label,
+                by="decision" if decision or not self.revision else "rule",
+                note=self.decisions.get(row["row"], NO_DECISION).note,
+            )
             for row, (_, label, decision) in zip(described, changes[wanted], strict=True)
         ], len(changes)
 
 
 def write_page(settings: Settings, edit_id: str, query: RowsQuery, output: IO[bytes]) -> None:
-    page: dict[str, Any] = {"items": [], "next": None, "total": 0, "before": 0}
+    page = RankedPage(items=[], next=None, total=0, before=0)
     with _opened(settings, edit_id) as report:
         if report:
             ranks, places = report.select(query)
             start = int(np.searchsorted(places, query.cursor))
             stop = start + query.limit
             following = str(places[stop - 1] + 1) if stop < len(ranks) else None
-            page = {"items": _items(report, ranks[start:stop]), "next": following, "total": len(ranks), "before": start}
-    output.write(msgspec.json.encode(page))
+            page = RankedPage(items=_items(report, ranks[start:stop]), next=following, total=len(ranks), before=start)
+    output.write(to_json(page))
 
 
 def write_csv(settings: Settings, edit_id: str, query: RowsQuery, output: IO[bytes]) -> None:
@@ -140,7 +151,7 @@ def write_changes_page(settings: Settings, edit_id: str, query: ChangesQuery, ou
     rows = range(query.cursor, query.cursor + query.limit)
     with _opened(settings, edit_id) as report:
         items, total = report.changes(query.undecided, slice(rows.start, rows.stop)) if report else ([], 0)
-    output.write(page_json(items, rows, total))
+    output.write(to_json(Page(items=items, next=cursor_after(rows, total))))
 
 
 def write_changes_csv(settings: Settings, edit_id: str, query: ChangesQuery, output: IO[bytes]) -> None:
@@ -150,7 +161,7 @@ def write_changes_csv(settings: Settings, edit_id: str, query: ChangesQuery, out
     id_column = report.ranking.id_column if report else None
     fields = list(ChangedRow.model_fields)[0 if id_column else 1 :]
     names = numbered([id_column, *fields[1:]]) if id_column else fields
-    columns = {name: [item[field] for item in items] for name, field in zip(names, fields, strict=True)}
+    columns = {name: [getattr(item, field) for item in items] for name, field in zip(names, fields, strict=True)}
     output.writelines(csv_chunks(None, columns))
 
 
@@ -198,15 +209,17 @@ def _opened(settings: Settings, edit_id: str) -> Iterator[Report | None]:
         yield Report(session, edit, edit.source_id) if edit.source_id else None
 
 
-def _items(report: Report, ranks: Integers) -> list[dict[str, Any]]:
+def _items(report: Report, ranks: Integers) -> list[RankedRow]:
     session, rows = report.session, report.ranking.describe(ranks)
     table, findings = read_ranked(session, report.edit.id, report.source, ranks)
-    stored = reviews.current_decisions_on(session, report.source.id, report.revision, [each["row"] for each in rows])
-    decisions = {row: decision.model_dump(mode="json") for row, decision in stored.items()}
+    decisions = reviews.current_decisions_on(session, report.source.id, report.revision, [each["row"] for each in rows])
     return [
-        each
-        | findings.get(each["row"], NOT_FLAGGED)
-        | {"flagged": each["row"] in findings, "decision": decisions.get(each["row"]), "values": values}
+        RankedRow(
+            **each | findings.get(each["row"], NOT_FLAGGED),
+            flagged=each["row"] in findings,
+            decision=decisions.get(each["row"]),
+            values=values,
+        )
         for each, values in zip(rows, table.records(), strict=True)
     ]
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.api.tasks.forms import unwrap
 from lunecut.errors import Conflict, NotFound
-from lunecut.history.entries import export_csv, page_of, table_of
+from lunecut.history.entries import export_csv, logged_page, table_of
 from lunecut.history.erasure import erase_id
 from lunecut.history.outcomes import read_outcomes
 from lunecut.history.parts import merge_small_parts
@@ -50,7 +50,7 @@ def write(
 
 def write_page(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
-        output.write(page_of(LogReader(session, name), asked).model_dump_json().encode())
+        output.write(logged_page(LogReader(session, name), asked).model_dump_json().encode())
 
 
 def write_csv(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:

@@ -16,16 +16,15 @@ from lunecut.store import models, versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
 from lunecut.store.loading import load_table, require_like
+from lunecut.wire.models import ExportFormat
 
 MAX_CURVE_TERMS = 1000  # of one feature. Drawing and explaining its curve take time quadratic in them
 
 
-def export(settings: Settings, name: str, version: int, form: str, output: IO[bytes]) -> None:
+def export(settings: Settings, name: str, version: int, form: ExportFormat, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
-        definition, about = (
-            versions.read_definition(session, name, version),
-            versions.read_about(session, name, version),
-        )
+        definition = versions.read_definition(session, name, version)
+        about = versions.read_about(session, name, version)
     model = Model(definition)
     if form == "json":
         output.write(to_json({**dict(definition), "about": about}))
