@@ -1,7 +1,8 @@
 """The `lunecut` command. Each command imports what it needs, since child processes import this module too."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ import typer
 from lunecut.commands import keys, learning, releases
 from lunecut.commands.calling import Label
 from lunecut.errors import InvalidInput, LunecutError
-from lunecut.numeric.limits import fit_threads_to_quota
+from lunecut.numeric.limits import fit_threads_to_quota, let_idle_threads_sleep
 from lunecut.processes import collect_less_often
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ app = typer.Typer(
 def _start() -> None:
     collect_less_often()
     fit_threads_to_quota()
+    let_idle_threads_sleep()
 
 
 @app.command()
@@ -46,7 +48,6 @@ def serve(
     """Run the API, the console and a job worker."""
     with _plain_errors():
         from lunecut.api.access import require_keys_off_loopback
-        from lunecut.demo import Demo
         from lunecut.server import run_server
 
         if label and not train:
@@ -54,7 +55,7 @@ def serve(
         settings = _settings()
         _migrate(settings)
         require_keys_off_loopback(settings, host)
-        run_server(settings, host, port, workers, Demo(train, label) if demo or train else None, jobs)
+        run_server(settings, host, port, workers, jobs, _demo(settings, train, label) if demo or train else None)
 
 
 @app.command()
@@ -96,6 +97,12 @@ def _settings() -> "Settings":
     database_url(settings)
     configure_logs(settings)
     return settings
+
+
+def _demo(settings: "Settings", file: Path | None, label: str | None) -> Callable[[str], None]:
+    from lunecut.demo import run_demo
+
+    return partial(run_demo, settings, file, label)
 
 
 def _migrate(settings: "Settings") -> None:

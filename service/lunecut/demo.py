@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
-from typing import NamedTuple
 
 import typer
 
@@ -23,23 +22,17 @@ EXAMPLE = "example"
 COMPILING = "The first start also compiles, which takes a while."
 
 
-class Demo(NamedTuple):
-    """A user's table, or the example if there is no file."""
-
-    file: Path | None
-    label: str | None
-
-
-def run_demo(address: str, settings: Settings, demo: Demo) -> None:
+def run_demo(settings: Settings, file: Path | None, label: str | None, address: str) -> None:
+    """On a user's table, or on the example if there is no file."""
     key = settings.api_keys[0].get_secret_value() if settings.api_keys else None
     with Client(address, key, progress=False) as client:  # a bar would be torn by the service's log
         try:
             names = _model_names(client)
-            if demo.file:
-                version = _own_version(client, demo.file, demo.label)
+            if file:
+                version = _own_version(client, file, label)
                 print_version(client, version)
                 name, release = version.model, "" if version.aliases else f"?version={version.version}"
-                body = f"-H 'Accept: text/csv' --data-binary {shlex.quote(f'@{demo.file.resolve()}')}"
+                body = f"-H 'Accept: text/csv' --data-binary {shlex.quote(f'@{file.resolve()}')}"
             else:
                 if EXAMPLE not in names:
                     _train_example(client)

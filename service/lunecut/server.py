@@ -5,28 +5,32 @@ import os
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from threading import Thread
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import uvicorn
 
-from lunecut.api.app import create_app
 from lunecut.api.connection import Connection, allow_many_connections
-from lunecut.api.gateway import Gateway
-from lunecut.demo import Demo, run_demo
 from lunecut.jobs.embedded import embedded_worker
 from lunecut.logs import configure_logs, log
 from lunecut.processes import collect_less_often, exit_with_parent
 from lunecut.serving.meter import FOLDER_VARIABLE
 from lunecut.settings import Settings
 
+if TYPE_CHECKING:
+    from lunecut.api.gateway import Gateway
+
 DRAIN_SECONDS = 25
 JOBS_VARIABLE = "LUNECUT_RUNS_JOBS"
 
 
-def run_server(settings: Settings, host: str, port: int, workers: int, demo: Demo | None, jobs: bool) -> None:
+def run_server(
+    settings: Settings, host: str, port: int, workers: int, jobs: bool, demo: Callable[[str], None] | None
+) -> None:
+    """`demo` runs in a thread, and is given the service's address."""
     # uvicorn raises the signal again once it has drained. This makes that unwind, and not end the process on the spot.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -38,7 +42,7 @@ def run_server(settings: Settings, host: str, port: int, workers: int, demo: Dem
         if jobs:
             stack.enter_context(embedded_worker())
         if demo:
-            Thread(target=run_demo, args=(address, settings, demo), daemon=True).start()
+            Thread(target=demo, args=(address,), daemon=True).start()
         log("Starting", console=address, docs=f"{address}/docs")
         uvicorn.run(
             f"{__name__}:application",
@@ -60,7 +64,7 @@ def run_server(settings: Settings, host: str, port: int, workers: int, demo: Dem
         )
 
 
-def application() -> Gateway:
+def application() -> "Gateway":
     """Called in each process that answers HTTP."""
     settings = Settings.from_environment()
     configure_logs(settings)
@@ -68,6 +72,9 @@ def application() -> Gateway:
     if FOLDER_VARIABLE in os.environ:
         exit_with_parent()
         collect_less_often()
+    # Only now, so that the worker warms up meanwhile, and the parent of several such processes stays small.
+    from lunecut.api.app import create_app
+
     app = create_app(settings, warm_helper=bool(os.environ[JOBS_VARIABLE]))
     # A full collection over everything imported would stall every request for tens of milliseconds.
     gc.freeze()

@@ -169,7 +169,7 @@ def test_a_category_is_the_same_however_it_is_typed():
 @pytest.mark.parametrize(
     ("statement", "unwanted"),
     [
-        ("import lunecut.server", "numba scipy sklearn pandas pyarrow onnx"),
+        ("import lunecut.server, lunecut.api.app", "numba scipy sklearn pandas pyarrow onnx"),
         ("from lunecut import *", "fastapi starlette sqlalchemy"),
     ],
 )

@@ -56,6 +56,11 @@ def fit_threads_to_quota() -> None:
             os.environ.setdefault(name, str(cores))
 
 
+def let_idle_threads_sleep() -> None:
+    """Left alone, each OpenBLAS thread spins for a tenth of a second when it is loaded, and again after each task."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # as a power of two, in cycles: under a millisecond
+
+
 def _allowed_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

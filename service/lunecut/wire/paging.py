@@ -2,12 +2,14 @@
 
 from typing import Generic, TypeVar
 
+from pydantic import Field
+
 from lunecut.records import Record
 
 Item = TypeVar("Item")
 
 
-class Page(Record, Generic[Item]):
+# For each `Page[...]` pydantic would search every loaded module for source to take docstrings from, a second in all.
+class Page(Record, Generic[Item], use_attribute_docstrings=False):
     items: list[Item]
-    next: str | None
-    """The `cursor` of the next page, or null on the last."""
+    next: str | None = Field(description="The `cursor` of the next page, or null on the last.")
