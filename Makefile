@@ -18,9 +18,9 @@ run: $(UV)
 kernels: dev
 	.venv/bin/python -c 'from lunecut.jobs.warmup import warm_up; warm_up()'
 
-# In the files' order, which leaves quick ones for the end.
+# In the groups and the order of tests/scheduling.py.
 test: kernels
-	.venv/bin/pytest -n 2 --dist loadscope --no-loadscope-reorder $(ARGS)
+	OPENBLAS_THREAD_TIMEOUT=20 .venv/bin/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # Every dependency at its lower bound, on Python 3.11. The tests' tools take the versions that fit those.
 test-oldest: $(UV)

@@ -1,5 +1,6 @@
+import fcntl
 import os
-from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -7,26 +8,7 @@ from tests.postgres import Cluster, find_binaries
 from tests.server import Server, new_name
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-
-ALWAYS_ON_BOTH = ("tests/store/", "tests/history/")  # where the two databases get different SQL
-
-
-def pytest_addoption(parser):
-    parser.addoption("--every-database", action="store_true", help="run on SQLite too what runs on Postgres")
-
-
-def pytest_collection_modifyitems(config, items):
-    """Running every test of a real service twice would take CI past ten minutes."""
-    if config.getoption("--every-database") or find_binaries() is None:
-        return
-
-    def is_twin(item):
-        kind = item.callspec.params.get("database_kind") if hasattr(item, "callspec") else None
-        return kind == "sqlite" and not item.nodeid.startswith(ALWAYS_ON_BOTH)
-
-    config.hook.pytest_deselected(items=[item for item in items if is_twin(item)])
-    items[:] = [item for item in items if not is_twin(item)]
+pytest_plugins = ["tests.scheduling"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -39,11 +21,12 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def cluster():
+def cluster(group_resources):
     if find_binaries() is None:
         pytest.skip("Postgres is not installed")
     with Cluster() as running:
         yield running
+        group_resources.close()  # a service that outlived its database would wait for it
 
 
 @pytest.fixture
@@ -53,8 +36,12 @@ def postgres_url(cluster):
 
 @pytest.fixture(scope="session", params=["sqlite", "postgres"])
 def database_kind(request):
-    """A test that depends on this runs on Postgres, and with `--every-database` on each."""
+    """A test that depends on this runs on each, unless it is marked `one_database`."""
     return request.param
+
+
+def new_sqlite(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db"
 
 
 @pytest.fixture(scope="session")
@@ -62,21 +49,21 @@ def new_database(database_kind, request, tmp_path_factory):
     """Makes the URL of an empty database."""
     if database_kind == "postgres":
         return request.getfixturevalue("cluster").new_database
-    return lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db"
+    return partial(new_sqlite, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
-def shared_server():
+def shared_server(group_resources):
     """Starts one service for each kind of database, and keeps it when pytest moves on to the other kind."""
     started = {}
-    with ExitStack() as stack:
 
-        def server_for(kind, new_database):
-            if kind not in started:
-                started[kind] = stack.enter_context(Server(new_database()))
-            return started[kind]
+    def server_for(kind, new_database):
+        if kind not in started:
+            started[kind] = group_resources.enter_context(Server(new_database()))
+            group_resources.callback(started.pop, kind)
+        return started[kind]
 
-        yield server_for
+    return server_for
 
 
 @pytest.fixture(scope="session")
@@ -86,12 +73,34 @@ def server(shared_server, database_kind, new_database):
 
 
 @pytest.fixture(scope="session")
-def example_export(shared_server, tmp_path_factory):
-    """The JSON export of a model of the example table. Importing it is the quick way to get a version."""
-    server = shared_server("sqlite", lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db")
-    name = new_name()
-    server.train(name, server.upload()["id"])
-    return server.send("GET", f"/models/{name}/versions/1/export").content
+def sqlite_server(shared_server, tmp_path_factory):
+    """The same, for tests that hardly touch the database."""
+    return shared_server("sqlite", partial(new_sqlite, tmp_path_factory))
+
+
+@pytest.fixture(scope="session")
+def trained_export(shared_server, tmp_path_factory, worker_id):
+    """Gives a model's JSON export. It is trained once for all of pytest's processes, and kept under its `title`."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+
+    def export(title, table=None, reading=None, **options):
+        with (folder / f"{title}.json").open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not file.seek(0, os.SEEK_END):
+                server, name = shared_server("sqlite", partial(new_sqlite, tmp_path_factory)), new_name()
+                server.train(name, server.upload(table, **reading or {})["id"], **options)
+                file.write(server.send("GET", f"/models/{name}/versions/1/export").raise_for_status().content)
+            file.seek(0)
+            return file.read()
+
+    return export
+
+
+@pytest.fixture(scope="session")
+def example_export(trained_export):
+    """Of a model of the example table. Importing it is the quick way to get a version."""
+    return trained_export("example")
 
 
 @pytest.fixture

@@ -41,7 +41,8 @@ class Cluster:
         return subprocess.run(command, cwd=self.folder, user=self.user, check=check, capture_output=True)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c max_connections=200"
+        # Only Postgres is ever made to crash, never the machine, so nothing has to wait for the disk.
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c max_connections=200 -c fsync=off"
         self.run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):

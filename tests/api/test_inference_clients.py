@@ -9,7 +9,10 @@ import pytest
 from lunecut.example import EXAMPLE_ROW
 from tests.server import new_name
 
-pytestmark = pytest.mark.filterwarnings("ignore")  # the clients' own deprecations and unclosed sockets
+pytestmark = [
+    pytest.mark.one_database,
+    pytest.mark.filterwarnings("ignore"),  # the clients' own deprecations and unclosed sockets
+]
 POINTS = np.array([[-2.0, 0.5], [2.0, 0.25], [-3.0, np.nan]])
 SIDES = ["left", "right", "left"]
 

@@ -7,6 +7,8 @@ import pytest
 from lunecut.store.schema import DatasetRow
 from tests.server import new_name, open_database
 
+pytestmark = pytest.mark.one_database
+
 
 def as_csv(frame):
     return frame.to_csv(index=False).encode()

@@ -5,9 +5,9 @@ from tests.server import new_name
 
 
 @pytest.fixture(scope="session")
-def service(shared_server, tmp_path_factory):
+def service(sqlite_server):
     """The client is the same on either database."""
-    return shared_server("sqlite", lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db")
+    return sqlite_server
 
 
 @pytest.fixture

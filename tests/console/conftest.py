@@ -9,39 +9,39 @@ from tests.console.steps import KEY, PREDICT_KEY
 from tests.server import Process, Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+NO_GPU = "--disable-gpu"  # or Chromium imitates one, which costs more than the pages themselves
 PATIENCE = 180_000  # a first job may have to compile
 # Chromium logs whatever the policy blocks, and also each refusal and lost connection, which some steps ask for.
 EXPECTED = ("status of 4", "ERR_INTERNET_DISCONNECTED")
 
 
 @pytest.fixture(scope="session")
-def service(cluster):
+def service(cluster, group_resources):
     """On Postgres, behind keys. Within `service.stalled()` no job starts."""
-    with (
-        Server(cluster.new_database(), "--no-jobs", api_keys=KEY, predict_keys=PREDICT_KEY) as server,
-        Process(server.database_url, "worker") as worker,
-    ):
+    url = cluster.new_database()
+    server = group_resources.enter_context(Server(url, "--no-jobs", api_keys=KEY, predict_keys=PREDICT_KEY))
+    worker = group_resources.enter_context(Process(url, "worker"))
 
-        @contextmanager
-        def stalled():
-            worker.process.send_signal(signal.SIGSTOP)
-            try:
-                yield
-            finally:
-                worker.process.send_signal(signal.SIGCONT)
+    @contextmanager
+    def stalled():
+        worker.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            worker.process.send_signal(signal.SIGCONT)
 
-        server.stalled = stalled
-        yield server
+    server.stalled = stalled
+    return server
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """Not for the session, since Playwright keeps an event loop running in this thread."""
+@pytest.fixture(scope="session")
+def browser(group_resources):
+    """It must end with these tests, since Playwright keeps an event loop running in this thread."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-quic"])
+    playwright = group_resources.enter_context(sync_playwright())
+    return playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-quic", NO_GPU])
 
 
 @pytest.fixture

@@ -5,13 +5,10 @@ from tests.server import new_name
 
 
 @pytest.fixture(scope="session")
-def account_exports(shared_server, tmp_path_factory):
+def account_exports(trained_export):
     """A champion that was not offered `bonus`, and a challenger that was."""
-    server = shared_server("sqlite", lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite')}/lunecut.db")
-    name, dataset = new_name(), server.upload(as_csv(accounts(600, seed=0)), id="account", ignored="holder")
-    server.train(name, dataset["id"], exclude=["bonus"])
-    server.train(name, dataset["id"])
-    return [server.send("GET", f"/models/{name}/versions/{number}/export").content for number in (1, 2)]
+    table, reading = as_csv(accounts(600, seed=0)), {"id": "account", "ignored": "holder"}
+    return trained_export("champion", table, reading, exclude=["bonus"]), trained_export("challenger", table, reading)
 
 
 @pytest.fixture

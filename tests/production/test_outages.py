@@ -8,7 +8,7 @@ import pytest
 
 from lunecut.example import EXAMPLE_ROW, example_csv
 from tests.postgres import PASSWORD, Cluster
-from tests.server import Process, Server, eventually
+from tests.server import TINY, Process, Server, eventually
 
 
 @pytest.mark.usefixtures("cluster")
@@ -48,7 +48,7 @@ def test_loaded_models_outlast_postgres_and_all_recovers(example_export):
             for process in frozen:
                 process.resume()
         eventually(lambda: server.send("GET", "/datasets").is_success)
-        assert server.train("m", dataset["id"]) == 3
+        assert server.train("m", server.upload(TINY)["id"]) == 3
         assert PASSWORD not in server.log
 
 

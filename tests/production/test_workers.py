@@ -56,7 +56,7 @@ def wait_for(api, path, **fields):
 
 
 def test_a_killed_workers_job_is_finished_once_by_another(api):
-    name, request = new_name(), {"dataset_id": api.upload()["id"]}
+    name, request = new_name(), {"dataset_id": api.upload(TINY)["id"]}
     with ready_worker(api) as doomed:
         child = job_process(doomed)
         child.suspend()  # so that the job cannot end before the kill
@@ -155,7 +155,7 @@ def test_twenty_trainings_at_once_get_twenty_numbers(api):
 def test_whatever_got_a_2xx_survives_kill_9_of_the_whole_service(new_database, example_export):
     url = new_database()
     with Server(url, "--no-jobs") as doomed:
-        dataset = doomed.upload()
+        dataset = doomed.upload(TINY)
         for _ in range(2):
             doomed.call("POST", "/models/m/import", example_export)
         doomed.call("PUT", "/models/m/aliases/production", {"version": 2})

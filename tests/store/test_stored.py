@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import make_url
 
 from lunecut import load_model
-from tests.server import Server
+from tests.server import TINY, Server
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -46,7 +46,7 @@ def test_a_stored_database_and_model_open_whole(folder, tmp_path):
 
 def test_a_backup_of_a_running_service_restores(server, model, new_database, request):
     source, restored = make_url(server.database_url), new_database()
-    rows = f"/datasets/{server.upload()['id']}/rows"
+    rows, tiny = f"/datasets/{server.upload()['id']}/rows", server.upload(TINY)["id"]
     if source.get_backend_name() == "sqlite":
         with closing(sqlite3.connect(source.database)) as connection:
             connection.execute("VACUUM INTO ?", [make_url(restored).database])
@@ -59,4 +59,4 @@ def test_a_backup_of_a_running_service_restores(server, model, new_database, req
     with Server(restored) as copy:
         for path in (rows, "/datasets", "/models", f"/models/{model}/versions/1"):
             assert copy.call("GET", path) == server.call("GET", path)
-        assert copy.train(model, rows.split("/")[2]) == 2
+        assert copy.train(model, tiny) == 2
