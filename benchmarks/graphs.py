@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from benchmarks.common import peak_megabytes, peer_preprocessing, timed
 from benchmarks.tables import labelled_tables
 from lunecut.errors import TooLarge
-from lunecut.skeleton.graph import beta_skeleton, distinct_skeleton, distinct_skeletons
+from lunecut.skeleton.graph import beta_skeleton, distinct_skeleton
 
 
 def uniform(rows, columns):
@@ -98,7 +98,7 @@ def bounded(folder):
     tables = {name: peer_preprocessing().fit_transform(features) for name, features, _ in labelled_tables(folder)}
     tables["normal"] = np.random.default_rng(0).normal(size=(100_000, 20))
     for name, points in tables.items():
-        print(f"{name} {points.shape}: {timed(distinct_skeletons, points, [1.3, 2], 32)[1]:.2f} s")
+        print(f"{name} {points.shape}: {timed(distinct_skeleton, points, 1, 16)[1]:.2f} s")
 
 
 def first_calls():

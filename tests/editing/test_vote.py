@@ -110,3 +110,16 @@ def test_a_bound_is_reported_only_when_it_binds():
     reports = [SkeletonEditor(rule="vote", max_neighbors=k).fit(points, labels).report_ for k in (None, 49, 4)]
     assert [report.max_neighbors for report in reports] == [None, None, 4]
     assert ["bounded" in " ".join(report.notes) for report in reports] == [False, False, True]
+
+
+@pytest.mark.parametrize("confirmed", [[], [0, 1, 2, 3]])
+def test_categories_alone_make_every_row_a_neighbour(confirmed):
+    random = np.random.default_rng(0)
+    points = np.hstack([np.eye(size)[random.integers(size, size=90)] for size in (3, 7, 20)])
+    labels = np.arange(90) % 4 % 3
+    assert len(beta_skeleton(points)) == 90 * 89 // 2
+    editor = SkeletonEditor(rule="vote", second_order=True, confirmed=confirmed).fit(points, labels)
+    against = 1 - (np.bincount(labels)[labels] - 1) / 89
+    assert editor.findings_.suspicion[9:] == pytest.approx(against[9:])
+    assert editor.report_.flagged == (np.count_nonzero(labels[4:]) if confirmed else 0)
+    assert "Set beta to 2" in editor.report_.notes[-1]

@@ -16,6 +16,9 @@ def _shapes():
         "copies": rng.integers(-3, 4, (200, 2)) * rng.choice([-1.0, 1.0], (200, 2)),
         "near copies": np.repeat(rng.random((30, 2)), 6, axis=0) + rng.normal(0, 1e-11, (180, 2)),
         "one-hot": np.hstack([np.eye(size)[rng.integers(0, size, 200)] for size in (2, 5, 20)]),
+        "one-hot beside numbers": np.c_[
+            rng.normal(size=(200, 2)), np.eye(70)[rng.integers(0, 70, 200)] * 0.7, rng.integers(0, 2, (200, 9)) * 3 - 1
+        ],
         "all equally far": np.eye(70),
         "distant clusters": rng.random((180, 3)) + np.repeat([0, 1e7, 3e9], 60)[:, None],
         "heavy tails": rng.standard_cauchy((200, 2)) ** 3,

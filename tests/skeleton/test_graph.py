@@ -1,3 +1,5 @@
+from functools import partial
+
 import numba
 import numpy as np
 import pytest
@@ -7,9 +9,11 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
 from lunecut.errors import InvalidInput
-from lunecut.skeleton import whole
-from lunecut.skeleton.graph import beta_skeleton, distinct_skeleton, distinct_skeletons
-from lunecut.skeleton.nearest import nearest_neighbors
+from lunecut.skeleton import exact
+from lunecut.skeleton.bounded import nearest
+from lunecut.skeleton.graph import beta_skeleton, distinct_skeleton
+from lunecut.skeleton.points import distinct_points
+from lunecut.skeleton.tree import build_tree
 
 BETAS = [0.05, 0.7, 1, 1.4, 2, 3, 50]
 
@@ -27,9 +31,12 @@ def by_definition(points, beta):
 
 
 def by_each_algorithm(points, beta):
-    for algorithm in (whole.walk, whole.sweep):
+    for finder in (
+        lambda tree, beta, *_: partial(exact.edges_by_tree, tree, beta),
+        lambda tree, beta, *_: partial(exact.edges_by_scan, exact.pack(tree), beta),
+    ):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(whole, "_faster_algorithm", lambda *_, chosen=algorithm: chosen)
+            patch.setattr(exact, "_faster_finder", finder)
             yield beta_skeleton(points, beta).tolist()
 
 
@@ -81,12 +88,32 @@ def test_extreme_betas_on_a_line(beta):
 
 @pytest.mark.parametrize("bound", [1, 5, 40])
 def test_a_bound_keeps_the_true_edges_to_near_neighbours(points, bound):
-    groups, graphs = distinct_skeletons(points, BETAS, bound)
-    distinct = points[np.unique(groups, return_index=True)[1]]
+    distinct = distinct_points(points)[0]
     is_near = np.zeros((len(distinct), len(distinct)), bool)
-    np.put_along_axis(is_near, nearest_neighbors(distinct, bound)[0], True, axis=1)
-    for edges, full in zip(graphs, distinct_skeletons(points, BETAS)[1], strict=True):
-        assert np.array_equal(edges, full[(is_near | is_near.T)[tuple(full.T)]])
+    np.put_along_axis(is_near, nearest(build_tree(distinct), bound)[0], True, axis=1)
+    for beta in BETAS:
+        full = distinct_skeleton(points, beta)[1]
+        assert np.array_equal(distinct_skeleton(points, beta, bound)[1], full[(is_near | is_near.T)[tuple(full.T)]])
+
+
+@pytest.mark.parametrize("k", [1, 7, 1000])
+def test_the_nearest_points_have_the_smallest_distances(points, k):
+    points = distinct_points(points)[0]
+    squared, k = cdist(points, points, "sqeuclidean"), min(k, len(points) - 1)
+    np.fill_diagonal(squared, np.inf)
+    near, found = nearest(build_tree(points), k)
+    np.testing.assert_allclose(found, np.sort(squared)[:, :k], rtol=1e-12)
+    np.testing.assert_allclose(found, np.take_along_axis(squared, near, axis=1), rtol=1e-12)
+    assert np.diff(np.sort(near)).all()
+
+
+@pytest.mark.parametrize("shape", [(33, 1), (700, 1), (700, 3), (700, 12), (700, 40)])
+@pytest.mark.parametrize("k", [1, 10, 32])
+def test_of_equally_near_points_the_earlier_comes_first(shape, k):
+    points = np.random.default_rng(k).integers(-1, 3, shape).astype(float)
+    squared = cdist(points, points, "sqeuclidean")
+    np.fill_diagonal(squared, np.inf)
+    assert np.array_equal(nearest(build_tree(points), k)[0], np.argsort(squared, kind="stable")[:, :k])
 
 
 @pytest.mark.parametrize("bound", [None, 3])

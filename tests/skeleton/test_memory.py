@@ -3,18 +3,18 @@ import pytest
 
 from lunecut.errors import TooLarge
 from lunecut.numeric.limits import available_bytes
-from lunecut.skeleton import memory, whole
+from lunecut.skeleton import exact
 from lunecut.skeleton.graph import beta_skeleton
 
 
 @pytest.fixture
 def little_memory(monkeypatch):
-    monkeypatch.setattr(memory, "available_bytes", lambda: 50_000_000)
+    monkeypatch.setattr(exact, "available_bytes", lambda: 50_000_000)
 
 
 @pytest.mark.parametrize(("shape", "spared"), [((4000, 60), "_timed"), ((20_000, 12), "_find_all")])
 def test_a_dense_graph_is_refused_before_it_is_built(little_memory, monkeypatch, shape, spared):
-    monkeypatch.delattr(whole, spared)
+    monkeypatch.delattr(exact, spared)
     with pytest.raises(TooLarge, match="Set max_neighbors"):
         beta_skeleton(np.random.default_rng(0).random(shape))
 
@@ -24,13 +24,13 @@ def test_the_remedy_works(little_memory):
 
 
 def test_a_graph_that_outgrows_its_estimate_is_refused(little_memory, monkeypatch):
-    monkeypatch.setattr(whole, "_refuse_early", lambda *_: None)
+    monkeypatch.setattr(exact, "_refuse_early", lambda *_: None)
     with pytest.raises(TooLarge, match="Set max_neighbors"):
         beta_skeleton(np.random.default_rng(0).random((2000, 2)), 1e-9)
 
 
 def test_a_clique_of_copies_is_refused(little_memory):
-    with pytest.raises(TooLarge, match="distinct_skeleton"):
+    with pytest.raises(TooLarge, match="repeated rows"):
         beta_skeleton(np.zeros((100_000, 2)))
 
 

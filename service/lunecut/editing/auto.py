@@ -1,11 +1,11 @@
 """The default rule: flag a row if its label is more likely wrong than right, and its skeleton neighbours object."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from lunecut.editing.cells import Cells, blocks
-from lunecut.editing.electorate import Electorate, Verdict
+from lunecut.editing.neighbors import DistinctRows, Neighbors, Verdict
 from lunecut.evaluation.splits import fingerprints
 from lunecut.evidence.gathering import Evidence
 from lunecut.evidence.members import Members
@@ -18,7 +18,7 @@ from lunecut.skeleton.graph import distinct_skeleton
 from lunecut.skeleton.points import distinct_points
 
 MIN_OPPOSITION = 1 / 3  # under a half, since where labels are often wrong so are the neighbours'
-REGION_SITES = 4096  # a longer table is cut into regions, so that time and memory grow in step with its rows
+REGION_POINTS = 4096  # a longer table is cut into regions, so that time and memory grow in step with its rows
 COLUMN_AXES, CLASS_AXES = 16, 8  # beyond these, the search for neighbours slows and they hardly change
 
 
@@ -32,11 +32,11 @@ def judge_by_evidence(
     """The skeleton is built on `points`, or else in the space in which the evidence sees the rows."""
     rows, members, noise = evidence.rows, evidence.members, evidence.noise
     if members is None or noise is None:
-        cells, cell_of_row = Cells.gather(np.zeros((len(codes), 1)), np.zeros(len(codes), np.intp), codes)
+        distinct = DistinctRows.gather(np.zeros((len(codes), 1)), np.zeros(len(codes), np.intp), codes)
         notes = ["The columns say too little about the labels to tell a wrong one."] * (len(rows.classes) > 1)
-        electorate, nothing = Electorate(cells, cell_of_row, np.empty((0, 2), int)), np.zeros(len(cells))
-        others = np.where(cells.classes == rows.classes[0], rows.classes[:2][-1], rows.classes[0])
-        return Verdict(electorate, nothing > 0, nothing, others, None, notes, 0.0)
+        neighbors, nothing = Neighbors(distinct, np.empty((0, 2), int)), np.zeros(len(distinct))
+        others = np.where(distinct.classes == rows.classes[0], rows.classes[:2][-1], rows.classes[0])
+        return Verdict(neighbors, nothing > 0, nothing, others, None, notes, 0.0)
 
     placing, found = _Placing(members), []
     for block, scores in evidence.held_out():
@@ -53,24 +53,25 @@ def judge_by_evidence(
         fingerprints(np.asarray(rows.raw).T, len(rows)), return_index=True, return_inverse=True
     )
     points = placed[firsts[copies]].astype(np.float64) if points is None else points[rows.places]
-    cells, cell_of_row = Cells.gather(points, distinct_points(points).groups, codes[rows.places])
+    distinct = DistinctRows.gather(points, distinct_points(points)[1], codes[rows.places])
     del points, placed
-    suspicion = (np.bincount(cell_of_row, suspicion) / cells.sizes).clip(0, 1)
-    suggested = likeliest[np.unique(cell_of_row, return_index=True)[1]]
+    suspicion = (np.bincount(distinct.of_row, suspicion) / distinct.sizes).clip(0, 1)
+    suggested = likeliest[np.unique(distinct.of_row, return_index=True)[1]]
 
     bound = max_neighbors or AUTO_NEIGHBORS
-    rough = (cells.points / (np.abs(cells.points).max() or 1.0)).astype(np.float32)
-    regions = Cuts.of(rough, REGION_SITES).regions(rough)
-    edges = np.concatenate(list(in_threads(lambda sites: _edges(cells.points, sites, bound), regions)))
-    electorate, marked = Electorate(cells, cell_of_row[np.argsort(rows.places)], edges), np.zeros(len(cells), bool)
-    for suspects in blocks(np.flatnonzero(suspicion > 0.5), cells.class_count + electorate.mean_degree):
-        votes, own = electorate.tally(suspects)
+    rough = (distinct.points / (np.abs(distinct.points).max() or 1.0)).astype(np.float32)
+    regions = Cuts.of(rough, REGION_POINTS).regions(rough)
+    edges = np.concatenate(list(in_threads(lambda region: _edges(distinct.points, region, bound), regions)))
+    neighbors = Neighbors(replace(distinct, of_row=distinct.of_row[np.argsort(rows.places)]), edges)
+    marked = np.zeros(len(distinct), bool)
+    for suspects in neighbors.blocks(np.flatnonzero(suspicion > 0.5)):
+        votes, own = neighbors.tally(suspects)
         marked[suspects] = votes.sum(axis=1) - own >= np.maximum(MIN_OPPOSITION * votes.sum(axis=1), 1)
     notes = [f"The skeleton was built in {len(regions)} compact regions, and no edge runs between two."] * (
         len(regions) > 1
     )
-    is_bounded = len(regions) > 1 or bound < len(cells.points) - 1
-    return Verdict(electorate, marked, suspicion, suggested, bound if is_bounded else None, notes, evidence.noise_rate)
+    is_bounded = len(regions) > 1 or bound < len(distinct.points) - 1
+    return Verdict(neighbors, marked, suspicion, suggested, bound if is_bounded else None, notes, evidence.noise_rate)
 
 
 class _Placing:
@@ -81,8 +82,10 @@ class _Placing:
 
     def __init__(self, members: Members) -> None:
         self.space = members.space
-        self.column_axes = _axes(members.space.place(members.sample.raw[:REGION_SITES])[1], COLUMN_AXES)
-        self.class_axes = _axes(_evened(members.held_out[:, :REGION_SITES]), min(len(members.held_out) - 1, CLASS_AXES))
+        self.column_axes = _axes(members.space.place(members.sample.raw[:REGION_POINTS])[1], COLUMN_AXES)
+        self.class_axes = _axes(
+            _evened(members.held_out[:, :REGION_POINTS]), min(len(members.held_out) - 1, CLASS_AXES)
+        )
 
     def place(self, raw: Floats, scores: Singles) -> Singles:
         return np.hstack([self.space.place(raw)[1] @ self.column_axes, _evened(scores) @ self.class_axes])
@@ -100,6 +103,6 @@ def _axes(points: Singles, count: int) -> Singles:
     return np.asarray(axes[:, -count:] / np.sqrt(spreads[-count:].sum() + 1e-12), np.float32)
 
 
-def _edges(points: Floats, sites: Integers, bound: int) -> Integers:
-    groups, edges = distinct_skeleton(points[sites], 1.0, bound)
-    return sites.astype(np.int32)[np.argsort(groups)[edges]]
+def _edges(points: Floats, region: Integers, bound: int) -> Integers:
+    point_of_row, edges = distinct_skeleton(points[region], 1.0, bound)
+    return region.astype(np.int32)[np.argsort(point_of_row)[edges]]

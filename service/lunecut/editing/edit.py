@@ -4,14 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lunecut.editing.decisions import flag_by_decisions
-from lunecut.editing.flags import Flags
-from lunecut.editing.passes import flag_by_rule
-from lunecut.editing.report import NO_SUGGESTION, ClassCounts, EditSummary, Findings
+from lunecut.editing.passes import Batch, Flags, flag_by_rule
+from lunecut.editing.report import (
+    MAX_REPORTED_NEIGHBORS,
+    NO_NEIGHBOR,
+    NO_SUGGESTION,
+    ClassCounts,
+    EditSummary,
+    Findings,
+)
 from lunecut.errors import InvalidInput
 from lunecut.evidence.gathering import Evidence
 from lunecut.features.columns import Columns
-from lunecut.options.editing import EditOptions
+from lunecut.options.editing import EditOptions, RowDecision
 from lunecut.records import Integers
 
 MAX_NAMED_CLASSES = 5
@@ -36,7 +41,7 @@ def edit_labels(
     if len(columns) != len(codes):
         raise InvalidInput(f"There are {len(columns)} rows but {len(codes)} labels. Give one label for each row.")
     if options.decisions is not None:
-        flags = flag_by_decisions(options.decisions, codes, classes, options.keep_classes)
+        flags = _flag_by_decisions(options.decisions, codes, classes, options.keep_classes)
     else:
         flags = flag_by_rule(columns, codes, len(classes), options, progress, groups, evidence)
 
@@ -74,6 +79,29 @@ def edit_labels(
         suspicion=flags.suspicion,
         likeliest=flags.likeliest,
     )
+
+
+def _flag_by_decisions(decisions: list[RowDecision], codes: Integers, classes: list[str], keep_classes: bool) -> Flags:
+    """The rows that the decisions change."""
+    code_of = {None: NO_SUGGESTION} | {label: code for code, label in enumerate(classes)}
+    outcome = codes.astype(np.intp)
+    for decision in decisions:
+        if decision.row >= len(codes):
+            raise InvalidInput(f"There is no row {decision.row}. Rows count from 0 to {len(codes) - 1}.")
+        if decision.label not in code_of:
+            raise InvalidInput(f"Row {decision.row}: {decision.label!r} is not a class. Use a label from the table.")
+        outcome[decision.row] = code_of[decision.label]
+    spared: set[int] = set()
+    # Giving a class its rows back can empty another that lived on them.
+    while keep_classes and len(emptied := np.setdiff1d(codes, outcome)):
+        spared.update(emptied.tolist())
+        outcome = np.where(np.isin(codes, emptied), codes, outcome)
+    if (outcome == NO_SUGGESTION).all():
+        raise InvalidInput("The decisions remove every row. Leave at least one.")
+    rows = np.flatnonzero(outcome != codes)
+    votes = np.zeros((len(rows), len(classes)), np.int32)
+    batch = Batch(rows, outcome[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
+    return Flags((outcome != codes).astype(np.float64), outcome, [batch], spared)
 
 
 def _class_counts(classes: list[str], *groups: Integers) -> list[ClassCounts]:

@@ -1,28 +1,49 @@
 """A rule, applied once or again and again."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lunecut.editing.auto import judge_by_evidence
-from lunecut.editing.cells import blocks
-from lunecut.editing.electorate import Verdict
-from lunecut.editing.flags import Batch, Flags
+from lunecut.editing.neighbors import Verdict
 from lunecut.editing.report import NO_NEIGHBOR
 from lunecut.editing.space import editing_points, refuse_too_large
 from lunecut.editing.vote import judge_by_vote
-from lunecut.editing.witnesses import opposing_rows
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.evidence.gathering import Evidence
 from lunecut.features.columns import Columns
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.options.editing import EditOptions
 from lunecut.options.reading import TableLimits
-from lunecut.records import Floats, Integers
+from lunecut.records import Floats, Integers, Mask
 
 MAX_CLASSES = TableLimits().max_classes
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows flagged in one pass. The arrays are those of `Findings`."""
+
+    rows: Integers
+    suggested: Integers
+    votes: NDArray[np.int32]
+    neighbors: Integers
+
+
+@dataclass
+class Flags:
+    """What the passes of a rule, or the user's decisions, have found."""
+
+    suspicion: Floats
+    likeliest: Integers
+    batches: list[Batch] = field(default_factory=list)
+    spared: set[int] = field(default_factory=set)
+    noise_rate: float | None = None
+    max_neighbors: int | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 def flag_by_rule(
@@ -40,11 +61,8 @@ def flag_by_rule(
         progress(1 - 0.5 ** (done + share) if options.passes == "stable" else (done + share) / options.passes)
 
     def judge(done: int) -> Verdict:
-        own, ranks, told = (
-            points if points is None or not done else points[left],
-            rank_of_code[codes[left]],
-            partial(advance, done),
-        )
+        own = points[left] if points is not None and done else points
+        ranks, told = rank_of_code[codes[left]], partial(advance, done)
         if options.rule == "vote":
             assert own is not None
             return judge_by_vote(own, ranks, options, told)
@@ -75,30 +93,22 @@ def flag_by_rule(
     flags, left = Flags(np.zeros(len(codes)), codes.astype(np.intp)), np.arange(len(codes))
     while (done := len(flags.batches)) != options.passes:
         verdict = judge(done)
-        cells, cell_of_row = verdict.electorate.cells, verdict.electorate.cell_of_row
-        is_open = (
-            np.bincount(cell_of_row, is_confirmed[left], len(cells)) == 0
-        )  # a copy of a confirmed row is right too
+        rows = verdict.neighbors.rows
+        # A copy of a confirmed row is right too.
+        is_open = np.bincount(rows.of_row, is_confirmed[left], len(rows)) == 0
         verdict = replace(verdict, marked=verdict.marked & is_open, scores=verdict.scores * is_open)
-        is_emptied = np.bincount(cells.classes[~verdict.marked], minlength=cells.class_count) == 0
-        marked = verdict.marked & ~is_emptied[cells.classes]
-        flags.spared.update(code_of_rank[np.unique(cells.classes[is_emptied[cells.classes]])].tolist())
-        flags.suspicion[left], flags.likeliest[left] = (
-            verdict.scores[cell_of_row],
-            code_of_rank[verdict.suggested[cell_of_row]],
-        )
-        flags.batches.append(
-            _explain(verdict, np.flatnonzero(marked), left, code_of_rank[: cells.class_count], class_count)
-        )
+        is_spared = ~np.isin(rows.classes, rows.classes[~verdict.marked])
+        marked = verdict.marked & ~is_spared
+        flags.spared.update(code_of_rank[np.unique(rows.classes[is_spared])].tolist())
+        flags.suspicion[left] = verdict.scores[rows.of_row]
+        flags.likeliest[left] = code_of_rank[verdict.suggested[rows.of_row]]
+        flags.batches.append(_explain(verdict, marked, left, code_of_rank, class_count))
         if not done:
-            flags.max_neighbors, flags.notes, flags.noise_rate = (
-                verdict.max_neighbors,
-                verdict.notes,
-                verdict.noise_rate,
-            )
+            flags.max_neighbors, flags.noise_rate = verdict.max_neighbors, verdict.noise_rate
+            flags.notes = verdict.notes
         if not marked.any():
             break
-        left = left[~marked[cell_of_row]]
+        left = left[~marked[rows.of_row]]
     return flags
 
 
@@ -112,17 +122,15 @@ def _ranked_classes(points: Floats, codes: Integers) -> Integers:
     return occur[np.lexsort([*corners, -sizes[occur]])]
 
 
-def _explain(verdict: Verdict, marked: Integers, left: Integers, code_of_rank: Integers, class_count: int) -> Batch:
-    """The rows of the `marked` cells, in order of value. `left` maps the rows judged to those of the table."""
-    electorate = verdict.electorate
-    rows = np.flatnonzero(np.isin(electorate.cell_of_row, marked))
-    rows = rows[np.argsort(electorate.cell_of_row[rows], kind="stable")]
-    place = np.searchsorted(marked, electorate.cell_of_row[rows])
-    votes = np.zeros((len(rows), class_count), np.int32)
-    for block in blocks(np.arange(len(rows)), class_count + electorate.mean_degree):
-        distinct, copies = np.unique(marked[place[block]], return_inverse=True)
-        votes[block[:, None], code_of_rank] = electorate.tally(distinct)[0][copies]
-    suggested = verdict.suggested[marked]
-    neighbors = opposing_rows(electorate, marked, suggested)[place]
-    neighbors = np.where(neighbors == NO_NEIGHBOR, NO_NEIGHBOR, left[neighbors])
-    return Batch(left[rows], code_of_rank[suggested[place]], votes, neighbors)
+def _explain(verdict: Verdict, marked: Mask, left: Integers, code_of_rank: Integers, class_count: int) -> Batch:
+    """The `marked` distinct rows as rows of the table, in order of value. `left` maps the rows judged to those."""
+    neighbors, of_row, distinct = verdict.neighbors, verdict.neighbors.rows.of_row, np.flatnonzero(marked)
+    votes = np.zeros((len(distinct), class_count), np.int32)
+    for block in neighbors.blocks(np.arange(len(distinct))):
+        votes[block[:, None], code_of_rank[: neighbors.rows.class_count]] = neighbors.tally(distinct[block])[0]
+    opposing = neighbors.opposing(distinct, verdict.suggested[distinct])
+    opposing = np.where(opposing == NO_NEIGHBOR, NO_NEIGHBOR, left[opposing])
+    rows = np.flatnonzero(marked[of_row])
+    rows = rows[np.argsort(of_row[rows], kind="stable")]
+    place = np.searchsorted(distinct, of_row[rows])
+    return Batch(left[rows], code_of_rank[verdict.suggested[of_row[rows]]], votes[place], opposing[place])

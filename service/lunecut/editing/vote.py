@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from lunecut.editing.cells import Cells, blocks
-from lunecut.editing.electorate import Electorate, Verdict
+from lunecut.editing.neighbors import DistinctRows, Neighbors, Verdict
 from lunecut.options.editing import VOTE_BETA, EditOptions
 from lunecut.records import Floats, Integers
 from lunecut.skeleton.graph import distinct_skeleton
@@ -17,31 +16,41 @@ def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progres
 
     Between rivals with equal votes, the lower code is suggested.
     """
-    site_of_row, edges = distinct_skeleton(points, options.beta or VOTE_BETA, options.max_neighbors)
+    beta, notes = options.beta or VOTE_BETA, []
+    if beta <= 1 and options.max_neighbors is None and _are_corners_of_a_box(points):
+        notes.append("With only categories and two-valued columns, all rows are neighbours. Set beta to 2.")
+        if not options.confirmed:  # which vouch for their copies
+            points = np.zeros((len(points), 1))  # copies of one point have the same neighbours, and need no edges
+    point_of_row, edges = distinct_skeleton(points, beta, options.max_neighbors)
     progress(0.8)
-    cells, cell_of_row = Cells.gather(points, site_of_row, codes)
-    electorate = Electorate(cells, cell_of_row, edges)
-    marked, scores, suggested = np.zeros(len(cells), bool), np.zeros(len(cells)), cells.classes.copy()
-    for judged in blocks(np.arange(len(cells)), cells.class_count + electorate.mean_degree):
-        votes, own = electorate.tally(judged)
+    rows = DistinctRows.gather(points, point_of_row, codes)
+    neighbors = Neighbors(rows, edges)
+    marked, scores, suggested = np.zeros(len(rows), bool), np.zeros(len(rows)), rows.classes.copy()
+    for judged in neighbors.blocks(np.arange(len(rows))):
+        votes, own = neighbors.tally(judged)
         total = votes.sum(axis=1)
         marked[judged] = votes.max(axis=1) > own
         scores[judged] = (total - own) / np.maximum(total, 1)
-        votes[np.arange(len(judged)), cells.classes[judged]] = -1
+        votes[np.arange(len(judged)), rows.classes[judged]] = -1
         suggested[judged] = votes.argmax(axis=1)
     if options.second_order:
-        reach = min(electorate.mean_degree**2, len(cells.points))
-        for judged in blocks(np.flatnonzero(marked), cells.class_count + reach):
-            votes, own = electorate.tally(judged, _wider_circle(electorate, judged))
+        for judged in neighbors.blocks(np.flatnonzero(marked), min(neighbors.mean_degree**2, len(rows.points))):
+            votes, own = neighbors.tally(judged, _second_order_voters(neighbors, judged))
             marked[judged] = votes.max(axis=1) > own
-    is_bounded = options.max_neighbors is not None and options.max_neighbors < len(cells.points) - 1
-    return Verdict(electorate, marked, scores, suggested, options.max_neighbors if is_bounded else None, [])
+    is_bounded = options.max_neighbors is not None and options.max_neighbors < len(rows.points) - 1
+    return Verdict(neighbors, marked, scores, suggested, options.max_neighbors if is_bounded else None, notes)
 
 
-def _wider_circle(electorate: Electorate, judged: Integers) -> csr_array:
-    """(judged, sites): the neighbours of each cell and of its same-class neighbours, each counted once."""
-    allies = electorate.links[electorate.cells.sites[judged]]
-    wanted = np.repeat(electorate.cells.classes[judged], np.diff(allies.indptr))
-    allies.data = electorate.counts[allies.indices, wanted] > 0
-    allies.eliminate_zeros()
-    return allies @ electorate.links
+def _are_corners_of_a_box(points: Floats) -> bool:
+    """Then (r − p)·(r − q) ≥ 0 in each column, so no r is inside the ball on p and q: the Gabriel graph is complete."""
+    lower, upper = points.min(axis=0), points.max(axis=0)
+    return bool((lower < upper).any() and ((points == lower) | (points == upper)).all())
+
+
+def _second_order_voters(neighbors: Neighbors, judged: Integers) -> csr_array:
+    """(judged, points): the neighbours of each distinct row and of its same-class neighbours, each counted once."""
+    same_class = neighbors.links[neighbors.rows.point_ids[judged]]
+    wanted = np.repeat(neighbors.rows.classes[judged], np.diff(same_class.indptr))
+    same_class.data = neighbors.counts[same_class.indices, wanted] > 0
+    same_class.eliminate_zeros()
+    return same_class @ neighbors.links

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
+from numpy.typing import NDArray
 
 from lunecut.numeric.limits import available_cores
 
@@ -32,3 +33,9 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterato
     else:
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(work, tasks)
+
+
+def batches(items: NDArray[Any], smallest: int) -> list[NDArray[Any]]:
+    """Consecutive runs of `items`: enough to share out evenly, and none so small that calling costs more."""
+    size = max(smallest, len(items) // 256)
+    return [items[start : start + size] for start in range(0, len(items), size)]

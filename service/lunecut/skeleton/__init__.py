@@ -1,1 +1,1 @@
-"""Points become edges."""
+"""Points become edges. `graph` is the way in, and `region` defines which pairs are joined."""

@@ -1,13 +1,10 @@
 """The caller's rows become distinct points, in an order and at a scale that depend on their values alone."""
 
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from lunecut.errors import InvalidInput
-from lunecut.skeleton.compiled import Floats, Indices
-from lunecut.skeleton.inputs import as_floats
+from lunecut.records import Floats, Integers, Mask
 
 # The widest column is scaled to span about 2^496. Sums of squares then cannot overflow, and the rest of the range
 # of a float is left for short distances.
@@ -15,28 +12,23 @@ _SPAN_EXPONENT = 496
 _TINY = 2.0**-447  # a float this large is at least 2^−500 from any other
 
 
-class Distinct(NamedTuple):
-    points: Floats  # (distinct, columns that vary), sorted by value, times 2^exponent
-    groups: Indices  # (rows,) each row's point
-    exponent: int
-
-
-def distinct_points(rows: ArrayLike) -> Distinct:
-    values = as_floats(rows)
+def distinct_points(rows: ArrayLike) -> tuple[Floats, Integers]:
+    """The points (distinct, columns that vary), sorted by value and scaled, and each row's point (rows,)."""
+    values = _as_floats(rows)
     if len(values) == 0:
-        return Distinct(np.empty((0, 1)), np.empty(0, np.int64), 0)
+        return np.empty((0, 1)), np.empty(0, np.int64)
     lower, upper = _column_range(values)
     if not (np.isfinite(lower).all() and np.isfinite(upper).all()):
         row, column = np.argwhere(~np.isfinite(values))[0]
         raise InvalidInput(f"Row {row}, column {column} is {values[row, column]}. Fill it in or drop the row.")
     varies = lower < upper
     if not varies.any():
-        return Distinct(np.zeros((1, 1)), np.zeros(len(values), np.int64), 0)
+        return np.zeros((1, 1)), np.zeros(len(values), np.int64)
     if not varies.all():
         values = values.compress(varies, axis=1)
     order, is_new = _sort_rows(values)
-    groups = np.empty(len(values), np.int64)
-    groups[order] = np.cumsum(is_new) - 1
+    point_of_row = np.empty(len(values), np.int64)
+    point_of_row[order] = np.cumsum(is_new) - 1
     with np.errstate(over="ignore", under="ignore"):
         span = min((upper - lower).max(), np.finfo(np.float64).max)
         exponent = _SPAN_EXPONENT - int(np.frexp(span)[1])
@@ -44,7 +36,20 @@ def distinct_points(rows: ArrayLike) -> Distinct:
         for part in (exponent // 2, exponent - exponent // 2):  # a power of two changes no digit; 2^exponent may be inf
             points *= 2.0**part
         _refuse_underflow(points, values, exponent)
-    return Distinct(points, groups, exponent)
+    return points, point_of_row
+
+
+def _as_floats(rows: ArrayLike) -> Floats:
+    try:
+        values = np.asarray(rows)
+        if values.dtype.kind not in "biufO":
+            raise TypeError
+        values = np.asarray(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidInput("The points are not a dense table of real numbers. Encode other columns first.") from None
+    if values.ndim != 2:
+        raise InvalidInput(f"The points have shape {values.shape}. Reshape them to (rows, columns).")
+    return values
 
 
 def _refuse_underflow(points: Floats, values: Floats, exponent: int) -> None:
@@ -61,7 +66,7 @@ def _column_range(values: Floats) -> tuple[Floats, Floats]:
     return by_column.min(axis=0), by_column.max(axis=0)
 
 
-def _sort_rows(values: Floats) -> tuple[Indices, NDArray[np.bool_]]:
+def _sort_rows(values: Floats) -> tuple[Integers, Mask]:
     """The rows in lexicographic order, and whether each differs from the one before it."""
     order = np.argsort(values[:, 0])
     keys = values[order, 0]

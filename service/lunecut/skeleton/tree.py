@@ -4,23 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lunecut.skeleton.compiled import Floats, Indices, helper, kernel
-from lunecut.skeleton.lanes import WIDTH, empty_lanes
+from lunecut.records import Floats, Integers
+from lunecut.skeleton.vectors import WIDTH, as_blocks, helper, kernel
 
 # Columns of `Tree.nodes`. The left child of a node is the next node, and a leaf's RIGHT is 0.
 RIGHT, AXIS, START, STOP = range(4)
 # A split leaves at least a sixteenth on each side, which keeps any tree that fits in memory shallower than this.
 MAX_DEPTH = 512
-_SAMPLE = 64
+_SAMPLE = 64  # rows that choose the column of a split
 
 
 class Tree(NamedTuple):
-    """Points are known by their *slot*, leaf · WIDTH + lane. A node holds the slots from START up to STOP."""
+    """Points are known by their *slot*, leaf · WIDTH + entry. A node holds the slots from START up to STOP."""
 
     points: Floats  # (slots, d), NaN in an empty slot
     blocks: Floats  # the same, one block a leaf
-    rows: Indices  # (slots,) the row that each slot was given as, or −1
-    nodes: Indices  # (nodes, 4)
+    rows: Integers  # (slots,) the row that each slot was given as, or −1
+    nodes: Integers  # (nodes, 4)
     cuts: Floats  # (nodes,) along AXIS, left child ≤ cut ≤ right child
     boxes: Floats  # (nodes, 2, d) lower and upper corners
 
@@ -35,15 +35,13 @@ def build_tree(points: Floats) -> Tree:
     rows = rows[: (used + 1) // 2 * WIDTH]
     slotted = points.take(rows, axis=0)
     slotted[rows < 0] = np.nan
-    blocks = empty_lanes(len(rows) // WIDTH * columns)
-    blocks.reshape(-1, columns, WIDTH)[:] = slotted.reshape(-1, WIDTH, columns).transpose(0, 2, 1)
-    tree = Tree(slotted, blocks, rows, nodes[:used], cuts[:used], np.empty((used, 2, columns)))
+    tree = Tree(slotted, as_blocks(slotted), rows, nodes[:used], cuts[:used], np.empty((used, 2, columns)))
     _enclose(tree.points, tree.nodes, tree.boxes)
     return tree
 
 
 @helper
-def push_children(tree: Tree, node: int, p: int, stack: Indices, top: int) -> int:
+def push_children(tree: Tree, node: int, p: int, stack: Integers, top: int) -> int:
     """Push both children, so that the one nearer to slot p is popped first. Returns the new top."""
     left, right = node + 1, tree.nodes[node, RIGHT]
     if tree.nodes[node, START] <= p < tree.nodes[node, STOP]:
@@ -58,13 +56,13 @@ def push_children(tree: Tree, node: int, p: int, stack: Indices, top: int) -> in
 @kernel
 def _split(
     points: Floats,
-    nodes: Indices,
+    nodes: Integers,
     cuts: Floats,
-    rows: Indices,
-    order: Indices,
+    rows: Integers,
+    order: Integers,
     keys: Floats,
     sums: Floats,
-    stack: Indices,
+    stack: Integers,
 ) -> int:
     """Fill `nodes`, `cuts` and `rows`, depth first. Returns the number of nodes."""
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, len(points), -1
@@ -77,8 +75,8 @@ def _split(
         nodes[node, START] = slot
         size = stop - start
         if size <= WIDTH:
-            for lane in range(size):
-                rows[slot + lane] = order[start + lane]
+            for entry in range(size):
+                rows[slot + entry] = order[start + entry]
             slot += WIDTH
         else:
             # A cut at the mean falls between clusters, and between the two values of a one-hot column.
@@ -102,7 +100,7 @@ def _split(
 
 
 @helper
-def _widest_column(points: Floats, order: Indices, start: int, stop: int, sums: Floats) -> tuple[int, float]:
+def _widest_column(points: Floats, order: Integers, start: int, stop: int, sums: Floats) -> tuple[int, float]:
     """The column that varies most in a sample of the rows, and its mean."""
     columns, origin = points.shape[1], order[start]
     for column in range(columns):
@@ -124,7 +122,7 @@ def _widest_column(points: Floats, order: Indices, start: int, stop: int, sums: 
 
 
 @helper
-def _partition(keys: Floats, order: Indices, start: int, stop: int, pivot: float, or_equal: bool) -> int:
+def _partition(keys: Floats, order: Integers, start: int, stop: int, pivot: float, or_equal: bool) -> int:
     """Move the keys below the pivot to the front, without a branch. Returns where they end."""
     end = start
     for place in range(start, stop):
@@ -136,7 +134,7 @@ def _partition(keys: Floats, order: Indices, start: int, stop: int, pivot: float
 
 
 @helper
-def _select(keys: Floats, order: Indices, start: int, stop: int, middle: int) -> float:
+def _select(keys: Floats, order: Integers, start: int, stop: int, middle: int) -> float:
     """Quickselect: put the key that belongs at `middle` there, with none larger before it and none smaller after."""
     while True:
         pivot = keys[(start + stop) // 2]
@@ -150,7 +148,7 @@ def _select(keys: Floats, order: Indices, start: int, stop: int, middle: int) ->
 
 
 @kernel
-def _enclose(points: Floats, nodes: Indices, boxes: Floats) -> None:
+def _enclose(points: Floats, nodes: Integers, boxes: Floats) -> None:
     """Fill `boxes` and each node's STOP, from the leaves up."""
     for node in range(len(nodes) - 1, -1, -1):
         right, start = nodes[node, RIGHT], nodes[node, START]
