@@ -41,7 +41,7 @@ ROWS = st.lists(
 
 
 def in_bulk(text, by_column=False, rows=None):
-    cells = read_json_cells([text.encode()], rows if by_column else len(FEATURES))
+    cells = read_json_cells(text.encode(), rows if by_column else len(FEATURES))
     return cells and READER.read_json(cells, by_column)
 
 
@@ -99,6 +99,9 @@ def test_categories_dates_flags_and_gaps_are_all_read_in_bulk(escapes):
         "[[1,2,3,[4]]]",
         "[[1,2,3],[4,5,6,7,8]]",
         "[[1,2,3,4],5]",
+        "[[1,2,3,[4,[5,6,7,8]]]]",
+        "[[1,2,3,4,[5,6,7]],8]",
+        "[[1,2,3,[]],[4,5,6,7,8]]",
         "[[1,2,3,-null]]",
         "[[1,2,3,1null]]",
         "[[1,2,3,nul]]",
@@ -119,7 +122,7 @@ def test_tokens_that_share_a_slot_are_not_mistaken():
     reader = CellReader([meaning_of(Feature(name="c", kind="categorical", categories=names))])
     for seed in range(2):
         codes = np.random.default_rng(seed).integers(len(names), size=20_000)
-        cells = read_json_cells([json.dumps([[names[code]] for code in codes]).encode()], 1)
+        cells = read_json_cells(json.dumps([[names[code]] for code in codes]).encode(), 1)
         assert reader.read_json(cells, by_column=False).ravel().tolist() == codes.tolist()
 
 

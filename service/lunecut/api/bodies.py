@@ -4,8 +4,9 @@ import asyncio
 import zlib
 from collections.abc import Iterator, Mapping
 from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import IO
 
+import msgspec
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
@@ -15,7 +16,7 @@ CHUNK_BYTES = 2**18
 EITHER_WRAPPER = zlib.MAX_WBITS | 32  # gzip's or zlib's
 
 
-class Reply(NamedTuple):
+class Reply(msgspec.Struct, frozen=True, gc=False):
     body: bytes | IO[bytes]
     content_type: bytes = b"application/json"
     headers: tuple[tuple[bytes, bytes], ...] = ()

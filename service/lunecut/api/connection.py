@@ -116,13 +116,13 @@ class Connection(HttpToolsProtocol):
         HttpToolsProtocol.on_body(self, body)
 
     def _write(self, reply: Reply, request_id: bytes | None, stays_open: bool) -> None:
-        body, content_type, headers, status = reply
+        body, headers = reply.body, reply.headers
         assert isinstance(body, bytes)
         more = b"x-request-id: %b\r\n" % request_id if request_id else b""
         for header in headers if stays_open else (*headers, (b"connection", b"close")):
             more += b"%b: %b\r\n" % header
         form = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
-        self.transport.write(form % (STATUS_LINE[status], content_type, len(body), more, body))
+        self.transport.write(form % (STATUS_LINE[reply.status], reply.content_type, len(body), more, body))
         if not stays_open:
             self.transport.close()
 

@@ -161,8 +161,8 @@ def _refusal(head: Head, error: Exception) -> Reply:
 
 
 async def _send_reply(scope: Scope, receive: Receive, send: Send, reply: Reply, request_id: bytes) -> int:
-    body, content_type, extra_headers, status = reply
-    headers = [(b"content-type", content_type), (b"x-request-id", request_id), *extra_headers]
+    body, status = reply.body, reply.status
+    headers = [(b"content-type", reply.content_type), (b"x-request-id", request_id), *reply.headers]
     if isinstance(body, bytes):
         headers.append((b"content-length", b"%d" % len(body)))
         await send({"type": "http.response.start", "status": status, "headers": headers})

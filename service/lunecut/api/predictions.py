@@ -73,7 +73,7 @@ def _draw(service: Service, lineup: Lineup) -> tuple[LoadedVersion, Split | None
 def _is_light(question: Question, lineup: Lineup, body: bytes, json_bytes: int | None, most_rows: int) -> bool:
     """Judged from the body's size and commas."""
     version, canary, explains = lineup.version, lineup.canary, question.extras.explain
-    rows = len(body) // len(version.names)  # at most, since a cell takes a byte
+    rows = len(body) // len(version.names) // (2 if json_bytes is None else 1)  # at most, by the least size of a cell
     if not (canary or explains) and rows <= most_rows and rows * version.most_work <= INLINE_WORK:
         return True
     versions = [version, canary] if canary else [version]

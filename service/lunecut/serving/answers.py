@@ -91,7 +91,7 @@ class Answerer:
         return self.version.version
 
     def versions_of(self, answers: Answers) -> Integers:
-        return np.full(len(answers.steps), self.version.version) if answers.versions is None else answers.versions
+        return self.version.numbers.take(answers.steps) if answers.versions is None else answers.versions
 
     def _walk(self, version: LoadedVersion, raw: Floats) -> Answers:
         walker, extras = version.walker, self.extras

@@ -5,12 +5,15 @@ from collections import Counter
 from typing import IO, Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
 from lunecut.serving.answers import Answerer, Answers, Extras
 from lunecut.serving.blocks import Limits, Spools
 from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import BULK_BYTES, not_json, refuse_keys, to_json
+from lunecut.serving.json_cells import BACKSLASH, BRACKET, QUOTE
 from lunecut.serving.tensor_batch import TensorBatch
 from lunecut.serving.tensors import DATATYPES
 from lunecut.wire.inference import InferenceRequest, RequestParameters, Tensor, TensorParameters
@@ -20,7 +23,6 @@ ALL_OUTPUTS = {is_binary: dict.fromkeys(OUTPUT_TYPES, is_binary) for is_binary i
 WITH_PROBABILITIES = Extras(probabilities=True)
 NO_DATA, NO_BYTES = msgspec.Raw(b"null"), memoryview(b"")
 DATA_START = re.compile(rb'"data"\s*:\s*(\[)(\s*\[)?')
-QUOTE, BRACKET, BACKSLASH = b'"[\\'
 
 decode_request = msgspec.json.Decoder(InferenceRequest).decode
 
@@ -41,14 +43,13 @@ def answer_tensors(answerer: Answerer, body: bytes, json_bytes: int | None, limi
     request = (len(header) > BULK_BYTES and _read_around_data(reader, header)) or _read_request(reader, header)
     outputs = _outputs(answerer, request)
     answers = answerer.answer(_batch(request.inputs, binary, limits))
-    described, blobs, rows = [], [], len(answers.steps)
-    for name, is_binary in outputs.items():
-        described.append(tensor := _described(answerer, name, rows))
-        if is_binary:
-            blobs.append(_output_bytes(answerer, answers, name))
-            tensor["parameters"] = {"binary_data_size": len(blobs[-1])}
+    described, blobs = _described(answerer, outputs, len(answers.steps)), []
+    for tensor, values in zip(described, _output_values(answerer, answers, outputs), strict=True):
+        if type(values) is bytes:
+            blobs.append(values)
+            tensor["parameters"] = {"binary_data_size": len(values)}
         else:
-            tensor["data"] = _output_values(answerer, answers, name)
+            tensor["data"] = values
     reply = _head(answerer, request, answers.unseen)
     reply["outputs"] = described
     header = to_json(reply)
@@ -67,19 +68,17 @@ def stream_tensors(
     unseen, done = Counter[str](), 0
     with Spools() as spools:
         for answers in answerer.answer_blocks(blocks):
-            for name, is_binary in outputs.items():
-                if is_binary:
-                    spools.add_bytes(name, _output_bytes(answerer, answers, name))
-                else:
-                    spools.add_json(name, _output_values(answerer, answers, name))
+            for name, values in zip(outputs, _output_values(answerer, answers, outputs), strict=True):
+                (spools.add_bytes if outputs[name] else spools.add_json)(name, values)
             unseen.update(answers.unseen)
             done += len(answers.steps)
             limits.check_reply(spools.total(), done, rows)
         output.write(to_json(_head(answerer, request, unseen))[:-1] + b',"outputs":[')
-        for place, (name, is_binary) in enumerate(outputs.items()):
+        for place, tensor in enumerate(_described(answerer, outputs, rows)):
+            is_binary = outputs[name := tensor["name"]]
             output.write(b"," if place else b"")
             sizes = {"parameters": {"binary_data_size": spools.size(name)}} if is_binary else {}
-            spools.write_object(_described(answerer, name, rows) | sizes, {} if is_binary else {"data": name}, output)
+            spools.write_object(tensor | sizes, {} if is_binary else {"data": name}, output)
         output.write(b"]}")
         json_bytes = output.tell() if spools.files else None
         for name in list(spools.files):
@@ -137,7 +136,7 @@ def _read_around_data(reader: CellReader, header: bytes) -> InferenceRequest | N
         else:
             end = header.find(b"]", start) + 1
         texts.append(text := header[start:end])
-        if not end or (not found[2] and (text.rfind(BRACKET) or (QUOTE in text and text.count(QUOTE) % 2))):
+        if not end or (not found[2] and (text.rfind(BRACKET) or (QUOTE in text and _has_odd_quotes(text)))):
             return None
     try:
         request = _read_request(reader, b"".join([*rest, header[end:]]))
@@ -149,6 +148,10 @@ def _read_around_data(reader: CellReader, header: bytes) -> InferenceRequest | N
     for tensor, text in zip(tensors, texts, strict=True):
         tensor.data = text
     return request
+
+
+def _has_odd_quotes(text: bytes) -> bool:
+    return bool(np.count_nonzero(np.frombuffer(text, np.uint8) == QUOTE) % 2)
 
 
 def _read_lazily(reader: CellReader, header: bytes, limits: Limits) -> InferenceRequest:
@@ -209,25 +212,27 @@ def _head(answerer: Answerer, request: InferenceRequest, unseen: dict[str, int])
     return head
 
 
-def _described(answerer: Answerer, name: str, rows: int) -> dict[str, Any]:
-    shape = [rows, len(answerer.classes)] if name == "probabilities" else [rows]
-    return {"name": name, "datatype": OUTPUT_TYPES[name], "shape": shape}
+def _described(answerer: Answerer, outputs: dict[str, bool], rows: int) -> list[dict[str, Any]]:
+    one, many = [rows], [rows, len(answerer.classes)]
+    return [
+        {"name": name, "datatype": OUTPUT_TYPES[name], "shape": many if name == "probabilities" else one}
+        for name in outputs
+    ]
 
 
-def _output_values(answerer: Answerer, answers: Answers, name: str) -> Any:
-    """Flat: a list of the labels, or an array of numbers."""
-    if name == "label":
-        return answerer.labels.take(answers.codes).tolist()
-    if name == "confidence":
-        return answers.confidence
-    if name == "step":
-        return answers.steps
-    if name == "probabilities" and answers.probabilities is not None:
-        return answers.probabilities.ravel()
-    return answerer.versions_of(answers)
-
-
-def _output_bytes(answerer: Answerer, answers: Answers, name: str) -> bytes:
-    if name == "label":
-        return b"".join(answerer.packed_labels().take(answers.codes).tolist())
-    return bytes(_output_values(answerer, answers, name).data)
+def _output_values(answerer: Answerer, answers: Answers, outputs: dict[str, bool]) -> list[Any]:
+    """Each as bytes, or for JSON as a flat list or array."""
+    found: list[Any] = []
+    for name, is_binary in outputs.items():
+        if name == "label":
+            labels = (answerer.packed_labels() if is_binary else answerer.labels).take(answers.codes).tolist()
+            found.append(b"".join(labels) if is_binary else labels)
+            continue
+        if name == "probabilities" and answers.probabilities is not None:
+            values: NDArray[Any] = answers.probabilities.ravel()
+        elif name == "version":
+            values = answerer.versions_of(answers)
+        else:
+            values = answers.steps if name == "step" else answers.confidence
+        found.append(values.tobytes() if is_binary else values)
+    return found

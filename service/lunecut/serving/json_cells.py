@@ -4,19 +4,17 @@ simdjson can turn an array into a buffer of numbers, but only if it holds nothin
 false is first overwritten with a 0, and kept as a token. Whatever is unusual or wrong is left to the general reader.
 """
 
-from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import simdjson
-from numpy.typing import NDArray
 
 from lunecut.records import Floats, Integers
 from lunecut.serving.tokens import LONGEST, PADDING, Tokens, Words, read_windows, windows
 
-QUOTE, COMMA, BRACKET = b'",['
+QUOTE, COMMA, BRACKET, BACKSLASH = b'",[\\'
 LITERALS = (b"null", b"true", b"false")
 BLANK = b" 0"  # then spaces. The first space keeps `-null` from becoming a number
 
@@ -32,16 +30,15 @@ class JsonCells(NamedTuple):
     """The other cells that are no numbers, with their places."""
 
 
-def read_json_cells(pieces: Iterable[bytes | memoryview], width: int) -> JsonCells | None:
-    """Of the text that the pieces make up, if it is an array of arrays that each hold `width` plain values."""
-    source = b"".join([*pieces, PADDING])
-    if b"\\" in source and b'\\"' in source:
+def read_json_cells(source: bytes, width: int | None) -> JsonCells | None:
+    """Of an array of plain values, or with a `width` an array of arrays that each hold so many."""
+    if BACKSLASH in source and b'\\"' in source:
         return None
     is_plain = not (QUOTE in source or any(literal[0] in source for literal in LITERALS))
-    text, found = (source, []) if is_plain else _without_tokens(source)
+    text, found = (source, []) if is_plain else _without_tokens(source + PADDING)
     if text is None or (numbers := _numbers(text, width)) is None:
         return None
-    if not found:
+    if is_plain:
         return JsonCells(numbers, None, [])
     commas, gaps, tokens = _Commas(text), None, []
     for each in found:
@@ -97,26 +94,25 @@ def _decode(tokens: list[bytes]) -> list[Any]:
     return msgspec.json.decode(b"[%b]" % b",".join(tokens), type=list)
 
 
-def _numbers(text: bytes | bytearray, width: int) -> Floats | None:
+def _numbers(text: bytes | bytearray, width: int | None) -> Floats | None:
     try:
-        arrays: Any = _parser.parse(text)
-        numbers = np.frombuffer(arrays.as_buffer(of_type="d"))
-        if len(numbers) != len(arrays) * width or set(map(len, arrays)) != {width}:
-            return None
+        array: Any = _parser.parse(text)
+        numbers = np.frombuffer(array.as_buffer(of_type="d"))  # however deeply they are nested
+        if width is None:
+            return numbers if text.find(BRACKET) == text.rfind(BRACKET) else None
+        is_even = set(map(len, array)) == {width}
     except (ValueError, TypeError, AttributeError, RuntimeError):
         return None
-    if len(arrays) == 1:  # a search is quicker than a count
-        return numbers if text.count(BRACKET, 0, text.rfind(BRACKET)) == 1 else None
-    return numbers if np.count_nonzero(np.frombuffer(text, np.uint8) == BRACKET) == len(arrays) + 1 else None
+    return numbers if is_even and np.count_nonzero(np.frombuffer(text, np.uint8) == BRACKET) == len(array) + 1 else None
 
 
 class _Commas:
     """A cell's place is the number of commas before it. They are held as bits, with a running count for each 64."""
 
     def __init__(self, text: bytes | bytearray) -> None:
-        is_comma = np.frombuffer(text, np.uint8, len(text) // 64 * 64) == COMMA  # what is left out is PADDING
-        self.bits: NDArray[np.uint64] = np.packbits(is_comma, bitorder="little").view("<u8")
-        self.counts = np.bitwise_count(self.bits).cumsum(dtype=np.int64)
+        bits = np.packbits(np.frombuffer(text, np.uint8) == COMMA, bitorder="little").tobytes()
+        self.bits = np.frombuffer(bits + bytes(-len(bits) % 8), "<u8")
+        self.counts = np.bitwise_count(self.bits).astype(np.int64).cumsum()
 
     def before(self, positions: Integers) -> Integers:
         words = positions >> 6

@@ -54,6 +54,8 @@ class LoadedVersion:
                     meaning.categories.find("")
         self.walker = Walker(definition)
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
+        self.numbers = np.full(len(self.labels), self.version)
+        """The version's, for each step, since to take from them is the quickest way to repeat it."""
         self.traffic = Traffic(self.walker, reference or reference_of_labels(definition), not shares_a_loop)
         self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
         self.most_work = self.row_work(probabilities=True, explain=False)

@@ -104,7 +104,7 @@ class RowsBatch:
         body, end = self.body, self.body.rfind(b"]") + 1
         if version.cells.has_texts:
             return None
-        if (cells := read_json_cells([memoryview(body)[start.start(1) : end]], len(version.names))) is None:
+        if (cells := read_json_cells(body[start.start(1) : end], len(version.names))) is None:
             return None
         if body[end:].strip() != b"}":
             RowsBatch(b'{"rows":[]' + body[end:], self.limits)._decoded(version)  # which refuses what is wrong there

@@ -98,8 +98,7 @@ def _from_json_matrix(reader: CellReader, tensor: Tensor) -> Floats | None:
     count, width = math.prod(tensor.shape), len(reader.features)
     if reader.has_texts or not count:
         return None
-    pieces, length = ([tensor.data], width) if NESTED.match(tensor.data) else ([b"[", tensor.data, b"]"], count)
-    cells = read_json_cells(pieces, length)
+    cells = read_json_cells(tensor.data, width if NESTED.match(tensor.data) else None)
     return reader.read_json(cells, by_column=False) if cells and len(cells.numbers) == count else None
 
 
@@ -120,7 +119,7 @@ def _from_columns(reader: CellReader, tensors: Sequence[Tensor]) -> Floats:
 def _from_json_columns(reader: CellReader, tensors: Sequence[Tensor], rows: int) -> Floats | None:
     pieces = [b","] * (2 * len(tensors) + 1)
     pieces[0], pieces[1::2], pieces[-1] = b"[", [tensor.data for tensor in tensors], b"]"
-    cells = read_json_cells(pieces, rows)
+    cells = read_json_cells(b"".join(pieces), rows)
     return reader.read_json(cells, by_column=True) if cells and len(cells.numbers) == rows * len(tensors) else None
 
 

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from time import monotonic
+from typing import Literal
 
 import numpy as np
 
@@ -103,8 +104,10 @@ class Traffic:
         self.claimed += np.bincount(steps, minlength=len(self.claimed))
         usual = raw >= self.lows
         usual &= raw <= self.highs
-        if not usual.all():
-            rows, features = np.divmod(np.flatnonzero(~usual), len(self.lows))
-            gaps = np.isnan(raw[rows, features])
-            self.missing += np.bincount(features[gaps], minlength=len(self.lows))
-            self.outside += np.bincount(features[~gaps], minlength=len(self.lows))
+        order: Literal["C", "F"] = "F" if raw.flags.f_contiguous else "C"
+        if len(places := np.logical_not(usual, out=usual).ravel(order).nonzero()[0]):
+            width = len(self.lows)
+            features = places // len(raw) if order == "F" else places % width
+            counts = np.bincount(features + width * np.isnan(raw.ravel(order).take(places)), minlength=2 * width)
+            self.outside += counts[:width]
+            self.missing += counts[width:]
