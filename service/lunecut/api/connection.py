@@ -20,6 +20,10 @@ MAX_HEAD_BYTES = 2**16  # twice what nginx lets through
 TICKS = 10  # in a time-out. One slow timer for a connection costs less than one for each request
 OPEN_FILES = 2**14
 CONNECTIONS_PER_FILE = 0.75  # the other files are for bodies, helpers and the database
+FEW_BYTES = 2**12  # of a body that is answered together with others
+PERCENT, HASH = b"%#"
+
+_line: list["Connection"] = []
 
 
 def allow_many_connections() -> None:
@@ -39,7 +43,8 @@ class Connection(HttpToolsProtocol):
         self.gateway = cast(Gateway, self.app)
         self.expected: Expected | None = None  # the request that is on the short way
         self.chunks: list[bytes] = []  # of its body
-        self.has_answered = False  # in this turn of the event loop
+        self.due: Expected | None = None  # the same, once it is whole
+        self.stays_open = True
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if len(self.connections) > CONNECTIONS_PER_FILE * resource.getrlimit(resource.RLIMIT_NOFILE)[0]:
@@ -55,12 +60,13 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def shutdown(self) -> None:
+        self._answer_now()
         if self.expected:
             self._go_the_long_way()
         super().shutdown()
 
     def data_received(self, data: bytes) -> None:
-        self.has_answered, rest = False, memoryview(data)
+        rest = memoryview(data)
         while rest:
             piece, rest = rest[: self.room], rest[self.room :]
             self.room -= len(piece)
@@ -76,11 +82,12 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         parser, cycle = self.parser, self.cycle
-        # Of requests sent at once only the first goes the short way, so that they keep their order and let others in.
-        is_free = not (self.has_answered or self.flow.write_paused or (cycle and not cycle.response_complete))
-        if is_free and parser.get_method() == b"POST" and not parser.should_upgrade() and b"#" not in self.url:
+        if self.due:  # of requests sent at once, the later ones wait their turn on the long way
+            self._answer_now()
+        elif not (self.flow.write_paused or (cycle and not cycle.response_complete) or parser.should_upgrade()):
             path, _, query = self.url.partition(b"?")
-            self.expected = None if b"%" in path else self.gateway.expect(path.decode("ascii"), query, self.headers)
+            if parser.get_method() == b"POST" and PERCENT not in path and HASH not in self.url:
+                self.expected = self.gateway.expect(path.decode("ascii"), query, self.headers)
         if not self.expected:
             HttpToolsProtocol.on_headers_complete(self)
 
@@ -94,11 +101,8 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self.room, self.waited, self.last_whole = MAX_HEAD_BYTES, 0.0, self.scope
         if expected := self.expected:
-            if reply := self.gateway.answer(expected, b"".join(self.chunks)):
-                self.expected, self.chunks, self.has_answered = None, [], True
-                parser = self.parser
-                stays = parser.should_keep_alive() and parser.get_http_version() == "1.1"
-                self._write(reply, expected.head.request_id, stays and time.monotonic() < self.deadline)
+            if self.gateway.accepts(expected, b"".join(self.chunks)):
+                self._put_in_line(expected)
                 return
             self._go_the_long_way()
         HttpToolsProtocol.on_message_complete(self)
@@ -115,16 +119,29 @@ class Connection(HttpToolsProtocol):
         HttpToolsProtocol.on_headers_complete(self)
         HttpToolsProtocol.on_body(self, body)
 
-    def _write(self, reply: Reply, request_id: bytes | None, stays_open: bool) -> None:
-        body, headers = reply.body, reply.headers
-        assert isinstance(body, bytes)
-        more = b"x-request-id: %b\r\n" % request_id if request_id else b""
-        for header in headers if stays_open else (*headers, (b"connection", b"close")):
-            more += b"%b: %b\r\n" % header
-        form = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
-        self.transport.write(form % (STATUS_LINE[reply.status], reply.content_type, len(body), more, body))
-        if not stays_open:
-            self.transport.close()
+    def _put_in_line(self, expected: Expected) -> None:
+        parser, self.due, self.expected, self.chunks = self.parser, expected, None, []
+        self.stays_open = parser.should_keep_alive() and parser.get_http_version() == "1.1"
+        if len(expected.body) > FEW_BYTES:
+            self._answer_now()
+            return
+        if not _line:
+            self.loop.call_soon(_answer_the_line)
+        _line.append(self)
+
+    def _answer_now(self) -> None:
+        if self.due:
+            self._send(self._answer(self.due))
+
+    def _answer(self, due: Expected) -> bytes:
+        self.due, self.stays_open = None, self.stays_open and time.monotonic() < self.deadline
+        return _encoded(self.gateway.answer(due), due.head.request_id, self.stays_open)
+
+    def _send(self, reply: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(reply)
+            if not self.stays_open:
+                self.transport.close()
 
     def _watch(self) -> None:
         tick = self.request_seconds / TICKS
@@ -141,7 +158,7 @@ class Connection(HttpToolsProtocol):
         """Whether the next step is the service's."""
         cycle = self.cycle
         if cycle is None or cycle.response_complete:
-            return False
+            return self.due is not None
         return not cycle.more_body or cycle.waiting_for_100_continue or self.flow.read_paused
 
     def _make_way(self) -> None:
@@ -155,13 +172,14 @@ class Connection(HttpToolsProtocol):
         return not (self.cycle or self.last_whole), self.waited, -self.opened
 
     def _refuse(self, status: int, detail: str) -> None:
+        self._answer_now()
         if self.transport.is_closing():
             return
         log("Request", status=status, detail=detail)
         cycle = self.cycle
         is_answered = cycle and cycle.response_started and (cycle.scope is self.scope or not cycle.response_complete)
         if not is_answered:
-            self._write(problem("/", status, detail), None, stays_open=False)
+            self.transport.write(_encoded(problem("/", status, detail), None, stays_open=False))
         self.transport.close()
 
     def _should_upgrade(self) -> bool:
@@ -176,3 +194,23 @@ class Connection(HttpToolsProtocol):
         self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn's has
         start = b"%s %s HTTP/%s" % (self.scope["method"].encode(), self.url, self.scope["http_version"].encode())
         return b"\r\n".join([start, *(b"%s: %s" % pair for pair in self.headers if pair[0] != b"upgrade"), b"\r\n"])
+
+
+def _answer_the_line() -> None:
+    """All that came in one turn of the loop are answered, and then all sent. A system call between them costs a fifth
+    of the speed, since the processor's caches go cold.
+    """
+    connections = _line.copy()
+    _line.clear()
+    for connection, reply in [(each, each._answer(each.due)) for each in connections if each.due]:
+        connection._send(reply)
+
+
+def _encoded(reply: Reply, request_id: bytes | None, stays_open: bool) -> bytes:
+    body = reply.body
+    assert isinstance(body, bytes)
+    more = b"x-request-id: %b\r\n" % request_id if request_id else b""
+    for header in reply.headers if stays_open else (*reply.headers, (b"connection", b"close")):
+        more += b"%b: %b\r\n" % header
+    form = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
+    return form % (STATUS_LINE[reply.status], reply.content_type, len(body), more, body)

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from lunecut.api.bodies import Reply
 from lunecut.api.downloads import Download
 from lunecut.api.prediction_request import PredictionPath, Question, match_prediction, question_of
-from lunecut.api.predictions import INLINE_BYTES, predict, predict_now
+from lunecut.api.predictions import INLINE_BYTES, is_light, predict, predict_now
 from lunecut.api.problems import diagnose, problem
 from lunecut.api.proxies import own_path, public_location, sub_path
 from lunecut.api.service import Service
@@ -52,6 +52,7 @@ class Expected(msgspec.Struct):
     head: Head
     question: Question
     lineup: Lineup
+    body: bytes = b""
 
 
 class Gateway:
@@ -104,15 +105,23 @@ class Gateway:
         lineup = self.service.catalog.known_lineup(question.model, question.selector)
         return Expected(head, question, lineup) if lineup else None
 
-    def answer(self, expected: Expected, body: bytes) -> Reply | None:
-        """None if it takes a helper after all."""
+    def accepts(self, expected: Expected, body: bytes) -> bool:
+        """Whether `answer` will do for this body, which is then kept with the rest."""
+        expected.body = body
+        try:
+            return is_light(self.service, expected.question, expected.lineup, expected.head.headers, body)
+        except LunecutError:
+            return False
+
+    def answer(self, expected: Expected) -> Reply:
         head = expected.head
         try:
-            reply = predict_now(self.service, expected.question, expected.lineup, head.headers, body, head.request_id)
+            reply = predict_now(
+                self.service, expected.question, expected.lineup, head.headers, expected.body, head.request_id
+            )
         except Exception as error:
             reply = _refusal(head, error)
-        if reply:
-            self.record(head, reply.status)
+        self.record(head, reply.status)
         return reply
 
     def record(self, head: Head, status: int, route: str = "") -> None:

@@ -32,26 +32,20 @@ async def predict(
 ) -> Reply:
     lineup = await service.catalog.lineup(question.model, question.selector)
     body = await receive_body(receive, headers, INLINE_BYTES, service.limits.body_bytes, "LUNECUT_MAX_UPLOAD_BYTES")
-    if isinstance(body, bytes) and (reply := predict_now(service, question, lineup, headers, body, request_id)):
-        return reply
+    if isinstance(body, bytes) and is_light(service, question, lineup, headers, body):
+        return predict_now(service, question, lineup, headers, body, request_id)
     with nullcontext() if isinstance(body, bytes) else body:
         return await while_connected(receive, _delegate(service, question, lineup, headers, body, request_id))
 
 
 def predict_now(
     service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes, request_id: bytes
-) -> Reply | None:
-    """None if it is for a helper, which is settled before anything is parsed or drawn."""
-    json_bytes = json_bytes_of(headers) if question.is_infer else None
-    if not _is_light(question, lineup, body, json_bytes, service.limits.rows):
-        return None
-    if not (question.is_infer or holds_rows(lineup.version, body, is_json(headers))):
-        return None
+) -> Reply:
     version, split, streams = _draw(service, lineup)
     witness = service.keeper.witness(streams, request_id) if streams else None
     answerer = new_answerer(version, split, question.extras, witness)
     if question.is_infer:
-        return inference_reply(*answer_tensors(answerer, body, json_bytes, service.limits))
+        return inference_reply(*answer_tensors(answerer, body, json_bytes_of(headers), service.limits))
     return Reply(answer_rows(answerer, body, service.limits))
 
 
@@ -70,8 +64,11 @@ def _draw(service: Service, lineup: Lineup) -> tuple[LoadedVersion, Split | None
     return version, split, service.keeper.streams([version, split.canary] if split else [version], shadow, is_logged)
 
 
-def _is_light(question: Question, lineup: Lineup, body: bytes, json_bytes: int | None, most_rows: int) -> bool:
-    """Judged from the body's size and commas."""
+def is_light(service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes) -> bool:
+    """Whether the event loop may answer. It is judged from the body's size and commas, before anything is parsed."""
+    if not (question.is_infer or holds_rows(lineup.version, body, is_json(headers))):
+        return False
+    json_bytes, most_rows = json_bytes_of(headers) if question.is_infer else None, service.limits.rows
     version, canary, explains = lineup.version, lineup.canary, question.extras.explain
     rows = len(body) // len(version.names) // (2 if json_bytes is None else 1)  # at most, by the least size of a cell
     if not (canary or explains) and rows <= most_rows and rows * version.most_work <= INLINE_WORK:
