@@ -13,8 +13,9 @@ import pandas as pd
 import psutil
 import psycopg
 
+from benchmarks.bodies import binary_tensors, compact, named_rows
 from benchmarks.running import requests_per_second, service, watching_memory
-from benchmarks.serving import INFER, PREDICT, binary_tensors, compact, named_rows
+from benchmarks.serving import INFER, PREDICT
 from lunecut.serving.tensors import pack_texts
 from tests.postgres import Cluster
 from tests.server import eventually

@@ -1,12 +1,13 @@
 """Requests a second in each body form, beside MLServer. Needs wrk.
 
-python -m benchmarks.serving [--mlserver VENV]
+python -m benchmarks.serving [--mlserver VENV] [--business TABLE]
 
-VENV holds `mlserver` and `mlserver-sklearn`. MLServer serves a decision tree, and always gets JSON tensors.
+VENV holds `mlserver` and `mlserver-sklearn`, and for a business table `catboost` and `lightgbm`. MLServer always gets
+JSON tensors, since it reads no others.
 """
 
 import argparse
-import json
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -18,69 +19,33 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
+from benchmarks.bodies import array_rows, binary_tensors, cells, compact, json_tensor, named_rows
 from benchmarks.running import requests_per_second, service
-from lunecut.serving.tensors import pack_texts
+from benchmarks.tables import SUITES
 from tests.postgres import free_port
 from tests.server import eventually
 
-JSON = {"Content-Type": "application/json"}
 TREE = """
-import joblib, sklearn.datasets, sklearn.tree
-rows, labels = sklearn.datasets.load_breast_cancer(return_X_y=True)
-joblib.dump(sklearn.tree.DecisionTreeClassifier().fit(rows, labels), "model.joblib")
+import joblib, json, numpy, sklearn.tree
+table = json.load(open("table.json"))
+tree = sklearn.tree.DecisionTreeClassifier().fit(numpy.transpose(table["columns"]), table["labels"])
+joblib.dump(tree, "tree/model.joblib")
 """
-
-
-def compact(document):
-    return json.dumps(document, separators=(",", ":")).encode()
-
-
-def cells(frame):
-    return frame.astype(object).where(frame.notna(), None)
-
-
-def tensors(frame):
-    """The head and the cells of one tensor, or with categories of one for each feature."""
-    if frame.select_dtypes(object).empty:
-        return [({"name": "x", "shape": frame.shape, "datatype": "FP64"}, frame)]
-    return [
-        ({"name": name, "shape": column.shape, "datatype": "BYTES" if column.dtype == object else "FP64"}, column)
-        for name, column in frame.items()
-    ]
-
-
-def json_tensor(frame):
-    inputs = [head | {"data": cells(part).to_numpy().ravel().tolist()} for head, part in tensors(frame)]
-    return compact({"inputs": inputs}), JSON
-
-
-def binary_tensors(frame):
-    inputs, blobs = [], []
-    for head, part in tensors(frame):
-        blobs.append(
-            b"".join(pack_texts(part.fillna(""))) if head["datatype"] == "BYTES" else part.to_numpy().tobytes()
-        )
-        inputs.append(head | {"parameters": {"binary_data_size": len(blobs[-1])}})
-    header = compact({"inputs": inputs, "parameters": {"binary_data_output": True}})
-    return b"".join([header, *blobs]), {"Inference-Header-Content-Length": str(len(header))}
-
-
-def named_rows(frame):
-    return compact({"rows": cells(frame).to_dict("records")}), JSON
-
-
-def array_rows(frame):
-    return compact({"rows": cells(frame).to_numpy().tolist()}), JSON
-
-
+RUNTIMES = {
+    "tree": "mlserver_sklearn.SKLearnModel",
+    "CatBoost": "mlserver_peers.CatBoost",
+    "LightGBM": "mlserver_peers.LightGBM",
+}
 INFER, PREDICT = "/v2/models/{}/infer", "/api/v1/models/{}/predict"
 FORMS = {
     "1 row, /v2": (1, INFER, json_tensor),
     "1 row by name": (1, PREDICT, named_rows),
     "1,000 rows, /v2 JSON": (1000, INFER, json_tensor),
     "1,000 rows as arrays": (1000, PREDICT, array_rows),
+    "1,000 rows by name": (1000, PREDICT, named_rows),
     "1,000 rows, /v2 binary": (1000, INFER, binary_tensors),
 }
+THROUGH_ASGI = {"Content-Encoding": "identity"}  # which changes nothing else
 
 
 def variants():
@@ -94,55 +59,99 @@ def variants():
 
 
 @contextmanager
-def mlserver(venv):
+def mlserver(venv, frame, labels, names):
+    """Yields the address of each model, served with MLServer's fastest settings for one process."""
     programs, port = Path(venv).resolve() / "bin", free_port()
     ports = {"http_port": port, "grpc_port": free_port(), "metrics_port": free_port()}
     fastest = {"host": "127.0.0.1", "parallel_workers": 0, "debug": False, "gzip_enabled": False}
-    model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "./model.joblib"}}
+    table = {"columns": cells(frame).T.to_numpy().tolist(), "labels": pd.factorize(labels)[0].tolist()}
 
     def is_ready():
         with suppress(httpx2.TransportError):
-            return httpx2.get(f"http://127.0.0.1:{port}/v2/models/m/ready", trust_env=False).is_success
+            paths = (f"http://127.0.0.1:{port}/v2/models/{name}/ready" for name in names)
+            return all(httpx2.get(path, trust_env=False).is_success for path in paths)
 
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([programs / "python", "-c", TREE], cwd=folder, check=True)
         Path(folder, "settings.json").write_bytes(compact(ports | fastest))
-        Path(folder, "model-settings.json").write_bytes(compact(model))
+        Path(folder, "table.json").write_bytes(compact(table))
+        for name in names:
+            (home := Path(folder, name)).mkdir()
+            model = {"name": name, "implementation": RUNTIMES[name], "parameters": {"uri": "./model.joblib"}}
+            (home / "model-settings.json").write_bytes(compact(model))
+            shutil.copy(Path(__file__).with_name("mlserver_peers.py"), home)
+        if "tree" in names:
+            subprocess.run([programs / "python", "-c", TREE], cwd=folder, check=True)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([programs / "mlserver", "start", "."], cwd=folder, **quiet) as process:
             try:
-                eventually(is_ready, 120)
-                yield f"http://127.0.0.1:{port}{INFER.format('m')}"
+                eventually(is_ready, 180)
+                yield {name: f"http://127.0.0.1:{port}{INFER.format(name)}" for name in names}
             finally:
                 process.terminate()
+
+
+def train(server, name, frame, labels):
+    server.train(name, server.upload(frame.assign(label=labels).to_csv(index=False).encode(), label="label")["id"])
+
+
+def print_row(title, loads, seconds):
+    """The rate of the first load, and how many times that of each other it is: medians of three rounds."""
+    rounds = [[requests_per_second(*load, seconds) for load in loads] for _ in range(3)]
+    ratios = [statistics.median(rates[0] / rates[place] for rates in rounds) for place in range(1, len(loads))]
+    rate = statistics.median(rates[0] for rates in rounds)
+    print(f"| {title} | {rate:,.0f} | {' | '.join(f'{ratio:.2f}x' for ratio in ratios)} |", flush=True)
+
+
+def print_head(*titles):
+    print(f"| Body | Requests/s | {' | '.join(titles)} |\n|---|---|{'---|' * len(titles)}")
+
+
+def plain_numbers(server, venv, seconds):
+    frames, labels = variants()
+    for name, frame in frames.items():
+        train(server, name, frame, labels)
+    with (
+        mlserver(venv, frames["plain"], labels, ["tree"]) if venv else nullcontext({}) as peers,
+        service("--no-jobs", database_url=server.database_url, api_keys="key") as keyed,
+    ):
+        print_head(
+            *["Against MLServer" for _ in peers], "Cost with gaps", "And categories", "With a key", "Through ASGI"
+        )
+        for title, (rows, path, encode) in FORMS.items():
+            batches = {name: frame.sample(rows, replace=True, random_state=0) for name, frame in frames.items()}
+            plain, *variations = [(server.url + path.format(name), *encode(batch)) for name, batch in batches.items()]
+            url, body, headers = plain
+            variations.append((keyed.url + path.format("plain"), body, headers | {"Authorization": "Bearer key"}))
+            variations.append((url, body, headers | THROUGH_ASGI))
+            theirs = [(peer, *json_tensor(batches["plain"])) for peer in peers.values()]
+            print_row(title, [plain, *theirs, *variations], seconds)
+
+
+def business(server, venv, seconds, table):
+    frame = SUITES["business"][table]()
+    frame = frame.sample(min(len(frame), 16_000), random_state=0, ignore_index=True)
+    labels = frame.pop("label")
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), str))
+    train(server, "m", frame, labels)
+    with mlserver(venv, frame, labels, ["CatBoost", "LightGBM"]) if venv else nullcontext({}) as peers:
+        print_head(*[f"Against {name}" for name in peers])
+        for title, (rows, path, encode) in FORMS.items():
+            batch = frame.sample(rows, replace=True, random_state=0)
+            theirs = [(peer, *json_tensor(batch)) for peer in peers.values()]
+            print_row(title, [(server.url + path.format("m"), *encode(batch)), *theirs], seconds)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mlserver", metavar="VENV")
-    venv = parser.parse_args().mlserver
-    frames, labels = variants()
-    with service() as server, mlserver(venv) if venv else nullcontext() as peer:
-        for name, frame in frames.items():
-            server.train(name, server.upload(frame.assign(label=labels).to_csv(index=False).encode())["id"])
-        with service("--no-jobs", database_url=server.database_url, api_keys="key") as keyed:
-            print("| Body | Requests/s | Against MLServer | Cost with a key | With gaps | With gaps and categories |")
-            print("|---|---|---|---|---|---|")
-            for title, (rows, path, encode) in FORMS.items():
-                batches = {name: frame.sample(rows, replace=True, random_state=0) for name, frame in frames.items()}
-                loads = {name: (server.url + path.format(name), *encode(batch)) for name, batch in batches.items()}
-                _, body, headers = loads["plain"]
-                loads["key"] = keyed.url + path.format("plain"), body, headers | {"Authorization": "Bearer key"}
-                if peer:
-                    loads["peer"] = peer, *json_tensor(batches["plain"])
-                rounds = [{name: requests_per_second(*load) for name, load in loads.items()} for _ in range(3)]
-                ratios = {name: statistics.median(rates["plain"] / rates[name] for rates in rounds) for name in loads}
-                shown = (
-                    f"{ratios[name]:.2f}x" if name in ratios else "-" for name in ("peer", "key", "gaps", "categories")
-                )
-                print(
-                    f"| {title} | {statistics.median(rates['plain'] for rates in rounds):,.0f} | {' | '.join(shown)} |"
-                )
+    parser.add_argument("--business", metavar="TABLE", choices=SUITES["business"])
+    parser.add_argument("--seconds", type=int, default=1, help="of each load")
+    options = parser.parse_args()
+    with service() as server:
+        if options.business:
+            business(server, options.mlserver, options.seconds, options.business)
+        else:
+            plain_numbers(server, options.mlserver, options.seconds)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,9 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
+from benchmarks.bodies import array_rows, binary_tensors, json_tensor, named_rows
 from benchmarks.common import timed
 from benchmarks.running import service, watching_memory
-from benchmarks.serving import array_rows, binary_tensors, json_tensor, named_rows
 from lunecut import AsymmetricClassifier, SkeletonEditor, beta_skeleton, load_model
 from lunecut.jobs.warmup import warm_up
 from lunecut.model.loading import parse_model
