@@ -26,6 +26,15 @@ class StrictOptions(Record):
     work_limit: int = Field(200, ge=1, le=1_000_000)
     """Strict: branch-and-bound nodes for each hyperplane of `objective="count"`."""
 
+    def require_validation_selection(self, strategy: str, option: str) -> None:
+        """`option` gives validation rows, which nothing else reads."""
+        if (strategy, self.selection) != ("strict", "validation"):
+            raise InvalidInput(
+                f"Only the strict strategy with selection='validation' reads {option}.",
+                f"Set strategy and selection, or leave {option} out.",
+                **{option: (), "strategy": (), "selection": ()},
+            )
+
     def refuse_unused(self, strategy: str) -> None:
         """For a new request. It is no validator, since what is stored has to load whatever it holds."""
         fields = StrictOptions.model_fields

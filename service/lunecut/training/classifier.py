@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from lunecut.errors import InvalidInput
-from lunecut.features.columns import Categories, category_text
+from lunecut.features.columns import Categories, Columns, category_text
 from lunecut.features.frames import as_columns, as_groups, as_labels, has_names, read_rows
 from lunecut.features.meaning import meaning_of
-from lunecut.features.spelling import match_labels
+from lunecut.features.spelling import class_code, match_labels
 from lunecut.model.walk import Walker
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
@@ -74,8 +74,13 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.work_limit = work_limit
         self.max_weight = max_weight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """`groups` gives each row a key, such as its customer. No split inside training parts the rows of one key."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """`groups` gives each row a key, such as its customer. No split inside training parts the rows of one key.
+
+        `X_val` and `y_val` are the rows by which `selection="validation"` chooses. A score on them would flatter.
+        """
         options = self._options()
         columns = as_columns(X := self._checked(X, reset=True))
         if has_names(X) and not hasattr(X, "iloc"):
@@ -83,7 +88,9 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.classes_, codes = _labels(y)
         classes = [category_text(label) for label in self.classes_]
         examples = Examples(columns, codes, classes, as_groups(groups, len(columns)))
-        fitted = fit_list(examples if sample_weight is None else _weighted(examples, sample_weight), options)
+        validation = None if X_val is None and y_val is None else self._validation(X_val, y_val, examples, options)
+        examples = examples if sample_weight is None else _weighted(examples, sample_weight)
+        fitted = fit_list(examples, options, validation=validation)
         self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
         self._meanings = [meaning_of(feature) for feature in fitted.model.features]
@@ -129,6 +136,24 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             if isinstance(values[name], Mapping) and "class" in values[name]:
                 values[name] = {**values[name], "class": category_text(values[name]["class"])}
         return TrainOptions.checked(values)
+
+    def _validation(self, X: Any, y: Any, examples: Examples, options: TrainOptions) -> tuple[Columns, Integers]:
+        options.require_validation_selection(options.strategy, "X_val")
+        if X is None or y is None:
+            raise InvalidInput("Give both X_val and y_val, or neither.")
+        try:
+            columns = as_columns(X := self._checked(X, reset=False))
+            if not has_names(X):
+                columns = Columns(dict(zip(examples.columns.by_name, columns.by_name.values(), strict=True)))
+        except InvalidInput as error:
+            raise InvalidInput.of("X_val", str(error)) from None
+        given, codes = _labels(y)
+        if len(codes) != len(columns) or not len(codes):
+            raise InvalidInput(
+                f"X_val has {len(columns)} rows and y_val {len(codes)} labels. Give rows, each with one."
+            )
+        known = [class_code("y_val", category_text(label), examples.classes) for label in given]
+        return columns, np.array(known)[codes]
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Arrays and pandas frames are held to scikit-learn's conventions. Other rows with names are read by name."""

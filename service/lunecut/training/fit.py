@@ -9,6 +9,7 @@ from lunecut.editing.edit import edit_labels
 from lunecut.errors import InvalidInput, listed
 from lunecut.evidence.gathering import Evidence
 from lunecut.features.columns import Columns
+from lunecut.features.meaning import refuse_huge_values
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.features.spelling import class_code
 from lunecut.model.decision_list import DecisionList, OperatingPoint, Outcome, Step
@@ -46,7 +47,7 @@ def fit_list(
     progress: Progress = lambda share: None,
     validation: tuple[Columns, Integers] | None = None,
 ) -> Fitted:
-    """`progress` is told 0 to 1. Only `selection="validation"` of the strict strategy reads `validation`."""
+    """`progress` is told 0 to 1. `validation` is the rows and class codes that `selection="validation"` chooses by."""
     rows, labels = len(examples.columns), len(examples.codes)
     if not labels or not examples.columns.by_name:
         raise InvalidInput("The table is empty. Training needs at least one row and one feature column.")
@@ -84,9 +85,12 @@ def counted(model: DecisionList, raw: Floats, codes: Integers) -> DecisionList:
 
 class _Learner:
     def __init__(self, examples: Examples, options: TrainOptions, validation: tuple[Columns, Integers] | None) -> None:
-        self.examples, self.options, self.validation = examples, options, validation
+        self.examples, self.options = examples, options
         self.features = learn_features(examples.columns)
         self.raw = raw_matrix(self.features, examples.columns)
+        self.validation = validation and (raw_matrix(self.features, validation[0]), validation[1])
+        if self.validation:
+            refuse_huge_values(self.features, self.validation[0])
         self.places = {feature.name: index for index, feature in enumerate(self.features)}
         self.class_weights, self.ways = self._class_weights(), self._ways()
         self.rng = np.random.default_rng(options.random_state)
@@ -148,13 +152,12 @@ class _Learner:
     def _strict(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Calibration]:
         rows, given = evidence.rows, self.examples
         labels = given.codes if given.edited is None else given.edited
-        judge = self.validation and (raw_matrix(self.features, self.validation[0]), self.validation[1])
         kept = np.asarray(self.raw)[labels >= 0], labels[labels >= 0]
         if texts := [index for index, feature in enumerate(self.features) if feature.kind == "text"]:
             kept[0][:, texts] = np.nan
             self.notes.append("The strict strategy does not weigh free text.")
         strict = grow_strict(
-            self.features, *kept, len(given.classes), self.options, progress, judge, self.class_weights
+            self.features, *kept, len(given.classes), self.options, progress, self.validation, self.class_weights
         )
         grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
         self.notes += strict.notes

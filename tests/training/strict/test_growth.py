@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, make_circles
 
-from lunecut.errors import TooLarge
+from lunecut.errors import InvalidInput, TooLarge
 from lunecut.features.frames import as_columns
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.features.terms import Encoder
@@ -203,3 +203,32 @@ def test_a_step_stays_when_another_class_would_take_its_rows():
 
 def test_a_step_stays_when_its_rows_would_lie_on_a_later_hyperplane():
     assert needed([3.5, 4 - 1e-12], [1, 1]) == [0]
+
+
+LINE = pd.DataFrame({"x": np.arange(6.0)}), list("aababb")
+
+
+@pytest.mark.parametrize("rows", [pd.DataFrame({"x": [2.5]}), [{"x": "2.5", "other": 1}]])
+def test_the_classifier_takes_the_users_validation_rows(rows):
+    for label, first in ("ab", "ba"):
+        classifier = AsymmetricClassifier(strategy="strict", selection="validation")
+        model = classifier.fit(*LINE, X_val=rows, y_val=[label]).model_
+        assert model.classes[model.steps[0].label] == first
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "cause"),
+    [
+        ({"strategy": "auto"}, {}, "Only the strict strategy"),
+        ({"selection": "both"}, {}, "Only the strict strategy"),
+        ({}, {"y_val": None}, "both X_val and y_val"),
+        ({}, {"y_val": ["a", "b"]}, "1 rows and y_val 2 labels"),
+        ({}, {"y_val": ["c"]}, "y_val: 'c' is not a class"),
+        ({}, {"X_val": pd.DataFrame({"z": [1]})}, "X_val: The feature names should match"),
+        ({}, {"X_val": [{"z": 1}]}, "Column 'x' is absent"),
+    ],
+)
+def test_validation_rows_that_cannot_be_used_are_refused(options, given, cause):
+    classifier = AsymmetricClassifier(**{"strategy": "strict", "selection": "validation"} | options)
+    with pytest.raises(InvalidInput, match=cause):
+        classifier.fit(*LINE, **{"X_val": pd.DataFrame({"x": [1]}), "y_val": ["a"]} | given)

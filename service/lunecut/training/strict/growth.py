@@ -70,12 +70,9 @@ def grow_strict(
     points = encoder.encode(raw[rows.rows])
     distinct = _distinct_rows(points, rows.labels, rows.weights)
     sample = Sample(points[distinct.rows], distinct.labels, distinct.weights / class_weights[distinct.labels])
-    judge = None
-    if validation is not None and options.selection == "validation":
-        known = (validation[1] >= 0) & (validation[1] < class_count)
-        judge = Sample(encoder.encode(validation[0][known]), validation[1][known], class_weights[validation[1][known]])
+    checked = validation and Sample(encoder.encode(validation[0]), validation[1], class_weights[validation[1]])
 
-    cycles = Cycles(sample, options, judge, class_weights)
+    cycles = Cycles(sample, options, checked, class_weights)
     grown = _grow(cycles, terms, wanted, max_steps, progress)
     if options.selection == "both":
         kept = needed_steps(sample.points, grown.weights, grown.biases, grown.labels, grown.default)
