@@ -88,9 +88,7 @@ class _Learner:
         self.examples, self.options = examples, options
         self.features = learn_features(examples.columns)
         self.raw = raw_matrix(self.features, examples.columns)
-        self.validation = validation and (raw_matrix(self.features, validation[0]), validation[1])
-        if self.validation:
-            refuse_huge_values(self.features, self.validation[0])
+        self.validation = validation and (self._read_validation(validation[0]), validation[1])
         self.places = {feature.name: index for index, feature in enumerate(self.features)}
         self.class_weights, self.ways = self._class_weights(), self._ways()
         self.rng = np.random.default_rng(options.random_state)
@@ -136,6 +134,14 @@ class _Learner:
             default=Outcome(label=grown.labels[-1], rows=0, purity=0),
             calibration=calibration.model_copy(update={"shares": shares.tolist()}),
         )
+
+    def _read_validation(self, columns: Columns) -> Floats:
+        try:
+            raw = raw_matrix(self.features, columns)
+            refuse_huge_values(self.features, raw)
+        except InvalidInput as error:
+            raise InvalidInput(f"In the validation rows: {error}") from None
+        return raw
 
     def _evidence(self, progress: Progress) -> Evidence:
         given = self.examples

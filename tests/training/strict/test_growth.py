@@ -208,7 +208,7 @@ def test_a_step_stays_when_its_rows_would_lie_on_a_later_hyperplane():
 LINE = pd.DataFrame({"x": np.arange(6.0)}), list("aababb")
 
 
-@pytest.mark.parametrize("rows", [pd.DataFrame({"x": [2.5]}), [{"x": "2.5", "other": 1}]])
+@pytest.mark.parametrize("rows", [pd.DataFrame({"x": [2.5]}), [{"x": 2.5, "other": 1}]])
 def test_the_classifier_takes_the_users_validation_rows(rows):
     for label, first in ("ab", "ba"):
         classifier = AsymmetricClassifier(strategy="strict", selection="validation")
@@ -226,6 +226,7 @@ def test_the_classifier_takes_the_users_validation_rows(rows):
         ({}, {"y_val": ["c"]}, "y_val: 'c' is not a class"),
         ({}, {"X_val": pd.DataFrame({"z": [1]})}, "X_val: The feature names should match"),
         ({}, {"X_val": [{"z": 1}]}, "Column 'x' is absent"),
+        ({}, {"X_val": [{"x": "far"}]}, "In the validation rows: Row 0, column 'x'"),
     ],
 )
 def test_validation_rows_that_cannot_be_used_are_refused(options, given, cause):
