@@ -2,9 +2,21 @@
 
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
-from typing import Self
+from typing import Literal, Self
 
 LISTED_CHARACTERS = 600
+# What programs branch on, where an error's kind is not enough. docs/http-api.md explains each.
+Code = Literal[
+    "alias_moved",
+    "already_decided",
+    "breaks_callers",
+    "breaks_unnamed_rows",
+    "no_alias",
+    "no_held_out_scores",
+    "no_log",
+    "no_shared_rows",
+    "not_better",
+]
 
 
 class LunecutError(Exception):
@@ -14,9 +26,15 @@ class LunecutError(Exception):
     that are worth offering. A form shows the `cause` beside its own fields for those options.
     """
 
+    code: str | None = None
+
     def __init__(self, cause: str = "", remedy: str = "", /, **options: Sequence[str]) -> None:
         super().__init__(f"{cause} {remedy}" if remedy else cause)
         self.cause, self.options = cause, {name: list(values) for name, values in options.items()}
+
+    def coded(self, code: Code) -> Self:
+        self.code = code
+        return self
 
     @classmethod
     def of(cls, option: str, cause: str) -> Self:

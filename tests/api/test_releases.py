@@ -72,6 +72,7 @@ def test_a_version_that_would_break_callers_needs_force(server, model, example_e
     path = f"/models/{model}/aliases/production"
     for target in ({"version": 2}, {"version": 1, "canary": {"version": 2, "share": 0.1}}):
         assert new.strip('"') in server.refusal(409, "PUT", path, target)
+        assert server.send("PUT", path, target).json()["code"] == "breaks_callers"
     assert server.call("PUT", path, {"version": 2}, force=True)["version"] == 2
 
 
@@ -82,6 +83,11 @@ def test_a_version_that_only_drops_a_feature_says_whom_it_would_break(server):
         server.train(name, dataset_id, exclude=exclude)
     detail = server.refusal(409, "PUT", path, {"version": 2})
     assert "drops the feature 'z'" in detail and "by position" in detail and "name their features are not" in detail
+    assert server.send("PUT", path, {"version": 2}).json()["code"] == "breaks_unnamed_rows"
+    export = server.send("GET", f"/models/{name}/versions/1/export").content
+    server.call("POST", f"/models/{name}/import", export.replace(b'"z"', b'"w"'))
+    with_worse_canary = {"version": 2, "canary": {"version": 3, "share": 0.1}}
+    assert server.send("PUT", path, with_worse_canary).json()["code"] == "breaks_callers"
     server.call("PUT", path, {"version": 2}, force=True)
     assert server.predict(name, [{"x": 1, "z": 5}])["version"] == 2
     server.refusal(422, "POST", f"/models/{name}/predict", {"rows": [[1, 5]]})

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from io import BytesIO
+from pathlib import Path
+from typing import get_args
 
 import httpx2
 import numpy as np
@@ -11,7 +13,17 @@ import pyarrow as pa
 import pytest
 
 from lunecut import Client, load_model
-from lunecut.errors import Conflict, Forbidden, InvalidInput, JobFailed, NotBetter, NotFound, Unavailable
+from lunecut.errors import (
+    Code,
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    JobFailed,
+    LunecutError,
+    NotBetter,
+    NotFound,
+    Unavailable,
+)
 from lunecut.example import EXAMPLE_ROW, example_csv
 from tests.postgres import free_port
 from tests.server import TINY, Server, new_name
@@ -111,6 +123,25 @@ def test_a_refusal_raises_its_own_kind_of_error(client, imported):
         client.rollback(imported)
     with Client(f"http://127.0.0.1:{free_port()}", retry_seconds=0) as absent, pytest.raises(Unavailable):
         absent.models()
+
+
+def test_a_refusal_has_the_code_that_the_docs_give_it(client, imported):
+    def code_of(call, *arguments, **keywords):
+        with pytest.raises(LunecutError) as refusal:
+            call(imported, *arguments, **keywords)
+        return refusal.value.code
+
+    assert (code_of(client.log), code_of(client.alias, "staging"), code_of(client.version, 9)) == (
+        "no_log",
+        "no_alias",
+        None,
+    )
+    assert code_of(client.promote, 2, if_version=3) == "alias_moved"
+    client.set_log(imported)
+    assert code_of(client.compare, 2) == code_of(client.promote, 2, if_better=True) == "no_shared_rows"
+    assert client.promote(imported, 2, "staging").version == 2
+    manual = (Path(__file__).parents[2] / "docs/http-api.md").read_text()
+    assert [code for code in get_args(Code) if f"`{code}`" not in manual] == []
 
 
 def lose_first_replies(client):

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from starlette.requests import ClientDisconnect
 
-from lunecut.api import downloads
+from lunecut.api import bodies
 from lunecut.processes import ProcessPool
 from lunecut.serving.outages import Outages
 from tests.production.processes import job_processes, suspended
@@ -79,10 +79,10 @@ def test_a_download_that_nobody_reads_frees_its_file(monkeypatch):
         if not message or message["type"] == "http.response.body":
             await asyncio.Event().wait()
 
-    monkeypatch.setattr(downloads, "STALLED_SECONDS", 0.01)
+    monkeypatch.setattr(bodies, "STALLED_SECONDS", 0.01)
     with BytesIO(TINY) as file:
         with pytest.raises(ClientDisconnect):
-            asyncio.run(downloads.Download(file, {})({}, stall, stall))
+            asyncio.run(bodies.Download(file, {})({}, stall, stall))
         assert file.closed
 
 

@@ -41,7 +41,7 @@ FILTERED = re.compile(r"/api/v1/((datasets|edits|jobs)(/.*)?|models|example\.csv
 class Caller(NamedTuple):
     name: str | None = None
     roles: tuple[Role, ...] = ()  # the widest last
-    reach: KeyScope | None = None
+    key_scope: KeyScope | None = None
 
     @property
     def sees_all(self) -> bool:
@@ -50,7 +50,7 @@ class Caller(NamedTuple):
 
     def making(self, method: str, path: str, request_id: str) -> Actor:
         call = None if method in ("GET", "HEAD") else AuditedRequest(new_id(), method, quote(path[:500]), request_id)
-        return Actor(self.name, self.reach, call)
+        return Actor(self.name, self.key_scope, call)
 
 
 STRANGER, LOCAL_USER = Caller(), Caller(roles=("admin",))
@@ -82,8 +82,8 @@ class Access:
         caller = self.callers.get(sha256(key.strip()).digest(), STRANGER) if scheme.lower() == b"bearer" else STRANGER
         for role in caller.roles:
             if ROLES[role][0].fullmatch(call):
-                if caller.reach and not OPEN.fullmatch(call):
-                    _require_within(caller.reach, path)
+                if caller.key_scope and not OPEN.fullmatch(call):
+                    _require_within(caller.key_scope, path)
                 return caller
         if OPEN.fullmatch(call):
             return STRANGER
@@ -101,14 +101,14 @@ def require_keys_off_loopback(settings: Settings, host: str) -> None:
 
 
 def _caller(key: Key) -> Caller:
-    reach = KeyScope(tuple(key.models or ()), tuple(key.datasets or ())) if key.is_limited else None
-    return STRANGER if key.revoked_at else Caller(key.name, (key.role,), reach)
+    key_scope = KeyScope(tuple(key.models or ()), tuple(key.datasets or ())) if key.is_limited else None
+    return STRANGER if key.revoked_at else Caller(key.name, (key.role,), key_scope)
 
 
-def _require_within(reach: KeyScope, path: str) -> None:
+def _require_within(key_scope: KeyScope, path: str) -> None:
     if model := OF_A_MODEL.match(path):
-        if not reach.has_model(model[1]):
-            own = ", ".join(reach.models) or "none"
+        if not key_scope.has_model(model[1]):
+            own = ", ".join(key_scope.models) or "none"
             raise Forbidden(f"This key may not touch the model {model[1][:100]!r}. Its models are: {own}.")
     elif not FILTERED.fullmatch(path):
         raise Forbidden("This needs a key that is not limited to some models and datasets.")

@@ -9,20 +9,20 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from lunecut.api.gateway import Gateway
-from lunecut.api.openapi import describe
+from lunecut.api.openapi import openapi_document
 from lunecut.api.prediction_request import match_prediction
 from lunecut.api.problems import problem
 from lunecut.api.routes import (
     aliases,
+    comparison,
     console,
     datasets,
-    decisions,
     edits,
-    evidence,
     jobs,
     keys,
     log,
     models,
+    operating_points,
     operations,
     plots,
     protocol,
@@ -57,9 +57,9 @@ def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
         edits,
         reviews,
         models,
-        decisions,
+        operating_points,
         aliases,
-        evidence,
+        comparison,
         log,
         jobs,
         plots,
@@ -69,7 +69,7 @@ def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
         console,
     ):
         app.include_router(module.router)
-    app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
     return Gateway(service, app)
 
 

@@ -14,8 +14,7 @@ import msgspec
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lunecut.api.bodies import Reply
-from lunecut.api.downloads import Download
+from lunecut.api.bodies import Download, Reply
 from lunecut.api.prediction_request import PredictionPath, Question, match_prediction, question_of
 from lunecut.api.predictions import INLINE_BYTES, is_light, predict, predict_now
 from lunecut.api.problems import diagnose, problem

@@ -1,26 +1,86 @@
 """The OpenAPI document: FastAPI's, plus the gateway's routes, the real errors, the key, and a curl for each route."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import FastAPI
+import msgspec
+from fastapi import APIRouter, FastAPI, Path, Query
 from fastapi.openapi.utils import get_openapi
 
 from lunecut.api.access import OPEN
-from lunecut.api.problems import PROBLEM_TYPE, InferenceError
-from lunecut.api.shapes import GATEWAY_SCHEMAS, gateway_routes
-from lunecut.wire.problems import Problem
+from lunecut.api.prediction_request import INFER, INFER_VERSION, PREDICT, PredictQuery
+from lunecut.api.problems import PROBLEM_TYPE
+from lunecut.api.routing import ModelName
+from lunecut.example import EXAMPLE_ROW
+from lunecut.options.strict import StrictOptions
+from lunecut.wire.inference import InferenceReply, InferenceRequest
+from lunecut.wire.predictions import Prediction, Rows
+from lunecut.wire.problems import InferenceError, Problem
 
 ERRORS = {"4XX": "The request is refused, with the cause.", "503": "The database is down. See `Retry-After`."}
+UNROUTED_SCHEMAS = Problem, InferenceError, StrictOptions  # by the last, the console groups its fields
+
+# For the bodies that do not pass through FastAPI's own parsing.
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+TEXT = {"schema": {"type": "string"}}
+FORM = {"schema": {"type": "object", "required": ["file"], "properties": {"file": BINARY["schema"]}}}
+FILE_CONTENT = {"application/octet-stream": BINARY, "multipart/form-data": FORM}
+FILE_BODY = {"required": True, "content": FILE_CONTENT}
+EXPORTED = {"schema": {"type": "object", "description": "A version's JSON export."}}
+IMPORT_BODY = {"required": True, "content": {"application/json": EXPORTED, "multipart/form-data": FORM}}
+ALSO_CSV: dict[int | str, Any] = {200: {"content": {"text/csv": TEXT}}}
+EXPORTS: dict[int | str, Any] = {
+    200: {"content": {"application/json": EXPORTED, "text/plain": TEXT, "application/octet-stream": BINARY}}
+}
 
 
-def describe(app: FastAPI) -> dict[str, Any]:
+TENSORS = [
+    {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(cell, str) else "FP64", "data": [cell]}
+    for name, cell in EXAMPLE_ROW.items()
+]
+(ROWS, INPUTS, OUTPUTS), GATEWAY_SCHEMAS = msgspec.json.schema_components(
+    (Rows, InferenceRequest, InferenceReply), ref_template="#/components/schemas/{name}"
+)
+for schema in GATEWAY_SCHEMAS.values():
+    schema.pop("additionalProperties", None)  # most unknown keys are passed over
+ROWS_OR_FILE = {"application/json": {"schema": ROWS | {"examples": [{"rows": [EXAMPLE_ROW]}]}}, **FILE_CONTENT}
+INPUTS_CONTENT = {"application/json": {"schema": INPUTS | {"examples": [{"inputs": TENSORS}]}}}
+INFERENCE: dict[str, Any] = {
+    "tags": ["Open Inference Protocol"],
+    "responses": {200: {"content": {"application/json": {"schema": OUTPUTS}, "application/octet-stream": BINARY}}},
+    "openapi_extra": {"requestBody": {"required": True, "content": INPUTS_CONTENT}},
+}
+gateway_routes = APIRouter()  # only to be documented
+
+
+@gateway_routes.post(
+    PREDICT,
+    tags=["Predictions"],
+    response_model=Prediction,
+    responses=ALSO_CSV,
+    openapi_extra={"requestBody": {"required": True, "content": ROWS_OR_FILE}},
+)
+def predict(name: ModelName, query: Annotated[PredictQuery, Query()]) -> None:
+    """Send rows as JSON, or a table file. For a file, `Accept: text/csv` gives a CSV that keeps its identifiers."""
+
+
+@gateway_routes.post(INFER, **INFERENCE)
+def infer(name: ModelName) -> None:
+    """One [rows, features] tensor, or one tensor for each feature, as JSON or as binary tensors."""
+
+
+@gateway_routes.post(INFER_VERSION, **INFERENCE)
+def infer_with_version(name: ModelName, version: Annotated[str, Path(examples=["1"])]) -> None:
+    """The same, from a version given by number or by alias."""
+
+
+def openapi_document(app: FastAPI) -> dict[str, Any]:
     routes = [*app.routes, *gateway_routes.routes]
     document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=routes)
     document["servers"] = [{"url": "."}]  # wherever a proxy serves this document
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
-    schemas |= GATEWAY_SCHEMAS | {model.__name__: model.model_json_schema() for model in (Problem, InferenceError)}
+    schemas |= GATEWAY_SCHEMAS | {model.__name__: model.model_json_schema() for model in UNROUTED_SCHEMAS}
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         media_type, schema = (

@@ -9,8 +9,7 @@ from typing import IO
 import numpy as np
 from starlette.types import Receive
 
-from lunecut.api.bodies import Reply, receive_body
-from lunecut.api.downloads import while_connected
+from lunecut.api.bodies import Reply, receive_body, while_connected
 from lunecut.api.helpers import tasks
 from lunecut.api.prediction_request import Delegated, Question, inference_reply, is_json, json_bytes_of
 from lunecut.api.service import Service
@@ -42,7 +41,7 @@ def predict_now(
     service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes, request_id: bytes
 ) -> Reply:
     version, split, streams = _draw(service, lineup)
-    witness = service.keeper.witness(streams, request_id) if streams else None
+    witness = service.prediction_log.witness(streams, request_id) if streams else None
     answerer = new_answerer(version, split, question.extras, witness)
     if question.is_infer:
         return inference_reply(*answer_tensors(answerer, body, json_bytes_of(headers), service.limits))
@@ -61,7 +60,11 @@ def _draw(service: Service, lineup: Lineup) -> tuple[LoadedVersion, Split | None
             version = canary
     if not (is_logged or shadow):
         return version, split, None
-    return version, split, service.keeper.streams([version, split.canary] if split else [version], shadow, is_logged)
+    return (
+        version,
+        split,
+        service.prediction_log.streams([version, split.canary] if split else [version], shadow, is_logged),
+    )
 
 
 def is_light(service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes) -> bool:
@@ -94,7 +97,7 @@ async def _delegate(
 ) -> Reply:
     version, split, streams = _draw(service, lineup)
     versions = [version, split.canary] if split else [version]
-    recording = service.keeper.recording(streams, request_id) if streams else None
+    recording = service.prediction_log.recording(streams, request_id) if streams else None
     work = Delegated([each.stored for each in versions], split[1:] if split else None, question, headers, recording)
     spool = Spool(TemporaryFile() if recording else None)  # noqa: SIM115
     try:
@@ -106,5 +109,5 @@ async def _delegate(
         raise
     for each, own in zip(versions, counts, strict=True):
         each.traffic.merge(own)
-    service.keeper.adopt(spool, recorded)
+    service.prediction_log.adopt(spool, recorded)
     return Reply(output, reply.content_type, reply.headers)

@@ -1,23 +1,17 @@
 """Errors as HTTP replies: RFC 9457 problems, or the Open Inference Protocol's form under /v2."""
 
 import errno
-import json
 from http import HTTPStatus
 
 from lunecut import errors
 from lunecut.api.bodies import Reply
-from lunecut.records import Record
-from lunecut.wire.problems import STATUSES, Problem
+from lunecut.wire.problems import STATUSES, InferenceError, Problem
 
 PROBLEM_TYPE = "application/problem+json"
 HEADERS = {401: ((b"www-authenticate", b"Bearer"),), 429: ((b"retry-after", b"5"),), 503: ((b"retry-after", b"2"),)}
 MAX_DETAIL = 1000
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 TMPDIR_FULL = "The temporary folder, which holds large bodies, is full. Free disk space there, or set TMPDIR."
-
-
-class InferenceError(Record):
-    error: str
 
 
 def diagnose(error: Exception) -> tuple[int, str]:
@@ -31,8 +25,9 @@ def problem(path: str, status: int, detail: str, error: Exception | None = None)
     detail = _printable(detail)
     headers = HEADERS.get(status, ())
     if path.split("/")[1:2] == ["v2"]:
-        return Reply(json.dumps({"error": detail}).encode(), headers=headers, status=status)
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+        return Reply(InferenceError(error=detail).model_dump_json().encode(), headers=headers, status=status)
+    code = error.code if isinstance(error, errors.LunecutError) else None
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
     if isinstance(error, errors.LunecutError) and error.options:
         options = {_printable(name): list(map(_printable, values)) for name, values in error.options.items()}
         body = body.model_copy(update={"cause": _printable(error.cause), "options": options})

@@ -10,8 +10,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
-from lunecut.api.bodies import receive_body, whole
-from lunecut.api.downloads import Download, while_connected
+from lunecut.api.bodies import Download, receive_body, while_connected, whole
 from lunecut.api.service import Service
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.records import unknown_option
@@ -38,7 +37,7 @@ Id = Annotated[str, Path(pattern=f"^{IDENTIFIER}$", examples=[EXAMPLE_ID])]
 Force = Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")]
 ModelName = Annotated[str, Path(pattern=f"^{MODEL_NAME}$", examples=["example"])]
 AliasName = Annotated[str, Path(pattern=f"^{ALIAS_NAME}$", examples=["production"])]
-VersionNumber = Annotated[int, Path(ge=1, le=MAX_VERSION, examples=[1])]
+PathVersion = Annotated[int, Path(ge=1, le=MAX_VERSION, examples=[1])]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items in a page.")]
 CURSOR = "The `next` of the page before."
 Cursor = Annotated[str | None, Query(pattern=f"^{MODEL_NAME}$", description=CURSOR)]
@@ -121,7 +120,7 @@ async def uploaded(service: Service, request: Request) -> AsyncIterator[tuple[by
             body.close()
 
 
-async def holds_much(service: Service, dataset_id: str | None) -> bool:
+async def is_large_dataset(service: Service, dataset_id: str | None) -> bool:
     """Whether work on this dataset must wait its turn with other large work. The task says if there is none."""
     with suppress(NotFound):
         return dataset_id is not None and not (await service.read(datasets.get_dataset, dataset_id)).is_small()
@@ -166,7 +165,7 @@ async def rows_reply(
     """A page of JSON, or with `Accept: text/csv` every row."""
     if not wants_csv(request):
         return await written_by(request, write_page, id, asked)
-    is_large = await holds_much(await _service(request), dataset_id)
+    is_large = await is_large_dataset(await _service(request), dataset_id)
     return await written_by(
         request, write_csv, id, asked, media_type="text/csv", file_name=f"{id}.csv", is_large=is_large
     )

@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 
 from lunecut.api.access import Access
 from lunecut.api.helpers import carries_little, run_task, tasks, use_one_blas_thread
-from lunecut.api.keeper import Keeper
+from lunecut.api.prediction_log import PredictionLog
 from lunecut.errors import Unavailable
 from lunecut.logs import log
 from lunecut.processes import ProcessPool
@@ -48,7 +48,7 @@ class Service:
         self.access = Access(settings)
         self.reading_keys = asyncio.Lock()
         self.limits = Limits.of(settings)
-        self.keeper = Keeper(self)
+        self.prediction_log = PredictionLog(self)
         self.is_draining = False
 
     @asynccontextmanager
@@ -56,12 +56,12 @@ class Service:
         await self.catalog.refresh()
         await self.refresh_keys()
         self._notice_shutdown()
-        loops = self.catalog.follow, self.meter.share, self._follow_keys, self.keeper.keep_writing, self.keeper.keep_up
+        loops = self.catalog.follow, self.meter.share, self._follow_keys, self.prediction_log.run
         running = [asyncio.create_task(loop()) for loop in loops]
         try:
             yield
         finally:
-            await self.keeper.close()
+            await self.prediction_log.close()
             for task in running:
                 task.cancel()
             await asyncio.wait(running)

@@ -102,13 +102,15 @@ class Releases(Models):
             return self._transport.call(
                 Promotion, "POST", path, PromotionRequest.checked(asked), query={"force": force}
             )
-        except NotFound:
-            if asked["evidence"] is not None or if_version:
+        except NotFound as refusal:
+            if refusal.code != "no_alias" or asked["evidence"] is not None or if_version:
                 raise
-            return Promotion(**dict(self.set_alias(model, version, alias, force)), comparison=None)  # a new alias
+            return Promotion(**dict(self.set_alias(model, version, alias, force)), comparison=None)
         except Conflict as refusal:
-            if "evidence" in refusal.options:
-                raise NotBetter(str(refusal)) from None
+            if refusal.code in ("not_better", "no_shared_rows"):
+                error = NotBetter(str(refusal))
+                error.code = refusal.code
+                raise error from None
             raise
 
 

@@ -124,5 +124,5 @@ def _error_of(reply: httpx2.Response) -> LunecutError:
     except ValidationError:  # a proxy's own page
         return kind(f"{reply.url.copy_with(query=None)} answered {reply.status_code} {reply.reason_phrase}.")
     error = kind(problem.detail, **problem.options or {})
-    error.cause = problem.cause or problem.detail
+    error.cause, error.code = problem.cause or problem.detail, problem.code
     return error

@@ -31,16 +31,16 @@ def logged_page(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPredict
     time, _, row = (asked.cursor or "").partition("-")
     after = (min(int(time), reader.kept.until), int(row)) if asked.cursor else None
     runs = reader.select(asked).page(after, asked.limit + 1)
-    shown, labels = runs[: asked.limit], reader.truth(runs[: asked.limit]).labels
+    shown, labels = runs[: asked.limit], reader.outcomes_of(runs[: asked.limit]).labels
     items = list(map(_entry, shown, arrays.to_texts(labels)))
     return Page(items=items, next=f"{shown[-1].times[0]}-{items[-1].row}" if len(runs) > asked.limit else None)
 
 
 def _entry(run: Run, outcome: str | None) -> LoggedPrediction:
     (own,), (cells,) = run.answers.to_pylist(), [{}] if run.inputs is None else run.inputs.to_pylist()
-    classes, shadow = run.said_by(run.version).classes, None
+    classes, shadow = run.answers_of(run.version).classes, None
     if run.shadow and (label := own["shadow_label"]) >= 0:
-        names, chances = run.said_by(run.shadow).classes, own["shadow_probabilities"]
+        names, chances = run.answers_of(run.shadow).classes, own["shadow_probabilities"]
         by_class = dict(zip(names, chances, strict=True))
         shadow = ShadowAnswer(version=run.shadow, label=names[label], confidence=chances[label], probabilities=by_class)
     return LoggedPrediction(
@@ -63,10 +63,10 @@ def export_csv(selection: Selection) -> Iterator[bytes]:
         for run in selection.runs(selection.heads, inputs=True):
             if len(run) and run.inputs is not None:
                 inputs.update(dict.fromkeys(run.inputs.column_names))
-                classes.update(dict.fromkeys(run.said_by(run.version).classes))
+                classes.update(dict.fromkeys(run.answers_of(run.version).classes))
             yield run
 
-    outcomes, done = selection.reader.truth(noted()).labels, 0
+    outcomes, done = selection.reader.outcomes_of(noted()).labels, 0
     own = [*LOG_COLUMNS, *(f"probability_{label}" for label in classes)]
     own += SHADOW_COLUMNS if any(head.shadow for head in selection.heads) else []
     header = [*numbered([*inputs, *own])[len(inputs) :], *inputs]  # a name in both stays with the user's column
@@ -87,7 +87,7 @@ def table_of(reader: LogReader, period: Period, like: TableDescription, limits: 
             times.append(run.times)
             yield run
 
-    labels, outcomes = reader.truth(noted())
+    labels, outcomes = reader.outcomes_of(noted())
     latest_first = np.argsort(np.concatenate(times), kind="stable")[::-1]
     is_kept = np.zeros(len(outcomes), np.bool_)
     is_kept[latest_first[np.unique(outcomes[latest_first], return_index=True)[1]]] = True
@@ -119,18 +119,18 @@ def _written_as(table: Table, like: TableDescription) -> Table:
 
 
 def _answer_columns(run: Run) -> dict[str, Any]:
-    said, (moments, places) = run.said_by(run.version), np.unique(run.times, return_inverse=True)
+    given, (moments, places) = run.answers_of(run.version), np.unique(run.times, return_inverse=True)
     columns = {name: run.answers[name] for name in ("request_id", "id")} | {
         "time": Categories(places, np.datetime_as_string(moments.view("M8[ns]"), "us", "UTC").tolist()),
         "row": run.numbers("row", np.int32),
         "version": np.full(len(run), run.version),
-        "label": Categories(said.labels, said.classes),
+        "label": Categories(given.labels, given.classes),
         "confidence": run.numbers("confidence", np.float64),
         "step": run.numbers("step", np.int32),
     }
-    columns |= zip((f"probability_{label}" for label in said.classes), said.probabilities.T, strict=True)
+    columns |= zip((f"probability_{label}" for label in given.classes), given.probabilities.T, strict=True)
     if run.shadow:
-        classes, labels, probabilities = run.said_by(run.shadow)
+        classes, labels, probabilities = run.answers_of(run.shadow)
         confidence = np.where(labels < 0, np.nan, probabilities[np.arange(len(run)), labels])
         values = np.full(len(run), run.shadow), Categories(labels, classes), confidence
         columns |= zip(SHADOW_COLUMNS, values, strict=True)

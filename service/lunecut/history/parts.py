@@ -74,7 +74,7 @@ class Run:
     def numbers(self, name: str, kind: type) -> NDArray[Any]:
         return arrays.to_numpy(self.answers[name], kind, 0)
 
-    def said_by(self, version: int) -> VersionAnswers:
+    def answers_of(self, version: int) -> VersionAnswers:
         prefix = "" if version == self.version else "shadow_"
         classes = json.loads(self.answers.schema.metadata[f"{prefix}classes".encode()])
         flat = arrays.to_numpy(arrays.contiguous(self.answers[f"{prefix}probabilities"]).flatten(), np.float64, 0)

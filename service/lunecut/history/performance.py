@@ -37,7 +37,7 @@ class MeasuredRows:
         self.pieces: list[PartRows] = []
         self.shadowed: dict[int, Mask] = {}
         self.classes: dict[int, list[str]] = {}
-        self.truth: MatchedOutcomes = reader.truth(self._noted(heads))
+        self.outcomes: MatchedOutcomes = reader.outcomes_of(self._noted(heads))
 
     def _noted(self, heads: Sequence[PartSummary]) -> Iterator[Run]:
         done = 0
@@ -47,7 +47,7 @@ class MeasuredRows:
                 self.pieces.append(PartRows(head, slice(done, done := done + len(run)), times))
                 for version in filter(None, (head.version, head.shadow)):
                     if version not in self.classes:
-                        self.classes[version] = run.said_by(version).classes
+                        self.classes[version] = run.answers_of(version).classes
                 if head.shadow:
                     self.shadowed[head.id] = run.numbers("shadow_label", np.int32) >= 0
                 yield run
@@ -62,18 +62,20 @@ class MeasuredRows:
     def scores(self, version: int, chosen: Sequence[tuple[PartRows, Mask]]) -> Iterator[Scores]:
         runs = self.reader.runs([piece.head for piece, _ in chosen], self.span)
         for (_, rows), run in zip(chosen, runs, strict=True):
-            said = run.said_by(version)
-            yield Scores(said.labels[rows], said.probabilities[rows])
+            given = run.answers_of(version)
+            yield Scores(given.labels[rows], given.probabilities[rows])
 
     def answers(self, pieces: Sequence[PartRows], *versions: int) -> tuple[list[Answers], Integers]:
         """Each version's answers on the rows that all of them scored and whose outcome is known, and the units."""
-        labels = self.truth.labels
+        labels = self.outcomes.labels
         known = ((piece, self.scored(piece, *versions) & (labels.codes[piece.rows] >= 0)) for piece in pieces)
         chosen = [(piece, rows) for piece, rows in known if rows.any()]
         places = np.concatenate([np.empty(0, np.intp), *(p.rows.start + np.flatnonzero(rows) for p, rows in chosen)])
         truth = labels[places]
-        answers = [Answers(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions]
-        return answers, self.truth.outcomes[places]
+        answers = [
+            Answers(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions
+        ]
+        return answers, self.outcomes.units[places]
 
     def _repeatable(
         self, version: int, chosen: Sequence[tuple[PartRows, Mask]], rows: int
@@ -106,11 +108,11 @@ def measure_performance(reader: LogReader, asked: PerformanceQuery) -> list[Perf
     """By period, oldest first, and then by version."""
     span = reader.span(asked)
     heads = [head for head in reader.heads(span) if asked.version in (None, head.version, head.shadow or head.version)]
-    study, periods = MeasuredRows(reader, heads, span), dict[Span | None, list[PartRows]]()
-    for piece in study.pieces:
+    logged, periods = MeasuredRows(reader, heads, span), dict[Span | None, list[PartRows]]()
+    for piece in logged.pieces:
         periods.setdefault(_period(piece.head.first_at, asked.every) if asked.every else None, []).append(piece)
-    versions = [version for version in sorted(study.classes) if asked.version in (None, version)]
-    found = (study.performance(version, pieces, bounds) for bounds, pieces in periods.items() for version in versions)
+    versions = [version for version in sorted(logged.classes) if asked.version in (None, version)]
+    found = (logged.performance(version, pieces, bounds) for bounds, pieces in periods.items() for version in versions)
     return [each for each in found if each]
 
 
@@ -120,25 +122,25 @@ def compare_live(reader: LogReader, versions: tuple[int, int], period: Period) -
     None if no such row has an outcome. The answers read from the reader's transaction, so use them inside it.
     """
     span = reader.span(period)
-    study = MeasuredRows(
+    logged = MeasuredRows(
         reader, [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}], span
     )
-    if not study.pieces:
+    if not logged.pieces:
         return None
-    answers, units = study.answers(study.pieces, *versions)
+    answers, units = logged.answers(logged.pieces, *versions)
     return (answers, units) if len(units) else None
 
 
 def figures_to_export(reader: LogReader) -> Iterator[tuple[str, Performance]]:
     """Of the latest versions: on the whole `log`, on its `latest` week, and on the latest `labelled` week."""
-    study = MeasuredRows(reader, reader.heads(reader.kept), reader.kept)
-    for version in sorted(study.classes)[-EXPORTED_VERSIONS:]:
-        own = [piece for piece in study.pieces if version in (piece.head.version, piece.head.shadow)]
-        labelled = [piece for piece in own if (study.truth.labels.codes[piece.rows] >= 0).any()]
+    logged = MeasuredRows(reader, reader.heads(reader.kept), reader.kept)
+    for version in sorted(logged.classes)[-EXPORTED_VERSIONS:]:
+        own = [piece for piece in logged.pieces if version in (piece.head.version, piece.head.shadow)]
+        labelled = [piece for piece in own if (logged.outcomes.labels.codes[piece.rows] >= 0).any()]
         measured: dict[tuple[int, ...], Performance | None] = {}
         for period, pieces in {"log": own, "latest": _last_week(own), "labelled": _last_week(labelled)}.items():
             if (key := tuple(piece.head.id for piece in pieces)) not in measured:
-                measured[key] = study.performance(version, pieces)
+                measured[key] = logged.performance(version, pieces)
             if found := measured[key]:
                 yield period, found
 

@@ -20,8 +20,8 @@ from lunecut.tables.arrays import Cells
 from lunecut.wire.log import Period, PredictionFilter
 
 FEW_KEYS = 4  # the database looks for each in turn, so for more it is quicker to fetch all keys
-PAGE_KEYS = 1000  # up to this many, a part that the sieve passes is checked before it is read
-SIEVE_BITS = 26
+PAGE_KEYS = 1000  # up to this many, a part that the filter passes is checked before it is read
+FILTER_BITS = 26
 
 
 class MatchedOutcomes(NamedTuple):
@@ -29,7 +29,7 @@ class MatchedOutcomes(NamedTuple):
 
     labels: Categories
     """-1 where the outcome is not known."""
-    outcomes: Integers
+    units: Integers
     """Equal for the rows that one outcome is about."""
 
 
@@ -37,7 +37,7 @@ class KeyFilter:
     """Passes the keys that it was given, and a few others."""
 
     def __init__(self, keys: Keys) -> None:
-        self.shift = 32 - min(SIEVE_BITS, len(keys).bit_length() + 14)
+        self.shift = 32 - min(FILTER_BITS, len(keys).bit_length() + 14)
         self.flags = np.zeros(2 ** (32 - self.shift), np.bool_)
         self.flags[keys >> self.shift] = True
 
@@ -93,9 +93,9 @@ class LogReader:
             return []
         if len(keys) <= PAGE_KEYS and len(keys := np.unique(keys)) <= FEW_KEYS:
             return log.find_parts(self.session, self.model, kind, span or self.kept, [key.tobytes() for key in keys])
-        heads, sieve = log.find_parts(self.session, self.model, kind, span or self.kept), KeyFilter(keys)
+        heads, key_filter = log.find_parts(self.session, self.model, kind, span or self.kept), KeyFilter(keys)
         held = (np.frombuffer(own, KEY) for (own,) in log.read_parts(self.session, heads, "id_keys"))
-        passed = (own[sieve.passes(own)] for own in held)
+        passed = (own[key_filter.passes(own)] for own in held)
         return [
             head
             for head, own in zip(heads, passed, strict=True)
@@ -104,20 +104,22 @@ class LogReader:
 
     def spellings(self, heads: Sequence[PartSummary], keys: Keys, enough: str | None = None) -> set[str]:
         """The ids in these parts that have one of the keys, and perhaps others. The search ends at `enough`."""
-        found, sieve = set[str](), KeyFilter(keys)
+        found, key_filter = set[str](), KeyFilter(keys)
         for run in read_runs(self.session, heads):
-            found.update(run.answers["id"].filter(arrays.from_numpy(sieve.passes(run.keys))).drop_null().to_pylist())
+            found.update(
+                run.answers["id"].filter(arrays.from_numpy(key_filter.passes(run.keys))).drop_null().to_pylist()
+            )
             if enough in found:
                 break
         return found
 
-    def truth(self, runs: Iterable[Run]) -> MatchedOutcomes:
+    def outcomes_of(self, runs: Iterable[Run]) -> MatchedOutcomes:
         """The outcomes of these runs' rows, end to end. Of several for one id, the one sent last counts."""
         columns = [(run.keys, run.times, arrays.contiguous(run.answers["id"])) for run in runs]
         keys = np.concatenate([np.empty(0, KEY), *(keys for keys, _, _ in columns)])
-        chosen, sieve = np.full(len(keys), -1), KeyFilter(keys)
+        chosen, key_filter = np.full(len(keys), -1), KeyFilter(keys)
         sent = self.runs(self.holding("outcomes", keys), self.kept)
-        if not (tables := [run.where(sieve.passes(run.keys)) for run in sent]):
+        if not (tables := [run.where(key_filter.passes(run.keys)) for run in sent]):
             return MatchedOutcomes(Categories(chosen, []), chosen)
         outcomes = Run(0, None, np.concatenate([r.keys for r in tables]), pa.concat_tables([r.answers for r in tables]))
         del tables

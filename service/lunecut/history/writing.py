@@ -133,7 +133,7 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Rows
     if len(version.classes) == 2:
         probabilities = np.where(labels[:, None] == [0, 1], confidence[:, None], 1 - confidence[:, None])
     else:
-        probabilities = _said(version, read_columns(version.cells.meanings, columns)).probabilities
+        probabilities = _answers_of(version, read_columns(version.cells.meanings, columns)).probabilities
     answers |= VersionAnswers(version.classes, labels, probabilities).columns("")
     classes = {"classes": json.dumps(version.classes)}
     if shadow:
@@ -186,7 +186,7 @@ def _stored(column: Column, notation: Notation) -> arrays.Cells:
     return iso_text(column) if notation.date_format else arrays.from_numpy(column)
 
 
-def _said(version: LoadedVersion, raw: Floats) -> VersionAnswers:
+def _answers_of(version: LoadedVersion, raw: Floats) -> VersionAnswers:
     refuse_huge_values(version.features, raw)
     labels, probabilities = [], []
     for block in version.walker.blocks(raw):
@@ -199,7 +199,7 @@ def _said(version: LoadedVersion, raw: Floats) -> VersionAnswers:
 def _shadowed(shadow: LoadedVersion, columns: Columns, requests: Integers) -> VersionAnswers:
     """A request that the shadow would have refused gets no answer from it, and costs the others none."""
     with suppress(InvalidInput):
-        return _said(shadow, read_columns(shadow.cells.meanings, columns))
+        return _answers_of(shadow, read_columns(shadow.cells.meanings, columns))
     if requests[0] == requests[-1] or not columns.by_name.keys() >= shadow.places.keys():
         return VersionAnswers(
             shadow.classes, np.full(len(requests), -1), np.zeros((len(requests), len(shadow.classes)))
@@ -212,7 +212,7 @@ def _shadowed(shadow: LoadedVersion, columns: Columns, requests: Integers) -> Ve
 def _verdicts(run: Run) -> dict[str, int]:
     if run.shadow is None:
         return {}
-    own, other = run.said_by(run.version), run.said_by(run.shadow)
+    own, other = run.answers_of(run.version), run.answers_of(run.shadow)
     as_own = [-1 if place is None else place for place in map(Spellings(own.classes).find, other.classes)]
     agreed, failed = int((np.array([*as_own, -1])[other.labels] == own.labels).sum()), int((other.labels < 0).sum())
     return {"agreed": agreed, "differed": len(run) - agreed - failed, "failed": failed}

@@ -25,13 +25,13 @@ def embedded_worker() -> Iterator[None]:
             process.join(5)
             process.kill()
 
-    keeper = Thread(target=keep_alive, daemon=True)
-    keeper.start()
+    watcher = Thread(target=keep_alive, daemon=True)
+    watcher.start()
     try:
         yield
     finally:
         stopping.set()
-        keeper.join()
+        watcher.join()
 
 
 def _work() -> None:

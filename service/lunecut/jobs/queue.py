@@ -24,7 +24,7 @@ SMALL_STRICT_ROWS = 2_000  # the strict strategy's time is quadratic in the rows
 
 def start_edit(session: Session, dataset_id: str, request: EditRequest, max_queued: int) -> str:
     dataset = get_dataset(session, dataset_id)
-    check_edit(session, request, dataset)
+    _check_edit(session, request, dataset)
     return _add(session, "edit", [dataset.id, dataset.origin_id], None, request, dataset.is_small(), max_queued)
 
 
@@ -48,17 +48,24 @@ def start_applying(session: Session, edit_id: str, undecided: RowAction | None, 
 
 
 def start_training(session: Session, model: str, request: TrainRequest, max_queued: int) -> str:
-    listed = [get_dataset(session, dataset_id) for dataset_id in request.datasets()]
-    uploads = [get_dataset(session, one.origin_id) if one.origin_id else one for one in listed]
+    named = [get_dataset(session, dataset_id) for dataset_id in request.datasets()]
+    uploads = [get_dataset(session, one.origin_id) if one.origin_id else one for one in named]
     validation = [get_dataset(session, request.validation_dataset_id)] if request.validation_dataset_id else []
-    dataset = joint_dataset(listed, request.exclude)
-    check_training(request, dataset, *validation)
+    dataset = _combined(named, request.exclude)
+    _check_training(request, dataset, *validation)
     cells = sum(one.rows * len(one.columns) for one in uploads)
     is_small = cells <= SMALL_CELLS and all(one.is_small() for one in validation)
     if request.strategy == "strict" and dataset.rows > SMALL_STRICT_ROWS:
         is_small = False
-    held = [one.id for one in (*listed, *uploads, *validation)]
+    held = [one.id for one in (*named, *uploads, *validation)]
     return _add(session, "train", held, model, request, is_small, max_queued)
+
+
+def read_request(session: Session, job: Job) -> EditRequest | ReviewToApply | TrainRequest:
+    options = jobs.job_options(session, job.id)
+    if job.kind == "train":
+        return TrainRequest.model_validate(options)
+    return ReviewToApply.model_validate(options) if "report_id" in options else EditRequest.model_validate(options)
 
 
 def _add(
@@ -75,26 +82,19 @@ def _add(
     return jobs.add_job(session, kind, list(filter(None, held)), model, given, is_small, max_queued)
 
 
-def read_request(session: Session, job: Job) -> EditRequest | ReviewToApply | TrainRequest:
-    options = jobs.job_options(session, job.id)
-    if job.kind == "train":
-        return TrainRequest.model_validate(options)
-    return ReviewToApply.model_validate(options) if "report_id" in options else EditRequest.model_validate(options)
-
-
-def joint_dataset(listed: Sequence[Dataset], exclude: list[str]) -> TableDescription:
+def _combined(named: Sequence[Dataset], exclude: list[str]) -> TableDescription:
     """The datasets of a training as one."""
     earlier: dict[str, Dataset] = {}
-    for dataset in listed:
+    for dataset in named:
         digest = dataset.edits[0].source_digest if dataset.edits else dataset.digest
         if other := earlier.get(digest):
             cause = f"Datasets {other.id} and {dataset.id} hold the same rows, or come from the same upload. Give one."
             raise InvalidInput.of("dataset_ids", cause)
         earlier[digest] = dataset
-    return joint_description([(f"dataset {dataset.id}", dataset) for dataset in listed], exclude)
+    return joint_description([(f"dataset {dataset.id}", dataset) for dataset in named], exclude)
 
 
-def check_training(request: TrainRequest, dataset: TableDescription, validation: Dataset | None = None) -> None:
+def _check_training(request: TrainRequest, dataset: TableDescription, validation: Dataset | None = None) -> None:
     """Refuse options that have no effect, or that name what the dataset does not have."""
     request.refuse_unused(request.strategy)
     names = dataset.names()
@@ -117,7 +117,7 @@ def check_training(request: TrainRequest, dataset: TableDescription, validation:
         require_kinds(validation, kinds)
 
 
-def check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None:
+def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None:
     decisions = request.decisions or []
     if request.report_only and request.decisions is not None:
         raise InvalidInput("Decisions leave nothing to review, so report_only has no effect. Leave one of them out.")

@@ -37,13 +37,13 @@ class Sources:
         self.lacks_an_upload = False
         """Whether an edited dataset stands in for its deleted upload."""
         for place, dataset in enumerate(listed):
-            descent, upload = datasets.read_edit_history(session, dataset), load_table(session, dataset.id)
+            history, upload = datasets.read_edit_history(session, dataset), load_table(session, dataset.id)
             labels.append(upload.labels())
             if dataset.origin_id:
                 upload = load_table(session, dataset.origin_id)
-                self.edited[place] = _Edited(upload, descent.replay)
-            self.lacks_an_upload |= descent.origin_id is None
-            kept.append(self.starts[-1] + (descent.rows if dataset.origin_id else np.arange(len(upload))))
+                self.edited[place] = _Edited(upload, history.replay)
+            self.lacks_an_upload |= history.origin_id is None
+            kept.append(self.starts[-1] + (history.rows if dataset.origin_id else np.arange(len(upload))))
             uploads.append((dataset.name, upload))
             self.starts.append(self.starts[-1] + len(upload))
         self.upload = _as_one(uploads, exclude)

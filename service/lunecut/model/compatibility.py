@@ -18,7 +18,7 @@ class Signature(msgspec.Struct):
 
 def breaking_change(old: Signature, new: Signature) -> str | None:
     """What `new` changes and which callers of `old` that breaks, if any, as the end of a sentence."""
-    old_kinds, new_kinds = ({feature.name: _kind(feature) for feature in model.features} for model in (old, new))
+    old_kinds, new_kinds = _kinds(old), _kinds(new)
     breaks = []
     if added := [name for name in new_kinds if name not in old_kinds]:
         breaks.append((f"adds the feature {added[0]!r}", "callers that do not send it yet"))
@@ -37,6 +37,15 @@ def breaking_change(old: Signature, new: Signature) -> str | None:
         spared = "" if breaks else ". Callers that name their features are not affected"
         breaks.append((change, f"callers that send rows by position, as arrays or as one tensor{spared}"))
     return " It also ".join(f"{change}, which would break {whom}." for change, whom in breaks) or None
+
+
+def spares_named_rows(old: Signature, new: Signature) -> bool:
+    """Whether `new` at most drops or reorders features."""
+    return old.classes == new.classes and _kinds(new).items() <= _kinds(old).items()
+
+
+def _kinds(model: Signature) -> dict[str, str]:
+    return {feature.name: _kind(feature) for feature in model.features}
 
 
 def _kind(feature: Named) -> str:

@@ -27,7 +27,7 @@ class AuditedRequest(NamedTuple):
 
 class Actor(NamedTuple):
     name: str | None = None
-    reach: KeyScope | None = None
+    key_scope: KeyScope | None = None
     call: AuditedRequest | None = None
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lunecut.errors import Conflict, InvalidInput, NotFound
-from lunecut.model.compatibility import breaking_change
+from lunecut.errors import Code, Conflict, InvalidInput, NotFound
+from lunecut.model.compatibility import Signature, breaking_change, spares_named_rows
 from lunecut.store.paging import page_of
 from lunecut.store.revision import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow
@@ -55,13 +55,10 @@ def set_alias(session: Session, model: str, alias: str, target: Target, force: b
         read_signature(session, model, target.shadow)
     row = session.get(AliasRow, (model, alias))
     current = row.version if row else target.version
-    for version in (target.version, target.canary.version) if target.canary else (target.version,):
-        candidate = read_signature(session, model, version)
-        if force or version == current:
-            continue
-        if change := breaking_change(read_signature(session, model, current), candidate):
-            cause = f"In place of version {current}, version {version} {change}"
-            raise Conflict(cause, "Add force=true to go ahead.", force=())
+    answering = [target.version, target.canary.version] if target.canary else [target.version]
+    candidates = {version: read_signature(session, model, version) for version in answering}
+    if not force and candidates.keys() != {current}:
+        _refuse_breaking(current, read_signature(session, model, current), candidates)
     if row is None:
         row = AliasRow(model=model, alias=alias, earlier_versions=[])
     elif (row.version, _canary(row), row.shadow_version) == (target.version, target.canary, target.shadow):
@@ -84,7 +81,7 @@ def promote(session: Session, model: str, alias: str, version: int, expected: in
 def require_at(alias: Alias, version: int) -> None:
     if alias.version != version:
         cause = f"The alias {alias.alias!r} now means version {alias.version}, not {version}."
-        raise Conflict(cause, "Look at the alias again.", if_version=[str(alias.version)])
+        raise Conflict(cause, "Look at the alias again.", if_version=[str(alias.version)]).coded("alias_moved")
 
 
 def roll_back(session: Session, model: str, alias: str, to: int | None = None) -> Alias:
@@ -98,7 +95,8 @@ def roll_back(session: Session, model: str, alias: str, to: int | None = None) -
     if version is None:
         raise Conflict(f"The alias {alias!r} has no earlier version to go back to.")
     if to not in (None, version):
-        raise Conflict(f"A rollback of {alias!r} now leads to version {version}, not {to}. Look at the alias again.")
+        cause = f"A rollback of {alias!r} now leads to version {version}, not {to}."
+        raise Conflict(cause, "Look at the alias again.").coded("alias_moved")
     row.earlier_versions = earlier_versions
     return _point(session, row, Target(version=version), "rollback", revision)
 
@@ -115,6 +113,15 @@ def alias_history(session: Session, model: str, alias: str, cursor: int | None, 
     if not page.items:
         _row(session, model, alias)
     return page
+
+
+def _refuse_breaking(current: int, old: Signature, candidates: dict[int, Signature]) -> None:
+    """The worst first, so that a caller who forces the milder kind has overlooked nothing."""
+    for version, new in sorted(candidates.items(), key=lambda each: spares_named_rows(old, each[1])):
+        if change := breaking_change(old, new):
+            cause = f"In place of version {current}, version {version} {change}"
+            code: Code = "breaks_unnamed_rows" if spares_named_rows(old, new) else "breaks_callers"
+            raise Conflict(cause, "Add force=true to go ahead.", force=()).coded(code)
 
 
 def _way_back(session: Session, row: AliasRow) -> tuple[int | None, list[int]]:
@@ -141,7 +148,7 @@ def _point(session: Session, row: AliasRow, target: Target, action: AliasAction,
 def _row(session: Session, model: str, alias: str) -> AliasRow:
     if (row := session.get(AliasRow, (model, alias))) is None:
         require_model(session, model)
-        raise NotFound(f"The model {model!r} has no alias {alias!r}.")
+        raise NotFound(f"The model {model!r} has no alias {alias!r}.").coded("no_alias")
     return row
 
 

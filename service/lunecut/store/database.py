@@ -110,9 +110,9 @@ class Database:
         try:
             try:
                 with Session(engine, expire_on_commit=False) as session, session.begin():
-                    name, reach, call = current_actor()
-                    if reach:
-                        limit_session(session, name, reach)
+                    name, key_scope, call = current_actor()
+                    if key_scope:
+                        limit_session(session, name, key_scope)
                     yield session
                     if call and engine is self.writer:
                         session.execute(upsert(session, AuditRow).values(call._asdict()).on_conflict_do_nothing())

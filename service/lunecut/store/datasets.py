@@ -40,17 +40,17 @@ def add_dataset(
     description: TableDescription,
     digest: str,
     parts: Iterable[tuple[int, int, bytes]],
-    descent: EditHistory | None = None,
+    history: EditHistory | None = None,
     file_digest: str | None = None,
 ) -> str:
     row = DatasetRow(name=name, digest=digest, description=description.model_dump(mode="json"))
     if file_digest:
         row.description |= {"file_digest": file_digest}
-    if descent:
-        row.origin_id = descent.origin_id
-        row.edits = [edit.model_dump(mode="json") for edit in descent.edits]
-        row.replay = [options.model_dump(mode="json") for options in descent.replay]
-        row.origin_rows = zlib.compress(np.diff(descent.rows, prepend=0).astype("<i4").tobytes(), 1)
+    if history:
+        row.origin_id = history.origin_id
+        row.edits = [edit.model_dump(mode="json") for edit in history.edits]
+        row.replay = [options.model_dump(mode="json") for options in history.replay]
+        row.origin_rows = zlib.compress(np.diff(history.rows, prepend=0).astype("<i4").tobytes(), 1)
     session.add(row)
     session.flush()
     for first_row, rows, data in parts:

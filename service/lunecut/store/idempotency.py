@@ -21,24 +21,24 @@ class Idempotency(NamedTuple):
     fingerprint: str
 
 
-def once(session: Session, attempt: Idempotency | None, work: Callable[[], str]) -> str:
+def once(session: Session, idempotency: Idempotency | None, work: Callable[[], str]) -> str:
     """The id that `work` returns, or returned the first time. The key and the work commit together."""
-    if attempt is None:
+    if idempotency is None:
         return work()
     session.execute(delete(IdempotencyRow).where(IdempotencyRow.created_at < now() - KEPT_FOR))
     # A concurrent twin waits here until the first has committed or rolled back.
-    claim = upsert(session, IdempotencyRow).values(**attempt._asdict(), outcome="").on_conflict_do_nothing()
+    claim = upsert(session, IdempotencyRow).values(**idempotency._asdict(), outcome="").on_conflict_do_nothing()
     is_first = session.scalar(claim.returning(IdempotencyRow.key)) is not None
-    row = session.get_one(IdempotencyRow, attempt.key)
+    row = session.get_one(IdempotencyRow, idempotency.key)
     if is_first:
         row.outcome = work()
-    elif row.fingerprint != attempt.fingerprint:
+    elif row.fingerprint != idempotency.fingerprint:
         raise InvalidInput("This Idempotency-Key was used for a different request. Send a new key.")
     return row.outcome
 
 
 def idempotency_of(key: str | None, *request: object) -> Idempotency | None:
     """`request` is whatever tells this request from another that might reuse its key."""
-    name, reach, _ = current_actor()
-    owner = f"{name}\n" if reach else ""  # teams that cannot see each other's work do not share these either
+    name, key_scope, _ = current_actor()
+    owner = f"{name}\n" if key_scope else ""  # teams that cannot see each other's work do not share these either
     return Idempotency(owner + key, sha256(repr(request).encode()).hexdigest()) if key else None

@@ -247,7 +247,6 @@ def _oldest(log: LogRow) -> int:
 def _row(session: Session, model: str) -> LogRow:
     if (row := session.get(LogRow, model)) is None:
         require_model(session, model)
-        raise NotFound(
-            f'The model {model!r} keeps no log. Turn it on with PUT /models/{model}/log {{"keep_days": 30}}.'
-        )
+        remedy = f'Turn it on with PUT /models/{model}/log {{"keep_days": 30}}.'
+        raise NotFound(f"The model {model!r} keeps no log.", remedy).coded("no_log")
     return row

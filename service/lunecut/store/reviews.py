@@ -50,7 +50,7 @@ def add_decision(session: Session, dataset_id: str, edit_id: str, new: NewDecisi
                 f"Row {new.row} has been {done} meanwhile.",
                 f"Read that decision, and set replaces to {earlier.revision} to overrule it.",
                 replaces=[str(earlier.revision)],
-            )
+            ).coded("already_decided")
         earlier.replaced_by = revision
     said = new.model_dump(include={"row", "id", "action", "label", "note"})
     session.add(DecisionRow(dataset_id=dataset_id, revision=revision, edit_id=edit_id, **said))

@@ -15,18 +15,18 @@ from lunecut.store.actor import KeyScope
 from lunecut.store.schema import DatasetRow, EditRow, JobRow, VersionRow
 
 
-def limit_session(session: Session, key_name: str | None, reach: KeyScope) -> None:
+def limit_session(session: Session, key_name: str | None, key_scope: KeyScope) -> None:
     # Plain tables, since the conditions would otherwise be added to their own subqueries.
     upload, dataset = DatasetRow.__table__.alias(), DatasetRow.__table__.alias()
-    is_given = upload.c.id.in_(reach.datasets) | _matches(upload.c.name, reach.datasets)
+    is_given = upload.c.id.in_(key_scope.datasets) | _matches(upload.c.name, key_scope.datasets)
     own = select(upload.c.id).where(is_given | (upload.c.author == key_name))
     reached = select(dataset.c.id).where(dataset.c.id.in_(own) | dataset.c.origin_id.in_(own))
     is_own_edit = JobRow.model.is_(None) & (JobRow.dataset_id.in_(reached) | (JobRow.author == key_name))
     conditions = {
         DatasetRow: DatasetRow.id.in_(reached),
         EditRow: EditRow.source_id.in_(reached) | (EditRow.author == key_name),
-        JobRow: _matches(JobRow.model, reach.models) | is_own_edit,
-        VersionRow: _matches(VersionRow.model, reach.models),
+        JobRow: _matches(JobRow.model, key_scope.models) | is_own_edit,
+        VersionRow: _matches(VersionRow.model, key_scope.models),
     }
     options = [with_loader_criteria(table, condition, include_aliases=True) for table, condition in conditions.items()]
 

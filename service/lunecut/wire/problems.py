@@ -21,7 +21,15 @@ class Problem(Record):
     status: int
     detail: str
     """The cause and the remedy."""
+    code: str | None = None
+    """Set where a program may want to tell this refusal from others of its status. Its words never change."""
     cause: str | None = None
     """Given with `options`: the cause alone, for a form that offers those options in its own words."""
     options: dict[str, list[str]] | None = None
     """The options that can settle the refusal, each with the values to choose from if those depend on the data."""
+
+
+class InferenceError(Record):
+    """The Open Inference Protocol's form, under /v2."""
+
+    error: str

@@ -66,8 +66,8 @@ async def roll_back(
     """Ends the canary if there is one. Otherwise goes back a version, and one more with each further call."""
 
     def work(session: Session) -> str:
-        attempt = idempotency_of(idempotency_key, "rollback", name, alias, to)
-        return once(session, attempt, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
+        idempotency = idempotency_of(idempotency_key, "rollback", name, alias, to)
+        return once(session, idempotency, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
 
     if earlier := (await service.read(aliases.get_alias, name, alias)).rollback_to:
         await service.catalog.find(name, earlier)

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from lunecut.api.helpers import tasks
+from lunecut.api.openapi import ALSO_CSV, FILE_BODY
 from lunecut.api.routing import (
     API,
     PAGE,
@@ -18,7 +19,6 @@ from lunecut.api.routing import (
     rows_reply,
     uploaded,
 )
-from lunecut.api.shapes import ALSO_CSV, FILE_BODY
 from lunecut.example import example_csv
 from lunecut.store import datasets
 from lunecut.wire.datasets import Dataset, RowCells, UploadQuery

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Body, Query, Request, Response
 
 from lunecut.api.helpers import tasks
+from lunecut.api.openapi import ALSO_CSV
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
@@ -17,7 +18,6 @@ from lunecut.api.routing import (
     new_router,
     rows_reply,
 )
-from lunecut.api.shapes import ALSO_CSV
 from lunecut.jobs import queue
 from lunecut.store import edits
 from lunecut.store.idempotency import idempotency_of
@@ -48,8 +48,8 @@ async def start_edit(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Finds suspect labels, and makes a report and, unless `report_only`, a new dataset. The source stays as it is."""
-    attempt = idempotency_of(idempotency_key, id, options)
-    return await start_job(service, request, response, wait, attempt, queue.start_edit, id, options)
+    idempotency = idempotency_of(idempotency_key, id, options)
+    return await start_job(service, request, response, wait, idempotency, queue.start_edit, id, options)
 
 
 @router.get("/edits")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVarTuple
 from fastapi import Query, Request, Response
 from sqlalchemy.orm import Session
 
-from lunecut.api.downloads import while_connected
+from lunecut.api.bodies import while_connected
 from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
 from lunecut.api.service import Service
 from lunecut.store import jobs
@@ -65,12 +65,12 @@ async def start_job(
     request: Request,
     response: Response,
     wait: float,
-    attempt: Idempotency | None,
+    idempotency: Idempotency | None,
     start: Callable[[Session, *Arguments, int], str],
     *arguments: *Arguments,
 ) -> Job:
     limit = service.settings.max_queued_jobs
-    job_id = await service.write(lambda session: once(session, attempt, lambda: start(session, *arguments, limit)))
+    job_id = await service.write(lambda session: once(session, idempotency, lambda: start(session, *arguments, limit)))
     job = await get_job(service, request, job_id, wait)
     response.status_code = 200 if wait and job.status not in ACTIVE else 202
     response.headers["location"] = f"{API}/jobs/{job_id}"

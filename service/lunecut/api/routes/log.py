@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Body, Query, Request, Response
 
 from lunecut.api.helpers import tasks
+from lunecut.api.openapi import ALSO_CSV, FILE_BODY
 from lunecut.api.routing import (
     API,
     IdempotencyKey,
@@ -16,7 +17,6 @@ from lunecut.api.routing import (
     wants_csv,
     written_by,
 )
-from lunecut.api.shapes import ALSO_CSV, FILE_BODY
 from lunecut.store import log
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.log import (
@@ -51,7 +51,7 @@ async def set_log(
 @router.get("/log")
 async def get_log(service: Served, name: ModelName) -> Log:
     """Its settings and its size. A 404 while it is off."""
-    await service.keeper.catch_up()
+    await service.prediction_log.catch_up()
     return await service.read(log.get_log, name)
 
 
@@ -72,7 +72,7 @@ async def list_predictions(
         return await written_by(
             request, tasks.log.write_csv, name, asked, media_type="text/csv", file_name=file_name, is_large=is_large
         )
-    await service.keeper.catch_up()
+    await service.prediction_log.catch_up()
     return await written_by(request, tasks.log.write_page, name, asked)
 
 
@@ -81,7 +81,7 @@ async def erase_predictions(
     service: Served, name: ModelName, id: Annotated[RowId, Query(examples=["A-1042"])]
 ) -> Erased:
     """Removes one id's predictions and outcomes. Datasets that were made from the log keep their copies."""
-    await service.keeper.catch_up()
+    await service.prediction_log.catch_up()
     return await service.delegate(tasks.log.erase, name, id)
 
 

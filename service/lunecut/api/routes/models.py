@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Body, Request, Response
 
 from lunecut.api.helpers import tasks
+from lunecut.api.openapi import EXPORTS, IMPORT_BODY
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
@@ -15,15 +16,14 @@ from lunecut.api.routing import (
     Limit,
     ModelName,
     NumberCursor,
+    PathVersion,
     Served,
-    VersionNumber,
     computed_by,
-    holds_much,
+    is_large_dataset,
     new_router,
     uploaded,
     written_by,
 )
-from lunecut.api.shapes import EXPORTS, IMPORT_BODY
 from lunecut.evaluation.metrics import Metrics
 from lunecut.jobs import queue
 from lunecut.store import models, versions
@@ -80,8 +80,8 @@ async def train_version(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """A model's first version gets the alias `production`. Later ones wait to be promoted."""
-    attempt = idempotency_of(idempotency_key, name, asked)
-    return await start_job(service, request, response, wait, attempt, queue.start_training, name, asked)
+    idempotency = idempotency_of(idempotency_key, name, asked)
+    return await start_job(service, request, response, wait, idempotency, queue.start_training, name, asked)
 
 
 @router.get("/{name}/versions")
@@ -94,7 +94,7 @@ async def list_versions(
 
 @router.get("/{name}/versions/{version}", response_model=Version | VersionInterface)
 async def get_version(
-    service: Served, request: Request, name: ModelName, version: VersionNumber
+    service: Served, request: Request, name: ModelName, version: PathVersion
 ) -> Response | VersionInterface:
     """Its steps, features, metrics, options and lineage. A predict key gets only names, kinds, classes and aliases."""
     if request.scope["sees_all"]:
@@ -103,7 +103,7 @@ async def get_version(
 
 
 @router.delete("/{name}/versions/{version}", status_code=204)
-async def delete_version(service: Served, name: ModelName, version: VersionNumber) -> None:
+async def delete_version(service: Served, name: ModelName, version: PathVersion) -> None:
     """Refused while an alias uses it."""
     await service.erase(models.delete_version, name, version)
     await service.catalog.refresh()
@@ -114,17 +114,17 @@ async def evaluate_version(
     service: Served,
     request: Request,
     name: ModelName,
-    version: VersionNumber,
+    version: PathVersion,
     asked: Annotated[EvaluationRequest, Body(examples=EXAMPLES)],
 ) -> Metrics:
     """Scores the version on any labelled dataset. Nothing is stored."""
-    is_large = await holds_much(service, asked.dataset_id)
+    is_large = await is_large_dataset(service, asked.dataset_id)
     return await computed_by(request, tasks.versions.evaluate, name, version, asked.dataset_id, is_large=is_large)
 
 
 @router.get("/{name}/versions/{version}/export", response_class=Response, responses=EXPORTS)
 async def export_version(
-    request: Request, name: ModelName, version: VersionNumber, format: ExportFormat = "json"
+    request: Request, name: ModelName, version: PathVersion, format: ExportFormat = "json"
 ) -> Response:
     """As a document to import or load in Python, as readable rules, as a SQL expression, or as ONNX."""
     suffix, media_type = EXPORT_FILES[format]

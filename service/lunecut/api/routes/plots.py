@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from lunecut.api.helpers import tasks
-from lunecut.api.routing import API, Id, ModelName, Served, VersionNumber, computed_by, holds_much, new_router
+from lunecut.api.routing import API, Id, ModelName, PathVersion, Served, computed_by, is_large_dataset, new_router
 from lunecut.plots.description import SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
 from lunecut.store import versions
 from lunecut.wire.datasets import Identifier
@@ -28,16 +28,16 @@ async def plot_dataset(
     service: Served, request: Request, id: Id, asked: Annotated[SkeletonQuery, Query()]
 ) -> SkeletonPlot:
     """The rows in two coordinates, with the edges of their β-skeleton. A large table is sampled."""
-    options, is_large = asked.part(SkeletonOptions), await holds_much(service, id)
+    options, is_large = asked.part(SkeletonOptions), await is_large_dataset(service, id)
     return await computed_by(request, tasks.plots.skeleton, id, asked.edit_id, options, is_large=is_large)
 
 
 @router.get("/models/{name}/versions/{version}/plot")
 async def plot_version(
-    service: Served, request: Request, name: ModelName, version: VersionNumber, asked: Annotated[StepQuery, Query()]
+    service: Served, request: Request, name: ModelName, version: PathVersion, asked: Annotated[StepQuery, Query()]
 ) -> StepPlot:
     """Rows in two coordinates, with the step that claims each, and for two features the decision regions."""
     lineage = (await service.read(versions.read_about, name, version)).lineage
-    is_large = await holds_much(service, asked.dataset_id or (lineage.dataset_id if lineage else None))
+    is_large = await is_large_dataset(service, asked.dataset_id or (lineage.dataset_id if lineage else None))
     options = asked.part(StepOptions)
     return await computed_by(request, tasks.plots.steps, name, version, asked.dataset_id, options, is_large=is_large)

@@ -33,8 +33,8 @@ async def decide(
     idempotency_key: IdempotencyKey = None,
 ) -> StoredDecision:
     """Stores a decision on one row, flagged or not. It holds in every report of the same dataset."""
-    attempt = idempotency_of(idempotency_key, id, new)
-    return await service.delegate(tasks.edits.decide, id, new, attempt)
+    idempotency = idempotency_of(idempotency_key, id, new)
+    return await service.delegate(tasks.edits.decide, id, new, idempotency)
 
 
 @router.get("/decisions")
@@ -61,5 +61,5 @@ async def apply_review(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Makes a dataset from the decisions so far. Asked again with nothing changed, it answers with the same job."""
-    attempt = idempotency_of(idempotency_key, "apply", id, asked)
-    return await start_job(service, request, response, wait, attempt, queue.start_applying, id, asked.undecided)
+    idempotency = idempotency_of(idempotency_key, "apply", id, asked)
+    return await start_job(service, request, response, wait, idempotency, queue.start_applying, id, asked.undecided)

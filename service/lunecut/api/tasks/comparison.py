@@ -55,7 +55,7 @@ def _compare_live(session: Session, name: str, asked: Comparison) -> Comparison:
             f"No logged row with an outcome was scored by both versions {asked.champion} and {asked.challenger}.",
             "Make one the other's shadow and send outcomes, or name a dataset_id.",
             evidence=(),
-        )
+        ).coded("no_shared_rows")
     (old, new), units = live
     return asked.model_copy(update={"rows": len(units), "metrics": differences(old, new, units)})
 

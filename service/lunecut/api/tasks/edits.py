@@ -184,7 +184,7 @@ def review(settings: Settings, edit_id: str) -> Review:
         )
 
 
-def decide(settings: Settings, edit_id: str, new: NewDecision, attempt: Idempotency | None) -> StoredDecision:
+def decide(settings: Settings, edit_id: str, new: NewDecision, idempotency: Idempotency | None) -> StoredDecision:
     database = shared_database(settings)
     with database.reading() as session:
         report = Report(session, *edits.get_report(session, edit_id))
@@ -198,7 +198,7 @@ def decide(settings: Settings, edit_id: str, new: NewDecision, attempt: Idempote
         return str(reviews.add_decision(session, dataset_id, edit_id, new))
 
     with database.writing() as session:
-        return reviews.get_decision(session, dataset_id, int(once(session, attempt, work)))
+        return reviews.get_decision(session, dataset_id, int(once(session, idempotency, work)))
 
 
 @contextmanager

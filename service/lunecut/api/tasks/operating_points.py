@@ -1,4 +1,4 @@
-"""A new version with another operating point, and no retraining."""
+"""A version's possible operating points, and a new version with one of them. Nothing is trained."""
 
 from typing import Any, NamedTuple
 
@@ -136,4 +136,5 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
 
 
 def _no_scores(version: int, remedy: str) -> InvalidInput:
-    return InvalidInput(f"Version {version} keeps no held-out scores to choose a decision on.", remedy, dataset_id=())
+    cause = f"Version {version} keeps no held-out scores to choose a decision on."
+    return InvalidInput(cause, remedy, dataset_id=()).coded("no_held_out_scores")

@@ -45,8 +45,8 @@ def import_(settings: Settings, name: str, content_type: bytes, key: str | None,
     about = versions.About.checked(from_json(document.removeprefix(b"\xef\xbb\xbf")).get("about", {}))
     about = about.model_copy(update={"imported": True})
     with shared_database(settings).writing() as session:
-        attempt = idempotency_of(key, "import", name, document)
-        return int(once(session, attempt, lambda: str(models.add_version(session, name, definition, about))))
+        idempotency = idempotency_of(key, "import", name, document)
+        return int(once(session, idempotency, lambda: str(models.add_version(session, name, definition, about))))
 
 
 def _check_limits(definition: DecisionList, settings: Settings) -> None:

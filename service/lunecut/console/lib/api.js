@@ -9,11 +9,14 @@ const TRIES = 4;
 const PAUSE_MS = 500;
 const PASSING = [502, 503, 504];
 
-/** `options` names those that can settle it, each with any values to offer. The message is then the cause alone. */
+/**
+ * `options` names those that can settle it, each with any values to offer. The message is then the cause alone.
+ * Branch on `code` or `status`, never on the message.
+ */
 export class Refusal extends Error {
-  constructor(message, status, options = {}) {
+  constructor(message, status, options = {}, code = null) {
     super(message);
-    Object.assign(this, { status, options });
+    Object.assign(this, { status, options, code });
   }
 }
 
@@ -82,8 +85,8 @@ export async function send(method, path, { query = {}, body, accept = "*/*", pat
         continue;
       throw new Refusal("This service needs a key. Reload the page to give one.", 401);
     }
-    const { cause, detail, options } = await new Response(reply.blob).json().catch(() => ({}));
-    throw new Refusal(cause ?? detail ?? `The service answered ${reply.status}.`, reply.status, options);
+    const { cause, detail, options, code } = await new Response(reply.blob).json().catch(() => ({}));
+    throw new Refusal(cause ?? detail ?? `The service answered ${reply.status}.`, reply.status, options, code);
   }
 }
 
@@ -107,11 +110,11 @@ export async function getAll(path, query) {
   return items;
 }
 
-/** For `catch`: null in place of a refusal with one of these statuses. */
+/** For `catch`: null in place of a refusal with one of these statuses or codes. */
 export const unless =
-  (...statuses) =>
+  (...expected) =>
   (error) => {
-    if (!statuses.includes(error.status)) throw error;
+    if (!expected.includes(error.status) && !expected.includes(error.code)) throw error;
     return null;
   };
 

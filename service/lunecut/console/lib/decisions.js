@@ -77,7 +77,8 @@ export class Decisions {
 
   /** Later decisions on the row were made on top of the refused one, so they go too. */
   async withdraw(editId, row, error) {
-    const latest = error.options?.replaces && (await get(`/edits/${editId}/rows`, { row }).catch(() => null));
+    const isDecided = error.code === "already_decided";
+    const latest = isDecided && (await get(`/edits/${editId}/rows`, { row }).catch(() => null));
     this.rows.get(row).waiting = [];
     this.undoable = this.undoable.filter((step) => step.row !== row);
     if (latest) this.learn(latest.items[0]);

@@ -16,7 +16,7 @@ import { aliasBadges, versionPath } from "../parts/versions.js";
 async function health(signal, model, production, challenger) {
   const numbers = [production.version, challenger].filter(Boolean);
   const [log, datasets, ...pair] = await Promise.all([
-    get(`/models/${model}/log`).catch(unless(404)),
+    get(`/models/${model}/log`).catch(unless("no_log")),
     getAll("/datasets"),
     ...numbers.map((version) => get(versionPath({ model, version }))),
   ]);

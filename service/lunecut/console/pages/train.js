@@ -45,7 +45,7 @@ export async function trainPage(signal, id) {
   );
   const validation = select([["", "Rows held out of the upload"], ...alike]);
 
-  const ofStrict = Object.keys(properties).filter((option) => properties[option].description?.startsWith("Strict:"));
+  const ofStrict = Object.keys(await optionsOf("StrictOptions"));
   const common = optionFields(properties, otherThan(properties, ...ofStrict));
   const strict = optionFields(properties, ofStrict);
   const isStrict = () => common.values().strategy === "strict";

@@ -81,7 +81,7 @@ export function comparisonCard(title, pair, datasets, production) {
       fill(scores, pairedFigures(found), production?.version === champion && promotion(found));
     } catch (error) {
       fill(scores);
-      if (source.value !== LIVE || ![404, 409].includes(error.status)) throw error;
+      if (!["no_log", "no_shared_rows"].includes(error.code)) throw error;
       fill(scores, notices("", [`${error.message} That takes the log, a shadow and outcomes.`]));
     }
   }

@@ -89,7 +89,7 @@ export async function decisionCard(signal, version) {
       choices = await get(path, { class: isFirst ? null : label.value, dataset_id: source.value || null });
     } catch (error) {
       fill(body);
-      if (!error.options?.dataset_id) throw error;
+      if (error.code !== "no_held_out_scores") throw error;
       return offerThreshold(error.message);
     }
     label.value = choices.class;

@@ -8,6 +8,7 @@ import { field, select, suggestions } from "./fields.js";
 import { card, muted, table } from "./layout.js";
 
 const ACTIONS = { set: "Set to", rollback: "Rolled back to", delete: "Deleted" };
+const BREAKING = ["breaks_callers", "breaks_unnamed_rows"];
 const HISTORY = 8;
 const HISTORY_COLUMNS = [
   ["History", (event) => `${ACTIONS[event.action]} ${event.version ? targetText(event) : ""}`],
@@ -102,7 +103,7 @@ export async function releaseCard(name, versions, candidate, onChange) {
     try {
       await put(path(), target, { force });
     } catch (error) {
-      if (!error.options?.force) throw error;
+      if (!BREAKING.includes(error.code)) throw error;
       fill(
         errors,
         problem(

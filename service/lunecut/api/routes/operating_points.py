@@ -9,10 +9,10 @@ from lunecut.api.routing import (
     API,
     IdempotencyKey,
     ModelName,
+    PathVersion,
     Served,
-    VersionNumber,
     computed_by,
-    holds_much,
+    is_large_dataset,
     new_router,
 )
 from lunecut.store import versions
@@ -25,10 +25,10 @@ EXAMPLES = [{"decision": {"class": "yes", "top_share": 0.1}}]
 
 @router.get("")
 async def list_decisions(
-    service: Served, request: Request, name: ModelName, version: VersionNumber, asked: Annotated[DecisionQuery, Query()]
+    service: Served, request: Request, name: ModelName, version: PathVersion, asked: Annotated[DecisionQuery, Query()]
 ) -> DecisionCurve:
     """The precision, the recall and the share flagged at each threshold, on rows that the fit did not see."""
-    is_large = await holds_much(service, asked.dataset_id)
+    is_large = await is_large_dataset(service, asked.dataset_id)
     return await computed_by(request, tasks.operating_points.curve, name, version, asked, is_large=is_large)
 
 
@@ -37,12 +37,12 @@ async def decide_version(
     service: Served,
     response: Response,
     name: ModelName,
-    version: VersionNumber,
+    version: PathVersion,
     asked: Annotated[DecisionRequest, Body(examples=EXAMPLES)],
     idempotency_key: IdempotencyKey = None,
 ) -> Version:
     """Stores the same steps under another decision, or none, as the model's next version. Nothing is trained."""
-    is_large = await holds_much(service, asked.dataset_id)
+    is_large = await is_large_dataset(service, asked.dataset_id)
     made = await service.delegate(
         tasks.operating_points.decide, name, version, asked, idempotency_key, is_large=is_large
     )

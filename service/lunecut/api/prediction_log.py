@@ -35,7 +35,7 @@ WRITER_TRIES = 3
 COPIED_BYTES = 2**20  # a helper's spool up to this size joins the open one, so that few files stay open
 
 
-class Keeper:
+class PredictionLog:
     def __init__(self, service: "Service") -> None:
         self.service = service
         self.recorder = Recorder(service.settings.log_buffer_bytes, Spool())
@@ -89,12 +89,10 @@ class Keeper:
         self.recorder.dropped.update(spool.rows)
         spool.close()
 
-    async def keep_writing(self) -> None:
-        await _repeat(self._write, WRITE_SECONDS, "Writing the prediction log failed")
-
-    async def keep_up(self) -> None:
+    async def run(self) -> None:
         forget = partial(self.service.write, stored.forget_old_notes)
         await asyncio.gather(
+            _repeat(self._write, WRITE_SECONDS, "Writing the prediction log failed"),
             _repeat(self._expire, UPKEEP_SECONDS, "Expiring the prediction log failed"),
             _repeat(self._measure, UPKEEP_SECONDS, "Measuring performance failed"),
             _repeat(forget, NOTES_SECONDS, "Tidying the prediction log failed"),

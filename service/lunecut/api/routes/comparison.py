@@ -12,10 +12,10 @@ from lunecut.api.routing import (
     AliasName,
     Force,
     ModelName,
+    PathVersion,
     Served,
-    VersionNumber,
     computed_by,
-    holds_much,
+    is_large_dataset,
     new_router,
 )
 from lunecut.errors import Conflict, NotFound
@@ -31,7 +31,7 @@ EXAMPLES = [{"version": 2, "if_version": 1, "evidence": {"metric": "roc_auc"}}]
 
 @router.get("/versions/{version}/drift")
 async def get_drift(
-    service: Served, request: Request, name: ModelName, version: VersionNumber, asked: Annotated[DriftQuery, Query()]
+    service: Served, request: Request, name: ModelName, version: PathVersion, asked: Annotated[DriftQuery, Query()]
 ) -> Drift:
     """How far its scores, and each feature's points, are spread otherwise than in training."""
     if not (asked.dataset_id or asked.since or asked.until or await _is_logged(service, name)):
@@ -95,11 +95,11 @@ def _require_gain(comparison: Comparison, evidence: RequiredGain) -> None:
         )
     else:
         return
-    raise Conflict(cause, "The alias stays as it is.", evidence=())
+    raise Conflict(cause, "The alias stays as it is.", evidence=()).coded("not_better")
 
 
 async def _is_large(service: Served, name: str, rows: RowSource) -> bool:
-    return await holds_much(service, rows.dataset_id) if rows.dataset_id else await is_large_log(service, name)
+    return await is_large_dataset(service, rows.dataset_id) if rows.dataset_id else await is_large_log(service, name)
 
 
 async def _is_logged(service: Served, name: str) -> bool:
