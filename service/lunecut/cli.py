@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lunecut.commands import keys, learning, releases
-from lunecut.commands.calling import Label
+from lunecut.commands.common import Label
 from lunecut.errors import InvalidInput, LunecutError
 from lunecut.numeric.limits import fit_threads_to_quota, let_idle_threads_sleep
 from lunecut.processes import collect_less_often

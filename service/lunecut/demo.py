@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 
 from lunecut.client.client import Client
-from lunecut.commands.calling import printable
+from lunecut.commands.common import printable
 from lunecut.commands.display import print_dataset, print_version, say
 from lunecut.commands.learning import model_name
 from lunecut.errors import LunecutError, NotFound, Unavailable

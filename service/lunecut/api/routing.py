@@ -17,7 +17,9 @@ from lunecut.records import unknown_option
 from lunecut.serving.documents import not_json
 from lunecut.settings import Settings
 from lunecut.store import datasets
-from lunecut.wire.names import ALIAS_NAME, IDENTIFIER, MAX_VERSION, MODEL_NAME
+from lunecut.wire.aliases import VersionNumber
+from lunecut.wire.datasets import Identifier
+from lunecut.wire.names import ALIAS_NAME, MAX_VERSION, MODEL_NAME
 
 Arguments = TypeVarTuple("Arguments")
 Asked = TypeVar("Asked")
@@ -33,12 +35,11 @@ async def _service(request: Request) -> Service:
 
 
 Served = Annotated[Service, Depends(_service)]
-Id = Annotated[str, Path(pattern=f"^{IDENTIFIER}$", examples=[EXAMPLE_ID])]
+Id = Annotated[Identifier, Path(examples=[EXAMPLE_ID])]
 Force = Annotated[bool, Query(description="Even if the features, their kinds or the classes differ.")]
 ModelName = Annotated[str, Path(pattern=f"^{MODEL_NAME}$", examples=["example"])]
 AliasName = Annotated[str, Path(pattern=f"^{ALIAS_NAME}$", examples=["production"])]
-PathVersion = Annotated[int, Path(ge=1, le=MAX_VERSION, examples=[1])]
-Limit = Annotated[int, Query(ge=1, le=1000, description="The most items in a page.")]
+PathVersion = Annotated[VersionNumber, Path(examples=[1])]
 CURSOR = "The `next` of the page before."
 Cursor = Annotated[str | None, Query(pattern=f"^{MODEL_NAME}$", description=CURSOR)]
 NumberCursor = Annotated[int | None, Query(ge=0, le=2 * MAX_VERSION, description=CURSOR)]
@@ -46,7 +47,6 @@ IdempotencyKey = Annotated[
     str | None,
     Header(pattern=r"^[ -~]{1,200}$", description="A retry with the same key, within a day, does the work only once."),
 ]
-PAGE = 100
 
 
 class DecodedRequest(Request):

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from lunecut.errors import InvalidInput, LunecutError, Unavailable
 from lunecut.records import Record
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import MAX_PAGE, Page
 from lunecut.wire.problems import STATUSES, Problem
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -23,7 +23,6 @@ LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
 ERRORS = {status: kind for kind, status in STATUSES.items()} | {502: Unavailable, 504: Unavailable}
 NOT_DONE, PERHAPS_DONE = (408, 429), (502, 503, 504)
 FIRST_CONTACT_SECONDS = 2  # a service that has never answered is more likely absent than restarting
-PAGE = 1000
 
 
 class Transport:
@@ -57,7 +56,7 @@ class Transport:
 
     def items(self, item: Any, path: str, query: Mapping[str, Any] | None = None) -> Iterator[Any]:
         """Of every page."""
-        asked = {"limit": PAGE, **(query or {})}
+        asked = {"limit": MAX_PAGE, **(query or {})}
         while True:
             page = self.call(Page[item], "GET", path, query=asked)
             yield from page.items

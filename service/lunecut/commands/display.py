@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from lunecut.commands.calling import printable
+from lunecut.commands.common import printable
 
 if TYPE_CHECKING:
     from lunecut.client.client import Client

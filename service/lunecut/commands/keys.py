@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from lunecut.commands.calling import Json, Url, connected
+from lunecut.commands.common import Json, Url, connected
 from lunecut.commands.display import print_json, print_table, say
 
 if TYPE_CHECKING:

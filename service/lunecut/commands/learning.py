@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from lunecut.commands.calling import (
+from lunecut.commands.common import (
     File,
     Json,
     Label,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lunecut.commands.calling import (
+from lunecut.commands.common import (
     NOT_BETTER,
     File,
     Json,

@@ -72,9 +72,7 @@ class MeasuredRows:
         chosen = [(piece, rows) for piece, rows in known if rows.any()]
         places = np.concatenate([np.empty(0, np.intp), *(p.rows.start + np.flatnonzero(rows) for p, rows in chosen)])
         truth = labels[places]
-        answers = [
-            Answers(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions
-        ]
+        answers = [Answers(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions]
         return answers, self.outcomes.units[places]
 
     def _repeatable(

@@ -11,6 +11,7 @@ from lunecut.options.reading import ReadOptions
 from lunecut.records import Record
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.datasets import DatasetName
+from lunecut.wire.paging import PAGE, PageSize
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -63,7 +64,7 @@ class PredictionFilter(Period):
 class PredictionQuery(PredictionFilter):
     cursor: Annotated[str, Field(pattern=r"^[0-9]{1,19}-[0-9]{1,9}$")] | None = None
     """The `next` of the page before."""
-    limit: int = Field(100, ge=1, le=1000)
+    limit: PageSize = PAGE
 
 
 class ShadowAnswer(Record):

@@ -1,12 +1,14 @@
 """A page of a list."""
 
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
 
 from lunecut.records import Record
 
 Item = TypeVar("Item")
+PAGE, MAX_PAGE = 100, 1000
+PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE, description="The most items in a page.")]
 
 
 # For each `Page[...]` pydantic would search every loaded module for source to take docstrings from, a second in all.

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from lunecut.records import Record
 from lunecut.wire.datasets import RowCells
 from lunecut.wire.edits import Edit, RowAction
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 
 ReviewAction = Literal[RowAction, "undecided"]
 RowOrder = Literal["suspicion", "row", "id", "label"]
@@ -58,8 +58,7 @@ class StoredDecision(Record):
 class Paging(Record):
     cursor: int = Field(0, ge=0, le=MAX_COUNT)
     """The `next` of the page before."""
-    limit: int = Field(100, ge=1, le=1000)
-    """The most items in a page."""
+    limit: PageSize = PAGE
 
 
 class RowsQuery(Paging):
@@ -112,7 +111,7 @@ class RankedRow(Record):
     values: RowCells
 
 
-class RankedPage(Page[RankedRow]):
+class RankedPage(Page[RankedRow], use_attribute_docstrings=True):
     total: int
     """The rows that fit the filters."""
     before: int

@@ -7,11 +7,9 @@ from sqlalchemy.orm import Session
 
 from lunecut.api.routing import (
     API,
-    PAGE,
     AliasName,
     Force,
     IdempotencyKey,
-    Limit,
     ModelName,
     NumberCursor,
     Served,
@@ -20,7 +18,7 @@ from lunecut.api.routing import (
 from lunecut.store import aliases
 from lunecut.store.idempotency import idempotency_of, once
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(f"{API}/models/{{name}}/aliases/{{alias}}", "Releases")
 EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}, "shadow": 3}]
@@ -78,7 +76,7 @@ async def roll_back(
 
 @router.get("/history")
 async def get_alias_history(
-    service: Served, name: ModelName, alias: AliasName, cursor: NumberCursor = None, limit: Limit = PAGE
+    service: Served, name: ModelName, alias: AliasName, cursor: NumberCursor = None, limit: PageSize = PAGE
 ) -> Page[AliasEvent]:
     """Newest first."""
     return await service.read(aliases.alias_history, name, alias, cursor, limit)

@@ -8,11 +8,9 @@ from lunecut.api.helpers import tasks
 from lunecut.api.openapi import ALSO_CSV, FILE_BODY
 from lunecut.api.routing import (
     API,
-    PAGE,
     Cursor,
     Id,
     IdempotencyKey,
-    Limit,
     NumberCursor,
     Served,
     new_router,
@@ -22,7 +20,7 @@ from lunecut.api.routing import (
 from lunecut.example import example_csv
 from lunecut.store import datasets
 from lunecut.wire.datasets import Dataset, RowCells, UploadQuery
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(API, "Datasets")
 
@@ -44,7 +42,7 @@ async def upload_dataset(
 
 
 @router.get("/datasets")
-async def list_datasets(service: Served, cursor: Cursor = None, limit: Limit = PAGE) -> Page[Dataset]:
+async def list_datasets(service: Served, cursor: Cursor = None, limit: PageSize = PAGE) -> Page[Dataset]:
     """Newest first."""
     return await service.read(datasets.list_datasets, cursor, limit)
 
@@ -62,7 +60,7 @@ async def delete_dataset(service: Served, id: Id) -> None:
 
 
 @router.get("/datasets/{id}/rows", response_model=Page[RowCells], responses=ALSO_CSV)
-async def get_dataset_rows(request: Request, id: Id, cursor: NumberCursor = None, limit: Limit = PAGE) -> Response:
+async def get_dataset_rows(request: Request, id: Id, cursor: NumberCursor = None, limit: PageSize = PAGE) -> Response:
     """A page of rows, or with `Accept: text/csv` all of them."""
     rows = range(cursor or 0, (cursor or 0) + limit)
     return await rows_reply(request, tasks.datasets.write_page, tasks.datasets.write_csv, id, rows, id)

@@ -9,11 +9,9 @@ from lunecut.api.openapi import ALSO_CSV
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
-    PAGE,
     Cursor,
     Id,
     IdempotencyKey,
-    Limit,
     Served,
     new_router,
     rows_reply,
@@ -24,7 +22,7 @@ from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.datasets import Identifier
 from lunecut.wire.edits import Edit, EditRequest
 from lunecut.wire.jobs import Job
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 from lunecut.wire.reviews import ChangedRow, ChangesQuery, RankedPage, RowsQuery
 
 router = new_router(API, "Edits")
@@ -57,7 +55,7 @@ async def list_edits(
     service: Served,
     source_id: Annotated[Identifier | None, Query(description="Only edits of this dataset.")] = None,
     cursor: Cursor = None,
-    limit: Limit = PAGE,
+    limit: PageSize = PAGE,
 ) -> Page[Edit]:
     """Newest first."""
     return await service.read(edits.list_edits, source_id, cursor, limit)

@@ -9,13 +9,13 @@ from fastapi import Query, Request, Response
 from sqlalchemy.orm import Session
 
 from lunecut.api.bodies import while_connected
-from lunecut.api.routing import API, PAGE, Cursor, Id, Limit, Served, new_router
+from lunecut.api.routing import API, Cursor, Id, Served, new_router
 from lunecut.api.service import Service
 from lunecut.store import jobs
 from lunecut.store.idempotency import Idempotency, once
 from lunecut.wire.datasets import Identifier
 from lunecut.wire.jobs import ACTIVE, Job, Status
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 
 Arguments = TypeVarTuple("Arguments")
 router = new_router(API, "Jobs")
@@ -35,7 +35,7 @@ async def list_jobs(
     status: Status | None = None,
     dataset_id: Annotated[Identifier | None, Query(description="Only jobs on this dataset.")] = None,
     cursor: Cursor = None,
-    limit: Limit = PAGE,
+    limit: PageSize = PAGE,
 ) -> Page[Job]:
     """Newest first."""
     return await service.read(jobs.list_jobs, status, dataset_id, cursor, limit)

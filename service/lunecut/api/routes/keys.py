@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import Body, Path, Query
 
-from lunecut.api.routing import API, PAGE, Cursor, Limit, Served, new_router
+from lunecut.api.routing import API, Cursor, Served, new_router
 from lunecut.store import keys
 from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey
 from lunecut.wire.names import MODEL_NAME
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(API, "Keys")
 KeyName = Annotated[str, Path(pattern=f"^{MODEL_NAME}$", examples=["churn-ci"])]
@@ -25,7 +25,7 @@ async def create_key(service: Served, new: Annotated[NewKey, Body(examples=EXAMP
 
 
 @router.get("/keys")
-async def list_keys(service: Served, cursor: Cursor = None, limit: Limit = PAGE) -> Page[Key]:
+async def list_keys(service: Served, cursor: Cursor = None, limit: PageSize = PAGE) -> Page[Key]:
     """By name, revoked ones too. The keys in the environment are not listed."""
     return await service.read(keys.list_keys, cursor, limit)
 
@@ -39,7 +39,7 @@ async def revoke_key(service: Served, name: KeyName) -> None:
 
 @router.get("/audit")
 async def list_changes(
-    service: Served, author: Author = None, cursor: Cursor = None, limit: Limit = PAGE
+    service: Served, author: Author = None, cursor: Cursor = None, limit: PageSize = PAGE
 ) -> Page[AuditEntry]:
     """Every request that wrote something, with its key's name. Newest first."""
     return await service.read(keys.list_audit, author, cursor, limit)

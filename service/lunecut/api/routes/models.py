@@ -10,10 +10,8 @@ from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.api.routing import (
     API,
     EXAMPLE_ID,
-    PAGE,
     Cursor,
     IdempotencyKey,
-    Limit,
     ModelName,
     NumberCursor,
     PathVersion,
@@ -38,7 +36,7 @@ from lunecut.wire.models import (
     VersionInterface,
     VersionSummary,
 )
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(f"{API}/models", "Models")
 EXPORT_FILES: dict[ExportFormat, tuple[str, str]] = {
@@ -51,7 +49,7 @@ EXAMPLES = [{"dataset_id": EXAMPLE_ID}]
 
 
 @router.get("")
-async def list_models(service: Served, cursor: Cursor = None, limit: Limit = PAGE) -> Page[Model]:
+async def list_models(service: Served, cursor: Cursor = None, limit: PageSize = PAGE) -> Page[Model]:
     """By name."""
     return await service.read(models.list_models, cursor, limit)
 
@@ -86,7 +84,7 @@ async def train_version(
 
 @router.get("/{name}/versions")
 async def list_versions(
-    service: Served, name: ModelName, cursor: NumberCursor = None, limit: Limit = PAGE
+    service: Served, name: ModelName, cursor: NumberCursor = None, limit: PageSize = PAGE
 ) -> Page[VersionSummary]:
     """Newest first."""
     return await service.read(versions.list_versions, name, cursor, limit)

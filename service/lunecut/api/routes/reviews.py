@@ -6,12 +6,12 @@ from fastapi import Body, Query, Request, Response
 
 from lunecut.api.helpers import tasks
 from lunecut.api.routes.jobs import STARTS_A_JOB, Wait, start_job
-from lunecut.api.routing import API, PAGE, Id, IdempotencyKey, Limit, NumberCursor, Served, computed_by, new_router
+from lunecut.api.routing import API, Id, IdempotencyKey, NumberCursor, Served, computed_by, new_router
 from lunecut.jobs import queue
 from lunecut.store import edits, reviews
 from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.jobs import Job
-from lunecut.wire.paging import Page
+from lunecut.wire.paging import PAGE, Page, PageSize
 from lunecut.wire.reviews import ApplyRequest, NewDecision, Review, RowNumber, StoredDecision
 
 router = new_router(f"{API}/edits/{{id}}", "Reviews")
@@ -43,7 +43,7 @@ async def list_decisions(
     id: Id,
     row: Annotated[RowNumber | None, Query(description="Only those on this row.")] = None,
     cursor: NumberCursor = None,
-    limit: Limit = PAGE,
+    limit: PageSize = PAGE,
 ) -> Page[StoredDecision]:
     """Every decision on the report's dataset, replaced ones too, newest first."""
     _, dataset_id = await service.read(edits.get_report, id)
