@@ -16,6 +16,7 @@ from sqlalchemy import create_engine, text
 
 from lunecut import AsymmetricClassifier, SkeletonEditor
 from lunecut.errors import InvalidInput
+from lunecut.features.cells import CellReader
 from lunecut.features.frames import as_columns, read_rows
 from lunecut.features.meaning import meaning_of
 from lunecut.features.schema import UNSEEN, Feature, learn_features, raw_matrix
@@ -35,8 +36,13 @@ FRAMES = {
 }
 
 
+@pytest.fixture(autouse=True, params=[0, 100], ids=["by column", "by cell"])
+def few_rows(request, monkeypatch):
+    monkeypatch.setattr("lunecut.features.frames.FEW_ROWS", request.param)
+
+
 def read(table, *features):
-    return read_rows([meaning_of(feature) for feature in features], table)
+    return read_rows(CellReader([meaning_of(feature) for feature in features]), table)
 
 
 @pytest.mark.parametrize("make", FRAMES.values(), ids=FRAMES)
@@ -146,3 +152,12 @@ def test_the_estimators_take_any_frame(kind):
     assert type(rows) is type(swapped)
     assert as_columns(rows).by_name["a"].tolist() == [columns["a"][row] for row in editor.sample_indices_]
     assert kept == [labels[row] for row in editor.sample_indices_]
+
+
+def test_a_short_frame_keeps_what_only_its_columns_types_hold():
+    frame = pd.DataFrame({"id": pd.Categorical([BIG + 1, None]), "size": np.float32([0.1, 2.5]), "n": [1, 2]})
+    ids = Feature(name="id", kind="categorical", categories=[str(BIG), str(BIG + 1)])
+    sizes = Feature(name="size", kind="categorical", categories=["2.5", "0.1"])
+    np.testing.assert_equal(read(frame, ids), [[1], [NAN]])
+    np.testing.assert_equal(read(frame, sizes), [[1], [0]])
+    np.testing.assert_equal(read(frame, Feature(name="size", kind="numeric", missing=["0.1"])), [[NAN], [2.5]])

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from lunecut import AsymmetricClassifier
 from lunecut.errors import InvalidInput
+from lunecut.features.cells import CellReader
 from lunecut.features.meaning import meaning_of
 from lunecut.features.schema import UNSEEN, Feature
-from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import BULK_BYTES
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
 from lunecut.serving.tensors import NUMERIC_TYPES

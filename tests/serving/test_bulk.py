@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lunecut.errors import InvalidInput
 from lunecut.features.meaning import meaning_of
 from lunecut.features.schema import UNSEEN, Feature
-from lunecut.serving.cells import CellReader
+from lunecut.serving.bulk import BulkReader
 from lunecut.serving.documents import BULK_BYTES
 from lunecut.serving.json_cells import read_json_cells
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
@@ -29,7 +29,7 @@ FEATURES = [
     Feature(name="e", kind="categorical", categories=[*filter(None, TEXTS[::-1])]),
     Feature(name="d", kind="numeric", date_format="%d/%m/%Y"),
 ]
-READER = CellReader([meaning_of(feature) for feature in FEATURES])
+READER = BulkReader([meaning_of(feature) for feature in FEATURES])
 ROWS = st.lists(
     st.tuples(
         st.sampled_from([1.5, 7, -2e-9, None, True, "NA"]), CELLS, CELLS, st.sampled_from([3, None, "", "03/01/1970"])
@@ -119,7 +119,7 @@ def test_what_is_not_a_table_is_declined(text):
 
 def test_tokens_that_share_a_slot_are_not_mistaken():
     names = [f"customer {number}" for number in range(40_000)]
-    reader = CellReader([meaning_of(Feature(name="c", kind="categorical", categories=names))])
+    reader = BulkReader([meaning_of(Feature(name="c", kind="categorical", categories=names))])
     for seed in range(2):
         codes = np.random.default_rng(seed).integers(len(names), size=20_000)
         cells = read_json_cells(json.dumps([[names[code]] for code in codes]).encode(), 1)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+from itertools import repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
+from lunecut.features.cells import EXACT, CellReader
 from lunecut.features.columns import Categories, Column, Columns, Notation, Texts, category_text
 from lunecut.features.dates import ISO_FORMAT
 from lunecut.features.free_text import is_free_text
@@ -21,6 +23,7 @@ from lunecut.features.schema import Feature
 from lunecut.features.spelling import SPACES
 from lunecut.records import Floats, Integers
 
+FEW_ROWS = 100  # of a frame, up to which pandas takes longer to hand over its columns than its cells
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _POLARS_ONLY = ("Object", "Int128", "UInt128")  # types that Arrow lacks
 _COLLECTIONS = {list, dict, set, bytearray, np.ndarray}
@@ -45,21 +48,54 @@ def as_columns(table: Any) -> Columns:
     return Columns({name: pair[0] for name, pair in typed.items()}, {name: pair[1] for name, pair in typed.items()})
 
 
-def read_rows(meanings: Sequence[Meaning], table: Any) -> Floats:
+def read_rows(reader: CellReader, table: Any) -> Floats:
     """The raw matrix of rows to predict. They are read by name if they have names, and otherwise in order."""
-    features = [meaning.feature for meaning in meanings]
-    columns = list(_named_cells(table, tuple(feature.name for feature in features)).values())
-    raw = np.array([_read(meaning, cells) for meaning, cells in zip(meanings, columns, strict=True)]).T
-    refuse_huge_values(features, raw)
-    return with_texts(meanings, raw, lambda index: columns[index][:2])
+    if (cells := _plain_cells(reader, table)) is not None:
+        raw = reader.read(cells)
+    elif type(table) is np.ndarray and table.dtype.kind in "iuf" and table.shape[1:] == (len(reader.names),):
+        raw = reader.read_numbers(table)
+    else:
+        columns = list(_named_cells(table, reader.names).values())
+        raw = np.array([_read(meaning, cells) for meaning, cells in zip(reader.meanings, columns, strict=True)]).T
+        raw = with_texts(reader.meanings, raw, lambda index: columns[index][:2])
+    refuse_huge_values(reader.features, raw)
+    return raw
+
+
+def _plain_cells(reader: CellReader, table: Any) -> list[Any] | None:
+    """Row after row, if that is the quicker way to read them and each is of a type that `CellReader` takes."""
+    cells: list[Any] = []
+    if type(table) is list:
+        for row in table:
+            if type(row) is dict:
+                cells += map(row.get, reader.names, repeat(...))  # which is no plain type
+            elif type(row) in (list, tuple) and len(row) == len(reader.names):
+                cells += row
+            else:
+                return None
+    elif hasattr(table, "iloc") and table.ndim == 2 and len(table) <= FEW_ROWS and not reader.has_markers:
+        places = _places(tuple(map(str, table.columns.tolist())), reader.names)
+        cells = table.to_numpy(object).take(places, axis=1).ravel().tolist()
+        # A float32 or a long whole number may have become a float, which is another category and misses its marker.
+        others = (cell for index in reader.converters for cell in cells[index :: len(places)])
+        if any(type(cell) is float and (cell % 1 > 0 or abs(cell) >= EXACT) for cell in others):
+            return None
+    return cells if cells and all(map(_is_plain, set(map(type, cells)))) else None
+
+
+@cache
+def _is_plain(kind: type) -> bool:
+    return kind in (int, float, str, bool, type(None), np.float64, np.int64, Decimal) or issubclass(kind, date)
 
 
 def _read(meaning: Meaning, cells: Cells) -> Floats:
-    values = cells.values
-    if meaning.feature.kind != "numeric" and values.dtype == object and not _COLLECTIONS.isdisjoint(map(type, values)):
-        texts = (category_text(cell) if type(cell) in _COLLECTIONS else cell for cell in values)  # as in training
-        values = np.fromiter(texts, object, len(values))
-    return meaning.column(values, cells.codes)
+    try:
+        return meaning.column(cells.values, cells.codes)
+    except InvalidInput:
+        if meaning.feature.kind == "numeric":
+            raise
+    texts = (category_text(cell) if type(cell) in _COLLECTIONS else cell for cell in cells.values)  # as in training
+    return meaning.column(np.fromiter(texts, object, len(cells.values)), cells.codes)
 
 
 def has_names(table: Any) -> bool:
@@ -138,7 +174,8 @@ def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, Cells]:
     """The columns called `names`, in that order, or else all of them."""
     convert: Callable[[Any], Cells]
     if hasattr(table, "iloc") and table.ndim == 2:
-        given, columns, convert = table.columns, [series for _, series in table.items()], _from_series
+        given, columns = table.columns.tolist(), [series for _, series in table.items()]
+        convert = partial(_from_series, learning=names is None)
     elif hasattr(table, "get_columns") and hasattr(table, "lazy"):  # polars
         given, columns, convert = table.columns, table.get_columns(), _from_sequence
     elif hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype") and not hasattr(table, "type"):
@@ -228,7 +265,7 @@ def _from_sequence(column: Any) -> Cells:
     return Cells(np.asarray(column))
 
 
-def _from_series(series: Any) -> Cells:
+def _from_series(series: Any, learning: bool = True) -> Cells:
     dtype = series.dtype
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(series.array.__arrow_array__())
@@ -240,9 +277,11 @@ def _from_series(series: Any) -> Cells:
         return _with_gaps(series.to_numpy(dtype.numpy_dtype, na_value=0), np.asarray(series.isna()))
     if dtype.kind in "mM":
         return Cells(series.to_numpy("datetime64[us]" if dtype.kind == "M" else None))
-    values = series.to_numpy(object)
-    if set(map(type, values[~np.asarray(series.isna())])) != {str}:  # to factorize, True and 1 are the same
-        return Cells(values)
+    if not hasattr(dtype, "storage"):  # which only the types for strings have
+        values = series.to_numpy(object)
+        # A feature looks a text up as quickly as pandas would. And to factorize, True and 1 are the same.
+        if not learning or set(map(type, values[~np.asarray(series.isna())])) != {str}:
+            return Cells(values)
     codes, distinct = series.factorize()
     return Cells(np.asarray(distinct, object), codes)
 

@@ -101,7 +101,11 @@ class Meaning:
 
     def _array(self, values: NDArray[Any]) -> Floats:
         """Infinity for each cell that is refused."""
-        return np.fromiter(map(self.try_cell, values.tolist()), np.float64, len(values))
+        cells = values.tolist()
+        try:
+            return np.fromiter(map(self.cell, cells), np.float64, len(cells))
+        except UNREADABLE:
+            return np.fromiter(map(self.try_cell, cells), np.float64, len(cells))
 
 
 class NumberMeaning(Meaning):
@@ -266,7 +270,9 @@ class _Remembered(dict[Any, float]):
 
     def __missing__(self, cell: Any) -> float:
         code = self.read(cell)
-        if type(cell) is str:
+        if cell is np.nan:  # pandas' gap. A dict finds it by identity
+            keeps = True
+        elif type(cell) is str:
             keeps = len(cell) <= REMEMBERED_LENGTH
         elif type(cell) in (int, float, bool):  # to a dict True is 1, but training may have told them apart
             keeps = abs(cell) < 2**64 and (cell not in (0, 1) or self.read(bool(cell)) == self.read(int(cell)))
@@ -313,15 +319,6 @@ def refuse_huge_values(features: Sequence["Feature"], raw: Floats) -> None:
     if huge.any():
         row, index = np.argwhere(huge)[0]
         raise meaning_of(features[index]).refusal(row, raw[row, index])
-
-
-def count_unseen(features: Sequence["Feature"], raw: Floats) -> dict[str, int]:
-    """How many cells hold a category that training never saw, for each feature that has any."""
-    return {
-        feature.name: count
-        for index, feature in enumerate(features)
-        if feature.kind == "categorical" and (count := int(np.count_nonzero(raw[:, index] == UNSEEN)))
-    }
 
 
 def is_missing(cell: Any) -> bool:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from lunecut.errors import InvalidInput, TooLarge
+from lunecut.features.cells import CellReader
 from lunecut.features.columns import category_text
 from lunecut.features.dates import LATEST_YEAR
 from lunecut.features.frames import read_rows
-from lunecut.features.meaning import count_unseen, meaning_of
+from lunecut.features.meaning import meaning_of
 from lunecut.features.spelling import folded, number_markers
 from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList, Step
@@ -117,7 +118,7 @@ class Model:
         self.classes = list(decision_list.classes)
         self.features = [feature.name for feature in decision_list.features]
         self._walker = Walker(decision_list)
-        self._meanings = [meaning_of(feature) for feature in decision_list.features]
+        self._reader = CellReader([meaning_of(feature) for feature in decision_list.features])
 
     def __repr__(self) -> str:
         steps = len(self.decision_list.steps)
@@ -125,12 +126,11 @@ class Model:
 
     def predict(self, rows: Any) -> NDArray[np.object_]:
         """Each row's label, as text."""
-        _, steps = self._walker.walk(self._raw(rows))
-        return np.array(self.classes, object).take(self._walker.labels[steps])
+        return np.array(self.classes, object).take(self._walker.labels.take(self._walker.steps_of(self._raw(rows))))
 
     def predict_proba(self, rows: Any) -> Floats:
         """(rows, classes), in the order of `classes`."""
-        return self._walker.calibrator.probabilities(*self._walker.walk(self._raw(rows)))
+        return self._walker.probabilities_of(self._raw(rows))
 
     def explain(self, rows: Any, reasons_for: Any = None) -> list[Explanation]:
         """Why each row got its label, or what speaks for and against the class `reasons_for`."""
@@ -138,7 +138,7 @@ class Model:
 
     def unseen(self, rows: Any) -> dict[str, int]:
         """How many of the rows hold a category that training never saw, for each feature that has any."""
-        return count_unseen(self.decision_list.features, self._raw(rows))
+        return self._reader.unseen(self._raw(rows))
 
     def rules(self) -> list[Rule]:
         return readable_steps(self.decision_list)
@@ -158,4 +158,4 @@ class Model:
         return to_onnx(self.decision_list)
 
     def _raw(self, rows: Any) -> Floats:
-        return read_rows(self._meanings, rows)
+        return read_rows(self._reader, rows)

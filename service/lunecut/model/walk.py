@@ -70,6 +70,14 @@ class Walker:
         margins = self.margins(raw)
         return margins, self.steps(margins)
 
+    def steps_of(self, raw: Floats) -> Integers:
+        """The step that gives each row its label, for any number of rows."""
+        return np.concatenate([self.walk(block)[1] for block in self.blocks(raw)])
+
+    def probabilities_of(self, raw: Floats) -> Floats:
+        """(rows, classes), for any number of rows."""
+        return np.concatenate([self.calibrator.both(*self.walk(block))[1] for block in self.blocks(raw)])
+
     def blocks(self, raw: Floats) -> list[Floats]:
         """The rows in pieces small enough to walk in little memory."""
         size = BLOCK_CELLS // max(*self.weights.shape, len(self.model.classes)) + 1

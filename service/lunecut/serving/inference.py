@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
+from lunecut.features.cells import CellReader
 from lunecut.serving.answers import Answerer, Answers, Extras
 from lunecut.serving.blocks import Limits, Spools
-from lunecut.serving.cells import CellReader
 from lunecut.serving.documents import BULK_BYTES, not_json, refuse_keys, to_json
 from lunecut.serving.json_cells import BACKSLASH, BRACKET, QUOTE
 from lunecut.serving.tensor_batch import TensorBatch

@@ -13,7 +13,7 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference, reference_of_labels
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
-from lunecut.serving.cells import CellReader
+from lunecut.serving.bulk import BulkReader
 from lunecut.serving.named_rows import NamedRows
 from lunecut.serving.tensors import pack_texts
 from lunecut.serving.traffic import Traffic
@@ -47,7 +47,7 @@ class LoadedVersion:
         self.names = [feature.name for feature in self.features]
         self.places = {name: place for place, name in enumerate(self.names)}
         self.pick = itemgetter(*self.names) if len(self.names) > 1 else lambda row: (row[self.names[0]],)
-        self.cells = CellReader([meaning_of(feature) for feature in self.features])
+        self.cells = BulkReader([meaning_of(feature) for feature in self.features])
         if shares_a_loop:  # the first new spelling would otherwise hold the loop while every category is indexed
             for meaning in self.cells.meanings:
                 if isinstance(meaning, CategoryMeaning):

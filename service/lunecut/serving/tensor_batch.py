@@ -9,7 +9,7 @@ import numpy as np
 from lunecut.errors import InvalidInput
 from lunecut.records import Floats
 from lunecut.serving.blocks import Limits, block_starts
-from lunecut.serving.cells import CellReader
+from lunecut.serving.bulk import BulkReader
 from lunecut.serving.documents import BULK_BYTES
 from lunecut.serving.json_cells import read_json_cells
 from lunecut.serving.loaded import LoadedVersion
@@ -94,7 +94,7 @@ class TensorBatch:
         return math.prod(matrix.shape) // len(version.names) if matrix else self._columns(version)[0].shape[0]
 
 
-def _from_json_matrix(reader: CellReader, tensor: Tensor) -> Floats | None:
+def _from_json_matrix(reader: BulkReader, tensor: Tensor) -> Floats | None:
     count, width = math.prod(tensor.shape), len(reader.features)
     if reader.has_texts or not count:
         return None
@@ -102,7 +102,7 @@ def _from_json_matrix(reader: CellReader, tensor: Tensor) -> Floats | None:
     return reader.read_json(cells, by_column=False) if cells and len(cells.numbers) == count else None
 
 
-def _from_columns(reader: CellReader, tensors: Sequence[Tensor]) -> Floats:
+def _from_columns(reader: BulkReader, tensors: Sequence[Tensor]) -> Floats:
     rows, forms = tensors[0].shape[0], {type(tensor.data) for tensor in tensors}
     if rows == 1 and forms == {list}:  # one row is quicker to read whole
         cells = [tensor.data[0] for tensor in tensors if len(tensor.data) == 1]
@@ -116,14 +116,14 @@ def _from_columns(reader: CellReader, tensors: Sequence[Tensor]) -> Floats:
     return reader.read_columns([tensor_values(tensor) for tensor in tensors])
 
 
-def _from_json_columns(reader: CellReader, tensors: Sequence[Tensor], rows: int) -> Floats | None:
+def _from_json_columns(reader: BulkReader, tensors: Sequence[Tensor], rows: int) -> Floats | None:
     pieces = [b","] * (2 * len(tensors) + 1)
     pieces[0], pieces[1::2], pieces[-1] = b"[", [tensor.data for tensor in tensors], b"]"
     cells = read_json_cells(b"".join(pieces), rows)
     return reader.read_json(cells, by_column=True) if cells and len(cells.numbers) == rows * len(tensors) else None
 
 
-def _from_binary_columns(reader: CellReader, tensors: Sequence[Tensor], rows: int) -> Floats | None:
+def _from_binary_columns(reader: BulkReader, tensors: Sequence[Tensor], rows: int) -> Floats | None:
     texts = [index for index, tensor in enumerate(tensors) if tensor.datatype == "BYTES"]
     binaries, read = [tensors[index].data for index in texts], {}
     if sum(map(len, binaries)) >= max(4 * rows * len(texts), BULK_BYTES // 8):

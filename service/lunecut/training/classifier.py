@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from lunecut.errors import InvalidInput
+from lunecut.features.cells import CellReader
 from lunecut.features.columns import Categories, Columns, category_text
 from lunecut.features.frames import as_columns, as_groups, as_labels, has_names, read_rows
 from lunecut.features.meaning import meaning_of
@@ -93,7 +94,7 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         fitted = fit_list(examples, options, validation=validation)
         self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
-        self._meanings = [meaning_of(feature) for feature in fitted.model.features]
+        self._reader = CellReader([meaning_of(feature) for feature in fitted.model.features])
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -102,9 +103,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes), in the order of `classes_`. Without a `decision`, the predicted label has the highest."""
-        return np.vstack(
-            [self._walker.calibrator.probabilities(*self._walker.walk(block)) for block in self._blocks(X)]
-        )
+        raw = self._raw(X)
+        return self._walker.probabilities_of(raw)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. A label counts as the class that it means, so `"1"`, `1.0` and `True` may be one."""
@@ -178,12 +178,19 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return X
 
     def _steps(self, X: Any) -> Integers:
-        return np.concatenate([self._walker.walk(block)[1] for block in self._blocks(X)])
+        raw = self._raw(X)
+        return self._walker.steps_of(raw)
 
-    def _blocks(self, X: Any) -> list[Floats]:
-        """The raw matrix, in blocks that keep the encoded rows small."""
-        check_is_fitted(self)
-        return self._walker.blocks(read_rows(self._meanings, self._checked(X, reset=False)))
+    def _raw(self, X: Any) -> Floats:
+        # scikit-learn's checks take longer than to predict a row, and a frame like the training one passes them.
+        if not (hasattr(self, "model_") and getattr(X, "ndim", 0) == 2 and self._has_training_columns(X)):
+            check_is_fitted(self)
+            X = self._checked(X, reset=False)
+        return read_rows(self._reader, X)
+
+    def _has_training_columns(self, X: Any) -> bool:
+        names = getattr(self, "feature_names_in_", None)
+        return hasattr(X, "iloc") and names is not None and X.columns.tolist() == names.tolist()
 
 
 def _weighted(examples: Examples, sample_weight: Any) -> Examples:

@@ -1,4 +1,4 @@
-"""JSON values and tensors become the raw matrix, as quickly as `features.meaning` allows."""
+"""Lists of plain values and arrays of numbers become the raw matrix, as quickly as `meaning` allows."""
 
 import struct
 from collections.abc import Sequence
@@ -14,16 +14,12 @@ from lunecut.features.meaning import (
     CategoryMeaning,
     Meaning,
     NumberMeaning,
-    count_unseen,
     with_texts,
 )
 from lunecut.features.words import bags_in, with_bags
-from lunecut.records import Floats, Integers
-from lunecut.serving.documents import NOT_JSON
-from lunecut.serving.json_cells import JsonCells
-from lunecut.serving.tokens import Tokens, TokenTable
+from lunecut.records import Floats
 
-EXACT = 2**53  # a whole number beyond this may have lost digits, which a category must not
+EXACT = 2**53  # a whole number beyond this may have lost digits as a float, which a category must not
 
 
 class CellReader:
@@ -31,6 +27,7 @@ class CellReader:
 
     def __init__(self, meanings: Sequence[Meaning]) -> None:
         self.meanings, self.features = meanings, [meaning.feature for meaning in meanings]
+        self.names = tuple(feature.name for feature in self.features)
         # Plain numbers need no call for each cell. They are packed as they are, and their markers found together.
         numbers = {index: each for index, each in enumerate(meanings) if type(each) is NumberMeaning}
         self.converters = {index: each.cell for index, each in enumerate(meanings) if index not in numbers}
@@ -42,7 +39,6 @@ class CellReader:
             self.markers[: len(meaning.missing_numbers), index] = meaning.missing_numbers
         self.has_markers = len(self.markers) > 0
         self.has_texts = any(feature.kind == "text" for feature in self.features)
-        self.tables: dict[int, TokenTable] = {}
 
     @cached_property
     def columns(self) -> list["CellReader"]:
@@ -85,56 +81,23 @@ class CellReader:
         reader = self.columns[index]
         return reader.read(column) if isinstance(column, list) else reader.read_numbers(column)
 
-    def read_json(self, cells: JsonCells, by_column: bool) -> Floats | None:
-        """The same for cells that were read in bulk. None if a list of them is needed, if only to name a fault."""
-        flat, width = cells.numbers, len(self.meanings)
-        rows = len(flat) // width
-        raw = flat.reshape(width, rows).T if by_column else flat.reshape(rows, width)
-        if cells.gaps is not None:
-            flat[cells.gaps] = np.nan
-        for markers in self.markers:
-            raw[raw == markers] = np.nan
-        read, counts = [], np.zeros(width, np.intp)
-        for tokens, places in cells.tokens:
-            features = places // rows if by_column else places - places // width * width  # twice as quick as %
-            if (values := self.read_tokens(tokens, features)) is None:
-                return None
-            read.append((places, values))
-            counts += np.bincount(features, minlength=width)
-        if self.converters and cells.gaps is not None:
-            counts += np.bincount(cells.gaps // rows if by_column else cells.gaps % width, minlength=width)
-        for index in self.converters:
-            if counts[index] < rows:  # some of its categories or dates came as numbers
-                if (np.abs(raw[:, index]) >= EXACT).any():
-                    return None
-                raw[:, index] = self.meanings[index].column(raw[:, index])
-        for places, values in read:
-            flat[places] = values
-        return raw
-
-    def read_tokens(self, tokens: Tokens, features: Integers) -> Floats | None:
-        """Each as a cell of its feature. None if one is refused, or is not what its format allows."""
-        if (table := self.tables.get(words := tokens.keys.shape[1])) is None:
-            table = self.tables[words] = TokenTable(self.meanings, words)
-        try:
-            values = table.read(tokens, features)
-        except NOT_JSON:
-            return None
-        return None if np.isinf(values).any() else values
-
     def without_markers(self, raw: Floats) -> Floats:
         for markers in self.markers:
             raw = np.where(raw == markers, np.nan, raw)
         return raw
 
     def unseen(self, raw: Floats) -> dict[str, int]:
+        """How many cells hold a category that training never saw, for each feature that has any."""
         if not self.categorical:
             return {}
         if len(raw) == 1:  # any numpy call would cost more than all of this
             if UNSEEN not in (cells := raw.tolist()[0]):
                 return {}
-            return {self.features[index].name: 1 for index in self.categorical if cells[index] == UNSEEN}
-        return count_unseen(self.features, raw) if (raw.T[self.categorical] == UNSEEN).any() else {}
+            return {self.names[index]: 1 for index in self.categorical if cells[index] == UNSEEN}
+        if not (is_unseen := np.asarray(raw).T[self.categorical] == UNSEEN).any():
+            return {}
+        counts = zip(self.categorical, map(np.count_nonzero, is_unseen), strict=True)
+        return {self.names[index]: int(count) for index, count in counts if count}
 
     def _by_column(self, cells: NDArray[Any]) -> Floats:
         return np.array([meaning.column(column) for meaning, column in zip(self.meanings, cells.T, strict=True)]).T
