@@ -144,7 +144,7 @@ class Doors:
 
     def file(self, data):
         table = read_for_prediction(data, self.model.features, training().description, ReadOptions(), TableLimits())
-        batch = SimpleNamespace(raw=lambda version: raw_matrix(version.features, table.features()))
+        batch = SimpleNamespace(raw=lambda version: raw_matrix(version.features, table.columns))
         return self.served(lambda version: Answerer(version, Extras()).answer(batch))[1]
 
     def unseen(self, raw):
