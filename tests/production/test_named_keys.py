@@ -68,6 +68,7 @@ def test_an_id_in_a_query_body_or_form_reaches_no_further(closed, theirs, exampl
         ("GET", f"/datasets/{own}/plot", None, {"edit_id": theirs["edits"]}),
         ("POST", f"/models/{name}/versions", {"dataset_id": other}, {}),
         ("POST", f"/models/{name}/versions", {"dataset_id": own, "validation_dataset_id": other}, {}),
+        ("POST", f"/models/{name}/versions", {"dataset_id": own, "selection_dataset_id": other}, {}),
         ("POST", f"/models/{name}/versions/1/evaluate", {"dataset_id": other}, {}),
         ("GET", f"/models/{name}/versions/1/plot", None, {"dataset_id": other}),
         ("POST", f"/models/{name}/versions", {"dataset_ids": [own, other]}, {}),

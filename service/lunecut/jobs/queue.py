@@ -50,14 +50,18 @@ def start_applying(session: Session, edit_id: str, undecided: RowAction | None, 
 def start_training(session: Session, model: str, request: TrainRequest, max_queued: int) -> str:
     named = [get_dataset(session, dataset_id) for dataset_id in request.datasets()]
     uploads = [get_dataset(session, one.origin_id) if one.origin_id else one for one in named]
-    validation = [get_dataset(session, request.validation_dataset_id)] if request.validation_dataset_id else []
+    others = {
+        option: get_dataset(session, dataset_id)
+        for option in ("validation_dataset_id", "selection_dataset_id")
+        if (dataset_id := getattr(request, option))
+    }
     dataset = _combined(named, request.exclude)
-    _check_training(request, dataset, *validation)
+    _check_training(request, dataset, others)
     cells = sum(one.rows * len(one.columns) for one in uploads)
-    is_small = cells <= SMALL_CELLS and all(one.is_small() for one in validation)
+    is_small = cells <= SMALL_CELLS and all(one.is_small() for one in others.values())
     if request.strategy == "strict" and dataset.rows > SMALL_STRICT_ROWS:
         is_small = False
-    held = [one.id for one in (*named, *uploads, *validation)]
+    held = [one.id for one in (*named, *uploads, *others.values())]
     return _add(session, "train", held, model, request, is_small, max_queued)
 
 
@@ -94,8 +98,8 @@ def _combined(named: Sequence[Dataset], exclude: list[str]) -> TableDescription:
     return joint_description([(f"dataset {dataset.id}", dataset) for dataset in named], exclude)
 
 
-def _check_training(request: TrainRequest, dataset: TableDescription, validation: Dataset | None = None) -> None:
-    """Refuse options that have no effect, or that name what the dataset does not have."""
+def _check_training(request: TrainRequest, dataset: TableDescription, others: dict[str, Dataset]) -> None:
+    """Refuse options that have no effect, or that name what the dataset does not have. `others` go by their option."""
     request.refuse_unused(request.strategy)
     names = dataset.names()
     excluded = {_column("exclude", name, names) for name in dict.fromkeys(request.exclude)}
@@ -113,8 +117,15 @@ def _check_training(request: TrainRequest, dataset: TableDescription, validation
             if _column("monotone", name, names) not in numbers:
                 cause = f"{quoted(name)} is no numeric feature. Those are {listed(numbers, name)}."
                 raise InvalidInput.of("monotone", cause)
-    if validation:
-        require_kinds(validation, kinds)
+    if selection := others.get("selection_dataset_id"):
+        request.require_validation_selection(request.strategy, "selection_dataset_id")
+        for label in selection.classes:
+            class_code("selection_dataset_id", label, list(dataset.classes))
+    for option, other in others.items():
+        try:
+            require_kinds(other, kinds)
+        except InvalidInput as error:
+            raise InvalidInput.of(option, str(error)) from None
 
 
 def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None:

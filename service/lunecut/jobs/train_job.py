@@ -6,6 +6,7 @@ from importlib.metadata import version as installed_version
 import numpy as np
 
 from lunecut.evaluation.held_out import Learned, sample_learned
+from lunecut.evaluation.holdout import seen_in
 from lunecut.evaluation.metrics import Metrics
 from lunecut.evaluation.scoring import (
     Score,
@@ -19,6 +20,7 @@ from lunecut.evaluation.scoring import (
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.features.schema import learn_features
+from lunecut.features.spelling import class_code
 from lunecut.jobs.progress import Progress
 from lunecut.jobs.sources import Sources
 from lunecut.model.decision_list import DecisionList
@@ -31,8 +33,11 @@ from lunecut.store.models import add_version
 from lunecut.store.versions import About
 from lunecut.tables.description import TableDescription
 from lunecut.tables.names import find_column
+from lunecut.tables.roles import in_groups_of
+from lunecut.tables.table import Table
 from lunecut.training.examples import Examples
 from lunecut.training.fit import Fitted, fit_list
+from lunecut.wire.datasets import Dataset
 from lunecut.wire.jobs import Job, TrainResult
 from lunecut.wire.models import DatasetLineage, Lineage, ScoredOn, TrainRequest
 
@@ -46,30 +51,36 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
             datasets.get_dataset(session, request.validation_dataset_id) if request.validation_dataset_id else None
         )
         later = load_table(session, validation.id) if validation else None
+        selection = (
+            datasets.get_dataset(session, request.selection_dataset_id) if request.selection_dataset_id else None
+        )
+        choosing = load_table(session, selection.id) if selection else None
 
     upload = sources.upload
     examples = _examples(sources, np.arange(len(upload)), sources.kept, sources.labels, request)
-    if later is not None:
-        require_like(later, learn_features(examples.columns))
-    fitted = _fit(examples, request, progress.between(0.02, 0.5 if later is None else 0.9))
+    for table in (later, choosing):
+        if table is not None:
+            require_like(table, learn_features(examples.columns))
+    fitted = _fit(examples, request, progress.between(0.02, 0.5 if later is None else 0.9), choosing)
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
     learned = sample_learned(model, examples.columns, np.arange(len(counted)), counted)
 
     scored_on: ScoredOn = "validation"
     seen = np.zeros(0, np.bool_) if later is None else seen_by_training(upload, request.exclude, later)
+    if later is not None and choosing is not None:
+        used = Columns({name: choosing.readable().by_name[name] for name in examples.columns.by_name})
+        seen |= seen_in(used, later.readable())
+        seen[in_groups_of(choosing, later)] = True
     score = None if later is None else score_on_validation(model, learned, upload, later, seen)
     if score is None:
         scored_on = "held_out_edited" if sources.lacks_an_upload else "held_out"
         score = _score_held_out(model, learned, sources, request, progress)
     metrics, scoring, held_out = score or (None, None, None)
 
-    described = [
-        DatasetLineage(dataset_id=one.id, dataset_name=one.name, dataset_digest=one.digest, edits=one.edits)
-        for one in listed
-    ]
     lineage = Lineage(
-        **dict(described[0]),
-        further_datasets=described[1:],
+        **dict(_lineage_of(listed[0])),
+        further_datasets=[_lineage_of(dataset) for dataset in listed[1:]],
+        selection_dataset=_lineage_of(selection) if selection else None,
         exclude=request.exclude,
         validation_dataset_id=request.validation_dataset_id,
         validation_digest=validation.digest if validation else None,
@@ -94,7 +105,15 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         jobs.end_job(session, job.id, "succeeded", TrainResult(model=job.model, version=version))
 
 
-def _fit(examples: Examples, request: TrainRequest, progress: Callable[[float], None]) -> Fitted:
+def _lineage_of(dataset: Dataset) -> DatasetLineage:
+    return DatasetLineage(
+        dataset_id=dataset.id, dataset_name=dataset.name, dataset_digest=dataset.digest, edits=dataset.edits
+    )
+
+
+def _fit(
+    examples: Examples, request: TrainRequest, progress: Callable[[float], None], choosing: Table | None = None
+) -> Fitted:
     options, names = request.part(TrainOptions), list(examples.columns.by_name)
     if options.monotone:
         ways = {
@@ -102,7 +121,11 @@ def _fit(examples: Examples, request: TrainRequest, progress: Callable[[float], 
             for way in ("rises_with", "falls_with")
         }
         options = options.model_copy(update={"monotone": options.monotone.model_copy(update=ways)})
-    return fit_list(examples, options, progress)
+    if choosing is None:
+        return fit_list(examples, options, progress)
+    labels = choosing.labels()
+    codes = np.array([class_code("selection_dataset_id", label, examples.classes) for label in labels.values])
+    return fit_list(examples, options, progress, (choosing.readable(), codes[labels.codes]))
 
 
 def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categories, request: TrainRequest) -> Examples:
@@ -133,7 +156,10 @@ def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categori
 def _score_held_out(
     served: DecisionList, learned: Learned, sources: Sources, request: TrainRequest, progress: Progress
 ) -> Score | None:
-    """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter."""
+    """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
+
+    These fits get no selection dataset, which might share rows or groups with those that are held out.
+    """
     upload, undecided = sources.upload, request.model_copy(update={"decision": None})
 
     def refit(rows: Integers, turn: int, turns: int) -> DecisionList:

@@ -88,12 +88,12 @@ def read_parts(session: Session, dataset_id: str, rows: range | None = None) -> 
 
 
 def require_kinds(description: TableDescription, needed: Mapping[str, str]) -> None:
-    """Refuse to score on a dataset whose columns were not read as the model's were."""
+    """Refuse a dataset whose columns were not read as the model's were."""
     kinds = {column.name: column.kind for column in description.columns}
     for name, kind in needed.items():
         if (found := kinds.get(name, "absent")) != kind:
             raise InvalidInput(
-                f"Column {name!r} is {found} in the dataset to score on, but the model needs it {kind}. "
+                f"Column {name!r} is {found} in that dataset, but the model needs it {kind}. "
                 "Upload that file with like= set to the training dataset."
             )
 

@@ -23,7 +23,7 @@ def load_table(session: Session, dataset_id: str) -> Table:
 
 
 def require_like(table: Table, features: list[Feature]) -> None:
-    """Refuse to score on a dataset whose cells cannot mean to the model what they would in a prediction."""
+    """Refuse a dataset whose cells cannot mean to the model what they would in a prediction."""
     description = table.description
     require_kinds(description, {feature.name: feature.kind for feature in features})
     columns, readable = (
@@ -38,7 +38,7 @@ def require_like(table: Table, features: list[Feature]) -> None:
             known = Categories(np.arange(len(feature.categories)), feature.categories)
             if lost := blanked or [group[0] for group in retyped_words(known) if merges]:
                 raise InvalidInput(
-                    f"The model has the category {lost[0]!r} in column {column.name!r}, which the dataset to score on "
+                    f"The model has the category {lost[0]!r} in column {column.name!r}, which that dataset "
                     f"does not keep as written. Upload that file with categorical={column.name}."
                 )
         elif feature.kind == "numeric" and readable:

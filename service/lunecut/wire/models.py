@@ -28,6 +28,8 @@ class TrainRequest(TrainOptions):
     """Columns not to learn from."""
     validation_dataset_id: Identifier | None = None
     """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
+    selection_dataset_id: Identifier | None = None
+    """The rows by which `selection="validation"` chooses. They count as seen, so no score is taken on them."""
 
     @model_validator(mode="after")
     def _names_datasets(self) -> Self:
@@ -63,6 +65,8 @@ class DatasetLineage(Record):
 class Lineage(DatasetLineage):
     further_datasets: list[DatasetLineage] = []
     """With `dataset_ids`, those after the first."""
+    selection_dataset: DatasetLineage | None = None
+    """With `selection_dataset_id`, that dataset."""
     exclude: list[str]
     validation_dataset_id: str | None
     validation_digest: str | None
@@ -71,7 +75,8 @@ class Lineage(DatasetLineage):
     lunecut_version: str
 
     def sources(self) -> list[DatasetLineage]:
-        return [self, *self.further_datasets]
+        """The datasets that had a say in the list."""
+        return [self, *self.further_datasets, *filter(None, [self.selection_dataset])]
 
 
 class Provenance(Record):

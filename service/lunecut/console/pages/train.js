@@ -50,7 +50,15 @@ export async function trainPage(signal, id) {
   const strict = optionFields(properties, ofStrict);
   const isStrict = () => common.values().strategy === "strict";
   strict.element.hidden = true;
-  common.element.addEventListener("change", () => (strict.element.hidden = !isStrict()));
+  const selection = select([["", "Rows held out of the upload"], ...alike]);
+  const selectionField = field("Choose each step by", selection);
+  selectionField.hidden = true;
+  for (const { element } of [common, strict]) {
+    element.addEventListener("change", () => {
+      strict.element.hidden = !isStrict();
+      selectionField.hidden = !isStrict() || strict.values().selection !== "validation";
+    });
+  }
 
   const boxes = featureNames(dataset).map((feature) => h("input", { type: "checkbox", value: feature, checked: true }));
   const features = h(
@@ -73,6 +81,7 @@ export async function trainPage(signal, id) {
     const job = await post(`/models/${name.value}/versions`, {
       dataset_ids: [id, ...further.filter((box) => box.checked).map((box) => box.value)],
       validation_dataset_id: validation.value || null,
+      selection_dataset_id: (!selectionField.hidden && selection.value) || null,
       exclude: boxes.filter((box) => !box.checked).map((box) => box.value),
       ...common.values(),
       ...decision.values(),
@@ -125,7 +134,7 @@ export async function trainPage(signal, id) {
         decision.element,
         further.length > 0 && disclosure("Learn from more datasets", furtherList),
         monotone.element && disclosure("Curves that may not turn back", monotone.element),
-        disclosure("Options", common.element, strict.element),
+        disclosure("Options", common.element, strict.element, selectionField),
         h("button", { class: "primary" }, "Train"),
         status,
       ),

@@ -83,6 +83,10 @@ function lineageCard({ model, lineage, derived_from: parent, options, notes }, d
       ]),
       ["Left out", lineage.exclude.join(", ")],
       ["Validation", lineage.validation_dataset_id && link(lineage.validation_dataset_id, "a dataset")],
+      [
+        "Selection",
+        lineage.selection_dataset && link(lineage.selection_dataset.dataset_id, lineage.selection_dataset.dataset_name),
+      ],
       ["Options", changed.map(([name, value]) => `${name} = ${optionText(value)}`).join(", ") || "the defaults"],
       ["Seed", lineage.seed],
       ["Made by", `Lunecut ${lineage.lunecut_version}`],
