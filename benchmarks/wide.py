@@ -35,6 +35,7 @@ from tests.server import new_name, open_database
 
 CSV = {"Accept": "text/csv"}
 STOPPED = "–"
+LETTERS = str.maketrans("0123456789", "etaoinsrhl")
 ROLES = {"id": "order", "group": "customer", "time": "placed", "text": "note"}
 
 
@@ -70,7 +71,7 @@ def make_orders(rows):
             "items": rng.poisson(3, rows),
             "product": [f"P{number}" for number in products],
             "channel": rng.choice(np.array(["web", "shop", "phone", None]), rows),
-            "note": [" ".join(f"w{word}" for word in row) for row in words.tolist()],
+            "note": [" ".join(map(str, row)).translate(LETTERS) for row in (words + 100).tolist()],
             "label": np.where(risk > np.quantile(risk, 0.95), "c1", "c0").astype(object),
         }
     )

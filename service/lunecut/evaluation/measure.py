@@ -1,6 +1,7 @@
 """Score a model on labelled rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
 
 CHUNK_CELLS = 2**21
+KEPT_CELLS = 2**23  # margins that are kept, in 64 MB, so that the metrics' four passes read the rows only once
 
 
 class Trial(NamedTuple):
@@ -39,7 +41,9 @@ def trial_on(model: DecisionList, columns: Columns, rows: Integers | None = None
                 raise
             yield walker.margins(raw)
 
-    return Trial(model, margins)
+    if len(chosen) * len(model.steps) > KEPT_CELLS:
+        return Trial(model, margins)
+    return Trial(model, cache(lambda: list(margins())))
 
 
 def measure(model: DecisionList, columns: Columns, labels: Categories, units: Integers | None = None) -> Metrics:

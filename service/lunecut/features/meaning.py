@@ -256,9 +256,11 @@ class TextMeaning(Meaning):
         self.missing_texts.update(MISSING_ANYWHERE if feature.missing_words != "none" else ())
 
     def cell(self, cell: Any) -> float:
-        if isinstance(cell, list | dict):
-            raise TypeError(cell)
-        return nan if is_missing(cell) or category_text(cell).strip(SPACES) in self.missing_texts else 0.0
+        if type(cell) is not str:
+            if isinstance(cell, list | dict):
+                raise TypeError(cell)
+            cell = "" if is_missing(cell) else category_text(cell)
+        return nan if cell.strip(SPACES) in self.missing_texts else 0.0
 
 
 class _Remembered(dict[Any, float]):

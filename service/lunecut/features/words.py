@@ -12,18 +12,18 @@ from lunecut.records import Floats, Integers
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Chinese characters
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-_WORD = re.compile(
-    r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]+"
-)  # \w alone breaks at the vowel signs of Indic scripts
+# \w alone breaks at the vowel signs of Indic scripts.
+_WORD = re.compile(r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]+")
+_ASCII_WORDS = re.sub(rb"\W", b" ", bytes(range(256)).lower())
 LONGEST_WORD = 40  # a longer run of letters is a token or a key
 MAX_WORDS = 50_000
 
 
 def words_of(text: str) -> set[str]:
     """Runs of letters and digits, in lower case. In a script without spaces, each pair of characters is a word."""
+    if text.isascii():  # a quarter of the time
+        return set(text.encode().translate(_ASCII_WORDS).decode().split())
     text = unicodedata.normalize("NFKC", text).casefold()
-    if text.isascii():
-        return set(_WORD.findall(text))
     pairs = {run[start : start + 2] for run in _UNSPACED_RUN.findall(text) for start in range(max(len(run) - 1, 1))}
     return pairs.union(_WORD.findall(_UNSPACED_RUN.sub(" ", text)))
 
