@@ -17,7 +17,7 @@ from lunecut.api.helpers import tasks
 from lunecut.errors import Unavailable
 from lunecut.logs import log
 from lunecut.processes import ChildDied, ProcessPool
-from lunecut.serving.answers import Witness
+from lunecut.serving.answers import Listener
 from lunecut.serving.loaded import LoadedVersion
 from lunecut.serving.spool import Recorded, Recorder, Recording, Source, Spool, Stream, other_columns
 from lunecut.store import log as stored
@@ -62,7 +62,7 @@ class PredictionLog:
         self.last_time = now = now if now > self.last_time else self.last_time + 1
         return now
 
-    def witness(self, streams: dict[int, Stream], request_id: bytes) -> Witness:
+    def listener(self, streams: dict[int, Stream], request_id: bytes) -> Listener:
         return partial(self.recorder.record, streams, self.stamp(), request_id)
 
     def recording(self, streams: dict[int, Stream], request_id: bytes) -> Recording:

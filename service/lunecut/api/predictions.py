@@ -13,7 +13,7 @@ from lunecut.api.bodies import Reply, receive_body, while_connected
 from lunecut.api.helpers import tasks
 from lunecut.api.prediction_request import Delegated, Question, inference_reply, is_json, json_bytes_of
 from lunecut.api.service import Service
-from lunecut.serving.answers import Split, new_answerer
+from lunecut.serving.answers import CanarySplit, new_answerer
 from lunecut.serving.catalog import Lineup
 from lunecut.serving.inference import answer_tensors
 from lunecut.serving.loaded import LoadedVersion
@@ -41,21 +41,21 @@ def predict_now(
     service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes, request_id: bytes
 ) -> Reply:
     version, split, streams = _draw(service, lineup)
-    witness = service.prediction_log.witness(streams, request_id) if streams else None
-    answerer = new_answerer(version, split, question.extras, witness)
+    listener = service.prediction_log.listener(streams, request_id) if streams else None
+    answerer = new_answerer(version, split, question.extras, listener)
     if question.is_infer:
         return inference_reply(*answer_tensors(answerer, body, json_bytes_of(headers), service.limits))
     return Reply(answer_rows(answerer, body, service.limits))
 
 
-def _draw(service: Service, lineup: Lineup) -> tuple[LoadedVersion, Split | None, dict[int, Stream] | None]:
+def _draw(service: Service, lineup: Lineup) -> tuple[LoadedVersion, CanarySplit | None, dict[int, Stream] | None]:
     """The version that answers, a canary that takes some ids from it, and where their rows are recorded."""
     version, canary, share, shadow, is_logged = lineup
     split = None
     if canary:
         is_drawn = random() < share
         if version.id_column or canary.id_column:
-            split = Split(canary, share, is_drawn)
+            split = CanarySplit(canary, share, is_drawn)
         elif is_drawn:
             version = canary
     if not (is_logged or shadow):

@@ -22,7 +22,7 @@ from lunecut.features.spelling import Spellings
 from lunecut.history.parts import Run, VersionAnswers, keys_of, merge_small_parts
 from lunecut.records import Floats, Integers
 from lunecut.serving.loaded import LoadedVersion, load_stored
-from lunecut.serving.spool import Rows, Source, other_columns, read_spool
+from lunecut.serving.spool import Source, SpooledRows, other_columns, read_spool
 from lunecut.store import log
 from lunecut.store.database import Database
 from lunecut.store.log import LogPart
@@ -70,9 +70,9 @@ def write_spool(database: Database, process: str, offset: int, file: IO[bytes], 
 
 def _stretches(
     database: Database, file: IO[bytes], start: int, size: int
-) -> Iterator[tuple[dict[tuple[Source, tuple[str, ...]], list[Rows]], int]]:
+) -> Iterator[tuple[dict[tuple[Source, tuple[str, ...]], list[SpooledRows]], int]]:
     """Frames that have the same source and columns, and where in the file the stretch ends."""
-    groups: dict[tuple[Source, tuple[str, ...]], list[Rows]] = {}
+    groups: dict[tuple[Source, tuple[str, ...]], list[SpooledRows]] = {}
     scores = 0
     for rows, end in read_spool(file, start, size):
         source = rows.frame.source
@@ -105,7 +105,7 @@ def _store(session: Session, model: str, run: Run, parts: list[LogPart]) -> None
     merge_small_parts(session, model, "predictions", first)
 
 
-def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Rows]) -> Run:
+def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[SpooledRows]) -> Run:
     heads = [rows.frame for rows in frames]
     sizes = list(chain.from_iterable(head.sizes for head in heads))
     requests = np.repeat(np.arange(len(sizes)), sizes)
@@ -150,7 +150,11 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Rows
 
 
 def _columns(
-    version: LoadedVersion, shadow: LoadedVersion | None, raw: Floats, frames: list[Rows], cells: dict[str, list[Any]]
+    version: LoadedVersion,
+    shadow: LoadedVersion | None,
+    raw: Floats,
+    frames: list[SpooledRows],
+    cells: dict[str, list[Any]],
 ) -> Columns:
     by_name: dict[str, Column] = {}
     for feature, column in zip(version.features, raw.T, strict=True):

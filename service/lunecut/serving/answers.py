@@ -48,15 +48,15 @@ class Answers(msgspec.Struct, gc=False):
     """Set where each row's version is chosen by its id."""
 
 
-Witness = Callable[[LoadedVersion, Batch, Floats, Answers, int, Integers | None], None]
+Listener = Callable[[LoadedVersion, Batch, Floats, Answers, int, Integers | None], None]
 """Is told a version's raw matrix and answers, the batch's first row, and which of its rows they are, if not all."""
 
 
 class Answerer:
     """Answers one request."""
 
-    def __init__(self, version: LoadedVersion, extras: Extras, witness: Witness | None = None) -> None:
-        self.version, self.extras, self.witness = version, extras, witness
+    def __init__(self, version: LoadedVersion, extras: Extras, listener: Listener | None = None) -> None:
+        self.version, self.extras, self.listener = version, extras, listener
         self.labels, self.classes = version.labels, version.classes
 
     def packed_labels(self) -> NDArray[np.object_]:
@@ -72,8 +72,8 @@ class Answerer:
         raw = batch.raw(self.version)
         refuse_huge_values(self.version.features, raw)
         answers = self._walk(self.version, raw)
-        if self.witness:
-            self.witness(self.version, batch, raw, answers, first_row, None)
+        if self.listener:
+            self.listener(self.version, batch, raw, answers, first_row, None)
         return answers
 
     def answer_blocks(self, blocks: Iterable[Batch]) -> Iterator[Answers]:
@@ -107,22 +107,24 @@ class Answerer:
         return answers
 
 
-class Split(NamedTuple):
+class CanarySplit(NamedTuple):
     canary: LoadedVersion
     share: float
     takes_rest: bool
     """Whether the canary answers this request's rows that have no id."""
 
 
-def new_answerer(version: LoadedVersion, split: Split | None, extras: Extras, witness: Witness | None) -> Answerer:
-    return SplitAnswerer(version, extras, witness, split) if split else Answerer(version, extras, witness)
+def new_answerer(
+    version: LoadedVersion, split: CanarySplit | None, extras: Extras, listener: Listener | None
+) -> Answerer:
+    return SplitAnswerer(version, extras, listener, split) if split else Answerer(version, extras, listener)
 
 
 class SplitAnswerer(Answerer):
     """Gives each id to the same version every time. A larger share only adds ids to the canary's."""
 
-    def __init__(self, version: LoadedVersion, extras: Extras, witness: Witness | None, split: Split) -> None:
-        super().__init__(version, extras, witness)
+    def __init__(self, version: LoadedVersion, extras: Extras, listener: Listener | None, split: CanarySplit) -> None:
+        super().__init__(version, extras, listener)
         self.split, self.used = split, set[int]()
         self.labels = np.concatenate([version.labels, split.canary.labels])
         self.classes = list(dict.fromkeys([*version.classes, *split.canary.classes]))
@@ -159,8 +161,8 @@ class SplitAnswerer(Answerer):
                 probabilities[rows[:, None], places] = answers.probabilities
             explanations[rows] = answers.explanations
             self.used.add(version.version)
-            if self.witness:
-                self.witness(version, batch, raw, answers, first_row, rows)
+            if self.listener:
+                self.listener(version, batch, raw, answers, first_row, rows)
         whole.probabilities = probabilities if self.extras.probabilities else None
         whole.explanations = explanations.tolist() if self.extras.explain else None
         return whole

@@ -93,7 +93,7 @@ def block_starts(rows: int, size: int, most: int) -> range:
     return range(0, max(rows, 1), min(most, rows * BLOCK_BYTES // max(size, 1) + 1))
 
 
-class Spools(ExitStack):
+class ReplyColumns(ExitStack):
     """A reply's columns grow side by side, each in a temporary file, until they can be written one after another."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lunecut.errors import InvalidInput
 from lunecut.features.cells import CellReader
 from lunecut.serving.answers import Answerer, Answers, Extras
-from lunecut.serving.blocks import Limits, Spools
+from lunecut.serving.blocks import Limits, ReplyColumns
 from lunecut.serving.documents import BULK_BYTES, not_json, refuse_keys, to_json
 from lunecut.serving.json_cells import BACKSLASH, BRACKET, QUOTE
 from lunecut.serving.tensor_batch import TensorBatch
@@ -66,23 +66,23 @@ def stream_tensors(
     batch = _batch(request.inputs, binary, limits)
     rows, blocks = batch.blocks(answerer.version, len(body), answerer.block_rows(), limits)
     unseen, done = Counter[str](), 0
-    with Spools() as spools:
+    with ReplyColumns() as reply:
         for answers in answerer.answer_blocks(blocks):
             for name, values in zip(outputs, _output_values(answerer, answers, outputs), strict=True):
-                (spools.add_bytes if outputs[name] else spools.add_json)(name, values)
+                (reply.add_bytes if outputs[name] else reply.add_json)(name, values)
             unseen.update(answers.unseen)
             done += len(answers.steps)
-            limits.check_reply(spools.total(), done, rows)
+            limits.check_reply(reply.total(), done, rows)
         output.write(to_json(_head(answerer, request, unseen))[:-1] + b',"outputs":[')
         for place, tensor in enumerate(_described(answerer, outputs, rows)):
             is_binary = outputs[name := tensor["name"]]
             output.write(b"," if place else b"")
-            sizes = {"parameters": {"binary_data_size": spools.size(name)}} if is_binary else {}
-            spools.write_object(tensor | sizes, {} if is_binary else {"data": name}, output)
+            sizes = {"parameters": {"binary_data_size": reply.size(name)}} if is_binary else {}
+            reply.write_object(tensor | sizes, {} if is_binary else {"data": name}, output)
         output.write(b"]}")
-        json_bytes = output.tell() if spools.files else None
-        for name in list(spools.files):
-            spools.move(name, output)
+        json_bytes = output.tell() if reply.files else None
+        for name in list(reply.files):
+            reply.move(name, output)
     return json_bytes
 
 

@@ -12,7 +12,7 @@ from lunecut.errors import InvalidInput
 from lunecut.features.meaning import RefusedRow
 from lunecut.records import Floats
 from lunecut.serving.answers import Answerer, Answers, Batch
-from lunecut.serving.blocks import JsonArray, Limits, Spools, block_starts
+from lunecut.serving.blocks import JsonArray, Limits, ReplyColumns, block_starts
 from lunecut.serving.documents import BULK_BYTES, NOT_JSON, not_json, refuse_keys, to_json
 from lunecut.serving.json_cells import read_json_cells
 from lunecut.serving.loaded import LoadedVersion
@@ -156,17 +156,17 @@ def stream_rows(answerer: Answerer, body: bytes, limits: Limits, output: IO[byte
 
 def stream_json(answerer: Answerer, blocks: Iterable[Batch], rows: int, limits: Limits, output: IO[bytes]) -> None:
     unseen, done = Counter[str](), 0
-    with Spools() as spools:
+    with ReplyColumns() as reply:
         for answers in answerer.answer_blocks(blocks):
             columns: dict[str, Any] = {}
             _add_columns(columns, answerer, answers)
             for name, values in columns.items():
-                spools.add_json(name, values)
+                reply.add_json(name, values)
             unseen.update(answers.unseen)
             done += len(answers.steps)
-            limits.check_reply(spools.total(), done, rows)
-        names = [name for name in spools.files if name != "versions" or not answerer.sole_version()]
-        spools.write_object(_head(answerer, unseen), {name: name for name in names}, output)
+            limits.check_reply(reply.total(), done, rows)
+        names = [name for name in reply.files if name != "versions" or not answerer.sole_version()]
+        reply.write_object(_head(answerer, unseen), {name: name for name in names}, output)
 
 
 def _head(answerer: Answerer, unseen: dict[str, int]) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Frame(msgspec.Struct, array_like=True):
     by_column: bool
 
 
-class Rows(NamedTuple):
+class SpooledRows(NamedTuple):
     frame: Frame
     places: Integers
     """In their requests."""
@@ -154,7 +154,7 @@ class Recorder:
         first_row: int,
         rows: Integers | None,
     ) -> None:
-        """With its first three arguments given, this is a `Witness`."""
+        """With its first three arguments given, this is a `Listener`."""
         stream = streams[version.version]
         if self.spool.size >= self.room:
             self.dropped[stream.source] += len(raw)
@@ -199,7 +199,7 @@ class Recorder:
             log("Rows could not be logged", level=logging.ERROR, error=error, model=source.model)
 
 
-def read_spool(file: IO[bytes], start: int, end: int) -> Iterator[tuple[Rows, int]]:
+def read_spool(file: IO[bytes], start: int, end: int) -> Iterator[tuple[SpooledRows, int]]:
     """Each frame's rows, and where the next frame starts."""
     file.seek(start)
     while file.tell() < end:
@@ -208,7 +208,7 @@ def read_spool(file: IO[bytes], start: int, end: int) -> Iterator[tuple[Rows, in
         places, steps = np.frombuffer(file.read(8 * count), np.int32).reshape(2, count)
         confidence, cells = np.split(np.frombuffer(file.read(8 * count * (1 + frame.width))), [count])
         raw = cells.reshape((count, frame.width), order="F" if frame.by_column else "C")
-        yield Rows(frame, places, steps, confidence, raw), file.tell()
+        yield SpooledRows(frame, places, steps, confidence, raw), file.tell()
 
 
 def _packed(stream: Stream, entries: list[Entry]) -> list[Any]:

@@ -15,7 +15,7 @@ from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
 from lunecut.features.schema import read_columns
 from lunecut.records import Floats, Integers
-from lunecut.serving.answers import Answerer, Split, new_answerer
+from lunecut.serving.answers import Answerer, CanarySplit, new_answerer
 from lunecut.serving.blocks import Limits
 from lunecut.serving.inference import stream_tensors
 from lunecut.serving.loaded import LoadedVersion
@@ -75,13 +75,13 @@ def answer(
 ) -> tuple[Reply, list[Integers], Recorded]:
     """Write the reply's body to `output`. Returns the rest of it, and what the parent must count and log."""
     versions = [LoadedVersion(stored, shares_a_loop=False) for stored in work.versions]
-    split = Split(versions[1], *work.split) if work.split else None
-    recorder, witness = Recorder(0, Spool(spool)), None
+    split = CanarySplit(versions[1], *work.split) if work.split else None
+    recorder, listener = Recorder(0, Spool(spool)), None
     if work.recording:
         sources, time, request_id, recorder.room = work.recording
         streams = {each.version: Stream(each, *source) for each, source in zip(versions, sources, strict=True)}
-        witness = partial(recorder.record, streams, time, request_id)
-    answerer = new_answerer(versions[0], split, work.question.extras, witness)
+        listener = partial(recorder.record, streams, time, request_id)
+    answerer = new_answerer(versions[0], split, work.question.extras, listener)
     reply = _stream(settings, answerer, work, whole(body), output)
     for version in versions:
         version.traffic.settle()
