@@ -1,7 +1,7 @@
 """The `lunecut` command. Each command imports what it needs, since child processes import this module too."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -109,11 +109,8 @@ def _migrate(settings: "Settings") -> None:
     from lunecut.store.database import Database, database_url
     from lunecut.store.migrate import migrate
 
-    database = Database(database_url(settings))
-    try:
+    with closing(Database(database_url(settings))) as database:
         migrate(database)
-    finally:
-        database.close()
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Scorecards, the operating point and reasons, in Chromium."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,6 +72,14 @@ def test_from_options_to_a_scorecard_a_decision_and_reasons(page, service):
     why = page.get_by_role("region", name="Why")
     expect(why).to_contain_text("What speaks most for bad")
     expect(why.get_by_role("row").nth(1)).to_contain_text("the roof is overdue")
+
+
+def test_a_version_without_its_dataset_is_offered_those_with_its_columns(page, service, example_export):
+    name, dataset = new_name(), service.upload()
+    service.call("POST", f"/models/{name}/import", json.loads(example_export) | {"about": {}})
+    visit(page, f"/models/{name}/versions/1")
+    page.get_by_label("Dataset to draw").select_option(dataset["id"])
+    expect(page.get_by_text("of the 1,000 rows left")).to_be_visible()
 
 
 def test_an_import_is_offered_a_threshold(page, service, example_export):

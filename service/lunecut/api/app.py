@@ -13,8 +13,6 @@ from lunecut.api.openapi import openapi_document
 from lunecut.api.prediction_request import match_prediction
 from lunecut.api.problems import problem
 from lunecut.api.routes import (
-    aliases,
-    comparison,
     console,
     datasets,
     edits,
@@ -22,10 +20,10 @@ from lunecut.api.routes import (
     keys,
     log,
     models,
-    operating_points,
     operations,
     plots,
     protocol,
+    releases,
     reviews,
 )
 from lunecut.api.service import Service
@@ -52,22 +50,7 @@ def create_app(settings: Settings, warm_helper: bool = False) -> Gateway:
         },
     )
     app.state.service = service
-    for module in (
-        datasets,
-        edits,
-        reviews,
-        models,
-        operating_points,
-        aliases,
-        comparison,
-        log,
-        jobs,
-        plots,
-        keys,
-        protocol,
-        operations,
-        console,
-    ):
+    for module in (datasets, edits, reviews, models, releases, log, jobs, plots, keys, protocol, operations, console):
         app.include_router(module.router)
     app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
     return Gateway(service, app)

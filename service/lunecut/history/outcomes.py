@@ -36,8 +36,8 @@ def read_outcomes(
     ids = [asked.id] if asked.id else [*(each.role("id") or "id" for each in readings), "id"]
     labels = [asked.label] if asked.label else [*(each.label for each in readings), "outcome", "label"]
     usual = [ids[0], asked.label or like.label]
-    request = ReadContext(options, limits, list(dict.fromkeys(ids + labels)), like.detected)
-    grid = open_like(data, request, [like.names(), usual], usual, like.options)
+    context = ReadContext(options, limits, list(dict.fromkeys(ids + labels)), like.detected)
+    grid = open_like(data, context, [like.names(), usual], usual, like.options)
     if not asked.label and {"outcome", "confidence"} <= set(grid.names):
         labels = ["outcome"]  # an export of the log, whose `label` is the model's own answer
     id_index, label_index = (
@@ -46,7 +46,7 @@ def read_outcomes(
     if id_index == label_index:
         raise InvalidInput("The id and the label are the same column.", "Set id= and label=.", id=grid.names)
     classes = list(dict.fromkeys(name for each in readings for name in each.classes))
-    truth = arrays.compacted(match_labels(read_labels(grid, label_index, request, trusted=True), classes))
+    truth = arrays.compacted(match_labels(read_labels(grid, label_index, context, trusted=True), classes))
     new = [label for label in truth.values if label not in classes]
     if len(new) == len(truth.values) > 1 and not asked.label_is_class:
         raise InvalidInput(

@@ -4,7 +4,7 @@ from typing import Literal
 
 from lunecut.model.drift import ALARMING, Reference
 from lunecut.records import Floats
-from lunecut.wire.drift import Drift, SignalDrift
+from lunecut.wire.comparison import Drift, SignalDrift
 
 
 def drift_of(version: int, source: Literal["dataset", "log", "process"], reference: Reference, counts: Floats) -> Drift:

@@ -27,19 +27,19 @@ COPIES_OF_HEADER = 0.1  # of the rows. A header comes again once a page, and a r
 ROUNDING = 0.01  # a mean is often shown to two or three digits
 
 
-def data_rows_only(grid: Grid, request: ReadContext, notes: Mask | None = None) -> Grid:
+def data_rows_only(grid: Grid, context: ReadContext, notes: Mask | None = None) -> Grid:
     """`notes` are lines that did not have the table's cells."""
     if not len(grid) or len(grid.columns) < 2:
         return grid
     notes = np.zeros(len(grid), bool) if notes is None else notes
-    headers, bare = _repeated_headers(grid, request), ~any_filled(grid.columns[1:], len(grid))
-    blank, lone, worded = _bare_rows(grid.columns[0], bare, request)
+    headers, bare = _repeated_headers(grid, context), ~any_filled(grid.columns[1:], len(grid))
+    blank, lone, worded = _bare_rows(grid.columns[0], bare, context)
     worded |= notes
     gaps = blank | lone | notes
     following = np.cumsum(~gaps)  # for a gap: the next full row, among the full rows
     above_header = gaps & np.append(headers[~gaps], False)[following]
-    totals = _totals(grid, np.flatnonzero(~gaps & ~headers), request)
-    if request.every_row:
+    totals = _totals(grid, np.flatnonzero(~gaps & ~headers), context)
+    if context.every_row:
         doubtful = np.where(above_header, lone & ~worded, worded) | totals
         if doubtful.any():
             raise InvalidInput(
@@ -53,7 +53,7 @@ def data_rows_only(grid: Grid, request: ReadContext, notes: Mask | None = None) 
     return grid.kept(~dropped).noting(skipped_rows=grid.detected.skipped_rows + int((dropped & ~blank).sum()))
 
 
-def _repeated_headers(grid: Grid, request: ReadContext) -> Mask:
+def _repeated_headers(grid: Grid, context: ReadContext) -> Mask:
     named = [(name, cells) for name, cells in zip(grid.names, grid.columns, strict=True) if name]
     if len(named) < 2 or all(is_value(name) for name, _ in named) or any(c.type != pa.string() for _, c in named):
         return np.zeros(len(grid), bool)
@@ -62,9 +62,9 @@ def _repeated_headers(grid: Grid, request: ReadContext) -> Mask:
         if same.any():
             cells = pc.utf8_lower(trimmed(cells if same.all() else arrays.take(cells, np.flatnonzero(same))))
             same[same] = arrays.to_mask(pc.equal(cells, pc.utf8_lower(arrays.literal(name))))
-    if same.any() and all(request.knows(name) for name, _ in named):
+    if same.any() and all(context.knows(name) for name, _ in named):
         return np.zeros(len(grid), bool)
-    if same.sum() > max(2, COPIES_OF_HEADER * len(grid)) and not (request.options.header or request.every_row):
+    if same.sum() > max(2, COPIES_OF_HEADER * len(grid)) and not (context.options.header or context.every_row):
         others = (trimmed(arrays.take(cells, np.flatnonzero(~same)[:20])).drop_null() for _, cells in named)
         if not any(is_value(text) for cells in others for text in cells.to_pylist()):
             raise InvalidInput(
@@ -75,7 +75,7 @@ def _repeated_headers(grid: Grid, request: ReadContext) -> Mask:
     return same
 
 
-def _bare_rows(first: Cells, bare: Mask, request: ReadContext) -> tuple[Mask, Mask, Mask]:
+def _bare_rows(first: Cells, bare: Mask, context: ReadContext) -> tuple[Mask, Mask, Mask]:
     """Of the rows with at most a first cell: the empty ones, those with a text of their own, and the notes."""
     blank, lone, worded = np.zeros((3, len(bare)), bool)
     if bare.any():
@@ -86,20 +86,20 @@ def _bare_rows(first: Cells, bare: Mask, request: ReadContext) -> tuple[Mask, Ma
         if len(rows) and not bare.all():
             rows = rows[~arrays.to_mask(pc.is_in(arrays.take(first, rows), value_set=usual))]
             texts = arrays.take(first, rows).to_pylist()
-            lone[rows] = [is_word(text) and not request.knows(text) for text in texts]
+            lone[rows] = [is_word(text) and not context.knows(text) for text in texts]
             if not any(map(_NOTE.fullmatch, usual[:20].to_pylist())):
                 worded[rows] = [bool(_NOTE.fullmatch(text) or _TOTAL.fullmatch(text)) for text in texts]
     return blank, lone, worded & lone
 
 
-def _totals(grid: Grid, rows: Integers, request: ReadContext) -> Mask:
+def _totals(grid: Grid, rows: Integers, context: ReadContext) -> Mask:
     """Last rows that start with a word such as `Total`, and whose numbers mostly are what the word says."""
     totals, claims = np.zeros(len(grid), bool), []
     for row in reversed(rows[2:][-LAST_ROWS:].tolist()):
         texts = ((cells, trimmed(cells[row : row + 1])[0].as_py()) for cells in grid.columns)
         filled = ((cells, text) for cells, text in texts if text)
         column, word = next(filled)
-        if not (claim := _TOTAL.fullmatch(folded(word))) or request.knows(word):
+        if not (claim := _TOTAL.fullmatch(folded(word))) or context.knows(word):
             break
         rest = list(filled)
         if not all(is_value(text) for _, text in rest) or pc.index(trimmed(column), arrays.literal(word)).as_py() < row:

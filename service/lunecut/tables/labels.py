@@ -18,9 +18,9 @@ NAME_THE_LABEL = "Set label= to the column that holds the classes"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
-def read_labels(grid: Grid, index: int, request: ReadContext, trusted: bool) -> Categories:
+def read_labels(grid: Grid, index: int, context: ReadContext, trusted: bool) -> Categories:
     """An empty label is missing. `trusted` says that the column is already known to hold classes."""
-    options, name, limit = request.options, quoted(grid.names[index]), request.limits.max_classes
+    options, name, limit = context.options, quoted(grid.names[index]), context.limits.max_classes
     markers = {marker.strip() for marker in options.missing}
     if options.missing_labels == "skip":
         markers |= MISSING_ANYWHERE

@@ -67,12 +67,12 @@ def is_word(cell: str) -> bool:
     return _is_given(cell) and not is_value(cell)
 
 
-def find_layout(rows: list[list[str]], request: ReadContext) -> Layout:
+def find_layout(rows: list[list[str]], context: ReadContext) -> Layout:
     stripped = ((index, [cell.strip(SPACES) for cell in row]) for index, row in enumerate(rows))
     filled = {index: row for index, row in stripped if any(row)}
     if not filled:
         return Layout([""], len(rows))
-    positions, head = list(filled), _Head(list(filled.values()), request)
+    positions, head = list(filled), _Head(list(filled.values()), context)
     header, first = head.split()
     first_row = positions[first - 1] + 1 if first else 0
     if header is None:
@@ -97,14 +97,14 @@ def _filled(row: list[str]) -> int:
 class _Head:
     """The first rows that are not empty. The later half of them stands for the table's body."""
 
-    def __init__(self, rows: list[list[str]], request: ReadContext) -> None:
-        self.rows, self.request = rows, request
+    def __init__(self, rows: list[list[str]], context: ReadContext) -> None:
+        self.rows, self.context = rows, context
         body = rows[len(rows) // 2 :] if len(rows) > 8 else rows[1:] or rows
         self.body = [row for row in body if _filled(row) > 1] or body
         widths = Counter(map(len, self.body))
         self.width = max(widths, key=lambda width: (widths[width], width))
         self.usual_filled = median_high(map(_filled, self.body))
-        self.known = {loose(name) for name in request.names}
+        self.known = {loose(name) for name in context.names}
 
     @cached_property
     def numeric(self) -> list[int]:
@@ -117,7 +117,7 @@ class _Head:
 
     def split(self) -> tuple[int | None, int]:
         """The header's row, if there is one, and the first data row."""
-        options = self.request.options
+        options = self.context.options
         if options.skip_rows is not None:
             top = 0
         else:
@@ -153,7 +153,7 @@ class _Head:
             return False
         starts = [row[0] for row in rows]
         distinct = len(set(starts)) == len(starts) and all(cell.isdigit() or not is_value(cell) for cell in starts)
-        return distinct or "column_1" in self.request.names
+        return distinct or "column_1" in self.context.names
 
     def _spans_table(self, row: list[str]) -> bool:
         if row[0].startswith(("#", "%", "//")) and len(row) - (row[0] == "#") != self.width != len(row):
@@ -161,7 +161,7 @@ class _Head:
         return _filled(row) > self.usual_filled / 2 and not _RULE.fullmatch("".join(row))
 
     def _is_title(self, row: list[str]) -> bool:
-        if self.request.every_row:
+        if self.context.every_row:
             return len(row) != self.width and (len(row) == 1 or row[0][:1] in ("#", "%", "/")) and is_word(row[0])
         return not self._is_data(row) and (len(row) != self.width or _filled(row) == 1)
 
@@ -221,16 +221,16 @@ class _Head:
         numbers, words = self._over_numbers(row)
         if words > numbers:
             return not self._recurring(index) or (words > 1 and not numbers)
-        if self._recurring(index) or (self.known and all(map(is_positional, self.request.names))):
+        if self._recurring(index) or (self.known and all(map(is_positional, self.context.names))):
             return False
         if numbers:
             return _are_numeric_names(row, words)
         if len(self.rows) == 1 and any(map(is_value, row)):
             return False
-        return self.request.earlier.header and "?" not in row
+        return self.context.earlier.header and "?" not in row
 
     def _below_notes(self, header: int) -> int:
-        first, count = header + 1, self.request.options.note_rows
+        first, count = header + 1, self.context.options.note_rows
         if count is not None:
             return min(first + count, len(self.rows))
         while first < len(self.rows) and self._is_note(first, first - header):
@@ -239,13 +239,13 @@ class _Head:
 
     def _is_note(self, index: int, depth: int) -> bool:
         """Where each row is owed an answer, it takes a rule, or what the earlier file had there."""
-        row, notes = self.rows[index], set(self.request.earlier.header_notes)
+        row, notes = self.rows[index], set(self.context.earlier.header_notes)
         cells = {cell[:NOTE_LETTERS] for cell in row if cell}
-        if cells <= notes and (cells == notes or any(is_word(c) and not self.request.knows(c) for c in cells)):
+        if cells <= notes and (cells == notes or any(is_word(c) and not self.context.knows(c) for c in cells)):
             return True
         if all(_RULE.fullmatch(cell) for cell in row if cell) and set(row) != {"---"}:
             return True
-        return not self.request.every_row and depth <= MOST_ROWS_BELOW_HEADER and self._is_units(index)
+        return not self.context.every_row and depth <= MOST_ROWS_BELOW_HEADER and self._is_units(index)
 
     def _is_units(self, index: int) -> bool:
         row = self.rows[index]
@@ -260,9 +260,9 @@ class _Head:
         return is_plain and self._strange_cells(index) > 0
 
     def may_be_note(self, index: int) -> bool:
-        if index == len(self.rows) or self.request.options.note_rows is not None:
+        if index == len(self.rows) or self.context.options.note_rows is not None:
             return False
-        return self._strange_cells(index) > 1 or (self.request.every_row and self._is_units(index))
+        return self._strange_cells(index) > 1 or (self.context.every_row and self._is_units(index))
 
     def _strange_cells(self, index: int) -> int:
         """Words over numbers, and values of their own among categories. None count if any cell is as data would be."""
@@ -274,7 +274,7 @@ class _Head:
         for place, cell in islice(((place, cell) for place, cell in enumerate(row) if is_word(cell)), END_COLUMNS):
             values = Counter(other[place] for other in below if other[place])
             # A tick box has one value, which a survey's header repeats.
-            if (cell in values and len(values) > 1) or self.request.knows(cell):
+            if (cell in values and len(values) > 1) or self.context.knows(cell):
                 return 0
             strange += place not in self.numeric and cell not in values and 0 < 4 * len(values) <= values.total()
         return strange

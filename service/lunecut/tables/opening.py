@@ -33,12 +33,12 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 BLOCK_BYTES = 2**20
 
 
-def open_named(data: bytes, request: ReadContext, orders: Sequence[Sequence[str]] = ()) -> Grid:
+def open_named(data: bytes, context: ReadContext, orders: Sequence[Sequence[str]] = ()) -> Grid:
     """`orders` are the lists of names that the file may have, the longest first.
 
     A file without a header takes the first that fits it.
     """
-    grid = open_grid(data, request)
+    grid = _open_grid(data, context)
     if not len(grid):
         raise InvalidInput("The file has no data rows.")
     names = [unescaped_text(tidy(name)) for name in grid.names]
@@ -48,9 +48,9 @@ def open_named(data: bytes, request: ReadContext, orders: Sequence[Sequence[str]
         fitting = (order for size in (len(names), width) for order in orders if len(order) == size)
         names = list(next(fitting, [""] * width))
         used = list(range(len(names)))
-    request.check_size(len(grid), len(used))
+    context.check_size(len(grid), len(used))
     repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    if repeated and request.options.duplicate_names is None:
+    if repeated and context.options.duplicate_names is None:
         raise InvalidInput(
             f"Several columns are named {quoted(repeated[0])}.",
             "Rename them, or set duplicate_names=number to tell them apart, or header=false if that row is data.",
@@ -68,17 +68,17 @@ def open_named(data: bytes, request: ReadContext, orders: Sequence[Sequence[str]
 
 
 def open_like(
-    data: bytes, request: ReadContext, orders: Sequence[Sequence[str]], needed: Sequence[str], earlier: ReadOptions
+    data: bytes, context: ReadContext, orders: Sequence[Sequence[str]], needed: Sequence[str], earlier: ReadOptions
 ) -> Grid:
     """The options that gave the earlier file's form apply only if needed, since this one may be our own download."""
-    given = request.options.model_dump(include=FORM_OPTIONS, exclude_none=True)
+    given = context.options.model_dump(include=FORM_OPTIONS, exclude_none=True)
     form = earlier.model_dump(include=FORM_OPTIONS - set(given), exclude_none=True)
     attempts = [{"sheet": form["sheet"]}] if "sheet" in form else []
     attempts += [{}, form] if set(form) - {"sheet"} else [{}]
     outcomes: list[Grid | InvalidInput] = []
     for attempt in attempts:
         try:
-            grid = open_named(data, replace(request, options=request.options.model_copy(update=attempt)), orders)
+            grid = open_named(data, replace(context, options=context.options.model_copy(update=attempt)), orders)
         except TooLarge:
             raise
         except InvalidInput as refusal:
@@ -97,34 +97,34 @@ def _has_values(cells: arrays.Cells) -> bool:
     return any(trimmed(part).null_count < len(part) for part in (cells[:1], cells))
 
 
-def open_grid(data: bytes, request: ReadContext) -> Grid:
-    request.check_unpacked(len(data))
+def _open_grid(data: bytes, context: ReadContext) -> Grid:
+    context.check_unpacked(len(data))
     with _archive_faults():
-        data, compression = _unpacked(data, request)
+        data, compression = _unpacked(data, context)
         zipped_workbook = data.startswith(_ZIP) and is_workbook(zipfile.ZipFile(io.BytesIO(data)))
         if zipped_workbook or data.startswith(_OLD_EXCEL):
-            return read_workbook(data, request, zipped_workbook).noting(compression=compression)
+            return read_workbook(data, context, zipped_workbook).noting(compression=compression)
     if data.startswith((b"ustar\0", b"ustar  \0"), 257):
         raise InvalidInput("The file is a tar archive. Send the table alone, or in a zip archive.")
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:100]):
-        return read_parquet(data, request).noting(compression=compression)
-    data, encoding = as_utf8(data, request)
+        return read_parquet(data, context).noting(compression=compression)
+    data, encoding = as_utf8(data, context)
     read = read_json if is_json(data) else read_arff if is_arff(data) else read_delimited
-    return read(data, request).noting(compression=compression, encoding=encoding)
+    return read(data, context).noting(compression=compression, encoding=encoding)
 
 
-def _unpacked(data: bytes, request: ReadContext) -> tuple[bytes, str | None]:
+def _unpacked(data: bytes, context: ReadContext) -> tuple[bytes, str | None]:
     if data.startswith(b"\x1f\x8b"):
-        return _within_limit(lambda: _blocks(gzip.open(io.BytesIO(data))), request), "gzip"
+        return _within_limit(lambda: _blocks(gzip.open(io.BytesIO(data))), context), "gzip"
     if re.match(rb"BZh\d1AY&SY", data):
-        return _within_limit(lambda: _streams(data, bz2.BZ2Decompressor), request), "bzip2"
+        return _within_limit(lambda: _streams(data, bz2.BZ2Decompressor), context), "bzip2"
     if data.startswith(b"\xfd7zXZ\x00"):
-        return _within_limit(lambda: _streams(data, lzma.LZMADecompressor), request), "xz"
+        return _within_limit(lambda: _streams(data, lzma.LZMADecompressor), context), "xz"
     if data.startswith(_ZIP) and not is_workbook(archive := zipfile.ZipFile(io.BytesIO(data))):
         files = [name for name in archive.namelist() if not re.search(r"(^|/)(\.|__MACOSX)|/$", name)]
         if len(files) != 1:
             raise InvalidInput(f"The zip archive holds {len(files)} files. Send the table alone.")
-        return _within_limit(lambda: _blocks(archive.open(files[0])), request), "zip"
+        return _within_limit(lambda: _blocks(archive.open(files[0])), context), "zip"
     return data, None
 
 
@@ -146,12 +146,12 @@ def _streams(data: bytes, start: Callable[[], Any]) -> Iterator[bytes]:
                 rest = stream.unused_data
 
 
-def _within_limit(unpack: Callable[[], Iterator[bytes]], request: ReadContext) -> bytes:
+def _within_limit(unpack: Callable[[], Iterator[bytes]], context: ReadContext) -> bytes:
     """Past a modest size the content is at first only measured, so that one over the limit costs no memory."""
     content, size = io.BytesIO(), 0
     for block in unpack():
         size += len(block)
-        request.check_unpacked(size)
+        context.check_unpacked(size)
         if size <= 32 * BLOCK_BYTES:
             content.write(block)
     if content.tell() < size:

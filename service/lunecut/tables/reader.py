@@ -26,17 +26,17 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     """`like` lends its label, its columns' names, kinds and formats, and the options that it was read with."""
     given, options = options, _inherit(options, like)
     if like:
-        request = ReadContext(options, limits, like.names(), like.detected)
-        grid = open_like(data, request, [like.names()], [options.label or like.label], like.options)
+        context = ReadContext(options, limits, like.names(), like.detected)
+        grid = open_like(data, context, [like.names()], [options.label or like.label], like.options)
     else:
-        request = ReadContext(options, limits, [options.label] if options.label else [])
-        grid = open_named(data, request)
+        context = ReadContext(options, limits, [options.label] if options.label else [])
+        grid = open_named(data, context)
     if len(grid.names) < 2:
         raise InvalidInput(
             "The table has only one column. It needs a label and a feature.", "Check separator=.", separator=()
         )
     label = grid.names[-1] if options.label is None else find_column(options.label, grid.names, "label")
-    labels = read_labels(grid, grid.names.index(label), request, trusted=like is not None and like.label == label)
+    labels = read_labels(grid, grid.names.index(label), context, trusted=like is not None and like.label == label)
     if like and options.similar_labels != "keep":
         labels = match_labels(labels, list(like.classes))
     labelled = labels.codes >= 0
@@ -98,8 +98,8 @@ def read_for_prediction(
     wanted = [feature.name for feature in features]
     orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
     earlier, categories = like.detected if like else Detected(), [feature.categories for feature in features]
-    request = ReadContext(options, limits, orders[0], earlier, every_row=True, categories=categories)
-    grid = open_like(data, request, orders, wanted, like.options if like else ReadOptions())
+    context = ReadContext(options, limits, orders[0], earlier, every_row=True, categories=categories)
+    grid = open_like(data, context, orders, wanted, like.options if like else ReadOptions())
     positions = {name: index for index, name in enumerate(grid.names)}
     if absent := [name for name in wanted if name not in positions]:
         others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""

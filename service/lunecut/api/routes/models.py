@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Body, Request, Response
+from fastapi import Body, Query, Request, Response
 
 from lunecut.api.helpers import tasks
 from lunecut.api.openapi import EXPORTS, IMPORT_BODY
@@ -36,6 +36,7 @@ from lunecut.wire.models import (
     VersionInterface,
     VersionSummary,
 )
+from lunecut.wire.operating_points import DecisionCurve, DecisionQuery, DecisionRequest
 from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(f"{API}/models", "Models")
@@ -46,6 +47,7 @@ EXPORT_FILES: dict[ExportFormat, tuple[str, str]] = {
     "onnx": ("onnx", "application/octet-stream"),
 }
 EXAMPLES = [{"dataset_id": EXAMPLE_ID}]
+DECISION_EXAMPLES = [{"decision": {"class": "yes", "top_share": 0.1}}]
 
 
 @router.get("")
@@ -142,3 +144,30 @@ async def import_version(
     reply = await written_by(request, tasks.versions.describe, name, version)
     reply.status_code, reply.headers["location"] = 201, f"{API}/models/{name}/versions/{version}"
     return reply
+
+
+@router.get("/{name}/versions/{version}/decisions")
+async def list_decisions(
+    service: Served, request: Request, name: ModelName, version: PathVersion, asked: Annotated[DecisionQuery, Query()]
+) -> DecisionCurve:
+    """The precision, the recall and the share flagged at each threshold, on rows that the fit did not see."""
+    is_large = await is_large_dataset(service, asked.dataset_id)
+    return await computed_by(request, tasks.operating_points.curve, name, version, asked, is_large=is_large)
+
+
+@router.post("/{name}/versions/{version}/decisions", status_code=201)
+async def decide_version(
+    service: Served,
+    response: Response,
+    name: ModelName,
+    version: PathVersion,
+    asked: Annotated[DecisionRequest, Body(examples=DECISION_EXAMPLES)],
+    idempotency_key: IdempotencyKey = None,
+) -> Version:
+    """Stores the same steps under another decision, or none, as the model's next version. Nothing is trained."""
+    is_large = await is_large_dataset(service, asked.dataset_id)
+    made = await service.delegate(
+        tasks.operating_points.decide, name, version, asked, idempotency_key, is_large=is_large
+    )
+    response.headers["location"] = f"{API}/models/{name}/versions/{made}"
+    return await service.read(versions.get_version, name, made)

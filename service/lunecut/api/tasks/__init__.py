@@ -7,16 +7,6 @@ module of each class in a task's result, so those must come from elsewhere.
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lunecut.api.tasks import (
-        comparison,
-        datasets,
-        edits,
-        log,
-        operating_points,
-        plots,
-        predictions,
-        versions,
-        warmup,
-    )
+    from . import comparison, datasets, edits, log, operating_points, plots, predictions, versions, warmup
 
 __all__ = ["comparison", "datasets", "edits", "log", "operating_points", "plots", "predictions", "versions", "warmup"]

@@ -20,8 +20,7 @@ from lunecut.settings import Settings
 from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
 from lunecut.store.loading import load_table, require_like
-from lunecut.wire.comparison import Comparison, RowSource
-from lunecut.wire.drift import Drift
+from lunecut.wire.comparison import Comparison, Drift, RowSource
 
 DRIFT_ROWS = 20_000  # which put chance below 0.03 for a bin of an eighth
 

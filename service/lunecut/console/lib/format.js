@@ -30,6 +30,9 @@ export const points = (number) =>
 /** ISO 8601, from days since 1970. */
 export const dateText = (days) => new Date(days * DAY).toJSON()?.slice(0, 19).replace("T00:00:00", "") ?? NONE;
 
+/** Those that are not false, null or empty, as one text. */
+export const sentences = (...texts) => texts.filter(Boolean).join(" ");
+
 export const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 export const commonestFirst = (counts) => Object.entries(counts).sort((a, b) => b[1] - a[1]);

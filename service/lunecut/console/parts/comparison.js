@@ -6,7 +6,7 @@ import { count, counted, NONE } from "../lib/format.js";
 import { datasetChoices } from "./datasets.js";
 import { action, attempt, notices, outlet } from "./feedback.js";
 import { field, select } from "./fields.js";
-import { badge, card, muted, table } from "./layout.js";
+import { badge, caption, card, muted, table } from "./layout.js";
 import { FIGURES, intervalText } from "./versions.js";
 
 const [OWN, LIVE] = ["own", "live"];
@@ -24,7 +24,7 @@ function ownFigures(pair) {
   ];
   return [
     table("Metrics", [["Metric", ([, name]) => name], ...pair.map(side)], FIGURES),
-    h("p", { class: "caption" }, "These may be of different rows. To tell which is better, score both on the same."),
+    caption("These may be of different rows. To tell which is better, score both on the same."),
   ];
 }
 
@@ -50,7 +50,7 @@ function pairedFigures({ champion, challenger, rows, seen_rows, metrics }) {
       columns,
       FIGURES.filter(([key]) => key in metrics),
     ),
-    h("p", { class: "caption" }, `On the same ${counted(rows, "row")}. The ranges are 95% intervals.${seen}`),
+    caption(`On the same ${counted(rows, "row")}. The ranges are 95% intervals.${seen}`),
   ];
 }
 

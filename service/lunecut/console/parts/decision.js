@@ -7,7 +7,7 @@ import { Chart, colour } from "./chart.js";
 import { datasetChoices } from "./datasets.js";
 import { action, attempt, outlet } from "./feedback.js";
 import { field, select } from "./fields.js";
-import { card, muted, stats } from "./layout.js";
+import { card, legendKey, muted, stats } from "./layout.js";
 import { versionPath } from "./versions.js";
 
 const balance = ({ precision, recall }) => (precision * recall) / (precision + recall || 1);
@@ -96,7 +96,6 @@ export async function decisionCard(signal, version) {
     slider.max = choices.points.length - 1;
     const nearness = ({ threshold }) => -Math.abs(threshold - current.threshold);
     slider.value = best(choices.points, current?.class === choices.class ? nearness : balance);
-    const key = (kind, text) => h("span", { class: "key tag" }, h("i", { class: kind }), text);
     const basis = `On ${count(choices.rows)} rows, ${count(choices.support)} of them ${choices.class}. Nothing is trained again.`;
     fill(
       body,
@@ -110,7 +109,7 @@ export async function decisionCard(signal, version) {
       h(
         "div",
         { class: "stack tight" },
-        h("div", { class: "legend" }, key("edge accent", "Precision"), key("plane", "Recall")),
+        h("div", { class: "legend" }, legendKey("edge accent", "Precision"), legendKey("plane", "Recall")),
         chart.element,
       ),
     );

@@ -2,9 +2,9 @@
 
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { counted, NONE, percent, points } from "../lib/format.js";
+import { counted, NONE, percent, points, sentences } from "../lib/format.js";
 import { attempt, notices, outlet } from "./feedback.js";
-import { badge, card, meter, muted, table } from "./layout.js";
+import { badge, caption, card, meter, muted, table } from "./layout.js";
 import { versionPath } from "./versions.js";
 
 const SOURCES = { log: "of its last day in the log", process: "that this process answered last" };
@@ -50,17 +50,13 @@ function report({ rows, source, favoured, scores, features }) {
             ? ["", ["There are too few rows to tell much."]]
             : ["good", ["The rows look like the training rows."]]),
         );
-  const caption = [
+  const basis = sentences(
     `On ${counted(rows, "row")} ${SOURCES[source]}. Drift runs from 0 to 1. Grey bars are training's.`,
     shown.length < features.length &&
       `${counted(features.length - shown.length, "more feature")} moved the answers less.`,
     favoured === null && "This version keeps no record of its features' points, so only its labels are compared.",
-  ];
-  return [
-    verdict,
-    table("Drift", columns, [...scores, ...shown]),
-    h("p", { class: "caption" }, caption.filter(Boolean).join(" ")),
-  ];
+  );
+  return [verdict, table("Drift", columns, [...scores, ...shown]), caption(basis)];
 }
 
 export function driftCard(version) {

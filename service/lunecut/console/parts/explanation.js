@@ -1,8 +1,8 @@
 // A prediction, and what led to it.
 
 import { h } from "../lib/dom.js";
-import { cell, percent, points, shortened } from "../lib/format.js";
-import { meter, muted, table } from "./layout.js";
+import { cell, percent, points, sentences, shortened } from "../lib/format.js";
+import { caption, meter, muted, table } from "./layout.js";
 import { decisionText, ruleText } from "./versions.js";
 
 const SHOWN_CLASSES = 5;
@@ -33,7 +33,7 @@ function story({ step, label, hyperplane, distance, features }, version, isNamed
       ? `The row lies ${away} from where step ${hyperplane} would change its mind.`
       : `The row has ${points(total)} points in step ${hyperplane}, which gives ${rule.label} at ${points(rule.cut_off)} or more.`;
   const isOwn = version.steps[step].label === label;
-  return [
+  return sentences(
     score,
     version.decision
       ? decisionText(version)
@@ -41,9 +41,7 @@ function story({ step, label, hyperplane, distance, features }, version, isNamed
         ? "No earlier step claims it."
         : isOwn && "No step claims it, and this one comes nearest.",
     isNamed && `What speaks most for ${label} comes first.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+  );
 }
 
 /** `isNamed` if the reasons were asked for a class. */
@@ -71,9 +69,7 @@ export function explanation(found, version, marks, isNamed) {
     h("p", {}, story(found, version, isNamed)),
     version.steps[hyperplane].cut_off === null && rule(hyperplane),
     table("Each feature's share", columns, features),
-    h(
-      "p",
-      { class: "caption" },
+    caption(
       "A bar is how far the feature moves this row from an average one, in standard deviations of the step's points. The last column is the value that would tip the step, all else equal.",
     ),
   ];

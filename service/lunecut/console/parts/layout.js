@@ -28,6 +28,11 @@ export const badge = (text, kind = "") => h("span", { class: `badge ${kind}` }, 
 
 export const muted = (...children) => h("p", { class: "muted" }, children);
 
+export const caption = (...children) => h("p", { class: "caption" }, children);
+
+/** In a legend: a sign, drawn by its class, and what it means. */
+export const legendKey = (kind, text) => h("span", { class: "key tag" }, h("i", { class: kind }), text);
+
 export const linkButton = (text, href, kind = "") => h("a", { class: `button ${kind}`, href }, text);
 
 /** From [name, value, remark] triples. */

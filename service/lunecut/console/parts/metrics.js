@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { count, counted, fixed, percent } from "../lib/format.js";
 import { Chart, colour } from "./chart.js";
 import { attempt, outlet } from "./feedback.js";
-import { card, muted, scroller, stats, table } from "./layout.js";
+import { caption, card, muted, scroller, stats, table } from "./layout.js";
 import { FIGURES, intervalText } from "./versions.js";
 
 export function headlineFigures(metrics) {
@@ -63,7 +63,7 @@ export function classesCard({ classes }, marks) {
 }
 
 export function lengthCard(signal, { metrics: { accuracy_by_length: points }, scored_on }) {
-  const caption =
+  const basis =
     scored_on !== "validation" && "Measured on lists trained without the held-out rows, whose length may differ.";
   const describe = ({ steps, accuracy }) => `${percent(accuracy)} with ${counted(steps, "hyperplane")}`;
   const [chart, errors] = [new Chart(signal, { describe, kind: "low" }), outlet()];
@@ -75,5 +75,5 @@ export function lengthCard(signal, { metrics: { accuracy_by_length: points }, sc
     traces: [{ ...line, mode: "lines+markers", hoverinfo: "none", line: { color: colour("accent"), width: 2 } }],
   });
   attempt(chart.element, errors, () => chart.draw(figure));
-  return card("What each step adds", null, errors, chart.element, h("p", { class: "caption" }, caption));
+  return card("What each step adds", null, errors, chart.element, caption(basis));
 }

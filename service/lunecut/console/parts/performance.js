@@ -7,7 +7,7 @@ import { Marks } from "../lib/marks.js";
 import { Chart } from "./chart.js";
 import { action, attempt, form, notices, outlet } from "./feedback.js";
 import { field, pickFile, select } from "./fields.js";
-import { card, muted, stats } from "./layout.js";
+import { card, legendKey, muted, stats } from "./layout.js";
 import { FIGURES, intervalText } from "./versions.js";
 
 /** [the length of a bar, the name of the period, its days] */
@@ -111,9 +111,8 @@ export function performanceSection(signal, log, champion) {
       items.filter((item) => item.version === version),
     ]);
     const tags = (shown) => shown.map(({ version }) => marks.tag(title(version)));
-    const key = (kind, text) => h("span", { class: "key tag" }, h("i", { class: kind }), text);
     fill(legends[0], tags(totals.filter(({ answered }) => answered)));
-    fill(legends[1], tags(totals), key("edge", "real, with its 95% interval"), key("plane", "estimate"));
+    fill(legends[1], tags(totals), legendKey("edge", "real, with its 95% interval"), legendKey("plane", "estimate"));
 
     const width = Date.parse(items[0].until) - Date.parse(items[0].since);
     const end = Date.parse(items.at(-1).until);

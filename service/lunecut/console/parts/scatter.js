@@ -4,6 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { cell, count, dateText, shortened } from "../lib/format.js";
 import { colour, plainText } from "./chart.js";
 import { select } from "./fields.js";
+import { legendKey } from "./layout.js";
 
 const MAX_LEGEND = 24;
 const MAX_TICK_TEXT = 16;
@@ -83,7 +84,7 @@ export function legend(rowLabels, marks, keys) {
   return [
     labels.sort().map((label) => marks.tag(label)),
     groups.length > MAX_LEGEND && h("span", {}, `and ${count(groups.length - MAX_LEGEND)} more`),
-    keys.map(([kind, text]) => h("span", { class: "tag key" }, h("i", { class: kind }), text)),
+    keys.map(([kind, text]) => legendKey(kind, text)),
   ];
 }
 

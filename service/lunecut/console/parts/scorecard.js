@@ -1,8 +1,8 @@
 // Each step as a scorecard: a curve or a table of points for every feature that it weighs.
 
 import { fill, h, svg } from "../lib/dom.js";
-import { cell, count, counted, points, shortened } from "../lib/format.js";
-import { muted } from "./layout.js";
+import { cell, count, counted, points, sentences, shortened } from "../lib/format.js";
+import { caption, muted } from "./layout.js";
 import { recordText } from "./versions.js";
 
 const OPEN_TABLES = 48; // later steps are drawn when they are opened
@@ -107,7 +107,7 @@ function tile(table, { categories }, reach, largest) {
     knots.length > 0 && curve(table, reach),
     groups.length > 0 && groupTable(withTheRest(table, categories), largest, kind === "text" ? "word" : "value"),
     Object.entries(cycles).map(([part, own]) => [h("small", {}, `By ${part}`), groupTable(own, largest, "value")]),
-    h("p", { class: "caption" }, remarks.filter(Boolean).join(" ")),
+    caption(sentences(...remarks)),
   );
 }
 
@@ -155,7 +155,7 @@ export function scorecards({ steps, features }, marks) {
   return h(
     "section",
     { class: "stack", "aria-label": "Scorecards" },
-    h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(words.filter(Boolean).join(" "))),
+    h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(sentences(...words))),
     shown.map((rule) => stepCard(rule, byName, marks, isOpen(rule))),
   );
 }

@@ -7,7 +7,7 @@ import { Chart, colour, loadPlotly } from "./chart.js";
 import { featureNames } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
 import { select } from "./fields.js";
-import { card } from "./layout.js";
+import { caption, card } from "./layout.js";
 import { axisLayout, edgeTrace, legend, markSize, ringTrace, rowTip, rowTrace, viewPicker } from "./scatter.js";
 
 const GRAPHS = new Map([
@@ -45,7 +45,7 @@ export class SkeletonPlot {
     this.slider = h("input", { ...range, "aria-label": "β", oninput: slide, onchange: onBeta });
     this.reading = h("span", { class: "reading" });
     this.legend = h("div", { class: "legend" });
-    this.caption = h("p", { class: "caption" });
+    this.caption = caption();
     this.showBeta();
     this.element = card(
       "Rows and their skeleton",

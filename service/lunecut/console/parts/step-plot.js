@@ -2,12 +2,12 @@
 
 import { get, unless } from "../lib/api.js";
 import { coalesced, fill, h, newId } from "../lib/dom.js";
-import { count, counted } from "../lib/format.js";
+import { count, counted, sentences } from "../lib/format.js";
 import { Chart, colour, loadPlotly } from "./chart.js";
 import { datasetChoices } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
 import { select } from "./fields.js";
-import { card, muted } from "./layout.js";
+import { caption, card, muted } from "./layout.js";
 import { regionTraces } from "./regions.js";
 import { axisLayout, legend, markSize, placed, rowTip, rowTrace, viewPicker } from "./scatter.js";
 import { ruleText, versionPath } from "./versions.js";
@@ -31,7 +31,7 @@ export class StepPlot {
       this.refresh,
     );
     this.legend = h("div", { class: "legend" });
-    this.caption = h("p", { class: "caption" });
+    this.caption = caption();
     this.claimed = h("p", { role: "status" });
     this.source = outlet();
 
@@ -103,19 +103,14 @@ export class StepPlot {
     const hasPlane = step < this.version.hyperplanes && (plot.regions || plot.view === "edge_on");
     const keys = [...(plot.rows.length ? ROW_KEYS : []), ...(hasPlane ? [["plane", "hyperplane"]] : [])];
     fill(this.legend, legend(plot.rows.length ? plot.labels : this.version.classes, this.marks, keys));
-    fill(
-      this.caption,
-      [...plot.notes, plot.regions ? "Each region has its label's colour, and this step's is the strongest." : ""].join(
-        " ",
-      ),
-    );
+    const ofRegions = plot.regions && "Each region has its label's colour, and this step's is the strongest.";
+    fill(this.caption, sentences(...plot.notes, ofRegions));
     await this.chart.draw(() => this.figure(plot, step, groups));
   }
 
   async offerDatasets() {
-    const names = this.version.features.map(({ name }) => name);
     const { items = [] } = (await get("/datasets").catch(unless(403))) ?? {};
-    const fitting = datasetChoices(items, names);
+    const fitting = datasetChoices(items, this.version.features);
     this.datasets = select([["", "No rows"], ...fitting], "", {
       "aria-label": "Dataset to draw",
       onchange: this.refresh,

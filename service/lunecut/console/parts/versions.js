@@ -3,7 +3,7 @@
 import { mayManage } from "../lib/access.js";
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, counted, fixed, percent, points, when } from "../lib/format.js";
+import { count, counted, fixed, percent, points, sentences, when } from "../lib/format.js";
 import { badge, heading, linkButton } from "./layout.js";
 
 const SCORED_ON = {
@@ -24,14 +24,12 @@ export const FIGURES = [
 
 /** Which rows a version's metrics come from. */
 export function scoringText({ metrics, scored_on, scoring }) {
-  return [
+  return sentences(
     `On ${count(metrics.rows)} ${SCORED_ON[scored_on] ?? "rows"}.`,
     scoring?.method === "cross_validation" && "Each was held out in turn, by cross-validation.",
     scoring?.time && `They are the latest by ${scoring.time}.`,
     scoring?.group && `Training saw no row of their ${scoring.group}.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+  );
 }
 
 /** A figure's 95% interval, if it has one. */

@@ -24,7 +24,7 @@ def is_arff(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def read_arff(data: bytes, request: ReadContext) -> Grid:
+def read_arff(data: bytes, context: ReadContext) -> Grid:
     marker = _DATA.search(data)
     if marker is None:
         raise InvalidInput("The ARFF file has no @data line. Add it above the rows.")
@@ -32,18 +32,18 @@ def read_arff(data: bytes, request: ReadContext) -> Grid:
     declared = [match for line in lines if (match := _ATTRIBUTE.match(line.decode()))]
     if not declared:
         raise InvalidInput("The ARFF file has no @attribute line. Declare its columns.")
-    request.check_size(0, len(declared))
+    context.check_size(0, len(declared))
     names, kinds = [_unquoted(match[1]) for match in declared], [match[2] for match in declared]
     body = data[marker.end() :]
-    check_rows(body, request)
+    check_rows(body, context)
     if b"%" in body:
         body = re.sub(rb"(?m)^[ \t]*%[^\r\n]*", b"", body)
     if re.match(rb"\s*\{", body):
-        body = _dense(body, kinds, request)
+        body = _dense(body, kinds, context)
     quote = "'" if b"'" in body and re.search(rb"[,\r\n] *'", body) else '"'
     body, separator = regular(body, "," if b"," in body else " ", quote)
     detected = Detected(format="arff")
-    grid = read_body(body, 0, len(lines) - 1, Dialect(separator, quote, "\\"), names, detected, request)
+    grid = read_body(body, 0, len(lines) - 1, Dialect(separator, quote, "\\"), names, detected, context)
     nominal = frozenset(index for index, kind in enumerate(kinds) if kind.startswith("{"))
     mixed_quotes = quote == "'" and b'"' in body
     for index, kind in enumerate(kinds):
@@ -57,10 +57,10 @@ def _unquoted(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text[1:-1]) if text[0] in "'\"" else text
 
 
-def _dense(body: bytes, kinds: list[str], request: ReadContext) -> bytes:
+def _dense(body: bytes, kinds: list[str], context: ReadContext) -> bytes:
     """A sparse row such as `{1 x, 3 y}` leaves out zeros, and each nominal column's first value."""
     defaults = [first[1].strip() if (first := _FIRST_VALUE.match(kind)) else "0" for kind in kinds]
-    request.check_unpacked(body.count(b"{") * sum(max(len(default) + 1, NUMBER_BYTES) for default in defaults))
+    context.check_unpacked(body.count(b"{") * sum(max(len(default) + 1, NUMBER_BYTES) for default in defaults))
     lines = []
     for line in body.splitlines():
         row = defaults.copy() if line.strip() else []

@@ -31,11 +31,11 @@ _LIBSVM = re.compile(  # comments, rows of zeros, then two rows of pairs
 _EXCEL_HINT = re.compile(rb'(?i)"?sep=([,;\t|:])"?[,;]*(?=[\r\n])')
 
 
-def read_delimited(data: bytes, request: ReadContext) -> Grid:
-    options = request.options
+def read_delimited(data: bytes, context: ReadContext) -> Grid:
+    options = context.options
     hint = _EXCEL_HINT.match(data)
     above = max(options.skip_rows or 0, bool(hint))
-    request.check_size(0, _first_width(data))
+    context.check_size(0, _first_width(data))
     data = unwrapped(data[line_start(data, above) :])
     if b"\r\r\n" in data[:HEAD_BYTES]:  # a line end that was translated twice
         data = data.replace(b"\r\r\n", b"\r\n")
@@ -43,31 +43,31 @@ def read_delimited(data: bytes, request: ReadContext) -> Grid:
         raise InvalidInput(
             "The file looks like LIBSVM, as in `1 3:0.5 7:2`.", "Save it as CSV, or set separator=.", separator=()
         )
-    found = options.separator or (hint[1].decode() if hint else find_separator(data, request))
-    if options.separator == " " and find_separator(data, request) == WIDE_GAPS:
+    found = options.separator or (hint[1].decode() if hint else find_separator(data, context))
+    if options.separator == " " and find_separator(data, context) == WIDE_GAPS:
         found = WIDE_GAPS
-    check_rows(data, request)
+    check_rows(data, context)
     data, separator = regular(data, found)
     try:
-        return _read(data, above, Dialect(separator), found[0], request)
+        return _read(data, above, Dialect(separator), found[0], context)
     except InvalidInput as refusal:
         if found != "\t" or b'"' not in data or isinstance(refusal, TooLarge):
             raise
         with suppress(InvalidInput):  # in many files with tabs, a quote is a character like any other
-            return _read(data, above, Dialect(separator, quote=None), found, request)
+            return _read(data, above, Dialect(separator, quote=None), found, context)
         raise
 
 
-def _read(data: bytes, above: int, dialect: Dialect, separator: str, request: ReadContext) -> Grid:
+def _read(data: bytes, above: int, dialect: Dialect, separator: str, context: ReadContext) -> Grid:
     head = dialect.head(data)
-    layout = find_layout([row for _, row in head], request)
+    layout = find_layout([row for _, row in head], context)
     if layout.doubt:
         raise layout.refusal(_line_of(*head[layout.doubt], above))
-    request.check_size(0, layout.width - 1)  # the last may be a trailing separator's
+    context.check_size(0, layout.width - 1)  # the last may be a trailing separator's
     start = head[layout.first_row - 1][0] if layout.first_row else 0
     dialect = replace(dialect, empty_lines=layout.width == 1)
-    grid = read_body(data, start, above, dialect, layout.names, layout.detected(separator=separator), request)
-    return refuse_spilled_cells(grid, request.options)
+    grid = read_body(data, start, above, dialect, layout.names, layout.detected(separator=separator), context)
+    return refuse_spilled_cells(grid, context.options)
 
 
 def line_start(data: bytes, lines: int) -> int:
@@ -75,9 +75,9 @@ def line_start(data: bytes, lines: int) -> int:
     return max((line.end() for line in islice(_LINE.finditer(data), lines)), default=0)
 
 
-def check_rows(data: bytes, request: ReadContext) -> None:
+def check_rows(data: bytes, context: ReadContext) -> None:
     """Refuse too many rows before any is parsed."""
-    most = request.limits.max_rows + SPARE_ROWS
+    most = context.limits.max_rows + SPARE_ROWS
     if len(data) < 2 * most or _line_ends(data) <= most:
         return
     rows, quotes = 0, 0
@@ -89,11 +89,11 @@ def check_rows(data: bytes, request: ReadContext) -> None:
         marks = np.flatnonzero(block == 34)
         rows += int(np.count_nonzero((np.searchsorted(marks, starts) + quotes) % 2 == 0))
         quotes += len(marks)
-        request.check_size(rows - SPARE_ROWS, 0)
+        context.check_size(rows - SPARE_ROWS, 0)
 
 
 def read_body(
-    data: bytes, start: int, above: int, dialect: Dialect, names: list[str], detected: Detected, request: ReadContext
+    data: bytes, start: int, above: int, dialect: Dialect, names: list[str], detected: Detected, context: ReadContext
 ) -> Grid:
     """The rows after line `start`. The file had `above` more lines before `data`."""
     offset = line_start(data, start)
@@ -102,14 +102,14 @@ def read_body(
     def place(row: int) -> str:
         return _line_of(*next(islice(dialect.rows(data[offset:]), row, None), (0, [])), above + start)
 
-    uneven = UnevenRows(len(names), request, place)
+    uneven = UnevenRows(len(names), context, place)
     columns = split_cells(body, dialect, len(names), uneven)
     rows = len(columns[0]) + uneven.count
     if dialect.quote and data.find(dialect.quote.encode(), offset) >= 0 and _line_ends(data) > start + rows:
         _check_quotes(data[offset:], dialect, columns, uneven, above + start)
     grid = Grid(names, columns, detected, place)
     grid, notes = uneven.restored(grid, lambda text, width: split_cells(pa.py_buffer(text), dialect, width, None))
-    return data_rows_only(grid, request, notes)
+    return data_rows_only(grid, context, notes)
 
 
 def _line_of(last_line: int, cells: list[str], above: int) -> str:

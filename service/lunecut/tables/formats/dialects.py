@@ -74,11 +74,11 @@ def unwrapped(data: bytes) -> bytes:
     return b"\n".join(lines)
 
 
-def find_separator(data: bytes, request: ReadContext) -> str:
+def find_separator(data: bytes, context: ReadContext) -> str:
     """The separator that gives most lines the same number of tidy cells."""
     sample = _first_lines(data)
     first = loose(sample.splitlines()[0].decode().strip('"')) if sample else ""
-    if first and any(first == loose(name) for name in request.names):
+    if first and any(first == loose(name) for name in context.names):
         return ","  # a single column
     scores: dict[str, float] = {}
     for separator, handicap in _CANDIDATES.items():

@@ -33,17 +33,17 @@ def is_json(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def read_json(data: bytes, request: ReadContext) -> Grid:
+def read_json(data: bytes, context: ReadContext) -> Grid:
     data = _COMMENTS.sub(lambda comments: b"\n" * comments[0].count(b"\n"), data, count=1)
-    most = request.limits.max_rows
+    most = context.limits.max_rows
     if len(data) > 3 * most and data.count(b"{") + data.count(b"[") > most:
-        request.check_size(sum(1 for _ in islice(_BETWEEN_RECORDS.finditer(data), most)) + 1, 0)
+        context.check_size(sum(1 for _ in islice(_BETWEEN_RECORDS.finditer(data), most)) + 1, 0)
     if b"NaN" in data or b"Infinity" in data:  # Python writes them, though JSON has neither
         data = _NOT_JSON.sub(lambda found: found[1] or (b'"%s"' % found[2] if found[2] else b"null"), data)
     try:
         if not re.match(rb"\s*\[\s*[{\[]", data) and _NEXT_LINE.search(data):
-            return _from_records(_line_batches(data), "jsonl", request)
-        return _from_document(data, request)
+            return _from_records(_line_batches(data), "jsonl", context)
+        return _from_document(data, context)
     except (msgspec.MsgspecError, RecursionError) as error:
         reason = re.sub(r"^JSON is malformed: | \(byte \d+\)$", "", str(error))
         raise InvalidInput(f"The JSON cannot be read{_where(data)}: {reason}. Correct it.") from None
@@ -76,33 +76,33 @@ def _list_batches(data: bytes | msgspec.Raw) -> Iterator[list[Any]]:
         yield msgspec.json.decode(msgspec.json.encode(records[start : start + step]))
 
 
-def _from_document(data: bytes, request: ReadContext) -> Grid:
+def _from_document(data: bytes, context: ReadContext) -> Grid:
     if re.match(rb"\s*\[", data):
-        return _from_records(_list_batches(data), "json", request)
+        return _from_records(_list_batches(data), "json", context)
     fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
     lists = [raw for raw in fields.values() if re.match(rb"\[\s*[{\[]", memoryview(raw))]
     if lists:
         rows = max(lists, key=len)
         names = msgspec.json.decode(fields.get("columns", b"null"))
-        return _from_records(_list_batches(rows), "json", request, names if isinstance(names, list) else None)
-    request.check_size(0, 0 if re.match(rb'\s*\{\s*"\d+"\s*:\s*\{', data) else len(fields))
+        return _from_records(_list_batches(rows), "json", context, names if isinstance(names, list) else None)
+    context.check_size(0, 0 if re.match(rb'\s*\{\s*"\d+"\s*:\s*\{', data) else len(fields))
     document = msgspec.json.decode(data)
     values = list(document.values())
     if values and all(isinstance(value, dict) for value in values):
         if all(key.isdigit() for key in document) and not all(key.isdigit() for key in values[0]):
-            return _from_records([values], "json", request)
+            return _from_records([values], "json", context)
         keys = list(dict.fromkeys(chain.from_iterable(values)))
-        request.check_size(len(keys), len(values), NUMBER_BYTES)
+        context.check_size(len(keys), len(values), NUMBER_BYTES)
         values = [[column.get(key) for key in keys] for column in values]
     if values and all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
             raise InvalidInput("The JSON's columns differ in length. Send a list of records.")
         return _grid(list(document), list(map(cells_of, values)), "json")
-    return _from_records([[document]], "json", request)
+    return _from_records([[document]], "json", context)
 
 
 def _from_records(
-    batches: Iterable[list[Any]], form: Format, request: ReadContext, names: list[Any] | None = None
+    batches: Iterable[list[Any]], form: Format, context: ReadContext, names: list[Any] | None = None
 ) -> Grid:
     pieces: dict[Any, list[Cells]] = {}
     rows, kinds, ends = 0, set(), Counter[str]()
@@ -111,22 +111,22 @@ def _from_records(
         if kinds == {list}:
             if len({len(pieces or names or batch[0]), *map(len, batch)}) > 1:
                 raise InvalidInput("The JSON's rows differ in length. Give each the same cells.")
-            request.check_size(rows + len(batch), len(batch[0]))
+            context.check_size(rows + len(batch), len(batch[0]))
             columns = dict(enumerate(zip(*batch, strict=True)))
         elif kinds == {dict}:
-            columns = _columns_of(batch, request)
+            columns = _columns_of(batch, context)
             ends.update(next(reversed(record)) for record in batch if record)
         else:
             raise InvalidInput("The JSON holds something other than records. Send a list of objects, one for each row.")
         for key in columns:
             if key not in pieces:
                 pieces[key] = [pa.nulls(rows, pa.float64())]
-        request.check_size(rows + len(batch), len(pieces), NUMBER_BYTES if kinds == {dict} else 1)
+        context.check_size(rows + len(batch), len(pieces), NUMBER_BYTES if kinds == {dict} else 1)
         for key, column in pieces.items():
             column.append(cells_of(columns[key]) if key in columns else pa.nulls(len(batch), pa.float64()))
         rows += len(batch)
     if kinds != {list}:
-        keys = _in_order(list(pieces), ends, request)
+        keys = _in_order(list(pieces), ends, context)
         return _grid(*_merged_spellings(keys, [joined(pieces[key]) for key in keys]), form)
     cells = list(map(joined, pieces.values()))
     if names is None:
@@ -134,13 +134,13 @@ def _from_records(
     return _grid([text_of(name) for name in names], cells, form)
 
 
-def _in_order(keys: list[str], ends: Counter[str], request: ReadContext) -> list[str]:
+def _in_order(keys: list[str], ends: Counter[str], context: ReadContext) -> list[str]:
     """The last column, which is the label unless one is named, is the key that records end with."""
     if not ends:
         return keys
     last = ends.most_common(1)[0][0]
     others = {key: count for key, count in ends.items() if folded(key) != folded(last)}
-    if not request.names and sum(others.values()) > ODD_RECORDS * ends.total():
+    if not context.names and sum(others.values()) > ODD_RECORDS * ends.total():
         raise InvalidInput(
             f"Some records end with {quoted(last)} and some with {quoted(next(iter(others)))}, "
             "so the last column is in doubt.",
@@ -151,18 +151,18 @@ def _in_order(keys: list[str], ends: Counter[str], request: ReadContext) -> list
     return sorted(keys, key=lambda key: key.startswith(f"{last}.") if is_nested else folded(key) == folded(last))
 
 
-def _columns_of(records: list[dict[str, Any]], request: ReadContext, prefix: str = "") -> dict[Any, Any]:
+def _columns_of(records: list[dict[str, Any]], context: ReadContext, prefix: str = "") -> dict[Any, Any]:
     """Nested objects become columns such as `address.city`."""
     fullest = max(records, key=len)  # it shows the keys' order
     keys = dict.fromkeys(chain(fullest, chain.from_iterable(records)))
-    request.check_size(len(records), len(keys), NUMBER_BYTES)
+    context.check_size(len(records), len(keys), NUMBER_BYTES)
     complete = min(map(len, records)) == len(keys)
     columns: dict[Any, Any] = {}
     for key in keys:
         values = list(map(itemgetter(key), records)) if complete else [record.get(key) for record in records]
         first = next((value for value in values if value is not None), None)
         if isinstance(first, dict) and all(value is None or isinstance(value, dict) for value in values):
-            columns |= _columns_of([value or {} for value in values], request, f"{prefix}{key}.")
+            columns |= _columns_of([value or {} for value in values], context, f"{prefix}{key}.")
         else:
             columns[prefix + key] = values
     return columns

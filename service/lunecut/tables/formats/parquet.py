@@ -18,42 +18,42 @@ VALUE_BYTES = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
 LISTED_BYTES = 32  # a value in a list passes through a Python object
 
 
-def read_parquet(data: bytes, request: ReadContext) -> Grid:
+def read_parquet(data: bytes, context: ReadContext) -> Grid:
     try:
-        return _read(data, request)
+        return _read(data, context)
     except LunecutError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError):
         raise InvalidInput("The Parquet file is damaged or cut short. Save it again.") from None
 
 
-def _read(data: bytes, request: ReadContext) -> Grid:
+def _read(data: bytes, context: ReadContext) -> Grid:
     metadata = pq.read_metadata(pa.BufferReader(data))
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    request.check_size(max(metadata.num_rows, sum(group.num_rows for group in groups)), metadata.num_columns)
-    request.check_unpacked(sum(group.total_byte_size for group in groups))
+    context.check_size(max(metadata.num_rows, sum(group.num_rows for group in groups)), metadata.num_columns)
+    context.check_unpacked(sum(group.total_byte_size for group in groups))
     # A run of like values takes a few bytes in the file, and its full size once read.
     size, dictionaries = 0, []
     for index, leaf in enumerate(map(metadata.schema.column, range(metadata.num_columns))):
         chunks = [group.column(index) for group in groups]
         width = max(VALUE_BYTES.get(leaf.physical_type, 4), leaf.length) + LISTED_BYTES * leaf.max_repetition_level
         size += width * sum(chunk.num_values for chunk in chunks)
-        request.check_unpacked(size)
+        context.check_unpacked(size)
         if leaf.physical_type != "BYTE_ARRAY":
             continue
         if not any("DELTA" in name for chunk in chunks for name in chunk.encodings):
             dictionaries.append(leaf.path)  # then the text's full size is known before it is laid out
             continue
-        for piece in _delta_sizes(data, metadata, index, request.limits.max_upload_bytes):
+        for piece in _delta_sizes(data, metadata, index, context.limits.max_upload_bytes):
             size += piece
-            request.check_unpacked(size)
+            context.check_unpacked(size)
     # In nanoseconds, Spark's and Hive's dates wrap round outside 1677 to 2262.
     file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=dictionaries, coerce_int96_timestamp_unit="ms")
     table = file.read(use_threads=False)
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     table.validate(full=True)
-    request.check_unpacked(size + sum(_text_size(chunk) for cells in table.columns for chunk in cells.chunks))
+    context.check_unpacked(size + sum(_text_size(chunk) for cells in table.columns for chunk in cells.chunks))
     names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
     order = sorted(range(len(names)), key=lambda index: bool(names[index]))  # pandas puts its index last
     columns = [_cells(table.column(index)) for index in order]

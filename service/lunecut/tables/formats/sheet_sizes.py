@@ -27,19 +27,19 @@ LEAST_MEMORY, MOST_MEMORY = 2, 8
 MEMORY_PER_BYTE = 32
 
 
-def check_workbook(data: bytes, request: ReadContext, zipped: bool) -> None:
-    size, limit = len(data), request.limits.max_upload_bytes
+def check_workbook(data: bytes, context: ReadContext, zipped: bool) -> None:
+    size, limit = len(data), context.limits.max_upload_bytes
     if zipped:
         archive = zipfile.ZipFile(io.BytesIO(data))
-        request.check_unpacked(size := sum(member.file_size for member in archive.infolist()))
+        context.check_unpacked(size := sum(member.file_size for member in archive.infolist()))
         if "xl/workbook.bin" not in map(str.lower, archive.namelist()):
-            _check_xml(archive, request)
+            _check_xml(archive, context)
             return
     if not opens_within(data, min(LEAST_MEMORY * limit + MEMORY_PER_BYTE * size, MOST_MEMORY * limit)):
         raise TooLarge(f"The workbook is over {limit:,} bytes unpacked. Send a sample, or save the sheet as CSV.")
 
 
-def _check_xml(archive: zipfile.ZipFile, request: ReadContext) -> None:
+def _check_xml(archive: zipfile.ZipFile, context: ReadContext) -> None:
     long_texts: dict[bytes, int] = {}
     for name in archive.namelist():
         if name.lower() == "xl/sharedstrings.xml":
@@ -47,7 +47,7 @@ def _check_xml(archive: zipfile.ZipFile, request: ReadContext) -> None:
             long_texts = {b"%d" % number: size for number, text in texts if (size := len(text[0])) > SHORT_TEXT_BYTES}
     for member in archive.infolist():
         rows, columns, copied, rest = 0, NARROW, 0, b""
-        repeats = _Repeats(request) if member.filename == "content.xml" else None
+        repeats = _Repeats(context) if member.filename == "content.xml" else None
         with archive.open(member) as stream:  # reading to the end also proves the stated size
             while block := stream.read(2**20):
                 if repeats:
@@ -58,7 +58,7 @@ def _check_xml(archive: zipfile.ZipFile, request: ReadContext) -> None:
                     rows = max(rows, int(last[1][:12]) if (last := _LAST_CELL.match(text)) else 0)
                     if long_texts:
                         copied += sum(long_texts.get(number, 0) for number in _SHARED_CELL.findall(text))
-        request.check_unpacked(max(copied, rows * columns * CELL_BYTES))
+        context.check_unpacked(max(copied, rows * columns * CELL_BYTES))
 
 
 def _column_number(letters: bytes) -> int:
@@ -68,8 +68,8 @@ def _column_number(letters: bytes) -> int:
 class _Repeats:
     """OpenDocument writes like cells, and like rows, once with a count."""
 
-    def __init__(self, request: ReadContext) -> None:
-        self.request, self.parser = request, expat.ParserCreate()
+    def __init__(self, context: ReadContext) -> None:
+        self.context, self.parser = context, expat.ParserCreate()
         self.parser.StartElementHandler, self.parser.CharacterDataHandler = self._start, self._text
         self.row = self.column = self.width = self.rows = self.cells = self.copied = 0
 
@@ -84,9 +84,9 @@ class _Repeats:
             self.column += self.cells
             if "office:value-type" in attributes:
                 self.width = max(self.width, self.column)
-                self.request.check_unpacked(self.row * self.width * CELL_BYTES)
+                self.context.check_unpacked(self.row * self.width * CELL_BYTES)
                 self._text(attributes.get("office:string-value", ""))
 
     def _text(self, text: str) -> None:
         self.copied += self.rows * self.cells * len(text.strip())
-        self.request.check_unpacked(self.copied)
+        self.context.check_unpacked(self.copied)

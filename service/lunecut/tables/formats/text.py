@@ -18,11 +18,11 @@ _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _FENCED = re.compile(rb"\s*```\w*\r?\n(.*)```\s*", re.DOTALL)
 
 
-def as_utf8(data: bytes, request: ReadContext) -> tuple[bytes, str]:
+def as_utf8(data: bytes, context: ReadContext) -> tuple[bytes, str]:
     """The text without byte order mark or NUL, and the encoding that it had."""
-    encoding = request.options.encoding or "utf-8"
+    encoding = context.options.encoding or "utf-8"
     if encoding != "utf-8" or not _is_utf8(data):
-        encoding = request.options.encoding or _likeliest_encoding(data, request.earlier.encoding)
+        encoding = context.options.encoding or _likeliest_encoding(data, context.earlier.encoding)
         try:
             data = data.decode(encoding).encode()
         except UnicodeError as error:

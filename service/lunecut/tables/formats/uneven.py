@@ -23,8 +23,8 @@ _REMEDY = "Correct it, or set uneven_rows=skip to leave such rows out, or uneven
 class UnevenRows:
     """Collects such rows as Arrow meets them, and then puts back the ones that are data."""
 
-    def __init__(self, width: int, request: ReadContext, place: Callable[[int], str]) -> None:
-        self.width, self.request, self.place = width, request, place
+    def __init__(self, width: int, context: ReadContext, place: Callable[[int], str]) -> None:
+        self.width, self.context, self.place = width, context, place
         self.by_width: dict[int, tuple[list[int], list[str]]] = {}
         self.count = 0
         self.refusal: LunecutError | None = None
@@ -35,8 +35,8 @@ class UnevenRows:
         texts.append(row.text)
         self.count += 1
         try:
-            self.request.check_unpacked(self.count * self.width)
-            self.request.check_size(0, row.actual_columns // 10)
+            self.context.check_unpacked(self.count * self.width)
+            self.context.check_size(0, row.actual_columns // 10)
         except LunecutError as refusal:  # Arrow would swallow it
             self.refusal = refusal
             return "error"
@@ -54,7 +54,7 @@ class UnevenRows:
         """Also says which of the rows may be comments, headings or footnotes."""
         if not self.count:
             return grid, None
-        total, choice = len(grid) + self.count, self.request.options.uneven_rows
+        total, choice = len(grid) + self.count, self.context.options.uneven_rows
         is_note = np.zeros(total, bool)
         source = np.zeros(total, np.int64)  # each row's place among the pieces, or -1 to leave it out
         for numbers, _ in self.by_width.values():
@@ -69,7 +69,7 @@ class UnevenRows:
                 raise InvalidInput(f"{self.place(numbers[0])} has a quote that is not closed. Close it.")
             blank = ~any_filled(columns, len(rows))
             notes = self._notes(columns[0]) & ~blank if width == 1 else arrays.matches(columns[0], r"^#(\W|$)")
-            notes &= not (choice and self.request.every_row)
+            notes &= not (choice and self.context.every_row)
             if width > self.width:
                 fits = ~any_filled(columns[self.width :], len(rows))
             else:

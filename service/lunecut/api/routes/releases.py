@@ -1,9 +1,10 @@
-"""Drift, a champion against a challenger, and a promotion that rests on that."""
+"""Releases: set an alias, roll it back, watch for drift, compare two versions, and promote on that evidence."""
 
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Body, Query, Request
+from sqlalchemy.orm import Session
 
 from lunecut.api.helpers import tasks
 from lunecut.api.routes.log import is_large_log
@@ -11,7 +12,9 @@ from lunecut.api.routing import (
     API,
     AliasName,
     Force,
+    IdempotencyKey,
     ModelName,
+    NumberCursor,
     PathVersion,
     Served,
     computed_by,
@@ -21,12 +24,82 @@ from lunecut.api.routing import (
 from lunecut.errors import Conflict, NotFound
 from lunecut.serving.drift import drift_of
 from lunecut.store import aliases
-from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest, RequiredGain, RowSource
-from lunecut.wire.drift import Drift, DriftQuery
+from lunecut.store.idempotency import idempotency_of, once
+from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
+from lunecut.wire.comparison import (
+    Comparison,
+    ComparisonQuery,
+    Drift,
+    DriftQuery,
+    Promotion,
+    PromotionRequest,
+    RequiredGain,
+    RowSource,
+)
 from lunecut.wire.names import PRODUCTION
+from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(f"{API}/models/{{name}}", "Releases")
-EXAMPLES = [{"version": 2, "if_version": 1, "evidence": {"metric": "roc_auc"}}]
+TARGET_EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}, "shadow": 3}]
+PROMOTION_EXAMPLES = [{"version": 2, "if_version": 1, "evidence": {"metric": "roc_auc"}}]
+
+
+@router.get("/aliases/{alias}")
+async def get_alias(service: Served, name: ModelName, alias: AliasName) -> AliasState:
+    """The version that it means, its canary, and where a rollback leads."""
+    return await service.read(aliases.get_alias, name, alias)
+
+
+@router.put("/aliases/{alias}")
+async def set_alias(
+    service: Served,
+    name: ModelName,
+    alias: AliasName,
+    target: Annotated[Target, Body(examples=TARGET_EXAMPLES)],
+    force: Force = False,
+) -> Alias:
+    """This process follows at once, and every other within a second."""
+    for version in target.in_use():
+        await service.catalog.find(name, version)
+    changed = await service.write(aliases.set_alias, name, alias, target, force)
+    await service.catalog.refresh()
+    return changed
+
+
+@router.delete("/aliases/{alias}", status_code=204)
+async def delete_alias(service: Served, name: ModelName, alias: AliasName) -> None:
+    """Its versions and its history stay."""
+    await service.write(aliases.delete_alias, name, alias)
+    await service.catalog.refresh()
+
+
+@router.post("/aliases/{alias}/rollback")
+async def roll_back(
+    service: Served,
+    name: ModelName,
+    alias: AliasName,
+    to: Annotated[VersionNumber | None, Query(description="Refuse unless it leads to this version.")] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Alias:
+    """Ends the canary if there is one. Otherwise goes back a version, and one more with each further call."""
+
+    def work(session: Session) -> str:
+        idempotency = idempotency_of(idempotency_key, "rollback", name, alias, to)
+        return once(session, idempotency, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
+
+    if earlier := (await service.read(aliases.get_alias, name, alias)).rollback_to:
+        await service.catalog.find(name, earlier)
+    changed = Alias.model_validate_json(await service.write(work))
+    await service.catalog.refresh()
+    return changed
+
+
+@router.get("/aliases/{alias}/history")
+async def get_alias_history(
+    service: Served, name: ModelName, alias: AliasName, cursor: NumberCursor = None, limit: PageSize = PAGE
+) -> Page[AliasEvent]:
+    """Newest first."""
+    return await service.read(aliases.alias_history, name, alias, cursor, limit)
 
 
 @router.get("/versions/{version}/drift")
@@ -57,7 +130,7 @@ async def promote(
     request: Request,
     name: ModelName,
     alias: AliasName,
-    asked: Annotated[PromotionRequest, Body(examples=EXAMPLES)],
+    asked: Annotated[PromotionRequest, Body(examples=PROMOTION_EXAMPLES)],
     force: Force = False,
 ) -> Promotion:
     """Moves the alias if the conditions hold, and is a 409 otherwise. A canary or shadow of another version stays."""
