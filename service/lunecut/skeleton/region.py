@@ -30,13 +30,16 @@ SURE_MARGIN = 0.999 * MARGIN
 
 @helper
 def inside(a: Vector, b: Vector, c: Vector, beta: float) -> int:
-    """The region test: a bit for each entry in which r is inside. `a` and `c` may each be one float."""
+    """The region test: a bit for each entry in which r is inside.
+
+    `a` and `c` may each be one float. A NaN in `b` marks an empty entry.
+    """
     limit = c * (1 - MARGIN)
-    if beta >= 1:  # max((2−β)a + βb, (2−β)b + βa) < βc, divided by β so that no β overflows
+    if beta > 1:  # max((2−β)a + βb, (2−β)b + βa) < βc, divided by β so that no β overflows
         bits = larger(a, b) + smaller(a, b) * (2 / beta - 1) < limit
     else:
-        bits = a + b < limit  # spares most of the square roots
-        if bits:
+        bits = a + b < limit
+        if bits and beta < 1:
             bits = a + b + root(a) * root(b) * (2 * math.sqrt(1 - beta * beta)) < limit
     return int(bits)
 

@@ -48,10 +48,13 @@ class _VectorType(types.Type):  # type: ignore[misc]
 
 
 _NUMBA_VECTOR, _FLOAT, _INTEGER = _VectorType("Vector"), types.float64, types.int64
-_ROWS = types.Array(_FLOAT, 2, "C")
+_NUMBA_BYTES = _VectorType("Bytes")
+_ROWS, _BYTE_ROWS = types.Array(_FLOAT, 2, "C"), types.Array(types.int8, 2, "C")
 _PAIRS = [(_NUMBA_VECTOR, _NUMBA_VECTOR), (_NUMBA_VECTOR, _FLOAT), (_FLOAT, _NUMBA_VECTOR)]
-_VECTOR, _INT32 = ir.VectorType(ir.DoubleType(), WIDTH), ir.IntType(32)
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_VECTOR, _BYTES, _INT32 = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(ir.IntType(8), WIDTH), ir.IntType(32)
+register_model(_VectorType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _BYTES if kind == _NUMBA_BYTES else _VECTOR)
+)
 
 
 def _define(emit: Callable[..., Any], result: Any, cases: list[Any], name: Any = None) -> Any:
@@ -63,9 +66,9 @@ def _define(emit: Callable[..., Any], result: Any, cases: list[Any], name: Any =
             if kind == _FLOAT:
                 first = builder.insert_element(_VECTOR(ir.Undefined), values[place], _INT32(0))
                 values[place] = builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)(None))
-            elif kind == _ROWS:
+            elif kind in (_ROWS, _BYTE_ROWS):
                 data = context.make_array(kind)(context, builder, values[place]).data
-                values[place] = builder.bitcast(data, _VECTOR.as_pointer())
+                values[place] = builder.bitcast(data, (_VECTOR if kind == _ROWS else _BYTES).as_pointer())
         value = emit(builder, *values)
         return context.get_dummy_value() if result == types.none else value
 
@@ -80,16 +83,6 @@ def _define(emit: Callable[..., Any], result: Any, cases: list[Any], name: Any =
 def _call(builder: Any, name: str, *values: Any) -> Any:
     signature = ir.FunctionType(values[0].type, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
-
-
-def _differing_bits(builder: Any, x: Any, y: Any) -> Any:
-    words = ir.VectorType(ir.IntType(64), WIDTH)
-    counts = _call(
-        builder, f"llvm.ctpop.v{WIDTH}i64", builder.xor(builder.bitcast(x, words), builder.bitcast(y, words))
-    )
-    # A count in the low bits of the float 2^52 adds to it. AVX2 has no instruction that converts it.
-    lifted = builder.or_(counts, builder.bitcast(_VECTOR(2.0**52), words))
-    return builder.fsub(builder.bitcast(lifted, _VECTOR), _VECTOR(2.0**52))
 
 
 def _bits(builder: Any, relation: str, x: Any, y: Any) -> Any:
@@ -118,8 +111,12 @@ only_above = _define(lambda ll, x, y: ll.select(ll.fcmp_ordered(">", x, y), x, _
 root = _define(lambda ll, x: _call(ll, f"llvm.sqrt.v{WIDTH}f64", x), _NUMBA_VECTOR, [(_NUMBA_VECTOR,), (_FLOAT,)])
 # add_square(total, x): total + x²
 add_square = _define(lambda ll, total, x: _call(ll, f"llvm.fmuladd.v{WIDTH}f64", x, x, total), _NUMBA_VECTOR, _PAIRS)
-# differing_bits(x, y): in how many of its 64 bits each float differs
-differing_bits = _define(_differing_bits, _NUMBA_VECTOR, _PAIRS)
+# 32 small integers take one register. load_bytes(array, row) and `+` give them, and as_floats(x) makes a vector.
+load_bytes = _define(
+    lambda ll, rows, row: ll.load(ll.gep(rows, [row]), align=1), _NUMBA_BYTES, [(_BYTE_ROWS, _INTEGER)]
+)
+_define(lambda ll, x, y: ll.add(x, y), _NUMBA_BYTES, [(_NUMBA_BYTES, _NUMBA_BYTES)], operator.add)
+as_floats = _define(lambda ll, x: ll.sitofp(x, _VECTOR), _NUMBA_VECTOR, [(_NUMBA_BYTES,)])
 # bit_count(bits): how many are set; lowest_bit(bits): the lowest one
 bit_count = _define(lambda ll, bits: ll.ctpop(bits), _INTEGER, [(_INTEGER,)])
 lowest_bit = _define(lambda ll, bits: ll.cttz(bits, cgutils.true_bit), _INTEGER, [(_INTEGER,)])
