@@ -9,7 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 from lunecut.evidence import ridges
 from lunecut.evidence.gathering import Evidence
-from lunecut.evidence.ridges import Cuts, LaplaceRidge, LinearRidge
+from lunecut.evidence.partition import Partition
+from lunecut.evidence.ridges import LaplaceRidge, LinearRidge
 from lunecut.features.frames import as_columns
 from lunecut.features.schema import learn_features, raw_matrix
 
@@ -57,7 +58,7 @@ def test_the_laplace_ridge_equals_a_refit_without_the_fold(problem, monkeypatch)
 @pytest.mark.parametrize("spread", [0.0, 1.0])
 def test_regions_hold_each_point_once_and_new_points_find_theirs(spread):
     points = (spread * np.random.default_rng(0).normal(size=(5000, 3))).astype(np.float32)
-    cuts = Cuts.of(points, 700)
+    cuts = Partition.of(points, 700)
     regions = cuts.regions(points)
     assert np.array_equal(np.sort(np.concatenate(regions)), np.arange(5000))
     assert all(350 < len(region) <= 700 for region in regions)

@@ -61,6 +61,7 @@ def test_class_weights_may_be_keyed_as_the_labels_are():
     ("options", "labels", "message"),
     [
         ({"max_steps": 0}, [0, 1, 0], "max_steps"),
+        ({"l1": 1.0}, [0, 1, 0], "l1 belongs to the strict strategy"),
         ({"class_weight": {2: 1.0}}, [0, 1, 0], "'2'"),
         ({}, [0, 1], "3 rows but 2 labels"),
         ({}, [0.5, 1, 0], "continuous"),

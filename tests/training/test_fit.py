@@ -201,8 +201,8 @@ def test_the_telling_columns_of_a_wide_table_are_found():
     assert accuracy(model, frame[300:], codes[300:]) == 1 and {term.feature for term in model.terms} == {77}
 
 
-@pytest.mark.parametrize(("noise", "edit", "is_edited"), [(0, "auto", False), (0.2, "auto", True), (0.2, False, False)])
-def test_a_table_longer_than_the_sample_is_learned_whole_and_edited_if_noisy(monkeypatch, noise, edit, is_edited):
+@pytest.mark.parametrize(("noise", "edit", "is_edited"), [(0, "auto", False), (0.2, "auto", False), (0.2, True, True)])
+def test_a_table_longer_than_the_sample_is_learned_whole_and_edited_if_asked(monkeypatch, noise, edit, is_edited):
     monkeypatch.setattr(members, "MAX_ROWS", 800)
     points, shares = normal(3000, 3), []
     codes = points[:, 0] + points[:, 1] > 1

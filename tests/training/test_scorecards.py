@@ -177,6 +177,16 @@ def test_a_weight_counts_as_that_many_rows():
     assert first.mean() > 1.6 * np.mean(labels == "bad")
 
 
+def test_how_common_a_category_is_can_tell_where_its_own_rows_are_too_few():
+    rng = np.random.default_rng(0)
+    sizes = rng.choice([1, 1, 1, 1, 8], 2000)
+    shops = rng.permutation(np.repeat(np.arange(2000), sizes))
+    labels = rng.random(len(shops)) < np.where(sizes[shops] == 1, 0.6, 0.1)
+    model = AsymmetricClassifier().fit(pd.DataFrame({"shop": shops.astype(str)}), labels)
+    common = model.predict_proba(pd.DataFrame({"shop": np.flatnonzero(sizes > 1).astype(str)}))[:, 1]
+    assert common.mean() < 0.15 and model.predict_proba(pd.DataFrame({"shop": ["new"]}))[0, 1] > 0.5
+
+
 def test_a_date_offers_its_weekday_month_and_hour_and_is_flat_beyond_training():
     rng = np.random.default_rng(0)
     times = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 1400 * 86_400, 3000), "s"))

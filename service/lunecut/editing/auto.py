@@ -9,7 +9,7 @@ from lunecut.editing.neighbors import DistinctRows, Neighbors, Verdict
 from lunecut.evaluation.splits import fingerprints
 from lunecut.evidence.gathering import Evidence
 from lunecut.evidence.members import Members
-from lunecut.evidence.ridges import Cuts
+from lunecut.evidence.partition import Partition
 from lunecut.numeric.kernels import Singles
 from lunecut.numeric.threads import in_threads
 from lunecut.options.editing import AUTO_NEIGHBORS
@@ -60,7 +60,7 @@ def judge_by_evidence(
 
     bound = max_neighbors or AUTO_NEIGHBORS
     rough = (distinct.points / (np.abs(distinct.points).max() or 1.0)).astype(np.float32)
-    regions = Cuts.of(rough, REGION_POINTS).regions(rough)
+    regions = Partition.of(rough, REGION_POINTS).regions(rough)
     edges = np.concatenate(list(in_threads(lambda region: _edges(distinct.points, region, bound), regions)))
     neighbors = Neighbors(replace(distinct, of_row=distinct.of_row[np.argsort(rows.places)]), edges)
     marked = np.zeros(len(distinct), bool)

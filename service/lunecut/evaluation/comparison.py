@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from lunecut.evaluation.intervals import Spread
+from lunecut.evaluation.intervals import Uncertainty
 from lunecut.evaluation.metrics import Interval
 from lunecut.evaluation.scores import Answers
 from lunecut.records import Integers, Record
@@ -23,14 +23,17 @@ def differences(champion: Answers, challenger: Answers, units: Integers) -> dict
     """Each figure that the rows define for both."""
     if not len(units):
         return {}
-    spread, (old, new) = Spread.over(units), (answers.metrics(units[:0]) for answers in (champion, challenger))
+    uncertainty, (old, new) = (
+        Uncertainty.over(units),
+        (answers.metrics(units[:0]) for answers in (champion, challenger)),
+    )
     found: dict[Compared, Difference] = {}
     theirs = challenger.influences()
     for name, (influences, codes) in champion.influences().items():
         if name in theirs and name != "calibration_error":
             before, after = getattr(old, name), getattr(new, name)
-            interval = spread and spread.of_gain(
-                after - before, theirs[name][0] - influences, champion.witnesses(spread, codes)
+            interval = uncertainty and uncertainty.of_gain(
+                after - before, theirs[name][0] - influences, champion.witnesses(uncertainty, codes)
             )
             found[name] = Difference(champion=before, challenger=after, gain=after - before, interval=interval)
     gains = champion.losses - challenger.losses
@@ -39,6 +42,7 @@ def differences(champion: Answers, challenger: Answers, units: Integers) -> dict
         champion=champion.losses.mean(),
         challenger=challenger.losses.mean(),
         gain=gain,
-        interval=spread and spread.of_gain(gain, (gains - gain) / len(gains), champion.witnesses(spread, None)),
+        interval=uncertainty
+        and uncertainty.of_gain(gain, (gains - gain) / len(gains), champion.witnesses(uncertainty, None)),
     )
     return found

@@ -4,13 +4,14 @@ That is margins and labels, and no cell of any feature. It stays under about 12 
 """
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from lunecut.evaluation.holdout import Split
 from lunecut.evaluation.measure import CHUNK_CELLS, Trial, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics
 from lunecut.evaluation.operating import least_score
@@ -20,6 +21,7 @@ from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import Feature
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.walk import Walker, first_claims
+from lunecut.numeric.rounding import roundest
 from lunecut.options.training import Decision
 from lunecut.records import Floats, Integers, Mask, Record
 
@@ -27,6 +29,9 @@ from lunecut.records import Floats, Integers, Mask, Record
 HELD_CELLS, HELD_ROWS = 2**21, 120_000
 LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000
 LARGEST_MARGIN = 1e30  # they are stored in four bytes
+
+Refit: TypeAlias = Callable[[Integers, int, int], DecisionList]
+"""Learns from the given rows, as which of how many fits."""
 
 
 class Learned(NamedTuple):
@@ -61,6 +66,8 @@ class HeldOut:
     labels: Categories
     units: Integers
     """These two go fit after fit."""
+    weights: Floats | None = None
+    """What each of those rows counts for in choosing a threshold. They are not stored."""
 
     @classmethod
     def of(
@@ -70,6 +77,7 @@ class HeldOut:
         samples: Sequence[Learned | None],
         labels: Categories,
         units: Integers,
+        weights: Floats | None = None,
     ) -> Self:
         """`samples` holds what each trial's fit learned from. Past the bound, rows are dropped at random."""
         room = min(HELD_ROWS, HELD_CELLS // max(1, *(len(trial.model.steps) for trial in trials)))
@@ -81,7 +89,7 @@ class HeldOut:
                 done += margins.shape[1]
             if (margins := np.concatenate(pieces, axis=1)).shape[1]:
                 fits.append(Fit(_without_weights(model), margins, sample))
-        return cls(learned, fits, labels[np.flatnonzero(kept)], units[kept])
+        return cls(learned, fits, labels[np.flatnonzero(kept)], units[kept], None if weights is None else weights[kept])
 
     def chances(self, served: DecisionList, label: int) -> tuple[Floats, Floats]:
         """Each row's probability of the class from its own fit, and the served model's at the same rank.
@@ -104,14 +112,16 @@ class HeldOut:
         return np.equal(true_classes(served.classes, self.labels)[1], label)
 
     def threshold_at(self, served: DecisionList, label: int, carried: Floats, levels: Floats) -> Floats:
-        """Halfway to the next lower row, so that rows which tie at a level are all given the class."""
+        """A round number between each level and the next lower row, so that rows which tie at the level all count."""
         known = np.unique(np.concatenate([[0.0], carried, _ranked(served, self.learned, served.classes[label])[0]]))
-        return np.asarray((levels + known[(known.searchsorted(levels * (1 - 1e-6)) - 1).clip(0)]) / 2).clip(0, 1)
+        lower = known[(known.searchsorted(levels * (1 - 1e-6)) - 1).clip(0)]
+        inside = (lower + np.array([[0.5], [0.1], [0.9]]) * (levels - lower)).clip(0, 1)
+        return np.array(list(map(roundest, *inside.tolist())))
 
     def choose(self, served: DecisionList, label: int, decision: Decision) -> tuple[float, str]:
         """The threshold that meets the aim, and a sentence on how it does."""
         _, carried = self.chances(served, label)
-        level, note = least_score(decision, carried, self.is_of(served, label))
+        level, note = least_score(decision, carried, self.is_of(served, label), self.weights)
         return float(self.threshold_at(served, label, carried, np.array([level]))[0]), note
 
     def deciding_like(self, served: DecisionList, asked: Decision | None) -> Self:
@@ -166,6 +176,17 @@ class HeldOut:
                 for key, model in enumerate(header.models)
             ]
             return cls(sample("served"), fits, Categories(arrays["labels"], header.labels), arrays["units"].cumsum())
+
+
+def refitted_trials(
+    splits: Sequence[Split], columns: Columns, codes: Integers, refit: Refit
+) -> tuple[list[Trial], list[Learned]]:
+    """A fit for each split, with its held-out rows, and a sample of the rows that each learned from."""
+    trials = [trial_on(refit(train, turn, len(splits)), columns, held) for turn, (train, held) in enumerate(splits)]
+    return trials, [
+        sample_learned(trial.model, columns, train, codes[train], 1 / len(splits))
+        for trial, (train, _) in zip(trials, splits, strict=True)
+    ]
 
 
 def sample_learned(model: DecisionList, columns: Columns, rows: Integers, codes: Integers, share: float = 1) -> Learned:

@@ -18,7 +18,7 @@ NORMAL_QUANTILE = 1.959964
 IMAGINED_ERROR = 0.25
 
 
-class Spread:
+class Uncertainty:
     """The intervals of figures over rows that fall into at least two `units`, numbered from 0 without gaps."""
 
     def __init__(self, units: Integers) -> None:

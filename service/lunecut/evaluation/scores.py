@@ -7,7 +7,7 @@ import numpy as np
 
 from lunecut.errors import InvalidInput
 from lunecut.evaluation import metrics
-from lunecut.evaluation.intervals import Spread
+from lunecut.evaluation.intervals import Uncertainty
 from lunecut.evaluation.metrics import ClassMetrics, Confusion, Headline, Interval, Metrics, ThresholdCurve
 from lunecut.evaluation.ranking import Ranking
 from lunecut.features.columns import Categories
@@ -93,8 +93,12 @@ class Answers:
             accuracy_by_length=[],
             never_predicted=[names[code] for code in classes if support[code] and not given[code]],
         )
-        spread = Spread.over(np.arange(len(truth)) if units is None else units)
-        return found if spread is None else found.model_copy(update={"intervals": self._intervals(found, spread)})
+        uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units)
+        return (
+            found
+            if uncertainty is None
+            else found.model_copy(update={"intervals": self._intervals(found, uncertainty)})
+        )
 
     def influences(self) -> dict[Headline, tuple[Floats, list[int] | None]]:
         """How far each row moves each figure that is a share, and the classes that it is a mean over, if any."""
@@ -113,20 +117,20 @@ class Answers:
             found |= {"roc_auc": (ranked[0], self.headline), "average_precision": (ranked[1], self.headline)}
         return found
 
-    def witnesses(self, spread: Spread, codes: list[int] | None) -> float:
+    def witnesses(self, uncertainty: Uncertainty, codes: list[int] | None) -> float:
         """How many units bear on a figure. A mean over classes is as unsure as its rarest ones make it."""
         if codes is None:
-            return spread.units_among(np.arange(len(self.truth)))
+            return uncertainty.units_among(np.arange(len(self.truth)))
         by_class = np.split(np.argsort(self.truth, kind="stable"), self.support.cumsum()[:-1])
-        return len(codes) ** 2 / sum(1 / spread.units_among(by_class[code]) for code in codes)
+        return len(codes) ** 2 / sum(1 / uncertainty.units_among(by_class[code]) for code in codes)
 
-    def _intervals(self, found: Metrics, spread: Spread) -> dict[Headline, Interval]:
+    def _intervals(self, found: Metrics, uncertainty: Uncertainty) -> dict[Headline, Interval]:
         intervals = {
-            name: spread.of_share(getattr(found, name), influences, self.witnesses(spread, codes))
+            name: uncertainty.of_share(getattr(found, name), influences, self.witnesses(uncertainty, codes))
             for name, (influences, codes) in self.influences().items()
         }
-        intervals["log_loss"] = spread.of_mean_loss(self.losses)
-        intervals["calibration_error"] = spread.of_summed_gaps(self.right - self.confidence, self.bins)
+        intervals["log_loss"] = uncertainty.of_mean_loss(self.losses)
+        intervals["calibration_error"] = uncertainty.of_summed_gaps(self.right - self.confidence, self.bins)
         return intervals
 
     def _runs(self) -> Iterator[tuple[slice, Integers, Floats]]:

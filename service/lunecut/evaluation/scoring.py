@@ -1,12 +1,12 @@
 """Score a model on a dataset, as its size and its roles call for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from lunecut.evaluation.held_out import HeldOut, Learned, sample_learned
+from lunecut.evaluation.held_out import HeldOut, Learned, Refit, refitted_trials
 from lunecut.evaluation.holdout import MIN_ROWS, cross_validation, latest_rows, one_fold, seen_in
 from lunecut.evaluation.measure import measure, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics, Scoring
@@ -84,12 +84,9 @@ def score_by_refitting(
     table: Table,
     columns: Columns,
     options: TrainOptions,
-    refit: Callable[[Integers, int, int], DecisionList],
+    refit: Refit,
 ) -> Score | None:
-    """None if no rows can be held out. `refit` learns from the given rows, as which of how many fits.
-
-    The fits need no decision: they are given the served model's.
-    """
+    """None if no rows can be held out. The fits need no decision: they are given the served model's."""
     classes, codes = as_labels(table.labels())
     tied, seed = units(columns, groups_of(table)), options.random_state
     times, group = roles.times(table), table.description.role("group")
@@ -101,11 +98,7 @@ def score_by_refitting(
         splits, scoring = one_fold(codes, tied, seed), Scoring(method="random_rows", group=group)
     if not splits:
         return None
-    trials = [trial_on(refit(train, turn, len(splits)), columns, held) for turn, (train, held) in enumerate(splits)]
-    samples = [
-        sample_learned(trial.model, columns, train, codes[train], 1 / len(splits))
-        for trial, (train, _) in zip(trials, splits, strict=True)
-    ]
+    trials, samples = refitted_trials(splits, columns, codes, refit)
     rows = np.concatenate([held for _, held in splits])
     held_out = HeldOut.of(learned, trials, samples, table.labels()[rows], tied[rows])
     decided = held_out.deciding_like(served, options.decision)

@@ -15,7 +15,7 @@ MAX_STEEPNESS = 30  # over a column's range, in units of its usual weight: a lon
 
 
 @dataclass(frozen=True)
-class Block:
+class Basis:
     """The columns of one input: its ramps or indicators, and then a flag if it has gaps."""
 
     input: Input
@@ -58,11 +58,11 @@ class Block:
         return np.asarray(np.linalg.cholesky(covariance), np.float64)
 
 
-def encode(blocks: Sequence[Block], raw: Floats) -> list[Singles]:
-    """(columns, rows) for each block."""
-    encoded = [np.empty((len(block), len(raw)), np.float32) for block in blocks]
-    for block, out in zip(blocks, encoded, strict=True):
-        block.encode(raw, out)
+def encode(bases: Sequence[Basis], raw: Floats) -> list[Singles]:
+    """(columns, rows) for each basis."""
+    encoded = [np.empty((len(basis), len(raw)), np.float32) for basis in bases]
+    for basis, out in zip(bases, encoded, strict=True):
+        basis.encode(raw, out)
     return encoded
 
 

@@ -43,12 +43,12 @@ class Blend:
         def cost(values: Floats) -> tuple[float, Floats]:
             noise, drifts = values[0], (values[1:] - usual) / spreads
             biases = levels + values[1 + count :]
-            beliefs = softmax((values[1 : 1 + count] @ flat).reshape(classes, -1) + biases[:, None], axis=0)
-            blame = beliefs * carried
+            chances = softmax((values[1 : 1 + count] @ flat).reshape(classes, -1) + biases[:, None], axis=0)
+            blame = chances * carried
             own = blame.sum(axis=0)
             likelihoods = (1 - noise) * own + noise / classes
-            beliefs = (beliefs * own - blame) * (row_weights * (1 - noise) / likelihoods)
-            pulls = np.append(flat @ beliefs.ravel(), beliefs.sum(axis=1)) + drifts / spreads
+            chances = (chances * own - blame) * (row_weights * (1 - noise) / likelihoods)
+            pulls = np.append(flat @ chances.ravel(), chances.sum(axis=1)) + drifts / spreads
             total = drifts @ drifts / 2 + NOISE_COST * noise - row_weights @ np.log(likelihoods)
             by_noise = row_weights @ ((own - 1 / classes) / likelihoods) + NOISE_COST
             return total / len(codes), np.append(by_noise, pulls) / len(codes)

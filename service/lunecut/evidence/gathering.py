@@ -44,7 +44,7 @@ class Evidence:
             return None
         with one_blas_thread():
             noise = Noise.fitted(self.members.held_out, self.members.sample.codes, self.members.row_weights)
-        return noise if noise.is_telling else None
+        return noise if noise.is_informative else None
 
     @cached_property
     def noise_rate(self) -> float:

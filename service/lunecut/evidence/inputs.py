@@ -1,7 +1,7 @@
 """What a table offers to learn from: its numbers, categories and texts, and the parts of its dates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -34,6 +34,8 @@ class Input:
     """How many leading categories or words the linear member weighs and shrinks. 0 if they all stand alone."""
     has_gaps: bool = False
     fill: float = 0.0
+    signal: float = 0.0
+    """How far beyond chance it alone tells the classes apart, in standard deviations."""
 
     def cells(self, raw: Floats) -> Floats:
         cells = np.asarray(raw)[:, self.feature]
@@ -66,18 +68,14 @@ def inputs_of(features: Sequence[Feature], raw: Floats, codes: Integers) -> list
     wide_features = sum(len(feature.categories) > FEW_CATEGORIES or bool(feature.words) for feature in features)
     most_wide = MAX_WIDE_WEIGHTS // (int(codes.max()) + 1) // max(wide_features, 1)
     inputs = [each for index, feature in enumerate(features) for each in _offered(index, feature, raw, most_wide)]
+    screened = raw[:SCREENING_ROWS], codes[:SCREENING_ROWS]
+    inputs = [replace(each, signal=max(_chi_square(each, *screened) - BY_CHANCE, 0.0)) for each in inputs]
     widths = np.array([max(each.common, 1) + each.has_gaps for each in inputs])
     if widths.sum() <= MAX_COLUMNS:
         return inputs
     # Beyond chance they go by merit. The rest go in order: picking among them would pick those that fit wrong labels.
-    order = np.argsort(-surprises(inputs, raw, codes), stable=True)
+    order = np.argsort([-each.signal for each in inputs], stable=True)
     return [inputs[index] for index in np.sort(order[widths[order].cumsum() <= MAX_COLUMNS])]
-
-
-def surprises(inputs: Sequence[Input], raw: Floats, codes: Integers) -> Floats:
-    """How far beyond chance each input alone tells the classes apart, in standard deviations."""
-    found = [_surprise(each, raw[:SCREENING_ROWS], codes[:SCREENING_ROWS]) for each in inputs]
-    return np.asarray((np.array(found) - BY_CHANCE).clip(0))
 
 
 def _offered(index: int, feature: Feature, raw: Floats, most_wide: int) -> list[Input]:
@@ -105,7 +103,7 @@ def _offered(index: int, feature: Feature, raw: Floats, most_wide: int) -> list[
     return inputs
 
 
-def _surprise(each: Input, raw: Floats, codes: Integers) -> float:
+def _chi_square(each: Input, raw: Floats, codes: Integers) -> float:
     """The χ² of its values against the classes, in standard deviations above chance."""
     if each.kind == "text":
         return np.inf

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from lunecut.evidence.basis import Block, encode, quantile_knots
+from lunecut.evidence.basis import Basis, encode, quantile_knots
 from lunecut.evidence.inputs import Input
 from lunecut.evidence.rows import FOLDS, Rows
 from lunecut.numeric.kernels import Singles
@@ -28,13 +28,13 @@ BIAS_SIZE = 10.0  # so large that the penalty leaves the bias alone
 class Linear:
     def __init__(self, inputs: Sequence[Input], rows: Rows) -> None:
         ramps = int(np.clip(MAX_RAMPS // len(inputs), 1, RAMPS))
-        self.blocks = [Block(each, _knots(each, rows.raw, ramps)) for each in inputs if not each.wide]
-        self.blocks += [Block(Input(each.feature, "text", has_gaps=True), np.empty(0)) for each in _gapped(inputs)]
+        self.bases = [Basis(each, _knots(each, rows.raw, ramps)) for each in inputs if not each.wide]
+        self.bases += [Basis(Input(each.feature, "text", has_gaps=True), np.empty(0)) for each in _gapped(inputs)]
         self.wide = [each for each in inputs if each.wide]
-        encoded = encode(self.blocks, rows.raw)
+        encoded = encode(self.bases, rows.raw)
         self.roots = [
-            block.prior(columns, STRAIGHT, BEND, CATEGORY).T.astype(np.float32)
-            for block, columns in zip(self.blocks, encoded, strict=True)
+            basis.prior(columns, STRAIGHT, BEND, CATEGORY).T.astype(np.float32)
+            for basis, columns in zip(self.bases, encoded, strict=True)
         ]
         dense = self._scaled(encoded, len(rows))
         del encoded
@@ -51,7 +51,7 @@ class Linear:
 
     def scores(self, raw: Floats, folds: Integers) -> tuple[Singles, list[Singles]]:
         """Each row's scores by the model that left its fold out, and what each wide input adds to them."""
-        dense = self._scaled(encode(self.blocks, raw), len(raw)) - self.centre
+        dense = self._scaled(encode(self.bases, raw), len(raw)) - self.centre
         weights = np.tensordot(self.axes, self.weights[: self.ends[0]], 1)
         scores = np.empty((self.weights.shape[1], len(raw)), np.float32)
         for fold in range(FOLDS):
@@ -87,11 +87,11 @@ class Linear:
         variances = [np.ones(len(dense)), *map(_first_variances, self.wide, sparse)]
         for _ in range(ROUNDS if sparse else 2):
             problem.descend(np.reciprocal(np.concatenate(variances), dtype=np.float32)[:, None, None])
-            beliefs = _beliefs(problem.scores[:, rows.folds, np.arange(len(rows))])
+            chances = _chances(problem.scores[:, rows.folds, np.arange(len(rows))])
             for variance, part in zip(variances[1:], self._parts(sparse, problem.weights, rows.folds), strict=True):
                 part -= part.mean(axis=1, keepdims=True)
-                pull = ((problem.targets[:, 0] - beliefs) * part).sum(axis=0) @ rows.weights
-                stretch = pull / (_curvature(beliefs, part) @ rows.weights + 1)
+                pull = ((problem.targets[:, 0] - chances) * part).sum(axis=0) @ rows.weights
+                stretch = pull / (_curvature(chances, part) @ rows.weights + 1)
                 variance *= np.exp(np.clip(2 * stretch, -1.6, 1.4))
         return problem.weights
 
@@ -109,23 +109,23 @@ class _Problem:
         self.scores = self._forward(self.weights)
 
     def descend(self, penalties: Singles) -> None:
-        beliefs = _beliefs(self.scores)
-        steps = 1 / (self._back(beliefs * (1 - beliefs) * self.seen, self.dense**2, self.sparse.power(2)) + penalties)
+        chances = _chances(self.scores)
+        steps = 1 / (self._back(chances * (1 - chances) * self.seen, self.dense**2, self.sparse.power(2)) + penalties)
         way, last, last_size = np.zeros_like(self.weights), np.zeros_like(self.weights), np.ones(FOLDS, np.float32)
         for _ in range(ITERATIONS):
-            pull = self._back((self.targets - beliefs) * self.seen, self.dense, self.sparse) - penalties * self.weights
+            pull = self._back((self.targets - chances) * self.seen, self.dense, self.sparse) - penalties * self.weights
             turned = pull * steps
             size = _dots(pull, turned).clip(1e-20)
             way *= ((size - _dots(pull, last)) / last_size).clip(0)
             way += turned
             last, last_size = turned, size
             moves = self._forward(way)
-            curvature = (_curvature(beliefs, moves) * self.seen).sum(axis=1) + _dots(way * penalties, way)
+            curvature = (_curvature(chances, moves) * self.seen).sum(axis=1) + _dots(way * penalties, way)
             most = MAX_MOVE / (np.abs(moves).max(axis=(0, 2)) + np.float32(1e-9))
             length = (_dots(pull, way) / (curvature + np.float32(1e-20))).clip(-most, most)
             self.weights += length * way
             self.scores += length[:, None] * moves
-            beliefs = _beliefs(self.scores)
+            chances = _chances(self.scores)
 
     def _forward(self, weights: Singles) -> Singles:
         flat = weights.reshape(len(weights), -1)
@@ -152,17 +152,17 @@ def for_each_class(scores: Singles) -> Singles:
     return np.vstack([-scores / 2, scores / 2]) if len(scores) == 1 else scores
 
 
-def _beliefs(scores: Singles) -> Singles:
+def _chances(scores: Singles) -> Singles:
     if len(scores) == 1:
         return np.asarray(1 / (1 + np.exp(-scores.clip(-30, 30))))
-    beliefs: Singles = np.exp((scores - scores.max(axis=0)).clip(-30))
-    beliefs /= beliefs.sum(axis=0)
-    return beliefs
+    chances: Singles = np.exp((scores - scores.max(axis=0)).clip(-30))
+    chances /= chances.sum(axis=0)
+    return chances
 
 
-def _curvature(beliefs: Singles, moves: Singles) -> Singles:
+def _curvature(chances: Singles, moves: Singles) -> Singles:
     """Of each row's loss, along a move of its scores."""
-    moved = beliefs * moves
+    moved = chances * moves
     return np.asarray((moved * moves).sum(axis=0) - moved.sum(axis=0) ** 2).clip(0)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lunecut.evidence.blend import Blend
-from lunecut.evidence.inputs import Input, surprises
+from lunecut.evidence.inputs import Input
 from lunecut.evidence.linear import Linear, for_each_class
-from lunecut.evidence.ridges import Cuts, GaussianRidge, LaplaceRidge, LinearRidge
+from lunecut.evidence.partition import Partition
+from lunecut.evidence.ridges import GaussianRidge, LaplaceRidge, LinearRidge
 from lunecut.evidence.rows import Rows
 from lunecut.evidence.space import Space
 from lunecut.evidence.trees import Trees
@@ -41,26 +42,26 @@ class Members:
         progress(0.2)
         self.trees = Trees(inputs, sample.as_edited(), linear, parts)
         # The trees credit only one of several columns that say the same, so what each says alone counts too.
-        alone = surprises(inputs, sample.raw, sample.codes)
-        alone[[bool(each.wide) for each in inputs]] = 0
+        alone = np.array([0.0 if each.wide else each.signal for each in inputs])
         self.space = Space(
             inputs, (1 - ALONE) * self.trees.relevance() + ALONE * alone / (alone.mean() + 1e-9), sample.raw
         )
         progress(0.7)
-        sources = [for_each_class(self.trees.held_out), for_each_class(linear)]
-        self.kernels: Kernels | None = None
-        if self.space.dimensions and (len(sample) <= SHORT_ROWS or self._kernels_help(np.array(sources))):
-            self.kernels = Kernels(self.space, sample.as_edited())
-            sources += self.kernels.held_out
-        self.blend = self._blend(stacked := np.array(sources))
-        self.held_out = self.blend.scores(stacked)
+        sources = np.array([for_each_class(self.trees.held_out), for_each_class(linear)])
+        self.ridges: Ridges | None = None
+        blend = None if len(sample) <= SHORT_ROWS else self._blend(sources)
+        if self.space.dimensions and (blend is None or self._ridges_help(blend.probabilities(blend.scores(sources)))):
+            self.ridges, blend = Ridges(self.space, sample.as_edited()), None
+            sources = np.concatenate([sources, self.ridges.held_out])
+        self.blend = blend or self._blend(sources)
+        self.held_out = self.blend.scores(sources)
         """(classes, sample): the log odds of each row's true class, by members that did not see its fold."""
 
     def scores(self, raw: Floats, folds: Integers, by_all_trees: bool) -> Singles:
         """(classes, rows) log odds of the true class. Categories and words weigh as they do without each row's fold."""
         linear, parts = self.linear.scores(raw, folds)
         trees = self.trees.scores(raw, linear, parts, None if by_all_trees else folds)
-        sources = [for_each_class(trees), for_each_class(linear), *(self.kernels.scores(raw) if self.kernels else [])]
+        sources = [for_each_class(trees), for_each_class(linear), *(self.ridges.scores(raw) if self.ridges else [])]
         return self.blend.scores(np.array(sources))
 
     def _blend(self, sources: Singles) -> Blend:
@@ -70,15 +71,14 @@ class Members:
         weights = (weights * shares[codes])[rows]
         return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
 
-    def _kernels_help(self, sources: Singles) -> bool:
-        """Tried in the region where the other members are most in doubt."""
-        sample, blend = self.sample, self._blend(sources)
-        targets, beliefs = (
-            np.eye(len(sample.classes), dtype=np.float32)[sample.codes],
-            blend.probabilities(blend.scores(sources)).T,
+    def _ridges_help(self, chances: Singles) -> bool:
+        """Tried in the region where the other members, with these (classes, rows) probabilities, are most in doubt."""
+        sample = self.sample
+        targets = np.eye(len(sample.classes), dtype=np.float32)[sample.codes]
+        misses, points = targets - chances.T, self.space.place(sample.raw)[1]
+        rows = min(
+            Partition.of(points, TRIAL_ROWS).regions(points), key=lambda rows: np.square(chances[:, rows]).mean()
         )
-        misses, points = targets - beliefs, self.space.place(sample.raw)[1]
-        rows = min(Cuts.of(points, TRIAL_ROWS).regions(points), key=lambda rows: np.square(beliefs[rows]).mean())
         ridge = LaplaceRidge(
             points[rows], targets[rows], sample.weights[rows].astype(np.float32).clip(1e-3), sample.fine_folds[rows]
         )
@@ -86,7 +86,7 @@ class Members:
         return bool(np.square(mixed).sum() < (1 - KERNEL_GAIN) * np.square(misses[rows]).sum())
 
 
-class Kernels:
+class Ridges:
     """The three ridges. Each gives two sources: its shares, and about their logarithm, which parts small ones."""
 
     def __init__(self, space: Space, rows: Rows) -> None:

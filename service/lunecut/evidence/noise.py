@@ -21,8 +21,8 @@ MAX_RATE = 0.45  # past a half, the labels would name the other class
 # noise, since even the surest rows are in doubt. From the second on, all do.
 CONTRASTS = (1.5, 3.8)
 # Rare events also befall safe rows. So a rate under this is mostly taken for that, if calling it noise would explain
-# more than HOLLOWED of the rarest class.
-NATURAL_RATE, HOLLOWED, LEAST_TRUST = 0.033, 0.06, 0.18
+# more than RAREST_SHARE of the rarest class.
+NATURAL_RATE, RAREST_SHARE, LEAST_TRUST = 0.033, 0.06, 0.18
 # With less common noise than this, a class's surest rows that carry another label are taken for cases that were missed.
 ONE_WAY_BELOW = 0.024
 STEEPNESS = 7  # of both changes: they take place within about a third of their rate
@@ -40,13 +40,13 @@ class Noise:
     """(classes, classes): T."""
     blend: Blend
     """From the members' scores to the true class, given those rates."""
-    is_telling: bool
+    is_informative: bool
     """Whether the columns say anything of the labels."""
 
     @classmethod
     def fitted(cls, scores: Singles, codes: Integers, weights: Floats) -> Self:
         """From held-out (classes, rows) log odds."""
-        rates = _rates(scores, codes, weights)
+        rates = _rates(log_chances(scores), codes, weights)
         blend = Blend.fitted(scores[None], codes, weights, rates)
         likelihoods = (softmax(blend.scores(scores[None]), axis=0) * rates[:, codes]).sum(axis=0)
         gain = weights @ np.log(likelihoods / (np.bincount(codes, weights) / weights.sum())[codes])
@@ -61,10 +61,15 @@ class Noise:
         return joint
 
 
-def common_rate(scores: Singles, codes: Integers, weights: Floats) -> float:
-    """The share of wrong labels among the rows that these (classes, rows) log odds are surest of."""
-    order = np.argsort(-log_softmax(scores.astype(np.float64), axis=0).max(axis=0))
-    wrong, seen = (weights * (scores.argmax(axis=0) != codes))[order].cumsum(), weights[order].cumsum()
+def log_chances(scores: Singles) -> Floats:
+    """From (classes, rows) log odds. In double precision, so that the surest rows do not tie."""
+    return np.asarray(log_softmax(scores.astype(np.float64), axis=0))
+
+
+def common_rate(logs: Floats, codes: Integers, weights: Floats) -> float:
+    """The share of wrong labels among the rows that these `log_chances` are surest of."""
+    order = np.argsort(-logs.max(axis=0))
+    wrong, seen = (weights * (logs.argmax(axis=0) != codes))[order].cumsum(), weights[order].cumsum()
     few = min(int(SUREST_SHARE * len(codes)) + LEAST_ROWS, len(codes)) - 1
     ends = np.maximum([few, len(codes) // 2, 4 * len(codes) // 5], few)
     rates = (wrong[ends] + 1) / (seen[ends] + 2)  # Laplace's rule, so that no rate is 0
@@ -73,18 +78,18 @@ def common_rate(scores: Singles, codes: Integers, weights: Floats) -> float:
     return float(min(rates[np.logical_and.accumulate(is_level)].mean(), MAX_RATE))
 
 
-def _rates(scores: Singles, codes: Integers, weights: Floats) -> Floats:
+def _rates(logs: Floats, codes: Integers, weights: Floats) -> Floats:
     """A rate that all classes have in common, and then what runs one way."""
-    classes, sizes = len(scores), np.bincount(codes, weights)
-    orders = np.argsort(-log_softmax(scores.astype(np.float64), axis=0))  # each class's likeliest rows first
+    classes, sizes = len(logs), np.bincount(codes, weights)
+    orders = np.argsort(-logs)  # each class's likeliest rows first
     ends = int(SUREST_SHARE * len(codes)) + 5
     likely, unlikely = (
         (found := (codes[rows] == np.arange(classes)[:, None]).sum(axis=1) + 1) / (rows.shape[1] + 2 - found)
         for rows in (orders[:, :ends], orders[:, -ends:])
     )
-    seen = common_rate(scores, codes, weights) * np.interp((likely / unlikely).max(), CONTRASTS, (0.01, 1))
-    hollowed = seen * sizes.sum() / (classes - 1) / sizes.min()
-    doubt = (NATURAL_RATE * min(hollowed / HOLLOWED, 1) / seen) ** STEEPNESS
+    seen = common_rate(logs, codes, weights) * np.interp((likely / unlikely).max(), CONTRASTS, (0.01, 1))
+    of_rarest = seen * sizes.sum() / (classes - 1) / sizes.min()
+    doubt = (NATURAL_RATE * min(of_rarest / RAREST_SHARE, 1) / seen) ** STEEPNESS
     others = 1 - np.eye(classes)
     rates = seen * (LEAST_TRUST + (1 - LEAST_TRUST) / (1 + doubt)) / (classes - 1) * others
 

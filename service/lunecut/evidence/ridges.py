@@ -3,11 +3,10 @@
 Each knows exactly what it would say of a row had it not seen that row's fold. Targets and scores are (rows, classes).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg import lapack
 
+from lunecut.evidence.partition import Partition
 from lunecut.numeric.kernels import Singles, kernel
 from lunecut.records import Floats, Integers
 
@@ -34,7 +33,9 @@ class LinearRidge:
         shrinkages = 1 / (spreads.clip(0)[:, None] + PENALTIES)
         # Leaving out one row at a time is close enough to choose by, unless rows have copies: they count as one here.
         copies = np.unique(points @ np.cos(np.arange(len(axes))), return_inverse=True)[1]
-        leverages = (turned**2 @ shrinkages + (weights / weights.sum())[:, None]) * _sharing(copies, folds)[:, None]
+        leverages = (turned**2 @ shrinkages + (weights / weights.sum())[:, None]) * _copies_in_fold(copies, folds)[
+            :, None
+        ]
 
         def misses(trial: int) -> Singles:
             return np.asarray(scaled - turned @ (projections * shrinkages[:, trial, None]))
@@ -45,7 +46,7 @@ class LinearRidge:
         self.level = level - centre @ self.weights
         factor = np.hstack([turned * np.sqrt(shrinkages[:, best]), roots / np.sqrt(weights.sum())])
         left_out = misses(best)
-        for rows in _members(folds):
+        for rows in _rows_by_fold(folds):
             own = factor[rows].astype(np.float64)
             if len(own) <= own.shape[1]:
                 left_out[rows] = np.linalg.solve((1 + 1e-4) * np.eye(len(own)) - own @ own.T, left_out[rows])
@@ -88,8 +89,8 @@ class LaplaceRidge:
         trial = points[:TRIAL_ROWS]
         self.unit = 1 / np.float32(_distances(trial, trial.T.copy()).mean() + 1e-6)
         self.points = points * self.unit
-        self.cuts = Cuts.of(self.points, REGION_ROWS)
-        self.regions = self.cuts.regions(self.points)
+        self.partition = Partition.of(self.points, REGION_ROWS)
+        self.regions = self.partition.regions(self.points)
         self.held_out, self.weights = np.empty_like(targets), np.empty_like(targets)
         self.neighbours = np.empty((len(points), NEIGHBOURS), np.intp)
         self.levels = [weights[rows] @ targets[rows] / weights[rows].sum() for rows in self.regions]
@@ -106,7 +107,7 @@ class LaplaceRidge:
             factor = lapack.spotrf(likeness.T, lower=True, overwrite_a=True)[0]
             inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0].T
             self.weights[rows] = inverse @ (inverse.T @ (targets[rows] - level))
-            for own in _members(folds[rows]):
+            for own in _rows_by_fold(folds[rows]):
                 lines = inverse[own]
                 self.held_out[rows[own]] = targets[rows[own]] - np.linalg.solve(
                     lines @ lines.T, self.weights[rows[own]]
@@ -114,7 +115,7 @@ class LaplaceRidge:
 
     def scores(self, points: Singles) -> Singles:
         points, scores = points * self.unit, np.empty((len(points), self.weights.shape[1]), np.float32)
-        for rows, level, asked in zip(self.regions, self.levels, self.cuts.regions(points, True), strict=True):
+        for rows, level, asked in zip(self.regions, self.levels, self.partition.regions(points, True), strict=True):
             known, weights = self.points[rows].T.copy(), self.weights[rows]
             for start in range(0, len(asked), BLOCK_ROWS):
                 block = asked[start : start + BLOCK_ROWS]
@@ -123,49 +124,11 @@ class LaplaceRidge:
         return scores
 
 
-@dataclass(frozen=True)
-class Cuts:
-    """Points cut across their widest direction again and again, into compact regions of at most a given size."""
-
-    direction: Singles | None = None
-    level: float = 0.0
-    lower_count: int = 0
-    sides: tuple["Cuts", ...] = ()
-
-    @classmethod
-    def of(cls, points: Singles, size: int) -> "Cuts":
-        if (pieces := -(-len(points) // size)) <= 1:
-            return cls()
-        sample = points[:: len(points) // 1024 + 1]
-        sample = sample - sample.mean(axis=0)
-        direction = np.cos(np.arange(points.shape[1]), dtype=np.float32)
-        for _ in range(8):  # power iteration
-            direction = (sample @ direction) @ sample + np.float32(1e-9) * direction
-            direction /= np.abs(direction).sum()
-        along, count = points @ direction, len(points) * (pieces // 2) // pieces
-        order = np.argsort(along, kind="stable")
-        sides = tuple(cls.of(points[np.sort(side)], size) for side in np.split(order, [count]))
-        return cls(direction, float(along[order[count]]), count, sides)
-
-    def regions(self, points: Singles, are_new: bool = False) -> list[Integers]:
-        """The sorted rows in each region. The points that were cut are parted by count, so that ties are parted too."""
-        if self.direction is None:
-            return [np.arange(len(points))]
-        along = points @ self.direction
-        count = np.count_nonzero(along < self.level) if are_new else self.lower_count
-        halves = map(np.sort, np.split(np.argsort(along, kind="stable"), [count]))
-        return [
-            half[rows]
-            for half, side in zip(halves, self.sides, strict=True)
-            for rows in side.regions(points[half], are_new)
-        ]
-
-
-def _members(folds: Integers) -> list[Integers]:
+def _rows_by_fold(folds: Integers) -> list[Integers]:
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
 
-def _sharing(copies: Integers, folds: Integers) -> Floats:
+def _copies_in_fold(copies: Integers, folds: Integers) -> Floats:
     """For each row, how many rows of its fold are the same point."""
     _, places, counts = np.unique(copies * (folds.max() + 1) + folds, return_inverse=True, return_counts=True)
     return counts[places].astype(np.float32)
@@ -176,7 +139,7 @@ def _trial_errors(points: Singles, targets: Singles, folds: Integers) -> Singles
     spreads, axes = np.linalg.eigh(np.exp(-_distances(points, points.T.copy())))
     shrunk = axes / (spreads.clip(0) + LAPLACE_PENALTIES[:, None, None])
     weights, inverses = shrunk @ (axes.T @ (targets - targets.mean(axis=0))), shrunk @ axes.T
-    misses = [np.linalg.solve(inverses[:, own[:, None], own], weights[:, own]) for own in _members(folds)]
+    misses = [np.linalg.solve(inverses[:, own[:, None], own], weights[:, own]) for own in _rows_by_fold(folds)]
     return np.asarray(np.square(np.concatenate(misses, axis=1)).sum(axis=(1, 2)))
 
 

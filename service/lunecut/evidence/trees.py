@@ -11,8 +11,8 @@ from scipy.special import log_softmax, softmax
 from lunecut.evidence import tree_growth
 from lunecut.evidence.inputs import Input
 from lunecut.evidence.linear import base_scores, for_each_class
-from lunecut.evidence.noise import common_rate
-from lunecut.evidence.rows import FOLDS, Rows
+from lunecut.evidence.noise import common_rate, log_chances
+from lunecut.evidence.rows import FINE_FOLDS, FOLDS, Rows
 from lunecut.evidence.tree_growth import BINS, LEAVES, Bytes
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers, Mask
@@ -38,7 +38,8 @@ class Trees:
         """`linear` and `parts` are the linear member's held-out scores."""
         self.inputs, self.base = inputs, base_scores(rows)
         self.orders = {each: _orders(each, rows) for each in inputs if each.common}
-        self.counts = {each: each.sparse(rows.raw).sum(axis=0) for each in inputs if each.wide and each.kind != "text"}
+        self.counts = {each: _folds_with(each, rows) for each in inputs if each.wide and each.kind != "text"}
+        """How common each category of a wide input is."""
         columns = self._columns(rows.raw, linear, parts)
         self.owners = np.array([owner for owner, _, _ in columns])
         """Each column's input, or len(inputs) for the linear scores."""
@@ -46,7 +47,7 @@ class Trees:
         self.gains = np.zeros((FOLDS, len(columns), BINS), np.float32)
         """(folds, columns, BINS): what the cuts above each bin gained. Bin 0 holds the missing cells."""
         self.trees: list[list[tuple[Integers, Singles]]] = []
-        noise = NOISE_SHARE * common_rate(for_each_class(linear), rows.codes, rows.weights)
+        noise = NOISE_SHARE * common_rate(log_chances(for_each_class(linear)), rows.codes, rows.weights)
         floor = noise / (len(rows.classes) - 1)
         self.held_out = self._boost(self._binned(columns), np.array([flag for _, flag, _ in columns]), rows, floor)
 
@@ -75,6 +76,10 @@ class Trees:
         column = int(np.argmax(self.owners == index))
         return self.edges[column], self.gains[:, column, 1 : len(self.edges[column]) + 1].sum(axis=0)
 
+    def commonness(self, each: Input, raw: Floats) -> Floats:
+        """The count of each row's category of this wide input, and at least 1."""
+        return np.asarray(each.sparse(raw) @ self.counts[each]).clip(1)
+
     def _columns(self, raw: Floats, linear: Singles, parts: list[Singles]) -> list[tuple[int, bool, Floats]]:
         """For each column: its owner, whether a bin may be cut out alone, and its values."""
         columns, later_parts = [], iter(parts)
@@ -85,7 +90,7 @@ class Trees:
                 slots = each.slots(raw)
                 columns += [(index, each.common > 3, order[slots]) for order in self.orders[each]]
             if each in self.counts:
-                columns.append((index, False, (each.sparse(raw) @ self.counts[each]).clip(1)))
+                columns.append((index, False, self.commonness(each, raw)))
             if each.wide:
                 gaps = np.where(np.isnan(each.cells(raw)), np.nan, 0.0)
                 columns += [(index, False, line + gaps) for line in next(later_parts)[:MAX_SCORE_LINES]]
@@ -165,6 +170,13 @@ def _orders(each: Input, rows: Rows) -> Floats:
     shares = (counts + PRIOR_ROWS * rows.class_sizes()[:, None] / len(rows)) / (counts.sum(axis=0) + PRIOR_ROWS)
     lines = 1 if classes == 2 or each.common <= 2 else MAX_LINES
     return np.argsort(np.argsort(shares[:lines], stable=True), stable=True).astype(np.float64)
+
+
+def _folds_with(each: Input, rows: Rows) -> Floats:
+    """In how many fine folds each category occurs. A count of rows would give away a class that was oversampled."""
+    places, categories = each.sparse(rows.raw).nonzero()
+    pairs = np.unique(categories.astype(np.intp) * FINE_FOLDS + rows.fine_folds[places])
+    return np.bincount(pairs // FINE_FOLDS, minlength=each.wide).astype(np.float64)
 
 
 def _edges(values: Floats) -> Floats:

@@ -62,11 +62,11 @@ def raw_column(meaning: Meaning, columns: Columns) -> Floats:
     if (column := columns.by_name.get(name)) is None:
         raise InvalidInput(f"Column {name!r} is absent. The model needs it.")
     if isinstance(column, Categories):
-        if len(column.values) > len(column):  # a few rows of a long column
-            return meaning.column(
-                np.array([column.values[c] if c >= 0 else None for c in column.codes.tolist()], object)
-            )
-        return meaning.column(np.array(column.values, object), column.codes)
+        # Some rows of a table keep all its values, and one that training never saw is slow to read.
+        used = np.flatnonzero(np.bincount(column.codes + 1)[1:])
+        places = np.full(used.max(initial=-1) + 2, -1)
+        places[used] = np.arange(len(used))
+        return meaning.column(np.array([column.values[code] for code in used.tolist()], object), places[column.codes])
     return meaning.dates(column) if columns.notation(name).date_format else meaning.column(column)
 
 

@@ -65,7 +65,7 @@ class TrainOptions(StrictOptions):
     strategy: Literal["auto", "strict"] = "auto"
     """`auto` tolerates overlap and wrong labels. `strict` is the papers' method, which fits every training row."""
     edit: Literal["auto"] | bool = "auto"
-    """Whether to leave out rows with suspect labels first."""
+    """`true` leaves out rows with suspect labels first. `auto` keeps them, and lets the strategy deal with them."""
     class_weight: Literal["balanced"] | dict[str, PositiveFloat] | None = None
     """How much a row of each class counts."""
     decision: Decision | None = None

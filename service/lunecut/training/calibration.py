@@ -1,18 +1,15 @@
 """Fit how the margins of a list that was not grown softly become probabilities."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from lunecut.features.schema import Feature
+from lunecut.model.decision_list import DecisionList
 from lunecut.model.probabilities import MAX_LOGIT, MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
-from lunecut.model.walk import first_claims
+from lunecut.model.walk import Walker, first_claims
 from lunecut.records import Floats
 from lunecut.training.auto.lesson import Lesson
 from lunecut.training.auto.soft import walk_back
-from lunecut.training.grown import Grown
 
 MIN_ROWS = 2048
 MAX_CELLS = 400_000
@@ -21,16 +18,18 @@ ITERATIONS = 30
 SHARPNESS_SPREAD = 2.0  # of its logarithm about the first guess, which holds a step that no row comes near
 
 
-def calibrate(features: Sequence[Feature], grown: Grown, lesson: Lesson, real_rows: int) -> Calibration:
+def calibrate(model: DecisionList, lesson: Lesson, real_rows: int) -> Calibration:
     """Each step's sharpness and class shares, by maximum likelihood on the lesson, over its classes.
 
     A list is too sure of its own training rows, and a strict one is right on them all. The lesson's probabilities were
     scaled on rows that the teacher had not seen, and its made-up rows show where the list errs between real ones.
     """
-    steps = len(grown.biases)
+    steps, walker = len(model.steps), Walker(model)
     rows = max(min(3 * real_rows, MAX_CELLS // (steps + len(lesson.targets))), MIN_ROWS)
     targets = lesson.targets[:, :rows].astype(np.float64)
-    margins = np.nan_to_num(np.hstack(list(grown.margins(features, lesson.raw[:rows])))).clip(-MAX_MARGIN, MAX_MARGIN)
+    with np.errstate(over="ignore", invalid="ignore"):
+        margins = np.hstack([walker.margins(block) for block in walker.blocks(lesson.raw[:rows])])
+    margins = np.nan_to_num(margins).clip(-MAX_MARGIN, MAX_MARGIN)
     sharpness, shares = _likeliest(margins, targets * (real_rows / targets.sum()))
     return Calibration(sharpness=sharpness.tolist(), shares=shares.tolist())
 

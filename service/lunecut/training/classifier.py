@@ -135,7 +135,9 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         for name in ("decision", "monotone"):
             if isinstance(values[name], Mapping) and "class" in values[name]:
                 values[name] = {**values[name], "class": category_text(values[name]["class"])}
-        return TrainOptions.checked(values)
+        options = TrainOptions.checked(values)
+        options.refuse_unused(options.strategy)
+        return options
 
     def _validation(self, X: Any, y: Any, examples: Examples, options: TrainOptions) -> tuple[Columns, Integers]:
         options.require_validation_selection(options.strategy, "X_val")

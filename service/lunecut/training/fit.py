@@ -12,7 +12,7 @@ from lunecut.features.columns import Columns
 from lunecut.features.meaning import refuse_huge_values
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.features.spelling import class_code
-from lunecut.model.decision_list import DecisionList, OperatingPoint, Outcome, Step
+from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.probabilities import Calibration
 from lunecut.model.walk import Walker
 from lunecut.numeric.kernels import one_blas_thread
@@ -20,7 +20,7 @@ from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
 from lunecut.training.auto.lesson import plain_lesson, taught_lesson
-from lunecut.training.auto.strategy import Wishes, grow_auto
+from lunecut.training.auto.strategy import Constraints, grow_auto
 from lunecut.training.calibration import calibrate
 from lunecut.training.decision import choose_threshold
 from lunecut.training.examples import Examples
@@ -30,7 +30,6 @@ from lunecut.training.strict.growth import grow_strict
 Progress = Callable[[float], None]
 
 NOTABLE_NOISE = 0.02
-HEAVY_NOISE = 0.1  # from about here, learning again without the suspect rows is worth its time
 LEAST_INFORMATION = 0.25  # nats in the whole table, short of which no list is grown
 
 
@@ -70,17 +69,10 @@ def fit_list(
             learner.notes.append(note)
         model = model.decided(OperatingPoint(label=label, threshold=threshold))
     progress(1.0)
-    return Fitted(
-        counted(model, learner.raw, examples.codes if examples.edited is None else examples.edited), learner.notes
-    )
-
-
-def counted(model: DecisionList, raw: Floats, codes: Integers) -> DecisionList:
-    """With each outcome's `rows` and `purity` taken from these rows, but for those of a negative code."""
-    walker = Walker(model)
+    codes = examples.codes if examples.edited is None else examples.edited
     with np.errstate(over="ignore", invalid="ignore"):
-        claims = np.concatenate([walker.walk(block)[1] for block in walker.blocks(raw)])[codes >= 0]
-    return model.counting(claims, codes[codes >= 0])
+        steps = Walker(model).steps_of(learner.raw)
+    return Fitted(model.counting(steps[codes >= 0], codes[codes >= 0]), learner.notes)
 
 
 class _Learner:
@@ -90,7 +82,7 @@ class _Learner:
         self.raw = raw_matrix(self.features, examples.columns)
         self.validation = validation and (self._read_validation(validation[0]), validation[1])
         self.places = {feature.name: index for index, feature in enumerate(self.features)}
-        self.class_weights, self.ways = self._class_weights(), self._ways()
+        self.class_weights, self.directions = self._class_weights(), self._directions()
         self.rng = np.random.default_rng(options.random_state)
         self.notes: list[str] = []
         if options.strategy == "strict":
@@ -101,7 +93,9 @@ class _Learner:
     def learn(self, progress: Progress) -> DecisionList:
         evidence = self._evidence(_between(progress, 0, 0.2))
         rate, was_edited = evidence.noise_rate, self.examples.edited is not None
-        if self._edits(evidence):
+        # "auto" leaves the rows in. The members allow for wrong labels already, and editing by the same evidence also
+        # removes right ones where the classes overlap: with a fifth of the labels wrong, it lost accuracy.
+        if self.options.edit is True and not was_edited:
             examples = self.examples
             findings = edit_labels(examples.columns, examples.codes, examples.classes, EditOptions(), evidence=evidence)
             edited = np.full(len(examples.codes), -1)
@@ -120,20 +114,8 @@ class _Learner:
             grown, calibration = grow(evidence, _between(progress, 0.4, 0.95))
         shares = np.zeros((len(grown.labels), len(self.examples.classes)))
         shares[:, evidence.rows.classes] = calibration.shares
-        spreads = [None] * len(grown.biases) if grown.spreads is None else grown.spreads.tolist()
-        return DecisionList(
-            features=self.features,
-            terms=grown.terms,
-            classes=self.examples.classes,
-            steps=[
-                Step(label=label, rows=0, purity=0, weights=weights.tolist(), bias=bias, spread=spread)
-                for label, weights, bias, spread in zip(
-                    grown.labels, grown.weights, grown.biases, spreads, strict=False
-                )
-            ],
-            default=Outcome(label=grown.labels[-1], rows=0, purity=0),
-            calibration=calibration.model_copy(update={"shares": shares.tolist()}),
-        )
+        calibration = calibration.model_copy(update={"shares": shares.tolist()})
+        return grown.as_model(self.features, self.examples.classes, calibration)
 
     def _read_validation(self, columns: Columns) -> Floats:
         try:
@@ -146,14 +128,6 @@ class _Learner:
     def _evidence(self, progress: Progress) -> Evidence:
         given = self.examples
         return Evidence(self.features, self.raw, given.codes, given.groups, given.weights, given.edited, progress)
-
-    def _edits(self, evidence: Evidence) -> bool:
-        """Whether to leave out suspect rows. Rows that have been edited are not edited again."""
-        if self.examples.edited is not None:
-            return False
-        if self.options.edit == "auto":
-            return self.options.strategy == "auto" and evidence.noise_rate >= HEAVY_NOISE
-        return self.options.edit
 
     def _strict(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Calibration]:
         rows, given = evidence.rows, self.examples
@@ -168,7 +142,8 @@ class _Learner:
         grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
         self.notes += strict.notes
         lesson = taught_lesson(evidence.members, self.rng) if evidence.members else plain_lesson(rows, self.rng)
-        return grown, calibrate(self.features, grown, lesson.weighted(self.class_weights[rows.classes]), len(rows))
+        draft = grown.as_model(self.features, given.classes)
+        return grown, calibrate(draft, lesson.weighted(self.class_weights[rows.classes]), len(rows))
 
     def _auto(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Calibration]:
         rows, members, options = evidence.rows, evidence.members, self.options
@@ -181,9 +156,9 @@ class _Learner:
         named = options.monotone and class_code("monotone", options.monotone.label, self.examples.classes)
         monotone = rows.classes.tolist().index(named) if named in rows.classes.tolist() else None
         time = self.places.get(self.examples.time or "")
-        wishes = Wishes(class_weights, options.max_steps, options.max_tables, time, monotone, self.ways)
+        constraints = Constraints(class_weights, options.max_steps, options.max_tables, time, monotone, self.directions)
         grown, calibration = grow_auto(
-            self.features, members, lesson, rows, evidence.noise_rate, wishes, self.rng, progress
+            self.features, members, lesson, rows, evidence.noise_rate, constraints, self.rng, progress
         )
         self.notes.append(self._on_size(grown))
         return grown, calibration
@@ -198,15 +173,15 @@ class _Learner:
             weights[class_code("class_weight", name, classes)] = weight
         return weights
 
-    def _ways(self) -> dict[int, int]:
+    def _directions(self) -> dict[int, int]:
         if (monotone := self.options.monotone) is None:
             return {}
         class_code("monotone", monotone.label, self.examples.classes)
         numbers = [feature.name for feature in self.features if feature.kind == "numeric"]
-        ways = dict.fromkeys(monotone.rises_with, 1) | dict.fromkeys(monotone.falls_with, -1)
-        for name in ways.keys() - numbers:
+        directions = dict.fromkeys(monotone.rises_with, 1) | dict.fromkeys(monotone.falls_with, -1)
+        for name in directions.keys() - numbers:
             raise InvalidInput(f"monotone: {name[:40]!r} is no numeric feature. Those are {listed(numbers, name)}.")
-        return {self.places[name]: way for name, way in ways.items()}
+        return {self.places[name]: sign for name, sign in directions.items()}
 
     def _on_size(self, grown: Grown) -> str:
         features = np.array([term.feature for term in grown.terms], np.intp)

@@ -1,15 +1,12 @@
-"""A list as either strategy leaves it, before it is counted and calibrated."""
+"""A list as either strategy leaves it, before it is counted."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from lunecut.features.schema import Feature
-from lunecut.features.terms import Encoder, Term
+from lunecut.features.terms import Term
+from lunecut.model.decision_list import DecisionList, Outcome, Step
+from lunecut.model.probabilities import Calibration
 from lunecut.records import Floats, Integers
-
-BLOCK_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -23,11 +20,23 @@ class Grown:
     spreads: Floats | None = None
     """The standard deviation of each step's margin, if the terms are not standardised."""
 
-    def margins(self, features: Sequence[Feature], raw: Floats) -> Iterator[Floats]:
-        """(steps, rows) margins, a block of rows at a time."""
-        encoder = Encoder(features, self.terms)
-        height = BLOCK_CELLS // max(*self.weights.shape, 1) + 64
-        for start in range(0, len(raw), height):
-            with np.errstate(over="ignore", invalid="ignore"):
-                margins = self.weights @ encoder.encode(raw[start : start + height]).T + self.biases[:, None]
-            yield margins
+    def as_model(
+        self, features: list[Feature], classes: list[str], calibration: Calibration | None = None
+    ) -> DecisionList:
+        """Without a calibration, every row has the same probabilities."""
+        count = len(self.biases)
+        even = Calibration(sharpness=[1.0] * count, shares=[[1 / len(classes)] * len(classes)] * (count + 1))
+        spreads = [None] * count if self.spreads is None else self.spreads.tolist()
+        steps = [
+            Step(label=label, rows=0, purity=0, weights=weights.tolist(), bias=bias, spread=spread)
+            for label, weights, bias, spread in zip(self.labels[:-1], self.weights, self.biases, spreads, strict=True)
+        ]
+        default = Outcome(label=self.labels[-1], rows=0, purity=0)
+        return DecisionList(
+            features=features,
+            terms=self.terms,
+            classes=classes,
+            steps=steps,
+            default=default,
+            calibration=calibration or even,
+        )

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from lunecut.model.probabilities import Calibration, Calibrator
-from lunecut.training.auto.boundary import Boundary
-from lunecut.training.auto.knots import roundest
+from lunecut.numeric.rounding import roundest
 from lunecut.training.auto.planes import Objective, Planes
+from lunecut.training.auto.quadratic import Quadratic
 from lunecut.training.auto.soft import SHARPNESS
 
 FLOOR = 0.05
@@ -32,7 +32,7 @@ def served(margins, labels, classes):
 def test_the_probabilities_are_the_served_ones_and_the_slopes_their_finite_differences(classes):
     objective, planes = case(classes)
     margins = objective.margins(planes)
-    chances, slopes = objective.read(margins, planes.labels)
+    chances, slopes = objective.evaluate(margins, planes.labels)
     assert chances == pytest.approx(served(margins, planes.labels, classes), abs=1e-4)
     for step, nudge in enumerate(1e-6 * np.eye(len(planes))[:, :, None]):
         up, down = (np.log(served(margins + sign * nudge, planes.labels, classes)) for sign in (1, -1))
@@ -50,12 +50,12 @@ def test_the_curvature_of_two_classes_is_fishers_information():
 
 def test_a_tables_price_is_what_the_best_plane_without_it_loses():
     objective, planes = case(2, steps=1, rows=1024)
-    boundary = Boundary(objective, planes.weights[0], np.full(1024, 0.2, np.float32), np.arange(6) // 2)
-    prices = boundary.prices(np.eye(6), np.array([0, 2, 4, 6]), np.zeros(3, bool))
+    quadratic = Quadratic(objective, planes.weights[0], np.full(1024, 0.2, np.float32), np.arange(6) // 2)
+    prices = quadratic.prices(np.eye(6), np.array([0, 2, 4, 6]), np.zeros(3, bool))
     kept = np.arange(6) // 2 != prices.argmin()
-    pulls = (boundary.hessian @ boundary.weights)[kept]
-    explained = pulls @ np.linalg.solve(boundary.hessian[kept][:, kept], pulls)
-    assert prices.min() == pytest.approx(boundary.whole * (boundary.whole / explained - 1) / 2)
+    pulls = (quadratic.hessian @ quadratic.weights)[kept]
+    explained = pulls @ np.linalg.solve(quadratic.hessian[kept][:, kept], pulls)
+    assert prices.min() == pytest.approx(quadratic.whole * (quadratic.whole / explained - 1) / 2)
 
 
 @pytest.mark.parametrize(

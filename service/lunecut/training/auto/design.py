@@ -4,26 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lunecut.evidence.basis import Block, quantile_knots
+from lunecut.evidence.basis import Basis, quantile_knots
 from lunecut.evidence.members import Members
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
 from lunecut.training.auto.knots import curve_knots
 from lunecut.training.auto.lesson import Lesson
 
-MAX_RAMPS, LEAST_RAMPS = 20, 3  # for the most and the least telling number, before idle knots are dropped
-USUAL_RAMPS, USUAL_ROWS = 12, 8000  # a shorter table supports fewer bends
+MAX_RAMPS, LEAST_RAMPS = 28, 3  # for the most and the least telling number, before idle knots are dropped
+USUAL_RAMPS, USUAL_ROWS = 16, 8000  # a shorter table supports fewer bends
 MAX_ALL_RAMPS = 400  # bounds a refit's time on a wide table
 STRAIGHT, BEND, CATEGORY, WIDE = 1.0, 1.5, 0.7, 2.0  # expected sizes in log odds. The members have done the smoothing
 RELEVANCE_POWER = 0.15  # low, since the trees' gains understate a smooth column
+LOG_COUNT = 0.1  # log odds for each factor of e in a category's count: how common it is often tells by itself
 PRIOR_ROWS = 4096  # enough to measure a spread
 
 
 @dataclass(frozen=True)
 class Piece:
-    """One input's columns: its block, and then the linear member's scores if it is wide."""
+    """One input's columns: its basis, and then the linear member's scores and a category's count if it is wide."""
 
-    block: Block
+    basis: Basis
     wide: Singles | None
     """(categories or words, scores): the weights behind those scores."""
     columns: slice
@@ -44,21 +45,22 @@ class Design:
             knots = np.empty(0)
             if each.kind == "number":
                 values = np.sort(each.filled(members.sample.raw))
-                if (
-                    each.feature == time
-                ):  # later rows all lie past its end, where a bend would keep the last burst alive
+                # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
+                if each.feature == time:
                     knots = quantile_knots(values, 1)
                 else:
                     knots = curve_knots(values, *members.trees.cuts(index), int(ramps[index]))
-            block, wide = Block(each, knots), next(wide_weights) if each.wide else None
-            encoded = np.empty((len(block), min(len(lesson.raw), PRIOR_ROWS)), np.float32)
-            block.encode(lesson.raw[:PRIOR_ROWS], encoded)
-            root = WIDE * np.eye(len(block) + (0 if wide is None else wide.shape[1]))
-            root[: len(block), : len(block)] = block.prior(encoded, STRAIGHT, BEND, CATEGORY)
-            root[: len(block)] *= (relevance[index] + 0.02) ** RELEVANCE_POWER
-            self.pieces.append(Piece(block, wide, slice(start, start + len(root)), root))
+            basis, wide = Basis(each, knots), next(wide_weights) if each.wide else None
+            if wide is not None and each in members.trees.counts:  # with the new row, as a training row counts itself
+                wide = np.column_stack([wide, LOG_COUNT * np.log1p(members.trees.counts[each])]).astype(np.float32)
+            encoded = np.empty((len(basis), min(len(lesson.raw), PRIOR_ROWS)), np.float32)
+            basis.encode(lesson.raw[:PRIOR_ROWS], encoded)
+            root = WIDE * np.eye(len(basis) + (0 if wide is None else wide.shape[1]))
+            root[: len(basis), : len(basis)] = basis.prior(encoded, STRAIGHT, BEND, CATEGORY)
+            root[: len(basis)] *= (relevance[index] + 0.02) ** RELEVANCE_POWER
+            self.pieces.append(Piece(basis, wide, slice(start, start + len(root)), root))
             start += len(root)
-        self.features: Integers = np.concatenate([np.full(len(p.root), p.block.input.feature) for p in self.pieces])
+        self.features: Integers = np.concatenate([np.full(len(p.root), p.basis.input.feature) for p in self.pieces])
         """The feature of each column but the bias."""
         self.centre = np.zeros(start + 1, np.float32)
         self.centre[:-1] = self.points(lesson.raw[:PRIOR_ROWS], lesson.folds[:PRIOR_ROWS])[:, :-1].mean(axis=0)
@@ -71,8 +73,11 @@ class Design:
         )
         for piece in self.pieces:
             lines = points[piece.columns]
-            piece.block.encode(raw, lines[: len(piece.block)])
+            piece.basis.encode(raw, lines[: len(piece.basis)])
             if piece.wide is not None:
-                lines[len(piece.block) :] = next(scores)
+                own = next(scores)
+                lines[len(piece.basis) :][: len(own)] = own
+            if piece.basis.input in self.members.trees.counts:
+                lines[-1] = LOG_COUNT * np.log(self.members.trees.commonness(piece.basis.input, raw))
             lines[:] = piece.root.T.astype(np.float32) @ lines
         return np.subtract(points.T, self.centre, order="C")

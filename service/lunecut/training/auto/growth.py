@@ -35,16 +35,16 @@ class Growth:
     """A class whose steps must stand before all others."""
 
     def grow(self, progress: Callable[[float], None]) -> Planes:
-        window, first = self.objective.window(), self._one_step_a_class()
+        sample, first = self.objective.sample(), self._one_step_a_class()
         planes = self.objective.fit(first, self.updates * min(len(first), 2), 1.5)
-        cost, failures, work = window.loss(planes) + self.step_cost * len(planes), 0, 0.0
+        cost, failures, work = sample.loss(planes) + self.step_cost * len(planes), 0, 0.0
         for turn in range(MAX_ROUNDS):
             count = min(max(int(ADDED_SHARE * len(planes)), LEAST_ADDED), self.max_steps - len(planes))
             if not count or failures == PATIENCE or work >= MAX_WORK:
                 break
-            trial = self._extended(window, planes, count)
+            trial = self._extended(sample, planes, count)
             work += trial.weights.size * self.updates
-            trial, trial_cost = pruned(window, self.objective.fit(trial, self.updates), self.step_cost)
+            trial, trial_cost = pruned(sample, self.objective.fit(trial, self.updates), self.step_cost)
             failures = 0 if trial_cost < cost - self.step_cost / 2 else failures + 1
             if trial_cost < cost:
                 planes, cost = trial, trial_cost
@@ -65,28 +65,28 @@ class Growth:
 
     def _cleanest_first(self) -> Integers:
         """The classes in the order in which one plane cuts each off most cleanly from those that remain."""
-        window = self.objective.window()
-        weights = window.targets.sum(axis=0)
-        planes = [_cut(window, target, weights - target) for target in window.targets]
-        gains = 2 * window.targets - weights
-        won, stakes = gains * (np.array(planes) @ window.points.T > 0), gains.clip(0)
+        sample = self.objective.sample()
+        weights = sample.targets.sum(axis=0)
+        planes = [_cut(sample, target, weights - target) for target in sample.targets]
+        gains = 2 * sample.targets - weights
+        won, stakes = gains * (np.array(planes) @ sample.points.T > 0), gains.clip(0)
         remaining = np.ones_like(weights)
         order: list[int] = []
         for _ in planes:
             coverage = won @ remaining / (stakes @ remaining + 1)
             coverage[order] = -np.inf
             order.append(int(coverage.argmax()))
-            remaining = (remaining * (1 - window.targets[order[-1]] / weights).clip(1e-3)).clip(1e-9)
+            remaining = (remaining * (1 - sample.targets[order[-1]] / weights).clip(1e-3)).clip(1e-9)
         return np.array(order)
 
-    def _extended(self, window: Objective, planes: Planes, count: int) -> Planes:
+    def _extended(self, sample: Objective, planes: Planes, count: int) -> Planes:
         """With new steps, each aimed where the list fits badly and standing before the step that errs there."""
-        rng, margins = window.rng, window.margins(planes)
-        chances, slopes = window.read(margins, planes.labels)
-        curvatures, claims = window.curvatures(margins, planes.labels), first_claims(margins.astype(np.float64))
+        rng, margins = sample.rng, sample.margins(planes)
+        chances, slopes = sample.evaluate(margins, planes.labels)
+        curvatures, claims = sample.curvatures(margins, planes.labels), first_claims(margins.astype(np.float64))
         misfits = np.square(slopes).sum(axis=1, dtype=np.float64) / np.sqrt(curvatures.sum(axis=1)) + 1e-12
-        lacks = (window.targets - chances * window.targets.sum(axis=0)).clip(0)
-        regrets = (lacks**2 / (window.targets + np.float32(1e-6))).astype(np.float64) + 1e-18
+        lacks = (sample.targets - chances * sample.targets.sum(axis=0)).clip(0)
+        regrets = (lacks**2 / (sample.targets + np.float32(1e-6))).astype(np.float64) + 1e-18
         proposals = []
         for _ in range(count):
             if rng.random() < TURNED_SHARE:
@@ -94,37 +94,37 @@ class Growth:
                 # The last of two classes' steps can also be narrowed, by a copy that faces the other way.
                 may_narrow = len(chances) == 2 and step == len(planes) - 1
                 side = int(rng.choice([-1, 1])) if may_narrow else 1
-                weights = side * planes.weights[step] + _turn(window, -side * slopes[step], curvatures[step])
+                weights = side * planes.weights[step] + _turn(sample, -side * slopes[step], curvatures[step])
                 proposals.append((step, weights, planes.labels[step if side > 0 else -1]))
                 continue
             label, row = divmod(int(rng.choice(regrets.size, p=regrets.ravel() / regrets.sum())), len(claims))
             first = np.count_nonzero(planes.labels[:-1] == self.leading_class)
             place = 0 if label == self.leading_class else max(int(claims[row]), int(first))
             alike = np.flatnonzero((claims == claims[row]) & (lacks[label] > 0))
-            nearest = alike[np.argsort(np.square(window.points[alike] - window.points[row]).sum(axis=1))]
+            nearest = alike[np.argsort(np.square(sample.points[alike] - sample.points[row]).sum(axis=1))]
             wanted, aimed = np.zeros(len(claims), np.float32), nearest[: int(rng.uniform(0.25, 1) * len(alike)) + 1]
             wanted[aimed] = lacks[label, aimed]
-            unwanted = (window.targets.sum(axis=0) - window.targets[label]) * np.where(claims >= place, 1, 0.01)
-            proposals.append((place, _cut(window, wanted, unwanted.astype(np.float32)), label))
+            unwanted = (sample.targets.sum(axis=0) - sample.targets[label]) * np.where(claims >= place, 1, 0.01)
+            proposals.append((place, _cut(sample, wanted, unwanted.astype(np.float32)), label))
         for place, weights, label in sorted(proposals, key=lambda proposal: -proposal[0]):
             planes = planes.with_step(place, weights, label)
         return planes
 
 
-def pruned(window: Objective, planes: Planes, step_cost: float) -> tuple[Planes, float]:
+def pruned(sample: Objective, planes: Planes, step_cost: float) -> tuple[Planes, float]:
     """The list without the steps that do not pay, and its cost. Every class keeps a step, which ranks its rows."""
-    margins, kept = window.margins(planes), np.arange(len(planes))
+    margins, kept = sample.margins(planes), np.arange(len(planes))
 
     def cost_of(steps: Integers) -> float:
         fewer = planes.only(steps)
         if len(set(fewer.labels)) < len(set(planes.labels)):
             return np.inf
-        return window.loss(fewer, margins[steps]) + step_cost * len(steps)
+        return sample.loss(fewer, margins[steps]) + step_cost * len(steps)
 
     doubtful = kept[np.bincount(planes.labels)[planes.labels[:-1]] > 1]
     if len(doubtful) > TRIED_REMOVALS:
         doubtful = doubtful[
-            np.argsort(window.curvatures(margins, planes.labels).sum(axis=1)[doubtful])[:TRIED_REMOVALS]
+            np.argsort(sample.curvatures(margins, planes.labels).sum(axis=1)[doubtful])[:TRIED_REMOVALS]
         ]
     cost = cost_of(kept)
     for alone, step in sorted((cost_of(kept[kept != step]), step) for step in doubtful):
@@ -135,26 +135,26 @@ def pruned(window: Objective, planes: Planes, step_cost: float) -> tuple[Planes,
     return planes.only(kept), cost
 
 
-def _cut(window: Objective, wanted: Singles, unwanted: Singles) -> Singles:
+def _cut(sample: Objective, wanted: Singles, unwanted: Singles) -> Singles:
     """One plane, whose margin is about the log odds of a row's wanted weight against its unwanted."""
     wanted, unwanted, few = wanted + np.float32(1e-12), unwanted + np.float32(1e-12), CUT_ROWS // 4
-    order = window.rng.permutation(CUT_ROWS)
+    order = sample.rng.permutation(CUT_ROWS)
     rows = np.append(in_proportion(wanted, few), in_proportion(unwanted, CUT_ROWS - few))[order]
     # A plane for few rows weighs little against the penalty, so it is kept smooth.
     targets = np.array([order >= few, order < few]) * np.sqrt(wanted.mean() + np.float32(1e-6))
-    alone = replace(window, points=window.points[rows], targets=targets, floor=0.0)
+    alone = replace(sample, points=sample.points[rows], targets=targets, floor=0.0)
     plane: Singles = alone.fit(
-        Planes(np.zeros((1, len(window.decay)), np.float32), np.array([1, 0])), CUT_UPDATES, 2.0
+        Planes(np.zeros((1, len(sample.decay)), np.float32), np.array([1, 0])), CUT_UPDATES, 2.0
     ).weights[0]
     plane[-1] += np.log(wanted.sum() / few) - np.log(unwanted.sum() / (CUT_ROWS - few))
     return plane
 
 
-def _turn(window: Objective, wanted: Singles, curvature: Singles) -> Singles:
+def _turn(sample: Objective, wanted: Singles, curvature: Singles) -> Singles:
     """A direction along which, among the rows near a plane, the far ones on one side want a larger margin."""
-    points, shares = window.points, curvature / curvature.sum()
+    points, shares = sample.points, curvature / curvature.sum()
     centre = shares @ points
-    direction = window.rng.standard_normal(len(centre), np.float32)
+    direction = sample.rng.standard_normal(len(centre), np.float32)
     for turn in range(TURNS + 1):
         direction[-1] = 0
         direction[-1] = -centre @ direction

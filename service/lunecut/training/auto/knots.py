@@ -4,6 +4,7 @@ import numpy as np
 
 from lunecut.evidence.basis import TAIL, quantile_knots
 from lunecut.numeric.kernels import Singles
+from lunecut.numeric.rounding import roundest
 from lunecut.records import Floats
 
 GAIN_SHARE = 0.5  # of the knots follow the trees' gains, and the rest the rows
@@ -40,18 +41,3 @@ def curve_knots(values: Floats, edges: Floats, gains: Singles, ramps: int) -> Fl
         if np.mean(values == knots[end]) > MOST_MASS:
             lows[end] = highs[end] = knots[end]
     return np.array([roundest(*each) for each in zip(knots.tolist(), lows.tolist(), highs.tolist(), strict=True)])
-
-
-def roundest(number: float, low: float, high: float) -> float:
-    """The number of fewest digits between `low` and `high`, a last 5 counting as half a digit, nearest to `number`."""
-    if low <= 0 <= high:
-        return 0.0
-    for digits in range(16):
-        mantissa, exponent = f"{number:.{digits + 1}e}".split("e")
-        tenths = int(mantissa.replace(".", ""))
-        for unit in (10, 5):
-            nearest = round(tenths / unit) * unit
-            for steps in sorted((nearest - unit, nearest, nearest + unit), key=lambda steps: abs(steps - tenths)):
-                if low <= (found := float(f"{steps}e{int(exponent) - digits - 1}")) <= high:
-                    return found
-    return number

@@ -16,7 +16,8 @@ from lunecut.training.auto.soft import BATCH
 MIN_ROWS, MAX_MADE_ROWS, MADE_FOR_EACH = 8192, 16_384, 3  # a list has a few hundred weights, which these pin down
 FOCUS = 0.5  # the share of the made-up rows that goes where the class is in doubt
 HANDFUL = 6  # rows, under which held-out scores mean nothing and the labels are believed
-TRUST_ROWS, MAX_TRUST = 20_000, 0.4  # real labels mend the members' faults, but in a short table they are mostly luck
+# Real labels mend the members' faults, but in a short table they are mostly luck. From these rows on, they are half.
+LABEL_ROWS = 10_000
 SWAP = 0.15  # of the cells come from any other row, which shows each column's effect apart from the rest
 # Where kernels have a say the classes follow the shape of the data, so made-up rows stay close to it.
 NEAR_SWAP, FAR_SWAP, PULL, LOCAL_JITTER, GLOBAL_JITTER = 0.2, 0.03, 0.5, 0.4, 0.1
@@ -33,6 +34,8 @@ class Lesson:
     """(classes, rows): the probability of each label, times the row's weight. The weights average 1."""
     floor: float = 0.0
     """The probability that noise gives every label."""
+    label_share: float = 1.0
+    """How much of the targets comes from the rows' own labels."""
 
     def information(self) -> float:
         """What a row tells of its label, in nats."""
@@ -45,10 +48,12 @@ class Lesson:
 
     def weighted(self, class_weights: Floats) -> Self:
         shares = (class_weights / class_weights.max()).clip(1e-9).astype(np.float32)
-        return replace(self, targets=_evened(self.targets * shares[:, None]), floor=self.floor * float(shares.min()))
+        return replace(
+            self, targets=_normalised(self.targets * shares[:, None]), floor=self.floor * float(shares.min())
+        )
 
     def of_classes(self, classes: Integers) -> Self:
-        return replace(self, targets=_evened(self.targets[classes] + np.float32(1e-9)))
+        return replace(self, targets=_normalised(self.targets[classes] + np.float32(1e-9)))
 
 
 def plain_lesson(rows: Rows, rng: np.random.Generator) -> Lesson:
@@ -56,7 +61,7 @@ def plain_lesson(rows: Rows, rng: np.random.Generator) -> Lesson:
     picks = rng.permutation(_whole_batches(len(rows))) % len(rows)
     targets = np.zeros((len(rows.classes), len(picks)), np.float32)
     targets[rows.codes[picks], np.arange(len(picks))] = (rows.weights / np.bincount(picks))[picks]
-    return Lesson(rows.raw[picks], rows.folds[picks], _evened(targets))
+    return Lesson(rows.raw[picks], rows.folds[picks], _normalised(targets))
 
 
 def taught_lesson(members: Members, rng: np.random.Generator) -> Lesson:
@@ -66,22 +71,22 @@ def taught_lesson(members: Members, rng: np.random.Generator) -> Lesson:
     held_out = members.blend.probabilities(members.held_out)
     doubt = np.sqrt(1 + 1e-4 - np.square(held_out).sum(axis=0, dtype=np.float64))
     sources = in_proportion(1 - FOCUS + FOCUS * doubt / doubt.mean(), count)
-    neighbours = members.kernels.laplace.neighbours if members.kernels else None
+    neighbours = members.ridges.laplace.neighbours if members.ridges else None
     raw = np.vstack([np.asarray(rows.raw), _made_up(members, sources, neighbours, rng)])
     raw, sources = with_bags(raw, bags_in(rows.raw)), np.append(real, sources)
     targets = members.blend.probabilities(members.scores(raw, rows.folds[sources], by_all_trees=True))
 
     # A handful of rows cannot check one another, so they are taken at their word.
-    faith = 1 / (1 + (len(rows) / HANDFUL) ** 2)
-    targets *= 1 - faith
-    targets[rows.codes[sources], np.arange(len(sources))] += faith
-    trust = min(len(rows) / (len(rows) + TRUST_ROWS), MAX_TRUST)
-    targets *= (1 - trust) / np.bincount(sources)[sources]
-    targets[rows.codes, real] += trust
+    believed = 1 / (1 + (len(rows) / HANDFUL) ** 2)
+    targets *= 1 - believed
+    targets[rows.codes[sources], np.arange(len(sources))] += believed
+    label_share = min(len(rows) / (len(rows) + LABEL_ROWS), 0.5)
+    targets *= (1 - label_share) / np.bincount(sources)[sources]
+    targets[rows.codes, real] += label_share
     targets *= members.row_weights[sources]
     order = rng.permutation(len(sources))
-    floor = (1 - faith) * members.blend.noise / len(targets)
-    return Lesson(raw[order], rows.folds[sources[order]], _evened(targets[:, order]), floor)
+    floor = (1 - believed) * members.blend.noise / len(targets)
+    return Lesson(raw[order], rows.folds[sources[order]], _normalised(targets[:, order]), floor, label_share)
 
 
 def _made_up(members: Members, sources: Integers, neighbours: Integers | None, rng: np.random.Generator) -> Floats:
@@ -119,7 +124,7 @@ def in_proportion(weights: Floats | Singles, count: int) -> Integers:
     return np.asarray(np.searchsorted(ends[:-1], (np.arange(count) + 0.5) * (ends[-1] / count)))
 
 
-def _evened(targets: Singles) -> Singles:
+def _normalised(targets: Singles) -> Singles:
     return np.ascontiguousarray(targets * np.float32(targets.shape[1] / targets.sum(dtype=np.float64)), np.float32)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
-from lunecut.training.auto.soft import BATCH, descend, slopes, work_lines
+from lunecut.training.auto.soft import BATCH, LANES, descend, slopes, work_lines
 
 RATE = 0.3  # of a step along whitened slopes, so it suits any table
 DAMPING = 0.05  # added to variances before they are inverted, so that descent does not chase directions with no rows
-WINDOW_ROWS = 8192  # enough to compare two lists
+SAMPLE_ROWS = 8192  # enough to compare two lists
 BLOCK_ROWS = 8 * BATCH  # small enough to stay in the cache
 ALL_FREE = np.empty((0, 0), np.intp), np.empty((0, 0, 0), np.float32)
 
@@ -46,8 +46,8 @@ class Objective:
     """The penalty of each column."""
     rng: np.random.Generator
 
-    def window(self) -> Self:
-        return replace(self, points=self.points[:WINDOW_ROWS], targets=self.targets[:, :WINDOW_ROWS].copy())
+    def sample(self) -> Self:
+        return replace(self, points=self.points[:SAMPLE_ROWS], targets=self.targets[:, :SAMPLE_ROWS].copy())
 
     def on_columns(self, columns: Integers) -> Self:
         return replace(self, points=self.points.take(columns, axis=1), decay=self.decay[columns])
@@ -55,7 +55,7 @@ class Objective:
     def margins(self, planes: Planes) -> Singles:
         return planes.weights @ self.points.T
 
-    def read(self, margins: Singles, labels: Integers, targets: Singles | None = None) -> tuple[Singles, Singles]:
+    def evaluate(self, margins: Singles, labels: Integers, targets: Singles | None = None) -> tuple[Singles, Singles]:
         """(classes, rows) probabilities, and the (steps, rows) slopes of the loss in the margins."""
         targets = self.targets if targets is None else targets
         chances, found = np.empty_like(targets), np.empty_like(margins)
@@ -68,7 +68,7 @@ class Objective:
         return chances, found
 
     def loss(self, planes: Planes, margins: Singles | None = None) -> float:
-        chances = self.read(self.margins(planes) if margins is None else margins, planes.labels)[0]
+        chances = self.evaluate(self.margins(planes) if margins is None else margins, planes.labels)[0]
         fit = -(self.targets * np.log(chances)).sum(dtype=np.float64) / len(self.points)
         return float(fit + (planes.weights**2 @ self.decay).sum() / 2)
 
@@ -77,16 +77,14 @@ class Objective:
 
         Slopes are linear in the targets, so their square at targets of ±√p, with random signs, has it as its mean.
         """
-        chances = self.read(margins, labels)[0]
+        chances = self.evaluate(margins, labels)[0]
         roots = np.sqrt(chances * self.targets.sum(axis=0))
         if len(chances) == 2:  # opposite signs, and the cross term is known
-            found = self.read(margins, labels, roots * np.array([[1], [-1]], np.float32))[1] ** 2
+            found = self.evaluate(margins, labels, roots * np.array([[1], [-1]], np.float32))[1] ** 2
             found /= 1 + 2 * np.sqrt(chances[0] * chances[1])
         else:
-            found = (
-                self.read(margins, labels, roots * (2 * self.rng.integers(2, size=roots.shape, dtype=np.int8) - 1))[1]
-                ** 2
-            )
+            signs = 2 * self.rng.integers(2, size=roots.shape, dtype=np.int8) - 1
+            found = self.evaluate(margins, labels, roots * signs)[1] ** 2
         return np.asarray(found + np.float32(1e-12))
 
     def fit(
@@ -106,8 +104,11 @@ class Objective:
         free, padded = np.zeros((len(planes), width), np.intp), np.zeros((len(planes), width, width), np.float32)
         for step, (own, metric) in enumerate(metrics):
             free[step, : len(own)], padded[step, : len(own), : len(own)] = np.searchsorted(columns, own), metric
-        narrow, weights = Planes(planes.weights[:, columns], planes.labels), np.zeros_like(planes.weights)
-        weights[:, columns] = self.on_columns(columns).fit(narrow, updates, 0.5, (free, padded)).weights
+        filled = np.pad(columns, (0, -len(columns) % LANES))  # with columns that have no weight and are not free
+        start, weights = planes.weights[:, filled], np.zeros_like(planes.weights)
+        start[:, len(columns) :] = 0
+        moved = self.on_columns(filled).fit(Planes(start, planes.labels), updates, 0.5, (free, padded))
+        weights[:, columns] = moved.weights[:, : len(columns)]
         return Planes(weights, planes.labels)
 
     def whitened(self) -> tuple[Self, Singles]:
@@ -115,9 +116,11 @@ class Objective:
 
         Weights on those, times the (mixes, columns) matrix, are weights on these. All penalties must be equal.
         """
-        sample = self.points[:WINDOW_ROWS, :-1]
+        sample = self.points[:SAMPLE_ROWS, :-1]
         spreads, axes = np.linalg.eigh(sample.T @ sample / len(sample))
-        spreads, axes = spreads[spreads > 1e-4] + DAMPING, axes[:, spreads > 1e-4]
+        count = np.count_nonzero(spreads > 1e-4)
+        count += -(count + 1) % LANES  # as far as there are axes
+        spreads, axes = spreads[-count:] + DAMPING, axes[:, -count:]
         mixes = np.zeros((len(spreads) + 1, len(axes) + 1), np.float32)
         mixes[:-1, :-1], mixes[-1, -1] = (axes / np.sqrt(spreads)).T, 1
         decay = np.append(self.decay[0] / spreads, 0).astype(np.float32)

@@ -8,9 +8,9 @@ import numpy as np
 from lunecut.features.schema import Feature
 from lunecut.features.terms import Encoder, Term
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, TIE
+from lunecut.numeric.rounding import roundest
 from lunecut.records import Floats, Integers
 from lunecut.training.auto.design import Design, Piece
-from lunecut.training.auto.knots import roundest
 from lunecut.training.auto.planes import Planes
 from lunecut.training.grown import Grown
 
@@ -44,23 +44,23 @@ def in_points(
 
 def _table(piece: Piece, points: Floats, raw: Floats) -> tuple[float, list[tuple[Term, float]]]:
     """The points that every row gets, which move to the cut-off, and the terms with their weights."""
-    block, each = piece.block, piece.block.input
-    gap = float(points[len(block) - 1]) if each.has_gaps else 0.0
+    basis, each = piece.basis, piece.basis.input
+    gap = float(points[len(basis) - 1]) if each.has_gaps else 0.0
     missing = Term(feature=each.feature, kind="missing")
     if each.kind == "number":
-        knots, heights = _bends(block.knots, np.append(0, np.cumsum(points[: block.levels])))
+        knots, heights = _bends(basis.knots, np.append(0, np.cumsum(points[: basis.levels])))
         usual = float(np.interp(each.fill / 2, knots / 2, heights))
         found = list(_ramps(each.feature, knots, heights))
         return 0.0, [*found, (missing, round(usual + gap) - usual if round(gap) else 0.0)]
     if piece.wide is None:
         # Categories that training never saw go with the largest group.
-        table, slots = points[: block.levels].round(6), each.slots(raw)
+        table, slots = points[: basis.levels].round(6), each.slots(raw)
         values, groups = np.unique(table, return_inverse=True)
-        level = float(values[np.bincount(groups[slots[slots < block.levels]], minlength=1).argmax()])
+        level = float(values[np.bincount(groups[slots[slots < basis.levels]], minlength=1).argmax()])
         table, gap = (table - level).round(), gap - level if each.has_gaps else 0.0
     else:
-        table, level = piece.wide @ points[len(block) :], 0.0
-        table[: block.levels] += points[: block.levels]
+        table, level = piece.wide @ points[len(basis) :], 0.0
+        table[: basis.levels] += points[: basis.levels]
         spread = float((each.sparse(raw) @ table).std()) / GRADES / (3 if each.kind == "text" else 1)  # words add up
         grade = float(np.ceil(roundest(spread, spread / 1.4, spread * 1.4))) if spread > LEAST_GRADE else LEAST_GRADE
         table = (table / grade).round() * grade

@@ -12,6 +12,8 @@ from lunecut.records import Integers
 
 SHARPNESS = 2.0  # with square roots of the shares, a lone step is then a logistic regression
 BATCH = 128  # rows, whose terms stay in the cache between the two passes
+LANES = 8  # numbers in a vector register. The products are a third quicker if the columns fill whole ones
+FEW_STEPS = 32  # up to here, BLAS spends longer rearranging a batch than multiplying it
 TINY = np.float32(1e-20)  # subnormal numbers are slow
 
 
@@ -112,9 +114,9 @@ def descend(
     for update in range(updates):
         start = (first_batch + update) % (len(points) // BATCH) * BATCH
         batch = points[start : start + BATCH]
-        np.dot(planes, batch.T, margins)
+        _margins(planes, batch, margins)
         slopes(margins, labels, targets, start, floor, work)
-        np.dot(margins, batch, pulls)
+        _pulls(margins, batch, pulls)
         pace = rate * min((update + 1) / 10, min(1.0, 1.5 * (1 - update / updates)))
         for step in range(steps):
             plane, slope, momentum = planes[step], pulls[step], momenta[step]
@@ -141,3 +143,44 @@ def descend(
             for column in range(columns):
                 momentum[column] += np.float32(0.1) * (slope[column] - momentum[column])
                 plane[column] -= stride * momentum[column]
+
+
+@kernel
+def _margins(planes: Singles, batch: Singles, margins: Singles) -> None:
+    """planes @ batch.T, two steps by four rows at a time so that the sums stay in registers."""
+    steps, columns = planes.shape
+    if steps > FEW_STEPS:
+        np.dot(planes, batch.T, margins)
+        return
+    for row in range(0, BATCH, 4):
+        a, b, c, d = batch[row], batch[row + 1], batch[row + 2], batch[row + 3]
+        for step in range(0, steps, 2):
+            other = min(step + 1, steps - 1)
+            p, q = planes[step], planes[other]
+            pa = pb = pc = pd = qa = qb = qc = qd = np.float32(0)
+            for k in range(columns):
+                pa, pb, pc, pd = pa + p[k] * a[k], pb + p[k] * b[k], pc + p[k] * c[k], pd + p[k] * d[k]
+                qa, qb, qc, qd = qa + q[k] * a[k], qb + q[k] * b[k], qc + q[k] * c[k], qd + q[k] * d[k]
+            margins[step, row], margins[step, row + 1], margins[step, row + 2], margins[step, row + 3] = pa, pb, pc, pd
+            margins[other, row], margins[other, row + 1] = qa, qb
+            margins[other, row + 2], margins[other, row + 3] = qc, qd
+
+
+@kernel
+def _pulls(slope: Singles, batch: Singles, pulls: Singles) -> None:
+    """slope @ batch, eight rows at a time."""
+    steps, columns = pulls.shape
+    if steps > FEW_STEPS:
+        np.dot(slope, batch, pulls)
+        return
+    for step in range(steps):
+        for k in range(columns):
+            pulls[step, k] = 0
+    for row in range(0, BATCH, 8):
+        for step in range(steps):
+            a, b, c, d = slope[step, row], slope[step, row + 1], slope[step, row + 2], slope[step, row + 3]
+            e, f, g, h = slope[step, row + 4], slope[step, row + 5], slope[step, row + 6], slope[step, row + 7]
+            for k in range(columns):
+                first = a * batch[row, k] + b * batch[row + 1, k] + c * batch[row + 2, k] + d * batch[row + 3, k]
+                second = e * batch[row + 4, k] + f * batch[row + 5, k] + g * batch[row + 6, k] + h * batch[row + 7, k]
+                pulls[step, k] += first + second

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,18 +23,21 @@ from lunecut.training.grown import Grown
 
 # Costs are in nats. Each is about where, on public tables, a smaller one stopped buying accuracy.
 STEP_COST, TABLE_COST, DETAIL_COST = 0.06, 0.013, 0.002  # over the root of the rows
-READING_COST = 2.8e-4  # of the loss, for each table that the list has for each class: a long list must earn its length
-USUAL_ROWS, SHORT_POWER = 8000, 0.3  # a shorter table needs more of its columns, since none of them is known well
+READING_COST = 4.8e-4  # of the loss, for each table that the list has for each class: a long list must earn its length
+# That is for the usual rows. A shorter table needs more of its columns, since none of them is known well, and a longer
+# one shows small effects to be real.
+USUAL_ROWS, SHORT_POWER, LONG_POWER = 8000, 0.55, 0.4
 MANY_CLASSES = 5  # past this, nobody reads the whole list, and the steps have to part every pair of classes
-L2 = 0.02  # over the rows: the members have done the smoothing, so this only keeps idle weights small
-BLURRING_NOISE, LEAST_CLARITY = 0.23, 0.25  # wrong labels shrink what every table gains, so its cost shrinks too
+# Over the rows. The members' targets are smooth already, so the penalty follows the share of the real labels.
+L2, LEAST_L2 = 0.22, 0.02
+HEAVY_NOISE, LEAST_COST = 0.23, 0.15  # wrong labels shrink what every table gains, so its cost shrinks too
 UPDATES = 340  # for a lesson of 8,192 rows
 LEAST_FLOOR = 1e-3  # of the rarest class's share, which keeps rows that are beyond doubt from pulling further
 BLOCK_ROWS = 65_536
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Constraints:
     """What the user asks of the list. Classes are indices into the rows' own."""
 
     class_weights: Floats
@@ -42,8 +46,17 @@ class Wishes:
     time: int | None
     """The feature that says when a row happened."""
     monotone_class: int | None
-    ways: dict[int, int]
+    directions: dict[int, int]
     """For some features, 1 if that class's probability must rise with them, and −1 if it must fall."""
+
+
+class _Costs(NamedTuple):
+    """By how much each must lower the loss. A table costs `reading` more for each that the list has."""
+
+    step: float
+    table: float
+    reading: float
+    detail: float
 
 
 def grow_auto(
@@ -52,70 +65,58 @@ def grow_auto(
     lesson: Lesson,
     rows: Rows,
     noise_rate: float,
-    wishes: Wishes,
+    constraints: Constraints,
     rng: np.random.Generator,
     progress: Callable[[float], None],
 ) -> tuple[Grown, Calibration]:
     """`rows` begins with the members' sample. The calibration is over the rows' own classes."""
-    sizes = lesson.weighted(wishes.class_weights).targets.sum(axis=1, dtype=np.float64)
-    order = np.lexsort((-sizes, np.arange(len(sizes)) != wishes.monotone_class))
-    classes = np.sort(order[: None if wishes.max_steps is None else wishes.max_steps + 1])
-    design = Design(members, lesson, wishes.time)
-    leading = (
-        None
-        if wishes.monotone_class is None or len(sizes) == 2
-        else int(np.searchsorted(classes, wishes.monotone_class))
-    )
+    sizes = lesson.weighted(constraints.class_weights).targets.sum(axis=1, dtype=np.float64)
+    order = np.lexsort((-sizes, np.arange(len(sizes)) != constraints.monotone_class))
+    classes = np.sort(order[: None if constraints.max_steps is None else constraints.max_steps + 1])
+    design = Design(members, lesson, constraints.time)
+    monotone, leading = constraints.monotone_class, None
+    if monotone is not None and len(sizes) > 2:
+        leading = int(np.searchsorted(classes, monotone))
 
-    def way(label: int, feature: int) -> int:
-        return (
-            (wishes.monotone_class is not None)
-            * wishes.ways.get(feature, 0)
-            * (1 if classes[label] == wishes.monotone_class else -1)
-        )
+    def direction(label: int, feature: int) -> int:
+        wanted = 0 if monotone is None else constraints.directions.get(feature, 0)
+        return wanted if classes[label] == monotone else -wanted
 
     def barred(label: int) -> Integers:
         """Among several classes, one's probability follows the others' steps in no one direction."""
-        return np.array([] if leading in (None, label) else list(wishes.ways), np.intp)
+        return np.array([] if leading in (None, label) else list(constraints.directions), np.intp)
 
     def prepared(lesson: Lesson) -> Lesson:
-        return lesson.weighted(wishes.class_weights).of_classes(classes)
+        return lesson.weighted(constraints.class_weights).of_classes(classes)
 
     lesson, count = prepared(lesson), len(members.sample)
     shares = lesson.targets.mean(axis=1, dtype=np.float64)
-    floor = max(
-        lesson.floor / (1 - len(classes) * lesson.floor),
-        2 * LEAST_FLOOR * shares.min(),
-        1 / (count + 50) * shares.min() * 2,
-    )
-    clarity = max(1 - (noise_rate / BLURRING_NOISE) ** 2, LEAST_CLARITY)
-    decay = np.append(np.full(len(design.features), clarity * L2 / count * (2 / len(classes)) ** 0.5), 0).astype(
-        np.float32
-    )
+    floor = max(lesson.floor / (1 - len(classes) * lesson.floor), 2 * shares.min() * max(LEAST_FLOOR, 1 / (count + 50)))
+    penalty = max(L2 * lesson.label_share, LEAST_L2) / count * 2 / len(classes)
+    decay = np.append(np.full(len(design.features), penalty), 0).astype(np.float32)
     objective = Objective(design.points(lesson.raw, lesson.folds), lesson.targets, floor, decay, rng)
-    # What chance alone would gain falls as the rows grow, and with the loss of guessing, which is low for a rare class.
-    unit = float(np.clip(4 * (1 - np.linalg.norm(shares)), 1e-6, 1) / np.sqrt(count))
-    reading = READING_COST * lesson.entropy() * min(count / USUAL_ROWS, 1) ** SHORT_POWER / len(classes)
-    reading /= max(len(classes) / MANY_CLASSES, 1)
+    costs = _costs(lesson, count, len(rows), noise_rate)
     updates = int(UPDATES * (len(lesson.raw) / 8192) ** 0.5)
 
     white, mixes = objective.whitened()
-    most = min(wishes.max_steps or len(lesson.raw), max((wishes.max_tables or len(lesson.raw)) // 3, len(classes) - 1))
-    planes = Growth(white, STEP_COST * unit, most, updates, leading).grow(lambda share: progress(0.5 * share))
+    most = min(
+        constraints.max_steps or len(lesson.raw),
+        max((constraints.max_tables or len(lesson.raw)) // 3, len(classes) - 1),
+    )
+    planes = Growth(white, costs.step, most, updates, leading).grow(lambda share: progress(0.5 * share))
     planes = Planes(planes.weights @ mixes, planes.labels)
     del white
-    costs = clarity * TABLE_COST * unit, clarity * reading, wishes.max_tables
-    planes = Thinning(objective, design.features, *costs, barred, updates).thin(planes)
+    planes = Thinning(
+        objective, design.features, costs.table, costs.reading, constraints.max_tables, barred, updates
+    ).thin(planes)
     progress(0.7)
-    shaping = Shaping(design, DETAIL_COST * unit + clarity * reading, way)
+    shaping = Shaping(design, costs.detail, direction)
     planes = shaping.shape(objective, planes, 2 * updates)
 
     if len(rows) > 2 * count:
         # Every row of a long table has its say: the planes are refitted to each block of them, and averaged.
-        blocks, total = (
-            np.array_split(rng.permutation(len(rows)), -(-len(rows) // BLOCK_ROWS)),
-            np.zeros_like(planes.weights),
-        )
+        blocks = np.array_split(rng.permutation(len(rows)), -(-len(rows) // BLOCK_ROWS))
+        total = np.zeros_like(planes.weights)
         for number, block in enumerate(blocks):
             plain = prepared(plain_lesson(rows[block], rng))
             labelled = Objective(design.points(plain.raw, plain.folds), plain.targets, floor, decay, rng)
@@ -128,3 +129,13 @@ def grow_auto(
     lifts = np.where(np.isin(np.arange(len(sizes)), classes), floor, sizes / sizes[classes].sum()) ** 2
     ends = (np.eye(len(sizes))[classes[planes.labels]] + lifts) / (1 + lifts.sum())
     return grown, Calibration(sharpness=[SHARPNESS / POINTS] * len(planes), shares=ends.tolist(), root=True)
+
+
+def _costs(lesson: Lesson, sample_rows: int, rows: int, noise_rate: float) -> _Costs:
+    shares = lesson.targets.mean(axis=1, dtype=np.float64)
+    # What chance alone would gain falls as the rows grow, and with the loss of guessing, which is low for a rare class.
+    chance = float(np.clip(4 * (1 - np.linalg.norm(shares)), 1e-6, 1) / np.sqrt(sample_rows))
+    discount = max(1 - (noise_rate / HEAVY_NOISE) ** 2, LEAST_COST)
+    by_rows = min((rows / USUAL_ROWS) ** SHORT_POWER, (USUAL_ROWS / rows) ** LONG_POWER)
+    reading = discount * by_rows * READING_COST * lesson.entropy() / len(shares) / max(len(shares) / MANY_CLASSES, 1)
+    return _Costs(STEP_COST * chance, discount * TABLE_COST * chance, reading, DETAIL_COST * chance + reading)

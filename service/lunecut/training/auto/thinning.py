@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lunecut.records import Floats, Integers, Mask
-from lunecut.training.auto.boundary import Boundary, boundaries, refitted
 from lunecut.training.auto.growth import pruned
 from lunecut.training.auto.planes import Objective, Planes
+from lunecut.training.auto.quadratic import Quadratic, quadratics, refitted
 
+STEP_TABLES = 4  # a step that gains less than this many tables must is dropped, since it takes as long to read
 STAGES = (0.1, 0.3, 0.6, 1.0)  # parts of the full cost. Between them the other steps make up for what one has lost
 
 
@@ -28,23 +29,24 @@ class Thinning:
     updates: int
 
     def thin(self, planes: Planes) -> Planes:
-        window = self.objective.window()
+        sample = self.objective.sample()
         for stage in STAGES:
-            near = boundaries(self.objective, planes, self.features)
-            tables, prices = zip(*map(self._prices, near, planes.labels), strict=False)
+            around = quadratics(self.objective, planes, self.features)
+            tables, prices = zip(*map(self._prices, around, planes.labels), strict=False)
             kept = np.split(self._kept(np.concatenate(prices), stage), np.cumsum([len(own) for own in prices]))
             spans = [np.eye(len(table))[:, own[table]] for table, own in zip(tables, kept, strict=False)]
-            planes = pruned(window, refitted(self.objective, planes, near, spans, self.updates), 4 * self.table_cost)[0]
+            planes = refitted(self.objective, planes, around, spans, self.updates)
+            planes = pruned(sample, planes, STEP_TABLES * self.table_cost)[0]
         return planes
 
-    def _prices(self, boundary: Boundary, label: int) -> tuple[Integers, Floats]:
+    def _prices(self, quadratic: Quadratic, label: int) -> tuple[Integers, Floats]:
         """The table of each of the plane's columns, and the price of dropping each table."""
-        features, starts, tables = np.unique(self.features[boundary.columns], return_index=True, return_inverse=True)
+        features, starts, tables = np.unique(self.features[quadratic.columns], return_index=True, return_inverse=True)
         forced = np.isin(features, self.barred(label))
         # Among several classes, a rare one has little of the loss, but its ranking matters as much as any.
         sizes = self.objective.targets.sum(axis=1)
         worth = np.sqrt(max(sizes.mean() / 2 / sizes[label], 1)) if len(sizes) > 2 else 1
-        return tables, worth * boundary.prices(np.eye(len(tables)), np.append(starts, len(tables)), forced)
+        return tables, worth * quadratic.prices(np.eye(len(tables)), np.append(starts, len(tables)), forced)
 
     def _kept(self, prices: Floats, stage: float) -> Mask:
         order = np.argsort(-prices, kind="stable")

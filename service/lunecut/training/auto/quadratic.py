@@ -11,11 +11,11 @@ MAX_ROWS = 2048  # drawn where the list is in doubt, since the others hardly pul
 RIDGE = 1e-3  # of the curvature, which keeps columns that say the same from standing in for each other at any weight
 # Parts of the margins at which the curvature is taken, each with its weight. The second counts rows far from the
 # plane: a feature that settles its rows beyond doubt has no curvature there, and would seem free to drop.
-REACHES = ((0.8, 1.0), (0.25, 0.04))
+SCALES = ((0.8, 1.0), (0.25, 0.04))
 TINY = 1e-30
 
 
-class Boundary:
+class Quadratic:
     """The rows near a plane, weighted by the curvature of the loss in their margins.
 
     If a simpler plane explains E of the plane's sum of squares Q over these rows, then stretched back to the same
@@ -66,18 +66,20 @@ class Boundary:
         return plane, (np.append(self.columns[used], self.width - 1), metric)
 
 
-def boundaries(objective: Objective, planes: Planes, features: Integers) -> list[Boundary]:
+def quadratics(objective: Objective, planes: Planes, features: Integers) -> list[Quadratic]:
     """`features` gives the feature of each column."""
     margins = objective.margins(planes)
     curvatures = np.zeros_like(margins)
-    for part, weight in REACHES:
+    for part, weight in SCALES:
         curvatures += np.float32(weight) * objective.curvatures(margins * np.float32(part), planes.labels)
-    return [Boundary(objective, *pair, features) for pair in zip(planes.weights, curvatures, strict=True)]
+    return [Quadratic(objective, *pair, features) for pair in zip(planes.weights, curvatures, strict=True)]
 
 
-def refitted(objective: Objective, planes: Planes, near: list[Boundary], spans: list[Floats], updates: int) -> Planes:
+def refitted(
+    objective: Objective, planes: Planes, around: list[Quadratic], spans: list[Floats], updates: int
+) -> Planes:
     """Each plane moved into its span, and all fitted again there."""
-    weights, metrics = zip(*map(Boundary.within, near, spans), strict=True)
+    weights, metrics = zip(*map(Quadratic.within, around, spans), strict=True)
     return objective.fit_within(Planes(np.array(weights), planes.labels), list(metrics), updates)
 
 
