@@ -4,7 +4,7 @@ import pytest
 from lunecut.evaluation import held_out
 from lunecut.evaluation.held_out import HeldOut, recounted, sample_learned
 from lunecut.evaluation.measure import trial_on
-from lunecut.evaluation.sampling import stratified
+from lunecut.evaluation.splits import stratified
 from lunecut.features.columns import Categories
 from lunecut.features.frames import as_columns
 from lunecut.model.decision_list import OperatingPoint

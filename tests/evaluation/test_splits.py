@@ -1,107 +1,95 @@
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from lunecut.evaluation.splits import folds, units
-from lunecut.features.columns import Categories, Columns, Texts
-
-
-def numbers(matrix):
-    return Columns({f"x{index}": column.astype(float) for index, column in enumerate(matrix.T)})
+from lunecut.evaluation.splits import MAX_HELD_OUT_ROWS, cross_validation, latest_rows, one_fold
+from lunecut.evaluation.units import seen_in
+from lunecut.features.frames import as_columns
 
 
-def categories(matrix):
-    values = [f"v{code}" for code in range(matrix.max() + 1)]
-    return Columns({f"x{index}": Categories(column, values) for index, column in enumerate(matrix.T)})
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=12), st.integers(0, 2**32 - 1))
+def test_each_class_gives_its_share_and_keeps_a_row(sizes, seed):
+    codes = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    rows = np.arange(len(codes))
+    splits = cross_validation(codes, rows, seed)
+    for train, held in splits + one_fold(codes, rows, seed):
+        assert sorted([*train, *held]) == list(rows)
+        assert set(codes[train]) == set(codes)
+        assert np.abs(np.bincount(codes[held], minlength=len(sizes)) - np.array(sizes) / 5).max() < 1
+    scored = rows[np.array(sizes)[codes] > 1] if len(codes) >= 10 else []
+    assert sorted(row for split in splits for row in split.held) == list(scored)
 
 
-def same_sets(one, other):
-    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_units_are_the_connected_sets_of_copies_and_groups(seed):
+@pytest.mark.parametrize("seed", range(20))
+def test_no_split_parts_a_unit(seed):
     rng = np.random.default_rng(seed)
-    sources, groups = rng.integers(600, size=400), rng.integers(-100, 400, size=400)
-    ties = (sources[:, None] == sources) | ((groups[:, None] == groups) & (groups >= 0))
-    found = units(numbers(rng.normal(size=(600, 3))[sources]), groups)
-    assert same_sets(found, connected_components(coo_array(ties))[1])
-    assert list(dict.fromkeys(found)) == list(range(found.max() + 1))
+    units, codes = rng.integers(rng.integers(8, 200), size=300), rng.geometric(0.6, 300)
+    times = np.where(rng.random(300) < 0.1, np.nan, rng.integers(50, size=300))
+    splits = (
+        cross_validation(codes, units, seed) + one_fold(codes, units, seed) + latest_rows(codes, units, times, seed)
+    )
+    assert len(splits) >= 5
+    for train, held in splits:
+        assert set(units[train]).isdisjoint(units[held]) and set(codes[train]) == set(codes)
 
 
-def test_missing_cells_and_signed_zeros_do_not_hide_a_copy():
-    matrix = np.array([[0.0, np.nan], [-0.0, -np.nan], [np.nan, 0.0], [1.0, 2.0], [2.0, 1.0]])
-    assert units(numbers(matrix), None).tolist() == [0, 0, 1, 2, 3]
+def test_the_seed_decides():
+    def held(seed):
+        return one_fold(np.arange(100) % 3, np.arange(100), seed)[0].held.tolist()
+
+    assert held(1) == held(1) != held(2)
+
+
+def test_a_huge_table_gives_a_bounded_number():
+    rows = np.arange(700_000)
+    assert len(one_fold(rows % 2, rows, 0)[0].held) == MAX_HELD_OUT_ROWS
+    assert len(latest_rows(rows % 2, rows, rows * 1.0, 0)[0].held) == MAX_HELD_OUT_ROWS
+
+
+def test_one_huge_group_is_not_the_fold_that_is_held_out():
+    units = np.append(np.zeros(600, int), np.arange(1, 401))
+    for seed in range(10):
+        assert len(one_fold(np.arange(1000) % 2, units, seed)[0].held) <= 200
 
 
 @pytest.mark.parametrize(
-    ("form", "levels", "width", "copies"),
+    ("times", "first_held"),
     [
-        (numbers, 10**6, 1, 5),
-        (numbers, 10**6, 6, 40),
-        (numbers, 2, 12, 5),
-        (categories, 4, 4, 5),
-        (categories, 2, 7, 2),
-        (categories, 80, 3, 10),
+        (range(100), 80),
+        ([1] * 30 + [2] * 40 + [3] * 30, 70),
+        ([1] * 90 + [2] * 10, 90),
+        ([1] * 30 + [2] * 70, 30),
+        ([np.nan] * 50 + list(range(50)), 90),
+        ([1] * 100, None),
+        ([np.nan] * 100, None),
     ],
 )
-def test_copied_rows_are_tied_whatever_their_columns(form, levels, width, copies):
-    matrix = np.random.default_rng(0).integers(levels, size=(80, width)).repeat(copies, axis=0)
-    assert same_sets(units(form(matrix), None), list(map(tuple, matrix)))
+def test_the_latest_rows_are_held_out_and_one_time_is_never_parted(times, first_held):
+    rows = np.random.default_rng(0).permutation(100)
+    splits = latest_rows(rows % 2, np.arange(100), np.array(times, float)[rows], 0)
+    expected = [] if first_held is None else [(list(range(first_held)), list(range(first_held, 100)))]
+    assert [(sorted(rows[train]), sorted(rows[held])) for train, held in splits] == expected
 
 
-def test_rows_that_are_alike_by_chance_are_free():
+def test_customers_who_stay_throughout_are_shared_between_past_and_future():
+    customers, months = np.divmod(np.arange(900), 10)
+    ((train, held),) = latest_rows(customers % 2, customers, months * 1.0, 0)
+    assert (months[train].max(), months[held].min()) == (7, 8)
+    assert (len(set(customers[train])), len(set(customers[held])), len(set(customers[[*train, *held]]))) == (60, 30, 90)
+
+
+def test_copies_are_found_in_a_table_with_other_codes_and_columns():
     rng = np.random.default_rng(0)
-    small = rng.integers(3, size=(300, 3))
-    one_hot = np.eye(15)[rng.integers(15, size=600)]
-    ages = np.column_stack([rng.integers(18, 80, 2000), rng.integers(2, size=2000)])
-    for columns in (
-        categories(small),
-        numbers(small),
-        categories(ages[:, :1]),
-        *map(numbers, (one_hot, ages, ages[:, :1])),
-    ):
-        assert units(columns, None).tolist() == list(range(len(columns)))
-    assert same_sets(units(categories(small), np.arange(300) // 3), np.arange(300) // 3)
+    frame = pd.DataFrame({"x": rng.normal(size=100), "city": rng.choice(["a", "b", "c", None], 100)})
+    later = pd.concat([frame[:49:-1].assign(city=frame.city.str.upper()), frame[:10].assign(city="new")]).assign(
+        extra=1
+    )[["extra", "city", "x"]]
+    assert seen_in(as_columns(frame[:80]), as_columns(later)).tolist() == [False] * 20 + [True] * 30 + [False] * 10
 
 
-def test_a_repeated_message_is_a_copy():
-    codes = np.arange(80).repeat(5)
-    assert same_sets(units(Columns({"x": Texts(codes, [f"text {code}" for code in range(80)])}), None), codes)
-
-
-def test_a_few_copies_among_single_rows_are_tied():
-    matrix = np.random.default_rng(0).integers(10, size=(500, 8))
-    assert units(categories(np.vstack([matrix, matrix[:25]])), None).tolist() == [*range(500), *range(25)]
-
-
-def test_a_common_kind_of_row_is_free_while_copies_beside_it_are_tied():
-    matrix = np.vstack([np.random.default_rng(0).normal(size=(100, 5)).repeat(2, axis=0), np.zeros((100, 5))])
-    assert np.bincount(units(numbers(matrix), None)).tolist() == [2] * 100 + [1] * 100
-
-
-def test_groups_stand_when_copies_would_chain_them_into_one():
-    rows = np.arange(200)
-    matrix = np.random.default_rng(0).normal(size=(101, 3))[(rows + 1) // 2]
-    assert same_sets(units(numbers(matrix), rows // 2), rows // 2)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_folds_share_out_each_class_to_within_a_row(seed):
-    codes = np.random.default_rng(seed).permutation(np.repeat(np.arange(5), [503, 41, 7, 2, 1]))
-    dealt = folds(codes, np.arange(len(codes)), 5, seed)
-    for rows in (*(codes == code for code in range(5)), codes >= 0):
-        assert np.ptp(np.bincount(dealt[rows], minlength=5)) <= 1
-    assert (dealt == folds(codes, np.arange(len(codes)), 5, seed)).all()
-    assert (dealt != folds(codes, np.arange(len(codes)), 5, seed + 1)).any()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_folds_keep_units_whole_and_spread_a_rare_class(seed):
-    rng = np.random.default_rng(seed)
-    members, codes = 3 * rng.integers(200, size=1500), (rng.random(1500) < 0.03).astype(int)
-    dealt = folds(codes, members, 5, seed)
-    assert len(set(zip(members, dealt, strict=True))) == len(set(members))
-    assert np.ptp(np.bincount(dealt)) <= 2 * np.bincount(members).max()
-    assert np.ptp(np.bincount(dealt, codes)) <= np.bincount(members, codes).max()
+def test_fresh_rows_of_a_small_cross_table_are_not_taken_for_copies():
+    earlier, later = np.random.default_rng(0).integers(3, size=(2, 200, 3))
+    assert not seen_in(as_columns(earlier), as_columns(later)).any()

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from lunecut.evidence import ridges
-from lunecut.evidence.gathering import Evidence
+from lunecut.evidence.evidence import Evidence
 from lunecut.evidence.partition import Partition
 from lunecut.evidence.ridges import LaplaceRidge, LinearRidge
 from lunecut.features.frames import as_columns

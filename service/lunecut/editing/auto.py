@@ -1,18 +1,18 @@
 """The default rule: flag a row if its label is more likely wrong than right, and its skeleton neighbours object."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from lunecut.editing.neighbors import DistinctRows, Neighbors, Verdict
-from lunecut.evaluation.splits import fingerprints
-from lunecut.evidence.gathering import Evidence
+from lunecut.evaluation.units import fingerprints
+from lunecut.evidence.evidence import Evidence
 from lunecut.evidence.members import Members
 from lunecut.evidence.partition import Partition
 from lunecut.numeric.kernels import Singles
 from lunecut.numeric.threads import in_threads
 from lunecut.options.editing import AUTO_NEIGHBORS
+from lunecut.progress import Progress
 from lunecut.records import Floats, Integers
 from lunecut.skeleton.graph import distinct_skeleton
 from lunecut.skeleton.points import distinct_points
@@ -27,7 +27,7 @@ def judge_by_evidence(
     codes: Integers,
     points: Floats | None,
     max_neighbors: int | None,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> Verdict:
     """The skeleton is built on `points`, or else in the space in which the evidence sees the rows."""
     rows, members, noise = evidence.rows, evidence.members, evidence.noise

@@ -1,7 +1,5 @@
 """A table and its labels become findings: the one entry point of editing."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from lunecut.editing.passes import Batch, Flags, flag_by_rule
@@ -14,9 +12,10 @@ from lunecut.editing.report import (
     Findings,
 )
 from lunecut.errors import InvalidInput
-from lunecut.evidence.gathering import Evidence
+from lunecut.evidence.evidence import Evidence
 from lunecut.features.columns import Columns
 from lunecut.options.editing import EditOptions, RowDecision
+from lunecut.progress import Progress
 from lunecut.records import Integers
 
 MAX_NAMED_CLASSES = 5
@@ -27,7 +26,7 @@ def edit_labels(
     codes: Integers,
     classes: list[str],
     options: EditOptions,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = lambda share: None,
     groups: Integers | None = None,
     evidence: Evidence | None = None,
 ) -> Findings:

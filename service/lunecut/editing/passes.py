@@ -1,6 +1,5 @@
 """A rule, applied once or again and again."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,11 +12,12 @@ from lunecut.editing.report import NO_NEIGHBOR
 from lunecut.editing.space import editing_points, refuse_too_large
 from lunecut.editing.vote import judge_by_vote
 from lunecut.errors import InvalidInput, TooLarge
-from lunecut.evidence.gathering import Evidence
+from lunecut.evidence.evidence import Evidence
 from lunecut.features.columns import Columns
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.options.editing import EditOptions
 from lunecut.options.reading import TableLimits
+from lunecut.progress import Progress, between
 from lunecut.records import Floats, Integers, Mask
 
 MAX_CLASSES = TableLimits().max_classes
@@ -51,7 +51,7 @@ def flag_by_rule(
     codes: Integers,
     class_count: int,
     options: EditOptions,
-    progress: Callable[[float], None],
+    progress: Progress,
     groups: Integers | None,
     evidence: Evidence | None,
 ) -> Flags:
@@ -74,9 +74,9 @@ def flag_by_rule(
                 raw_matrix(features, columns[left] if done else columns),
                 ranks,
                 at,
-                progress=lambda share: told(0.6 * share),
+                progress=between(told, 0, 0.6),
             )
-        return judge_by_evidence(found, ranks, own, options.max_neighbors, lambda share: told(0.6 + 0.4 * share))
+        return judge_by_evidence(found, ranks, own, options.max_neighbors, between(told, 0.6, 1))
 
     if options.rule == "auto" and (count := len(np.unique(codes))) > MAX_CLASSES:
         raise TooLarge(f"There are {count} classes, and auto takes {MAX_CLASSES}. Set rule to 'vote'.")

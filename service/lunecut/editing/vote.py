@@ -1,17 +1,16 @@
 """The literal rule: proximity-graph editing after J. S. Sánchez, F. Pla and F. J. Ferri."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from lunecut.editing.neighbors import DistinctRows, Neighbors, Verdict
 from lunecut.options.editing import VOTE_BETA, EditOptions
+from lunecut.progress import Progress
 from lunecut.records import Floats, Integers
 from lunecut.skeleton.graph import distinct_skeleton
 
 
-def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progress: Callable[[float], None]) -> Verdict:
+def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progress: Progress) -> Verdict:
     """Mark each row among whose neighbours another class has more votes than its own. A tie keeps it.
 
     Between rivals with equal votes, the lower code is suggested.

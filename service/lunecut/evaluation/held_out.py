@@ -11,12 +11,11 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from lunecut.evaluation.holdout import Split
 from lunecut.evaluation.measure import CHUNK_CELLS, Trial, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics
 from lunecut.evaluation.operating import least_score
-from lunecut.evaluation.sampling import stratified
 from lunecut.evaluation.scores import true_classes
+from lunecut.evaluation.splits import Split, stratified
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import Feature
 from lunecut.model.decision_list import DecisionList, OperatingPoint

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.evaluation.held_out import HeldOut, Learned, Refit, refitted_trials
-from lunecut.evaluation.holdout import MIN_ROWS, cross_validation, latest_rows, one_fold, seen_in
 from lunecut.evaluation.measure import measure, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics, Scoring
-from lunecut.evaluation.sampling import stratified
-from lunecut.evaluation.splits import merged, units
+from lunecut.evaluation.splits import MIN_ROWS, cross_validation, latest_rows, one_fold, stratified
+from lunecut.evaluation.units import merged, seen_in, units
 from lunecut.features.columns import Columns
 from lunecut.features.frames import as_labels
 from lunecut.features.schema import raw_matrix
@@ -31,7 +30,7 @@ REFERENCE_ROWS, REFERENCE_CELLS = 50_000, 2**22  # which give a bin's share to a
 NEVER = "The model never predicts"
 
 
-class Score(NamedTuple):
+class Scored(NamedTuple):
     metrics: Metrics
     scoring: Scoring
     held_out: HeldOut
@@ -69,13 +68,13 @@ def seen_by_training(upload: Table, exclude: Iterable[str], validation: Table) -
 
 def score_on_validation(
     served: DecisionList, learned: Learned, upload: Table, validation: Table, seen: Mask
-) -> Score | None:
+) -> Scored | None:
     """None if too few rows are new."""
     if np.count_nonzero(~seen) < min(MIN_ROWS, len(seen)):
         return None
     scoring = Scoring(method="validation", group=upload.description.role("group"), seen_rows=np.count_nonzero(seen))
     new = validation.take(~seen) if seen.any() else validation
-    return Score(evaluate_on(served, new), scoring, held_out_of(served, learned, new))
+    return Scored(evaluate_on(served, new), scoring, held_out_of(served, learned, new))
 
 
 def score_by_refitting(
@@ -85,7 +84,7 @@ def score_by_refitting(
     columns: Columns,
     options: TrainOptions,
     refit: Refit,
-) -> Score | None:
+) -> Scored | None:
     """None if no rows can be held out. The fits need no decision: they are given the served model's."""
     classes, codes = as_labels(table.labels())
     tied, seed = units(columns, groups_of(table)), options.random_state
@@ -103,12 +102,12 @@ def score_by_refitting(
     held_out = HeldOut.of(learned, trials, samples, table.labels()[rows], tied[rows])
     decided = held_out.deciding_like(served, options.decision)
     if len(decided.labels) == len(rows):  # then no row need be walked again
-        return Score(decided.metrics(served), scoring, held_out)
+        return Scored(decided.metrics(served), scoring, held_out)
     trials = [
         trial._replace(model=trial.model.decided(fit.model.decision))
         for trial, fit in zip(trials, decided.fits, strict=True)
     ]
-    return Score(measure_trials(served, trials, table.labels()[rows], tied[rows]), scoring, held_out)
+    return Scored(measure_trials(served, trials, table.labels()[rows], tied[rows]), scoring, held_out)
 
 
 def reference_on(model: DecisionList, columns: Columns, codes: Integers) -> Reference:

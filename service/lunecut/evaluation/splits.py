@@ -1,49 +1,25 @@
-"""Which rows may not be parted, and splits that keep them together.
+"""Which rows to take: folds, the rows to score on so that a score holds for rows yet to come, and samples."""
 
-A model that is scored on a copy of a training row, or on another row of the same customer, is scored on its memory.
-"""
-
-from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lunecut.features.columns import Categories, Column, Columns, Texts
-from lunecut.records import Integers
+from lunecut.evaluation.units import renumbered
+from lunecut.records import Floats, Integers, Mask
 
-# A join or a second export repeats a row a few times. A row seen this often may be a kind of row, such as an idle
-# account or a cell of a cross table, that fresh rows will repeat too.
-MANY_REPEATS = 30
-COMMON_SHARE = 0.1  # half of a fold: a larger set of like rows would be most of the score, or none of it
-FEW_VALUES = 12  # flags, ratings and months, as against measurements
-# Columns that depend on each other leave some of their combinations empty, so a table may fall short of chance.
-NEAR_CHANCE = 0.8
-FEW_REPEATS = 0.01  # tying this share of the rows costs less than asking why they are alike
-SAMPLE_ROWS = 2_000
+FOLDS = 5
+MAX_HELD_OUT_ROWS = 100_000
+MIN_ROWS = 10
+# Units with rows before and after the cut are held out until they would cost training this share of the earlier rows.
+# If every customer stays throughout, two thirds of them then train and one third is scored.
+MAX_FORGONE_SHARE = 1 / 3
 
 
-def units(columns: Columns, groups: Integers | None) -> Integers:
-    """Each row's unit, numbered from 0 in order of first appearance.
+class Split(NamedTuple):
+    """Rows in order. Every class has a row to train on, and no unit has rows on both sides."""
 
-    A unit is closed under two ties: rows with the same features, and rows of one group. A negative group is none.
-    Rows that are alike by chance are not tied, because fresh rows would be just as alike.
-    """
-    copies = _first_copies(columns)
-    return _ranks(copies) if groups is None else merged([groups, copies])
-
-
-def merged(groupings: Sequence[Integers]) -> Integers:
-    """The sets of rows that any of the groupings ties together, numbered as units are. A negative group is none.
-
-    A grouping that would chain most rows into one set gives way to those before it, since no split could honour both.
-    """
-    own = np.arange(len(groupings[0]))
-    roots, *others = (np.where(groups < 0, own, _first_equals(groups)) for groups in groupings)
-    for firsts in others:
-        joined = _closure(roots, firsts)
-        if np.bincount(joined).max(initial=0) - np.bincount(roots).max(initial=0) <= len(own) / 2:
-            roots = joined
-    return _ranks(roots)
+    train: Integers
+    held: Integers
 
 
 def folds(codes: Integers, units: Integers, count: int, seed: int) -> Integers:
@@ -53,7 +29,7 @@ def folds(codes: Integers, units: Integers, count: int, seed: int) -> Integers:
     """
     if not len(codes):
         return np.zeros(0, np.intp)
-    units = _ranks(units)
+    units = renumbered(units)
     sizes, class_sizes = np.bincount(units), np.bincount(codes)
     rarity = np.argsort(np.argsort(class_sizes, kind="stable"))[codes]
     rarest = np.full(len(sizes), len(class_sizes))
@@ -68,73 +44,65 @@ def folds(codes: Integers, units: Integers, count: int, seed: int) -> Integers:
     return dealt[units]
 
 
-def fingerprints(columns: Iterable[Column], rows: int) -> NDArray[np.uint64]:
-    """A hash of each row. Among a million different rows, two share one about once in 40 million tables."""
-    hashes = np.zeros(rows, np.uint64)
-    for column in columns:
-        if isinstance(column, Categories):
-            hashes += column.codes.astype(np.uint64)
-        else:  # -0 is 0, and NaN has many bit patterns
-            hashes += np.where(np.isnan(column), np.nan, np.add(column, 0.0, dtype=np.float64)).view(np.uint64)
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's, which spread every bit
-            hashes ^= hashes >> np.uint64(31)
-            hashes *= np.uint64(multiplier)
-    return hashes
+def cross_validation(codes: Integers, units: Integers, seed: int) -> list[Split]:
+    """Each fold in turn. There is none for a table of under ten rows, or of one unit."""
+    dealt = folds(codes, units, FOLDS, seed)
+    return [split for fold in range(FOLDS) for split in _split(codes, units, dealt != fold, dealt == fold)]
 
 
-def _first_copies(columns: Columns) -> Integers:
-    """For each row, the first row that it is a copy of, or else itself."""
-    own = np.arange(len(columns))
-    firsts = _first_equals(fingerprints(columns.by_name.values(), len(columns)))
-    if _alike_by_chance(columns, np.flatnonzero(firsts == own)):
-        return own
-    repeats = np.bincount(firsts)[firsts]
-    return np.where(repeats > max(MANY_REPEATS, COMMON_SHARE * len(own)), own, firsts)
+def one_fold(codes: Integers, units: Integers, seed: int) -> list[Split]:
+    """A fifth of each class, or less where that would pass 100,000 rows."""
+    count = max(FOLDS, -(-len(codes) // MAX_HELD_OUT_ROWS))
+    dealt = folds(codes, units, count, seed)
+    sizes = np.bincount(dealt, minlength=count)
+    fold = np.where(sizes > 0, np.abs(sizes - len(codes) / count), np.inf).argmin()
+    return _split(codes, units, dealt != fold, dealt == fold)
 
 
-def _alike_by_chance(columns: Columns, distinct: Integers) -> bool:
-    """Whether the columns allow so few different rows that the repeats are no surprise."""
-    rows, repeats = len(columns), len(columns) - len(distinct)
-    if repeats <= FEW_REPEATS * rows:
-        return False
-    sample = columns[distinct[:: 1 + len(distinct) // SAMPLE_ROWS]]
-    counts = {name: len(np.unique(fingerprints([column], len(sample)))) for name, column in sample.by_name.items()}
-    measurements = [
-        column
-        for name, column in columns.by_name.items()
-        if not isinstance(column, Categories) and counts[name] > FEW_VALUES
-    ]
-    if not measurements and rows >= MANY_REPEATS * len(distinct):
-        return True
-    if any(isinstance(column, Texts) for column in columns.by_name.values()):
-        return False  # nobody writes the same message by chance
-    if measurements and sum(count > 1 for count in counts.values()) == 1:
-        # Shuffling a lone measurement tells nothing. It repeats by chance if it fills its grid, as ages do.
-        gaps = np.diff(np.unique(measurements[0]))
-        return bool(np.nanmedian(gaps) < 1.5 * np.nanmin(gaps))
-    # Shuffling each column by itself breaks up true copies, and leaves as many like rows as chance makes.
-    rng = np.random.default_rng(0)
-    shuffled = fingerprints((column[rng.permutation(rows)] for column in columns.by_name.values()), rows)
-    by_chance = len(np.unique(shuffled))
-    return len(distinct) >= NEAR_CHANCE * by_chance and rows - by_chance >= NEAR_CHANCE * repeats
+def latest_rows(codes: Integers, units: Integers, times: Floats, seed: int) -> list[Split]:
+    """The latest fifth, with training on earlier rows alone. There is none if the times do not allow it.
+
+    A unit that spans the cut gives its earlier rows to training or its later ones to the score, never both. A row
+    without a time counts as early.
+    """
+    known = np.sort(times[~np.isnan(times)])
+    if not len(known):
+        return []
+    cut = known[-min(max(len(known) // FOLDS, 1), MAX_HELD_OUT_ROWS)]
+    late = times >= cut
+    if np.count_nonzero(late) > len(known) / 2 and cut < known[-1]:  # rows of one time stay together
+        late = times > cut
+    if late[~np.isnan(times)].all():
+        return []
+    early_rows = np.bincount(units, ~late)
+    candidates = np.random.default_rng(seed).permutation(np.unique(units[late]))
+    affordable = early_rows[candidates].cumsum() <= MAX_FORGONE_SHARE * early_rows.sum()
+    held = np.isin(units, candidates[affordable | (early_rows[candidates] == 0)])
+    return _split(codes, units, ~late & ~held, late & held, times)
 
 
-def _first_equals(keys: NDArray[np.uint64] | Integers) -> Integers:
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    return firsts[places]
+def stratified(strata: Integers, count: int, order: Floats | None = None) -> tuple[Integers, Floats]:
+    """About `count` rows, and how many each stands for. Small strata are kept whole, and the others thinned alike.
+
+    Within a stratum the rows are evenly spread along `order`, or else drawn at random.
+    """
+    if len(strata) <= count:
+        return np.arange(len(strata)), np.ones(len(strata))
+    _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    rising = np.sort(sizes)
+    caps = (count - (rising.cumsum() - rising)) / np.arange(len(rising), 0, -1)
+    cap = caps[np.argmax(caps <= rising)]
+    lined_up = np.lexsort((np.random.default_rng(0).random(len(strata)) if order is None else order, strata))
+    reached = np.floor(np.minimum(cap / sizes, 1)[strata[lined_up]].cumsum() + 0.5)
+    rows = np.sort(lined_up[np.diff(reached, prepend=0) > 0])
+    weights = sizes[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
+    return rows, weights * (len(strata) / weights.sum())  # with more strata than rows, some have none
 
 
-def _closure(firsts: Integers, others: Integers) -> Integers:
-    """The first row of each connected set, where row i is tied to rows `firsts[i]` and `others[i]`."""
-    roots = firsts.copy()
-    while (apart := roots != roots[others]).any():
-        ends = roots[apart], roots[others[apart]]
-        np.minimum.at(roots, np.maximum(*ends), np.minimum(*ends))
-        while (roots != (above := roots[roots])).any():
-            roots = above
-    return roots
-
-
-def _ranks(numbers: Integers) -> Integers:
-    """The same order without gaps."""
-    return (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]
+def _split(codes: Integers, units: Integers, train: Mask, held: Mask, times: Floats | None = None) -> list[Split]:
+    """One split or none. A class that training would lack gets its first unit back, since options may name it."""
+    for code in np.setdiff1d(codes, codes[train]):
+        if not train[rows := np.flatnonzero(codes == code)].any():
+            returned = units == units[rows[0 if times is None else times[rows].argmin()]]
+            train, held = train | returned, held & ~returned
+    return [Split(np.flatnonzero(train), np.flatnonzero(held))] if len(codes) >= MIN_ROWS and held.any() else []

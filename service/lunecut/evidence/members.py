@@ -1,6 +1,6 @@
 """The members together: fitted to the leading rows, and blended on what they say of rows that they did not see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from lunecut.evidence.rows import Rows
 from lunecut.evidence.space import Space
 from lunecut.evidence.trees import Trees
 from lunecut.numeric.kernels import Singles
+from lunecut.progress import Progress
 from lunecut.records import Floats, Integers
 
 # The sample: more rows than this change little that a short list could use, and the cells bound the memory.
@@ -28,7 +29,7 @@ KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm 
 class Members:
     """They learn from the labels as edited. The blend is fitted to those given, so that it holds on unedited rows."""
 
-    def __init__(self, inputs: Sequence[Input], rows: Rows, progress: Callable[[float], None]) -> None:
+    def __init__(self, inputs: Sequence[Input], rows: Rows, progress: Progress) -> None:
         classes = len(rows.classes)
         sample = rows[: int(np.clip(MAX_CELLS // classes, MIN_ROWS, MAX_ROWS))]
         wide_rows = MAX_WIDE_CELLS // (8 * len(inputs) + 40 * classes) if any(each.wide for each in inputs) else 0

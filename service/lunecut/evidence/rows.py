@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from lunecut.evaluation import splits
+from lunecut.evaluation.units import fingerprints, units
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import Feature
 from lunecut.records import Floats, Integers
@@ -49,7 +50,7 @@ class Rows:
         weights: Floats | None,
         edited: Integers | None,
     ) -> Self:
-        hashes = splits.fingerprints(np.asarray(raw).T, len(raw))
+        hashes = fingerprints(np.asarray(raw).T, len(raw))
         counts, marks = np.bincount(codes), np.zeros(codes.max() + 1, np.uint64)
         np.add.at(marks, codes, hashes)
         classes = np.lexsort((marks, -counts))[: np.count_nonzero(counts)]
@@ -64,11 +65,11 @@ class Rows:
         turns = np.concatenate([(rng.permutation(n) + 0.5) / pace for n, pace in zip(counts, paces, strict=True)])
         places = places[np.argsort(turns, kind="stable")]
         raw, codes = raw[places], codes[places]
-        units = splits.units(_as_columns(features, raw), None if groups is None else groups[places])
-        if units.max() < FOLDS:  # too few to leave any out
-            units = np.arange(len(raw))
+        tied = units(_as_columns(features, raw), None if groups is None else groups[places])
+        if tied.max() < FOLDS:  # too few to leave any out
+            tied = np.arange(len(raw))
         weights = np.ones(len(raw)) if weights is None else weights[places] / weights.mean()
-        return cls(raw, codes, edited[places], weights, splits.folds(codes, units, FINE_FOLDS, 0), places, classes)
+        return cls(raw, codes, edited[places], weights, splits.folds(codes, tied, FINE_FOLDS, 0), places, classes)
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -1,6 +1,6 @@
 """An edit: a dataset in, and a report and a cleaned dataset out. Applying a review is one too."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from lunecut.editing.report import NO_NEIGHBOR, NO_SUGGESTION, Findings
 from lunecut.evaluation.scoring import groups_of
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
-from lunecut.jobs.progress import Progress
 from lunecut.options.editing import EditOptions, RowDecision
+from lunecut.progress import Progress, between
 from lunecut.records import Integers
 from lunecut.store import datasets, edits, jobs, rankings, reviews
 from lunecut.store.database import Database
@@ -46,7 +46,7 @@ def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply,
         else:
             plan = _plan_review(session, source, descent, table.labels(), request)
             review, stored_options = AppliedReview(**dict(request), job_id=job.id), plan.options
-    editing = progress.between(0.05, 0.9)
+    editing = between(progress, 0.05, 0.9)
     findings, labels = apply_edit(table.features(), table.labels(), groups_of(table), plan.options, editing)
     rows = _stored_rows(table, findings, ranks_all=plan.options.decisions is None)
 
@@ -87,7 +87,7 @@ def apply_edit(
     labels: Categories,
     groups: Integers | None,
     options: EditOptions,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> tuple[Findings, Categories]:
     """The findings, and the labels of the rows that are kept. A decision may name a class that these rows lack."""
     classes, codes = as_labels(labels)

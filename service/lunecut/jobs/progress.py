@@ -1,7 +1,6 @@
 """A job's progress, written to the database now and then."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from lunecut.errors import Unavailable
@@ -11,17 +10,13 @@ from lunecut.store.jobs import set_progress
 SECONDS_BETWEEN_WRITES = 0.3
 
 
-class Progress:
+class StoredProgress:
     def __init__(self, database: Database, job_id: str) -> None:
         self.database, self.job_id = database, job_id
         self.written_at = time.monotonic()
         self.reached = 0.0
 
-    def between(self, start: float, end: float) -> Callable[[float], None]:
-        """A callback for one stage, which counts from 0 to 1."""
-        return lambda share: self._report(start + (end - start) * float(share))
-
-    def _report(self, share: float) -> None:
+    def __call__(self, share: float) -> None:
         self.reached = max(self.reached, share)
         if time.monotonic() - self.written_at > SECONDS_BETWEEN_WRITES:
             with suppress(Unavailable), self.database.writing() as session:

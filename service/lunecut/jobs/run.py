@@ -1,7 +1,7 @@
 """What runs in a worker's child process."""
 
 from lunecut.jobs.edit_job import run_edit
-from lunecut.jobs.progress import Progress
+from lunecut.jobs.progress import StoredProgress
 from lunecut.jobs.queue import read_request
 from lunecut.jobs.train_job import run_training
 from lunecut.settings import Settings
@@ -22,6 +22,6 @@ def run_job(settings: Settings, job_id: str) -> None:
         request = read_request(session, job)
     with acting_as(Actor(job.author)):
         if isinstance(request, TrainRequest):
-            run_training(database, job, request, Progress(database, job_id))
+            run_training(database, job, request, StoredProgress(database, job_id))
         else:
-            run_edit(database, job, request, Progress(database, job_id))
+            run_edit(database, job, request, StoredProgress(database, job_id))

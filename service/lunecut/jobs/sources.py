@@ -1,6 +1,6 @@
 """The datasets of a training as one table, as they were uploaded and as their edits left them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from lunecut.features.spelling import match_labels
 from lunecut.features.stacking import stacked, stacked_categories
 from lunecut.jobs.edit_job import apply_edit, renumbered
 from lunecut.options.editing import EditOptions
+from lunecut.progress import Progress
 from lunecut.records import Integers
 from lunecut.store import datasets
 from lunecut.store.loading import load_table
@@ -57,7 +58,7 @@ class Sources:
         self.decided = np.fromiter(decided, np.intp)
         """The rows that a person removed or gave their label."""
 
-    def replayed(self, rows: Integers, progress: Callable[[float], None]) -> tuple[Integers, Categories]:
+    def replayed(self, rows: Integers, progress: Progress) -> tuple[Integers, Categories]:
         """Those of these rows that the edits would have kept, had they seen no others, and their labels."""
         all_kept, all_labels = [], []
         for place, own in enumerate(np.split(rows, rows.searchsorted(self.starts[1:-1]))):

@@ -1,15 +1,13 @@
 """Training: score honestly on rows that the fit never saw, then fit on every row and store the version."""
 
-from collections.abc import Callable
 from importlib.metadata import version as installed_version
 
 import numpy as np
 
 from lunecut.evaluation.held_out import Learned, sample_learned
-from lunecut.evaluation.holdout import seen_in
 from lunecut.evaluation.metrics import Metrics
 from lunecut.evaluation.scoring import (
-    Score,
+    Scored,
     groups_of,
     never_predicting,
     reference_on,
@@ -17,14 +15,15 @@ from lunecut.evaluation.scoring import (
     score_on_validation,
     seen_by_training,
 )
+from lunecut.evaluation.units import seen_in
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.features.schema import learn_features
 from lunecut.features.spelling import class_code
-from lunecut.jobs.progress import Progress
 from lunecut.jobs.sources import Sources
 from lunecut.model.decision_list import DecisionList
 from lunecut.options.training import TrainOptions
+from lunecut.progress import Progress, between
 from lunecut.records import Integers, Mask
 from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
@@ -61,7 +60,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     for table in (later, choosing):
         if table is not None:
             require_like(table, learn_features(examples.columns))
-    fitted = _fit(examples, request, progress.between(0.02, 0.5 if later is None else 0.9), choosing)
+    fitted = _fit(examples, request, between(progress, 0.02, 0.5 if later is None else 0.9), choosing)
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
     learned = sample_learned(model, examples.columns, np.arange(len(counted)), counted)
 
@@ -111,9 +110,7 @@ def _lineage_of(dataset: Dataset) -> DatasetLineage:
     )
 
 
-def _fit(
-    examples: Examples, request: TrainRequest, progress: Callable[[float], None], choosing: Table | None = None
-) -> Fitted:
+def _fit(examples: Examples, request: TrainRequest, progress: Progress, choosing: Table | None = None) -> Fitted:
     options, names = request.part(TrainOptions), list(examples.columns.by_name)
     if options.monotone:
         ways = {
@@ -155,7 +152,7 @@ def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categori
 
 def _score_held_out(
     served: DecisionList, learned: Learned, sources: Sources, request: TrainRequest, progress: Progress
-) -> Score | None:
+) -> Scored | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
 
     These fits get no selection dataset, which might share rows or groups with those that are held out.
@@ -164,8 +161,8 @@ def _score_held_out(
 
     def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
         start, edited, end = (0.5 + 0.45 * (turn + share) / turns for share in (0, 0.2, 1))
-        kept, labels = sources.replayed(rows, progress.between(start, edited))
-        return _fit(_examples(sources, rows, kept, labels, request), undecided, progress.between(edited, end)).model
+        kept, labels = sources.replayed(rows, between(progress, start, edited))
+        return _fit(_examples(sources, rows, kept, labels, request), undecided, between(progress, edited, end)).model
 
     return score_by_refitting(served, learned, upload, upload.features(request.exclude), request, refit)
 

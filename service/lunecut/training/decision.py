@@ -4,8 +4,8 @@ import numpy as np
 
 from lunecut.errors import InvalidInput
 from lunecut.evaluation.held_out import HeldOut, Refit, refitted_trials, sample_learned
-from lunecut.evaluation.holdout import Split, latest_rows
-from lunecut.evaluation.splits import folds, units
+from lunecut.evaluation.splits import Split, folds, latest_rows
+from lunecut.evaluation.units import units
 from lunecut.features.columns import Categories
 from lunecut.model.decision_list import DecisionList
 from lunecut.options.training import Decision

@@ -1,13 +1,12 @@
 """Rows become a stored list, by either strategy."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lunecut.editing.edit import edit_labels
 from lunecut.errors import InvalidInput, listed
-from lunecut.evidence.gathering import Evidence
+from lunecut.evidence.evidence import Evidence
 from lunecut.features.columns import Columns
 from lunecut.features.meaning import refuse_huge_values
 from lunecut.features.schema import learn_features, raw_matrix
@@ -18,6 +17,7 @@ from lunecut.model.walk import Walker
 from lunecut.numeric.kernels import one_blas_thread
 from lunecut.options.editing import EditOptions
 from lunecut.options.training import TrainOptions
+from lunecut.progress import Progress, between
 from lunecut.records import Floats, Integers
 from lunecut.training.auto.lesson import plain_lesson, taught_lesson
 from lunecut.training.auto.strategy import Constraints, grow_auto
@@ -26,8 +26,6 @@ from lunecut.training.decision import choose_threshold
 from lunecut.training.examples import Examples
 from lunecut.training.grown import Grown
 from lunecut.training.strict.growth import grow_strict
-
-Progress = Callable[[float], None]
 
 NOTABLE_NOISE = 0.02
 LEAST_INFORMATION = 0.25  # nats in the whole table, short of which no list is grown
@@ -55,13 +53,13 @@ def fit_list(
     decision = options.decision
     label = None if decision is None else class_code("decision", decision.label, examples.classes)
     learner = _Learner(examples, options, validation)
-    model = learner.learn(_between(progress, 0, 1 if decision is None or decision.threshold else 0.4))
+    model = learner.learn(between(progress, 0, 1 if decision is None or decision.threshold else 0.4))
 
     if decision is not None and label is not None:
         model.require_step_for(label)
 
         def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
-            part = _between(progress, 0.4 + 0.6 * turn / turns, 0.4 + 0.6 * (turn + 1) / turns)
+            part = between(progress, 0.4 + 0.6 * turn / turns, 0.4 + 0.6 * (turn + 1) / turns)
             return _Learner(examples[rows], options, validation).learn(part)
 
         if (threshold := decision.threshold) is None:
@@ -91,7 +89,7 @@ class _Learner:
             raise InvalidInput("The strict strategy fits every row, so it takes no sample_weight. Use class_weight.")
 
     def learn(self, progress: Progress) -> DecisionList:
-        evidence = self._evidence(_between(progress, 0, 0.2))
+        evidence = self._evidence(between(progress, 0, 0.2))
         rate, was_edited = evidence.noise_rate, self.examples.edited is not None
         # "auto" leaves the rows in. The members allow for wrong labels already, and editing by the same evidence also
         # removes right ones where the classes overlap: with a fifth of the labels wrong, it lost accuracy.
@@ -104,14 +102,14 @@ class _Learner:
             self.notes.append(f"Editing left out {findings.summary.removed:,} of {len(edited):,} rows first.")
             if self.options.strategy == "auto" and findings.summary.removed:
                 del evidence
-                evidence = self._evidence(_between(progress, 0.2, 0.4))
+                evidence = self._evidence(between(progress, 0.2, 0.4))
         if not was_edited:
             self.notes.append(
                 f"About {rate:.0%} of the labels seem wrong." if rate >= NOTABLE_NOISE else "Few labels seem wrong."
             )
         with one_blas_thread():
             grow = self._strict if self.options.strategy == "strict" else self._auto
-            grown, calibration = grow(evidence, _between(progress, 0.4, 0.95))
+            grown, calibration = grow(evidence, between(progress, 0.4, 0.95))
         shares = np.zeros((len(grown.labels), len(self.examples.classes)))
         shares[:, evidence.rows.classes] = calibration.shares
         calibration = calibration.model_copy(update={"shares": shares.tolist()})
@@ -192,7 +190,3 @@ class _Learner:
             if count == getattr(self.options, name):
                 size += f" That is the most that {name} allows."
         return size
-
-
-def _between(progress: Progress, start: float, end: float) -> Progress:
-    return lambda share: progress(start + (end - start) * share)

@@ -6,9 +6,9 @@ from sqlalchemy.orm import Session
 from lunecut.api.tasks.fresh_rows import fresh_rows
 from lunecut.errors import Conflict, InvalidInput
 from lunecut.evaluation.comparison import differences
-from lunecut.evaluation.holdout import MIN_ROWS
 from lunecut.evaluation.measure import answers_of, trial_on
 from lunecut.evaluation.scoring import units_for
+from lunecut.evaluation.splits import MIN_ROWS
 from lunecut.features.schema import raw_matrix
 from lunecut.history.entries import sample_inputs
 from lunecut.history.performance import compare_live

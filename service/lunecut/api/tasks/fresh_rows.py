@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from lunecut.errors import InvalidInput, NotFound
-from lunecut.evaluation.holdout import seen_in
+from lunecut.evaluation.units import seen_in
 from lunecut.model.decision_list import DecisionList
 from lunecut.records import Mask
 from lunecut.store import datasets

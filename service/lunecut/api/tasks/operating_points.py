@@ -8,11 +8,11 @@ from sqlalchemy.orm import Session
 from lunecut.api.tasks.fresh_rows import fresh_rows
 from lunecut.errors import InvalidInput
 from lunecut.evaluation.held_out import HeldOut, recounted, sample_learned
-from lunecut.evaluation.holdout import MIN_ROWS
 from lunecut.evaluation.metrics import Scoring
 from lunecut.evaluation.operating import IN_NOTE, cuts
 from lunecut.evaluation.scores import true_classes
 from lunecut.evaluation.scoring import NEVER, held_out_of, never_predicting, reference_on
+from lunecut.evaluation.splits import MIN_ROWS
 from lunecut.features.spelling import class_code
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.drift import reference_of_labels

@@ -1,12 +1,12 @@
 """Grow the list: one step for each class, and then steps split off from those that fit worst, while they pay."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lunecut.model.walk import first_claims
 from lunecut.numeric.kernels import Singles
+from lunecut.progress import Progress
 from lunecut.records import Integers
 from lunecut.training.auto.lesson import in_proportion
 from lunecut.training.auto.planes import Objective, Planes
@@ -34,7 +34,7 @@ class Growth:
     leading_class: int | None
     """A class whose steps must stand before all others."""
 
-    def grow(self, progress: Callable[[float], None]) -> Planes:
+    def grow(self, progress: Progress) -> Planes:
         sample, first = self.objective.sample(), self._one_step_a_class()
         planes = self.objective.fit(first, self.updates * min(len(first), 2), 1.5)
         cost, failures, work = sample.loss(planes) + self.step_cost * len(planes), 0, 0.0

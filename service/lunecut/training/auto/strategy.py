@@ -1,6 +1,6 @@
 """The default strategy, from the evidence to a list of scorecards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from lunecut.evidence.members import Members
 from lunecut.evidence.rows import Rows
 from lunecut.features.schema import Feature
 from lunecut.model.probabilities import Calibration
+from lunecut.progress import Progress, between
 from lunecut.records import Floats, Integers
 from lunecut.training.auto.design import Design
 from lunecut.training.auto.growth import Growth
@@ -67,7 +68,7 @@ def grow_auto(
     noise_rate: float,
     constraints: Constraints,
     rng: np.random.Generator,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> tuple[Grown, Calibration]:
     """`rows` begins with the members' sample. The calibration is over the rows' own classes."""
     sizes = lesson.weighted(constraints.class_weights).targets.sum(axis=1, dtype=np.float64)
@@ -103,7 +104,7 @@ def grow_auto(
         constraints.max_steps or len(lesson.raw),
         max((constraints.max_tables or len(lesson.raw)) // 3, len(classes) - 1),
     )
-    planes = Growth(white, costs.step, most, updates, leading).grow(lambda share: progress(0.5 * share))
+    planes = Growth(white, costs.step, most, updates, leading).grow(between(progress, 0, 0.5))
     planes = Planes(planes.weights @ mixes, planes.labels)
     del white
     planes = Thinning(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lunecut.evaluation.holdout import one_fold
+from lunecut.evaluation.splits import one_fold
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers, Mask
 from lunecut.training.strict.cuts import Cut, Points, cut_along

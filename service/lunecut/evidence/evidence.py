@@ -1,6 +1,6 @@
 """A labelled table becomes evidence: the one entry point of this package."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from lunecut.evidence.rows import Rows
 from lunecut.features.schema import Feature
 from lunecut.numeric.kernels import Singles, one_blas_thread
 from lunecut.numeric.threads import in_threads
+from lunecut.progress import Progress
 from lunecut.records import Floats, Integers
 
 BLOCK_CELLS = 2**22
@@ -28,7 +29,7 @@ class Evidence:
         groups: Integers | None = None,
         weights: Floats | None = None,
         edited: Integers | None = None,
-        progress: Callable[[float], None] = lambda share: None,
+        progress: Progress = lambda share: None,
     ) -> None:
         """`edited` holds each row's class after an edit, or −1 if that removed it."""
         self.rows = Rows.arranged(features, raw, codes, groups, weights, edited)
