@@ -1,6 +1,7 @@
 """The base of everything that is stored or sent as JSON, and the array types."""
 
 from collections.abc import Collection, Iterable
+from multiprocessing import current_process
 from typing import Any, Self, TypeAlias, TypeVar, get_args, get_origin
 
 import numpy as np
@@ -13,10 +14,12 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Part = TypeVar("Part", bound=BaseModel)
+# Reading the fields' docstrings from the source slows a start by a sixth, and a pool's child publishes no schema.
+IS_DESCRIBED = not current_process().daemon
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=IS_DESCRIBED)
 
     @classmethod
     def checked(cls, values: Any) -> Self:
