@@ -20,7 +20,7 @@ kernels: dev
 
 # In the groups and the order of tests/scheduling.py.
 test: kernels
-	OPENBLAS_THREAD_TIMEOUT=20 .venv/bin/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	OPENBLAS_THREAD_TIMEOUT=20 .venv/bin/pytest -p no:schemathesis -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # Every dependency at its lower bound, on Python 3.11. The tests' tools take the versions that fit those.
 test-oldest: $(UV)

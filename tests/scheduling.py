@@ -29,7 +29,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "one_database: runs on Postgres alone, since no result depends on the database")
+    config.addinivalue_line("markers", "one_database: runs on Postgres alone, since a second run would add little")
 
 
 def database_of(item):

@@ -9,6 +9,8 @@ import pytest
 from tests.api.test_scoring import as_csv
 from tests.server import new_name
 
+pytestmark = pytest.mark.one_database
+
 
 def loans(rows, seed):
     """About one in twelve goes bad, and no row is likelier to than not."""

@@ -7,6 +7,8 @@ from tests.api.test_decisions import loans
 from tests.api.test_scoring import as_csv
 from tests.server import new_name
 
+pytestmark = pytest.mark.one_database
+
 
 def with_ids(frame, prefix):
     return frame.assign(loan_id=[f"{prefix}{number}" for number in range(len(frame))])[["loan_id", *frame]]

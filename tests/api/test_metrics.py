@@ -1,4 +1,5 @@
 import httpx2
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from lunecut.example import EXAMPLE_ROW
@@ -58,6 +59,7 @@ def test_callers_cannot_invent_label_values(server):
     assert word not in text and "PROPFIND" not in text and 'route="/v2/models/{name}"' in text
 
 
+@pytest.mark.one_database
 def test_counts_add_up_across_workers(server, model):
     with Server(server.database_url, "--no-jobs", "--workers", "2") as replica:
         for _ in range(40):  # a new connection each time, so that both workers get some

@@ -108,6 +108,7 @@ def test_a_version_that_fails_to_load_leaves_the_old_one_serving(server, model, 
     server.call("DELETE", f"/models/{model}")
 
 
+@pytest.mark.one_database
 def test_another_replica_follows_with_no_failed_request(server, model, production):
     with Server(server.database_url, "--no-jobs") as replica, ThreadPoolExecutor(2) as pool:
         load = [pool.submit(lambda: [answering(replica, model) for _ in range(400)]) for _ in range(2)]

@@ -191,6 +191,7 @@ def test_a_confirmed_row_is_not_flagged_again(server, review):
     assert flagged_ids(review.apply(undecided="keep")["dataset_id"]) == others
 
 
+@pytest.mark.one_database
 def test_training_replays_a_review_with_a_new_class(server):
     review, name = Reviewing(server, None), new_name()
     for row in range(8):

@@ -24,6 +24,7 @@ def trained(server, *dataset_ids, **options):
     return server.call("GET", f"/models/{name}/versions/1")
 
 
+@pytest.mark.one_database
 def test_two_files_give_the_model_of_one_however_they_are_spelled(server):
     first, second = month(1), month(2).assign(plan=lambda frame: frame.plan.replace("plus", "gold"))
     whole = trained(server, server.upload(as_csv(pd.concat([first, second])))["id"])
@@ -36,6 +37,7 @@ def test_two_files_give_the_model_of_one_however_they_are_spelled(server):
     assert [one["dataset_id"] for one in (lineage, *lineage["further_datasets"])] == ids
 
 
+@pytest.mark.one_database
 def test_each_datasets_edits_are_replayed_and_the_latest_rows_are_scored(server):
     frames = [
         month(n, rows).assign(sold_on=np.datetime64(f"2024-0{n}-01") + np.arange(rows) % 28)
@@ -55,6 +57,7 @@ def test_each_datasets_edits_are_replayed_and_the_latest_rows_are_scored(server)
     assert trained(server, *reversed(edited))["scored_on"] == "held_out_edited"
 
 
+@pytest.mark.one_database
 def test_a_customer_of_two_months_is_on_one_side_of_the_split(server):
     rng = np.random.default_rng(0)
     people = pd.DataFrame(rng.normal(size=(80, 5)), columns=list("abcde")).assign(who=[f"c{n}" for n in range(80)])
@@ -71,6 +74,7 @@ def test_a_customer_of_two_months_is_on_one_side_of_the_split(server):
         (month(2).assign(plan=np.arange(100) % 7 / 2), "'plan' is numeric"),
     ],
 )
+@pytest.mark.one_database
 def test_a_column_that_differs_is_refused_until_it_is_excluded(server, other, cause):
     ids = [server.upload(as_csv(rows))["id"] for rows in (month(1), other)]
     assert cause in server.refusal(422, "POST", f"/models/{new_name()}/versions", {"dataset_ids": ids})

@@ -14,6 +14,7 @@ def as_csv(**columns):
     return pd.DataFrame(columns).to_csv(index=False).encode()
 
 
+@pytest.mark.one_database
 def test_a_version_shows_its_steps_metrics_and_lineage(server):
     upload, name = server.upload(), new_name()
     edit = server.edit(upload["id"])
@@ -30,6 +31,7 @@ def test_a_version_shows_its_steps_metrics_and_lineage(server):
     ]
 
 
+@pytest.mark.one_database
 def test_the_service_and_python_learn_the_same_model(server, model):
     table = pd.read_csv(io.BytesIO(example_csv()))
     features = table[list(EXAMPLE_ROW)]
@@ -39,6 +41,7 @@ def test_the_service_and_python_learn_the_same_model(server, model):
     np.testing.assert_allclose(served["probabilities"], local.predict_proba(features), atol=1e-6)
 
 
+@pytest.mark.one_database
 def test_edits_cannot_flatter_the_metrics(server):
     """The labels are coin flips, and two edits rewrite them to follow x."""
     rng = np.random.default_rng(0)
@@ -56,6 +59,7 @@ def test_edits_cannot_flatter_the_metrics(server):
     assert flattered["scored_on"] == "held_out_edited" and "too high" in " ".join(flattered["warnings"])
 
 
+@pytest.mark.one_database
 def test_a_validation_dataset_gives_the_metrics(server):
     x, name = np.linspace(-1, 1, 80), new_name()
     earlier = server.upload(as_csv(x=x.round(3) ** 3, label=np.where(x > 0, "a", "b")))["id"]
@@ -69,6 +73,7 @@ def test_a_validation_dataset_gives_the_metrics(server):
     )
 
 
+@pytest.mark.one_database
 def test_a_leaking_column_is_pointed_out_until_it_is_excluded(server):
     rng, name = np.random.default_rng(0), new_name()
     left = rng.random(300) < 0.4
@@ -79,6 +84,7 @@ def test_a_leaking_column_is_pointed_out_until_it_is_excluded(server):
         assert ("refund" in " ".join(version["warnings"])) == expected
 
 
+@pytest.mark.one_database
 def test_dates_are_sent_as_they_were_written(server):
     days, name = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(200) * 37 % 200, "D"), new_name()
     table = as_csv(joined=days.strftime("%d/%m/%Y"), label=np.where(days.month > 3, "late", "early"))

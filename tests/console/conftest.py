@@ -9,7 +9,7 @@ from tests.console.steps import KEY, PREDICT_KEY
 from tests.server import Process, Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-NO_GPU = "--disable-gpu"  # or Chromium imitates one, which costs more than the pages themselves
+NO_GPU = "--disable-gpu"  # or Chromium imitates one, on the processor
 PATIENCE = 180_000  # a first job may have to compile
 # Chromium logs whatever the policy blocks, and also each refusal and lost connection, which some steps ask for.
 EXPECTED = ("status of 4", "ERR_INTERNET_DISCONNECTED")
@@ -37,7 +37,8 @@ def service(cluster, group_resources):
 @pytest.fixture(scope="session")
 def browser(group_resources):
     """It must end with these tests, since Playwright keeps an event loop running in this thread."""
-    if not (chromium := shutil.which("chromium")):
+    # The shell is Chromium without its windows, each of which costs seconds.
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=PATIENCE)
     playwright = group_resources.enter_context(sync_playwright())

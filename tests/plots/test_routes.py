@@ -1,4 +1,8 @@
+import pytest
+
 from tests.server import new_name
+
+pytestmark = pytest.mark.one_database
 
 
 def test_a_dataset_is_drawn_with_its_edit_until_it_is_deleted(server):

@@ -2,7 +2,11 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.server import LUNECUT, Server
+
+pytestmark = pytest.mark.one_database
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 

@@ -16,9 +16,9 @@ from tests.production.processes import has_exited, is_idle, job_process, job_pro
 from tests.server import TINY, Process, Server, eventually, new_name, open_database
 
 IMPATIENT = {"worker_silence_seconds": 3, "job_attempts": 2}
-HASTY_WORKER = (
-    "from lunecut import cli; from lunecut.jobs import worker; worker.SMALL_JOB_SECONDS = 0; cli.app(['worker'])"
-)
+# Changes to a worker's module. Warming up takes seconds, and is wasted on one that is to die or to be kept busy.
+COLD = "worker.warmup.warm_up = None"
+HASTY = "worker.SMALL_JOB_SECONDS = 0"
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +39,10 @@ def endless(api):
 
 
 @contextmanager
-def ready_worker(api, **settings):
-    with Process(api.database_url, "worker", **IMPATIENT | settings) as worker:
+def ready_worker(api, *changes, **settings):
+    script = ["from lunecut import cli", "from lunecut.jobs import worker", *changes, "cli.app(['worker'])"]
+    wrapper = [sys.executable, "-c", "\n".join(script)] if changes else []
+    with Process(api.database_url, "worker", wrapper=wrapper, **IMPATIENT | settings) as worker:
         eventually(lambda: "Worker ready" in worker.log, 300)
         yield worker
 
@@ -55,9 +57,10 @@ def wait_for(api, path, **fields):
     eventually(lambda: fields.items() <= api.call("GET", path).items(), 120)
 
 
+@pytest.mark.one_database
 def test_a_killed_workers_job_is_finished_once_by_another(api):
     name, request = new_name(), {"dataset_id": api.upload(TINY)["id"]}
-    with ready_worker(api) as doomed:
+    with ready_worker(api, COLD) as doomed:
         child = job_process(doomed)
         child.suspend()  # so that the job cannot end before the kill
         path = start(api, name, request)
@@ -69,19 +72,21 @@ def test_a_killed_workers_job_is_finished_once_by_another(api):
     assert [version["version"] for version in api.items(f"/models/{name}/versions")] == [1]
 
 
+@pytest.mark.one_database
 def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(api, endless):
-    with ready_worker(api) as worker:
+    with ready_worker(api, COLD) as worker:
         path = start(api, new_name(), endless)
         job_process(worker).kill()
         wait_for(api, path, attempts=2)
         child = job_process(worker)
         worker.kill()
         eventually(lambda: has_exited(child), 60)
-    with ready_worker(api):
+    with ready_worker(api, COLD):
         job = api.call("GET", path, wait=120)
     assert job["status"] == "failed" and "2 tries" in job["error"] and "memory" in job["error"]
 
 
+@pytest.mark.one_database
 def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endless):
     with ready_worker(api) as worker:
         child, path = job_process(worker), start(api, new_name(), endless)
@@ -96,6 +101,7 @@ def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endles
     assert job["status"] == "failed" and "LUNECUT_JOB_SECONDS" in job["error"]
 
 
+@pytest.mark.one_database
 def test_a_worker_passes_over_newer_jobs_and_lets_small_ones_pass_a_large_one(api, endless):
     name, newer_id = new_name(), api.upload(TINY)["id"]
     small = {"dataset_id": api.upload(TINY)["id"]}
@@ -110,7 +116,7 @@ def test_a_worker_passes_over_newer_jobs_and_lets_small_ones_pass_a_large_one(ap
     large, misjudged = (api.call("POST", f"/models/{name}/versions", endless)["id"] for _ in range(2))
     with open_database(api.database_url) as database, database.writing() as session:
         session.get(JobRow, misjudged).is_small = True
-    with ready_worker(api, wrapper=[sys.executable, "-c", HASTY_WORKER]) as worker:
+    with ready_worker(api, COLD, HASTY) as worker:
         wait_for(api, f"/jobs/{misjudged}", status="running")
         assert api.train(new_name(), **small) == 1
         wait_for(api, f"/jobs/{large}", status="running", attempts=1)
@@ -133,7 +139,7 @@ def test_a_job_whose_result_the_database_refuses_fails_in_the_end(postgres_url):
     """
     with Server(postgres_url) as server, open_database(postgres_url) as database:
         database.write(lambda session: session.connection().exec_driver_sql(full_disk))
-        dataset = server.upload()
+        dataset = server.upload(TINY)
         job = server.call("POST", f"/datasets/{dataset['id']}/edits", {}, wait=300)
         assert job["status"] == "failed" and "disk space" in job["error"]
         assert server.items("/datasets") == [dataset]
@@ -152,6 +158,7 @@ def test_twenty_trainings_at_once_get_twenty_numbers(api):
     assert api.call("GET", f"/models/{name}")["versions"] == 20
 
 
+@pytest.mark.one_database
 def test_whatever_got_a_2xx_survives_kill_9_of_the_whole_service(new_database, example_export):
     url = new_database()
     with Server(url, "--no-jobs") as doomed:
