@@ -72,7 +72,7 @@ class LoadedVersion:
     def named_rows(self) -> NamedRows | None:
         reading = self.stored.reading
         roles = [reading.role("id"), reading.role("group"), reading.role("time")] if reading else []
-        return NamedRows.of(self.names, [name for name in dict.fromkeys(roles) if name and name not in self.places])
+        return NamedRows.of(self.features, list(filter(None, roles)))
 
     def row_work(self, probabilities: bool, explain: bool) -> int:
         """What a row costs, counted in the array cells that numpy would get through meanwhile."""
