@@ -10,11 +10,11 @@ from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import learn_features, raw_matrix
 from lunecut.features.terms import Term
 from lunecut.model.walk import Walker
-from lunecut.plots.claims import plot_step
 from lunecut.plots.description import MAX_EDGES, MAX_ROWS, SkeletonOptions, StepOptions
-from lunecut.plots.edges import SkeletonPlotter
 from lunecut.plots.projection import principal_directions
 from lunecut.plots.sampling import take_sample
+from lunecut.plots.skeleton import SkeletonPlotter
+from lunecut.plots.steps import plot_step
 from tests.model.lists import listed
 
 

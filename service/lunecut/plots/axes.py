@@ -50,7 +50,7 @@ class Viewer:
             index = self.places[name]
             if self.features[index].kind == "numeric" and np.isnan(self.raw[:, index]).any():
                 notes.append(f"Rows with no {name} are drawn at its median.")
-        return View("columns", self._column_axis(x), self.spread() if y is None else self._column_axis(y), notes)
+        return View("columns", self._column_axis(x), self.random_axis() if y is None else self._column_axis(y), notes)
 
     @cached_property
     def projection(self) -> View:
@@ -66,14 +66,14 @@ class Viewer:
     def along(self, points: Floats, direction: Floats, sources: list[int]) -> Axis:
         """An axis named after the features that weigh most in it. `sources` gives each dimension's feature."""
         if not direction.any():
-            return self.spread()
+            return self.random_axis()
         weights = np.bincount(sources, direction**2)
         leading = [index for index in np.argsort(-weights)[:NAMED_FEATURES] if weights[index] > weights.max() / 10]
         names = " and ".join(self.features[index].name for index in leading)
         title = f"Mostly {names}" if weights[leading].sum() > 0.5 else f"A blend led by {names}"
         return Axis(title=title, values=(points @ direction).round(5).tolist())
 
-    def spread(self) -> Axis:
+    def random_axis(self) -> Axis:
         return Axis(title="Spread at random", kind="spread", values=self._jitter(len(self.features)).tolist())
 
     def _column_axis(self, name: str) -> Axis:

@@ -42,8 +42,8 @@ def separating_directions(centred: Floats, codes: Integers) -> Floats:
     _, codes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
     means = np.zeros((len(sizes), basis.shape[1]))
     np.add.at(means, codes, scores / sizes[codes, None])
-    spread = scores - means[codes]
-    within = spread.T @ spread + RIDGE * len(scores) * scores.var(axis=0).mean() * np.eye(basis.shape[1])
+    residuals = scores - means[codes]
+    within = residuals.T @ residuals + RIDGE * len(scores) * scores.var(axis=0).mean() * np.eye(basis.shape[1])
     whitening = np.linalg.inv(np.linalg.cholesky(within)).T
     between = principal_directions((means * np.sqrt(sizes)[:, None]) @ whitening, 2)
     best = _unit(basis @ whitening @ between) if between.size else basis

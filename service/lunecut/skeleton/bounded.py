@@ -16,8 +16,8 @@ from lunecut.skeleton.vectors import (
     broadcast,
     distances,
     empty_blocks,
+    exact_kernel,
     helper,
-    kernel,
     larger,
     load,
     low_bits,
@@ -46,7 +46,7 @@ def bounded_skeleton(tree: Tree, beta: float, k: int) -> Integers:
     return pairs
 
 
-@kernel
+@exact_kernel
 def _test_against_nearer(
     tree: Tree, slots: Integers, near: Integers, squared: Floats, beta: float, joined: Mask, block: Floats
 ) -> None:
@@ -79,7 +79,7 @@ def nearest(tree: Tree, k: int) -> tuple[Integers, Floats]:
     return near, squared
 
 
-@kernel
+@exact_kernel
 def _nearest(
     tree: Tree, leaves: Integers, near: Integers, squared: Floats, scratch: Floats, stack: Integers, columns: Integers
 ) -> None:

@@ -24,8 +24,8 @@ from lunecut.skeleton.vectors import (
     bit_count,
     broadcast,
     empty_blocks,
+    exact_kernel,
     helper,
-    kernel,
     least_among,
     load,
     load_bytes,
@@ -84,14 +84,8 @@ def as_table(tree: Tree) -> Table:
     is_set = is_upper[:, is_flag]
     counts = is_set.sum(axis=1)
     if is_flag.sum() < _MIN_FLAGS or counts.max() > _MAX_SET_FLAGS:
-        return Table(
-            tree.points,
-            tree.blocks,
-            np.ones((slots, 0), np.uint32),
-            np.zeros(slots),
-            np.zeros((0, WIDTH), np.int8),
-            0.0,
-        )
+        flags, flag_blocks = np.ones((slots, 0), np.uint32), np.zeros((0, WIDTH), np.int8)
+        return Table(tree.points, tree.blocks, flags, np.zeros(slots), flag_blocks, 0.0)
     # An empty slot needs a number to be NaN in.
     numbers = np.where(tree.rows[:, None] < 0, np.nan, 0.0) if is_flag.all() else tree.points.compress(~is_flag, axis=1)
     flags = np.ones((slots, counts.max()), np.uint32)
@@ -116,7 +110,7 @@ def edges_by_scan(
     return _edges(table, beta, nearer_reach(beta), slots, starts, candidates, pairs, scratch)
 
 
-@kernel
+@exact_kernel
 def _edges(
     table: Table,
     beta: float,
@@ -134,18 +128,15 @@ def _edges(
             return done, written
         p = slots[done]
         reached, outer = _fill_row(table, p, scratch)  # every point nearer than `reached` has been tried
-        needed, count, first, size, beyond, slack = np.inf, -1, 0, 0, reached, 0.0
+        size, beyond, slack = _fill_shell(reached, outer, scratch)
+        if len(starts):
+            count = starts[p + 1] - starts[p]
+            for place in range(count):
+                left[place] = candidates[starts[p] + place]
+        else:
+            count = _first_candidates(table, p, beta, min(size, _FIRST_TESTS), scratch)
+        first, needed = 0, np.inf  # the shell's next place, and how far the points must be tried for those left
         while count:
-            if first >= size and needed > reached:
-                size, beyond, slack = _fill_shell(reached, outer, scratch)
-                first = 0
-            if count < 0 and len(starts):
-                count = starts[p + 1] - starts[p]
-                for place in range(count):
-                    left[place] = candidates[starts[p] + place]
-            elif count < 0:
-                count = _first_candidates(table, p, beta, min(size, _FIRST_TESTS), scratch)
-
             stop = min(first + WIDTH, size) if needed > reached else first
             _gather(table, first, stop, scratch)
             kept, needed = 0, 0.0
@@ -158,11 +149,13 @@ def _edges(
                 else:
                     b = _distances(table, scratch.numbers, scratch.flags, 0, len(scratch.flags), q)
                     is_open = not inside(b, load(row, spare), c, beta)  # the test is symmetric, and NaN goes second
-                    left[kept], needed = q, max(needed, reach * c * is_open)
+                    left[kept], needed = q, max(needed, reach * c if is_open else 0.0)
                     kept += is_open
             count, first = kept, stop
             reached = max(reached, _at(row, shell[first]) - slack) if first < size else beyond
-            outer = min(reached * _SHELL_GROWTH, needed)
+            if first == size and needed > reached:
+                size, beyond, slack = _fill_shell(reached, min(reached * _SHELL_GROWTH, needed), scratch)
+                first = 0
     return len(slots), written
 
 

@@ -20,8 +20,8 @@ from lunecut.skeleton.vectors import (
     distance,
     distances,
     empty_blocks,
+    exact_kernel,
     helper,
-    kernel,
     larger,
     least_among,
     load,
@@ -54,7 +54,7 @@ def edges_by_tree(tree: Tree, beta: float, slots: Integers, pairs: Integers) -> 
     return _edges(tree, beta, reach(beta), slots, pairs, met, aligned_zeros(1), *stacks)
 
 
-@kernel
+@exact_kernel
 def _edges(
     tree: Tree,
     beta: float,

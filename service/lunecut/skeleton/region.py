@@ -14,8 +14,8 @@ from lunecut.skeleton.vectors import (
     Vector,
     distance,
     distances,
+    exact_kernel,
     helper,
-    kernel,
     larger,
     lowest_bit,
     root,
@@ -61,7 +61,7 @@ def are_joined(tree: Tree, pairs: Integers, beta: float) -> Mask:
     return joined
 
 
-@kernel
+@exact_kernel
 def _test_pairs(tree: Tree, pairs: Integers, beta: float, reach: float, joined: Mask, stack: Integers) -> None:
     for pair in range(len(pairs)):
         p, q = pairs[pair, 0], pairs[pair, 1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.records import Floats, Integers
-from lunecut.skeleton.vectors import WIDTH, as_blocks, helper, kernel
+from lunecut.skeleton.vectors import WIDTH, as_blocks, exact_kernel, helper
 
 # Columns of `Tree.nodes`. The left child of a node is the next node, and a leaf's RIGHT is 0.
 RIGHT, AXIS, START, STOP = range(4)
@@ -53,7 +53,7 @@ def push_children(tree: Tree, node: int, p: int, stack: Integers, top: int) -> i
     return top + 2
 
 
-@kernel
+@exact_kernel
 def _split(
     points: Floats,
     nodes: Integers,
@@ -147,7 +147,7 @@ def _select(keys: Floats, order: Integers, start: int, stop: int, middle: int) -
                 return float(pivot)
 
 
-@kernel
+@exact_kernel
 def _enclose(points: Floats, nodes: Integers, boxes: Floats) -> None:
     """Fill `boxes` and each node's STOP, from the leaves up."""
     for node in range(len(nodes) - 1, -1, -1):

@@ -31,8 +31,8 @@ OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
+def exact_kernel(function: Function) -> Function:
+    """Compile a function that Python calls. Sums keep their order, since a tie can decide an edge."""
     # numba's cache, which goes by name, would miss a change to a helper in another file.
     function.__qualname__ += f"_{_SOURCES:x}"
     return compiled(function, **OPTIONS)

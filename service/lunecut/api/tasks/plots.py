@@ -9,10 +9,10 @@ from functools import lru_cache
 
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.features.schema import Feature, learn_features
-from lunecut.plots.claims import plot_step
 from lunecut.plots.description import MAX_ROWS, SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
-from lunecut.plots.edges import SkeletonPlotter
 from lunecut.plots.sampling import Sample, take_sample
+from lunecut.plots.skeleton import SkeletonPlotter
+from lunecut.plots.steps import plot_step
 from lunecut.settings import Settings
 from lunecut.store import datasets, edits, versions
 from lunecut.store.database import Database, shared_database

@@ -16,15 +16,15 @@ STALE_SHARE = 0.2  # of claimed rows, at which dropping them is worth starting e
 
 
 @dataclass(frozen=True)
-class Sample:
+class WeightedRows:
     """Encoded rows. A weight of 0 marks one that has been claimed."""
 
     points: Floats
     labels: Integers
     weights: Floats
 
-    def __getitem__(self, rows: Mask) -> "Sample":
-        return Sample(self.points[rows], self.labels[rows], self.weights[rows])
+    def __getitem__(self, rows: Mask) -> "WeightedRows":
+        return WeightedRows(self.points[rows], self.labels[rows], self.weights[rows])
 
     def totals(self) -> Floats:
         return np.bincount(self.labels, self.weights).astype(np.float64)
@@ -33,17 +33,19 @@ class Sample:
 class Cycles:
     """Iterating gives each step's label and cut. `left` holds the rows that no step so far has claimed."""
 
-    def __init__(self, sample: Sample, options: TrainOptions, validation: Sample | None, class_weights: Floats) -> None:
+    def __init__(
+        self, sample: WeightedRows, options: TrainOptions, validation: WeightedRows | None, class_weights: Floats
+    ) -> None:
         """The weights of `sample` count copies of a row. Those of `validation` include the class weights."""
         self.options, self.class_weights = options, class_weights
-        self.left = Sample(sample.points, sample.labels, sample.weights.copy())
+        self.left = WeightedRows(sample.points, sample.labels, sample.weights.copy())
         self.validation = validation
         self.held_out = np.zeros(len(sample.labels), np.bool_)
         if options.selection == "validation" and validation is None:
             for split in one_fold(sample.labels, np.arange(len(sample.labels)), options.random_state):
                 self.held_out[split.held] = True
             held = sample[self.held_out]
-            self.validation = Sample(held.points, held.labels, held.weights * class_weights[held.labels])
+            self.validation = WeightedRows(held.points, held.labels, held.weights * class_weights[held.labels])
         self._drop_claimed()
 
     def __iter__(self) -> Iterator[tuple[int, Cut]]:

@@ -12,7 +12,7 @@ from lunecut.features.terms import Encoder, Term, standard_terms
 from lunecut.options.training import TrainOptions
 from lunecut.records import Floats, Integers
 from lunecut.training.strict.cuts import MIN_GAP, Cut, Points
-from lunecut.training.strict.cycles import Cycles, Sample
+from lunecut.training.strict.cycles import Cycles, WeightedRows
 from lunecut.training.strict.repair import ExactStep, exact_steps
 
 SHOWN_ROWS = 5
@@ -69,8 +69,8 @@ def grow_strict(
     encoder = Encoder(features, terms)
     points = encoder.encode(raw[rows.rows])
     distinct = _distinct_rows(points, rows.labels, rows.weights)
-    sample = Sample(points[distinct.rows], distinct.labels, distinct.weights / class_weights[distinct.labels])
-    checked = validation and Sample(encoder.encode(validation[0]), validation[1], class_weights[validation[1]])
+    sample = WeightedRows(points[distinct.rows], distinct.labels, distinct.weights / class_weights[distinct.labels])
+    checked = validation and WeightedRows(encoder.encode(validation[0]), validation[1], class_weights[validation[1]])
 
     cycles = Cycles(sample, options, checked, class_weights)
     grown = _grow(cycles, terms, wanted, max_steps, progress)

@@ -1,5 +1,6 @@
 """The picture of a version: which step claims each row, and where its hyperplane lies."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,15 @@ from lunecut.features.schema import raw_matrix
 from lunecut.features.spelling import match_labels
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.walk import Walker
-from lunecut.plots.axes import View, Viewer, centred
-from lunecut.plots.description import Axis, StepOptions, StepPlot
+from lunecut.plots.axes import FAR, View, Viewer, centred
+from lunecut.plots.description import Axis, Regions, StepOptions, StepPlot
 from lunecut.plots.projection import across
-from lunecut.plots.regions import decision_regions, distances_from
 from lunecut.plots.sampling import Sample
 from lunecut.records import Floats
+
+WIDTH, HEIGHT = 720, 480  # of the grid of regions
+COARSE = 81  # points on a side of the grid of distances
+MARGIN = 0.05  # around the rows, as a share of their range
 
 
 def plot_step(model: DecisionList, sample: Sample | None, options: StepOptions) -> StepPlot:
@@ -47,14 +51,14 @@ def plot_step(model: DecisionList, sample: Sample | None, options: StepOptions) 
             total_rows=sample.total_rows,
             notes=[*view.notes, *sample.notes()],
             claims=walker.walk(raw)[1].tolist(),
-            regions=decision_regions(walker, view.x, view.y, options.step) if has_regions else None,
+            regions=_regions(walker, view.x, view.y, options.step) if has_regions else None,
         )
 
 
 def _edge_on(walker: Walker, viewer: Viewer, raw: Floats, step: int) -> View:
     """Seen along itself, a hyperplane is a line however many dimensions there are."""
-    distances = distances_from(walker, step, raw).tolist()
-    x, y = Axis(title="Distance from the hyperplane, in standard deviations", values=distances), viewer.spread()
+    distances = _distances_from(walker, step, raw).tolist()
+    x, y = Axis(title="Distance from the hyperplane, in standard deviations", values=distances), viewer.random_axis()
     if len(raw) and walker.weights[step].any():
         points, weights = centred(walker.encoder.encode(raw)), walker.weights[step]
         if walker.model.steps[step].spread is not None:  # a scorecard's terms are not standardised
@@ -69,3 +73,44 @@ def _edge_on(walker: Walker, viewer: Viewer, raw: Floats, step: int) -> View:
 def _no_rows(model: DecisionList) -> Sample:
     none = np.empty(0, np.intp)
     return Sample(none, Columns({feature.name: np.empty(0) for feature in model.features}), Categories(none, []), 0)
+
+
+def _regions(walker: Walker, x: Axis, y: Axis, step: int) -> Regions:
+    """Which step claims each point of a grid. The version must weigh no feature but these two."""
+    features = walker.model.features
+    names = [feature.name for feature in features]
+    column_x, column_y = names.index(x.title), names.index(y.title)
+    x_range = _padded([features[column_x].low, features[column_x].high, *x.values])
+    y_range = _padded([features[column_y].low, features[column_y].high, *y.values])
+
+    def lines(width: int, height: int) -> Iterator[Floats]:
+        raw = np.zeros((width, len(features)))
+        raw[:, column_x] = np.linspace(*x_range, width)
+        for level in np.linspace(*y_range, height):
+            raw[:, column_y] = level
+            yield raw
+
+    claims = np.concatenate([walker.walk(line)[1] for line in lines(WIDTH, HEIGHT)])
+    starts = np.flatnonzero(np.diff(claims, prepend=-1))
+    distances = None
+    if step < len(walker.model.steps):
+        distances = _distances_from(walker, step, np.vstack([line.copy() for line in lines(COARSE, COARSE)]))
+    return Regions(
+        x=x_range,
+        y=y_range,
+        width=WIDTH,
+        height=HEIGHT,
+        runs=np.column_stack([claims[starts], np.diff(starts, append=len(claims))]).tolist(),
+        distances=None if distances is None else distances.reshape(COARSE, COARSE).round(4).tolist(),
+    )
+
+
+def _distances_from(walker: Walker, step: int, raw: Floats) -> Floats:
+    """(rows,): from the step's hyperplane, in standard deviations, and positive on the side that it claims."""
+    return np.asarray(np.nan_to_num(walker.margins(raw)[step] / walker.spreads[step]).clip(-FAR, FAR))
+
+
+def _padded(values: list[float]) -> tuple[float, float]:
+    low, high = np.clip([min(values), max(values)], -FAR, FAR).tolist()
+    margin = MARGIN * ((high - low) or abs(high) or 1.0)
+    return low - margin, high + margin
