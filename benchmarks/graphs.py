@@ -76,7 +76,7 @@ def scale(_):
 
 
 def betas(_):
-    for shape in ((20_000, 2), (20_000, 3), (2_000, 16)):
+    for shape in ((20_000, 2), (5_000, 3), (2_000, 16)):
         for beta in (0.2, 0.5, 0.8, 1.5, 5):
             edges, seconds = timed(beta_skeleton, uniform(*shape), beta)
             print(f"{shape}, beta {beta}: {len(edges):,} edges, {seconds:.2f} s")

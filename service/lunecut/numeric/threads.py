@@ -37,5 +37,5 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterato
 
 def batches(items: NDArray[Any], smallest: int) -> list[NDArray[Any]]:
     """Consecutive runs of `items`: enough to share out evenly, and none so small that calling costs more."""
-    size = max(smallest, len(items) // 256)
+    size = max(smallest, len(items) // 64)
     return [items[start : start + size] for start in range(0, len(items), size)]

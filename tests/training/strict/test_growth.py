@@ -219,7 +219,7 @@ def test_the_classifier_takes_the_users_validation_rows(rows):
 @pytest.mark.parametrize(
     ("options", "given", "cause"),
     [
-        ({"strategy": "auto"}, {}, "Only the strict strategy"),
+        ({"strategy": "auto", "selection": "coverage"}, {}, "Only the strict strategy"),
         ({"selection": "both"}, {}, "Only the strict strategy"),
         ({}, {"y_val": None}, "both X_val and y_val"),
         ({}, {"y_val": ["a", "b"]}, "1 rows and y_val 2 labels"),
