@@ -30,29 +30,38 @@ MAX_PARTS = 200  # that are read, however long the period
 def logged_page(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPrediction]:
     time, _, row = (asked.cursor or "").partition("-")
     after = (min(int(time), reader.kept.until), int(row)) if asked.cursor else None
-    runs = reader.select(asked).page(after, asked.limit + 1)
-    shown, labels = runs[: asked.limit], reader.outcomes_of(runs[: asked.limit]).labels
-    items = list(map(_entry, shown, arrays.to_texts(labels)))
-    return Page(items=items, next=f"{shown[-1].times[0]}-{items[-1].row}" if len(runs) > asked.limit else None)
+    runs, order = reader.select(asked).page(after, asked.limit + 1)
+    outcomes = iter(arrays.to_texts(reader.outcomes_of(runs).labels))
+    found = [entry for run in runs for entry in zip(run.times.tolist(), _entries(run, outcomes), strict=True)]
+    shown = [found[place] for place in order[: asked.limit].tolist()]
+    cursor = f"{shown[-1][0]}-{shown[-1][1].row}" if len(found) > asked.limit else None
+    return Page(items=[entry for _, entry in shown], next=cursor)
 
 
-def _entry(run: Run, outcome: str | None) -> LoggedPrediction:
-    (own,), (cells,) = run.answers.to_pylist(), [{}] if run.inputs is None else run.inputs.to_pylist()
-    classes, shadow = run.answers_of(run.version).classes, None
-    if run.shadow and (label := own["shadow_label"]) >= 0:
-        names, chances = run.answers_of(run.shadow).classes, own["shadow_probabilities"]
-        by_class = dict(zip(names, chances, strict=True))
-        shadow = ShadowAnswer(version=run.shadow, label=names[label], confidence=chances[label], probabilities=by_class)
-    return LoggedPrediction(
-        **{name: own[name] for name in ("request_id", "row", "id", "confidence", "step")},
-        time=moment_of(own["time"]),
-        version=run.version,
-        label=classes[own["label"]],
-        probabilities=dict(zip(classes, own["probabilities"], strict=True)),
-        input={name: None if cell != cell else cell for name, cell in cells.items()},
-        shadow=shadow,
-        outcome=outcome,
-    )
+def _entries(run: Run, outcomes: Iterator[str | None]) -> Iterator[LoggedPrediction]:
+    classes = run.answers_of(run.version).classes
+    shadow_classes = run.answers_of(run.shadow).classes if run.shadow else []
+    inputs = [{}] * len(run) if run.inputs is None else run.inputs.to_pylist()
+    for own, cells in zip(run.answers.to_pylist(), inputs, strict=True):
+        shadow = None
+        if run.shadow and (label := own["shadow_label"]) >= 0:
+            chances = own["shadow_probabilities"]
+            shadow = ShadowAnswer(
+                version=run.shadow,
+                label=shadow_classes[label],
+                confidence=chances[label],
+                probabilities=dict(zip(shadow_classes, chances, strict=True)),
+            )
+        yield LoggedPrediction(
+            **{name: own[name] for name in ("request_id", "row", "id", "confidence", "step")},
+            time=moment_of(own["time"]),
+            version=run.version,
+            label=classes[own["label"]],
+            probabilities=dict(zip(classes, own["probabilities"], strict=True)),
+            input={name: None if cell != cell else cell for name, cell in cells.items()},
+            shadow=shadow,
+            outcome=next(outcomes),
+        )
 
 
 def export_csv(selection: Selection) -> Iterator[bytes]:

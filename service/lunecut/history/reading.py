@@ -184,20 +184,22 @@ class Selection(NamedTuple):
                 run = run.where(arrays.to_mask(pc.equal(run.answers["request_id"], arrays.literal(self.request_id))))
             yield run
 
-    def page(self, after: tuple[int, int] | None, limit: int) -> list[Run]:
-        """The rows that follow (time, row), each as a run: the latest request first, and its rows in order."""
-        found: list[tuple[int, int, Run, int]] = []
-        for head in sorted(self.heads, key=lambda head: -head.last_at):
-            if len(found) >= limit and head.last_at < -found[-1][0]:
+    def page(self, after: tuple[int, int] | None, limit: int) -> tuple[list[Run], Integers]:
+        """The rows that follow (time, row), as runs, and how to order them: the latest request first, then by row."""
+        heads = sorted(self.heads, key=lambda head: -head.last_at)
+        found = np.empty((4, 0), np.int64)  # minus the time, the row, the part's number, and the place in the part
+        for number, head in enumerate(heads):
+            if found.shape[1] >= limit and head.last_at < -found[0, -1]:
                 break
             if after and head.first_at > after[0]:
                 continue
-            (run,) = self.runs([head], inputs=True)
+            (run,) = self.runs([head], inputs=False)
+            times, rows = run.times, run.numbers("row", np.int32)
+            own = np.array([-times, rows, np.full(len(run), number), np.arange(len(run))])
             if after:
-                is_later = (run.times == after[0]) & (run.numbers("row", np.int32) > after[1])
-                run = run.where((run.times < after[0]) | is_later)
-            run = run.take(np.lexsort((run.numbers("row", np.int32), -run.times))[:limit])
-            places = zip(run.times.tolist(), run.numbers("row", np.int32).tolist(), strict=True)
-            found += [(-time, row, run, place) for place, (time, row) in enumerate(places)]
-            found = sorted(found, key=lambda each: each[:2])[:limit]
-        return [run.take(np.array([place])) for _, _, run, place in found]
+                own = own[:, (times < after[0]) | ((times == after[0]) & (rows > after[1]))]
+            found = np.hstack([found, own])
+            found = found[:, np.lexsort(found[1::-1])[:limit]]
+        numbers = np.unique(found[2]).tolist()
+        runs = zip(numbers, self.runs([heads[number] for number in numbers], inputs=True), strict=True)
+        return [run.take(found[3, found[2] == number]) for number, run in runs], found[2].argsort(stable=True).argsort()

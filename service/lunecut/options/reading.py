@@ -71,6 +71,12 @@ class ReadOptions(Record):
     label_is_class: bool = False
     """Accept a label column that looks like a measurement or an identifier."""
 
+    @field_validator("numeric", "categorical", "text", "ignored", "missing", mode="before")
+    @classmethod
+    def _one_as_a_list(cls, given: object) -> object:
+        """So that Python takes `text="note"`, as a query string does."""
+        return [given] if isinstance(given, str) else given
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, encoding: str | None) -> str | None:

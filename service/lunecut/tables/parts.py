@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +55,14 @@ def from_stream(stream: bytes) -> pa.RecordBatch:
     return pa.ipc.open_stream(stream, options=_READING).read_next_batch()
 
 
-def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
-    """The rows of these parts, one after the other."""
+def from_parts(description: TableDescription, parts: Iterable[bytes], rows: range | None = None) -> Table:
+    """The rows of these parts, one after the other, or only some of them."""
     batches = list(map(from_stream, parts))
+    if rows is not None:
+        firsts = accumulate(map(len, batches), initial=0)
+        batches = [
+            _cut(batch, rows.start - first, rows.stop - first) for batch, first in zip(batches, firsts, strict=False)
+        ]
     kinds = {column.name: column.kind for column in description.columns}
     cells: dict[str, TableColumn] = {}
     for index, name in enumerate(description.names()):
@@ -70,6 +76,16 @@ def from_parts(description: TableDescription, parts: Iterable[bytes]) -> Table:
             column = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
             cells[name] = Texts(column.codes, column.values) if kinds.get(name) == "text" else column
     return Table(description, cells)
+
+
+def _cut(batch: pa.RecordBatch, start: int, stop: int) -> pa.RecordBatch:
+    """Without the texts that only other rows have, which would take longer to read than these rows do."""
+    batch = batch[max(start, 0) : max(stop, 0)]
+    columns = [
+        each.cast(pa.string()).dictionary_encode() if pa.types.is_dictionary(each.type) else each
+        for each in batch.columns
+    ]
+    return pa.RecordBatch.from_arrays(columns, names=batch.schema.names)
 
 
 def _text_bytes(column: TableColumn) -> int:

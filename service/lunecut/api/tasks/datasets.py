@@ -3,7 +3,6 @@
 from hashlib import sha256
 from typing import IO
 
-import numpy as np
 from pydantic_core import to_json
 
 from lunecut.api.tasks.forms import unwrap
@@ -64,8 +63,8 @@ def _records(description: TableDescription, parts: list[tuple[int, bytes]], rows
     """These rows' cells, from the parts that hold them."""
     if not parts:
         return []
-    table, first = from_parts(description, [data for _, data in parts]), parts[0][0]
-    return table.take(np.arange(rows.start - first, min(rows.stop - first, len(table)))).records()
+    first = parts[0][0]
+    return from_parts(description, [data for _, data in parts], range(rows.start - first, rows.stop - first)).records()
 
 
 def cursor_after(rows: range, total: int) -> str | None:
