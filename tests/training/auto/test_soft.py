@@ -32,7 +32,7 @@ def served(margins, labels, classes):
 def test_the_probabilities_are_the_served_ones_and_the_slopes_their_finite_differences(classes):
     objective, planes = case(classes)
     margins = objective.margins(planes)
-    chances, slopes = objective.evaluate(margins, planes.labels)
+    chances, slopes = objective.chances(margins, planes.labels), objective.slopes(margins, planes.labels)
     assert chances == pytest.approx(served(margins, planes.labels, classes), abs=1e-4)
     for step, nudge in enumerate(1e-6 * np.eye(len(planes))[:, :, None]):
         up, down = (np.log(served(margins + sign * nudge, planes.labels, classes)) for sign in (1, -1))

@@ -84,5 +84,5 @@ async def _ended(service: Service, job_id: str, wait: float) -> Job:
         if service.is_draining or time.monotonic() >= deadline:
             break
         await asyncio.sleep(min(pause, deadline - time.monotonic()))
-        pause = min(1.1 * pause, 0.25)
+        pause = min(1.02 * pause, 0.25)
     return job

@@ -11,8 +11,8 @@ from lunecut.records import Floats, Integers
 from lunecut.training.auto.knots import curve_knots
 from lunecut.training.auto.lesson import Lesson
 
-MAX_RAMPS, LEAST_RAMPS = 28, 3  # for the most and the least telling number, before idle knots are dropped
-USUAL_RAMPS, USUAL_ROWS = 16, 8000  # a shorter table supports fewer bends
+MAX_RAMPS, LEAST_RAMPS = 20, 3  # for the most and the least telling number, before idle knots are dropped
+USUAL_RAMPS, USUAL_ROWS = 12, 8000  # a shorter table supports fewer bends
 MAX_ALL_RAMPS = 400  # bounds a refit's time on a wide table
 STRAIGHT, BEND, CATEGORY, WIDE = 1.0, 1.5, 0.7, 2.0  # expected sizes in log odds. The members have done the smoothing
 RELEVANCE_POWER = 0.15  # low, since the trees' gains understate a smooth column

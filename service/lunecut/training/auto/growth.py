@@ -82,7 +82,7 @@ class Growth:
     def _extended(self, sample: Objective, planes: Planes, count: int) -> Planes:
         """With new steps, each aimed where the list fits badly and standing before the step that errs there."""
         rng, margins = sample.rng, sample.margins(planes)
-        chances, slopes = sample.evaluate(margins, planes.labels)
+        chances, slopes = sample.chances(margins, planes.labels), sample.slopes(margins, planes.labels)
         curvatures, claims = sample.curvatures(margins, planes.labels), first_claims(margins.astype(np.float64))
         misfits = np.square(slopes).sum(axis=1, dtype=np.float64) / np.sqrt(curvatures.sum(axis=1)) + 1e-12
         lacks = (sample.targets - chances * sample.targets.sum(axis=0)).clip(0)

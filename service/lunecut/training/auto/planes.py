@@ -1,5 +1,6 @@
 """A list in the making, and the objective that it is fitted to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
-from lunecut.training.auto.soft import BATCH, LANES, descend, slopes, work_lines
+from lunecut.training.auto.soft import BATCH, LANES, descend, slopes, walk_forward, work_lines
 
 RATE = 0.3  # of a step along whitened slopes, so it suits any table
 DAMPING = 0.05  # added to variances before they are inverted, so that descent does not chase directions with no rows
@@ -55,20 +56,31 @@ class Objective:
     def margins(self, planes: Planes) -> Singles:
         return planes.weights @ self.points.T
 
-    def evaluate(self, margins: Singles, labels: Integers, targets: Singles | None = None) -> tuple[Singles, Singles]:
-        """(classes, rows) probabilities, and the (steps, rows) slopes of the loss in the margins."""
-        targets = self.targets if targets is None else targets
-        chances, found = np.empty_like(targets), np.empty_like(margins)
+    def chances(self, margins: Singles, labels: Integers) -> Singles:
+        """(classes, rows) probabilities."""
+        chances = np.empty_like(self.targets)
+        for rows, block, work in self._blocks(margins):
+            walk_forward(block, labels, len(chances), self.floor, work)
+            chances[:, rows] = work[: len(chances)]
+        return chances
+
+    def slopes(self, margins: Singles, labels: Integers, targets: Singles | None = None) -> Singles:
+        """(steps, rows): of the loss in the margins."""
+        found = np.empty_like(margins)
+        for rows, block, work in self._blocks(margins):
+            slopes(block, labels, self.targets if targets is None else targets, rows.start, self.floor, work)
+            found[:, rows] = block
+        return found
+
+    def _blocks(self, margins: Singles) -> Iterator[tuple[slice, Singles, Singles]]:
+        """Some rows, a copy of their margins, and room for the kernels to work in."""
+        lines = work_lines(len(margins), len(self.targets))
         for start in range(0, margins.shape[1], BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            block = margins[:, rows].copy()
-            work = np.empty((work_lines(len(block), len(targets)), block.shape[1]), np.float32)
-            slopes(block, labels, targets, start, self.floor, work)
-            chances[:, rows], found[:, rows] = work[: len(targets)], block
-        return chances, found
+            block = margins[:, (rows := slice(start, start + BLOCK_ROWS))].copy()
+            yield rows, block, np.empty((lines, block.shape[1]), np.float32)
 
     def loss(self, planes: Planes, margins: Singles | None = None) -> float:
-        chances = self.evaluate(self.margins(planes) if margins is None else margins, planes.labels)[0]
+        chances = self.chances(self.margins(planes) if margins is None else margins, planes.labels)
         fit = -(self.targets * np.log(chances)).sum(dtype=np.float64) / len(self.points)
         return float(fit + (planes.weights**2 @ self.decay).sum() / 2)
 
@@ -77,14 +89,14 @@ class Objective:
 
         Slopes are linear in the targets, so their square at targets of ±√p, with random signs, has it as its mean.
         """
-        chances = self.evaluate(margins, labels)[0]
+        chances = self.chances(margins, labels)
         roots = np.sqrt(chances * self.targets.sum(axis=0))
         if len(chances) == 2:  # opposite signs, and the cross term is known
-            found = self.evaluate(margins, labels, roots * np.array([[1], [-1]], np.float32))[1] ** 2
+            found = self.slopes(margins, labels, roots * np.array([[1], [-1]], np.float32)) ** 2
             found /= 1 + 2 * np.sqrt(chances[0] * chances[1])
         else:
             signs = 2 * self.rng.integers(2, size=roots.shape, dtype=np.int8) - 1
-            found = self.evaluate(margins, labels, roots * signs)[1] ** 2
+            found = self.slopes(margins, labels, roots * signs) ** 2
         return np.asarray(found + np.float32(1e-12))
 
     def fit(

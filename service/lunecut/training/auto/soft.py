@@ -18,22 +18,21 @@ TINY = np.float32(1e-20)  # subnormal numbers are slow
 
 
 @kernel
-def slopes(margins: Singles, labels: Integers, targets: Singles, start: int, floor: float, work: Singles) -> None:
-    """Overwrite (steps, rows) margins with the slopes of −Σ target·log p, and the first lines of `work` with p.
+def walk_forward(margins: Singles, labels: Integers, classes: int, floor: float, work: Singles) -> None:
+    """The first half of the gradient, which keeps what the second needs. Overwrites (steps, rows) margins with odds.
 
-    `labels` ends with the default's. `targets` is (classes, all rows), and the rows begin at `start`. `work` has
-    `work_lines` lines.
+    `labels` ends with the default's. `work` gets `work_lines` lines: p and q + floor² for each class, two spare ones,
+    and what reaches each step.
     """
     steps, rows = margins.shape
-    classes = len(targets)
-    total, wanted, reaches = work[2 * classes], work[2 * classes + 1], work[2 * classes + 2 :]
+    total, reaches = work[2 * classes], work[2 * classes + 2 :]
     for label in range(classes):
         share = work[classes + label]
         for row in range(rows):
             share[row] = np.float32(floor * floor) + TINY
     reach = reaches[0]
     for row in range(rows):
-        reach[row], total[row], wanted[row] = ONE, 0, 0
+        reach[row], total[row] = ONE, 0
     for step in range(steps):
         odds, share, reach, onward = margins[step], work[classes + labels[step]], reaches[step], reaches[step + 1]
         for row in range(rows):
@@ -46,17 +45,35 @@ def slopes(margins: Singles, labels: Integers, targets: Singles, start: int, flo
         share[row] += reach[row]
 
     for label in range(classes):
-        chance, share, target = work[label], work[classes + label], targets[label][start:]
+        chance, share = work[label], work[classes + label]
         for row in range(rows):
             chance[row] = np.sqrt(share[row])
             total[row] += chance[row]
+    for label in range(classes):
+        chance = work[label]
+        for row in range(rows):
+            chance[row] /= total[row]
+
+
+@kernel
+def slopes(margins: Singles, labels: Integers, targets: Singles, start: int, floor: float, work: Singles) -> None:
+    """Overwrite (steps, rows) margins with the slopes of −Σ target·log p, and the first lines of `work` with p.
+
+    `targets` is (classes, all rows), and the rows begin at `start`.
+    """
+    rows, classes = margins.shape[1], len(targets)
+    walk_forward(margins, labels, classes, floor, work)
+    wanted, reaches = work[2 * classes + 1], work[2 * classes + 2 :]
+    for row in range(rows):
+        wanted[row] = 0
+    for label in range(classes):
+        target = targets[label][start:]
+        for row in range(rows):
             wanted[row] += target[row]
     for label in range(classes):
         chance, worth, target = work[label], work[classes + label], targets[label][start:]
         for row in range(rows):
-            chance[row] /= total[row]
             worth[row] = (target[row] - wanted[row] * chance[row]) / worth[row]
-
     walk_back(margins, reaches, labels, work[classes : 2 * classes])
 
 

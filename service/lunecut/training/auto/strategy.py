@@ -24,14 +24,15 @@ from lunecut.training.grown import Grown
 
 # Costs are in nats. Each is about where, on public tables, a smaller one stopped buying accuracy.
 STEP_COST, TABLE_COST, DETAIL_COST = 0.06, 0.013, 0.002  # over the root of the rows
-READING_COST = 4.8e-4  # of the loss, for each table that the list has for each class: a long list must earn its length
+READING_COST = 3.4e-4  # of the loss, for each table that the list has for each class: a long list must earn its length
 # That is for the usual rows. A shorter table needs more of its columns, since none of them is known well, and a longer
 # one shows small effects to be real.
-USUAL_ROWS, SHORT_POWER, LONG_POWER = 8000, 0.55, 0.4
+USUAL_ROWS, SHORT_POWER, LONG_POWER = 8000, 0.4, 0.33
 MANY_CLASSES = 5  # past this, nobody reads the whole list, and the steps have to part every pair of classes
 # Over the rows. The members' targets are smooth already, so the penalty follows the share of the real labels.
 L2, LEAST_L2 = 0.22, 0.02
 HEAVY_NOISE, LEAST_COST = 0.23, 0.15  # wrong labels shrink what every table gains, so its cost shrinks too
+MOST_WIDE = 0.95  # so that a step can still pay in a table of wide inputs alone
 UPDATES = 340  # for a lesson of 8,192 rows
 LEAST_FLOOR = 1e-3  # of the rarest class's share, which keeps rows that are beyond doubt from pulling further
 BLOCK_ROWS = 65_536
@@ -96,7 +97,7 @@ def grow_auto(
     penalty = max(L2 * lesson.label_share, LEAST_L2) / count * 2 / len(classes)
     decay = np.append(np.full(len(design.features), penalty), 0).astype(np.float32)
     objective = Objective(design.points(lesson.raw, lesson.folds), lesson.targets, floor, decay, rng)
-    costs = _costs(lesson, count, len(rows), noise_rate)
+    costs = _costs(lesson, members, len(rows), noise_rate)
     updates = int(UPDATES * (len(lesson.raw) / 8192) ** 0.5)
 
     white, mixes = objective.whitened()
@@ -132,11 +133,16 @@ def grow_auto(
     return grown, Calibration(sharpness=[SHARPNESS / POINTS] * len(planes), shares=ends.tolist(), root=True)
 
 
-def _costs(lesson: Lesson, sample_rows: int, rows: int, noise_rate: float) -> _Costs:
+def _costs(lesson: Lesson, members: Members, rows: int, noise_rate: float) -> _Costs:
     shares = lesson.targets.mean(axis=1, dtype=np.float64)
     # What chance alone would gain falls as the rows grow, and with the loss of guessing, which is low for a rare class.
-    chance = float(np.clip(4 * (1 - np.linalg.norm(shares)), 1e-6, 1) / np.sqrt(sample_rows))
+    chance = float(np.clip(4 * (1 - np.linalg.norm(shares)), 1e-6, 1) / np.sqrt(len(members.sample)))
     discount = max(1 - (noise_rate / HEAVY_NOISE) ** 2, LEAST_COST)
     by_rows = min((rows / USUAL_ROWS) ** SHORT_POWER, (USUAL_ROWS / rows) ** LONG_POWER)
     reading = discount * by_rows * READING_COST * lesson.entropy() / len(shares) / max(len(shares) / MANY_CLASSES, 1)
-    return _Costs(STEP_COST * chance, discount * TABLE_COST * chance, reading, DETAIL_COST * chance + reading)
+    step = STEP_COST * chance * (1 + 2 * lesson.label_share)  # a new step can also fit the luck in real labels
+    # The list learns a wide input from each fold's weights and serves their mean. One plane makes the same of both, but
+    # further steps bend where only the folds' scores lie. So they cost more if wide inputs hold most of what is known.
+    wide = np.average([bool(each.wide) for each in members.inputs], weights=members.trees.relevance())
+    step /= 1 - MOST_WIDE * float(wide) ** 3
+    return _Costs(step, discount * TABLE_COST * chance, reading, DETAIL_COST * chance + reading)

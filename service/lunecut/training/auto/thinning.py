@@ -35,7 +35,8 @@ class Thinning:
             tables, prices = zip(*map(self._prices, around, planes.labels), strict=False)
             kept = np.split(self._kept(np.concatenate(prices), stage), np.cumsum([len(own) for own in prices]))
             spans = [np.eye(len(table))[:, own[table]] for table, own in zip(tables, kept, strict=False)]
-            planes = refitted(self.objective, planes, around, spans, self.updates)
+            updates = self.updates if stage == STAGES[-1] else self.updates * 2 // 3  # the next stage goes on from here
+            planes = refitted(self.objective, planes, around, spans, updates)
             planes = pruned(sample, planes, STEP_TABLES * self.table_cost)[0]
         return planes
 
