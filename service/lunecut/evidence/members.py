@@ -21,7 +21,7 @@ MIN_ROWS, MAX_ROWS, MAX_CELLS = 4096, 50_000, 2**20
 MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the linear member takes more of them
 BLEND_CELLS = 100_000  # enough for a dozen parameters
 KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
-TRIAL_ROWS, SHORT_ROWS = 800, 2500  # up to the second, the kernels cost little more than their trial
+TRIAL_ROWS, SHORT_ROWS = 1000, 2500  # up to the second, the kernels cost little more than their trial
 ALONE = 0.3  # of a column's relevance. More would lose those that tell only together
 KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
 
