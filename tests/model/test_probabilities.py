@@ -5,8 +5,12 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from lunecut.errors import InvalidInput
+from lunecut.features.schema import Feature
+from lunecut.features.terms import Term
+from lunecut.model.decision_list import TIE
 from lunecut.model.probabilities import LEAD, Calibration, Calibrator
-from lunecut.model.walk import first_claims
+from lunecut.model.walk import Walker, first_claims
+from tests.model.lists import listed
 
 WILD = [0.0, 1e-300, -1e-300, 1e308, -1e308, np.inf, -np.inf, np.nan]
 
@@ -96,3 +100,15 @@ def test_an_unusable_calibration_is_refused(fault):
     Calibration.checked(sound).check(1, 2)
     with pytest.raises((InvalidInput, ValueError)):
         Calibration.checked(sound | fault).check(1, 2)
+
+
+def test_whole_points_give_exact_margins():
+    features = [Feature(name=name, kind="numeric") for name in "ab"]
+    ramps = [
+        Term(feature=index, kind="value", low=low, high=high, centre=low, scale=high - low)
+        for index, (low, high) in enumerate([(0.1, 0.7), (130.3, 171.9)])
+    ]
+    model = listed([([7.0, -7.0], TIE - 3)], features, ramps)
+    walker = Walker(model.model_copy(update={"steps": [model.steps[0].model_copy(update={"spread": 1.0})]}))
+    rows = np.array([[0, 0], [1, 200], [1, 0], [0, 200]], float)
+    assert walker.folded and walker.margins(rows).tolist() == [[TIE - 3, TIE - 3, TIE + 4, TIE - 10]]

@@ -111,17 +111,20 @@ class HeldOut:
         return np.equal(true_classes(served.classes, self.labels)[1], label)
 
     def threshold_at(self, served: DecisionList, label: int, carried: Floats, levels: Floats) -> Floats:
-        """A round number between each level and the next lower row, so that rows which tie at the level all count."""
-        known = np.unique(np.concatenate([[0.0], carried, _ranked(served, self.learned, served.classes[label])[0]]))
-        lower = known[(known.searchsorted(levels * (1 - 1e-6)) - 1).clip(0)]
-        inside = (lower + np.array([[0.5], [0.1], [0.9]]) * (levels - lower)).clip(0, 1)
-        return np.array(list(map(roundest, *inside.tolist())))
+        """Halfway to the next lower row, so that rows which tie at a level are all given the class."""
+        return np.asarray((levels + self._next_lower(served, label, carried, levels)) / 2).clip(0, 1)
 
-    def choose(self, served: DecisionList, label: int, decision: Decision) -> tuple[float, str]:
-        """The threshold that meets the aim, and a sentence on how it does."""
+    def _next_lower(self, served: DecisionList, label: int, carried: Floats, levels: Floats) -> Floats:
+        known = np.unique(np.concatenate([[0.0], carried, _ranked(served, self.learned, served.classes[label])[0]]))
+        return np.asarray(known[(known.searchsorted(levels * (1 - 1e-6)) - 1).clip(0)])
+
+    def choose(self, served: DecisionList, label: int, decision: Decision, is_round: bool = False) -> tuple[float, str]:
+        """The threshold that meets the aim, and a sentence on how it does. Unless it `is_round`, as `threshold_at`."""
         _, carried = self.chances(served, label)
         level, note = least_score(decision, carried, self.is_of(served, label), self.weights)
-        return float(self.threshold_at(served, label, carried, np.array([level]))[0]), note
+        (lower,) = self._next_lower(served, label, carried, np.array([level]))
+        halfway, least, most = (lower + np.array([0.5, 0.1, 0.9]) * (level - lower)).clip(0, 1).tolist()
+        return roundest(halfway, least, most) if is_round else halfway, note
 
     def deciding_like(self, served: DecisionList, asked: Decision | None) -> Self:
         """With every fit under the served decision: at the threshold if one was asked for, or else at its rank."""

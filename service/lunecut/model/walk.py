@@ -9,7 +9,8 @@ from lunecut.records import Floats, Integers
 
 BLOCK_CELLS = 2**18
 FEW_STEPS = 64
-FOLDED_POINTS = 1e6  # sums this large are rounded by 1e-10, far less than TIE
+FOLDED_POINTS = 1e5  # sums this large are rounded by 1e-11
+SNAP = np.array(1.5 * 2**22)  # to add and subtract it rounds to 1e-9, far less than TIE, so that equal points tie
 ZERO = np.zeros(())  # numpy would convert a Python float on every call
 
 
@@ -48,7 +49,7 @@ class Walker:
     def _fold(self) -> tuple[Floats, Floats] | None:
         """The weights and biases for terms that are not yet centred and scaled, which spares two passes over them.
 
-        Only for scorecards, whose TIE absorbs the rounding that this adds.
+        Only for scorecards. SNAP is in the biases, and undoes the rounding that this adds to whole points.
         """
         are_ramps = all(term.kind == "value" or (term.centre, term.scale) == (0, 1) for term in self.model.terms)
         if not are_ramps or any(step.spread is None for step in self.model.steps):
@@ -56,13 +57,15 @@ class Walker:
         with np.errstate(all="ignore"):
             weights, centres = self.weights / self.encoder.scales.T, self.encoder.centres
             is_safe = (np.abs(weights) @ np.abs(centres) < FOLDED_POINTS).all()
-        return (weights, self.biases - weights @ centres) if is_safe else None
+        return (weights, self.biases - weights @ centres + SNAP) if is_safe else None
 
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
         weights, biases = self.folded or (self.weights, self.biases)
         margins: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T)
         margins += biases
+        if self.folded:
+            margins -= SNAP
         return margins
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:

@@ -31,7 +31,7 @@ def choose_threshold(
         tied[held],
         None if examples.weights is None else examples.weights[held],
     )
-    return held_out.choose(model, label, decision)
+    return held_out.choose(model, label, decision, is_round=True)
 
 
 def _splits(examples: Examples, tied: Integers, label: int, seed: int) -> list[Split]:
