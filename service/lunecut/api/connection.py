@@ -62,7 +62,7 @@ class Connection(HttpToolsProtocol):
     def shutdown(self) -> None:
         self._answer_now()
         if self.expected:
-            self._go_the_long_way()
+            self._go_the_long_way(b"".join(self.chunks))
         super().shutdown()
 
     def data_received(self, data: bytes) -> None:
@@ -101,10 +101,11 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self.room, self.waited, self.last_whole = MAX_HEAD_BYTES, 0.0, self.scope
         if expected := self.expected:
-            if self.gateway.accepts(expected, b"".join(self.chunks)):
+            expected.body = b"".join(self.chunks)
+            if self.gateway.accepts(expected):
                 self._put_in_line(expected)
                 return
-            self._go_the_long_way()
+            self._go_the_long_way(expected.body)
         HttpToolsProtocol.on_message_complete(self)
 
     def on_response_complete(self) -> None:
@@ -114,8 +115,8 @@ class Connection(HttpToolsProtocol):
         elif self.flow.read_paused and not self.transport.is_closing():
             self.flow.resume_reading()
 
-    def _go_the_long_way(self) -> None:
-        body, self.expected, self.chunks = b"".join(self.chunks), None, []
+    def _go_the_long_way(self, body: bytes) -> None:
+        self.expected, self.chunks = None, []
         HttpToolsProtocol.on_headers_complete(self)
         HttpToolsProtocol.on_body(self, body)
 

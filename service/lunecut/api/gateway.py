@@ -104,11 +104,10 @@ class Gateway:
         lineup = self.service.catalog.known_lineup(question.model, question.selector)
         return Expected(head, question, lineup) if lineup else None
 
-    def accepts(self, expected: Expected, body: bytes) -> bool:
-        """Whether `answer` will do for this body, which is then kept with the rest."""
-        expected.body = body
+    def accepts(self, expected: Expected) -> bool:
+        """Whether `answer` will do, now that the body is there."""
         try:
-            return is_light(self.service, expected.question, expected.lineup, expected.head.headers, body)
+            return is_light(self.service, expected.question, expected.lineup, expected.head.headers, expected.body)
         except LunecutError:
             return False
 

@@ -40,16 +40,16 @@ async def predict(
 def predict_now(
     service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes, request_id: bytes
 ) -> Reply:
-    version, split, streams = _draw(service, lineup)
+    versions, split, streams = _draw(service, lineup)
     listener = service.prediction_log.listener(streams, request_id) if streams else None
-    answerer = new_answerer(version, split, question.extras, listener)
+    answerer = new_answerer(versions[0], split, question.extras, listener)
     if question.is_infer:
         return inference_reply(*answer_tensors(answerer, body, json_bytes_of(headers), service.limits))
     return Reply(answer_rows(answerer, body, service.limits))
 
 
-def _draw(service: Service, lineup: Lineup) -> tuple[LoadedVersion, CanarySplit | None, dict[int, Stream] | None]:
-    """The version that answers, a canary that takes some ids from it, and where their rows are recorded."""
+def _draw(service: Service, lineup: Lineup) -> tuple[list[LoadedVersion], CanarySplit | None, dict[int, Stream] | None]:
+    """The versions that answer, how a canary among them takes its ids, and where their rows are recorded."""
     version, canary, share, shadow, is_logged = lineup
     split = None
     if canary:
@@ -58,13 +58,8 @@ def _draw(service: Service, lineup: Lineup) -> tuple[LoadedVersion, CanarySplit 
             split = CanarySplit(canary, share, is_drawn)
         elif is_drawn:
             version = canary
-    if not (is_logged or shadow):
-        return version, split, None
-    return (
-        version,
-        split,
-        service.prediction_log.streams([version, split.canary] if split else [version], shadow, is_logged),
-    )
+    versions = [version, split.canary] if split else [version]
+    return versions, split, service.prediction_log.streams(versions, shadow, is_logged) if is_logged or shadow else None
 
 
 def is_light(service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes) -> bool:
@@ -95,8 +90,7 @@ async def _delegate(
     body: bytes | IO[bytes],
     request_id: bytes,
 ) -> Reply:
-    version, split, streams = _draw(service, lineup)
-    versions = [version, split.canary] if split else [version]
+    versions, split, streams = _draw(service, lineup)
     recording = service.prediction_log.recording(streams, request_id) if streams else None
     work = Delegated([each.stored for each in versions], split[1:] if split else None, question, headers, recording)
     spool = Spool(TemporaryFile() if recording else None)  # noqa: SIM115

@@ -14,7 +14,7 @@ from lunecut.api.bodies import Download, receive_body, while_connected, whole
 from lunecut.api.service import Service
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.records import unknown_option
-from lunecut.serving.documents import not_json
+from lunecut.serving.documents import NOT_JSON, not_json
 from lunecut.settings import Settings
 from lunecut.store import datasets
 from lunecut.wire.aliases import VersionNumber
@@ -79,7 +79,7 @@ class StrictRoute(APIRoute):
             decoded.content = whole(await receive_body(request.receive, sent, limit, limit, "LUNECUT_MAX_JSON_BYTES"))
             try:
                 decoded.document = msgspec.json.decode(decoded.content or b"null")
-            except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            except NOT_JSON as error:
                 raise not_json(error) from None
             return await handle(decoded)
 

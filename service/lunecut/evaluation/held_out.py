@@ -4,10 +4,10 @@ That is margins and labels, and no cell of any feature. It stays under about 12 
 """
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from lunecut.evaluation.measure import CHUNK_CELLS, Trial, measure_trials, trial
 from lunecut.evaluation.metrics import Metrics
 from lunecut.evaluation.operating import least_score
 from lunecut.evaluation.scores import true_classes
-from lunecut.evaluation.splits import Split, stratified
+from lunecut.evaluation.splits import stratified
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import Feature
 from lunecut.model.decision_list import DecisionList, OperatingPoint
@@ -28,9 +28,6 @@ from lunecut.records import Floats, Integers, Mask, Record
 HELD_CELLS, HELD_ROWS = 2**21, 120_000
 LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000
 LARGEST_MARGIN = 1e30  # they are stored in four bytes
-
-Refit: TypeAlias = Callable[[Integers, int, int], DecisionList]
-"""Learns from the given rows, as which of how many fits."""
 
 
 class Learned(NamedTuple):
@@ -178,17 +175,6 @@ class HeldOut:
                 for key, model in enumerate(header.models)
             ]
             return cls(sample("served"), fits, Categories(arrays["labels"], header.labels), arrays["units"].cumsum())
-
-
-def refitted_trials(
-    splits: Sequence[Split], columns: Columns, codes: Integers, refit: Refit
-) -> tuple[list[Trial], list[Learned]]:
-    """A fit for each split, with its held-out rows, and a sample of the rows that each learned from."""
-    trials = [trial_on(refit(train, turn, len(splits)), columns, held) for turn, (train, held) in enumerate(splits)]
-    return trials, [
-        sample_learned(trial.model, columns, train, codes[train], 1 / len(splits))
-        for trial, (train, _) in zip(trials, splits, strict=True)
-    ]
 
 
 def sample_learned(model: DecisionList, columns: Columns, rows: Integers, codes: Integers, share: float = 1) -> Learned:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lunecut.evaluation.held_out import HeldOut, Learned, Refit, refitted_trials
+from lunecut.evaluation.held_out import HeldOut, Learned
 from lunecut.evaluation.measure import measure, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics, Scoring
+from lunecut.evaluation.refitting import Refit, Refits, fits_at_once, refit_on
 from lunecut.evaluation.splits import MIN_ROWS, cross_validation, latest_rows, one_fold, stratified
 from lunecut.evaluation.units import merged, seen_in, units
-from lunecut.features.columns import Columns
+from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.features.schema import raw_matrix
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference, learn_reference
 from lunecut.options.training import TrainOptions
+from lunecut.progress import Progress
 from lunecut.records import Integers, Mask
 from lunecut.tables import roles
 from lunecut.tables.table import Table
@@ -34,6 +36,15 @@ class Scored(NamedTuple):
     metrics: Metrics
     scoring: Scoring
     held_out: HeldOut
+
+
+class HeldRows(NamedTuple):
+    """Rows that were held out of fits which stand in for the served model."""
+
+    refits: Refits
+    labels: Categories
+    units: Integers
+    scoring: Scoring
 
 
 def groups_of(table: Table) -> Integers | None:
@@ -66,26 +77,21 @@ def seen_by_training(upload: Table, exclude: Iterable[str], validation: Table) -
     return seen
 
 
-def score_on_validation(
-    served: DecisionList, learned: Learned, upload: Table, validation: Table, seen: Mask
-) -> Scored | None:
-    """None if too few rows are new."""
-    if np.count_nonzero(~seen) < min(MIN_ROWS, len(seen)):
-        return None
+def has_enough_new(seen: Mask) -> bool:
+    """Whether the rows that training did not see are enough to score on."""
+    return bool(np.count_nonzero(~seen) >= min(MIN_ROWS, len(seen)))
+
+
+def score_on_validation(served: DecisionList, learned: Learned, upload: Table, validation: Table, seen: Mask) -> Scored:
     scoring = Scoring(method="validation", group=upload.description.role("group"), seen_rows=np.count_nonzero(seen))
     new = validation.take(~seen) if seen.any() else validation
     return Scored(evaluate_on(served, new), scoring, held_out_of(served, learned, new))
 
 
-def score_by_refitting(
-    served: DecisionList,
-    learned: Learned,
-    table: Table,
-    columns: Columns,
-    options: TrainOptions,
-    refit: Refit,
-) -> Scored | None:
-    """None if no rows can be held out. The fits need no decision: they are given the served model's."""
+def hold_out(
+    table: Table, columns: Columns, options: TrainOptions, refit: Refit, progress: Progress
+) -> HeldRows | None:
+    """None if no rows can be held out. The fits need no decision: they are later given the served model's."""
     classes, codes = as_labels(table.labels())
     tied, seed = units(columns, groups_of(table)), options.random_state
     times, group = roles.times(table), table.description.role("group")
@@ -97,17 +103,22 @@ def score_by_refitting(
         splits, scoring = one_fold(codes, tied, seed), Scoring(method="random_rows", group=group)
     if not splits:
         return None
-    trials, samples = refitted_trials(splits, columns, codes, refit)
+    refits = refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress)
     rows = np.concatenate([held for _, held in splits])
-    held_out = HeldOut.of(learned, trials, samples, table.labels()[rows], tied[rows])
+    return HeldRows(refits, table.labels()[rows], tied[rows], scoring)
+
+
+def score_by_refits(served: DecisionList, learned: Learned, held: HeldRows, options: TrainOptions) -> Scored:
+    (trials, samples), labels, tied, scoring = held
+    held_out = HeldOut.of(learned, trials, samples, labels, tied)
     decided = held_out.deciding_like(served, options.decision)
-    if len(decided.labels) == len(rows):  # then no row need be walked again
+    if len(decided.labels) == len(labels):  # then no row need be walked again
         return Scored(decided.metrics(served), scoring, held_out)
     trials = [
         trial._replace(model=trial.model.decided(fit.model.decision))
         for trial, fit in zip(trials, decided.fits, strict=True)
     ]
-    return Scored(measure_trials(served, trials, table.labels()[rows], tied[rows]), scoring, held_out)
+    return Scored(measure_trials(served, trials, labels, tied), scoring, held_out)
 
 
 def reference_on(model: DecisionList, columns: Columns, codes: Integers) -> Reference:

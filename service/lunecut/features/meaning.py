@@ -314,7 +314,7 @@ def refuse_huge_values(features: Sequence["Feature"], raw: Floats) -> None:
     if len(raw) == 1 and raw.size < FEW_CELLS and hypot(*raw.tolist()[0]) < LARGEST_VALUE:
         return
     flat = raw.ravel("K")
-    if np.vdot(flat, flat) < LARGEST_VALUE or not ((flat > LARGEST_VALUE) | (flat < -LARGEST_VALUE)).any():
+    if np.vdot(flat, flat) < LARGEST_VALUE or not max(np.fmax.reduce(flat), -np.fmin.reduce(flat)) > LARGEST_VALUE:
         return
     huge = np.abs(raw) > LARGEST_VALUE
     huge &= np.isinf(raw) | [max(-feature.low, feature.high) <= LARGEST_VALUE for feature in features]

@@ -22,6 +22,10 @@ from lunecut.wire.log import Period, PredictionFilter
 FEW_KEYS = 4  # the database looks for each in turn, so for more it is quicker to fetch all keys
 PAGE_KEYS = 1000  # up to this many, a part that the filter passes is checked before it is read
 FILTER_BITS = 26
+KNOWN_PARTS = 10_000  # about 3 MB
+
+_known_rows: dict[PartSummary, tuple[int, int]] = {}
+"""The least and the greatest `row` in parts that were paged through. Or each page would read all of a long request."""
 
 
 class MatchedOutcomes(NamedTuple):
@@ -177,12 +181,7 @@ class Selection(NamedTuple):
     request_id: str | None
 
     def runs(self, heads: Sequence[PartSummary], inputs: bool) -> Iterator[Run]:
-        for run in self.reader.runs(heads, self.span, inputs):
-            if self.ids is not None:
-                run = run.where(has_id(run, self.ids))
-            if self.request_id is not None:
-                run = run.where(arrays.to_mask(pc.equal(run.answers["request_id"], arrays.literal(self.request_id))))
-            yield run
+        return map(self._selected, read_runs(self.reader.session, heads, inputs))
 
     def page(self, after: tuple[int, int] | None, limit: int) -> tuple[list[Run], Integers]:
         """The rows that follow (time, row), as runs, and how to order them: the latest request first, then by row."""
@@ -191,9 +190,13 @@ class Selection(NamedTuple):
         for number, head in enumerate(heads):
             if found.shape[1] >= limit and head.last_at < -found[0, -1]:
                 break
-            if after and head.first_at > after[0]:
+            first_row, last_row = _known_rows.get(head, (0, np.inf))
+            is_earlier = after and (-head.first_at, last_row) <= (-after[0], after[1])
+            if is_earlier or (found.shape[1] >= limit and (-head.last_at, first_row) > tuple(found[:2, -1])):
                 continue
-            (run,) = self.runs([head], inputs=False)
+            (whole,) = read_runs(self.reader.session, [head])
+            _remember_rows(head, whole.numbers("row", np.int32))
+            run = self._selected(whole)
             times, rows = run.times, run.numbers("row", np.int32)
             own = np.array([-times, rows, np.full(len(run), number), np.arange(len(run))])
             if after:
@@ -203,3 +206,18 @@ class Selection(NamedTuple):
         numbers = np.unique(found[2]).tolist()
         runs = zip(numbers, self.runs([heads[number] for number in numbers], inputs=True), strict=True)
         return [run.take(found[3, found[2] == number]) for number, run in runs], found[2].argsort(stable=True).argsort()
+
+    def _selected(self, run: Run) -> Run:
+        run = run.within(self.span)
+        if self.ids is not None:
+            run = run.where(has_id(run, self.ids))
+        if self.request_id is not None:
+            run = run.where(arrays.to_mask(pc.equal(run.answers["request_id"], arrays.literal(self.request_id))))
+        return run
+
+
+def _remember_rows(head: PartSummary, rows: Integers) -> None:
+    """A part never changes, and its id is never used again."""
+    if len(_known_rows) >= KNOWN_PARTS:
+        _known_rows.clear()
+    _known_rows[head] = int(rows.min()), int(rows.max())

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from threading import Lock
 
 from lunecut.errors import Unavailable
 from lunecut.store.database import Database
@@ -14,11 +15,12 @@ class StoredProgress:
     def __init__(self, database: Database, job_id: str) -> None:
         self.database, self.job_id = database, job_id
         self.written_at = time.monotonic()
-        self.reached = 0.0
+        self.reached, self.turn = 0.0, Lock()
 
     def __call__(self, share: float) -> None:
-        self.reached = max(self.reached, share)
-        if time.monotonic() - self.written_at > SECONDS_BETWEEN_WRITES:
-            with suppress(Unavailable), self.database.writing() as session:
-                set_progress(session, self.job_id, round(self.reached, 3))
-            self.written_at = time.monotonic()
+        with self.turn:  # fits tell it from several threads, and what is stored must never fall
+            self.reached = max(self.reached, share)
+            if time.monotonic() - self.written_at > SECONDS_BETWEEN_WRITES:
+                with suppress(Unavailable), self.database.writing() as session:
+                    set_progress(session, self.job_id, round(self.reached, 3))
+                self.written_at = time.monotonic()

@@ -1,17 +1,20 @@
-"""Training: score honestly on rows that the fit never saw, then fit on every row and store the version."""
+"""Training: fit on every row, score honestly on rows that other fits never saw, and store the version."""
 
 from importlib.metadata import version as installed_version
 
 import numpy as np
 
-from lunecut.evaluation.held_out import Learned, sample_learned
+from lunecut.evaluation.held_out import sample_learned
 from lunecut.evaluation.metrics import Metrics
+from lunecut.evaluation.refitting import fits_at_once
 from lunecut.evaluation.scoring import (
-    Scored,
+    HeldRows,
     groups_of,
+    has_enough_new,
+    hold_out,
     never_predicting,
     reference_on,
-    score_by_refitting,
+    score_by_refits,
     score_on_validation,
     seen_by_training,
 )
@@ -22,8 +25,9 @@ from lunecut.features.schema import learn_features
 from lunecut.features.spelling import class_code
 from lunecut.jobs.sources import Sources
 from lunecut.model.decision_list import DecisionList
+from lunecut.numeric.threads import both
 from lunecut.options.training import TrainOptions
-from lunecut.progress import Progress, between
+from lunecut.progress import Progress, between, in_parts
 from lunecut.records import Integers, Mask
 from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
@@ -60,20 +64,21 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     for table in (later, choosing):
         if table is not None:
             require_like(table, learn_features(examples.columns))
-    fitted = _fit(examples, request, between(progress, 0.02, 0.5 if later is None else 0.9), choosing)
+    seen = np.zeros(0, np.bool_) if later is None else _seen(later, upload, choosing, examples.columns, request)
+    fresh = later if has_enough_new(seen) else None
+    parts = in_parts(between(progress, 0.02, 0.95), 2 if fresh is None else 1)
+    fitted, held = both(
+        lambda: _fit(examples, request, parts[0], choosing),
+        lambda: _held_rows(sources, request, parts[1]) if fresh is None else None,
+        fits_at_once(examples.columns, request),
+    )
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
     learned = sample_learned(model, examples.columns, np.arange(len(counted)), counted)
 
-    scored_on: ScoredOn = "validation"
-    seen = np.zeros(0, np.bool_) if later is None else seen_by_training(upload, request.exclude, later)
-    if later is not None and choosing is not None:
-        used = Columns({name: choosing.readable().by_name[name] for name in examples.columns.by_name})
-        seen |= seen_in(used, later.readable())
-        seen[in_groups_of(choosing, later)] = True
-    score = None if later is None else score_on_validation(model, learned, upload, later, seen)
-    if score is None:
-        scored_on = "held_out_edited" if sources.lacks_an_upload else "held_out"
-        score = _score_held_out(model, learned, sources, request, progress)
+    scored_on: ScoredOn = "held_out_edited" if sources.lacks_an_upload else "held_out"
+    score = held and score_by_refits(model, learned, held, request)
+    if fresh is not None:
+        scored_on, score = "validation", score_on_validation(model, learned, upload, fresh, seen)
     metrics, scoring, held_out = score or (None, None, None)
 
     lineage = Lineage(
@@ -150,21 +155,29 @@ def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categori
     return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
 
 
-def _score_held_out(
-    served: DecisionList, learned: Learned, sources: Sources, request: TrainRequest, progress: Progress
-) -> Scored | None:
+def _seen(later: Table, upload: Table, choosing: Table | None, columns: Columns, request: TrainRequest) -> Mask:
+    """The validation rows that training sees, in the upload or among the selection rows."""
+    seen = seen_by_training(upload, request.exclude, later)
+    if choosing is not None:
+        seen |= seen_in(
+            Columns({name: choosing.readable().by_name[name] for name in columns.by_name}), later.readable()
+        )
+        seen[in_groups_of(choosing, later)] = True
+    return seen
+
+
+def _held_rows(sources: Sources, request: TrainRequest, progress: Progress) -> HeldRows | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
 
     These fits get no selection dataset, which might share rows or groups with those that are held out.
     """
     upload, undecided = sources.upload, request.model_copy(update={"decision": None})
 
-    def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
-        start, edited, end = (0.5 + 0.45 * (turn + share) / turns for share in (0, 0.2, 1))
-        kept, labels = sources.replayed(rows, between(progress, start, edited))
-        return _fit(_examples(sources, rows, kept, labels, request), undecided, between(progress, edited, end)).model
+    def refit(rows: Integers, part: Progress) -> DecisionList:
+        kept, labels = sources.replayed(rows, between(part, 0, 0.2))
+        return _fit(_examples(sources, rows, kept, labels, request), undecided, between(part, 0.2, 1)).model
 
-    return score_by_refitting(served, learned, upload, upload.features(request.exclude), request, refit)
+    return hold_out(upload, upload.features(request.exclude), request, refit, progress)
 
 
 def _warnings(

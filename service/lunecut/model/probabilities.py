@@ -65,7 +65,7 @@ class Calibrator:
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
         """(rows, classes), from (steps, rows) margins and the step that claimed each row."""
-        return np.ascontiguousarray(self._moved(margins, steps)[1].T)
+        return self.both(margins, steps)[1]
 
     def confidence(self, margins: Floats, steps: Integers) -> Floats:
         """The probability of each row's label."""

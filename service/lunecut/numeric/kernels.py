@@ -2,10 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -17,6 +18,9 @@ Singles: TypeAlias = NDArray[np.float32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ONE = np.float32(1)
+
+_blas_limits: list[Any] = []  # the one in force, once for each caller
+_blas_turn = Lock()
 
 
 def compiled(function: Function, **options: bool | str) -> Function:
@@ -63,9 +67,21 @@ def exponential(x: np.float32, limit: np.float32) -> np.float32:
     return power
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """The matrices are small, and sums split between threads would round differently on each machine."""
-    return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1, user_api="blas"))
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The matrices are small, and sums split between threads would round differently on each machine.
+
+    The limit is the whole process's, so it is lifted only when the last caller is done.
+    """
+    with _blas_turn:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _thread_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_turn:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
 
 
 @cache

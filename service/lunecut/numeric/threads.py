@@ -12,6 +12,7 @@ from lunecut.numeric.limits import available_cores
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 
 def thread_count() -> int:
@@ -25,14 +26,23 @@ def thread_count() -> int:
     return min(threads, available_cores()) if is_default else threads  # numba knows nothing of a CPU quota
 
 
-def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """`map` on all threads. Tasks that have not begun are dropped if the caller stops early."""
-    threads = min(thread_count(), len(tasks))
+def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task], most: int | None = None) -> Iterator[Result]:
+    """`map` on all threads, or at `most` so many. Tasks that have not begun are dropped if the caller stops early."""
+    threads = min(thread_count(), len(tasks), most or len(tasks))
     if threads <= 1:
         yield from map(work, tasks)
     else:
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(work, tasks)
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other], most: int) -> tuple[Result, Other]:
+    """Side by side, if there are two threads and `most` allows them."""
+    if min(thread_count(), most) <= 1:
+        return first(), second()
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()
 
 
 def batches(items: NDArray[Any], smallest: int) -> list[NDArray[Any]]:

@@ -95,7 +95,7 @@ class RowsBatch:
         """The cells, if all rows are objects, and nothing calls for the general reader."""
         body, reader = self.body, version.named_rows
         is_narrow = len(body) < self.limits.columns or body.count(b":", 0, body.find(b"}")) <= self.limits.columns
-        if not (reader and is_narrow) or (rows := reader.decode(body)) is None or _may_repeat_rows(body):
+        if not (reader and is_narrow) or _may_repeat_rows(body) or (rows := reader.decode(body)) is None:
             return None
         self.named = reader, rows
         return reader.cells(rows)

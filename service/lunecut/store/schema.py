@@ -216,7 +216,7 @@ class LogRow(Base):
 
 
 class LogPartRow(Base):
-    """See `store.log.Part`. SQLite reads a row from its start, so the small columns come first."""
+    """See `store.log.LogPart`. SQLite reads a row from its start, so the small columns come first."""
 
     __tablename__ = "log_parts"
     __table_args__ = (Index(None, "model", "kind", "last_at"), {"sqlite_autoincrement": True})

@@ -3,12 +3,14 @@
 import numpy as np
 
 from lunecut.errors import InvalidInput
-from lunecut.evaluation.held_out import HeldOut, Refit, refitted_trials, sample_learned
+from lunecut.evaluation.held_out import HeldOut, sample_learned
+from lunecut.evaluation.refitting import Refit, fits_at_once, refit_on
 from lunecut.evaluation.splits import Split, folds, latest_rows
 from lunecut.evaluation.units import units
 from lunecut.features.columns import Categories
 from lunecut.model.decision_list import DecisionList
-from lunecut.options.training import Decision
+from lunecut.options.training import TrainOptions
+from lunecut.progress import Progress
 from lunecut.records import Integers
 from lunecut.training.examples import Examples
 
@@ -17,21 +19,22 @@ ENOUGH_ROWS = 400  # of the class, which give its recall to within five points. 
 
 
 def choose_threshold(
-    decision: Decision, model: DecisionList, label: int, examples: Examples, seed: int, refit: Refit
+    options: TrainOptions, model: DecisionList, label: int, examples: Examples, refit: Refit, progress: Progress
 ) -> tuple[float, str]:
-    """The threshold that meets the aim, and a sentence on how it does."""
+    """The threshold that meets the aim of the options' decision, and a sentence on how it does."""
+    assert options.decision
     columns, codes, tied = examples.columns, examples.codes, units(examples.columns, examples.groups)
-    if not (splits := _splits(examples, tied, label, seed)):
+    if not (splits := _splits(examples, tied, label, options.random_state)):
         raise InvalidInput("There are too few unrelated rows to choose a decision by. Give it a threshold.")
     held = np.concatenate([split.held for split in splits])
     held_out = HeldOut.of(
         sample_learned(model, columns, np.arange(len(codes)), codes),
-        *refitted_trials(splits, columns, codes, refit),
+        *refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress),
         Categories(codes[held], examples.classes),
         tied[held],
         None if examples.weights is None else examples.weights[held],
     )
-    return held_out.choose(model, label, decision, is_round=True)
+    return held_out.choose(model, label, options.decision, is_round=True)
 
 
 def _splits(examples: Examples, tied: Integers, label: int, seed: int) -> list[Split]:

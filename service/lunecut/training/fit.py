@@ -58,12 +58,11 @@ def fit_list(
     if decision is not None and label is not None:
         model.require_step_for(label)
 
-        def refit(rows: Integers, turn: int, turns: int) -> DecisionList:
-            part = between(progress, 0.4 + 0.6 * turn / turns, 0.4 + 0.6 * (turn + 1) / turns)
+        def refit(rows: Integers, part: Progress) -> DecisionList:
             return _Learner(examples[rows], options, validation).learn(part)
 
         if (threshold := decision.threshold) is None:
-            threshold, note = choose_threshold(decision, model, label, examples, options.random_state, refit)
+            threshold, note = choose_threshold(options, model, label, examples, refit, between(progress, 0.4, 1))
             learner.notes.append(note)
         model = model.decided(OperatingPoint(label=label, threshold=threshold))
     progress(1.0)

@@ -7,8 +7,7 @@ from lunecut.api.tasks.fresh_rows import fresh_rows
 from lunecut.errors import Conflict, InvalidInput
 from lunecut.evaluation.comparison import differences
 from lunecut.evaluation.measure import answers_of, trial_on
-from lunecut.evaluation.scoring import units_for
-from lunecut.evaluation.splits import MIN_ROWS
+from lunecut.evaluation.scoring import has_enough_new, units_for
 from lunecut.features.schema import raw_matrix
 from lunecut.history.entries import sample_inputs
 from lunecut.history.performance import compare_live
@@ -37,7 +36,7 @@ def compare(settings: Settings, name: str, champion: int, challenger: int, rows:
         if rows.dataset_id is None:
             return _compare_live(session, name, Comparison(**asked, rows=0, metrics={}))
         table, seen = fresh_rows(session, datasets.get_dataset(session, rows.dataset_id), trained)
-    if np.count_nonzero(~seen) < min(MIN_ROWS, len(seen)):
+    if not has_enough_new(seen):
         raise InvalidInput(
             f"One of the versions was trained on {seen.sum():,} of these {len(seen):,} rows, or on their group, so "
             "too few are left to compare on. Use later rows."

@@ -11,8 +11,7 @@ from lunecut.evaluation.held_out import HeldOut, recounted, sample_learned
 from lunecut.evaluation.metrics import Scoring
 from lunecut.evaluation.operating import IN_NOTE, cuts
 from lunecut.evaluation.scores import true_classes
-from lunecut.evaluation.scoring import NEVER, held_out_of, never_predicting, reference_on
-from lunecut.evaluation.splits import MIN_ROWS
+from lunecut.evaluation.scoring import NEVER, has_enough_new, held_out_of, never_predicting, reference_on
 from lunecut.features.spelling import class_code
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.drift import reference_of_labels
@@ -113,7 +112,7 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
         return ScoredVersion(model, about, held_out)
     dataset = datasets.get_dataset(session, dataset_id)
     whole, seen = fresh_rows(session, dataset, [(model, about)])
-    is_fresh = np.count_nonzero(~seen) >= min(MIN_ROWS, len(seen))
+    is_fresh = has_enough_new(seen)
     table = whole.take(~seen) if is_fresh and seen.any() else whole
     # The other warnings are about how it was scored before.
     of_columns = [warning.message for warning in about.reading.warnings] if about.reading else []
