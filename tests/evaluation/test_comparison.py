@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics as reference
 
 from lunecut.evaluation.comparison import differences
-from lunecut.evaluation.scores import Answers, Scores
+from lunecut.evaluation.scores import ScoredRows, Scores
 from lunecut.features.columns import Categories
 
 
@@ -19,7 +19,7 @@ def rivals(rows, seed, copies=1):
 def compared(truth, chances, units):
     def answers(own):
         scores = [Scores((own > 0.5).astype(int), np.column_stack([1 - own, own]))]
-        return Answers(["no", "yes"], Categories(truth.astype(int), ["no", "yes"]), lambda: scores)
+        return ScoredRows(["no", "yes"], Categories(truth.astype(int), ["no", "yes"]), lambda: scores)
 
     return differences(*map(answers, chances), units)
 

@@ -8,7 +8,7 @@ from sklearn import metrics as reference
 from lunecut.errors import InvalidInput
 from lunecut.evaluation import measure as measure_module
 from lunecut.evaluation.measure import measure, measure_trials, trial_on
-from lunecut.evaluation.scores import Answers, Scores
+from lunecut.evaluation.scores import ScoredRows, Scores
 from lunecut.features.columns import Categories
 from lunecut.features.frames import as_columns
 from lunecut.model.loading import Model
@@ -170,7 +170,7 @@ def test_plain_scores_in_runs_of_any_length_give_the_models_metrics(case):
     frame, labels, model = case
     probabilities = Model(model).predict_proba(frame)
     runs = [Scores(run.argmax(axis=1), run) for run in np.split(probabilities, [1, 1, 450])]
-    found = Answers(model.classes, categories(labels), lambda: runs).metrics()
+    found = ScoredRows(model.classes, categories(labels), lambda: runs).metrics()
     expected = measured(model, frame, labels)
     assert (found.confusion, found.by_threshold) == (expected.confusion, expected.by_threshold)
     assert (found.roc_auc, found.log_loss) == pytest.approx((expected.roc_auc, expected.log_loss), abs=1e-4)

@@ -8,7 +8,7 @@ from lunecut.errors import InvalidInput
 from lunecut.evaluation.scoring import reference_on
 from lunecut.features.frames import as_columns
 from lunecut.features.schema import raw_matrix
-from lunecut.model.drift import ALARMING, Watch, reference_of_labels
+from lunecut.model.drift import ALARMING, Binner, reference_of_labels
 from lunecut.model.walk import Walker
 from lunecut.serving import traffic
 from lunecut.serving.drift import drift_of
@@ -36,7 +36,7 @@ def fitted():
 
 
 def drift(model, reference, frame):
-    counts = Watch(Walker(model), reference).counts(raw_matrix(model.features, as_columns(frame)))
+    counts = Binner(Walker(model), reference).counts(raw_matrix(model.features, as_columns(frame)))
     return drift_of(1, "dataset", reference, counts)
 
 

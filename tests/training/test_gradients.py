@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax, softmax
 
 from lunecut.evidence import blend, linear, tree_growth
-from lunecut.evidence.rows import FOLDS, Rows
+from lunecut.evidence.rows import FOLDS, FoldedRows
 from lunecut.training import calibration
 from lunecut.training.auto import soft
 
@@ -71,7 +71,7 @@ def test_the_trees(rng, classes):
 def test_the_linear_member_ends_where_each_folds_loss_is_level(rng, classes):
     dense, sparse = rng.normal(size=(3, ROWS)).astype(np.float32), np.eye(4, dtype=np.float32)[np.arange(ROWS) % 4]
     codes, places = rng.integers(classes, size=ROWS), np.arange(ROWS)
-    rows = Rows(dense.T, codes, codes, rng.uniform(0.5, 2, ROWS), places, places, np.arange(classes))
+    rows = FoldedRows(dense.T, codes, codes, rng.uniform(0.5, 2, ROWS), places, places, np.arange(classes))
     problem = linear._Problem(dense, [csr_array(sparse)], rows)
     for _ in range(4):
         problem.descend(np.full((7, 1, 1), 2, np.float32))

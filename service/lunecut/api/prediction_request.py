@@ -95,7 +95,7 @@ def selector_of(model: str, version: str) -> str | int:
     return int(version) if version.isdigit() else version
 
 
-def is_json(headers: dict[bytes, bytes]) -> bool:
+def is_sent_as_json(headers: dict[bytes, bytes]) -> bool:
     return headers.get(b"content-type", b"").partition(b";")[0] == b"application/json"
 
 

@@ -11,7 +11,7 @@ from starlette.types import Receive
 
 from lunecut.api.bodies import Reply, receive_body, while_connected
 from lunecut.api.helpers import tasks
-from lunecut.api.prediction_request import Delegated, Question, inference_reply, is_json, json_bytes_of
+from lunecut.api.prediction_request import Delegated, Question, inference_reply, is_sent_as_json, json_bytes_of
 from lunecut.api.service import Service
 from lunecut.serving.answers import CanarySplit, new_answerer
 from lunecut.serving.catalog import Lineup
@@ -64,7 +64,7 @@ def _draw(service: Service, lineup: Lineup) -> tuple[list[LoadedVersion], Canary
 
 def is_light(service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes) -> bool:
     """Whether the event loop may answer. It is judged from the body's size and commas, before anything is parsed."""
-    if not (question.is_infer or holds_rows(lineup.version, body, is_json(headers))):
+    if not (question.is_infer or holds_rows(lineup.version, body, is_sent_as_json(headers))):
         return False
     json_bytes, most_rows = json_bytes_of(headers) if question.is_infer else None, service.limits.rows
     version, canary, explains = lineup.version, lineup.canary, question.extras.explain

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lunecut.editing.passes import Batch, Flags, flag_by_rule
+from lunecut.editing.passes import FlaggedRows, Flags, flag_by_rule
 from lunecut.editing.report import (
     MAX_REPORTED_NEIGHBORS,
     NO_NEIGHBOR,
@@ -44,9 +44,9 @@ def edit_labels(
     else:
         flags = flag_by_rule(columns, codes, len(classes), options, progress, groups, evidence)
 
-    rows = np.concatenate([batch.rows for batch in flags.batches])
-    suggested = np.concatenate([batch.suggested for batch in flags.batches])
-    found_in_pass = np.repeat(np.arange(len(flags.batches)) + 1, [len(batch.rows) for batch in flags.batches])
+    rows = np.concatenate([flagged.rows for flagged in flags.passes])
+    suggested = np.concatenate([flagged.suggested for flagged in flags.passes])
+    found_in_pass = np.repeat(np.arange(len(flags.passes)) + 1, [len(flagged.rows) for flagged in flags.passes])
     outcome = codes.astype(np.intp)
     outcome[rows] = NO_SUGGESTION if options.action == "remove" and options.decisions is None else suggested
     kept = np.flatnonzero(outcome != NO_SUGGESTION)
@@ -58,7 +58,7 @@ def edit_labels(
         relabeled=len(rows) - (len(codes) - len(kept)),
         noise_rate=len(rows) / len(codes) if flags.noise_rate is None else flags.noise_rate,
         classes=counts,
-        passes=[len(batch.rows) for batch in flags.batches],
+        passes=[len(flagged.rows) for flagged in flags.passes],
         spared_classes=[classes[code] for code in sorted(flags.spared)],
         max_neighbors=flags.max_neighbors,
         notes=_notes(flags, counts, options),
@@ -70,8 +70,8 @@ def edit_labels(
         rows=rows[order],
         suggested=suggested[order],
         scores=flags.suspicion[rows[order]],
-        votes=np.concatenate([batch.votes for batch in flags.batches])[order],
-        neighbors=np.concatenate([batch.neighbors for batch in flags.batches])[order],
+        votes=np.concatenate([flagged.votes for flagged in flags.passes])[order],
+        neighbors=np.concatenate([flagged.neighbors for flagged in flags.passes])[order],
         found_in_pass=found_in_pass[order],
         kept=kept,
         labels=outcome[kept],
@@ -99,8 +99,8 @@ def _flag_by_decisions(decisions: list[RowDecision], codes: Integers, classes: l
         raise InvalidInput("The decisions remove every row. Leave at least one.")
     rows = np.flatnonzero(outcome != codes)
     votes = np.zeros((len(rows), len(classes)), np.int32)
-    batch = Batch(rows, outcome[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
-    return Flags((outcome != codes).astype(np.float64), outcome, [batch], spared)
+    flagged = FlaggedRows(rows, outcome[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
+    return Flags((outcome != codes).astype(np.float64), outcome, [flagged], spared)
 
 
 def _class_counts(classes: list[str], *groups: Integers) -> list[ClassCounts]:

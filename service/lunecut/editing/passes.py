@@ -24,7 +24,7 @@ MAX_CLASSES = TableLimits().max_classes
 
 
 @dataclass(frozen=True)
-class Batch:
+class FlaggedRows:
     """The rows flagged in one pass. The arrays are those of `Findings`."""
 
     rows: Integers
@@ -39,7 +39,7 @@ class Flags:
 
     suspicion: Floats
     likeliest: Integers
-    batches: list[Batch] = field(default_factory=list)
+    passes: list[FlaggedRows] = field(default_factory=list)
     spared: set[int] = field(default_factory=set)
     noise_rate: float | None = None
     max_neighbors: int | None = None
@@ -91,7 +91,7 @@ def flag_by_rule(
         raise InvalidInput(f"There is no row {last}. Rows count from 0 to {len(codes) - 1}.")
     is_confirmed = np.isin(np.arange(len(codes)), options.confirmed)
     flags, left = Flags(np.zeros(len(codes)), codes.astype(np.intp)), np.arange(len(codes))
-    while (done := len(flags.batches)) != options.passes:
+    while (done := len(flags.passes)) != options.passes:
         verdict = judge(done)
         rows = verdict.neighbors.rows
         # A copy of a confirmed row is right too.
@@ -102,7 +102,7 @@ def flag_by_rule(
         flags.spared.update(code_of_rank[np.unique(rows.classes[is_spared])].tolist())
         flags.suspicion[left] = verdict.scores[rows.of_row]
         flags.likeliest[left] = code_of_rank[verdict.suggested[rows.of_row]]
-        flags.batches.append(_explain(verdict, marked, left, code_of_rank, class_count))
+        flags.passes.append(_explain(verdict, marked, left, code_of_rank, class_count))
         if not done:
             flags.max_neighbors, flags.noise_rate = verdict.max_neighbors, verdict.noise_rate
             flags.notes = verdict.notes
@@ -122,7 +122,7 @@ def _ranked_classes(points: Floats, codes: Integers) -> Integers:
     return occur[np.lexsort([*corners, -sizes[occur]])]
 
 
-def _explain(verdict: Verdict, marked: Mask, left: Integers, code_of_rank: Integers, class_count: int) -> Batch:
+def _explain(verdict: Verdict, marked: Mask, left: Integers, code_of_rank: Integers, class_count: int) -> FlaggedRows:
     """The `marked` distinct rows as rows of the table, in order of value. `left` maps the rows judged to those."""
     neighbors, of_row, distinct = verdict.neighbors, verdict.neighbors.rows.of_row, np.flatnonzero(marked)
     votes = np.zeros((len(distinct), class_count), np.int32)
@@ -133,4 +133,4 @@ def _explain(verdict: Verdict, marked: Mask, left: Integers, code_of_rank: Integ
     rows = np.flatnonzero(marked[of_row])
     rows = rows[np.argsort(of_row[rows], kind="stable")]
     place = np.searchsorted(distinct, of_row[rows])
-    return Batch(left[rows], code_of_rank[verdict.suggested[of_row[rows]]], votes[place], opposing[place])
+    return FlaggedRows(left[rows], code_of_rank[verdict.suggested[of_row[rows]]], votes[place], opposing[place])

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from lunecut.evaluation.intervals import Uncertainty
 from lunecut.evaluation.metrics import Interval
-from lunecut.evaluation.scores import Answers
+from lunecut.evaluation.scores import ScoredRows
 from lunecut.records import Integers, Record
 
 Compared: TypeAlias = Literal["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"]
@@ -19,7 +19,7 @@ class Difference(Record):
     """95%, of the gain. Null if the rows are all one witness."""
 
 
-def differences(champion: Answers, challenger: Answers, units: Integers) -> dict[Compared, Difference]:
+def differences(champion: ScoredRows, challenger: ScoredRows, units: Integers) -> dict[Compared, Difference]:
     """Each figure that the rows define for both."""
     if not len(units):
         return {}

@@ -9,7 +9,7 @@ import numpy as np
 from lunecut.errors import InvalidInput
 from lunecut.evaluation import metrics
 from lunecut.evaluation.metrics import LengthPoint, Metrics
-from lunecut.evaluation.scores import Answers, Scores
+from lunecut.evaluation.scores import ScoredRows, Scores
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.schema import raw_matrix
 from lunecut.model.decision_list import DecisionList
@@ -63,7 +63,7 @@ def measure_trials(served: DecisionList, trials: Sequence[Trial], labels: Catego
     return found.model_copy(update={"never_predicted": [one.label for one in found.classes if one.label not in given]})
 
 
-def answers_of(trials: Sequence[Trial], labels: Categories) -> Answers:
+def scored_rows(trials: Sequence[Trial], labels: Categories) -> ScoredRows:
     known = list(dict.fromkeys(name for trial in trials for name in trial.model.classes))
 
     def scores() -> Iterator[Scores]:
@@ -75,16 +75,16 @@ def answers_of(trials: Sequence[Trial], labels: Categories) -> Answers:
                 probabilities[:, codes] = walker.calibrator.probabilities(margins, steps)
                 yield Scores(codes[walker.labels[steps]], probabilities)
 
-    return Answers(known, labels, scores)
+    return ScoredRows(known, labels, scores)
 
 
 def _measure(trials: Sequence[Trial], labels: Categories, units: Integers | None) -> Metrics:
-    answers = answers_of(trials, labels)
+    answers = scored_rows(trials, labels)
     by_length = _accuracy_by_length(trials, answers) if len(labels) else []
     return answers.metrics(units).model_copy(update={"accuracy_by_length": by_length})
 
 
-def _accuracy_by_length(trials: Sequence[Trial], answers: Answers) -> list[LengthPoint]:
+def _accuracy_by_length(trials: Sequence[Trial], answers: ScoredRows) -> list[LengthPoint]:
     count = max(len(model.outcomes) for model, _ in trials)
     lengths = np.arange(count)
     if count > metrics.MAX_LENGTHS:  # the first steps claim the most rows, so they get the finest view

@@ -27,7 +27,7 @@ class Scores(NamedTuple):
     """(rows, classes)."""
 
 
-class Answers:
+class ScoredRows:
     """A model's answers beside the truth. Memory is a few numbers a row, however many classes there are.
 
     `scores` is called up to three times, and yields the rows of `labels` in order, in runs of any length. A row of a

@@ -11,7 +11,7 @@ from lunecut.evaluation.measure import measure, measure_trials, trial_on
 from lunecut.evaluation.metrics import Metrics, Scoring
 from lunecut.evaluation.refitting import Refit, Refits, fits_at_once, refit_on
 from lunecut.evaluation.splits import MIN_ROWS, cross_validation, latest_rows, one_fold, stratified
-from lunecut.evaluation.units import merged, seen_in, units
+from lunecut.evaluation.units import joined_groups, seen_in, units
 from lunecut.features.columns import Categories, Columns
 from lunecut.features.frames import as_labels
 from lunecut.features.schema import raw_matrix
@@ -50,7 +50,7 @@ class HeldRows(NamedTuple):
 def groups_of(table: Table) -> Integers | None:
     """Each row's group, or None where every row stands alone."""
     groupings = roles.groupings(table)
-    groups = merged(groupings) if groupings and len(table) else None
+    groups = joined_groups(groupings) if groupings and len(table) else None
     return None if groups is None or groups.max() + 1 == len(groups) else groups
 
 

@@ -30,10 +30,10 @@ def units(columns: Columns, groups: Integers | None) -> Integers:
     Rows that are alike by chance are not tied, because fresh rows would be just as alike.
     """
     copies = _first_copies(columns)
-    return renumbered(copies) if groups is None else merged([groups, copies])
+    return renumbered(copies) if groups is None else joined_groups([groups, copies])
 
 
-def merged(groupings: Sequence[Integers]) -> Integers:
+def joined_groups(groupings: Sequence[Integers]) -> Integers:
     """The sets of rows that any of the groupings ties together, numbered as units are. A negative group is none.
 
     A grouping that would chain most rows into one set gives way to those before it, since no split could honour both.

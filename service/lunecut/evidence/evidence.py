@@ -8,7 +8,7 @@ import numpy as np
 from lunecut.evidence.inputs import inputs_of
 from lunecut.evidence.members import Members
 from lunecut.evidence.noise import Noise
-from lunecut.evidence.rows import Rows
+from lunecut.evidence.rows import FoldedRows
 from lunecut.features.schema import Feature
 from lunecut.numeric.kernels import Singles, one_blas_thread
 from lunecut.numeric.threads import in_threads
@@ -32,7 +32,7 @@ class Evidence:
         progress: Progress = lambda share: None,
     ) -> None:
         """`edited` holds each row's class after an edit, or −1 if that removed it."""
-        self.rows = Rows.arranged(features, raw, codes, groups, weights, edited)
+        self.rows = FoldedRows.arranged(features, raw, codes, groups, weights, edited)
         inputs = inputs_of(features, self.rows.raw, self.rows.codes) if len(self.rows.classes) > 1 else []
         with one_blas_thread():
             self.members = Members(inputs, self.rows, progress) if inputs else None
@@ -56,7 +56,7 @@ class Evidence:
         right = self.noise.posteriors(self.members.held_out, codes)[codes, np.arange(len(codes))]
         return float(np.average(1 - right, weights=self.members.row_weights))
 
-    def held_out(self) -> Iterator[tuple[Rows, Singles]]:
+    def held_out(self) -> Iterator[tuple[FoldedRows, Singles]]:
         """Every row, a block at a time, with the (classes, rows) log odds that the rows outside its fold give it."""
         members = self.members
         assert members is not None

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 
 from lunecut.evidence.basis import Basis, encode, quantile_knots
 from lunecut.evidence.inputs import Input
-from lunecut.evidence.rows import FOLDS, Rows
+from lunecut.evidence.rows import FOLDS, FoldedRows
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
 
@@ -26,7 +26,7 @@ BIAS_SIZE = 10.0  # so large that the penalty leaves the bias alone
 
 
 class Linear:
-    def __init__(self, inputs: Sequence[Input], rows: Rows) -> None:
+    def __init__(self, inputs: Sequence[Input], rows: FoldedRows) -> None:
         ramps = int(np.clip(MAX_RAMPS // len(inputs), 1, RAMPS))
         self.bases = [Basis(each, _knots(each, rows.raw, ramps)) for each in inputs if not each.wide]
         self.bases += [Basis(Input(each.feature, "text", has_gaps=True), np.empty(0)) for each in _gapped(inputs)]
@@ -81,7 +81,7 @@ class Linear:
             parts.append((by_fold @ own.transpose(2, 0, 1).reshape(FOLDS * len(own), -1)).T)
         return parts
 
-    def _fitted(self, dense: Singles, sparse: list[csr_array], rows: Rows) -> Singles:
+    def _fitted(self, dense: Singles, sparse: list[csr_array], rows: FoldedRows) -> Singles:
         """Between rounds, each wide input's variance moves the way that its held-out scores ask to be stretched."""
         problem = _Problem(dense, sparse, rows)
         variances = [np.ones(len(dense)), *map(_first_variances, self.wide, sparse)]
@@ -99,7 +99,7 @@ class Linear:
 class _Problem:
     """Penalised log loss of all folds at once, by conjugate gradients. Scores are (width, folds, rows)."""
 
-    def __init__(self, dense: Singles, sparse: list[csr_array], rows: Rows) -> None:
+    def __init__(self, dense: Singles, sparse: list[csr_array], rows: FoldedRows) -> None:
         classes = np.arange(len(rows.classes))
         self.targets = (rows.codes == classes[len(classes) == 2 :, None]).astype(np.float32)[:, None]
         self.seen = ((rows.folds != np.arange(FOLDS)[:, None]) * rows.weights).astype(np.float32)
@@ -141,7 +141,7 @@ class _Problem:
         )
 
 
-def base_scores(rows: Rows) -> Singles:
+def base_scores(rows: FoldedRows) -> Singles:
     """(width, 1): what the sizes of the classes alone say."""
     logs = np.log(rows.class_sizes() + 0.5, dtype=np.float32)[:, None]
     return np.asarray(logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean())

@@ -9,7 +9,7 @@ from lunecut.evidence.inputs import Input
 from lunecut.evidence.linear import Linear, for_each_class
 from lunecut.evidence.partition import Partition
 from lunecut.evidence.ridges import GaussianRidge, LaplaceRidge, LinearRidge
-from lunecut.evidence.rows import Rows
+from lunecut.evidence.rows import FoldedRows
 from lunecut.evidence.space import Space
 from lunecut.evidence.trees import Trees
 from lunecut.numeric.kernels import Singles
@@ -29,7 +29,7 @@ KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm 
 class Members:
     """They learn from the labels as edited. The blend is fitted to those given, so that it holds on unedited rows."""
 
-    def __init__(self, inputs: Sequence[Input], rows: Rows, progress: Progress) -> None:
+    def __init__(self, inputs: Sequence[Input], rows: FoldedRows, progress: Progress) -> None:
         classes = len(rows.classes)
         sample = rows[: int(np.clip(MAX_CELLS // classes, MIN_ROWS, MAX_ROWS))]
         wide_rows = MAX_WIDE_CELLS // (8 * len(inputs) + 40 * classes) if any(each.wide for each in inputs) else 0
@@ -90,7 +90,7 @@ class Members:
 class Ridges:
     """The three ridges. Each gives two sources: its shares, and about their logarithm, which parts small ones."""
 
-    def __init__(self, space: Space, rows: Rows) -> None:
+    def __init__(self, space: Space, rows: FoldedRows) -> None:
         self.space = space
         plain, ranked = space.place(rows.raw)
         self.centre, self.unit = plain.mean(axis=0), 1 / np.sqrt(plain.var(axis=0).sum() + np.float32(1e-12))

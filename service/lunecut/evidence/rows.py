@@ -19,7 +19,7 @@ RARE_SHARE = 0.2  # of an equal share: the least that a class has of any leading
 
 
 @dataclass(frozen=True)
-class Rows:
+class FoldedRows:
     """Any leading run of them is a random sample that does not lose the rare classes.
 
     The order, the folds and the codes follow from the cells alone, so neither the order of the table nor the names of

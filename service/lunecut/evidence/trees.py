@@ -12,7 +12,7 @@ from lunecut.evidence import tree_growth
 from lunecut.evidence.inputs import Input
 from lunecut.evidence.linear import base_scores, for_each_class
 from lunecut.evidence.noise import common_rate, log_chances
-from lunecut.evidence.rows import FINE_FOLDS, FOLDS, Rows
+from lunecut.evidence.rows import FINE_FOLDS, FOLDS, FoldedRows
 from lunecut.evidence.tree_growth import BINS, LEAVES, Bytes
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers, Mask
@@ -34,7 +34,7 @@ PRIOR_ROWS = 10  # a category of this many rows is trusted by half
 
 
 class Trees:
-    def __init__(self, inputs: Sequence[Input], rows: Rows, linear: Singles, parts: list[Singles]) -> None:
+    def __init__(self, inputs: Sequence[Input], rows: FoldedRows, linear: Singles, parts: list[Singles]) -> None:
         """`linear` and `parts` are the linear member's held-out scores."""
         self.inputs, self.base = inputs, base_scores(rows)
         self.orders = {each: _orders(each, rows) for each in inputs if each.common}
@@ -103,7 +103,7 @@ class Trees:
             line[:] = np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
         return bins
 
-    def _boost(self, bins: Bytes, is_category: Mask, rows: Rows, floor: float) -> Singles:
+    def _boost(self, bins: Bytes, is_category: Mask, rows: FoldedRows, floor: float) -> Singles:
         rng, width, count = np.random.default_rng(0), len(self.base), len(rows)
         sizes, is_linear = np.array([len(edges) + 2 for edges in self.edges]), self.owners == len(self.inputs)
         boosters = [_Booster(bins, sizes, is_category, rows, fold, self.base, rng) for fold in range(FOLDS)]
@@ -132,7 +132,7 @@ class _Booster:
         bins: Bytes,
         sizes: Integers,
         is_category: Mask,
-        rows: Rows,
+        rows: FoldedRows,
         fold: int,
         base: Singles,
         rng: np.random.Generator,
@@ -163,7 +163,7 @@ class _Booster:
         return self.scores[:, self.seen :]
 
 
-def _orders(each: Input, rows: Rows) -> Floats:
+def _orders(each: Input, rows: FoldedRows) -> Floats:
     """(lines, slots): the share of a class in each slot, so that a cut can part the slots that lean one way."""
     classes, slots = len(rows.classes), each.common + 2
     counts = np.bincount(rows.codes * slots + each.slots(rows.raw), rows.weights, classes * slots).reshape(classes, -1)
@@ -172,7 +172,7 @@ def _orders(each: Input, rows: Rows) -> Floats:
     return np.argsort(np.argsort(shares[:lines], stable=True), stable=True).astype(np.float64)
 
 
-def _folds_with(each: Input, rows: Rows) -> Floats:
+def _folds_with(each: Input, rows: FoldedRows) -> Floats:
     """In how many fine folds each category occurs. A count of rows would give away a class that was oversampled."""
     places, categories = each.sparse(rows.raw).nonzero()
     pairs = np.unique(categories.astype(np.intp) * FINE_FOLDS + rows.fine_folds[places])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.evaluation.expectation import Expectation
-from lunecut.evaluation.scores import Answers, Scores
+from lunecut.evaluation.scores import ScoredRows, Scores
 from lunecut.history.parts import Run
 from lunecut.history.reading import LogReader, MatchedOutcomes
 from lunecut.records import Integers, Mask
@@ -65,14 +65,16 @@ class MeasuredRows:
             given = run.answers_of(version)
             yield Scores(given.labels[rows], given.probabilities[rows])
 
-    def answers(self, pieces: Sequence[PartRows], *versions: int) -> tuple[list[Answers], Integers]:
+    def answers(self, pieces: Sequence[PartRows], *versions: int) -> tuple[list[ScoredRows], Integers]:
         """Each version's answers on the rows that all of them scored and whose outcome is known, and the units."""
         labels = self.outcomes.labels
         known = ((piece, self.scored(piece, *versions) & (labels.codes[piece.rows] >= 0)) for piece in pieces)
         chosen = [(piece, rows) for piece, rows in known if rows.any()]
         places = np.concatenate([np.empty(0, np.intp), *(p.rows.start + np.flatnonzero(rows) for p, rows in chosen)])
         truth = labels[places]
-        answers = [Answers(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions]
+        answers = [
+            ScoredRows(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions
+        ]
         return answers, self.outcomes.units[places]
 
     def _repeatable(
@@ -114,7 +116,9 @@ def measure_performance(reader: LogReader, asked: PerformanceQuery) -> list[Perf
     return [each for each in found if each]
 
 
-def compare_live(reader: LogReader, versions: tuple[int, int], period: Period) -> tuple[list[Answers], Integers] | None:
+def compare_live(
+    reader: LogReader, versions: tuple[int, int], period: Period
+) -> tuple[list[ScoredRows], Integers] | None:
     """Two versions' answers on the same rows, which one answered and the other shadowed, and the rows' units.
 
     None if no such row has an outcome. The answers read from the reader's transaction, so use them inside it.

@@ -60,7 +60,7 @@ def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply,
             flagged=flagged,
             reviewed=plan.reviewed,
         )
-        replay = [*descent.replay, *(renumbered(options, descent.rows) for options in plan.replay)]
+        replay = [*descent.replay, *(on_other_rows(options, descent.rows) for options in plan.replay)]
         descent = datasets.EditHistory(
             descent.origin_id, [*descent.edits, applied], replay, descent.rows[findings.kept]
         )
@@ -96,7 +96,7 @@ def apply_edit(
     return findings, Categories(findings.labels, [counts.label for counts in findings.summary.classes])
 
 
-def renumbered(options: EditOptions, places: Integers) -> EditOptions:
+def on_other_rows(options: EditOptions, places: Integers) -> EditOptions:
     """The same edit on another numbering of the rows. A row is dropped if its place is negative."""
     if options.decisions is None:
         confirmed = places[np.array(options.confirmed, np.intp)]

@@ -11,7 +11,7 @@ from lunecut.evaluation.scoring import groups_of
 from lunecut.features.columns import Categories, Texts
 from lunecut.features.spelling import match_labels
 from lunecut.features.stacking import stacked, stacked_categories
-from lunecut.jobs.edit_job import apply_edit, renumbered
+from lunecut.jobs.edit_job import apply_edit, on_other_rows
 from lunecut.options.editing import EditOptions
 from lunecut.progress import Progress
 from lunecut.records import Integers
@@ -72,7 +72,7 @@ class Sources:
                         places[kept] = np.arange(len(kept))
                         tied = None if groups is None else groups[kept]
                         findings, labels = apply_edit(
-                            upload.features()[kept], labels, tied, renumbered(options, places), progress
+                            upload.features()[kept], labels, tied, on_other_rows(options, places), progress
                         )
                         kept = kept[findings.kept]
             all_kept.append(self.starts[place] + kept)

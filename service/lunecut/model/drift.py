@@ -73,7 +73,7 @@ class Reference(Record):
     """The one under which labels were counted."""
 
     def places(self) -> list[slice]:
-        """Where each histogram's bins lie among a watch's counts."""
+        """Where each histogram's bins lie among a `Binner`'s counts."""
         ends = accumulate((len(histogram.shares) for histogram in self.histograms), initial=0)
         return [slice(*pair) for pair in pairwise(ends)]
 
@@ -86,7 +86,7 @@ class Reference(Record):
             raise InvalidInput("The export's `reference` does not fit its model. Use the JSON export as it came.")
 
 
-class Watch:
+class Binner:
     """Sorts rows into a reference's bins."""
 
     def __init__(self, walker: Walker, reference: Reference) -> None:

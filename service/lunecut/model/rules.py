@@ -9,8 +9,8 @@ from lunecut.features.schema import UNSEEN, Feature
 from lunecut.features.terms import Encoder, Term
 from lunecut.model.curves import Curves
 from lunecut.model.decision_list import DecisionList, Step
-from lunecut.model.scorecards import Table, scorecard
-from lunecut.model.wording import name_text, number_text, quoted, rounded, value_text
+from lunecut.model.scorecards import PointsTable, scorecard
+from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
 from lunecut.records import Floats, Record
 
 # Rounding the weight of a feature this many deviations from zero would move the hyperplane, so it is shown centred.
@@ -46,7 +46,7 @@ class Rule(Record):
     """The share of those rows that carry the label."""
     text: str
     """The condition, rounded for reading."""
-    scorecard: list[Table]
+    scorecard: list[PointsTable]
     """One table for each feature that the step weighs."""
     weights: list[Weight]
     """The same as a flat sum, unrounded."""
@@ -130,7 +130,7 @@ def _weight(feature: Feature, term: Term, weight: float) -> Weight:
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=f"[{name} is missing]")
     if term.kind == "category":
         category = feature.categories[term.category]
-        text = f"[{name} = {quoted(category)}]"
+        text = f"[{name} = {json_quoted(category)}]"
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=text, category=category)
 
     ends = [value_text(feature, _tidy(feature, end, term.scale)) for end in (term.low, term.high) if end is not None]
@@ -171,7 +171,7 @@ def _one_feature_text(model: DecisionList, used: list[tuple[float, Term]], bias:
     if feature.kind == "categorical":
         named = sorted({term.category for term in terms if term.kind == "category"})
         unseen, missing, *claimed = claims([UNSEEN, np.nan, *named])
-        odd = [quoted(feature.categories[code]) for code, hit in zip(named, claimed, strict=True) if hit != unseen]
+        odd = [json_quoted(feature.categories[code]) for code, hit in zip(named, claimed, strict=True) if hit != unseen]
         if len(odd) > 1:
             text = f"{name} {'not in' if unseen else 'in'} ({', '.join(odd)})"
         else:

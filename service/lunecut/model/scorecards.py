@@ -34,7 +34,7 @@ class Group(Record):
     """Categories, words, or values of a date's part. Commonest first."""
 
 
-class Table(Record):
+class PointsTable(Record):
     """A cell's points. Whatever is not listed has 0."""
 
     feature: str
@@ -57,7 +57,7 @@ class Table(Record):
         return max([*points, self.missing]) - min([*points, self.missing, *([] if self.knots else [0.0])])
 
 
-def scorecard(model: DecisionList, step: Step) -> list[Table]:
+def scorecard(model: DecisionList, step: Step) -> list[PointsTable]:
     """The table that can move the sum most comes first."""
     weighed: dict[int, list[tuple[Term, float]]] = {}
     for term, weight in zip(model.terms, step.weights, strict=True):
@@ -68,7 +68,7 @@ def scorecard(model: DecisionList, step: Step) -> list[Table]:
     return sorted(tables, key=lambda table: -table.span())
 
 
-def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> Table:
+def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> PointsTable:
     curved = [(term, weight) for term, weight in weighed if term.kind in ("value", "square")]
     ends = [end for term, _ in curved for end in (term.low, term.high)]
     values = {end for end in ends if end is not None}
@@ -93,7 +93,7 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> Table:
             if None not in tables:
                 tables[None] = np.zeros(len(feature.categories))
             tables[None][term.category] += weight
-    return Table(
+    return PointsTable(
         feature=feature.name,
         kind=feature.kind,
         knots=[

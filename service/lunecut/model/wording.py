@@ -10,13 +10,13 @@ from lunecut.features.schema import Feature
 DIGITS = 4
 
 
-def quoted(text: str) -> str:
+def json_quoted(text: str) -> str:
     """On one line, and with nothing that a terminal would act on."""
     return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def name_text(name: str) -> str:
-    return name if name.isidentifier() and name.isprintable() else quoted(name)
+    return name if name.isidentifier() and name.isprintable() else json_quoted(name)
 
 
 def rounded(number: float, spread: float = math.inf) -> float:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from lunecut.model.drift import Reference, Watch
+from lunecut.model.drift import Binner, Reference
 from lunecut.model.walk import Walker
 from lunecut.records import Floats, Integers
 
@@ -36,8 +36,8 @@ class Traffic:
         self.sampled_until, self.sampled_share = -np.inf, 0.0
 
     @cached_property
-    def watch(self) -> Watch:
-        return Watch(self.walker, self.reference)
+    def binner(self) -> Binner:
+        return Binner(self.walker, self.reference)
 
     @cached_property
     def reference_json(self) -> str:
@@ -94,7 +94,7 @@ class Traffic:
 
     def _bins_of(self, raw: Floats, most: int) -> Integers:
         chosen = raw if len(raw) <= most else raw[np.random.default_rng().choice(len(raw), most, replace=False)]
-        return self.watch.counts(chosen)
+        return self.binner.counts(chosen)
 
     def _remember(self, counts: Integers) -> None:
         rows = counts.sum() / max(len(self.reference.histograms), 1)

@@ -47,7 +47,7 @@ _MIN_FLAGS = 8  # their fixed cost is that of a few columns
 _MAX_SET_FLAGS = 127  # a byte counts them
 
 
-class Table(NamedTuple):
+class ScanPoints(NamedTuple):
     """The tree's points, as numbers and *flags*: columns of two values, as one-hot ones are, and mostly unset.
 
     Two points differ in set(p) + set(r) − 2 · (set in both) flags, which takes one addition for each flag that p has.
@@ -73,7 +73,7 @@ class _Scratch(NamedTuple):
     flags: Bytes
 
 
-def as_table(tree: Tree) -> Table:
+def as_scan_points(tree: Tree) -> ScanPoints:
     """The flags are the two-valued columns that have the commonest gap between their values."""
     lower, upper = tree.boxes[0]
     slots, gaps, is_upper = len(tree.rows), upper - lower, tree.points == upper
@@ -85,18 +85,18 @@ def as_table(tree: Tree) -> Table:
     counts = is_set.sum(axis=1)
     if is_flag.sum() < _MIN_FLAGS or counts.max() > _MAX_SET_FLAGS:
         flags, flag_blocks = np.ones((slots, 0), np.uint32), np.zeros((0, WIDTH), np.int8)
-        return Table(tree.points, tree.blocks, flags, np.zeros(slots), flag_blocks, 0.0)
+        return ScanPoints(tree.points, tree.blocks, flags, np.zeros(slots), flag_blocks, 0.0)
     # An empty slot needs a number to be NaN in.
     numbers = np.where(tree.rows[:, None] < 0, np.nan, 0.0) if is_flag.all() else tree.points.compress(~is_flag, axis=1)
     flags = np.ones((slots, counts.max()), np.uint32)
     flags[np.arange(counts.max()) < counts[:, None]] = np.nonzero(is_set)[1] + 2
     rows = np.column_stack([counts, np.zeros(slots), -2 * is_set.view(np.int8)]).astype(np.int8)
     flag_blocks = rows.reshape(-1, WIDTH, rows.shape[1]).transpose(0, 2, 1).copy().reshape(-1, WIDTH)
-    return Table(numbers, as_blocks(numbers), flags, counts.astype(np.float64), flag_blocks, float(gap * gap))
+    return ScanPoints(numbers, as_blocks(numbers), flags, counts.astype(np.float64), flag_blocks, float(gap * gap))
 
 
 def edges_by_scan(
-    table: Table, beta: float, slots: Integers, pairs: Integers, *, among: tuple[Integers, Integers] | None = None
+    table: ScanPoints, beta: float, slots: Integers, pairs: Integers, *, among: tuple[Integers, Integers] | None = None
 ) -> tuple[int, int]:
     """As `edges_by_tree`, but a pair may still have a point inside that is nearer to its second slot.
 
@@ -112,7 +112,7 @@ def edges_by_scan(
 
 @exact_kernel
 def _edges(
-    table: Table,
+    table: ScanPoints,
     beta: float,
     reach: float,
     slots: Integers,
@@ -160,7 +160,7 @@ def _edges(
 
 
 @helper
-def _first_candidates(table: Table, p: int, beta: float, tests: int, scratch: _Scratch) -> int:
+def _first_candidates(table: ScanPoints, p: int, beta: float, tests: int, scratch: _Scratch) -> int:
     """Lists the slots after p that the first points of the shell do not strike out, and returns how many."""
     row, shell, count = scratch.row, scratch.shell, 0
     for leaf in range(p // WIDTH, len(row) - 1):
@@ -179,7 +179,7 @@ def _first_candidates(table: Table, p: int, beta: float, tests: int, scratch: _S
 
 
 @helper
-def _distances(table: Table, numbers: Floats, flags: Bytes, block: int, height: int, p: int) -> Vector:
+def _distances(table: ScanPoints, numbers: Floats, flags: Bytes, block: int, height: int, p: int) -> Vector:
     """Squared distances from p to a block, whose flags take `height` rows."""
     columns, total = table.numbers.shape[1], broadcast(0.0)
     if height:
@@ -193,7 +193,7 @@ def _distances(table: Table, numbers: Floats, flags: Bytes, block: int, height: 
 
 
 @helper
-def _gather(table: Table, first: int, stop: int, scratch: _Scratch) -> None:
+def _gather(table: ScanPoints, first: int, stop: int, scratch: _Scratch) -> None:
     """Makes a block of this part of the shell. Its distances from p go in the spare vector."""
     row, flags, spare = scratch.row, scratch.flags, len(scratch.row) - 1
     store(row, spare, broadcast(np.nan))
@@ -217,7 +217,7 @@ def _at(row: Floats, slot: int) -> float:
 
 
 @helper
-def _fill_row(table: Table, p: int, scratch: _Scratch) -> tuple[float, float]:
+def _fill_row(table: ScanPoints, p: int, scratch: _Scratch) -> tuple[float, float]:
     """Fill in the distances from p. Returns the least, and one that about two dozen points are within."""
     row = scratch.row
     spare, least = len(row) - 1, broadcast(np.inf)

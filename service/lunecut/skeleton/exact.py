@@ -11,7 +11,7 @@ from lunecut.errors import TooLarge
 from lunecut.numeric.limits import available_bytes
 from lunecut.numeric.threads import batches, in_threads
 from lunecut.records import Integers
-from lunecut.skeleton.by_scan import as_table, edges_by_scan
+from lunecut.skeleton.by_scan import as_scan_points, edges_by_scan
 from lunecut.skeleton.by_tree import edges_by_tree
 from lunecut.skeleton.region import are_joined, nearer_reach, reach
 from lunecut.skeleton.tree import Tree
@@ -69,7 +69,7 @@ def _faster_finder(tree: Tree, beta: float, sample: Integers, budget: EdgeBudget
     by_tree = partial(edges_by_tree, tree, beta)
     if columns <= 3 and beta >= 0.5:
         return by_tree
-    by_scan = partial(edges_by_scan, as_table(tree), beta)
+    by_scan = partial(edges_by_scan, as_scan_points(tree), beta)
     if slots <= 2048:
         return by_scan
     _refuse_dense(tree, beta, budget)

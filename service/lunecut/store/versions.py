@@ -15,7 +15,7 @@ from lunecut.model.rules import readable_steps
 from lunecut.store.paging import page_of
 from lunecut.store.schema import AliasRow, ModelRow, VersionRow
 from lunecut.tables.description import TableDescription
-from lunecut.wire.models import Input, Provenance, Version, VersionInterface, VersionSummary
+from lunecut.wire.models import FeatureKind, Provenance, Version, VersionInterface, VersionSummary
 from lunecut.wire.operating_points import Threshold
 from lunecut.wire.paging import Page
 
@@ -36,7 +36,7 @@ def get_interface(session: Session, model: str, version: int) -> VersionInterfac
         version=version,
         created_at=_row(session, model, version).created_at,
         aliases=_aliases_using(session, model, version),
-        features=[Input.model_validate(feature, from_attributes=True) for feature in definition.features],
+        features=[FeatureKind.model_validate(feature, from_attributes=True) for feature in definition.features],
         classes=definition.classes,
     )
 

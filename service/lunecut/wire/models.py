@@ -115,7 +115,7 @@ class Version(Provenance, VersionSummary):
     decision: Threshold | None
 
 
-class Input(Record):
+class FeatureKind(Record):
     name: str
     kind: str
     date_format: str | None
@@ -128,5 +128,5 @@ class VersionInterface(Record):
     version: int
     created_at: datetime
     aliases: list[str]
-    features: list[Input]
+    features: list[FeatureKind]
     classes: list[str]

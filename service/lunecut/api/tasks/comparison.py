@@ -6,13 +6,13 @@ from sqlalchemy.orm import Session
 from lunecut.api.tasks.fresh_rows import fresh_rows
 from lunecut.errors import Conflict, InvalidInput
 from lunecut.evaluation.comparison import differences
-from lunecut.evaluation.measure import answers_of, trial_on
+from lunecut.evaluation.measure import scored_rows, trial_on
 from lunecut.evaluation.scoring import has_enough_new, units_for
 from lunecut.features.schema import raw_matrix
 from lunecut.history.entries import sample_inputs
 from lunecut.history.performance import compare_live
 from lunecut.history.reading import LogReader
-from lunecut.model.drift import Watch, reference_of_labels
+from lunecut.model.drift import Binner, reference_of_labels
 from lunecut.model.walk import Walker
 from lunecut.serving.drift import drift_of
 from lunecut.settings import Settings
@@ -42,7 +42,7 @@ def compare(settings: Settings, name: str, champion: int, challenger: int, rows:
             "too few are left to compare on. Use later rows."
         )
     table, models = table.take(~seen) if seen.any() else table, [model for model, _ in trained]
-    old, new = (answers_of([trial_on(model, table.readable())], table.labels()) for model in models)
+    old, new = (scored_rows([trial_on(model, table.readable())], table.labels()) for model in models)
     found = differences(old, new, units_for(models, table))
     return Comparison(**asked, rows=len(table), seen_rows=int(seen.sum()), metrics=found)
 
@@ -67,8 +67,8 @@ def drift(settings: Settings, name: str, version: int, rows: RowSource) -> Drift
         else:
             require_like(table := load_table(session, rows.dataset_id), model.features)
             samples = [table.readable()[np.random.default_rng(0).permutation(len(table))[:DRIFT_ROWS]]]
-    watch = Watch(Walker(model), reference)
+    binner = Binner(Walker(model), reference)
     counts = np.zeros(sum(len(histogram.shares) for histogram in reference.histograms))
     for columns in samples:
-        counts += watch.counts(raw_matrix(model.features, columns))
+        counts += binner.counts(raw_matrix(model.features, columns))
     return drift_of(version, "dataset" if rows.dataset_id else "log", reference, counts)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import numpy as np
 
 from lunecut.api.bodies import Reply, whole
-from lunecut.api.prediction_request import Delegated, inference_reply, is_json, json_bytes_of
+from lunecut.api.prediction_request import Delegated, inference_reply, is_sent_as_json, json_bytes_of
 from lunecut.api.tasks.forms import unwrap
 from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
@@ -94,7 +94,7 @@ def _stream(settings: Settings, answerer: Answerer, work: Delegated, body: bytes
     headers, limits = work.headers, Limits.of(settings)
     if work.question.is_infer:
         return inference_reply(b"", stream_tensors(answerer, body, json_bytes_of(headers), limits, output))
-    if holds_rows(answerer.version, body, is_json(headers)):
+    if holds_rows(answerer.version, body, is_sent_as_json(headers)):
         stream_rows(answerer, body, limits, output)
         return Reply(b"")
     upload = unwrap(body, headers.get(b"content-type", b""))

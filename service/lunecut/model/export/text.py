@@ -6,8 +6,8 @@ import re
 from lunecut.features.schema import Feature
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList
 from lunecut.model.rules import Rule, readable_steps
-from lunecut.model.scorecards import Group, Knot, Table
-from lunecut.model.wording import name_text, number_text, quoted, rounded, value_text
+from lunecut.model.scorecards import Group, Knot, PointsTable
+from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
 
 WIDTH = 100
 MAX_NAME_WIDTH = 24
@@ -26,7 +26,7 @@ def to_text(model: DecisionList) -> str:
         blocks += _note_on_missing(model, _numbers(rules) - gapped)
     if model.decision:
         label, threshold = (
-            quoted(model.classes[model.decision.label]),
+            json_quoted(model.classes[model.decision.label]),
             number_text(rounded(100 * model.decision.threshold)),
         )
         rule = f"A decision overrules the steps: a row is {label} when the chance of that is {threshold}% or more."
@@ -60,7 +60,7 @@ def _on_decision(model: DecisionList) -> str:
     if not least < (share := threshold**2 / (threshold**2 + (1 - threshold) ** 2)) < most:
         return ""
     shift = math.log((most - share) / (share - least)) / model.calibration.sharpness[0]
-    label, size = quoted(model.classes[model.decision.label]), abs(round(shift))
+    label, size = json_quoted(model.classes[model.decision.label]), abs(round(shift))
     lower, higher = ("lower", "higher") if shift > 0 else ("higher", "lower")
     others = f", and the others {size} {higher}" if any(s.label != model.decision.label for s in model.steps) else ""
     if all(step.label != model.decision.label for step in model.steps):
@@ -77,13 +77,14 @@ def _record(rule: Rule) -> str:
 def _scorecard(model: DecisionList, rule: Rule, gapped: set[str]) -> str:
     """`gapped` names the features whose missing cells have points of their own."""
     if rule.threshold is None:
-        return f"{rule.step}. otherwise {quoted(rule.label)}  {_record(rule)}"
+        return f"{rule.step}. otherwise {json_quoted(rule.label)}  {_record(rule)}"
     features = {feature.name: feature for feature in model.features}
     lines = [
         line for table in rule.scorecard for line in _lines(features[table.feature], table, table.feature in gapped)
     ]
     width = min(max((len(name) for name, _ in lines), default=0), MAX_NAME_WIDTH) + 2
-    head = f"{rule.step}. {quoted(rule.label)} at {number_text(round(rule.threshold))} points or more  {_record(rule)}"
+    cut_off = number_text(round(rule.threshold))
+    head = f"{rule.step}. {json_quoted(rule.label)} at {cut_off} points or more  {_record(rule)}"
     body = (
         _wrapped([f"   {name:{width - 1}}", *(f"{e}," for e in entries[:-1]), entries[-1]], width + 3)
         for name, entries in lines
@@ -91,7 +92,7 @@ def _scorecard(model: DecisionList, rule: Rule, gapped: set[str]) -> str:
     return "\n".join([head, *body])
 
 
-def _lines(feature: Feature, table: Table, has_gaps: bool) -> list[tuple[str, list[str]]]:
+def _lines(feature: Feature, table: PointsTable, has_gaps: bool) -> list[tuple[str, list[str]]]:
     """The name and the entries of the table, and of each part of a date."""
     name, entries = name_text(table.feature), []
     if table.knots:
@@ -120,7 +121,7 @@ def _grouped(groups: list[Group], noun: str) -> list[str]:
     def entry(group: Group) -> str:
         shown = group.values[: MAX_VALUES if is_long else None]
         more = f" and {len(group.values) - len(shown):,} more" if len(shown) < len(group.values) else ""
-        return f"{number_text(group.points)} for {' '.join(map(quoted, shown) if noun else shown)}{more}"
+        return f"{number_text(group.points)} for {' '.join(map(json_quoted, shown) if noun else shown)}{more}"
 
     if not is_long or len(groups) <= MAX_GROUPS + 1:
         return list(map(entry, groups))
@@ -139,11 +140,11 @@ def _grouped(groups: list[Group], noun: str) -> list[str]:
 
 def _formula(rule: Rule) -> str:
     if rule.threshold is None:
-        return f"{rule.step}. otherwise {quoted(rule.label)}  {_record(rule)}"
+        return f"{rule.step}. otherwise {json_quoted(rule.label)}  {_record(rule)}"
     # Break before an operator, but never inside quotes or brackets.
     pieces = re.findall(r'(?:"(?:\\.|[^"\\])*"|\((?:"(?:\\.|[^"\\])*"|[^")])*\)|(?! (?:[-+]|or) ).)+| ', rule.text)
     condition = _wrapped([f"{rule.step}. if", *(piece for piece in pieces if piece != " ")])
-    return f"{condition}\n   then {quoted(rule.label)}  {_record(rule)}"
+    return f"{condition}\n   then {json_quoted(rule.label)}  {_record(rule)}"
 
 
 def _notes_on_formulas(model: DecisionList, rules: list[Rule]) -> list[str]:

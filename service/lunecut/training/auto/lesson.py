@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from lunecut.evidence.members import Members
-from lunecut.evidence.rows import Rows
+from lunecut.evidence.rows import FoldedRows
 from lunecut.features.words import bags_in, with_bags
 from lunecut.numeric.kernels import Singles
 from lunecut.records import Floats, Integers
@@ -56,7 +56,7 @@ class Lesson:
         return replace(self, targets=_normalised(self.targets[classes] + np.float32(1e-9)))
 
 
-def plain_lesson(rows: Rows, rng: np.random.Generator) -> Lesson:
+def plain_lesson(rows: FoldedRows, rng: np.random.Generator) -> Lesson:
     """The rows with their own labels. Some come twice, to fill the last batch."""
     picks = rng.permutation(_whole_batches(len(rows))) % len(rows)
     targets = np.zeros((len(rows.classes), len(picks)), np.float32)

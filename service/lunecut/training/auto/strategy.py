@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.evidence.members import Members
-from lunecut.evidence.rows import Rows
+from lunecut.evidence.rows import FoldedRows
 from lunecut.features.schema import Feature
 from lunecut.model.probabilities import Calibration
 from lunecut.progress import Progress, between
@@ -65,7 +65,7 @@ def grow_auto(
     features: Sequence[Feature],
     members: Members,
     lesson: Lesson,
-    rows: Rows,
+    rows: FoldedRows,
     noise_rate: float,
     constraints: Constraints,
     rng: np.random.Generator,
