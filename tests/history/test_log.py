@@ -10,9 +10,12 @@ import psutil
 import pytest
 from sqlalchemy import func, select
 
-from lunecut.history.parts import SMALL_PARTS, read_runs
+from lunecut.history import reading
+from lunecut.history.entries import logged_page
+from lunecut.history.parts import PART_ROWS, SMALL_PARTS, read_runs
 from lunecut.store import log
 from lunecut.store.schema import LogPartRow
+from lunecut.wire.log import PredictionQuery
 from tests.history.accounts import FEATURES, accounts, as_csv, as_rows
 from tests.server import Server, eventually, open_database
 
@@ -130,6 +133,25 @@ def test_a_trickle_is_merged_and_read_by_page_period_and_export(server, logged):
     answers = pd.DataFrame(entries[::-1])[columns[:3]].assign(outcome=table["status"]).join(table[columns[4:]])
     pd.testing.assert_frame_equal(exported(server, logged)[columns], answers)
     assert len(exported(server, logged, **period)) == 7 and exported(server, logged, version=2).empty
+
+
+@pytest.mark.one_database
+def test_pages_of_a_long_request_read_only_the_parts_that_hold_them(server, logged, monkeypatch):
+    rows = as_rows(accounts(2, seed=4))["rows"]
+    server.call("POST", f"{logged}/predict", {"rows": rows[1:] + rows[:1] * (2 * PART_ROWS)})
+    server.call("DELETE", f"{logged}/predictions", id=rows[1]["account"])  # so the parts' order is not the rows'
+    read = []
+    monkeypatch.setattr(reading, "read_runs", lambda *asked: read.extend(asked[1]) or read_runs(*asked))
+    with open_database(server.database_url) as database, database.reading() as session:
+        reader = reading.LogReader(session, logged.split("/")[-1])
+        moment = logged_page(reader, PredictionQuery(limit=1)).next.partition("-")[0]
+        heads = reader.heads(log.Span())
+        for last in (0, *(head.rows - 3 for head in heads), 2 * PART_ROWS - 4):
+            read.clear()
+            page = logged_page(reader, PredictionQuery(limit=5, cursor=f"{moment}-{last}"))
+            assert [entry.row for entry in page.items] == [*range(last + 1, min(last + 5, 2 * PART_ROWS) + 1)]
+            assert len(set(read)) <= 2 < len(heads)
+    assert page.next is None
 
 
 def test_erasure_leaves_nothing_of_one_id_and_all_of_the_others(server, logged):

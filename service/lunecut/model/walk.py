@@ -67,11 +67,8 @@ class Walker:
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
         weights, biases = self.folded or (self.weights, self.biases)
-        margins: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T)
-        margins += biases
-        if self.folded:
-            margins -= SNAP
-        return margins
+        margins: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T) + biases
+        return margins - SNAP if self.folded else margins
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:
         """The margins, and the step that gives each row its label."""
