@@ -10,7 +10,7 @@ from lunecut.evidence.members import Members
 from lunecut.evidence.rows import FoldedRows
 from lunecut.features.words import bags_in, with_bags
 from lunecut.numeric.kernels import Singles
-from lunecut.records import Floats, Integers
+from lunecut.records import Floats, Integers, Mask
 from lunecut.training.auto.soft import BATCH
 
 MIN_ROWS, MAX_MADE_ROWS, MADE_FOR_EACH = 8192, 16_384, 3  # a list has a few hundred weights, which these pin down
@@ -72,8 +72,8 @@ def taught_lesson(members: Members, rng: np.random.Generator) -> Lesson:
     doubt = np.sqrt(1 + 1e-4 - np.square(held_out).sum(axis=0, dtype=np.float64))
     sources = in_proportion(1 - FOCUS + FOCUS * doubt / doubt.mean(), count)
     neighbours = members.ridges.laplace.neighbours if members.ridges else None
-    raw = np.vstack([np.asarray(rows.raw), _made_up(members, sources, neighbours, rng)])
-    raw, sources = with_bags(raw, bags_in(rows.raw)), np.append(real, sources)
+    columns = np.hstack([np.ascontiguousarray(rows.raw.T), _made_up(members, sources, neighbours, rng)])
+    raw, sources = with_bags(columns.T, bags_in(rows.raw)), np.append(real, sources)
     targets = members.blend.probabilities(members.scores(raw, rows.folds[sources], by_all_trees=True))
 
     # A handful of rows cannot check one another, so they are taken at their word.
@@ -86,17 +86,26 @@ def taught_lesson(members: Members, rng: np.random.Generator) -> Lesson:
     targets *= members.row_weights[sources]
     order = rng.permutation(len(sources))
     floor = (1 - believed) * members.blend.noise / len(targets)
-    return Lesson(raw[order], rows.folds[sources[order]], _normalised(targets[:, order]), floor, label_share)
+    raw = with_bags(columns.take(order, 1).T, bags_in(rows.raw))
+    return Lesson(raw, rows.folds[sources[order]], _normalised(targets[:, order]), floor, label_share)
 
 
 def _made_up(members: Members, sources: Integers, neighbours: Integers | None, rng: np.random.Generator) -> Floats:
-    """A row like each source. With neighbours, after MUNGE (Buciluă, Caruana and Niculescu-Mizil, 2006)."""
-    raw, count, folds = np.ascontiguousarray(members.sample.raw), len(sources), members.sample.folds
+    """(features, sources): a row like each source, laid out as the members read it, a column at a time.
+
+    With neighbours, after MUNGE (Buciluă, Caruana and Niculescu-Mizil, 2006).
+    """
+    cells, count, folds = np.ascontiguousarray(members.sample.raw.T), len(sources), members.sample.folds
     # A category or text must come from the same fold, or the linear member would have seen its label.
     by_fold, sizes = np.argsort(folds, kind="stable"), np.bincount(folds)
     others = by_fold[(sizes.cumsum() - sizes)[folds[sources]] + rng.integers(sizes[folds[sources]])]
-    draws = rng.random((count, raw.shape[1]), np.float32)
-    made = np.where(draws < (SWAP if neighbours is None else FAR_SWAP), raw[others], raw[sources])
+    draws, made = rng.random((count, len(cells)), np.float32), cells.take(sources, 1)
+
+    def swap(is_swapped: Mask, donors: Integers) -> None:
+        rows, features = np.nonzero(is_swapped)
+        made[features, rows] = cells[features, donors[rows]]
+
+    swap(draws < (SWAP if neighbours is None else FAR_SWAP), others)
     if neighbours is None:
         return made
 
@@ -104,17 +113,19 @@ def _made_up(members: Members, sources: Integers, neighbours: Integers | None, r
         return np.asarray(neighbours[sources, rng.integers(neighbours.shape[1], size=count)])
 
     draws[:, [each.feature for each in members.inputs if each.wide]] = 0
-    made = np.where(draws > 1 - NEAR_SWAP, raw[nearby()], made)
-    columns = np.array([each.feature for each in members.inputs if each.kind == "number"], np.intp)
-    lows, highs = np.fmin.reduce(raw[:, columns]), np.fmax.reduce(raw[:, columns])
-    moves = ((raw[:, columns] > lows) & (raw[:, columns] < highs)).any(axis=0)  # a column of two values does not
-    numbers, start = np.ascontiguousarray(raw[:, columns[moves]]), made[:, columns[moves]]
-    first, second = rng.integers(len(raw), size=(2, count))
-    with np.errstate(over="ignore", invalid="ignore"):
-        moved = start + PULL * rng.random((count, 1)) * (numbers[nearby()] - start)
-        moved += LOCAL_JITTER * rng.standard_normal((count, 1)) * (numbers[nearby()] - numbers[nearby()])
-        moved += GLOBAL_JITTER * rng.standard_normal((count, 1)) * (numbers[first] - numbers[second])
-    made[:, columns[moves]] = np.where(np.isnan(moved), start, moved.clip(lows[moves], highs[moves]))
+    swap(draws > 1 - NEAR_SWAP, nearby())
+    first, second = rng.integers(cells.shape[1], size=(2, count))
+    pull, towards = PULL * rng.random(count), nearby()
+    local, one, other = LOCAL_JITTER * rng.standard_normal(count), nearby(), nearby()
+    far = GLOBAL_JITTER * rng.standard_normal(count)
+    for feature in (each.feature for each in members.inputs if each.kind == "number"):
+        numbers, start = cells[feature], made[feature]
+        low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        if ((numbers > low) & (numbers < high)).any():  # a column of two values does not move
+            with np.errstate(over="ignore", invalid="ignore"):
+                moved = start + pull * (numbers[towards] - start) + local * (numbers[one] - numbers[other])
+                moved += far * (numbers[first] - numbers[second])
+            made[feature] = np.where(np.isnan(moved), start, moved.clip(low, high))
     return made
 
 
