@@ -33,7 +33,7 @@ def by_definition(points, beta):
 def by_each_algorithm(points, beta):
     for finder in (
         lambda tree, beta, *_: partial(exact.edges_by_tree, tree, beta),
-        lambda tree, beta, *_: partial(exact.edges_by_scan, exact.as_table(tree), beta),
+        lambda tree, beta, *_: partial(exact.edges_by_scan, exact.as_scan_points(tree), beta),
     ):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(exact, "_faster_finder", finder)
