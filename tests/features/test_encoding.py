@@ -6,7 +6,7 @@ from lunecut.errors import InvalidInput
 from lunecut.features.columns import Categories
 from lunecut.features.frames import as_columns, as_labels
 from lunecut.features.schema import UNSEEN, learn_features, raw_matrix
-from lunecut.features.terms import MAX_CATEGORY_TERMS, Encoder, Term, standard_terms
+from lunecut.features.terms import MANY_ROWS, MAX_CATEGORY_TERMS, Encoder, Term, standard_terms
 
 TRAINING = pd.DataFrame({"x": [1.0, 3.0, None, 11.0], "c": ["b", "a", "b", None], "same": 5})
 
@@ -22,12 +22,13 @@ def test_everything_is_learned_from_the_training_rows():
     np.testing.assert_allclose(encoder.encode(later), expected, atol=1e-12)
 
 
-def test_clips_and_squares_follow_their_definition():
+@pytest.mark.parametrize("times", [1, MANY_ROWS])
+def test_clips_and_squares_follow_their_definition(times):
     features = learn_features(as_columns(TRAINING[["x"]]))
     terms = [Term(feature=0, kind="value", centre=2, scale=2, low=2, high=6), Term(feature=0, kind="square", centre=1)]
-    raw = np.array([[0.0], [4.0], [9.0], [np.nan]])
-    np.testing.assert_equal(Encoder(features, terms).encode(raw), [[0, 1], [1, 9], [2, 64], [0.5, 4]])
-    assert np.isnan(raw[3, 0])
+    raw, buffer = np.array([[0.0], [4.0], [9.0], [np.nan]] * times), np.getbufsize()
+    np.testing.assert_equal(Encoder(features, terms).encode(raw), [[0, 1], [1, 9], [2, 64], [0.5, 4]] * times)
+    assert np.isnan(raw[3, 0]) and np.getbufsize() == buffer
 
 
 def test_very_many_categories_make_few_terms():

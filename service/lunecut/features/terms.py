@@ -13,6 +13,7 @@ from lunecut.features.words import bags_in
 from lunecut.records import Floats, Integers, Record
 
 MAX_CATEGORY_TERMS = 64
+MANY_ROWS = 400  # from here on `clip` is quicker than two passes, and up to five times
 
 
 class Term(Record):
@@ -120,7 +121,7 @@ class Encoder:
             gaps = np.isnan(cells)
             np.copyto(cells, self.fills, where=gaps)
         if self.clips:
-            np.minimum(np.maximum(cells, self.lows, out=cells), self.highs, out=cells)
+            self._clip(cells)
         if rescales:
             cells -= self.centres
             cells /= self.scales
@@ -139,6 +140,14 @@ class Encoder:
             rows, words, counts = bags_in(raw)[index].of(cells[lines[0]])
             cells[lines] = [np.bincount(rows, table[words] * counts, len(raw)) for table in tables]
         return cells.T
+
+    def _clip(self, cells: Floats) -> None:
+        if cells.shape[1] < MANY_ROWS:
+            np.minimum(np.maximum(cells, self.lows, out=cells), self.highs, out=cells)
+            return
+        with np.errstate():  # which also restores the buffer's size
+            np.setbufsize(16)  # or numpy repeats the bounds in a buffer, and misses its quick loop for a constant pair
+            cells.clip(self.lows, self.highs, out=cells)
 
 
 def _lines(indices: list[int]) -> slice | Integers | None:
