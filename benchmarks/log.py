@@ -17,6 +17,7 @@ from benchmarks.bodies import binary_tensors, compact, named_rows
 from benchmarks.running import requests_per_second, service, watching_memory
 from benchmarks.serving import INFER, PREDICT
 from lunecut.serving.tensors import pack_texts
+from lunecut.wire.names import CSV, PARQUET
 from tests.postgres import Cluster
 from tests.server import eventually
 
@@ -140,9 +141,9 @@ def size(bench, rows):
     def look_up(**query):
         assert server.call("GET", f"{path}/predictions", **query)["items"]
 
-    def export():
+    def export(form):
         query = {"since": since, "until": until}
-        server.send("GET", f"{path}/predictions", headers={"Accept": "text/csv"}, **query).raise_for_status()
+        server.send("GET", f"{path}/predictions", headers={"Accept": form}, **query).raise_for_status()
 
     def expire():
         server.call("PUT", f"{path}/log", {"keep_days": 1e-9})
@@ -154,7 +155,8 @@ def size(bench, rows):
     bench.timed("The first page of a request", lambda: look_up(request_id=request))
     bench.timed("The first page of a period", lambda: look_up(since=since, until=until))
     bench.timed("Erase an id", lambda: server.call("DELETE", f"{path}/predictions", id=customer))
-    bench.timed("Export a tenth as CSV", export)
+    bench.timed("Export a tenth as CSV", lambda: export(CSV))
+    bench.timed("Export a tenth as Parquet", lambda: export(PARQUET))
     bench.timed("Performance of all rows", lambda: server.call("GET", f"{path}/performance"))
     bench.timed("A dataset of the rows with outcomes", lambda: server.call("POST", f"{path}/log/dataset"))
     bench.timed("Expire all rows", expire)

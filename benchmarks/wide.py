@@ -31,6 +31,7 @@ from lunecut.jobs.warmup import warm_up
 from lunecut.model.loading import parse_model
 from lunecut.store import datasets, models
 from lunecut.store.versions import About
+from lunecut.wire.names import PARQUET
 from tests.server import new_name, open_database
 
 CSV = {"Accept": "text/csv"}
@@ -137,6 +138,7 @@ def features_of(server, client, table, objectives):
         part = table.head(200_000 // table.shape[1]) if form == "xlsx" else table  # writing one is slow
         yield f"upload {form}", lambda part=part, form=form: saved(part, form), upload
     yield "download CSV", nothing, lambda _: get(f"{dataset}/rows", CSV)
+    yield "download Parquet", nothing, lambda _: get(f"{dataset}/rows", {"Accept": PARQUET})
     yield "a page of rows", nothing, lambda _: get(f"{dataset}/rows")
     yield "edit auto", nothing, lambda _: edit_id()
     yield "edit vote", nothing, lambda _: server.edit(dataset_id, rule="vote")

@@ -2,11 +2,13 @@ import csv
 import gzip
 import io
 
+import pyarrow.parquet as pq
 import pytest
 
 from lunecut.example import example_csv
 from tests.server import new_name
 
+PARQUET = {"Accept": "application/vnd.apache.parquet"}
 SMALL = "size,colour,label\n1.5,red,a\n,blue,b\n3,,a\n4,grün,b\n".encode()
 
 
@@ -34,6 +36,17 @@ def test_the_digest_follows_the_content_not_the_format(server):
     assert digests[0] == digests[1] != digests[2]
 
 
+def test_a_parquet_download_has_the_cells_of_the_pages_and_uploads_as_the_same_table(server):
+    codes = ["=1+1", "007", "", "grün"] * 15
+    lines = (f"K{row},{row % 7 / 2},{row % 28 + 1}/03/2021,{code},,{'ab'[row % 2]}\n" for row, code in enumerate(codes))
+    dataset = server.upload(("key,size,day,code,empty,label\n" + "".join(lines) + "K60,,,,,a\n").encode(), id="key")
+    path = f"/datasets/{dataset['id']}/rows"
+    download = server.send("GET", path, headers=PARQUET)
+    assert download.headers["content-disposition"].endswith('.parquet"')
+    assert pq.read_table(io.BytesIO(download.content)).to_pylist() == server.items(path)
+    assert server.upload(download.content, like=dataset["id"])["digest"] == dataset["digest"]
+
+
 def test_pages_and_the_download_hold_every_row_across_parts(server):
     rows = 70_000
     lines = (f"{','.join([str(row % 977 + 0.5)] * 8)},{row * 0.25},{'ab'[row % 2]}\n" for row in range(rows))
@@ -43,6 +56,7 @@ def test_pages_and_the_download_hold_every_row_across_parts(server):
     assert [row["x"] for row in tail] == [row * 0.25 for row in range(50_000, rows)]
     download = server.send("GET", path, headers={"Accept": "text/csv"}).text
     assert [float(row["x"]) for row in csv.DictReader(io.StringIO(download))] == [row * 0.25 for row in range(rows)]
+    assert pq.read_table(io.BytesIO(server.send("GET", path, headers=PARQUET).content))[50_000:].to_pylist() == tail
     assert server.call("GET", path, cursor=rows) == {"items": [], "next": None}
 
 

@@ -82,10 +82,15 @@ def test_every_form_of_rows_gets_the_same_answers_in_its_own_kind_of_frame(clien
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
-def test_whole_numbers_and_fractions_share_a_column(service, library):
+def test_only_a_column_of_whole_numbers_comes_back_as_integers(service, library):
     with Client(service.url, frames=library) as client:
-        rows = client.rows(client.upload(b"x,y\n1,a\n2.5,a\n8,b\n9,b\n"))
-    assert np.asarray(rows["x"]).tolist() == [1, 2.5, 8, 9]
+        rows = client.rows(client.upload(b"x,n,far,y\n1,3,1,a\n2.5,3,1e30,a\n8,5,2,b\n9,7,2,b\n"))
+    assert type(rows).__module__.startswith(library)
+    assert [str(np.asarray(rows[name]).tolist()) for name in ("x", "n", "far")] == [
+        "[1.0, 2.5, 8.0, 9.0]",
+        "[3, 3, 5, 7]",
+        "[1.0, 1e+30, 2.0, 2.0]",
+    ]
 
 
 def test_the_log_comes_back_as_a_frame_and_as_a_dataset(client, imported):

@@ -3,6 +3,7 @@
 import io
 import json
 import time
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import psutil
 import pytest
 from sqlalchemy import func, select
 
+from lunecut import Client
 from lunecut.history import reading
 from lunecut.history.entries import logged_page
 from lunecut.history.parts import PART_ROWS, SMALL_PARTS, read_runs
@@ -133,6 +135,31 @@ def test_a_trickle_is_merged_and_read_by_page_period_and_export(server, logged):
     answers = pd.DataFrame(entries[::-1])[columns[:3]].assign(outcome=table["status"]).join(table[columns[4:]])
     pd.testing.assert_frame_equal(exported(server, logged)[columns], answers)
     assert len(exported(server, logged, **period)) == 7 and exported(server, logged, version=2).empty
+
+
+def test_a_parquet_download_holds_what_the_pages_do_for_versions_that_differ(server, logged, trained_export):
+    table = accounts(200, seed=5).assign(debt=lambda table: table["debt"].astype(int)).rename(columns={"bonus": "step"})
+    table = table.assign(input_step=table["step"] * 2, status=table["status"].replace("good", "=fine"))
+    options = {"label": "status", "id": "account", "categorical": "debt"}
+    server.call("POST", f"{logged}/import", trained_export("debt as a category", as_csv(table), options))
+    sent = accounts(6, seed=6).assign(step=1.5, input_step=2.5, debt=[1, None, 2, 1, 0, None])
+    server.call("PUT", f"{logged}/aliases/production", {"version": 1, "shadow": 2})
+    for query in ({}, {"version": 3}, {"version": 2}):
+        server.call("POST", f"{logged}/predict", as_csv(sent), **query)
+    server.call("POST", f"{logged}/outcomes", as_csv(sent[:2]))
+    with Client(server.url, frames="pyarrow") as client:
+        rows = client.predictions(logged.split("/")[-1]).to_pylist()
+    entries = server.items(f"{logged}/predictions")
+    assert len(rows) == 18 and {row["debt"] for row in rows} == {"0", "1", "2", None}
+    for row, entry in zip(rows, entries, strict=True):
+        cells, shadow, probabilities = entry.pop("input"), entry.pop("shadow") or {}, entry.pop("probabilities")
+        debt = cells.pop("debt")
+        expected = entry | {"time": datetime.fromisoformat(entry["time"])}
+        expected |= {f"probability_{label}": probability for label, probability in probabilities.items()}
+        expected |= {f"shadow_{name}": shadow.get(name) for name in ("version", "label", "confidence")}
+        expected |= {"input_input_step" if name == "step" else name: cell for name, cell in cells.items()}
+        expected["debt"] = f"{debt:g}" if isinstance(debt, float) else debt
+        assert row == dict.fromkeys(row) | expected
 
 
 @pytest.mark.one_database

@@ -96,12 +96,13 @@ def test_reading_does_not_import_pandas(tmp_path):
     for index, data in enumerate([CLEAN.encode(), labelled(["$1", "?"]).encode(), parquet({"x": [1], "y": ["a"]})]):
         (tmp_path / str(index)).write_bytes(data)
     script = """
-import pathlib, sys
+import io, pathlib, sys
 from lunecut.tables import parts, reader, writing
 for path in pathlib.Path(sys.argv[1]).iterdir():
     table = reader.read_table(path.read_bytes(), reader.ReadOptions(), reader.TableLimits())
     table = parts.from_parts(table.description, [part.data for part in parts.to_parts(table)])
     table.digest(), table.records(), list(writing.csv_chunks(table))
+    writing.write_parquet(dict.fromkeys(table.cells, writing.pa.string()), [table.shown().values()], io.BytesIO())
 print("pandas" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "False\n"

@@ -14,6 +14,7 @@ from lunecut.api.routing import ModelName
 from lunecut.example import EXAMPLE_ROW
 from lunecut.options.strict import StrictOptions
 from lunecut.wire.inference import InferenceReply, InferenceRequest
+from lunecut.wire.names import CSV, PARQUET
 from lunecut.wire.predictions import Prediction, Rows
 from lunecut.wire.problems import InferenceError, Problem
 
@@ -28,7 +29,8 @@ FILE_CONTENT = {"application/octet-stream": BINARY, "multipart/form-data": FORM}
 FILE_BODY = {"required": True, "content": FILE_CONTENT}
 EXPORTED = {"schema": {"type": "object", "description": "A version's JSON export."}}
 IMPORT_BODY = {"required": True, "content": {"application/json": EXPORTED, "multipart/form-data": FORM}}
-ALSO_CSV: dict[int | str, Any] = {200: {"content": {"text/csv": TEXT}}}
+ALSO_CSV: dict[int | str, Any] = {200: {"content": {CSV: TEXT}}}
+ALSO_CSV_OR_PARQUET: dict[int | str, Any] = {200: {"content": {CSV: TEXT, PARQUET: BINARY}}}
 EXPORTS: dict[int | str, Any] = {
     200: {"content": {"application/json": EXPORTED, "text/plain": TEXT, "application/octet-stream": BINARY}}
 }

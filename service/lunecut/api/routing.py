@@ -19,11 +19,12 @@ from lunecut.settings import Settings
 from lunecut.store import datasets
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.datasets import Identifier
-from lunecut.wire.names import ALIAS_NAME, MAX_VERSION, MODEL_NAME
+from lunecut.wire.names import ALIAS_NAME, CSV, MAX_VERSION, MODEL_NAME, PARQUET
 
 Arguments = TypeVarTuple("Arguments")
 Asked = TypeVar("Asked")
 Result = TypeVar("Result")
+WriteRows = Callable[[Settings, str, Asked, IO[bytes]], None]
 API = "/api/v1"
 EXAMPLE_ID = "065f0c3a9d41e27b80c1d5aa"
 SMALL_UPLOAD_BYTES = 2**16
@@ -150,22 +151,21 @@ async def written_by(
     return Download(output, headers, media_type)
 
 
-def wants_csv(request: Request) -> bool:
-    return "text/csv" in request.headers.get("accept", "")
-
-
 async def rows_reply(
     request: Request,
-    write_page: Callable[[Settings, str, Asked, IO[bytes]], None],
-    write_csv: Callable[[Settings, str, Asked, IO[bytes]], None],
     id: str,
     asked: Asked,
-    dataset_id: str | None,
+    is_large: Callable[[], Awaitable[bool]],
+    page: WriteRows[Asked],
+    csv: WriteRows[Asked],
+    parquet: WriteRows[Asked] | None = None,
+    suffix: str = "",
 ) -> Response:
-    """A page of JSON, or with `Accept: text/csv` every row."""
-    if not wants_csv(request):
-        return await written_by(request, write_page, id, asked)
-    is_large = await is_large_dataset(await _service(request), dataset_id)
-    return await written_by(
-        request, write_csv, id, asked, media_type="text/csv", file_name=f"{id}.csv", is_large=is_large
-    )
+    """A page of JSON, or every row in the kind of file that `Accept` names. `suffix` follows the id in its name."""
+    for media_type, ending, write in ((CSV, "csv", csv), (PARQUET, "parquet", parquet)):
+        if write and media_type in request.headers.get("accept", ""):
+            name = f"{id}{suffix}.{ending}"
+            return await written_by(
+                request, write, id, asked, media_type=media_type, file_name=name, is_large=await is_large()
+            )
+    return await written_by(request, page, id, asked)

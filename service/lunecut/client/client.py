@@ -3,7 +3,8 @@
 import os
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -18,13 +19,13 @@ from lunecut.client.frames import (
     Frame,
     Library,
     as_json,
-    beside,
-    columns_of,
     frame_of,
+    frame_of_arrow,
     installed_library,
     is_rows,
     library_of,
     opened,
+    with_whole_numbers,
 )
 from lunecut.client.transport import Transport
 from lunecut.errors import Conflict, Forbidden, InvalidInput, JobFailed, LunecutError, NotBetter, NotFound
@@ -32,16 +33,14 @@ from lunecut.evaluation.metrics import Metrics
 from lunecut.model.explain import Explanation
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target
 from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest
-from lunecut.wire.datasets import Dataset, RowCells, UploadQuery, name_of_file
+from lunecut.wire.datasets import Dataset, UploadQuery, name_of_file
 from lunecut.wire.edits import Edit, EditRequest, RowAction
 from lunecut.wire.jobs import ACTIVE, EditResult, Job, Status, TrainResult
 from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey, Role
 from lunecut.wire.log import (
-    LOG_COLUMNS,
     Erased,
     Log,
     LoggedDataset,
-    LoggedPrediction,
     LogSettings,
     OutcomeQuery,
     OutcomesTaken,
@@ -56,7 +55,7 @@ from lunecut.wire.models import (
     VersionInterface,
     VersionSummary,
 )
-from lunecut.wire.names import PRODUCTION
+from lunecut.wire.names import CSV, PRODUCTION, beside
 from lunecut.wire.paging import Page
 from lunecut.wire.predictions import Prediction
 from lunecut.wire.reviews import ApplyRequest, NewDecision, RankedRow, ReviewAction, StoredDecision
@@ -64,6 +63,7 @@ from lunecut.wire.reviews import ApplyRequest, NewDecision, RankedRow, ReviewAct
 DOING = {"edit": "Editing", "train": "Training"}
 BAR_SECONDS, QUIET_SECONDS = 0.25, 20  # between looks at a job. Proxies cut a request off after 30 s or more
 SUSPECT_COLUMNS = ("row", "id", "label", "suggested", "score")
+LATEST_FIRST = [("time", "descending"), ("request_id", "ascending"), ("row", "ascending")]
 AnyDataset = Dataset | Edit | str
 """A dataset, its id, or the edit that made it."""
 
@@ -126,9 +126,6 @@ class Client:
     def cancel(self, job: Job | str) -> Job:
         return self._transport.call(Job, "POST", _path_of("jobs", job.id if isinstance(job, Job) else job, "cancel"))
 
-    def _frame(self, rows: Iterable[Mapping[str, Any]], names: Iterable[str] = ()) -> Frame:
-        return frame_of(columns_of(rows, names), self._frames)
-
     # Datasets and their wrong labels
 
     def upload(self, data: Data, **options: Any) -> Dataset:
@@ -147,7 +144,8 @@ class Client:
         return self._transport.call(Dataset, "GET", _path_of("datasets", _dataset_id(dataset)))
 
     def rows(self, dataset: AnyDataset) -> Frame:
-        return self._frame(self._transport.items(RowCells, _path_of("datasets", _dataset_id(dataset), "rows")))
+        table = self._transport.download(_path_of("datasets", _dataset_id(dataset), "rows"))
+        return frame_of_arrow(with_whole_numbers(table), self._frames)
 
     def delete_dataset(self, dataset: AnyDataset) -> None:
         self._transport.send("DELETE", _path_of("datasets", _dataset_id(dataset)))
@@ -162,9 +160,14 @@ class Client:
 
     def suspects(self, edit: Edit | str, **filters: Any) -> Frame:
         """The flagged rows with their cells, most suspect first. The filters are those of `RowsQuery`."""
-        rows = self.ranked_rows(edit, **filters)
-        flat = (beside({name: getattr(row, name) for name in SUSPECT_COLUMNS}, row.values) for row in rows)
-        return self._frame(flat, SUSPECT_COLUMNS)
+        own: dict[str, list[Any]] = {name: [] for name in SUSPECT_COLUMNS}
+        cells = defaultdict(list)
+        for row in self.ranked_rows(edit, **filters):
+            for name, column in own.items():
+                column.append(getattr(row, name))
+            for name, cell in row.values.items():
+                cells[name].append(cell)
+        return frame_of(beside(own, cells), self._frames)
 
     def ranked_rows(self, edit: Edit | str, **filters: Any) -> Iterator[RankedRow]:
         """The same one by one, with their neighbours and decisions."""
@@ -258,7 +261,7 @@ class Client:
 
     def predict_csv(self, model: str, data: Data, **options: Any) -> bytes:
         """For a file or frame: the answers as CSV, beside each row's number and identifiers."""
-        reply = self._predict(model, data, "text/csv", options)
+        reply = self._predict(model, data, CSV, options)
         if unseen := reply.headers.get("lunecut-unseen"):
             warnings.warn(_unseen_warning({name: int(count) for name, count in parse_qsl(unseen)}), stacklevel=2)
         return reply.content
@@ -288,8 +291,8 @@ class Client:
 
     def predictions(self, model: str, **filters: Any) -> Frame:
         """Logged answers with their inputs, by `id`, `request_id`, `version`, `since` and `until`."""
-        entries = self._transport.items(LoggedPrediction, _path_of("models", model, "predictions"), filters)
-        return self._frame(map(_flat, entries), LOG_COLUMNS)
+        table = self._transport.download(_path_of("models", model, "predictions"), filters)
+        return frame_of_arrow(table.sort_by(LATEST_FIRST), self._frames)
 
     def erase(self, model: str, id: str) -> Erased:
         """Remove one id's predictions and outcomes from the log."""
@@ -418,11 +421,3 @@ def _answer_columns(answer: Prediction) -> dict[str, Sequence[Any]]:
     for place, label in enumerate(answer.classes or []):
         columns[f"probability_{label}"] = [row[place] for row in answer.probabilities or []]
     return columns
-
-
-def _flat(entry: LoggedPrediction) -> dict[str, Any]:
-    own = {name: getattr(entry, name) for name in LOG_COLUMNS}
-    own |= {f"probability_{label}": probability for label, probability in entry.probabilities.items()}
-    if entry.shadow:
-        own |= {f"shadow_{name}": getattr(entry.shadow, name) for name in ("version", "label", "confidence")}
-    return beside(own, entry.input)

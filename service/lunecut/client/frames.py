@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from io import BytesIO
@@ -77,21 +77,20 @@ def frame_of(columns: Mapping[str, Sequence[Any]], library: Library, index: Any 
     return module.DataFrame(columns, strict=False) if library == "polars" else module.table(columns)
 
 
-def columns_of(rows: Iterable[Mapping[str, Any]], names: Iterable[str] = ()) -> dict[str, list[Any]]:
-    """`names` are there even if there are no rows."""
-    columns: dict[str, list[Any]] = {name: [] for name in names}
-    for done, row in enumerate(rows):
-        for name in row:
-            if name not in columns:
-                columns[name] = [None] * done
-        for name, cells in columns.items():
-            cells.append(row.get(name))
-    return columns
+def with_whole_numbers(table: Any) -> Any:
+    """An Arrow table with integers in each column of numbers that has no fractions."""
+    pa, columns = import_module("pyarrow"), table.columns
+    for place, column in enumerate(columns):
+        if pa.types.is_floating(column.type):
+            with suppress(pa.ArrowInvalid):
+                columns[place] = column.cast(pa.int64())
+    return pa.Table.from_arrays(columns, table.column_names)
 
 
-def beside(own: Mapping[str, Any], cells: Mapping[str, Any]) -> dict[str, Any]:
-    """A row's figures and then its cells, of which one with a figure's name becomes `input_NAME`."""
-    return {**own, **{f"input_{name}" if name in own else name: cell for name, cell in cells.items()}}
+def frame_of_arrow(table: Any, library: Library) -> Frame:
+    if library == "pandas":
+        return table.to_pandas()
+    return import_module("polars").from_arrow(table) if library == "polars" else table
 
 
 def _arrow_table(frame: Any) -> Any:

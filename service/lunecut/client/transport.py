@@ -6,6 +6,8 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from datetime import date
+from importlib import import_module
+from io import BytesIO
 from itertools import count
 from typing import IO, Any, TypeVar
 
@@ -14,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from lunecut.errors import InvalidInput, LunecutError, Unavailable
 from lunecut.records import Record
+from lunecut.wire.names import PARQUET
 from lunecut.wire.paging import MAX_PAGE, Page
 from lunecut.wire.problems import STATUSES, Problem
 
@@ -52,7 +55,17 @@ class Transport:
         try:
             return shape.model_validate_json(reply.content, extra="ignore")  # a later release may add fields
         except ValidationError:
-            raise LunecutError(f"{self.url} did not answer as this release of Lunecut does.") from None
+            raise self._stranger() from None
+
+    def download(self, path: str, query: Mapping[str, Any] | None = None) -> Any:
+        """Every row, as an Arrow table."""
+        reply = self.send("GET", path, query=query, headers={"Accept": PARQUET})
+        if reply.headers.get("content-type") != PARQUET:
+            raise self._stranger()
+        return import_module("pyarrow.parquet").ParquetFile(BytesIO(reply.content)).read()
+
+    def _stranger(self) -> LunecutError:
+        return LunecutError(f"{self.url} did not answer as this release of Lunecut does.")
 
     def items(self, item: Any, path: str, query: Mapping[str, Any] | None = None) -> Iterator[Any]:
         """Of every page."""

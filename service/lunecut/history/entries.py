@@ -1,8 +1,8 @@
-"""Logged rows as they are asked for: a page of JSON, a CSV, a table to train on, or a sample for drift."""
+"""Logged rows as they are asked for: a page of JSON, a download, a table to train on, or a sample for drift."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +18,24 @@ from lunecut.tables.description import TableDescription
 from lunecut.tables.names import numbered
 from lunecut.tables.reader import read_table
 from lunecut.tables.table import Table
-from lunecut.tables.writing import csv_chunks
-from lunecut.wire.log import LOG_COLUMNS, LoggedPrediction, Period, PredictionQuery, ShadowAnswer
+from lunecut.tables.writing import csv_chunks, write_parquet
+from lunecut.wire.log import LoggedPrediction, Period, PredictionQuery, ShadowAnswer
+from lunecut.wire.names import beside
 from lunecut.wire.paging import Page
 
-SHADOW_COLUMNS = ["shadow_version", "shadow_label", "shadow_confidence"]
+TEXT, NUMBER, WHOLE = pa.string(), pa.float64(), pa.int64()
+LOG_COLUMNS = {
+    "time": pa.timestamp("us", "UTC"),
+    "request_id": TEXT,
+    "row": WHOLE,
+    "id": TEXT,
+    "version": WHOLE,
+    "label": TEXT,
+    "confidence": NUMBER,
+    "step": WHOLE,
+    "outcome": TEXT,
+}
+SHADOW_COLUMNS = {"shadow_version": WHOLE, "shadow_label": TEXT, "shadow_confidence": NUMBER}
 NOTATION = {"date_format", "thousands", "unit"}
 MAX_PARTS = 200  # that are read, however long the period
 
@@ -64,26 +77,48 @@ def _entries(run: Run, outcomes: Iterator[str | None]) -> Iterator[LoggedPredict
         )
 
 
+class Export(NamedTuple):
+    own: dict[str, pa.DataType]
+    inputs: dict[str, pa.DataType]
+    parts: Iterator[list[Any]]
+    """Oldest first, each with all those columns."""
+
+
 def export_csv(selection: Selection) -> Iterator[bytes]:
-    """Oldest part first. The rows are read twice, since the header needs the columns of all."""
-    inputs, classes = dict[str, None](), dict[str, None]()
+    own, inputs, parts = _export(selection)
+    header = [*numbered([*inputs, *own])[len(inputs) :], *inputs]  # a name in both stays with the user's column
+    yield from csv_chunks(None, dict.fromkeys(header, ()))
+    for columns in parts:
+        yield from csv_chunks(None, dict(zip(header, columns, strict=True)), header=False)
+
+
+def export_parquet(selection: Selection, output: IO[bytes]) -> None:
+    own, inputs, parts = _export(selection)
+    write_parquet(beside(own, inputs), parts, output)
+
+
+def _export(selection: Selection) -> Export:
+    """The rows are read twice, since the header needs the columns of all."""
+    inputs, classes = dict[str, pa.DataType](), dict[str, None]()
 
     def noted() -> Iterator[Run]:
         for run in selection.runs(selection.heads, inputs=True):
             if len(run) and run.inputs is not None:
-                inputs.update(dict.fromkeys(run.inputs.column_names))
+                for field in run.inputs.schema:  # one version may read as text what another reads as numbers
+                    inputs[field.name] = TEXT if TEXT in (field.type, inputs.get(field.name)) else NUMBER
                 classes.update(dict.fromkeys(run.answers_of(run.version).classes))
             yield run
 
-    outcomes, done = selection.reader.outcomes_of(noted()).labels, 0
-    own = [*LOG_COLUMNS, *(f"probability_{label}" for label in classes)]
-    own += SHADOW_COLUMNS if any(head.shadow for head in selection.heads) else []
-    header = [*numbered([*inputs, *own])[len(inputs) :], *inputs]  # a name in both stays with the user's column
-    yield from csv_chunks(None, dict.fromkeys(header, ()))
-    for run in selection.runs(selection.heads, inputs=True):
-        answers = _answer_columns(run) | {"outcome": outcomes[np.arange(done, done := done + len(run))]}
-        columns = [*_in_order(answers, own, len(run)), *_in_order(_input_columns(run), list(inputs), len(run))]
-        yield from csv_chunks(None, dict(zip(header, columns, strict=True)), header=False)
+    def parts() -> Iterator[list[Any]]:
+        done = 0
+        for run in filter(len, selection.runs(selection.heads, inputs=True)):
+            answers = _answer_columns(run) | {"outcome": outcomes[np.arange(done, done := done + len(run))]}
+            yield [*_in_order(answers, own, len(run)), *_in_order(_input_columns(run), inputs, len(run))]
+
+    outcomes = selection.reader.outcomes_of(noted()).labels
+    own = LOG_COLUMNS | {f"probability_{label}": NUMBER for label in classes}
+    own |= SHADOW_COLUMNS if any(head.shadow for head in selection.heads) else {}
+    return Export(own, inputs, parts())
 
 
 def table_of(reader: LogReader, period: Period, like: TableDescription, limits: TableLimits) -> Table:
@@ -151,7 +186,7 @@ def _input_columns(run: Run) -> dict[str, Any]:
     return {name: cells if cells.type == pa.string() else arrays.to_floats(cells) for name, cells in columns.items()}
 
 
-def _in_order(columns: dict[str, Any], names: list[str], rows: int) -> list[Any]:
+def _in_order(columns: dict[str, Any], names: Iterable[str], rows: int) -> list[Any]:
     ordered = (columns.get(name, pa.nulls(rows, pa.string())) for name in names)
     return [arrays.contiguous(column) for column in ordered]
 

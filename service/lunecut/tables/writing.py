@@ -1,11 +1,12 @@
-"""CSV downloads: UTF-8, a header, commas, decimal points, and missing cells empty."""
+"""Downloads: Parquet, or CSV in UTF-8 with a header, commas, decimal points, and missing cells empty."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from lunecut.features.columns import Categories, category_text
 from lunecut.tables import arrays
@@ -46,6 +47,21 @@ def csv_chunks(
             arrays.take(spellings[name], column.codes[rows]) if name in spellings else _written(column[rows])
             for name, column in columns.items()
         )
+
+
+def write_parquet(types: Mapping[str, pa.DataType], parts: Iterable[Iterable[Any]], output: IO[bytes]) -> None:
+    """Each part has a column for each of `types`: an array of Arrow or NumPy, or `Categories`."""
+    schema = pa.schema(types)
+    with pq.ParquetWriter(output, schema) as writer:
+        for columns in parts:
+            writer.write_table(pa.Table.from_arrays(list(map(_typed, columns, schema.types)), schema=schema))
+
+
+def _typed(column: Any, kind: pa.DataType) -> Cells:
+    if isinstance(column, Categories):
+        return arrays.take(arrays.from_texts(column.values).cast(kind), column.codes)
+    cells = arrays.from_numpy(column, np.isnan(column)) if isinstance(column, np.ndarray) else column
+    return arrays.as_text(cells) if kind == pa.string() else cells.cast(kind)
 
 
 def _lines(columns: Iterable[Cells]) -> bytes:

@@ -74,10 +74,6 @@ class ShadowAnswer(Record):
     probabilities: dict[str, float]
 
 
-LOG_COLUMNS = ("time", "request_id", "row", "id", "version", "label", "confidence", "step", "outcome")
-"""The fields of a logged prediction that lead a CSV or a frame."""
-
-
 class LoggedPrediction(Record):
     time: datetime
     request_id: str

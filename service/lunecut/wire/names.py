@@ -1,4 +1,7 @@
-"""What things may be called."""
+"""What things are called, and what users may call them."""
+
+from collections.abc import Mapping
+from typing import Any
 
 PRODUCTION = "production"
 IDENTIFIER = r"[A-Za-z0-9_-]{1,64}"
@@ -10,3 +13,15 @@ IN_WORDS = {
     f"^{MODEL_NAME}$": "Use up to 100 letters, digits, dots, dashes and underscores, and start with a letter or digit",
     f"^{ALIAS_NAME}$": "Use up to 100 letters, digits, dots, dashes and underscores, and start with a letter",
 }
+CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
+
+
+def beside(own: Mapping[str, Any], inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Lunecut's columns and then the user's, of which one with the name of one of Lunecut's becomes `input_NAME`."""
+    joined = dict(own)
+    for name, column in inputs.items():
+        free = name
+        while free in joined or (free != name and free in inputs):
+            free = f"input_{free}"
+        joined[free] = column
+    return joined

@@ -1,11 +1,12 @@
 """Datasets."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 
 from lunecut.api.helpers import tasks
-from lunecut.api.openapi import ALSO_CSV, FILE_BODY
+from lunecut.api.openapi import ALSO_CSV, ALSO_CSV_OR_PARQUET, FILE_BODY
 from lunecut.api.routing import (
     API,
     Cursor,
@@ -13,6 +14,7 @@ from lunecut.api.routing import (
     IdempotencyKey,
     NumberCursor,
     Served,
+    is_large_dataset,
     new_router,
     rows_reply,
     uploaded,
@@ -20,6 +22,7 @@ from lunecut.api.routing import (
 from lunecut.example import example_csv
 from lunecut.store import datasets
 from lunecut.wire.datasets import Dataset, RowCells, UploadQuery
+from lunecut.wire.names import CSV
 from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(API, "Datasets")
@@ -59,14 +62,18 @@ async def delete_dataset(service: Served, id: Id) -> None:
     await service.erase(datasets.delete_dataset, id)
 
 
-@router.get("/datasets/{id}/rows", response_model=Page[RowCells], responses=ALSO_CSV)
-async def get_dataset_rows(request: Request, id: Id, cursor: NumberCursor = None, limit: PageSize = PAGE) -> Response:
-    """A page of rows, or with `Accept: text/csv` all of them."""
-    rows = range(cursor or 0, (cursor or 0) + limit)
-    return await rows_reply(request, tasks.datasets.write_page, tasks.datasets.write_csv, id, rows, id)
+@router.get("/datasets/{id}/rows", response_model=Page[RowCells], responses=ALSO_CSV_OR_PARQUET)
+async def get_dataset_rows(
+    service: Served, request: Request, id: Id, cursor: NumberCursor = None, limit: PageSize = PAGE
+) -> Response:
+    """A page of rows, or all of them as CSV or Parquet if `Accept` names it."""
+    rows, is_large = range(cursor or 0, (cursor or 0) + limit), partial(is_large_dataset, service, id)
+    return await rows_reply(
+        request, id, rows, is_large, tasks.datasets.write_page, tasks.datasets.write_csv, tasks.datasets.write_parquet
+    )
 
 
 @router.get("/example.csv", response_class=Response, responses=ALSO_CSV)
 async def get_example() -> Response:
     """A made-up churn table with some labels flipped, to upload."""
-    return Response(example_csv(), media_type="text/csv")
+    return Response(example_csv(), media_type=CSV)

@@ -1,11 +1,12 @@
 """The prediction log, outcomes, and real performance."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
 from lunecut.api.helpers import tasks
-from lunecut.api.openapi import ALSO_CSV, FILE_BODY
+from lunecut.api.openapi import ALSO_CSV_OR_PARQUET, FILE_BODY
 from lunecut.api.routing import (
     API,
     IdempotencyKey,
@@ -13,9 +14,8 @@ from lunecut.api.routing import (
     Served,
     computed_by,
     new_router,
+    rows_reply,
     uploaded,
-    wants_csv,
-    written_by,
 )
 from lunecut.store import log
 from lunecut.wire.datasets import Dataset
@@ -62,18 +62,14 @@ async def delete_log(service: Served, name: ModelName) -> None:
     await service.catalog.refresh()
 
 
-@router.get("/predictions", response_model=Page[LoggedPrediction], responses=ALSO_CSV)
+@router.get("/predictions", response_model=Page[LoggedPrediction], responses=ALSO_CSV_OR_PARQUET)
 async def list_predictions(
     service: Served, request: Request, name: ModelName, asked: Annotated[PredictionQuery, Query()]
 ) -> Response:
-    """The answers that callers got, latest request first. With `Accept: text/csv`, all that match."""
-    if wants_csv(request):
-        is_large, file_name = await is_large_log(service, name), f"{name}-predictions.csv"
-        return await written_by(
-            request, tasks.log.write_csv, name, asked, media_type="text/csv", file_name=file_name, is_large=is_large
-        )
+    """The answers that callers got, latest request first. As CSV or Parquet, by `Accept`, all that match."""
     await service.prediction_log.catch_up()
-    return await written_by(request, tasks.log.write_page, name, asked)
+    writers = tasks.log.write_page, tasks.log.write_csv, tasks.log.write_parquet
+    return await rows_reply(request, name, asked, partial(is_large_log, service, name), *writers, "-predictions")
 
 
 @router.delete("/predictions")

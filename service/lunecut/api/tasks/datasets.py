@@ -3,6 +3,7 @@
 from hashlib import sha256
 from typing import IO
 
+import pyarrow as pa
 from pydantic_core import to_json
 
 from lunecut.api.tasks.forms import unwrap
@@ -12,10 +13,10 @@ from lunecut.store import datasets
 from lunecut.store.database import shared_database
 from lunecut.store.datasets import require_same_file, supersede
 from lunecut.store.idempotency import idempotency_of, once
+from lunecut.tables import writing
 from lunecut.tables.description import TableDescription
 from lunecut.tables.parts import from_parts, to_parts
 from lunecut.tables.reader import read_table
-from lunecut.tables.writing import csv_chunks
 from lunecut.wire.datasets import Dataset, RowCells, UploadQuery, name_of_file
 from lunecut.wire.paging import Page
 
@@ -56,7 +57,16 @@ def write_csv(settings: Settings, dataset_id: str, _: range, output: IO[bytes]) 
     with shared_database(settings).reading() as session:
         dataset = datasets.get_dataset(session, dataset_id)
         for first_row, data in datasets.read_parts(session, dataset_id):
-            output.writelines(csv_chunks(from_parts(dataset, [data]), header=first_row == 0))
+            output.writelines(writing.csv_chunks(from_parts(dataset, [data]), header=first_row == 0))
+
+
+def write_parquet(settings: Settings, dataset_id: str, _: range, output: IO[bytes]) -> None:
+    with shared_database(settings).reading() as session:
+        dataset = datasets.get_dataset(session, dataset_id)
+        numbers = {column.name for column in dataset.columns if column.kind == "numeric" and not column.date_format}
+        types = {name: pa.float64() if name in numbers else pa.string() for name in dataset.names()}
+        tables = (from_parts(dataset, [data]) for _, data in datasets.read_parts(session, dataset_id))
+        writing.write_parquet(types, (table.shown().values() for table in tables), output)
 
 
 def _records(description: TableDescription, parts: list[tuple[int, bytes]], rows: range) -> list[RowCells]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.api.tasks.forms import unwrap
 from lunecut.errors import Conflict, NotFound
-from lunecut.history.entries import export_csv, logged_page, table_of
+from lunecut.history.entries import export_csv, export_parquet, logged_page, table_of
 from lunecut.history.erasure import erase_id
 from lunecut.history.outcomes import read_outcomes
 from lunecut.history.parts import merge_small_parts
@@ -56,6 +56,11 @@ def write_page(settings: Settings, name: str, asked: PredictionQuery, output: IO
 def write_csv(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
         output.writelines(export_csv(LogReader(session, name).select(asked)))
+
+
+def write_parquet(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
+    with shared_database(settings).reading() as session:
+        export_parquet(LogReader(session, name).select(asked), output)
 
 
 def erase(settings: Settings, name: str, row_id: str) -> Erased:
