@@ -112,6 +112,11 @@ def test_the_log_comes_back_as_a_frame_and_as_a_dataset(client, imported):
     assert client.dataset_from_log(imported).rows == 49
 
 
+def test_a_service_that_sends_no_parquet_is_named(client):
+    with pytest.raises(LunecutError, match="did not answer as this release"):
+        client._transport.download("/models")
+
+
 def test_a_refusal_raises_its_own_kind_of_error(client, imported):
     with pytest.raises(InvalidInput, match="no option 'lable'"):
         client.upload(TINY, lable="y")
