@@ -8,7 +8,12 @@ def button(page, name):
 
 
 def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
+    """Waits for the next page, since the last stays until then and may have fields of the same names."""
+    link = page.get_by_role("link", name=name, exact=True)
+    link.wait_for()
+    last = page.query_selector("main > .page")
+    link.click()
+    last.wait_for_element_state("hidden")
 
 
 def give_key(page, key):

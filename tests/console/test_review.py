@@ -86,6 +86,25 @@ def test_decisions_are_made_by_keyboard_and_outlast_whatever_the_reader_does(pag
     assert {each["ticket"]: each["new_label"] for each in changes} == {"T115": "", "T125": "odd", "T107": ""}
 
 
+def test_a_new_class_that_is_being_typed_outlasts_the_reply_to_the_decision_before(page, dataset, report):
+    visit(page, f"/datasets/{dataset['id']}/edit")
+    held = []
+    page.route("**/decisions", lambda route: held.append(route), times=1)
+    with page.expect_request("**/decisions"):
+        button(row(page, 25), "Relabel").click()
+    row(page, 25).get_by_label("New label").select_option("")
+    page.keyboard.type("od")
+    held[0].continue_()
+    expect_tally(page, 5, 0, 0, 1)
+    page.keyboard.type("d\n")
+    assert row(page, 25).get_by_label("New label").input_value() == "odd"
+    for last_key in ("Escape", "Enter"):
+        row(page, 25).get_by_label("New label").select_option("")
+        page.keyboard.type("odd")
+        page.keyboard.press(last_key)
+        assert row(page, 25).get_by_label("Name of the new class").count() == 0
+
+
 def test_a_second_reviewer_is_seen_and_never_overwritten_unseen(page, service, dataset, report):
     visit(page, f"/datasets/{dataset['id']}/edit")
     expect_tally(page, 6, 0, 0, 0)

@@ -87,6 +87,8 @@ export class RankedRow {
     Object.assign(this.author, { textContent: `by ${author}`, hidden: !author });
     for (const button of this.buttons) button.ariaPressed = button.value === action;
     if (document.activeElement !== this.note) Object.assign(this.note, { value: note, hidden: !note });
+    if (this.naming?.action === action && this.naming.label === label) return;
+    this.naming = null;
     const hadFocus = this.picker.contains(document.activeElement);
     fill(this.picker, action === "relabel" && [h("small", { class: "muted" }, "to"), this.classPicker(label)]);
     if (hadFocus) (this.picker.querySelector("select") ?? this.element).focus();
@@ -103,14 +105,21 @@ export class RankedRow {
     return picker;
   }
 
+  /** `naming` is the decision meanwhile. Only another one takes away what is being typed. */
   askForClass() {
+    this.naming = this.word;
     const input = h("input", { "aria-label": "Name of the new class", placeholder: "New class", required: true });
     const onsubmit = (event) => {
       event.preventDefault();
+      this.naming = null;
       this.element.focus();
       this.decide("relabel", input.value.trim());
     };
-    const onkeydown = ({ key }) => key === "Escape" && this.show();
+    const onkeydown = ({ key }) => {
+      if (key !== "Escape") return;
+      this.naming = null;
+      this.show();
+    };
     fill(this.picker, h("form", { class: "row", onsubmit, onkeydown }, input, h("button", {}, "Add")));
     input.focus();
   }
