@@ -52,9 +52,11 @@ def csv_chunks(
 def write_parquet(types: Mapping[str, pa.DataType], parts: Iterable[Iterable[Any]], output: IO[bytes]) -> None:
     """Each part has a column for each of `types`: an array of Arrow or NumPy, or `Categories`."""
     schema = pa.schema(types)
+    tables = (pa.Table.from_arrays(list(map(_typed, columns, schema.types)), schema=schema) for columns in parts)
     with pq.ParquetWriter(output, schema) as writer:
-        for columns in parts:
-            writer.write_table(pa.Table.from_arrays(list(map(_typed, columns, schema.types)), schema=schema))
+        writer.write_table(next(tables, pa.Table.from_batches([], schema)))  # pyarrow 18 needs at least one row group
+        for table in tables:
+            writer.write_table(table)
 
 
 def _typed(column: Any, kind: pa.DataType) -> Cells:
