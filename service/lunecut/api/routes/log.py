@@ -69,7 +69,7 @@ async def list_predictions(
     """The answers that callers got, latest request first. As CSV or Parquet, by `Accept`, all that match."""
     await service.prediction_log.catch_up()
     writers = tasks.log.write_page, tasks.log.write_csv, tasks.log.write_parquet
-    return await rows_reply(request, name, asked, partial(is_large_log, service, name), *writers, "-predictions")
+    return await rows_reply(request, name, asked, partial(_holds_many_rows, service, name), *writers, "-predictions")
 
 
 @router.delete("/predictions")
@@ -119,4 +119,9 @@ async def make_dataset(
 
 async def is_large_log(service: Served, name: str) -> bool:
     """Whether reading this log must wait its turn with other large work. It first gets this process's latest rows."""
-    return (await get_log(service, name)).predictions > SMALL_ROWS
+    await service.prediction_log.catch_up()
+    return await _holds_many_rows(service, name)
+
+
+async def _holds_many_rows(service: Served, name: str) -> bool:
+    return (await service.read(log.get_log, name)).predictions > SMALL_ROWS
