@@ -37,7 +37,7 @@ COPY --from=project /opt/project /opt/venv
 ENV PATH=/opt/venv/bin:$PATH \
     NUMBA_CACHE_DIR=/tmp/numba-cache \
     PYTHONUNBUFFERED=1
-RUN NUMBA_CACHE_DIR=/opt/numba-cache python -c 'from lunecut.jobs.warmup import compile_all; compile_all()'
+RUN NUMBA_CACHE_DIR=/opt/numba-cache python -c 'from lunecut.app.jobs.warmup import compile_all; compile_all()'
 
 USER 10001:10001
 # Without LUNECUT_DATABASE_URL, the SQLite file goes here.

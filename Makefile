@@ -16,7 +16,7 @@ run: $(UV)
 
 # Compiled once here, and not by every process that the tests start at the same time.
 kernels: dev
-	.venv/bin/python -c 'from lunecut.jobs.warmup import compile_all; compile_all()'
+	.venv/bin/python -c 'from lunecut.app.jobs.warmup import compile_all; compile_all()'
 
 # In the groups and the order of tests/scheduling.py.
 test: kernels

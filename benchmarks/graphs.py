@@ -115,8 +115,8 @@ def edits(folder):
 
 def vectors(_):
     """The skeleton's inner loop, one point's region test on a block of 32, with and without LLVM vectors."""
-    from lunecut.skeleton.region import MARGIN, inside
-    from lunecut.skeleton.vectors import OPTIONS, WIDTH, as_blocks, bit_count, distances
+    from lunecut.learning.skeleton.region import MARGIN, inside
+    from lunecut.learning.skeleton.vectors import OPTIONS, WIDTH, as_blocks, bit_count, distances
 
     @numba.njit(**OPTIONS)
     def with_vectors(points, blocks, a, beta):

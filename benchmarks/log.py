@@ -16,10 +16,10 @@ import psycopg
 from benchmarks.bodies import binary_tensors, compact, named_rows
 from benchmarks.running import requests_per_second, service, watching_memory
 from benchmarks.serving import INFER, PREDICT
-from lunecut.serving.tensors import pack_texts
+from lunecut.serving.formats.tensors import pack_texts
 from lunecut.wire.names import CSV, PARQUET
 from tests.postgres import Cluster
-from tests.server import eventually
+from tests.service import eventually
 
 FEATURES, BATCH = 20, 2000
 NAMES = [f"x{number}" for number in range(FEATURES)]

@@ -16,9 +16,9 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.common import peak_megabytes, timed
-from lunecut.options.reading import ReadOptions, TableLimits
-from lunecut.tables.parts import to_parts
-from lunecut.tables.reader import read_table
+from lunecut.core.options.reading import ReadOptions, TableLimits
+from lunecut.data.files.parts import to_parts
+from lunecut.data.files.reader import read_table
 
 REPEATS = 3
 

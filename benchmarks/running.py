@@ -8,7 +8,7 @@ from threading import Event, Thread
 
 import psutil
 
-from tests.server import Server, eventually
+from tests.service import Server, eventually
 
 WRK_SCRIPT = """
 init = function(arguments)

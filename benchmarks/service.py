@@ -20,10 +20,10 @@ from sklearn.datasets import make_classification
 
 from benchmarks.common import timed
 from benchmarks.running import megabytes, service, watching_memory
-from lunecut.example import EXAMPLE_ROW
+from lunecut.data.example import EXAMPLE_ROW
 from tests.postgres import Cluster
-from tests.production.processes import is_idle, job_process
-from tests.server import Process, eventually
+from tests.server.production.processes import is_idle, job_process
+from tests.service import Process, eventually
 
 ONE_CORE = ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
 

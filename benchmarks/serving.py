@@ -23,7 +23,7 @@ from benchmarks.bodies import array_rows, binary_tensors, cells, compact, json_t
 from benchmarks.running import requests_per_second, service
 from benchmarks.tables import SUITES
 from tests.postgres import free_port
-from tests.server import eventually
+from tests.service import eventually
 
 TREE = """
 import joblib, json, numpy, sklearn.tree

@@ -22,13 +22,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import flip_labels, peer_preprocessing, timed
 from benchmarks.msm import MSM, MSMT
 from benchmarks.tables import labelled_tables
-from lunecut.features.frames import as_columns
+from lunecut.core.options.training import TrainOptions
+from lunecut.data.cells.frames import as_columns
+from lunecut.learning.training.examples import Examples
+from lunecut.learning.training.fit import fit_list
+from lunecut.learning.training.strict.cuts import Points
+from lunecut.learning.training.strict.program import Loss, Program
 from lunecut.model.loading import Model
-from lunecut.options.training import TrainOptions
-from lunecut.training.examples import Examples
-from lunecut.training.fit import fit_list
-from lunecut.training.strict.cuts import Points
-from lunecut.training.strict.program import Loss, Program
 
 STRICT = {"strategy": "strict", "edit": False}
 PAPER = {"wisconsin": "4.30%", "cleveland": "19.32%", "ionosphere": "16.57%", "sonar": "36.59%"}

@@ -26,13 +26,13 @@ from benchmarks.bodies import array_rows, binary_tensors, cells, json_tensor, na
 from benchmarks.common import timed
 from benchmarks.running import service, watching_memory
 from lunecut import AsymmetricClassifier, Client, SkeletonEditor, beta_skeleton, load_model
+from lunecut.app.jobs.warmup import warm_up
 from lunecut.errors import LunecutError
-from lunecut.jobs.warmup import warm_up
 from lunecut.model.loading import parse_model
 from lunecut.store import datasets, models
 from lunecut.store.versions import About
 from lunecut.wire.names import PARQUET
-from tests.server import new_name, open_database
+from tests.service import new_name, open_database
 
 CSV = {"Accept": "text/csv"}
 STOPPED = "–"

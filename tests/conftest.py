@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from tests.postgres import Cluster, find_binaries
-from tests.server import Server, new_name
+from tests.service import Server, new_name
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest_plugins = ["tests.scheduling"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.postgres import PASSWORD, free_port
-from tests.server import eventually
+from tests.service import eventually
 
 PGBOUNCER = """
 [databases]

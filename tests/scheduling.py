@@ -16,10 +16,10 @@ FIRST = (
     "tests/test_docs.py",
     "postgres",
     "console",
-    "tests/production/",
+    "tests/server/production/",
     "tests/deploy/",
     "tests/store/",
-    "tests/training/",
+    "tests/learning/training/",
 )
 RESOURCES = pytest.StashKey[ExitStack]()
 
@@ -42,7 +42,7 @@ def group_of(item):
         return database_of(item)
     if "sqlite_server" in item.fixturenames:
         return "sqlite"
-    if module.startswith("tests/console/"):
+    if module.startswith("tests/server/console/"):
         return "console"
     return f"{module}-{database_of(item)}" if database_of(item) else module
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from lunecut.settings import Settings
-from tests.server import LUNECUT, Server, eventually
+from lunecut.core.settings import Settings
+from tests.service import LUNECUT, Server, eventually
 
 ROOT = Path(__file__).parents[1]
 

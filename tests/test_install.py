@@ -16,7 +16,7 @@ def refuse_usual_folders(locator, make=numba.core.caching._CacheLocator.ensure_c
 
 numba.core.caching._CacheLocator.ensure_cache_path = refuse_usual_folders  # root, who runs CI, could write anywhere
 from lunecut import AsymmetricClassifier, SkeletonEditor, beta_skeleton
-from lunecut.numeric.kernels import exponential
+from lunecut.core.kernels import exponential
 print(round(exponential(numpy.float32(1), numpy.float32(9)), 3), repr(numba.config.CACHE_DIR))
 """
 

@@ -18,7 +18,7 @@ def worker_is_beating() -> bool:
     """A worker has no port. It beats once it is warm, and a killed one's row lingers, so the count must rise."""
     from sqlalchemy import select
 
-    from lunecut.settings import Settings
+    from lunecut.core.settings import Settings
     from lunecut.store.database import shared_database
     from lunecut.store.schema import WorkerRow
 

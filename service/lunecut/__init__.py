@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lunecut.client.client import Client
-    from lunecut.editing.editor import SkeletonEditor
+    from lunecut.learning.editing.editor import SkeletonEditor
+    from lunecut.learning.skeleton.graph import beta_skeleton
+    from lunecut.learning.training.classifier import AsymmetricClassifier
     from lunecut.model.loading import load_model
-    from lunecut.skeleton.graph import beta_skeleton
-    from lunecut.training.classifier import AsymmetricClassifier
 
 __all__ = ["AsymmetricClassifier", "Client", "SkeletonEditor", "beta_skeleton", "load_model"]
 
 # Exported lazily, so that a process that only serves loads neither numba nor scikit-learn.
 _MODULES = {
-    "AsymmetricClassifier": "lunecut.training.classifier",
+    "AsymmetricClassifier": "lunecut.learning.training.classifier",
     "Client": "lunecut.client.client",
-    "SkeletonEditor": "lunecut.editing.editor",
-    "beta_skeleton": "lunecut.skeleton.graph",
+    "SkeletonEditor": "lunecut.learning.editing.editor",
+    "beta_skeleton": "lunecut.learning.skeleton.graph",
     "load_model": "lunecut.model.loading",
 }
 

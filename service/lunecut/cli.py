@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lunecut.commands import keys, learning, releases
-from lunecut.commands.common import Label
+from lunecut.client.commands import keys, learning, releases
+from lunecut.client.commands.common import Label
+from lunecut.core.limits import fit_threads_to_quota, let_idle_threads_sleep
+from lunecut.core.processes import collect_less_often
 from lunecut.errors import InvalidInput, LunecutError
-from lunecut.numeric.limits import fit_threads_to_quota, let_idle_threads_sleep
-from lunecut.processes import collect_less_often
 
 if TYPE_CHECKING:
-    from lunecut.settings import Settings
+    from lunecut.core.settings import Settings
 
 app = typer.Typer(
     help="Find wrong labels, learn a short list of hyperplanes, and serve it. Settings are LUNECUT_* variables.",
@@ -47,8 +47,8 @@ def serve(
 ) -> None:
     """Run the API, the console and a job worker."""
     with _plain_errors():
-        from lunecut.api.access import require_keys_off_loopback
-        from lunecut.server import run_server
+        from lunecut.server.access import require_keys_off_loopback
+        from lunecut.server.main import run_server
 
         if label and not train:
             raise InvalidInput("--label names a column of the file in --train. Give that too.")
@@ -62,7 +62,7 @@ def serve(
 def worker() -> None:
     """Run a job worker alone."""
     with _plain_errors():
-        from lunecut.jobs.worker import run_worker
+        from lunecut.app.jobs.worker import run_worker
 
         settings = _settings()
         _migrate(settings)
@@ -89,8 +89,8 @@ app.add_typer(keys.app, name="keys", rich_help_panel=CALLING)
 
 
 def _settings() -> "Settings":
-    from lunecut.logs import configure_logs
-    from lunecut.settings import Settings
+    from lunecut.core.logs import configure_logs
+    from lunecut.core.settings import Settings
     from lunecut.store.database import database_url
 
     settings = Settings.from_environment()
@@ -100,7 +100,7 @@ def _settings() -> "Settings":
 
 
 def _demo(settings: "Settings", file: Path | None, label: str | None) -> Callable[[str], None]:
-    from lunecut.demo import run_demo
+    from lunecut.server.demo import run_demo
 
     return partial(run_demo, settings, file, label)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from lunecut import Client
-from tests.server import new_name
+from tests.service import new_name
 
 
 @pytest.fixture(scope="session")

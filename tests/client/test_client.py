@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 from lunecut import Client, load_model
+from lunecut.data.example import EXAMPLE_ROW, example_csv
 from lunecut.errors import (
     Code,
     Conflict,
@@ -24,9 +25,8 @@ from lunecut.errors import (
     NotFound,
     Unavailable,
 )
-from lunecut.example import EXAMPLE_ROW, example_csv
 from tests.postgres import free_port
-from tests.server import TINY, Server, new_name
+from tests.service import TINY, Server, new_name
 
 TABLE = pd.read_csv(BytesIO(example_csv()))
 

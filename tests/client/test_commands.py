@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 from lunecut.cli import app
-from lunecut.commands.learning import print_answers
-from lunecut.example import example_csv
+from lunecut.client.commands.learning import print_answers
+from lunecut.data.example import example_csv
 from tests.postgres import free_port
-from tests.server import LUNECUT, Server, eventually, new_name
+from tests.service import LUNECUT, Server, eventually, new_name
 
 SMALL = b"\n".join(example_csv().splitlines()[:201])
 

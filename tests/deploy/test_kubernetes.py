@@ -5,10 +5,10 @@ from pathlib import Path
 import yaml
 from typer.testing import CliRunner
 
-from lunecut.api.access import OPEN
 from lunecut.cli import app
-from lunecut.server import DRAIN_SECONDS
-from lunecut.settings import Settings
+from lunecut.core.settings import Settings
+from lunecut.server.access import OPEN
+from lunecut.server.main import DRAIN_SECONDS
 
 ROOT = Path(__file__).parents[2]
 

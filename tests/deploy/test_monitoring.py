@@ -11,9 +11,9 @@ import httpx2
 import pytest
 import yaml
 
-from lunecut.example import EXAMPLE_ROW, example_csv
+from lunecut.data.example import EXAMPLE_ROW, example_csv
 from tests.postgres import free_port
-from tests.server import Server, eventually
+from tests.service import Server, eventually
 
 ROOT = Path(__file__).parents[2]
 PROMETHEUS = ROOT / "deploy/prometheus"

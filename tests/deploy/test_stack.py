@@ -10,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from lunecut.jobs.worker import Heartbeat
-from lunecut.server import DRAIN_SECONDS
-from tests.server import Server, environment, open_database
+from lunecut.app.jobs.worker import Heartbeat
+from lunecut.server.main import DRAIN_SECONDS
+from tests.service import Server, environment, open_database
 
 ROOT = Path(__file__).parents[2]
 COMPOSE_TEXT = (ROOT / "docker-compose.yml").read_text()

@@ -5,13 +5,13 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from lunecut.features.frames import as_columns
-from lunecut.features.schema import Feature, raw_matrix
-from lunecut.features.terms import Encoder, Term
+from lunecut.data.cells.frames import as_columns
+from lunecut.data.cells.schema import Feature, raw_matrix
+from lunecut.learning.training.classifier import AsymmetricClassifier
 from lunecut.model.decision_list import DecisionList, OperatingPoint, Outcome, Step
 from lunecut.model.probabilities import Calibration
+from lunecut.model.terms import Encoder, Term
 from lunecut.model.walk import Walker
-from lunecut.training.classifier import AsymmetricClassifier
 
 FEATURES = [
     Feature(name="age", kind="numeric", fill=41.0, low=18, high=90),

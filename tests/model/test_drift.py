@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lunecut.data.cells.frames import as_columns
+from lunecut.data.cells.schema import raw_matrix
 from lunecut.errors import InvalidInput
-from lunecut.evaluation.scoring import reference_on
-from lunecut.features.frames import as_columns
-from lunecut.features.schema import raw_matrix
+from lunecut.learning.training.classifier import AsymmetricClassifier
 from lunecut.model.drift import ALARMING, Binner, reference_of_labels
+from lunecut.model.metrics.scoring import reference_on
 from lunecut.model.walk import Walker
-from lunecut.serving import traffic
-from lunecut.serving.drift import drift_of
-from lunecut.training.classifier import AsymmetricClassifier
+from lunecut.serving.monitoring import traffic
+from lunecut.serving.monitoring.drift import drift_of
 
 
 def claims(rows, seed):

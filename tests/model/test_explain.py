@@ -6,7 +6,7 @@ import pytest
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from lunecut.features.dates import days_since_epoch
+from lunecut.data.cells.dates import days_since_epoch
 from lunecut.model.explain import Explanation, explain
 from lunecut.model.walk import Walker
 from tests.model.lists import TERMS, listed, random_list, raw_of, table, walked

@@ -3,9 +3,9 @@ import onnxruntime
 import pandas as pd
 import pytest
 
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
+from lunecut.data.cells.schema import Feature
 from lunecut.model.export.onnx import to_onnx
+from lunecut.model.terms import Term
 from tests.model.lists import SCORECARD_TERMS, decided, hostile, listed, random_list, raw_of, table, trained, walked
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 import psycopg
 import pytest
 
+from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
 from lunecut.model.export.sql import to_sql
+from lunecut.model.terms import Term
 from tests.model.lists import SCORECARD_TERMS, decided, hostile, listed, random_list, table, trained, walked
 
 

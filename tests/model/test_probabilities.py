@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
 from lunecut.model.decision_list import TIE
 from lunecut.model.probabilities import LEAD, Calibration, Calibrator
+from lunecut.model.terms import Term
 from lunecut.model.walk import Walker, first_claims
 from tests.model.lists import listed
 

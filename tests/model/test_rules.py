@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
+from lunecut.data.cells.schema import Feature
 from lunecut.model.export.text import to_text
 from lunecut.model.rules import readable_steps
+from lunecut.model.terms import Term
 from lunecut.model.walk import Walker
 from tests.model.lists import FEATURES, TERMS, hostile, listed, random_list, raw_of, table
 

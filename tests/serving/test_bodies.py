@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lunecut import AsymmetricClassifier
+from lunecut.data.cells.meaning import meaning_of
+from lunecut.data.cells.raw import CellReader
+from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.errors import InvalidInput
-from lunecut.features.cells import CellReader
-from lunecut.features.meaning import meaning_of
-from lunecut.features.schema import UNSEEN, Feature
-from lunecut.serving.documents import BULK_BYTES
+from lunecut.serving.formats.documents import BULK_BYTES
+from lunecut.serving.formats.tensors import NUMERIC_TYPES
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
-from lunecut.serving.tensors import NUMERIC_TYPES
 from tests.serving.ways import answer_rows, answer_tensors
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
@@ -169,7 +169,7 @@ def test_a_category_is_the_same_however_it_is_typed():
 @pytest.mark.parametrize(
     ("statement", "unwanted"),
     [
-        ("import lunecut.server, lunecut.api.app", "numba scipy sklearn pandas pyarrow onnx"),
+        ("import lunecut.server, lunecut.server.application", "numba scipy sklearn pandas pyarrow onnx"),
         ("from lunecut import *", "fastapi starlette sqlalchemy"),
     ],
 )

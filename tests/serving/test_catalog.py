@@ -2,11 +2,11 @@ import asyncio
 
 from lunecut.model.loading import parse_model
 from lunecut.serving.catalog import Catalog
-from lunecut.serving.meter import Meter
+from lunecut.serving.monitoring.meter import Meter
 from lunecut.store import models
 from lunecut.store.migrate import migrate
 from lunecut.store.versions import About
-from tests.server import open_database
+from tests.service import open_database
 
 
 def test_memory_and_series_stay_bounded_and_aliased_versions_stay(new_database, example_export):

@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pytest
 
+from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
-from lunecut.serving.documents import BULK_BYTES
+from lunecut.model.terms import Term
+from lunecut.serving.formats.documents import BULK_BYTES
+from lunecut.serving.formats.rows import holds_rows
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
-from lunecut.serving.rows import holds_rows
 from tests.model.lists import listed
 from tests.serving.ways import answer_rows, answer_tensors
 

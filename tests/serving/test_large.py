@@ -10,18 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lunecut.data.cells.schema import Feature
+from lunecut.data.example import EXAMPLE_ROW
 from lunecut.errors import TooLarge
-from lunecut.example import EXAMPLE_ROW
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
 from lunecut.model.rules import NOT_SHOWN, readable_steps
+from lunecut.model.terms import Term
 from lunecut.serving.answers import Answerer, Extras
-from lunecut.serving.blocks import JsonArray
-from lunecut.serving.inference import stream_tensors
+from lunecut.serving.formats.blocks import JsonArray
+from lunecut.serving.formats.open_inference import stream_tensors
+from lunecut.serving.formats.rows import stream_rows
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
-from lunecut.serving.rows import stream_rows
 from tests.model.lists import listed
-from tests.server import Server
+from tests.service import Server
 from tests.serving.test_bodies import seeded
 from tests.serving.ways import LIMITS
 
@@ -39,7 +39,7 @@ def of_steps(count):
 @seeded
 @given(st.lists(VALUES, max_size=6), st.integers(1, 9), st.sampled_from([None, 1]))
 def test_any_array_is_cut_between_its_elements(values, piece, indent):
-    with patch("lunecut.serving.blocks.BLOCK_BYTES", piece):
+    with patch("lunecut.serving.formats.blocks.BLOCK_BYTES", piece):
         array = JsonArray(memoryview(json.dumps(values, indent=indent).encode()), 1, 100)
     assert [json.loads(array.rows(row, row + 1))[0] for row in range(array.count)] == values
 

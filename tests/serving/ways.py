@@ -6,11 +6,12 @@ from unittest.mock import patch
 
 import pytest
 
+from lunecut.core.settings import Settings
 from lunecut.errors import InvalidInput
-from lunecut.serving import inference, rows
 from lunecut.serving.answers import Answerer, Extras
-from lunecut.serving.blocks import Limits
-from lunecut.settings import Settings
+from lunecut.serving.formats import open_inference as inference
+from lunecut.serving.formats import rows
+from lunecut.serving.formats.blocks import Limits
 
 LIMITS = Limits.of(Settings())
 
@@ -25,7 +26,7 @@ def at_once_tensors(version, body, header_length):
 
 def in_blocks(stream, version, *arguments):
     output = BytesIO()
-    with patch("lunecut.serving.blocks.BLOCK_BYTES", max(7, len(arguments[0]) // 5)):
+    with patch("lunecut.serving.formats.blocks.BLOCK_BYTES", max(7, len(arguments[0]) // 5)):
         stream(Answerer(version, Extras()), *arguments, LIMITS, output)
     return json.loads(output.getvalue(), parse_float=lambda text: pytest.approx(float(text)))
 

@@ -1,9 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
+from lunecut.data.files.description import TableDescription
 from lunecut.store import claims, datasets, jobs
 from lunecut.store.migrate import migrate
-from lunecut.tables.description import TableDescription
-from tests.server import open_database
+from tests.service import open_database
 
 
 def test_a_job_has_one_worker_and_a_worker_taken_for_dead_has_no_say(new_database):

@@ -7,13 +7,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, Table, inspect, text
 
-from lunecut.api.tasks.datasets import upload
+from lunecut.app.datasets import upload
+from lunecut.core.settings import Settings
 from lunecut.errors import Conflict
-from lunecut.settings import Settings
 from lunecut.store.database import shared_database
 from lunecut.store.migrate import VERSION_TABLE, alembic_config, migrate
 from lunecut.store.schema import Base
-from tests.server import TINY, Process, Server, open_database
+from tests.service import TINY, Process, Server, open_database
 
 FIRST_OPTIONS = json.loads("""{
     "selection": "coverage", "objective": "distance", "maximize_margin": false, "l1": 5.0, "max_weight": null,

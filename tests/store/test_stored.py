@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import make_url
 
 from lunecut import load_model
-from tests.server import TINY, Server
+from tests.service import TINY, Server
 
 STORED = Path(__file__).parents[1] / "stored"
 

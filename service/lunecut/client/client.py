@@ -29,23 +29,15 @@ from lunecut.client.frames import (
 )
 from lunecut.client.transport import Transport
 from lunecut.errors import Conflict, Forbidden, InvalidInput, JobFailed, LunecutError, NotBetter, NotFound
-from lunecut.evaluation.metrics import Metrics
 from lunecut.model.explain import Explanation
+from lunecut.model.metrics.metrics import Metrics
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target
 from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest
 from lunecut.wire.datasets import Dataset, UploadQuery, name_of_file
 from lunecut.wire.edits import Edit, EditRequest, RowAction
 from lunecut.wire.jobs import ACTIVE, EditResult, Job, Status, TrainResult
 from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey, Role
-from lunecut.wire.log import (
-    Erased,
-    Log,
-    LoggedDataset,
-    LogSettings,
-    OutcomeQuery,
-    OutcomesTaken,
-    Performance,
-)
+from lunecut.wire.log import Erased, Log, LoggedDataset, LogSettings, OutcomeQuery, OutcomesTaken, Performance
 from lunecut.wire.models import (
     EvaluationRequest,
     ExportFormat,

@@ -14,8 +14,8 @@ from typing import IO, Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from lunecut.core.records import Record
 from lunecut.errors import InvalidInput, LunecutError, Unavailable
-from lunecut.records import Record
 from lunecut.wire.names import PARQUET
 from lunecut.wire.paging import MAX_PAGE, Page
 from lunecut.wire.problems import STATUSES, Problem

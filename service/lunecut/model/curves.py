@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from lunecut.features.terms import Term
-from lunecut.records import Floats, Integers
+from lunecut.core.records import Floats, Integers
+from lunecut.model.terms import Term
 
 
 class Curves:

@@ -5,12 +5,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from lunecut.core.records import Floats, Integers, Record
+from lunecut.data.cells.dates import PARTS
+from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
-from lunecut.features.dates import PARTS
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
 from lunecut.model.probabilities import Calibration
-from lunecut.records import Floats, Integers, Record
+from lunecut.model.terms import Term
 
 POINTS_TO_DOUBLE = 20  # the odds, in a list of scorecards: the custom of credit scoring
 TIE = 2.0**-20  # in the bias of a scorecard, so that points that add up to exactly its cut-off count in any order

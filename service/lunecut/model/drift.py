@@ -13,10 +13,10 @@ from typing import Annotated, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
+from lunecut.core.records import Floats, Integers, Record
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList, OperatingPoint
 from lunecut.model.walk import Walker
-from lunecut.records import Floats, Integers, Record
 
 BINS = 8  # more would leave a rare class's bins too few rows to tell a change from chance
 MAX_SCORES, MAX_FEATURES = 3, 30  # with BINS, these bound a version's series

@@ -7,14 +7,14 @@ import numpy as np
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic refuses the standard library's before Python 3.12
 
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.spelling import class_code
+from lunecut.data.cells.words import bags_in
 from lunecut.errors import InvalidInput
-from lunecut.features.schema import Feature
-from lunecut.features.spelling import class_code
-from lunecut.features.words import bags_in
 from lunecut.model.curves import Curves
 from lunecut.model.walk import Walker, first_claims
 from lunecut.model.wording import date_text
-from lunecut.records import Floats, Integers
 
 CHUNK_CELLS = 2**16
 HALVINGS = 40

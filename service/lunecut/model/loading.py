@@ -10,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
+from lunecut.core.options.reading import ReadOptions
+from lunecut.core.records import Floats
+from lunecut.data.cells.columns import category_text
+from lunecut.data.cells.dates import LATEST_YEAR
+from lunecut.data.cells.frames import read_rows
+from lunecut.data.cells.meaning import meaning_of
+from lunecut.data.cells.raw import CellReader
+from lunecut.data.cells.spelling import folded, number_markers
 from lunecut.errors import InvalidInput, TooLarge
-from lunecut.features.cells import CellReader
-from lunecut.features.columns import category_text
-from lunecut.features.dates import LATEST_YEAR
-from lunecut.features.frames import read_rows
-from lunecut.features.meaning import meaning_of
-from lunecut.features.spelling import folded, number_markers
-from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.explain import Explanation, explain
 from lunecut.model.export.sql import to_sql
 from lunecut.model.export.text import to_text
 from lunecut.model.rules import Rule, readable_steps
+from lunecut.model.terms import Term
 from lunecut.model.walk import Walker
-from lunecut.options.reading import ReadOptions
-from lunecut.records import Floats
 
 FORMAT: int = DecisionList.model_fields["format"].default
 LARGEST_COUNT = 2**63 - 1

@@ -12,7 +12,7 @@ from typing import Annotated, TypeVar
 import numpy as np
 from pydantic import Field
 
-from lunecut.records import Floats, Integers, Mask, Record
+from lunecut.core.records import Floats, Integers, Mask, Record
 
 MAX_SHARPNESS = 1e12
 MAX_MARGIN = 1e100

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from lunecut.features.schema import UNSEEN, Feature
-from lunecut.features.terms import Encoder, Term
+from lunecut.core.records import Floats, Record
+from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.model.curves import Curves
 from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.scorecards import PointsTable, scorecard
+from lunecut.model.terms import Encoder, Term
 from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
-from lunecut.records import Floats, Record
 
 # Rounding the weight of a feature this many deviations from zero would move the hyperplane, so it is shown centred.
 FAR_FROM_ZERO = 20

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from lunecut.features.dates import DatePart
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Encoder, Term
+from lunecut.core.records import Floats, Record
+from lunecut.data.cells.dates import DatePart
+from lunecut.data.cells.schema import Feature
 from lunecut.model.decision_list import DecisionList, Step
+from lunecut.model.terms import Encoder, Term
 from lunecut.model.walk import BLOCK_CELLS
 from lunecut.model.wording import date_text
-from lunecut.records import Floats, Record
 
 NAMES: dict[DatePart, list[str]] = {
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],

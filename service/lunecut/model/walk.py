@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from lunecut.features.terms import Encoder
+from lunecut.core.records import Floats, Integers
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.probabilities import Calibrator
-from lunecut.records import Floats, Integers
+from lunecut.model.terms import Encoder
 
 BLOCK_CELLS = 2**18
 FEW_STEPS = 64

@@ -4,8 +4,8 @@ import json
 import math
 from datetime import timedelta
 
-from lunecut.features.dates import EPOCH
-from lunecut.features.schema import Feature
+from lunecut.data.cells.dates import EPOCH
+from lunecut.data.cells.schema import Feature
 
 DIGITS = 4
 

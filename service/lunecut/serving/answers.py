@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.features.ids import id_keys, id_texts
-from lunecut.features.meaning import RefusedRow, refuse_huge_values
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.meaning import RefusedRow, refuse_huge_values
+from lunecut.data.rows.ids import id_keys, id_texts
 from lunecut.model.explain import Explanation, explain, without_figures
-from lunecut.records import Floats, Integers
+from lunecut.serving.formats.tensors import pack_texts
 from lunecut.serving.loaded import LoadedVersion
-from lunecut.serving.tensors import pack_texts
 
 BLOCK_WORK = 2_000_000  # tens of megabytes, and enough rows that numpy's overhead does not show
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy.orm import Session
 
+from lunecut.core.logs import log
 from lunecut.errors import LunecutError, Unavailable
-from lunecut.logs import log
 from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.serving.outages import Outages
 from lunecut.store import aliases, versions

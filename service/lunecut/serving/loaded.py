@@ -8,20 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from lunecut.features.meaning import CategoryMeaning, meaning_of
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.meaning import CategoryMeaning, meaning_of
+from lunecut.data.files.description import TableDescription
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference, reference_of_labels
 from lunecut.model.walk import Walker
-from lunecut.records import Floats, Integers
-from lunecut.serving.bulk import BulkReader
-from lunecut.serving.named_rows import NamedRows
-from lunecut.serving.tensors import pack_texts
-from lunecut.serving.traffic import Traffic
+from lunecut.serving.formats.bulk import BulkReader
+from lunecut.serving.formats.named_rows import NamedRows
+from lunecut.serving.formats.tensors import pack_texts
+from lunecut.serving.monitoring.traffic import Traffic
 from lunecut.store import versions
-from lunecut.tables.description import TableDescription
 
 if TYPE_CHECKING:
-    from lunecut.serving.spool import Stream
+    from lunecut.app.prediction_log.spool import Stream
 
 
 class StoredVersion(NamedTuple):

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from lunecut.core.logs import log
+from lunecut.core.processes import unless
 from lunecut.errors import Unavailable
-from lunecut.logs import log
-from lunecut.processes import unless
 from lunecut.store.faults import UNREACHABLE
 
 Result = TypeVar("Result")

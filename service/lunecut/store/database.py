@@ -11,8 +11,8 @@ from sqlalchemy import URL, Engine, create_engine, exc, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
+from lunecut.core.settings import Settings
 from lunecut.errors import InvalidInput
-from lunecut.settings import Settings
 from lunecut.store import postgres
 from lunecut.store.actor import current_actor
 from lunecut.store.faults import DiskFull, fault_of

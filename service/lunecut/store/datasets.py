@@ -12,13 +12,13 @@ from sqlalchemy import delete, exists, insert, or_, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from lunecut.core.options.editing import EditOptions
+from lunecut.core.records import Integers
+from lunecut.data.files.description import TableDescription
 from lunecut.errors import Conflict, InvalidInput, NotFound
-from lunecut.options.editing import EditOptions
-from lunecut.records import Integers
 from lunecut.store.paging import page_of
 from lunecut.store.schema import DatasetPartRow, DatasetRow, DecisionRow, EditRow, JobInputRow, VersionRow
 from lunecut.store.scope import unlimited
-from lunecut.tables.description import TableDescription
 from lunecut.wire.datasets import AppliedEdit, Dataset
 from lunecut.wire.paging import Page
 

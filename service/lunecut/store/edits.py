@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from lunecut.editing.report import EditSummary
 from lunecut.errors import Conflict, NotFound
+from lunecut.learning.editing.report import EditSummary
 from lunecut.store.paging import page_of
 from lunecut.store.schema import EditPartRow, EditRankingRow, EditRow
 from lunecut.wire.edits import Edit

@@ -8,8 +8,8 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from lunecut.core.records import Record
 from lunecut.errors import Busy, Conflict, NotFound
-from lunecut.records import Record
 from lunecut.store.database import upsert
 from lunecut.store.paging import page_of
 from lunecut.store.schema import JobInputRow, JobRow, JobTotalRow, now

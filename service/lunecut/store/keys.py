@@ -6,11 +6,12 @@ from hashlib import sha256
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lunecut.core.logs import SECRET_PREFIX
 from lunecut.errors import Conflict, NotFound
 from lunecut.store.paging import page_of
 from lunecut.store.revision import begin_change
 from lunecut.store.schema import AuditRow, KeyRow, now
-from lunecut.wire.keys import SECRET_PREFIX, AuditEntry, IssuedKey, Key, NewKey
+from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey
 from lunecut.wire.paging import Page
 
 

@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import delete, exists, select, tuple_
 from sqlalchemy.orm import Session
 
+from lunecut.data.files.description import TableDescription
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.model.compatibility import Signature
 from lunecut.model.decision_list import DecisionList
@@ -14,7 +15,6 @@ from lunecut.model.loading import parse_model
 from lunecut.model.rules import readable_steps
 from lunecut.store.paging import page_of
 from lunecut.store.schema import AliasRow, ModelRow, VersionRow
-from lunecut.tables.description import TableDescription
 from lunecut.wire.models import FeatureKind, Provenance, Version, VersionInterface, VersionSummary
 from lunecut.wire.operating_points import Threshold
 from lunecut.wire.paging import Page

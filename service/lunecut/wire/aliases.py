@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from lunecut.records import Record
+from lunecut.core.records import Record
 from lunecut.wire.names import MAX_VERSION
 
 AliasAction = Literal["set", "rollback", "delete"]

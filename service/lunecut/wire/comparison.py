@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from lunecut.evaluation.comparison import Compared, Difference
+from lunecut.core.records import Record
 from lunecut.model.drift import Histogram
-from lunecut.records import Record
+from lunecut.model.metrics.comparison import Compared, Difference
 from lunecut.wire.aliases import Alias, VersionNumber
 from lunecut.wire.datasets import Identifier
 from lunecut.wire.log import Period

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from lunecut.options.editing import EditOptions
-from lunecut.options.reading import ReadOptions
-from lunecut.records import Record
-from lunecut.tables.description import TableDescription
+from lunecut.core.options.editing import EditOptions
+from lunecut.core.options.reading import ReadOptions
+from lunecut.core.records import Record
+from lunecut.data.files.description import TableDescription
 from lunecut.wire.names import IDENTIFIER
 
 Identifier = Annotated[str, Field(pattern=f"^{IDENTIFIER}$")]

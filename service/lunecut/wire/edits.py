@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from lunecut.editing.report import EditSummary
-from lunecut.options.editing import EditOptions
-from lunecut.records import Record
+from lunecut.core.options.editing import EditOptions
+from lunecut.core.records import Record
+from lunecut.learning.editing.report import EditSummary
 from lunecut.wire.datasets import Identifier
 
 RowAction = Literal["keep", "remove", "relabel"]

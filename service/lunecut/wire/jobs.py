@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from lunecut.records import Record
+from lunecut.core.records import Record
 
 JobKind = Literal["edit", "train"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

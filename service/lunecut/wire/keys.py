@@ -5,11 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lunecut.records import Record
+from lunecut.core.records import Record
 from lunecut.wire.names import MODEL_NAME
 
 Role = Literal["admin", "write", "review", "read", "predict", "metrics"]
-SECRET_PREFIX = "lunecut_"  # lets logs and secret scanners tell a key
 MAX_PATTERNS = 100
 ModelPattern = Annotated[str, Field(pattern=rf"^({MODEL_NAME}\*?|\*)$")]
 DatasetPattern = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f*]*\*?$")]

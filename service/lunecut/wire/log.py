@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from lunecut.evaluation.expectation import Estimate
-from lunecut.evaluation.metrics import Metrics
-from lunecut.options.reading import ReadOptions
-from lunecut.records import Record
+from lunecut.core.options.reading import ReadOptions
+from lunecut.core.records import Record
+from lunecut.model.metrics.expectation import Estimate
+from lunecut.model.metrics.metrics import Metrics
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.datasets import DatasetName
 from lunecut.wire.paging import PAGE, PageSize

@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from lunecut.evaluation.metrics import Metrics, Scoring
-from lunecut.features.schema import Feature
+from lunecut.core.options.training import TrainOptions
+from lunecut.core.records import Record
+from lunecut.data.cells.schema import Feature
+from lunecut.model.metrics.metrics import Metrics, Scoring
 from lunecut.model.rules import Rule
-from lunecut.options.training import TrainOptions
-from lunecut.records import Record
 from lunecut.wire.aliases import Target
 from lunecut.wire.datasets import AppliedEdit, Identifier
 from lunecut.wire.operating_points import Derivation, Threshold

@@ -2,8 +2,8 @@
 
 from pydantic import ConfigDict, Field
 
-from lunecut.options.training import AboutClass, Decision
-from lunecut.records import Record
+from lunecut.core.options.training import AboutClass, Decision
+from lunecut.core.records import Record
 from lunecut.wire.datasets import Identifier
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
 
-from lunecut.records import Record
+from lunecut.core.records import Record
 
 Item = TypeVar("Item")
 PAGE, MAX_PAGE = 100, 1000

@@ -1,7 +1,7 @@
 """An error, and the status of each kind."""
 
 from lunecut import errors
-from lunecut.records import Record
+from lunecut.core.records import Record
 
 STATUSES = {
     errors.TooLarge: 413,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lunecut.records import Record
+from lunecut.core.records import Record
 from lunecut.wire.datasets import RowCells
 from lunecut.wire.edits import Edit, RowAction
 from lunecut.wire.paging import PAGE, Page, PageSize

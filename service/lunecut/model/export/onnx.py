@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from lunecut.features.dates import END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart, date_part
-from lunecut.features.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, meaning_of
-from lunecut.features.schema import Feature
-from lunecut.features.terms import Term
+from lunecut.data.cells.dates import END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart, date_part
+from lunecut.data.cells.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, meaning_of
+from lunecut.data.cells.schema import Feature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.export import onnx_format, refuse_text
 from lunecut.model.export.onnx_format import DOUBLE, INT32, INT64, STRING
 from lunecut.model.probabilities import MAX_LOGIT, MIN_LOGIT
+from lunecut.model.terms import Term
 from lunecut.model.walk import Walker
 
 SPARE_TERM = Term(feature=0, kind="missing")

@@ -2,15 +2,15 @@
 
 from math import isnan
 
+from lunecut.data.cells.dates import END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart
+from lunecut.data.cells.meaning import CategoryMeaning, DateMeaning, NumberMeaning
+from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS, written_number
 from lunecut.errors import InvalidInput
-from lunecut.features.dates import END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart
-from lunecut.features.meaning import CategoryMeaning, DateMeaning, NumberMeaning
-from lunecut.features.schema import Feature
-from lunecut.features.spelling import MISSING_AMONG_NUMBERS, written_number
-from lunecut.features.terms import Term
 from lunecut.model.decision_list import DecisionList, OperatingPoint, Step
 from lunecut.model.export import refuse_text
 from lunecut.model.probabilities import MAX_LOGIT, MIN_LOGIT
+from lunecut.model.terms import Term
 
 # SQLite refuses an expression more than 1,000 deep, and each + adds a level, so long sums are nested in groups.
 GROUP = 50

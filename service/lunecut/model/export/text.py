@@ -3,7 +3,7 @@
 import math
 import re
 
-from lunecut.features.schema import Feature
+from lunecut.data.cells.schema import Feature
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList
 from lunecut.model.rules import Rule, readable_steps
 from lunecut.model.scorecards import Group, Knot, PointsTable

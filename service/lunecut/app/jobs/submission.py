@@ -1,0 +1,167 @@
+"""Put a job in the queue, unless it is plain from the datasets' descriptions that it must fail."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from sqlalchemy.orm import Session
+
+from lunecut.core.records import Record
+from lunecut.data.cells.spelling import class_code
+from lunecut.data.files.combining import joint_description
+from lunecut.data.files.description import TableDescription
+from lunecut.data.files.names import match_columns, quoted
+from lunecut.errors import Conflict, InvalidInput, NotFound, listed
+from lunecut.store import edits, jobs
+from lunecut.store.datasets import get_dataset, read_edit_history, require_kinds
+from lunecut.store.edits import get_edit
+from lunecut.store.reviews import lock_review
+from lunecut.wire.datasets import SMALL_CELLS, Dataset
+from lunecut.wire.edits import EditRequest, ReviewToApply, RowAction
+from lunecut.wire.jobs import Job, JobKind
+from lunecut.wire.models import TrainRequest
+
+SMALL_STRICT_ROWS = 2_000  # the strict strategy's time is quadratic in the rows
+
+
+def start_edit(session: Session, dataset_id: str, request: EditRequest, max_queued: int) -> str:
+    dataset = get_dataset(session, dataset_id)
+    _check_edit(session, request, dataset)
+    return _add(session, "edit", [dataset.id, dataset.origin_id], None, request, dataset.is_small(), max_queued)
+
+
+def start_applying(session: Session, edit_id: str, undecided: RowAction | None, max_queued: int) -> str:
+    """Or find the job that applies, or has applied, the very same decisions."""
+    report, dataset_id = edits.get_report(session, edit_id)
+    revision = lock_review(session, dataset_id)
+    asked = ReviewToApply(report_id=edit_id, revision=revision, undecided=undecided or report.options.action)
+    # Jobs first: one that ends between the two looks has stored its edit.
+    for job in jobs.active_jobs_on(session, dataset_id):
+        if job.brief == asked.model_dump():
+            return job.id
+    for edit in edits.applied_reviews(session, dataset_id):
+        if edit.review and edit.review.part(ReviewToApply) == asked:
+            try:
+                return jobs.get_job(session, edit.review.job_id).id
+            except NotFound:
+                raise Conflict(f"These decisions have been applied, and made dataset {edit.dataset_id}.") from None
+    dataset = get_dataset(session, dataset_id)
+    return _add(session, "edit", [dataset.id, dataset.origin_id], None, asked, dataset.is_small(), max_queued)
+
+
+def start_training(session: Session, model: str, request: TrainRequest, max_queued: int) -> str:
+    named = [get_dataset(session, dataset_id) for dataset_id in request.datasets()]
+    uploads = [get_dataset(session, one.origin_id) if one.origin_id else one for one in named]
+    others = {
+        option: get_dataset(session, dataset_id)
+        for option in ("validation_dataset_id", "selection_dataset_id")
+        if (dataset_id := getattr(request, option))
+    }
+    dataset = _combined(named, request.exclude)
+    _check_training(request, dataset, others)
+    cells = sum(one.rows * len(one.columns) for one in uploads)
+    is_small = cells <= SMALL_CELLS and all(one.is_small() for one in others.values())
+    if request.strategy == "strict" and dataset.rows > SMALL_STRICT_ROWS:
+        is_small = False
+    held = [one.id for one in (*named, *uploads, *others.values())]
+    return _add(session, "train", held, model, request, is_small, max_queued)
+
+
+def read_request(session: Session, job: Job) -> EditRequest | ReviewToApply | TrainRequest:
+    options = jobs.job_options(session, job.id)
+    if job.kind == "train":
+        return TrainRequest.model_validate(options)
+    return ReviewToApply.model_validate(options) if "report_id" in options else EditRequest.model_validate(options)
+
+
+def _add(
+    session: Session,
+    kind: JobKind,
+    held: Sequence[str | None],
+    model: str | None,
+    options: Record,
+    is_small: bool,
+    max_queued: int,
+) -> str:
+    # Only what was asked for, so that a worker of an earlier release can run a job that uses nothing new.
+    given = options.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return jobs.add_job(session, kind, list(filter(None, held)), model, given, is_small, max_queued)
+
+
+def _combined(named: Sequence[Dataset], exclude: list[str]) -> TableDescription:
+    """The datasets of a training as one."""
+    earlier: dict[str, Dataset] = {}
+    for dataset in named:
+        digest = dataset.edits[0].source_digest if dataset.edits else dataset.digest
+        if other := earlier.get(digest):
+            cause = f"Datasets {other.id} and {dataset.id} hold the same rows, or come from the same upload. Give one."
+            raise InvalidInput.of("dataset_ids", cause)
+        earlier[digest] = dataset
+    return joint_description([(f"dataset {dataset.id}", dataset) for dataset in named], exclude)
+
+
+def _check_training(request: TrainRequest, dataset: TableDescription, others: dict[str, Dataset]) -> None:
+    """Refuse options that have no effect, or that name what the dataset does not have. `others` go by their option."""
+    request.refuse_unused(request.strategy)
+    names = dataset.names()
+    excluded = {_column("exclude", name, names) for name in dict.fromkeys(request.exclude)}
+    kinds = {each.name: each.kind for each in dataset.columns if not each.reason and each.name not in excluded}
+    if not kinds:
+        raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
+    if isinstance(request.class_weight, dict):
+        _require_classes("class_weight", request.class_weight, dataset.classes)
+    for option, aim in (("decision", request.decision), ("monotone", request.monotone)):
+        if aim:
+            class_code(option, aim.label, list(dataset.classes))
+    if request.monotone:
+        numbers = [name for name, kind in kinds.items() if kind == "numeric"]
+        for name in (*request.monotone.rises_with, *request.monotone.falls_with):
+            if _column("monotone", name, names) not in numbers:
+                cause = f"{quoted(name)} is no numeric feature. Those are {listed(numbers, name)}."
+                raise InvalidInput.of("monotone", cause)
+    if selection := others.get("selection_dataset_id"):
+        request.require_validation_selection(request.strategy, "selection_dataset_id")
+        for label in selection.classes:
+            class_code("selection_dataset_id", label, list(dataset.classes))
+    for option, other in others.items():
+        try:
+            require_kinds(other, kinds)
+        except InvalidInput as error:
+            raise InvalidInput.of(option, str(error)) from None
+
+
+def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None:
+    decisions = request.decisions or []
+    if request.report_only and request.decisions is not None:
+        raise InvalidInput("Decisions leave nothing to review, so report_only has no effect. Leave one of them out.")
+    if request.edit_id:
+        if not (decisions or request.confirmed):
+            raise InvalidInput("edit_id names the report that decisions are for. Give decisions, or leave it out.")
+        if (source_id := get_edit(session, request.edit_id).source_id) != dataset.id:
+            remedy = f"Send them to dataset {source_id}." if source_id else "That dataset has been deleted."
+            raise InvalidInput(f"The row numbers of edit {request.edit_id} are those of another dataset. {remedy}")
+    elif (decisions or request.confirmed) and _differs_from_its_reports(session, dataset):
+        raise InvalidInput(
+            "An edit removed rows to make this dataset, so the row numbers in its report mean other rows here. Send "
+            "them to the dataset that the report is of, or set edit_id to a report of this one."
+        )
+    if (last := max([0, *request.confirmed, *(decision.row for decision in decisions)])) >= dataset.rows:
+        raise InvalidInput(f"There is no row {last}. Rows count from 0 to {dataset.rows - 1}.")
+    _require_classes("decisions", (each.label for each in decisions if each.label is not None), dataset.classes)
+
+
+def _differs_from_its_reports(session: Session, dataset: Dataset) -> bool:
+    """Whether it comes from a report, and its rows have moved."""
+    comes_from_report = any(edit.options.decisions is None or edit.reviewed for edit in dataset.edits)
+    return comes_from_report and bool(read_edit_history(session, dataset).rows[-1] != dataset.rows - 1)
+
+
+def _column(option: str, name: str, names: list[str]) -> str:
+    """The dataset's own spelling of the name."""
+    if not (found := match_columns([name], names)):
+        raise InvalidInput.of(option, f"There is no column {quoted(name)}. The columns are {listed(names, name)}.")
+    return found[name]
+
+
+def _require_classes(option: str, labels: Iterable[str], classes: Collection[str]) -> None:
+    for label in labels:
+        if label not in classes:
+            raise InvalidInput.of(option, f"{quoted(label)} is not a class. The classes are {listed(classes, label)}.")

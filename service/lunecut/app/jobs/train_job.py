@@ -1,0 +1,194 @@
+"""Training: fit on every row, score honestly on rows that other fits never saw, and store the version."""
+
+from importlib.metadata import version as installed_version
+
+import numpy as np
+
+from lunecut.app.jobs.sources import Sources
+from lunecut.app.tables import load_table, require_like
+from lunecut.core.options.training import TrainOptions
+from lunecut.core.progress import Progress, between, in_parts
+from lunecut.core.records import Integers, Mask
+from lunecut.core.threads import both
+from lunecut.data.cells.columns import Categories, Columns
+from lunecut.data.cells.frames import as_labels
+from lunecut.data.cells.schema import learn_features
+from lunecut.data.cells.spelling import class_code
+from lunecut.data.files.description import TableDescription
+from lunecut.data.files.names import find_column
+from lunecut.data.files.roles import in_groups_of
+from lunecut.data.files.table import Table
+from lunecut.data.rows.units import seen_in
+from lunecut.learning.training.examples import Examples
+from lunecut.learning.training.fit import Fitted, fit_list
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.metrics.held_out import sample_learned
+from lunecut.model.metrics.metrics import Metrics
+from lunecut.model.metrics.refitting import fits_at_once
+from lunecut.model.metrics.scoring import (
+    HeldRows,
+    groups_of,
+    has_enough_new,
+    hold_out,
+    never_predicting,
+    reference_on,
+    score_by_refits,
+    score_on_validation,
+    seen_by_training,
+)
+from lunecut.store import datasets, jobs
+from lunecut.store.database import Database
+from lunecut.store.models import add_version
+from lunecut.store.versions import About
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.jobs import Job, TrainResult
+from lunecut.wire.models import DatasetLineage, Lineage, ScoredOn, TrainRequest
+
+
+def run_training(database: Database, job: Job, request: TrainRequest, progress: Progress) -> None:
+    assert job.model is not None
+    with database.reading() as session:
+        listed = [datasets.get_dataset(session, dataset_id) for dataset_id in request.datasets()]
+        sources = Sources(session, listed, request.exclude)
+        validation = (
+            datasets.get_dataset(session, request.validation_dataset_id) if request.validation_dataset_id else None
+        )
+        later = load_table(session, validation.id) if validation else None
+        selection = (
+            datasets.get_dataset(session, request.selection_dataset_id) if request.selection_dataset_id else None
+        )
+        choosing = load_table(session, selection.id) if selection else None
+
+    upload = sources.upload
+    examples = _examples(sources, np.arange(len(upload)), sources.kept, sources.labels, request)
+    for table in (later, choosing):
+        if table is not None:
+            require_like(table, learn_features(examples.columns))
+    seen = np.zeros(0, np.bool_) if later is None else _seen(later, upload, choosing, examples.columns, request)
+    fresh = later if has_enough_new(seen) else None
+    parts = in_parts(between(progress, 0.02, 0.95), 2 if fresh is None else 1)
+    fitted, held = both(
+        lambda: _fit(examples, request, parts[0], choosing),
+        lambda: _held_rows(sources, request, parts[1]) if fresh is None else None,
+        fits_at_once(examples.columns, request),
+    )
+    model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
+    learned = sample_learned(model, examples.columns, np.arange(len(counted)), counted)
+
+    scored_on: ScoredOn = "held_out_edited" if sources.lacks_an_upload else "held_out"
+    score = held and score_by_refits(model, learned, held, request)
+    if fresh is not None:
+        scored_on, score = "validation", score_on_validation(model, learned, upload, fresh, seen)
+    metrics, scoring, held_out = score or (None, None, None)
+
+    lineage = Lineage(
+        **dict(_lineage_of(listed[0])),
+        further_datasets=[_lineage_of(dataset) for dataset in listed[1:]],
+        selection_dataset=_lineage_of(selection) if selection else None,
+        exclude=request.exclude,
+        validation_dataset_id=request.validation_dataset_id,
+        validation_digest=validation.digest if validation else None,
+        seed=request.random_state,
+        job_id=job.id,
+        lunecut_version=installed_version("lunecut"),
+    )
+    about = About(
+        options=request.part(TrainOptions),
+        lineage=lineage,
+        metrics=metrics,
+        scored_on=scored_on if metrics else None,
+        scoring=scoring,
+        notes=fitted.notes,
+        warnings=_warnings(upload.description, examples.columns, metrics, scored_on, seen),
+        reading=upload.description,
+        reference=reference_on(model, examples.columns, examples.codes),
+    )
+    kept = held_out.to_bytes() if held_out else None
+    with database.writing() as session:
+        version = add_version(session, job.model, model, about, kept)
+        jobs.end_job(session, job.id, "succeeded", TrainResult(model=job.model, version=version))
+
+
+def _lineage_of(dataset: Dataset) -> DatasetLineage:
+    return DatasetLineage(
+        dataset_id=dataset.id, dataset_name=dataset.name, dataset_digest=dataset.digest, edits=dataset.edits
+    )
+
+
+def _fit(examples: Examples, request: TrainRequest, progress: Progress, choosing: Table | None = None) -> Fitted:
+    options, names = request.part(TrainOptions), list(examples.columns.by_name)
+    if options.monotone:
+        ways = {
+            way: [find_column(name, names, "monotone") for name in getattr(options.monotone, way)]
+            for way in ("rises_with", "falls_with")
+        }
+        options = options.model_copy(update={"monotone": options.monotone.model_copy(update=ways)})
+    if choosing is None:
+        return fit_list(examples, options, progress)
+    labels = choosing.labels()
+    codes = np.array([class_code("selection_dataset_id", label, examples.classes) for label in labels.values])
+    return fit_list(examples, options, progress, (choosing.readable(), codes[labels.codes]))
+
+
+def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categories, request: TrainRequest) -> Examples:
+    """The uploads' `rows`, of which the edits kept some, under these labels.
+
+    A person's decision is final. But the rows that a rule changed are the ones that a model finds hard, so they stay,
+    with their first labels, for the probabilities to hold on unedited rows.
+    """
+    upload, (classes, codes) = sources.upload, as_labels(labels)
+    first, given = upload.labels(), np.full(len(upload), -1)
+    places = {name: code for code, name in enumerate(classes.tolist())}
+    given[rows] = np.array([places.get(name, -1) for name in first.values])[first.codes[rows]]
+    edited = np.full(len(upload), -1)
+    edited[kept] = codes
+    given[sources.decided] = edited[sources.decided]
+    given = np.where((edited >= 0) & ((given < 0) | ~np.isin(edited, given)), edited, given)
+    examples = Examples(
+        upload.features(request.exclude),
+        given,
+        classes.tolist(),
+        groups_of(upload),
+        edited=None if np.array_equal(given, edited) else edited,
+        time=upload.description.role("time"),
+    )
+    return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
+
+
+def _seen(later: Table, upload: Table, choosing: Table | None, columns: Columns, request: TrainRequest) -> Mask:
+    """The validation rows that training sees, in the upload or among the selection rows."""
+    seen = seen_by_training(upload, request.exclude, later)
+    if choosing is not None:
+        seen |= seen_in(
+            Columns({name: choosing.readable().by_name[name] for name in columns.by_name}), later.readable()
+        )
+        seen[in_groups_of(choosing, later)] = True
+    return seen
+
+
+def _held_rows(sources: Sources, request: TrainRequest, progress: Progress) -> HeldRows | None:
+    """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
+
+    These fits get no selection dataset, which might share rows or groups with those that are held out.
+    """
+    upload, undecided = sources.upload, request.model_copy(update={"decision": None})
+
+    def refit(rows: Integers, part: Progress) -> DecisionList:
+        kept, labels = sources.replayed(rows, between(part, 0, 0.2))
+        return _fit(_examples(sources, rows, kept, labels, request), undecided, between(part, 0.2, 1)).model
+
+    return hold_out(upload, upload.features(request.exclude), request, refit, progress)
+
+
+def _warnings(
+    described: TableDescription, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn, seen: Mask
+) -> list[str]:
+    warnings = [warning.message for warning in described.warnings if warning.column in columns.by_name]
+    if seen.any():
+        outcome = "They are left out of the score" if scored_on == "validation" else "Too few are left to score on"
+        warnings.append(f"Training saw {seen.sum():,} of the {len(seen):,} validation rows, or their group. {outcome}.")
+    if metrics is None:
+        return [*warnings, "There are too few unrelated rows to hold any out, so the version has no metrics."]
+    if scored_on == "held_out_edited":
+        warnings.append("The upload was deleted, so the metrics come from edited rows and are too high.")
+    return warnings + never_predicting(metrics)

@@ -1,0 +1,32 @@
+"""Compile, or load from numba's cache, what jobs run, before the first job."""
+
+import numpy as np
+
+import lunecut.app.jobs.run  # noqa: F401
+from lunecut.core.options.editing import EditOptions
+from lunecut.core.options.training import TrainOptions
+from lunecut.data.cells.frames import as_columns
+from lunecut.learning.editing.edit import edit_labels
+from lunecut.learning.training.examples import Examples
+from lunecut.learning.training.fit import fit_list
+
+
+def warm_up() -> None:
+    """What a worker waits for: the defaults. Another method compiles in the first job that uses it."""
+    _run([EditOptions()], TrainOptions())
+
+
+def compile_all() -> None:
+    """For a cache that is made ahead of time, as an image's is."""
+    warm_up()
+    _run([EditOptions(rule="vote"), EditOptions(rule="vote", beta=3, max_neighbors=5)], TrainOptions(strategy="strict"))
+
+
+def _run(edits: list[EditOptions], training: TrainOptions) -> None:
+    rng = np.random.default_rng(0)
+    for dimensions, classes in ((2, ["a", "b"]), (20, ["a", "b", "c"])):  # few and many take different paths
+        points = rng.normal(size=(120, dimensions))
+        columns, codes = as_columns(points), np.digitize(points[:, 0], [0.0, 1.0][: len(classes) - 1])
+        for options in edits:
+            edit_labels(columns, codes, classes, options)
+        fit_list(Examples(columns, codes, classes), training)

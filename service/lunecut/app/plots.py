@@ -1,0 +1,67 @@
+"""Plots of stored datasets and versions.
+
+Datasets and edits never change, so their samples are kept for the next move of a slider. Each call first checks that
+they still exist.
+"""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from lunecut.app.tables import load_table, require_like
+from lunecut.core.settings import Settings
+from lunecut.data.cells.schema import Feature, learn_features
+from lunecut.data.files.table import Table
+from lunecut.errors import InvalidInput, NotFound
+from lunecut.learning.plots.description import MAX_ROWS, SkeletonOptions, SkeletonPlot, StepOptions, StepPlot
+from lunecut.learning.plots.sampling import Sample, take_sample
+from lunecut.learning.plots.skeleton import SkeletonPlotter
+from lunecut.learning.plots.steps import plot_step
+from lunecut.store import datasets, edits, versions
+from lunecut.store.database import Database, shared_database
+
+FAVOURED_ROWS = MAX_ROWS // 10
+FAVOURED_NEIGHBORS = 3
+
+
+def skeleton(settings: Settings, dataset_id: str, edit_id: str | None, options: SkeletonOptions) -> SkeletonPlot:
+    database = shared_database(settings)
+    database.read(datasets.get_dataset, dataset_id)
+    if edit_id and database.read(edits.get_edit, edit_id).source_id != dataset_id:
+        raise InvalidInput(f"Edit {edit_id} is of another dataset. Name one of this dataset's, or leave edit_id out.")
+    return _plotter(database, dataset_id, edit_id).plot(options)
+
+
+def steps(settings: Settings, name: str, version: int, dataset_id: str | None, options: StepOptions) -> StepPlot:
+    database = shared_database(settings)
+    definition = database.read(versions.read_definition, name, version)
+    sample = None
+    if dataset_id:
+        sample = _sample_for(database, dataset_id, definition.features)
+    elif lineage := database.read(versions.read_about, name, version).lineage:
+        with suppress(NotFound):  # a version outlives its dataset
+            sample = _sample_for(database, lineage.dataset_id, definition.features)
+    return plot_step(definition, sample, options)
+
+
+@lru_cache(maxsize=2)
+def _plotter(database: Database, dataset_id: str, edit_id: str | None) -> SkeletonPlotter:
+    with database.reading() as session:
+        table = load_table(session, dataset_id)
+        scale = edits.get_edit(session, edit_id).options.scale if edit_id else True
+        findings = edits.read_findings(session, edit_id) if edit_id else []
+    wanted = [
+        row["row"] for found in findings[:FAVOURED_ROWS] for row in (found, *found["neighbors"][:FAVOURED_NEIGHBORS])
+    ]
+    sample = take_sample(table.features(), table.labels(), wanted)
+    return SkeletonPlotter(sample, learn_features(sample.columns), [found["row"] for found in findings], scale)
+
+
+def _sample_for(database: Database, dataset_id: str, features: list[Feature]) -> Sample:
+    require_like(Table(database.read(datasets.get_dataset, dataset_id), {}), features)
+    return _sample(database, dataset_id)
+
+
+@lru_cache(maxsize=2)
+def _sample(database: Database, dataset_id: str) -> Sample:
+    table = database.read(load_table, dataset_id)
+    return take_sample(table.readable(), table.labels())

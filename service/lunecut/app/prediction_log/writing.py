@@ -1,0 +1,222 @@
+"""A spool's rows are scored by the shadow and stored, each exactly once."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from hashlib import sha256
+from itertools import chain
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from sqlalchemy.orm import Session
+
+from lunecut.app.prediction_log.parts import Run, VersionAnswers, keys_of, merge_small_parts
+from lunecut.app.prediction_log.spool import Source, SpooledRows, other_columns, read_spool
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.columns import Categories, Column, Columns, Notation, category_text
+from lunecut.data.cells.meaning import UNSEEN, is_missing, meaning_of, refuse_huge_values
+from lunecut.data.cells.schema import Feature, read_columns
+from lunecut.data.cells.spelling import Spellings
+from lunecut.data.files import arrays
+from lunecut.data.files.dates import iso_text
+from lunecut.data.rows.ids import id_key, id_texts
+from lunecut.errors import Conflict, InvalidInput, NotFound
+from lunecut.serving.loaded import LoadedVersion, load_stored
+from lunecut.store import log
+from lunecut.store.database import Database
+from lunecut.store.log import LogPart
+
+STRETCH_BYTES = 2**23  # of a spool, stored in one transaction
+STRETCH_SCORES = 2**22  # rows times classes, likewise
+KEPT_VERSIONS = 64
+
+
+class Written(NamedTuple):
+    lost: Counter[Source]
+    """Rows whose version was deleted before they could be stored."""
+    shadowed: Counter[tuple[Source, str]]
+    """Rows on which the shadow `agreed`, `differed` or `failed`."""
+
+
+def erasure_digest(row_id: str) -> bytes:
+    return sha256(id_key(row_id)).digest()[:8]
+
+
+def write_spool(database: Database, process: str, offset: int, file: IO[bytes], size: int) -> Written:
+    """`offset` is the size of all that process's earlier spools."""
+    written, start = Written(Counter(), Counter()), max(0, database.read(log.spool_position, process) - offset)
+    for groups, end in _stretches(database, file, start, size):
+        runs = []
+        for (source, _), frames in groups.items():
+            if (version := _version(database, source.model, source.version)) is None:
+                written.lost[source] += sum(len(rows.raw) for rows in frames)
+                continue
+            shadow = _version(database, source.model, source.shadow) if source.shadow else None
+            run = _run(version, shadow, frames)
+            written.shadowed.update({(source, verdict): count for verdict, count in _verdicts(run).items()})
+            if source.is_logged:
+                runs.append((source.model, run, list(run.parts(source.model))))
+        if runs:
+            with database.writing() as session:
+                if log.advance_spool(session, process, offset + start, offset + end):
+                    for model, run, parts in sorted(runs, key=lambda each: each[0]):  # locks are taken in one order
+                        _store(session, model, run, parts)
+            start = end
+    return written
+
+
+def _stretches(
+    database: Database, file: IO[bytes], start: int, size: int
+) -> Iterator[tuple[dict[tuple[Source, tuple[str, ...]], list[SpooledRows]], int]]:
+    """Frames that have the same source and columns, and where in the file the stretch ends."""
+    groups: dict[tuple[Source, tuple[str, ...]], list[SpooledRows]] = {}
+    scores = 0
+    for rows, end in read_spool(file, start, size):
+        source = rows.frame.source
+        groups.setdefault((source, tuple(rows.frame.cells)), []).append(rows)
+        if version := _version(database, source.model, source.version):
+            scores += len(rows.raw) * len(version.classes)
+        if end - start >= STRETCH_BYTES or scores >= STRETCH_SCORES or end == size:
+            yield groups, end
+            groups, start, scores = {}, end, 0
+
+
+@lru_cache(KEPT_VERSIONS)
+def _version(database: Database, model: str, version: int) -> LoadedVersion | None:
+    try:
+        return LoadedVersion(database.read(load_stored, model, version), shares_a_loop=False)
+    except (NotFound, Conflict):
+        return None
+
+
+def _store(session: Session, model: str, run: Run, parts: list[LogPart]) -> None:
+    if (started_at := log.lock_log(session, model)) is None:
+        return
+    first = int(run.times.min())
+    kept = run.times >= started_at
+    if erasures := log.erasures_since(session, model, first):
+        ids = run.answers["id"].to_pylist()
+        kept &= run.times > [0 if text is None else erasures.get(erasure_digest(text), 0) for text in ids]
+    for part in parts if kept.all() else run.where(kept).parts(model):
+        log.add_part(session, part)
+    merge_small_parts(session, model, "predictions", first)
+
+
+def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[SpooledRows]) -> Run:
+    heads = [rows.frame for rows in frames]
+    sizes = list(chain.from_iterable(head.sizes for head in heads))
+    requests = np.repeat(np.arange(len(sizes)), sizes)
+    cells = {name: list(chain.from_iterable(head.cells[name] for head in heads)) for name in heads[0].cells}
+    id_column = version.id_column or (shadow.id_column if shadow else None)
+    ids = id_texts(cells[id_column]) if id_column in cells else [None] * len(requests)
+    if id_column not in version.places and not (shadow and id_column in shadow.places):
+        cells.pop(id_column or "", None)
+    raw = np.empty((len(requests), len(version.features)), order="F")
+    np.concatenate([rows.raw for rows in frames], out=raw)
+    columns = _columns(version, shadow, raw, frames, cells)
+    steps = np.concatenate([rows.steps for rows in frames])
+    confidence = np.concatenate([rows.confidence for rows in frames])
+    answers = {
+        "time": arrays.from_numpy(np.array(list(chain.from_iterable(head.times for head in heads)))[requests]),
+        "row": arrays.from_numpy(np.concatenate([rows.places for rows in frames])),
+        "id": arrays.from_optional_texts(ids),
+        "request_id": arrays.take(
+            arrays.from_optional_texts(list(chain.from_iterable(head.request_ids for head in heads))), requests
+        ),
+        "step": arrays.from_numpy(steps),
+        "confidence": arrays.from_numpy(confidence),
+    }
+    labels = version.walker.labels[steps]
+    if len(version.classes) == 2:
+        probabilities = np.where(labels[:, None] == [0, 1], confidence[:, None], 1 - confidence[:, None])
+    else:
+        probabilities = _answers_of(version, read_columns(version.cells.meanings, columns)).probabilities
+    answers |= VersionAnswers(version.classes, labels, probabilities).columns("")
+    classes = {"classes": json.dumps(version.classes)}
+    if shadow:
+        answers |= _shadowed(shadow, columns, requests).columns("shadow_")
+        classes["shadow_classes"] = json.dumps(shadow.classes)
+    inputs = [_stored(column, columns.notation(name)) for name, column in columns.by_name.items()]
+    return Run(
+        version.version,
+        shadow.version if shadow else None,
+        keys_of(ids),
+        pa.Table.from_arrays(list(answers.values()), list(answers), metadata=classes),
+        pa.Table.from_arrays(inputs, list(columns.by_name)),
+    )
+
+
+def _columns(
+    version: LoadedVersion,
+    shadow: LoadedVersion | None,
+    raw: Floats,
+    frames: list[SpooledRows],
+    cells: dict[str, list[Any]],
+) -> Columns:
+    by_name: dict[str, Column] = {}
+    for feature, column in zip(version.features, raw.T, strict=True):
+        if feature.kind == "categorical":
+            new = _categories([cell for rows in frames for cell in rows.frame.unseen.get(feature.name, ())])
+            codes = np.nan_to_num(column, nan=-1).astype(np.intp)
+            codes[column == UNSEEN] = new.codes + len(feature.categories)
+            by_name[feature.name] = Categories(codes, feature.categories + new.values)
+        else:
+            by_name[feature.name] = column if feature.kind == "numeric" else _categories(cells[feature.name])
+    others = [each for each in other_columns(version.stored, shadow.stored if shadow else None) if each.name in cells]
+    by_name |= {feature.name: _other(feature, cells[feature.name]) for feature in others}
+    return Columns(by_name, {each.name: Notation(each.date_format) for each in (*version.features, *others)})
+
+
+def _other(feature: Feature, cells: list[Any]) -> Column:
+    """No version has read this column yet. A cell that cannot be read counts as missing."""
+    if feature.kind != "numeric":
+        return _categories(cells)
+    numbers = np.fromiter(map(meaning_of(feature).try_cell, cells), np.float64, len(cells))
+    return np.where(np.isinf(numbers), np.nan, numbers)
+
+
+def _categories(cells: list[Any]) -> Categories:
+    places: dict[str, int] = {}
+    codes = [-1 if is_missing(cell) else places.setdefault(category_text(cell), len(places)) for cell in cells]
+    return Categories(np.array(codes, np.intp), list(places))
+
+
+def _stored(column: Column, notation: Notation) -> arrays.Cells:
+    if isinstance(column, Categories):
+        return arrays.from_categories(column)
+    return iso_text(column) if notation.date_format else arrays.from_numpy(column)
+
+
+def _answers_of(version: LoadedVersion, raw: Floats) -> VersionAnswers:
+    refuse_huge_values(version.features, raw)
+    labels, probabilities = [], []
+    for block in version.walker.blocks(raw):
+        margins, steps = version.walker.walk(block)
+        labels.append(version.walker.labels[steps])
+        probabilities.append(version.walker.calibrator.probabilities(margins, steps))
+    return VersionAnswers(version.classes, np.concatenate(labels), np.concatenate(probabilities))
+
+
+def _shadowed(shadow: LoadedVersion, columns: Columns, requests: Integers) -> VersionAnswers:
+    """A request that the shadow would have refused gets no answer from it, and costs the others none."""
+    with suppress(InvalidInput):
+        return _answers_of(shadow, read_columns(shadow.cells.meanings, columns))
+    if requests[0] == requests[-1] or not columns.by_name.keys() >= shadow.places.keys():
+        return VersionAnswers(
+            shadow.classes, np.full(len(requests), -1), np.zeros((len(requests), len(shadow.classes)))
+        )
+    halves = np.split(np.arange(len(requests)), [np.searchsorted(requests, (requests[0] + requests[-1]) // 2, "right")])
+    _, labels, probabilities = zip(*(_shadowed(shadow, columns[rows], requests[rows]) for rows in halves), strict=True)
+    return VersionAnswers(shadow.classes, np.concatenate(labels), np.concatenate(probabilities))
+
+
+def _verdicts(run: Run) -> dict[str, int]:
+    if run.shadow is None:
+        return {}
+    own, other = run.answers_of(run.version), run.answers_of(run.shadow)
+    as_own = [-1 if place is None else place for place in map(Spellings(own.classes).find, other.classes)]
+    agreed, failed = int((np.array([*as_own, -1])[other.labels] == own.labels).sum()), int((other.labels < 0).sum())
+    return {"agreed": agreed, "differed": len(run) - agreed - failed, "failed": failed}

@@ -1,0 +1,1 @@
+"""Whether one version may replace another."""

@@ -1,0 +1,139 @@
+"""A version's possible operating points, and a new version with one of them. Nothing is trained."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from lunecut.app.releases.fresh_rows import fresh_rows
+from lunecut.core.settings import Settings
+from lunecut.data.cells.spelling import class_code
+from lunecut.errors import InvalidInput
+from lunecut.model.decision_list import DecisionList, OperatingPoint
+from lunecut.model.drift import reference_of_labels
+from lunecut.model.metrics.held_out import HeldOut, recounted, sample_learned
+from lunecut.model.metrics.metrics import Scoring
+from lunecut.model.metrics.operating import IN_NOTE, cuts
+from lunecut.model.metrics.scores import true_classes
+from lunecut.model.metrics.scoring import NEVER, has_enough_new, held_out_of, never_predicting, reference_on
+from lunecut.store import datasets, models, versions
+from lunecut.store.database import shared_database
+from lunecut.store.idempotency import idempotency_of, once
+from lunecut.store.versions import About
+from lunecut.wire.operating_points import CurvePoint, DecisionCurve, DecisionQuery, DecisionRequest, Derivation
+
+# The shares that are offered: even steps, and steps by ratio for a rare class.
+SHARES = np.union1d(np.linspace(0, 1, 101)[1:], np.geomspace(1e-4, 1, 100))
+UNMEASURED = "No rows were scored under this decision: there are no metrics, and the steps' counts are from before it."
+FLATTERED = "Training saw the rows that this version was scored on, so its metrics are too high."
+RECOUNTED = "The steps' counts are of the rows that the decision was chosen on."
+
+
+class ScoredVersion(NamedTuple):
+    """A version, and the rows to choose its decision on."""
+
+    model: DecisionList
+    about: About
+    held_out: HeldOut | None
+    digest: str | None = None
+
+
+def curve(settings: Settings, name: str, version: int, asked: DecisionQuery) -> DecisionCurve:
+    model, _, held_out, _ = shared_database(settings).read(_scored_version, name, version, asked.dataset_id)
+    if held_out is None:
+        raise _no_scores(version, "Name a labelled dataset_id.")
+    if asked.label is not None:
+        label = class_code("class", asked.label, model.classes)
+    elif model.decision:
+        label = model.decision.label
+    else:
+        support = np.bincount(true_classes(model.classes, held_out.labels)[1], minlength=len(model.classes))
+        label = min(sorted({outcome.label for outcome in model.outcomes}), key=lambda code: (support[code], -code))
+    model.require_step_for(label)
+    _, carried = held_out.chances(model, label)
+    levels, flagged, caught = cuts(carried, held_out.is_of(model, label))
+    shown = np.unique(flagged.searchsorted(SHARES * flagged[-1]).clip(max=len(levels) - 1))
+    thresholds = held_out.threshold_at(model, label, carried, levels[shown])
+    points = [
+        CurvePoint(
+            threshold=threshold, share=rows / flagged[-1], precision=hits / rows, recall=hits / (caught[-1] or 1)
+        )
+        for threshold, rows, hits in zip(thresholds, flagged[shown], caught[shown], strict=True)
+    ]
+    return DecisionCurve(label=model.classes[label], rows=len(carried), support=int(caught[-1]), points=points)
+
+
+def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, key: str | None) -> int:
+    database, decision = shared_database(settings), asked.decision
+    earlier, about, held_out, digest = database.read(_scored_version, name, version, asked.dataset_id)
+    if not (decision or earlier.decision or asked.dataset_id):
+        raise InvalidInput(f"Version {version} has no decision to take away. Give it one.")
+    model, notes = earlier.decided(None), [note for note in about.notes if IN_NOTE not in note]
+    if decision:
+        label = class_code("decision", decision.label, model.classes)
+        model.require_step_for(label)
+        if (threshold := decision.threshold) is None:
+            if held_out is None:
+                raise _no_scores(version, "Name a labelled dataset_id to choose on, or give a threshold.")
+            threshold, note = held_out.choose(model, label, decision)
+            notes += [] if FLATTERED in about.warnings else [note]
+        model = model.decided(OperatingPoint(label=label, threshold=threshold))
+
+    warnings = [warning for warning in about.warnings if not warning.startswith(NEVER) and warning != UNMEASURED]
+    changed: dict[str, Any] = {
+        "options": about.options and about.options.model_copy(update={"decision": decision}),
+        "derived_from": Derivation(
+            version=version, decision=decision, dataset_id=asked.dataset_id, dataset_digest=digest
+        ),
+        "notes": notes,
+        "reference": about.reference or reference_of_labels(earlier),
+    }
+    if held_out is None:
+        changed |= {"metrics": None, "scored_on": None, "scoring": None, "warnings": [*warnings, UNMEASURED]}
+    else:
+        model = recounted(model, held_out.learned)
+        metrics = held_out.deciding_like(model, decision).metrics(model)
+        changed |= {"metrics": metrics, "warnings": warnings + never_predicting(metrics)}
+    about, kept = about.model_copy(update=changed), held_out.to_bytes() if held_out else None
+
+    def add(session: Session) -> str:
+        made = models.add_version(session, name, model, about, kept)
+        versions.require_version(session, name, version)  # or a model that was deleted meanwhile would come back
+        return str(made)
+
+    with database.writing() as session:
+        return int(once(session, idempotency_of(key, "decide", name, version, asked), lambda: add(session)))
+
+
+def _scored_version(session: Session, name: str, version: int, dataset_id: str | None) -> ScoredVersion:
+    model, about = versions.read_definition(session, name, version), versions.read_about(session, name, version)
+    held_out = HeldOut.from_bytes(data) if (data := versions.read_held_out(session, name, version)) else None
+    if dataset_id is None:
+        return ScoredVersion(model, about, held_out)
+    dataset = datasets.get_dataset(session, dataset_id)
+    whole, seen = fresh_rows(session, dataset, [(model, about)])
+    is_fresh = has_enough_new(seen)
+    table = whole.take(~seen) if is_fresh and seen.any() else whole
+    # The other warnings are about how it was scored before.
+    of_columns = [warning.message for warning in about.reading.warnings] if about.reading else []
+    changed: dict[str, Any] = {
+        "scored_on": "validation",
+        "scoring": Scoring(
+            method="validation", group=table.description.role("group"), seen_rows=len(whole) - len(table)
+        ),
+        "warnings": [warning for warning in about.warnings if warning in of_columns] + [FLATTERED] * (not is_fresh),
+    }
+    codes = true_classes(model.classes, whole.labels())[1]
+    if held_out:
+        learned = held_out.learned
+    else:
+        learned = sample_learned(model, whole.readable(), np.arange(len(whole)), codes)
+        changed["notes"] = [*about.notes, RECOUNTED]
+    if not (about.reference and about.reference.pulls):
+        changed["reference"] = reference_on(model, whole.readable(), codes)
+    return ScoredVersion(model, about.model_copy(update=changed), held_out_of(model, learned, table), dataset.digest)
+
+
+def _no_scores(version: int, remedy: str) -> InvalidInput:
+    cause = f"Version {version} keeps no held-out scores to choose a decision on."
+    return InvalidInput(cause, remedy, dataset_id=()).coded("no_held_out_scores")

@@ -1,0 +1,1 @@
+"""A report's rows, and what people say of them."""

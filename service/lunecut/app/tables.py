@@ -1,0 +1,45 @@
+"""Stored datasets as tables in memory. This loads pyarrow, so only child processes import it."""
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.meaning import meaning_of, refuse_huge_values
+from lunecut.data.cells.schema import Feature, raw_column
+from lunecut.data.cells.spelling import MISSING_ANYWHERE
+from lunecut.data.files.categories import retyped_words
+from lunecut.data.files.description import TableDescription
+from lunecut.data.files.parts import from_parts
+from lunecut.data.files.roles import with_roles
+from lunecut.data.files.table import Table
+from lunecut.errors import InvalidInput
+from lunecut.store.datasets import get_dataset, read_parts, require_kinds
+
+
+def load_table(session: Session, dataset_id: str) -> Table:
+    description = get_dataset(session, dataset_id).part(TableDescription)
+    table = from_parts(description, (data for _, data in read_parts(session, dataset_id)))
+    return table if description.roles else with_roles(table, {})
+
+
+def require_like(table: Table, features: list[Feature]) -> None:
+    """Refuse a dataset whose cells cannot mean to the model what they would in a prediction."""
+    description = table.description
+    require_kinds(description, {feature.name: feature.kind for feature in features})
+    columns, readable = (
+        {column.name: column for column in description.columns},
+        table.readable() if table.cells else None,
+    )
+    for feature in features:
+        column = columns[feature.name]
+        if feature.kind == "categorical" and not column.verbatim:
+            blanked = sorted(MISSING_ANYWHERE.intersection(feature.categories)) if column.missing else []
+            merges = column.name not in description.options.categorical and description.detected.format != "arff"
+            known = Categories(np.arange(len(feature.categories)), feature.categories)
+            if lost := blanked or [group[0] for group in retyped_words(known) if merges]:
+                raise InvalidInput(
+                    f"The model has the category {lost[0]!r} in column {column.name!r}, which that dataset "
+                    f"does not keep as written. Upload that file with categorical={column.name}."
+                )
+        elif feature.kind == "numeric" and readable:
+            refuse_huge_values([feature], raw_column(meaning_of(feature), readable)[:, None])

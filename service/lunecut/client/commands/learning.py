@@ -1,0 +1,175 @@
+"""From a file to a model and its predictions."""
+
+import csv
+import re
+import sys
+from contextlib import suppress
+from io import BytesIO, TextIOWrapper
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lunecut.client.commands.common import (
+    File,
+    Json,
+    Label,
+    ModelName,
+    Options,
+    Url,
+    connected,
+    dataset_of,
+    file_of,
+    is_stored,
+    parse_options,
+)
+from lunecut.client.commands.display import print_dataset, print_json, print_table, print_version, say, target_text
+from lunecut.errors import InvalidInput
+
+SHOWN_ROWS = 20
+Source = Annotated[str, typer.Argument(help="A table file, - for standard input, or a dataset's id.")]
+Selector = Annotated[str, typer.Option(help="A number or an alias.")]
+
+
+def upload(file: File, options: Options = None, label: Label = None, url: Url = None, as_json: Json = False) -> None:
+    """Store a labelled table, and show how it was read."""
+    with connected(url) as client:
+        from lunecut.wire.datasets import UploadQuery
+
+        [reading] = parse_options(options, UploadQuery, label=label)
+        dataset = client.upload(file_of(file), **reading)
+        if as_json:
+            return print_json(dataset)
+        columns = ((each.name, each.kind, each.missing, each.reason) for each in dataset.columns)
+        print_table(("Column", "Kind", "Missing", "Not learned from"), columns)
+        say("")
+        return print_dataset(dataset)
+
+
+def edit(source: Source, options: Options = None, label: Label = None, url: Url = None, as_json: Json = False) -> None:
+    """Find the wrong labels, and make a dataset without them."""
+    with connected(url) as client:
+        from lunecut.wire.datasets import UploadQuery
+        from lunecut.wire.edits import EditRequest
+
+        reading, asked = parse_options(options, UploadQuery, EditRequest, label=label)
+        EditRequest.checked(asked)  # before anything is stored
+        dataset = dataset_of(client, source, reading)
+        report = client.edit(dataset, **asked)
+        if as_json:
+            return print_json(report)
+        print_dataset(dataset)
+        if rows := list(islice(client.ranked_rows(report, limit=SHOWN_ROWS), SHOWN_ROWS)):
+            say("")
+            suspects = ((row.row, row.id, row.label, row.suggested, row.score) for row in rows)
+            print_table(("Row", "Id", "Label", "Looks like", "Suspicion"), suspects)
+        say("", f"Flagged {report.flagged:,} of {report.rows:,} rows.", *report.notes)
+        say(f"Review them at {client.url}/#/datasets/{dataset.id}/edit/{report.id}")
+        return say(*([f"The cleaned dataset is {report.dataset_id}."] if report.dataset_id else []))
+
+
+def train(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE... [NAME=VALUE]...",
+            help="Table files, - for standard input, or datasets' ids. Then options of reading and training.",
+        ),
+    ],
+    model: Annotated[str | None, typer.Option(help="By default the file's name.")] = None,
+    label: Label = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Train a model's next version, and show its scorecards and its score. A first version is served at once."""
+    with connected(url) as client:
+        from lunecut.wire.datasets import UploadQuery
+        from lunecut.wire.models import TrainRequest
+
+        sources = [word for word in words if not re.match(r"[\w-]+=", word) or Path(word).exists()]
+        if not sources or (sources[0] == "-" and not model):
+            raise InvalidInput("Give --model with standard input." if sources else "Name a file or a dataset.")
+        options = [word for word in words if word not in sources]
+        reading, asked = parse_options(options, UploadQuery, TrainRequest, label=label)
+        TrainRequest.checked({"dataset_id": "any", **asked})  # before anything is stored
+        first = dataset_of(client, sources[0], reading)
+        others = [dataset_of(client, each, {} if is_stored(each) else {"like": first}) for each in sources[1:]]
+        for dataset in () if as_json else (first, *others):
+            print_dataset(dataset)
+            say("")
+        version = client.train(model or model_name(first.name), [first, *others], **asked)
+        return print_json(version) if as_json else print_version(client, version)
+
+
+def show(
+    model: Annotated[str | None, typer.Argument(help="Left out, all models are listed.")] = None,
+    version: Selector = "production",
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Show a version's scorecards and score, or list the models."""
+    with connected(url) as client:
+        if model:
+            found = client.version(model, version)
+            return print_json(found) if as_json else print_version(client, found)
+        if as_json:
+            return print_json(client.models())
+        rows = (
+            (
+                each.name,
+                each.latest_version,
+                each.updated_at,
+                [f"{a}: {target_text(to)}" for a, to in each.aliases.items()],
+            )
+            for each in client.models()
+        )
+        return print_table(("Model", "Latest", "Updated", "Aliases"), rows)
+
+
+def predict(
+    model: ModelName,
+    file: File,
+    options: Options = None,
+    version: Selector = "production",
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Of every class.")] = False,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.", dir_okay=False)] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Label a table's rows. A terminal shows the first, and a pipe or --output gets all of them as CSV."""
+    with connected(url) as client:
+        from lunecut.core.options.reading import ReadOptions
+
+        [asked] = parse_options(options, ReadOptions)
+        asked |= {"version" if version.isdigit() else "alias": version, "probabilities": probabilities}
+        if as_json:
+            answers = client.answer(model, file_of(file), **asked).model_dump_json(exclude_none=True).encode() + b"\n"
+        else:
+            answers = client.predict_csv(model, file_of(file), **asked)
+        if output:
+            output.write_bytes(answers)
+        elif as_json or not sys.stdout.isatty():
+            typer.echo(answers, nl=False)
+        else:
+            print_answers(answers)
+
+
+def print_answers(answers: bytes) -> None:
+    """The first rows of a CSV reply."""
+    rows = csv.reader(TextIOWrapper(BytesIO(answers), "utf-8-sig", newline=""))
+    heads = next(rows)
+    print_table(heads, (map(_rounded, heads, row) for row in islice(rows, SHOWN_ROWS)))
+    if more := sum(1 for _ in rows):
+        say(f"and {more:,} more. --output FILE writes them all.")
+
+
+def _rounded(head: str, cell: str) -> str | float:
+    with suppress(ValueError):  # an identifier of the user's may have such a name too
+        return float(cell) if head.startswith(("confidence", "probability_")) else cell
+    return cell
+
+
+def model_name(file_name: str) -> str:
+    stem = file_name.removesuffix(" (edited)").partition(".")[0]
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-_")[:100] or "model"

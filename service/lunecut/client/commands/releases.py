@@ -1,0 +1,166 @@
+"""Which version answers, and how well it does."""
+
+from contextlib import suppress
+from operator import attrgetter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lunecut.client.commands.common import (
+    NOT_BETTER,
+    File,
+    Json,
+    ModelName,
+    Options,
+    Url,
+    connected,
+    dataset_of,
+    fail,
+    file_of,
+    is_stored,
+    parse_options,
+)
+from lunecut.client.commands.display import FIGURES, interval_text, print_json, print_table, say, target_text
+from lunecut.errors import InvalidInput, NotBetter, NotFound
+
+if TYPE_CHECKING:
+    from lunecut.client.client import Client
+    from lunecut.wire.comparison import Comparison
+    from lunecut.wire.datasets import Dataset
+
+AliasName = Annotated[str, typer.Option()]
+Candidate = Annotated[int | None, typer.Argument(help="By default the latest.")]
+On = Annotated[str | None, typer.Option(help="A labelled file, - or a dataset's id. By default the logged rows.")]
+Since = Annotated[str | None, typer.Option(help="Only rows logged from then on, such as 2025-01-31T00:00Z.")]
+Until = Annotated[str | None, typer.Option(help="Only rows logged before then.")]
+
+
+def compare(
+    model: ModelName,
+    version: Candidate = None,
+    champion: Annotated[int | None, typer.Option(help="By default the version in production.")] = None,
+    on: On = None,
+    since: Since = None,
+    until: Until = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Score a version and production on the same rows, and show the gain with its interval."""
+    with connected(url) as client:
+        version = client.model(model).latest_version if version is None else version
+        rows = _rows(client, model, version, on)
+        found = client.compare(model, version, rows, champion=champion, since=since, until=until)
+        return print_json(found) if as_json else _print_comparison(found)
+
+
+def promote(
+    model: ModelName,
+    version: Candidate = None,
+    alias: AliasName = "production",
+    if_better: Annotated[
+        bool, typer.Option("--if-better", help="Only if it beats the alias's version. If not, exit with 3.")
+    ] = False,
+    on: On = None,
+    since: Since = None,
+    until: Until = None,
+    metric: Annotated[str | None, typer.Option(help=f"{', '.join(FIGURES)}. By default roc_auc.")] = None,
+    min_gain: Annotated[float | None, typer.Option(help="The gain's whole interval must lie above this.")] = None,
+    if_version: Annotated[int | None, typer.Option(help="Only if the alias still means this version.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if its features or classes differ.")] = False,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Let a version answer."""
+    with connected(url) as client:
+        terms: dict[str, Any] = {"on": on, "since": since, "until": until, "metric": metric, "min_gain": min_gain}
+        terms = {name: value for name, value in terms.items() if value is not None}
+        if terms and not if_better:
+            raise InvalidInput(f"--{next(iter(terms)).replace('_', '-')} has no effect without --if-better.")
+        version = client.model(model).latest_version if version is None else version
+        terms["on"] = _rows(client, model, version, on)
+        try:
+            moved = client.promote(
+                model, version, alias, if_better=if_better, if_version=if_version, force=force, **terms
+            )
+        except NotBetter as refusal:
+            fail(refusal, NOT_BETTER)
+        if as_json:
+            return print_json(moved)
+        if moved.comparison:
+            _print_comparison(moved.comparison)
+        return say(f"{alias} of {model} is now {target_text(moved)}.")
+
+
+def rollback(
+    model: ModelName,
+    alias: AliasName = "production",
+    to: Annotated[int | None, typer.Option(help="Refuse unless it leads to this version.")] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """End the canary, or else go back one version."""
+    with connected(url) as client:
+        moved = client.rollback(model, alias, to)
+        return print_json(moved) if as_json else say(f"{alias} of {model} is now {target_text(moved)}.")
+
+
+def history(model: ModelName, alias: AliasName = "production", url: Url = None, as_json: Json = False) -> None:
+    """List an alias's moves, and who made them."""
+    with connected(url) as client:
+        events = client.history(model, alias)
+        rows = ((each.created_at, each.author, each.action, each.version and target_text(each)) for each in events)
+        return print_json(events) if as_json else print_table(("When", "Key", "Action", "To"), rows)
+
+
+def outcomes(model: ModelName, file: File, options: Options = None, url: Url = None, as_json: Json = False) -> None:
+    """Send true labels for logged predictions: a table with the id and label columns."""
+    with connected(url) as client:
+        from lunecut.wire.log import OutcomeQuery
+
+        [asked] = parse_options(options, OutcomeQuery)
+        taken = client.add_outcomes(model, file_of(file), **asked)
+        if as_json:
+            return print_json(taken)
+        say(f"Took {taken.outcomes:,} outcomes, and left out {taken.unlabelled_rows:,} rows without a label.")
+        return say(*(f"Warning: no version gives {label!r}, so it counts as an error." for label in taken.new_classes))
+
+
+def performance(
+    model: ModelName,
+    since: Since = None,
+    until: Until = None,
+    every: Annotated[str | None, typer.Option(help="hour, day, week or month.")] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Show each version's score on the logged rows whose outcome is known."""
+    with connected(url) as client:
+        found = client.performance(model, since=since, until=until, every=every)
+        heads = ("Version", "Since", "Answered", "Shadowed", "Outcomes", *FIGURES.values())
+        rows = (
+            (each.version, each.since, each.answered, each.shadowed, *attrgetter("rows", *FIGURES)(each.metrics))
+            for each in found
+        )
+        return print_json(found) if as_json else print_table(heads, rows)
+
+
+def _rows(client: "Client", model: str, version: int, source: str | None) -> "Dataset | None":
+    """A file is read as the version's training file was, while that is stored."""
+    if source is None:
+        return None
+    reading = {}
+    if not is_stored(source) and (lineage := client.version(model, version).lineage):
+        with suppress(NotFound):
+            reading["like"] = client.dataset(lineage.dataset_id)
+    return dataset_of(client, source, reading)
+
+
+def _print_comparison(found: "Comparison") -> None:
+    heads = (f"On {found.rows:,} rows", f"Version {found.champion}", f"Version {found.challenger}")
+    rows = (
+        (FIGURES[name], each.champion, each.challenger, f"{each.gain:+.3f}", interval_text(each.interval))
+        for name, each in found.metrics.items()
+    )
+    print_table((*heads, "Gain", "95% interval"), rows)
+    if found.seen_rows:
+        say(f"{found.seen_rows:,} rows were left out, because a version was trained on them.")

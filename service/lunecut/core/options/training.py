@@ -1,0 +1,90 @@
+"""Options of the classifier."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+
+from lunecut.core.options.strict import StrictOptions
+from lunecut.core.records import Record
+from lunecut.errors import InvalidInput
+
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class AboutClass(Record):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True, coerce_numbers_to_str=True)
+
+    label: str = Field(alias="class")
+
+
+class Costs(Record):
+    missed: PositiveFloat
+    """Of a row of the class that is not given it."""
+    false_alarm: PositiveFloat
+    """Of another row that is given it."""
+
+
+class Decision(AboutClass):
+    """The operating point: when a row is given this class. Set one aim."""
+
+    threshold: Share | None = None
+    """When its probability is at least this."""
+    top_share: Share | None = None
+    """For this share of the rows, the likeliest."""
+    min_precision: Share | None = None
+    """For as many rows as leaves this share of them right."""
+    min_recall: Share | None = None
+    """For as few rows as catches this share of the class."""
+    costs: Costs | None = None
+    """Wherever that costs less."""
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        aims = [name for name in type(self).model_fields if name != "label"]
+        if sum(getattr(self, name) is not None for name in aims) != 1:
+            raise ValueError(f"Give exactly one of {', '.join(aims)}")
+        return self
+
+
+class Monotone(AboutClass):
+    """This class's probability never turns back along these numeric columns."""
+
+    rises_with: list[str] = []
+    falls_with: list[str] = []
+
+    @model_validator(mode="after")
+    def _one_way_each(self) -> Self:
+        if both := set(self.rises_with) & set(self.falls_with):
+            raise ValueError(f"Column {min(both)!r} both rises and falls. Keep one")
+        if not self.rises_with and not self.falls_with:
+            raise ValueError("Name a column in rises_with or falls_with")
+        return self
+
+
+class TrainOptions(StrictOptions):
+    strategy: Literal["auto", "strict"] = "auto"
+    """`auto` tolerates overlap and wrong labels. `strict` is the papers' method, which fits every training row."""
+    edit: Literal["auto"] | bool = "auto"
+    """`true` leaves out rows with suspect labels first. `auto` keeps them, and lets the strategy deal with them."""
+    class_weight: Literal["balanced"] | dict[str, PositiveFloat] | None = None
+    """How much a row of each class counts."""
+    decision: Decision | None = None
+    """When a class is given. Left out, each row gets its likeliest."""
+    monotone: Monotone | None = None
+    max_steps: int | None = Field(None, ge=1, le=10_000)
+    """The most hyperplanes in the list."""
+    max_tables: int | None = Field(None, ge=1, le=1_000_000)
+    """The most tables in the list. A table is one feature in one step."""
+    random_state: int = Field(0, ge=0, lt=2**32)
+    """The seed. The same data, options and seed give the same model."""
+
+    def refuse_unused(self, strategy: str) -> None:
+        super().refuse_unused(strategy)
+        if strategy == "strict":
+            self.refuse_scorecard_options()
+
+    def refuse_scorecard_options(self) -> None:
+        for name in ("monotone", "max_tables"):
+            if getattr(self, name) is not None:
+                cause, remedy = f"The strict strategy cannot keep to {name}.", f"Leave {name} or strategy out."
+                raise InvalidInput(cause, remedy, **{name: (), "strategy": ()})

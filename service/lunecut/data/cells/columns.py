@@ -1,0 +1,77 @@
+"""Typed columns: the one form in which rows reach editing, training and prediction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from enum import Enum
+from typing import Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from lunecut.core.records import Floats, Integers
+
+MissingWords: TypeAlias = Literal["none", "usual", "any"]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A text column. `codes` index `values`, and -1 is a missing cell. Some values may be unused."""
+
+    codes: Integers
+    values: list[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Integers) -> Self:
+        return type(self)(self.codes[rows], self.values)
+
+
+class Texts(Categories):
+    """Free text: `values` are the distinct texts, as written."""
+
+
+Column: TypeAlias = Floats | Categories  # in a numeric column, NaN is a missing cell
+
+
+class Notation(NamedTuple):
+    """How a column's cells were written. Its `Feature` keeps these fields, and describes them."""
+
+    date_format: str | None = None
+    latest_year: int | None = None
+    missing: Sequence[str] = ()
+    missing_words: MissingWords = "usual"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Named columns of one length, in the table's order."""
+
+    by_name: dict[str, Column]
+    notations: dict[str, Notation] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.by_name.values()), ()))
+
+    def __getitem__(self, rows: Integers) -> Self:
+        return replace(self, by_name={name: column[rows] for name, column in self.by_name.items()})
+
+    def notation(self, name: str) -> Notation:
+        return self.notations.get(name, Notation())
+
+
+def category_text(value: object) -> str:
+    """The text that a value stands for as a category: 7, 7.0 and "7" give the same."""
+    if type(value) is str:
+        return value
+    if isinstance(value, Enum):
+        return category_text(value.value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, Decimal) and value == value.to_integral_value():
+        return format(value.to_integral_value(), "f")
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
+    return str(value)

@@ -1,0 +1,358 @@
+"""What a cell means to a feature. Every door asks here, and the SQL and ONNX exports are generated from it.
+
+A cell's meaning is its entry in the raw matrix: a number, a date's days, a category's index or UNSEEN, a text's place
+among the bags of words, and NaN for a missing cell. A new kind of feature is a new `Meaning`, named in `meaning_of`.
+"""
+
+import re
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
+from math import hypot, inf, nan
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.columns import category_text
+from lunecut.data.cells.dates import END_OF_DAYS, FIRST_DAY, days_of, days_since_epoch
+from lunecut.data.cells.spelling import (
+    MISSING_AMONG_NUMBERS,
+    MISSING_ANYWHERE,
+    SPACES,
+    Spellings,
+    plain_spelling,
+    written_number,
+)
+from lunecut.data.cells.words import Bags, with_bags
+from lunecut.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from lunecut.data.cells.schema import Feature
+
+UNSEEN = -1.0
+UNREADABLE = (TypeError, ValueError, ArithmeticError, struct.error, re.error)
+LARGEST_VALUE = 1e99  # beyond this, a square or a sum could overflow
+FEW_CELLS = 64  # are checked more quickly without numpy
+REMEMBERED_CELLS, REMEMBERED_LENGTH = 512, 64  # room for a caller's habits, and under 100 kB a feature
+REMEMBERED_DATES = 2048  # the days of five years, in under 300 kB
+
+_MAY_BE_A_VALUE = re.compile(r"(?![<>≤≥~]).*\d", re.DOTALL)
+
+
+class RefusedRow(InvalidInput):
+    """Names a row by its number, which whoever reads in blocks must correct."""
+
+    row: int
+    fault: str
+
+    @classmethod
+    def at(cls, row: int, fault: str) -> Self:
+        refusal = cls(f"Row {row}{fault}")
+        refusal.row, refusal.fault = row, fault
+        return refusal
+
+    def after(self, earlier_rows: int) -> Self:
+        return self.at(self.row + earlier_rows, self.fault)
+
+
+class Meaning:
+    wanted: str
+    cell: Callable[[Any], float]
+    """Reads one cell of any type. Raises one of UNREADABLE."""
+
+    def __init__(self, feature: "Feature") -> None:
+        self.feature = feature
+
+    def column(self, values: NDArray[Any], codes: Integers | None = None) -> Floats:
+        """Reads an array of any type. With `codes`, the rows index it, and -1 is a missing cell."""
+        raw = self._array(values)
+        if codes is not None:
+            raw = np.append(raw, nan)[codes]
+        if (refused := np.isinf(raw)).any():
+            row = int(refused.argmax())
+            raise self.refusal(row, values[row if codes is None else codes[row]])
+        return raw
+
+    def dates(self, days: Floats) -> Floats:
+        """Reads cells that are known to be dates."""
+        return self.column(days)
+
+    def try_cell(self, cell: Any) -> float:
+        """Infinity for a cell that is refused."""
+        try:
+            return self.cell(cell)
+        except UNREADABLE:
+            return inf
+
+    def refusal(self, row: int, cell: Any) -> InvalidInput:
+        cell = cell.item() if isinstance(cell, np.generic) else cell
+        if isinstance(cell, int | float) and abs(cell) > LARGEST_VALUE:
+            found = f"a number that is infinite or beyond ±{LARGEST_VALUE:g}"
+        else:
+            found = "an array" if type(cell) is list else "an object" if type(cell) is dict else repr(cell)[:40]
+        return RefusedRow.at(
+            row, f", column {self.feature.name!r} holds {found}. Send {self.wanted}, or null if it is missing."
+        )
+
+    def _array(self, values: NDArray[Any]) -> Floats:
+        """Infinity for each cell that is refused."""
+        cells = values.tolist()
+        try:
+            return np.fromiter(map(self.cell, cells), np.float64, len(cells))
+        except UNREADABLE:
+            return np.fromiter(map(self.try_cell, cells), np.float64, len(cells))
+
+
+class NumberMeaning(Meaning):
+    """A duration counts in seconds, and a boolean as 1 or 0. Text is never taken for a number."""
+
+    wanted = "a number"
+
+    def __init__(self, feature: "Feature") -> None:
+        super().__init__(feature)
+        self.missing_texts = {plain_spelling(marker) for marker in feature.missing}
+        self.missing_numbers = sorted(
+            {n for n in map(written_number, feature.missing) if n is not None and abs(n) < inf}
+        )
+
+    def cell(self, cell: Any) -> float:
+        if isinstance(cell, str):
+            return self._word(cell)
+        number = number_of(cell)
+        return nan if number in self.missing_numbers else number
+
+    def _word(self, text: str) -> float:
+        word, words = text.strip(SPACES).lower(), self.feature.missing_words
+        if not word or (words != "none" and word in MISSING_AMONG_NUMBERS):
+            return nan
+        if self.missing_texts and plain_spelling(word) in self.missing_texts:
+            return nan
+        if words == "any" and not _MAY_BE_A_VALUE.match(word):
+            return nan
+        if word in ("true", "false") and 0 <= self.feature.low <= self.feature.high <= 1:  # a flag saved as 1 and 0
+            return self.cell(word == "true")
+        raise ValueError(text)
+
+    def _array(self, values: NDArray[Any]) -> Floats:
+        if values.dtype.kind == "M":
+            return self.dates(days_in(values))
+        if values.dtype.kind == "m":
+            values = values / np.timedelta64(1, "s")
+        elif values.dtype == object and set(map(type, values)) <= {int, float, type(None)}:
+            with suppress(OverflowError):
+                values = values.astype(np.float64)
+        return self._numbers(values) if values.dtype.kind in "biuf" else super()._array(values)
+
+    def _numbers(self, values: NDArray[Any]) -> Floats:
+        numbers = values.astype(np.float64, copy=False)
+        for marker in self.missing_numbers:
+            if values.dtype.kind != "f" or abs(marker) <= float(np.finfo(values.dtype).max):
+                numbers = np.where(values == marker, nan, numbers)  # at their own precision, so -99.9 in float32 too
+        return numbers
+
+
+class DateMeaning(NumberMeaning):
+    """Text is ISO 8601 or in the feature's format, and a number counts days since 1970."""
+
+    wanted = "a date such as 2024-01-31, or its days since 1970"
+
+    def __init__(self, feature: "Feature") -> None:
+        super().__init__(feature)
+        self.date_format = feature.date_format or ""
+        self.latest_year = feature.latest_year or 1970 + int((feature.low / 2 + feature.high / 2) // 365.2425) + 50
+        self.missing_days: list[float] = []
+        self.remembered: dict[str, float] = {}
+        for marker in feature.missing:
+            with suppress(*UNREADABLE):
+                self.missing_days.append(days_since_epoch(marker, self.date_format, self.latest_year))
+
+    def cell(self, cell: Any) -> float:
+        if type(cell) is not str or len(cell) > REMEMBERED_LENGTH:
+            return self._read(cell)
+        if (days := self.remembered.get(cell)) is None:
+            if len(self.remembered) >= REMEMBERED_DATES:
+                self.remembered.clear()
+            days = self.remembered[cell] = self._read(cell)
+        return days
+
+    def _read(self, cell: Any) -> float:
+        if isinstance(cell, str):
+            try:
+                days = days_since_epoch(cell.strip(SPACES), self.date_format, self.latest_year)
+            except ValueError:
+                return self._word(cell)
+        elif isinstance(cell, bool | np.bool_ | timedelta | np.timedelta64):
+            raise TypeError(cell)
+        else:
+            days = number_of(cell)
+            if days in self.missing_numbers and not is_date(cell):
+                return nan
+            if days < FIRST_DAY or days >= END_OF_DAYS:
+                raise ValueError(cell)
+        return nan if days in self.missing_days else days
+
+    def dates(self, days: Floats) -> Floats:
+        return np.where(np.isin(days, self.missing_days), nan, days) if self.missing_days else days
+
+    def _array(self, values: NDArray[Any]) -> Floats:
+        return np.full(len(values), inf) if values.dtype.kind in "bm" else super()._array(values)
+
+    def _numbers(self, values: NDArray[Any]) -> Floats:
+        days = super()._numbers(values)
+        return self.dates(np.where((days < FIRST_DAY) | (days >= END_OF_DAYS), inf, days))
+
+
+class CategoryMeaning(Meaning):
+    """A category as training spelled it comes first, then a marker for missing, then any other spelling of either."""
+
+    wanted = "a category"
+
+    def __init__(self, feature: "Feature") -> None:
+        super().__init__(feature)
+        self.categories, self.markers = Spellings(feature.categories), Spellings(feature.missing)
+        usual = MISSING_ANYWHERE if feature.missing_words != "none" else ()
+        self.missing_texts = {"", *map(str.strip, feature.missing), *usual}.difference(feature.categories)
+        self.cell = _Remembered(self._read, feature.categories).__getitem__
+
+    def listed(self, codes: Iterable[int]) -> dict[str, float]:
+        """The common spellings of these categories and of a missing cell, for an export that can only look text up."""
+        texts = [text for code in codes for text in self.categories.variants(code)]
+        texts += [text for place in range(len(self.markers.known)) for text in self.markers.variants(place)]
+        return {text: self._read(text) for text in [*texts, *sorted(self.missing_texts)]}
+
+    def _read(self, cell: Any) -> float:
+        if type(cell) is not str and is_missing(cell):
+            return nan
+        text = category_text(cell)
+        if text not in self.categories.exact and text.strip(SPACES) in self.missing_texts:
+            return nan
+        if (code := self.categories.find(text)) is not None:
+            return float(code)
+        return nan if self.feature.missing and self.markers.find(text) is not None else UNSEEN
+
+    def _array(self, values: NDArray[Any]) -> Floats:
+        if values.dtype.kind not in "biufmM":
+            return super()._array(values)
+        distinct, codes = np.unique(values, return_inverse=True)
+        # As numpy's own scalars, a float32 is spelled 0.1 and a date is not a count of nanoseconds.
+        cells = distinct.tolist() if values.dtype.kind in "biu" or values.dtype == np.float64 else distinct
+        return np.fromiter(map(self.cell, cells), np.float64, len(cells))[codes]
+
+
+class TextMeaning(Meaning):
+    """`cell` says only whether a text is there. Its words are read by `with_texts`."""
+
+    wanted = "text"
+
+    def __init__(self, feature: "Feature") -> None:
+        super().__init__(feature)
+        self.known = {word: place for place, word in enumerate(feature.words)}
+        self.missing_texts = {"", *map(str.strip, feature.missing)}
+        self.missing_texts.update(MISSING_ANYWHERE if feature.missing_words != "none" else ())
+
+    def cell(self, cell: Any) -> float:
+        if type(cell) is not str:
+            if isinstance(cell, list | dict):
+                raise TypeError(cell)
+            cell = "" if is_missing(cell) else category_text(cell)
+        return nan if cell.strip(SPACES) in self.missing_texts else 0.0
+
+
+class _Remembered(dict[Any, float]):
+    """Makes a cell that has been met before cost one lookup, with no call into Python."""
+
+    def __init__(self, read: Callable[[Any], float], categories: Sequence[str]) -> None:
+        super().__init__({category: float(code) for code, category in enumerate(categories)})
+        self.read, self.lasting = read, len(self)
+
+    def __missing__(self, cell: Any) -> float:
+        code = self.read(cell)
+        if cell is np.nan:  # pandas' gap. A dict finds it by identity
+            keeps = True
+        elif type(cell) is str:
+            keeps = len(cell) <= REMEMBERED_LENGTH
+        elif type(cell) in (int, float, bool):  # to a dict True is 1, but training may have told them apart
+            keeps = abs(cell) < 2**64 and (cell not in (0, 1) or self.read(bool(cell)) == self.read(int(cell)))
+        else:
+            keeps = cell is None
+        if keeps:
+            if len(self) >= 2 * self.lasting + REMEMBERED_CELLS:
+                for key in list(self)[self.lasting :]:
+                    self.pop(key, None)
+            self[cell] = code
+        return code
+
+
+def meaning_of(feature: "Feature") -> Meaning:
+    if feature.kind == "categorical":
+        return CategoryMeaning(feature)
+    if feature.kind == "text":
+        return TextMeaning(feature)
+    return DateMeaning(feature) if feature.date_format else NumberMeaning(feature)
+
+
+def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int], tuple[Any, Any]]) -> Floats:
+    """The last stage of reading rows. `cells_of` gives the values and codes that a feature's column was read from."""
+    bags = {}
+    for index, meaning in enumerate(meanings):
+        if isinstance(meaning, TextMeaning):
+            raw, (values, codes) = raw if raw.flags.writeable else raw.copy(), cells_of(index)
+            rows = np.flatnonzero(raw[:, index] == 0)
+            texts = [category_text(values[code]) for code in (rows if codes is None else codes[rows]).tolist()]
+            places = {text: place for place, text in enumerate(sorted(set(texts)))}
+            raw[rows, index], bags[index] = [places[text] for text in texts], Bags(list(places), meaning.known)
+    return with_bags(raw, bags)
+
+
+def refuse_huge_values(features: Sequence["Feature"], raw: Floats) -> None:
+    """For rows to predict. A feature that was as large in training takes any finite number."""
+    if len(raw) == 1 and raw.size < FEW_CELLS and hypot(*raw.tolist()[0]) < LARGEST_VALUE:
+        return
+    flat = raw.ravel("K")
+    if np.vdot(flat, flat) < LARGEST_VALUE or not max(np.fmax.reduce(flat), -np.fmin.reduce(flat)) > LARGEST_VALUE:
+        return
+    huge = np.abs(raw) > LARGEST_VALUE
+    huge &= np.isinf(raw) | [max(-feature.low, feature.high) <= LARGEST_VALUE for feature in features]
+    if huge.any():
+        row, index = np.argwhere(huge)[0]
+        raise meaning_of(features[index]).refusal(row, raw[row, index])
+
+
+def is_missing(cell: Any) -> bool:
+    """None, any library's NaN or NaT, and pandas' NA, which will not say whether it equals itself."""
+    if cell is None or cell is np.ma.masked:
+        return True
+    try:
+        return not isinstance(cell, np.ndarray) and bool(cell != cell)
+    except (TypeError, ArithmeticError):
+        return True
+
+
+def is_date(cell: Any) -> bool:
+    return isinstance(cell, date | np.datetime64) or hasattr(cell, "start_time")  # the last is a period of pandas
+
+
+def number_of(cell: Any) -> float:
+    """Raises TypeError for a cell that is no number, date or duration."""
+    if type(cell) in (float, int):
+        return float(cell)
+    if is_missing(cell):
+        return nan
+    if isinstance(cell, np.datetime64):
+        return float(days_in(np.asarray(cell)))
+    if is_date(cell):
+        return days_of(getattr(cell, "start_time", cell))
+    if isinstance(cell, timedelta | np.timedelta64):
+        return cell.total_seconds() if isinstance(cell, timedelta) else float(cell / np.timedelta64(1, "s"))
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(cell)
+    raise TypeError(cell)
+
+
+def days_in(moments: NDArray[np.datetime64]) -> Floats:
+    return np.asarray((moments - np.datetime64(0, "D")) / np.timedelta64(1, "D"))

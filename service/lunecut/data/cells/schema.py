@@ -1,0 +1,88 @@
+"""What a model remembers of each column, and the raw matrix that holds rows in those terms."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from lunecut.core.records import Floats, Record
+from lunecut.data.cells.columns import Categories, Columns, MissingWords, Texts
+from lunecut.data.cells.meaning import UNSEEN as UNSEEN
+from lunecut.data.cells.meaning import Meaning, meaning_of, with_texts
+from lunecut.data.cells.words import vocabulary
+from lunecut.errors import InvalidInput
+
+
+class Feature(Record):
+    name: str
+    kind: Literal["numeric", "categorical", "text"]
+    fill: float = 0.0
+    """Numeric: the training median, which stands in for a missing value."""
+    low: float = 0.0
+    """Numeric: the least training value."""
+    high: float = 0.0
+    """Numeric: the greatest training value."""
+    categories: list[str] = []
+    """Categorical: the training values, commonest first."""
+    words: list[str] = []
+    """Text: the words that the model knows, commonest first."""
+    date_format: str | None = None
+    """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
+    latest_year: int | None = None
+    """The latest year that two digits can mean. If unset, they mean the one nearest to the training dates."""
+    missing: list[str] = []
+    """The markers that training was told mean a missing cell, such as `-999`."""
+    missing_words: MissingWords = "usual"
+    """Which other text is missing: the `usual` words such as `NA`, `none` of them, or `any` word among numbers."""
+
+
+def learn_features(columns: Columns) -> list[Feature]:
+    return [_learn_feature(name, columns) for name in columns.by_name]
+
+
+def raw_matrix(features: Sequence[Feature], columns: Columns) -> Floats:
+    """(rows, features): each cell's meaning, as `features.meaning` defines it."""
+    return read_columns([meaning_of(feature) for feature in features], columns)
+
+
+def read_columns(meanings: Sequence[Meaning], columns: Columns) -> Floats:
+    raw = np.empty((len(columns), len(meanings)), order="F")
+    for index, meaning in enumerate(meanings):
+        raw[:, index] = raw_column(meaning, columns)
+
+    def cells_of(index: int) -> tuple[Any, Any]:
+        column = columns.by_name[meanings[index].feature.name]
+        return (column.values, column.codes) if isinstance(column, Categories) else (column, None)
+
+    return with_texts(meanings, raw, cells_of)
+
+
+def raw_column(meaning: Meaning, columns: Columns) -> Floats:
+    name = meaning.feature.name
+    if (column := columns.by_name.get(name)) is None:
+        raise InvalidInput(f"Column {name!r} is absent. The model needs it.")
+    if isinstance(column, Categories):
+        # Some rows of a table keep all its values, and one that training never saw is slow to read.
+        used = np.flatnonzero(np.bincount(column.codes + 1)[1:])
+        places = np.full(used.max(initial=-1) + 2, -1)
+        places[used] = np.arange(len(used))
+        return meaning.column(np.array([column.values[code] for code in used.tolist()], object), places[column.codes])
+    return meaning.dates(column) if columns.notation(name).date_format else meaning.column(column)
+
+
+def _learn_feature(name: str, columns: Columns) -> Feature:
+    column, notation = columns.by_name[name], columns.notation(name)._asdict()
+    if isinstance(column, Texts):
+        used = np.unique(column.codes[column.codes >= 0]).tolist()
+        return Feature(name=name, kind="text", words=vocabulary(column.values[code] for code in used), **notation)
+    if isinstance(column, Categories):
+        counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:].tolist()
+        ranked = sorted((-count, value) for count, value in zip(counts, column.values, strict=True) if count)
+        return Feature(name=name, kind="categorical", categories=[value for _, value in ranked], **notation)
+    feature = Feature(name=name, kind="numeric", **notation)
+    numbers = raw_column(meaning_of(feature), columns)
+    present = numbers[~np.isnan(numbers)]
+    if not len(present):
+        return feature
+    median = 2 * float(np.median(present / 2))  # halved, so that the mean of the middle two cannot overflow
+    return feature.model_copy(update={"fill": median, "low": float(present.min()), "high": float(present.max())})

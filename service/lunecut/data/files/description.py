@@ -1,0 +1,99 @@
+"""What is known of a table apart from its cells: enough to show it, and to read a later file the same way."""
+
+from typing import Literal, TypeAlias
+
+from lunecut.core.options.reading import ReadOptions
+from lunecut.core.records import Record
+from lunecut.data.cells.columns import MissingWords, Notation
+from lunecut.data.cells.spelling import number_markers
+from lunecut.data.files.names import match_columns
+
+ColumnKind: TypeAlias = Literal["numeric", "categorical", "text", "ignored"]
+Format: TypeAlias = Literal["delimited", "workbook", "parquet", "arff", "json", "jsonl"]
+
+
+class ColumnDescription(Record):
+    name: str
+    kind: ColumnKind
+    missing: int = 0
+    reason: str | None = None
+    """Why the column is not learned from."""
+    date_format: str | None = None
+    """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
+    thousands: str | None = None
+    """The point or comma that separated thousands."""
+    unit: str | None = None
+    """The currency sign or unit that was written with the numbers."""
+    verbatim: bool = False
+    """The column was set as categorical, so `NA` is a value and no two spellings were merged."""
+
+
+class Roles(Record):
+    id: str | None = None
+    """The column that names a row in the user's own system."""
+    group: str | None = None
+    """The column whose rows belong together, and never fall on both sides of a split."""
+    time: str | None = None
+    """The column that says when a row happened. Scores come from the latest rows."""
+
+
+class Detected(Record):
+    format: Format = "delimited"
+    compression: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    """A space stands for runs of spaces."""
+    decimal: str = "."
+    header: bool = True
+    header_notes: list[str] = []
+    """What stood in the rows between the column names and the data, such as units."""
+    sheet: str | None = None
+    skipped_rows: int = 0
+    """Rows with text that were no data: titles, units, repeated headers, totals, and uneven rows on request."""
+
+
+class ColumnWarning(Record):
+    column: str
+    kind: Literal["leak", "reading"] = "leak"
+    """`leak`: the column all but gives the label away. `reading`: check how it was read."""
+    message: str
+
+
+class TableDescription(Record):
+    rows: int
+    label: str
+    label_position: int = 0
+    """How many columns stand before the label in the file."""
+    classes: dict[str, int]
+    columns: list[ColumnDescription]
+    """In file order, without the label."""
+    roles: Roles | None = None
+    """Null for a dataset that 0.1.0 stored, whose roles are found when it is used."""
+    unlabelled_rows: int = 0
+    """Rows left out because their label was empty."""
+    detected: Detected = Detected()
+    options: ReadOptions = ReadOptions()
+    """The options that the file was read with."""
+    warnings: list[ColumnWarning] = []
+
+    def names(self) -> list[str]:
+        """All columns in file order, with the label."""
+        names = [column.name for column in self.columns]
+        names.insert(self.label_position, self.label)
+        return names
+
+    def role(self, role: Literal["id", "group", "time"]) -> str | None:
+        """The column that has it."""
+        return getattr(self.roles, role, None)
+
+    def notations(self) -> dict[str, Notation]:
+        """What each column's feature must remember of how it was read."""
+        options, notations = self.options, {}
+        lenient = set(match_columns(options.numeric, self.names()).values())
+        of_numbers = number_markers(options.missing, self.detected.decimal)
+        for column in self.columns:
+            words: MissingWords = "none" if column.verbatim else "any" if column.name in lenient else "usual"
+            markers = of_numbers if column.kind == "numeric" else options.missing
+            latest_year = options.latest_year if column.date_format else None
+            notations[column.name] = Notation(column.date_format, latest_year, markers, words)
+        return notations

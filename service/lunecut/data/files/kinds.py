@@ -1,0 +1,219 @@
+"""A grid's column becomes numbers, dates, categories, free text or ignored cells."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lunecut.core.options.reading import ReadOptions
+from lunecut.data.cells.columns import Categories, Column, Texts
+from lunecut.data.cells.free_text import is_free_text
+from lunecut.data.cells.meaning import DateMeaning, meaning_of
+from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.spelling import MISSING_ANYWHERE
+from lunecut.data.files import arrays, identifiers
+from lunecut.data.files.arrays import Cells
+from lunecut.data.files.categories import merged, read_categories, retyped_words
+from lunecut.data.files.description import ColumnDescription, ColumnKind, ColumnWarning, Detected
+from lunecut.data.files.formulas import unescaped
+from lunecut.data.files.grid import Grid, marker_spellings, trimmed
+from lunecut.data.files.names import quoted
+from lunecut.data.files.quantities import Conventions, Quantities, plain_quantities, read_quantities
+from lunecut.data.files.table import TableColumn, count_missing
+from lunecut.errors import InvalidInput
+
+MANY_VALUES = 20_000
+RELEASE_CELLS = 2_000_000
+
+
+class Typed(NamedTuple):
+    values: TableColumn
+    description: ColumnDescription
+
+
+class ColumnReader:
+    def __init__(self, grid: Grid, options: ReadOptions, earlier: Detected | None) -> None:
+        self.grid, self.options = grid, options
+        self.conventions = Conventions(grid, options, earlier)
+        self.markers = marker_spellings(options.missing)
+        self.warnings: list[ColumnWarning] = []
+        self.freed_cells = 0
+        self.marks = Counter[str | None]()
+
+    def decimal(self) -> str:
+        """The mark that most columns were read with."""
+        return self.options.decimal or ("," if self.marks[","] > self.marks["."] else ".")
+
+    def infer(self, index: int) -> Typed:
+        name, cells = self.grid.names[index], self.grid.columns[index]
+        if index in self.grid.categorical:
+            return self._text(index, verbatim=True)
+        read = plain_quantities(cells, self.conventions, None)
+        if read is None and not _has_digits(cells):
+            return self._text(index)
+        if read is None and self.conventions.may_be_numeric(cells):
+            read = read_quantities(cells, self.conventions, None)
+        if read is None or np.isnan(read.values).all():
+            return self._text(index)
+        if not read.date_format and not identifiers.names_a_count(name) and _are_padded_codes(cells, read):
+            return self._text(index)
+        if len(read.strays):
+            return self._mixed(index, read)
+        if not read.date_format and identifiers.are_codes(name, read.values):
+            return self._text(index)
+        if not read.date_format and (reason := identifiers.numbers_reason(name, index, read.values)):
+            return self._ignored(index, reason)
+        return self._numeric(index, read)
+
+    def read_as(self, index: int, kind: ColumnKind, known: ColumnDescription | None, asked: bool) -> Typed:
+        """In a kind that the user `asked` for, stray text among numbers is missing, and categories stay as written."""
+        cells = self.grid.columns[index]
+        if kind == "ignored":
+            return self._ignored(index, known.reason if known and known.reason else identifiers.ON_REQUEST)
+        if kind == "text":
+            return self._typed(index, "text", self._texts(index))
+        if kind == "categorical":
+            verbatim = asked or (known.verbatim if known else index in self.grid.categorical)
+            return self._categorical(index, self._categories(index, verbatim), verbatim)
+        read = plain_quantities(cells, self.conventions, known) or read_quantities(cells, self.conventions, known)
+        if len(read.strays) and not asked:
+            raise self._stray(index, read)
+        return self._numeric(index, read)
+
+    def read_for(self, index: int, feature: Feature, known: ColumnDescription | None, lenient: bool) -> Column:
+        """A column to predict from. The file's notation is undone here, and the feature says what the cells mean."""
+        cells = self.grid.columns[index]
+        if feature.kind == "text":
+            return self._texts(index)
+        if feature.kind == "categorical":
+            return read_categories(cells, {marker.strip() for marker in self.options.missing})
+        meaning = meaning_of(feature)
+        known = known or ColumnDescription(name=feature.name, kind="numeric", date_format=feature.date_format)
+        latest_year = meaning.latest_year if isinstance(meaning, DateMeaning) else None
+        read = plain_quantities(cells, self.conventions, known)
+        read = read or read_quantities(cells, self.conventions, known, latest_year)
+        if len(read.strays) and not lenient and feature.missing_words != "any":
+            codes, words = arrays.encoded(trimmed(arrays.take(cells, read.strays)))
+            meant = np.array([meaning.try_cell(word) for word in words.to_pylist()])[codes]
+            if np.isinf(meant).any():
+                raise self._stray(index, replace(read, strays=read.strays[np.isinf(meant)]))
+            read = replace(read, values=read.values.copy())
+            read.values[read.strays] = meant
+        self._numeric(index, read)  # which refuses a cell in doubt
+        return read.values
+
+    def text_of(self, index: int) -> Cells:
+        return arrays.contiguous(unescaped(trimmed(self.grid.columns[index])))
+
+    def _mixed(self, index: int, read: Quantities) -> Typed:
+        """A rare word among numbers is a slip. Plenty of them, as in `1, 2, 3+`, make the column text."""
+        name, strays = self.grid.names[index], len(read.strays)
+        numbers = int(np.count_nonzero(~np.isnan(read.values)))
+        text = self._text(index)
+        is_identifier = text.description.kind == "ignored" and identifiers.may_name_identifier(name)
+        if is_identifier or identifiers.are_codes(name, read.values):
+            return text
+        words = trimmed(arrays.take(self.grid.columns[index], read.strays))
+        share = strays / (strays + numbers)
+        is_rare = share <= 0.01 or (strays <= 5 and share <= 0.05) or (strays == 1 and numbers > 1)
+        if is_rare or arrays.matches(words, r"(?i)^[-+]?inf(inity)?$").all():
+            raise self._stray(index, read, may_be_categorical=True)
+        if numbers > strays and len(np.unique(read.values)) > identifiers.ENOUGH_ROWS:
+            message = (
+                f"{quoted(name)} is read as text, since {strays:,} of its cells are not {read.sort}s. "
+                f"Set numeric={name} to count those as missing."
+            )
+            self.warnings.append(ColumnWarning(column=name, kind="reading", message=message))
+        if text.description.kind == "ignored" and len(words.unique()) <= strays / 2:  # no identifier repeats so
+            return self.read_as(index, "categorical", None, asked=False)
+        return text
+
+    def _text(self, index: int, verbatim: bool = False) -> Typed:
+        name, cells = self.grid.names[index], self.grid.columns[index]
+        # So many values that all differ settle it, without the work of telling all the others apart.
+        head = cells[:MANY_VALUES]
+        if len(cells) > MANY_VALUES and len(head[:100].unique()) == 100 and len(head.unique()) == MANY_VALUES:
+            sample = trimmed(arrays.sample(head, 200)).drop_null().to_pylist()
+            if not is_free_text(name, sample, len(sample)):
+                return self._ignored(index, identifiers.IDENTIFIER)
+            return self._typed(index, "text", self._texts(index))
+        column = self._categories(index, verbatim)
+        if not column.values:
+            return self._ignored(index, identifiers.EMPTY)
+        if not verbatim and is_free_text(name, column.values, len(column) - count_missing(column)):
+            return self._typed(index, "text", self._texts(index))
+        if identifiers.is_text_identifier(name, column):
+            return self._ignored(index, identifiers.IDENTIFIER)
+        return self._categorical(index, column, verbatim)
+
+    def _texts(self, index: int) -> Texts:
+        """As written, so `NA` is a word. Only a blank cell or one of the user's markers is missing."""
+        codes, distinct = arrays.encoded(self.text_of(index))
+        column = arrays.renamed(codes, [None if text in self.markers else text for text in distinct.to_pylist()])
+        return Texts(column.codes, column.values)
+
+    def _categories(self, index: int, verbatim: bool) -> Categories:
+        return read_categories(self.grid.columns[index], self.markers if verbatim else self.markers | MISSING_ANYWHERE)
+
+    def _categorical(self, index: int, column: Categories, verbatim: bool) -> Typed:
+        """Words typed in several ways become one category, unless the user or the file declared the column."""
+        column = column if verbatim else merged(column, retyped_words(column))
+        return self._typed(index, "categorical", column, verbatim=verbatim)
+
+    def _numeric(self, index: int, read: Quantities) -> Typed:
+        if read.doubt:
+            raise self._fault(index, *read.doubt)
+        self.marks[read.decimal] += 1
+        if self.conventions.trusts_points and not read.date_format:  # no doubt in another column will need this text
+            self._release_text(index, read)
+        formats = {"date_format": read.date_format, "thousands": read.thousands, "unit": read.unit}
+        return self._typed(index, "numeric", read.values, **formats)
+
+    def _release_text(self, index: int, read: Quantities) -> None:
+        self.grid.columns[index] = arrays.from_numpy(read.values)
+        self.freed_cells += len(read.values)
+        if self.freed_cells > RELEASE_CELLS:  # Arrow would keep the memory, in pieces too small to use again
+            pa.default_memory_pool().release_unused()
+            self.freed_cells = 0
+
+    def _ignored(self, index: int, reason: str) -> Typed:
+        return self._typed(index, "ignored", self.text_of(index), reason=reason)
+
+    def _typed(self, index: int, kind: ColumnKind, values: TableColumn, **notes: Any) -> Typed:
+        name = self.grid.names[index]
+        return Typed(values, ColumnDescription(name=name, kind=kind, missing=count_missing(values), **notes))
+
+    def _stray(self, index: int, read: Quantities, may_be_categorical: bool = False) -> InvalidInput:
+        name = self.grid.names[index]
+        remedy, options = f"Correct it, or set numeric={name} to count such cells as missing", {"numeric": [name]}
+        if may_be_categorical:
+            remedy, options = f"{remedy}, or categorical={name}", options | {"categorical": [name]}
+        return self._fault(index, int(read.strays[0]), f"is not a {read.sort}.", f"{remedy}.", options)
+
+    def _fault(self, index: int, row: int, fault: str, remedy: str, options: dict[str, list[str]]) -> InvalidInput:
+        cell = trimmed(self.grid.columns[index][row : row + 1])[0].as_py()
+        cause = f"{self.grid.place(row)}, column {quoted(self.grid.names[index])}: {quoted(cell)} {fault}"
+        return InvalidInput(cause, remedy, **options)
+
+
+def _are_padded_codes(cells: Cells, read: Quantities) -> bool:
+    """Whether some digits start with a zero, as in 02134, and no number is written with anything but digits."""
+    if cells.type != pa.string() or (read.values[:100] % 1 > 0).any():
+        return False
+    text = pc.ascii_trim_whitespace(cells)
+    starts_with_zero = text.filter(pc.starts_with(text, "0"))
+    if not len(starts_with_zero) or pc.max(pc.binary_length(starts_with_zero)).as_py() < 2:
+        return False
+    numbers = trimmed(cells).filter(arrays.from_numpy(~np.isnan(read.values)))
+    return bool(arrays.matches(numbers, r"^\d+$").all() and arrays.matches(numbers, r"^0\d").any())
+
+
+def _has_digits(cells: Cells) -> bool:
+    if cells.type != pa.string():
+        return True
+    # Digits, and the first byte of their full-width forms.
+    contents = (np.frombuffer(arrays.text_bytes(piece), np.uint8) for piece in arrays.pieces(cells))
+    return any(((content - 48 < 10) | (content == 0xEF)).any() for content in contents)

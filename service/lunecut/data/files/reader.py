@@ -1,0 +1,161 @@
+"""A user's file becomes a table. Uploads and files sent for prediction are read by the same steps."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from lunecut.core.options.reading import ReadOptions, TableLimits
+from lunecut.data.cells.columns import Categories, Columns, Notation
+from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.spelling import match_labels
+from lunecut.data.files import identifiers
+from lunecut.data.files.description import ColumnDescription, ColumnKind, Detected, TableDescription
+from lunecut.data.files.grid import ReadContext
+from lunecut.data.files.kinds import ColumnReader
+from lunecut.data.files.labels import read_labels
+from lunecut.data.files.leaks import find_leaks
+from lunecut.data.files.names import find_column, match_columns, quoted
+from lunecut.data.files.opening import FORM_OPTIONS, open_like, open_named
+from lunecut.data.files.roles import chosen_roles, implied_kinds, with_roles
+from lunecut.data.files.table import Table, TableColumn, Unlabelled, count_classes
+from lunecut.errors import InvalidInput
+
+KINDS: tuple[ColumnKind, ...] = ("numeric", "categorical", "text", "ignored")
+
+
+def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: TableDescription | None = None) -> Table:
+    """`like` lends its label, its columns' names, kinds and formats, and the options that it was read with."""
+    given, options = options, _inherit(options, like)
+    if like:
+        context = ReadContext(options, limits, like.names(), like.detected)
+        grid = open_like(data, context, [like.names()], [options.label or like.label], like.options)
+    else:
+        context = ReadContext(options, limits, [options.label] if options.label else [])
+        grid = open_named(data, context)
+    if len(grid.names) < 2:
+        raise InvalidInput(
+            "The table has only one column. It needs a label and a feature.", "Check separator=.", separator=()
+        )
+    label = grid.names[-1] if options.label is None else find_column(options.label, grid.names, "label")
+    labels = read_labels(grid, grid.names.index(label), context, trusted=like is not None and like.label == label)
+    if like and options.similar_labels != "keep":
+        labels = match_labels(labels, list(like.classes))
+    labelled = labels.codes >= 0
+    grid, labels = grid.kept(labelled), Categories(labels.codes[labelled], labels.values)
+
+    asked = _asked_kinds(grid.names, options, given)
+    if asked.get(label, "categorical") != "categorical":
+        raise InvalidInput(
+            f"Column {quoted(label)} is the label, so it cannot be {asked[label]}.", "Set label=.", label=grid.names
+        )
+    known = {column.name: column for column in like.columns if column.reason != identifiers.EMPTY} if like else {}
+    roles = chosen_roles(grid.names, label, given, like)
+    kinds = implied_kinds(roles, {name: column.kind for name, column in known.items()}, asked)
+    reader = ColumnReader(grid, options, like.detected if like else None)
+    cells: dict[str, TableColumn] = {}
+    columns = []
+    for index, name in enumerate(grid.names):
+        if name == label:
+            cells[name] = labels
+            continue
+        before, kind = known.get(name), kinds.get(name)
+        if kind is None:
+            typed = reader.infer(index)
+        else:
+            typed = reader.read_as(index, kind, before if before and before.kind == kind else None, name in asked)
+        cells[name] = typed.values
+        columns.append(typed.description)
+    description = TableDescription(
+        rows=len(labels),
+        label=label,
+        label_position=grid.names.index(label),
+        classes=count_classes(labels),
+        columns=columns,
+        unlabelled_rows=len(labelled) - len(labels),
+        detected=grid.noting(decimal=reader.decimal()).detected,
+        options=_with_form(options, like),
+    )
+    table = with_roles(Table(description, cells), roles, cells.keys() - kinds.keys(), like)
+    judged = (column.name for column in table.description.columns if not column.reason and column.kind != "text")
+    warnings = find_leaks({name: cells[name] for name in judged}, labels) + reader.warnings
+    return Table(table.description.model_copy(update={"warnings": warnings}), table.cells)
+
+
+def read_for_prediction(
+    data: bytes,
+    features: Sequence[Feature],
+    like: TableDescription | None,
+    options: ReadOptions,
+    limits: TableLimits,
+    optional: Sequence[Feature] = (),
+) -> Unlabelled:
+    """Every data row of the file, with the features read by their stored kinds and formats.
+
+    `optional` ones are read too, where the file has them and they can be read.
+    """
+    given, options = options, _inherit(options, like)
+    if options.uneven_rows != given.uneven_rows and options.uneven_rows == "skip":
+        options = options.model_copy(update={"uneven_rows": None})  # each row sent gets its prediction
+    wanted = [feature.name for feature in features]
+    orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
+    earlier, categories = like.detected if like else Detected(), [feature.categories for feature in features]
+    context = ReadContext(options, limits, orders[0], earlier, every_row=True, categories=categories)
+    grid = open_like(data, context, orders, wanted, like.options if like else ReadOptions())
+    positions = {name: index for index, name in enumerate(grid.names)}
+    if absent := [name for name in wanted if name not in positions]:
+        others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
+        raise InvalidInput(f"The file lacks the column {quoted(absent[0])}{others}, which the model needs.")
+    asked = _asked_kinds(grid.names, options, given)
+    known = {column.name: column for column in like.columns} if like else {}
+    reader = ColumnReader(grid, options, like.detected if like else None)
+    columns = {
+        name: reader.read_for(positions[name], feature, known.get(name), asked.get(name) == "numeric")
+        for name, feature in zip(wanted, features, strict=True)
+    }
+    notations = {feature.name: Notation(feature.date_format) for feature in features}
+    kept = {
+        name: reader.text_of(index)
+        for name, index in positions.items()
+        if name not in columns and (asked.get(name) == "ignored" or _tells_rows_apart(name, known.get(name), like))
+    }
+    for feature in (feature for feature in optional if feature.name in positions):
+        with suppress(InvalidInput):
+            columns[feature.name] = reader.read_for(positions[feature.name], feature, known.get(feature.name), True)
+    return Unlabelled(Columns(columns, notations), kept, grid.row_numbers())
+
+
+def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDescription | None) -> bool:
+    """Ignored columns and free text do, and so may any that the model has never seen."""
+    if known is None:
+        return like is None or name != like.label
+    if known.reason or known.kind == "text":
+        return known.reason != identifiers.EMPTY
+    return identifiers.may_name_identifier(name)
+
+
+def _inherit(options: ReadOptions, like: TableDescription | None) -> ReadOptions:
+    """Options that settled the meaning of cells carry over. Those of a file's form may not fit this one."""
+    if like is None:
+        return options
+    given = options.model_dump(exclude_defaults=True)
+    of_its_form = {*FORM_OPTIONS, "decimal", "encoding", "note_rows"}
+    inherited = like.options.model_dump(exclude_defaults=True, exclude=of_its_form) | {"label": like.label}
+    overridden = {name for kind in KINDS for name in getattr(options, kind)}
+    for kind in KINDS:
+        given[kind] = [name for name in inherited.get(kind, []) if name not in overridden] + given.get(kind, [])
+    return ReadOptions.model_validate(inherited | given)
+
+
+def _with_form(options: ReadOptions, like: TableDescription | None) -> ReadOptions:
+    """Handed on, so that a chain of files, each like the last, keeps the first one's form."""
+    earlier = like.options.model_dump(include=FORM_OPTIONS) if like else {}
+    return options.model_copy(update=earlier | options.model_dump(include=FORM_OPTIONS, exclude_none=True))
+
+
+def _asked_kinds(names: Sequence[str], options: ReadOptions, given: ReadOptions) -> dict[str, ColumnKind]:
+    """Columns named by this request must exist. Those of an earlier one need not."""
+    asked: dict[str, ColumnKind] = {}
+    for kind in KINDS:
+        asked |= dict.fromkeys(match_columns(getattr(options, kind), names).values(), kind)
+    for kind in KINDS:
+        asked |= {find_column(name, names, kind): kind for name in getattr(given, kind)}
+    return asked

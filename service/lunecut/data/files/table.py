@@ -1,0 +1,143 @@
+"""A table in memory: numbers, categories, and the text of ignored columns."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lunecut.core.records import Integers, Mask
+from lunecut.data.cells.columns import Categories, Column, Columns
+from lunecut.data.files import arrays
+from lunecut.data.files.dates import iso_text
+from lunecut.data.files.description import TableDescription
+from lunecut.data.files.names import find_column
+from lunecut.errors import InvalidInput
+
+TableColumn: TypeAlias = Column | arrays.Cells
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` holds every column in file order, with the label.
+
+    A table made from some of a dataset's parts has fewer rows than its description counts.
+    """
+
+    description: TableDescription
+    cells: dict[str, TableColumn]
+
+    def __len__(self) -> int:
+        return len(self.labels())
+
+    def labels(self) -> Categories:
+        labels = self.cells[self.description.label]
+        assert isinstance(labels, Categories)
+        return labels
+
+    def features(self, exclude: Iterable[str] = ()) -> Columns:
+        excluded = {find_column(name, list(self.cells), "exclude") for name in exclude}
+        offered = (column.name for column in self.description.columns if not column.reason)
+        features = {name: self.cells[name] for name in offered if name not in excluded}
+        if not features:
+            raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
+        return Columns(features, self.description.notations())
+
+    def readable(self) -> Columns:
+        """All that some version may need: the features, and ids or groups that were read as numbers or categories."""
+        names = (column.name for column in self.description.columns if column.kind != "ignored")
+        return Columns({name: self.cells[name] for name in names}, self.description.notations())
+
+    def take(self, rows: Integers | Mask) -> "Table":
+        return self._recounted(self._rows(rows))
+
+    def edited(self, kept: Integers | Mask, labels: Categories) -> "Table":
+        """The kept rows under new labels: one for each kept row, or else one for each row of this table."""
+        cells = self._rows(kept)
+        label = self.description.label
+        cells[label] = labels if len(labels) == len(cells[label]) else labels[np.arange(len(self))[kept]]
+        return self._recounted(cells)
+
+    def shown(self) -> dict[str, TableColumn]:
+        """The columns as people read them, which for a date is ISO 8601 text."""
+        dates = {column.name for column in self.description.columns if column.date_format}
+        return {
+            name: iso_text(column) if isinstance(column, np.ndarray) and name in dates else column
+            for name, column in self.cells.items()
+        }
+
+    def records(self) -> list[dict[str, Any]]:
+        lists = map(_json_cells, self.shown().values())
+        return [dict(zip(self.cells, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def digest(self) -> str:
+        """SHA-256 of names, kinds and values. The file's format and the table's history play no part."""
+        kinds = [(column.name, column.kind, bool(column.date_format)) for column in self.description.columns]
+        digest = hashlib.sha256(json.dumps([len(self), self.description.label, kinds]).encode())
+        for column in self.cells.values():
+            if isinstance(column, np.ndarray):
+                numbers = np.add(column, 0.0, dtype=np.float64)  # -0 becomes 0
+                numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
+                digest.update(numbers.astype("<f8", copy=False).data)
+            elif isinstance(column, Categories):
+                column = arrays.compacted(column)
+                digest.update(json.dumps(column.values).encode())
+                digest.update(np.ascontiguousarray(column.codes, "<i4").data)
+            else:
+                digest.update(np.ascontiguousarray(arrays.to_numpy(pc.binary_length(column), np.int32, -1), "<i4").data)
+                digest.update(arrays.text_bytes(column.drop_null()))
+        return digest.hexdigest()
+
+    def _rows(self, rows: Integers | Mask) -> dict[str, TableColumn]:
+        indices = np.arange(len(self))[rows]
+        return {
+            name: column[indices] if isinstance(column, np.ndarray | Categories) else arrays.take(column, indices)
+            for name, column in self.cells.items()
+        }
+
+    def _recounted(self, cells: dict[str, TableColumn]) -> "Table":
+        labels = Table(self.description, cells).labels()
+        columns = [
+            column.model_copy(update={"missing": count_missing(cells[column.name])})
+            for column in self.description.columns
+        ]
+        counted = {"rows": len(labels), "classes": count_classes(labels), "columns": columns}
+        return Table(self.description.model_copy(update=counted), cells)
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """A file sent for prediction."""
+
+    columns: Columns
+    identifiers: dict[str, arrays.Cells]
+    """The text of the columns that tell rows apart, for the reply."""
+    rows: Integers
+    """Each row's number in the file, from 0."""
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+
+def count_missing(column: TableColumn) -> int:
+    if isinstance(column, np.ndarray):
+        return int(np.count_nonzero(np.isnan(column)))
+    return int(np.count_nonzero(column.codes < 0) if isinstance(column, Categories) else column.null_count)
+
+
+def count_classes(labels: Categories) -> dict[str, int]:
+    """Commonest first."""
+    counted = zip(labels.values, arrays.counts_of(labels).tolist(), strict=True)
+    return {label: count for label, count in sorted(counted, key=lambda pair: (-pair[1], pair[0])) if count}
+
+
+def _json_cells(column: TableColumn) -> list[Any]:
+    if isinstance(column, np.ndarray):
+        numbers = column.tolist()
+        return [None if x != x else int(x) if x.is_integer() and abs(x) < 2**53 else x for x in numbers]
+    if isinstance(column, Categories):
+        return arrays.to_texts(column)
+    return list(column.to_pylist())

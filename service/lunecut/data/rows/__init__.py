@@ -1,0 +1,1 @@
+"""How rows relate: ids, copies, groups and splits."""

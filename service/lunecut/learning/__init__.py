@@ -1,0 +1,1 @@
+"""Labelled rows become flagged rows, and a list of steps."""

@@ -1,0 +1,131 @@
+"""The editor as a sampler, in imbalanced-learn's convention."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from lunecut.core.options.editing import EditOptions, RowDecision
+from lunecut.core.records import Integers
+from lunecut.data.cells.columns import category_text
+from lunecut.data.cells.frames import as_columns, as_groups, as_labels
+from lunecut.errors import InvalidInput
+from lunecut.learning.editing.edit import edit_labels
+from lunecut.learning.editing.report import NO_NEIGHBOR, NO_SUGGESTION
+
+_DEFAULT = EditOptions()
+
+
+class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
+    """Finds rows with wrong labels by the votes of their β-skeleton neighbours, and removes or relabels them.
+
+    The parameters are those of `EditOptions`. A decision is a `RowDecision`, or a dict such as
+    `{"row": 3, "label": "yes"}` whose label may have the type that labels have in `y`.
+
+    Attributes:
+        sample_indices_: positions of the rows that stay, in their order.
+        flagged_indices_: positions of the flagged rows, most suspect first.
+        report_: the `EditSummary`.
+        findings_: the `Findings`, whose class codes index `classes_`.
+        classes_: the sorted labels.
+    """
+
+    def __init__(
+        self,
+        *,
+        rule: Literal["auto", "vote"] = _DEFAULT.rule,
+        beta: float | None = _DEFAULT.beta,
+        passes: int | Literal["stable"] = _DEFAULT.passes,
+        second_order: bool = _DEFAULT.second_order,
+        scale: bool = _DEFAULT.scale,
+        max_neighbors: int | None = _DEFAULT.max_neighbors,
+        action: Literal["remove", "relabel"] = _DEFAULT.action,
+        decisions: Sequence[RowDecision | dict[str, Any]] | None = _DEFAULT.decisions,
+        keep_classes: bool = _DEFAULT.keep_classes,
+        confirmed: Sequence[int] = (),
+    ) -> None:
+        self.rule = rule
+        self.beta = beta
+        self.passes = passes
+        self.second_order = second_order
+        self.scale = scale
+        self.max_neighbors = max_neighbors
+        self.action = action
+        self.decisions = decisions
+        self.keep_classes = keep_classes
+        self.confirmed = confirmed
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """Judge the labels. `X` is an array, any frame or a database's rows, and may hold text and missing values.
+
+        `groups` gives each row a key, such as its customer. No split inside editing parts the rows of one key.
+        """
+        decisions = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
+        options = EditOptions.checked(
+            self.get_params() | {"decisions": decisions, "confirmed": np.asarray(self.confirmed).tolist()}
+        )
+        if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
+            raise InvalidInput(f"y has the shape {np.shape(y)}. Give one label for each row.")
+        columns = as_columns(X.toarray() if issparse(X) else X)
+        self.classes_, codes = as_labels(y)
+        self._codes = codes.ravel()
+        classes = [category_text(label) for label in self.classes_]
+        self.findings_ = edit_labels(columns, self._codes, classes, options, groups=as_groups(groups, len(columns)))
+        self.report_ = self.findings_.summary
+        self.sample_indices_ = self.findings_.kept
+        self.flagged_indices_ = self.findings_.rows
+        self.n_features_in_ = len(columns.by_name)
+        return self
+
+    def fit_resample(self, X: Any, y: Any, *, groups: Any = None) -> tuple[Any, Any]:
+        """The edited rows and labels, in the order and the types in which they came."""
+        X = list(X) if isinstance(X, Iterator) else X  # a cursor can be read only once
+        self.fit(X, y, groups=groups)
+        kept, labels = self.sample_indices_, self.findings_.labels
+        # A new label is copied from a row that already has it, so that its type is exactly the caller's.
+        examples = np.unique(self._codes, return_index=True)[1]
+        edited = _take(y, np.where(labels == self._codes[kept], kept, examples[labels]))
+        if hasattr(y, "iloc"):
+            edited.index = y.index[kept]
+        return _take(X, kept), edited
+
+    def flagged_rows(self) -> list[dict[str, Any]]:
+        """One record for each flagged row, most suspect first. `pandas.DataFrame` takes the list as it is."""
+        check_is_fitted(self)
+        findings, labels = self.findings_, self.classes_.tolist()
+        return [
+            {
+                "row": int(row),
+                "label": labels[self._codes[row]],
+                "suggested": None if suggested == NO_SUGGESTION else labels[suggested],
+                "score": float(score),
+                "votes": {labels[code]: int(votes[code]) for code in np.flatnonzero(votes)},
+                "neighbors": neighbors[neighbors != NO_NEIGHBOR].tolist(),
+            }
+            for row, suggested, score, votes, neighbors in zip(
+                findings.rows, findings.suggested, findings.scores, findings.votes, findings.neighbors, strict=True
+            )
+        ]
+
+
+def _with_text_label(decision: object) -> object:
+    if isinstance(decision, dict) and decision.get("label") is not None:
+        return decision | {"label": category_text(decision["label"])}
+    return decision
+
+
+def _take(table: Any, rows: Integers) -> Any:
+    if hasattr(table, "take") and not isinstance(table, np.ndarray):  # pandas and Arrow
+        return table.take(rows)
+    if hasattr(table, "__arrow_c_stream__"):  # polars
+        return table[rows]
+    if issparse(table):
+        return table.tocsr()[rows].asformat(table.format)
+    if isinstance(table, Mapping):
+        return {name: _take(column, rows) for name, column in table.items()}
+    if isinstance(table, list | tuple):
+        return [table[row] for row in rows]
+    return np.asanyarray(table)[rows]

@@ -1,0 +1,146 @@
+"""A table in a form that has no row order, its rows' neighbours in the skeleton, and a rule's verdict on them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from lunecut.core.kernels import kernel
+from lunecut.core.records import Floats, Integers, Mask
+from lunecut.learning.editing.report import MAX_REPORTED_NEIGHBORS, NO_NEIGHBOR
+
+
+@dataclass(frozen=True)
+class DistinctRows:
+    """Rows of one class at one point are interchangeable, so every rule judges them as one distinct row.
+
+    They are sorted by point and then by class.
+    """
+
+    points: Floats
+    """(points, dimensions), all different."""
+    point_ids: Integers
+    """(distinct rows,), as are `classes` and `sizes`."""
+    classes: Integers
+    sizes: Integers
+    of_row: Integers
+    """(rows,): which of these each row of the table is."""
+    class_count: int
+
+    @classmethod
+    def gather(cls, points: Floats, point_of_row: Integers, codes: Integers) -> Self:
+        """`points` has one for each row."""
+        class_count = int(codes.max()) + 1
+        examples = np.empty(point_of_row.max() + 1, np.intp)
+        examples[point_of_row] = np.arange(len(points))
+        keys = point_of_row.astype(np.int64) * class_count + codes
+        keys, of_row, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        return cls(points[examples], keys // class_count, keys % class_count, sizes, of_row, class_count)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+
+class Neighbors:
+    """Distinct rows, joined by `edges` (m, 2) between their points."""
+
+    def __init__(self, rows: DistinctRows, edges: Integers) -> None:
+        self.rows, own = rows, np.arange(len(rows.points), dtype=np.int32)
+        # Copies of a point are joined too. In this order, sorted edges need no more sorting.
+        ends = tuple(np.concatenate([edges[:, 1 - side], own, edges[:, side]], dtype=np.int32) for side in (0, 1))
+        self.links = csr_array((np.ones(len(ends[0]), bool), ends), shape=(len(own), len(own)))
+        self.counts = csr_array(
+            (rows.sizes.astype(np.int32), (rows.point_ids, rows.classes)), shape=(len(own), rows.class_count)
+        )
+        """(points, classes): rows of the table. Its stored entries are the distinct rows, in order."""
+        self.mean_degree: int = self.links.nnz // len(own) + 1
+
+    def blocks(self, judged: Integers, degree: int = 0) -> list[Integers]:
+        """`judged` in pieces small enough for `tally`, if each has the mean number of voters or else `degree`."""
+        step = max(1, 2**20 // (self.rows.class_count + (degree or self.mean_degree)))
+        return [judged[start : start + step] for start in range(0, len(judged), step)]
+
+    def tally(self, judged: Integers, voters: csr_array | None = None) -> tuple[Integers, Integers]:
+        """The votes (judged, classes) on these distinct rows, each without its own, and those for its class (judged,).
+
+        `voters` (judged, points) stands in for their neighbours.
+        """
+        if voters is None:
+            voters = self.links[self.rows.point_ids[judged]]
+        votes: Integers = (voters @ self.counts).toarray()
+        own = np.arange(len(judged)), self.rows.classes[judged]
+        votes[own] -= 1
+        return votes, votes[own]
+
+    def opposing(self, judged: Integers, suggested: Integers) -> Integers:
+        """(judged, MAX_REPORTED_NEIGHBORS): neighbouring rows of the table in other classes, padded with NO_NEIGHBOR.
+
+        Rows of the suggested class come first, and nearer before farther.
+        """
+        rows = self.rows
+        points = np.ldexp(rows.points, -np.frexp(np.abs(rows.points).max())[1], order="C")  # so no square overflows
+        # By point, the first few rows of the table in each distinct row.
+        members = np.argsort(rows.of_row, kind="stable")
+        ranks = np.arange(len(members)) - np.repeat(np.cumsum(rows.sizes) - rows.sizes, rows.sizes)
+        members = members[ranks < MAX_REPORTED_NEIGHBORS]
+        starts = rows.point_ids[rows.of_row[members]].searchsorted(np.arange(len(points) + 1))
+        asked = np.column_stack([rows.point_ids[judged], rows.classes[judged], suggested]).astype(np.int64)
+        found, keys = np.full((len(judged), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR), np.empty((2, MAX_REPORTED_NEIGHBORS))
+        links = self.links.indptr.astype(np.int64), self.links.indices.astype(np.int32, copy=False)
+        _nearest_opposing(points, *links, starts, members, rows.classes[rows.of_row[members]], asked, found, *keys)
+        return found
+
+
+@kernel
+def _nearest_opposing(
+    points: Floats,
+    first_link: Integers,
+    linked: Integers,
+    first_member: Integers,
+    members: Integers,
+    classes: Integers,
+    asked: Integers,
+    found: Integers,
+    tiers: Floats,
+    distances: Floats,
+) -> None:
+    """Fills `found` by insertion. The rows found so far are in order of their `tiers` and then their `distances`."""
+    last = len(tiers) - 1
+    for task in range(len(asked)):
+        p, own, suggested = asked[task, 0], asked[task, 1], asked[task, 2]
+        for place in range(last + 1):
+            tiers[place] = 2.0
+        for link in range(first_link[p], first_link[p + 1]):
+            q = linked[link]
+            for member in range(first_member[q], first_member[q + 1]):
+                tier = 0.0 if classes[member] == suggested else 1.0
+                if classes[member] == own or tier > tiers[last]:
+                    continue
+                distance, place = 0.0, last + 1
+                for column in range(points.shape[1]):
+                    gap = points[p, column] - points[q, column]
+                    distance += gap * gap
+                while place and (
+                    tier < tiers[place - 1] or (tier == tiers[place - 1] and distance < distances[place - 1])
+                ):
+                    place -= 1
+                    if place < last:
+                        tiers[place + 1], distances[place + 1] = tiers[place], distances[place]
+                        found[task, place + 1] = found[task, place]
+                if place <= last:
+                    tiers[place], distances[place], found[task, place] = tier, distance, members[member]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A rule's judgement of every distinct row."""
+
+    neighbors: Neighbors
+    marked: Mask
+    scores: Floats
+    suggested: Integers
+    max_neighbors: int | None
+    """The bound on the neighbourhood, if it could have left an edge out."""
+    notes: list[str]
+    noise_rate: float | None = None

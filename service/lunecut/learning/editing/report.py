@@ -1,0 +1,71 @@
+"""What an edit found. Light enough for a process that only serves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lunecut.core.records import Floats, Integers, Record
+
+MAX_REPORTED_NEIGHBORS = 8
+NO_SUGGESTION = -1
+NO_NEIGHBOR = -1
+
+
+class ClassCounts(Record):
+    label: str
+    rows: int
+    """Rows with this label before the edit."""
+    flagged: int
+    """Of those, the rows that were flagged."""
+    suggested: int
+    """Flagged rows of other classes that seem to belong here."""
+    kept: int
+    """Rows with this label after the edit."""
+
+
+class EditSummary(Record):
+    rows: int
+    flagged: int
+    removed: int
+    relabeled: int
+    noise_rate: float
+    """The estimated share of wrong labels. `auto` counts doubtful rows that it leaves in; otherwise it is the share
+    flagged."""
+    classes: list[ClassCounts]
+    passes: list[int]
+    """Rows flagged in each pass."""
+    spared_classes: list[str]
+    """Classes whose rows stay although they were all suspect, so that the class does not vanish."""
+    max_neighbors: int | None
+    """The bound on the neighbourhood, or None if the skeleton was exact."""
+    notes: list[str]
+    """What the reader should know, in plain sentences."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Rows count from 0 in the edited table, and a class code indexes `summary.classes`."""
+
+    summary: EditSummary
+    rows: Integers
+    """(flagged,): the flagged rows, most suspect first. The next five arrays follow this order."""
+    suggested: Integers
+    """(flagged,): class codes, or NO_SUGGESTION for a row that the user's decision removes."""
+    scores: Floats
+    """(flagged,): from 0 to 1. Auto: the probability that the label is wrong. Vote: the share of votes against it."""
+    votes: NDArray[np.int32]
+    """(flagged, classes): the row's skeleton neighbours in each class. All 0 for a decision."""
+    neighbors: Integers
+    """(flagged, MAX_REPORTED_NEIGHBORS): skeleton neighbours of other classes, padded with NO_NEIGHBOR. Those of the
+    suggested class come first, nearest first."""
+    found_in_pass: Integers
+    """(flagged,): counting from 1."""
+    kept: Integers
+    """The rows that stay, in their order."""
+    labels: Integers
+    """(kept,): their class codes, after any relabelling."""
+    suspicion: Floats
+    """(all rows,): the score of every row, flagged or not, in the table's order."""
+    likeliest: Integers
+    """(all rows,): the class that each row would be suggested, flagged or not."""

@@ -1,0 +1,55 @@
+"""The literal rule: proximity-graph editing after J. S. Sánchez, F. Pla and F. J. Ferri."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from lunecut.core.options.editing import VOTE_BETA, EditOptions
+from lunecut.core.progress import Progress
+from lunecut.core.records import Floats, Integers
+from lunecut.learning.editing.neighbors import DistinctRows, Neighbors, Verdict
+from lunecut.learning.skeleton.graph import distinct_skeleton
+
+
+def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progress: Progress) -> Verdict:
+    """Mark each row among whose neighbours another class has more votes than its own. A tie keeps it.
+
+    Between rivals with equal votes, the lower code is suggested.
+    """
+    beta, notes = options.beta or VOTE_BETA, []
+    if beta <= 1 and options.max_neighbors is None and _are_corners_of_a_box(points):
+        notes.append("With only categories and two-valued columns, all rows are neighbours. Set beta to 2.")
+        if not options.confirmed:  # which vouch for their copies
+            points = np.zeros((len(points), 1))  # copies of one point have the same neighbours, and need no edges
+    point_of_row, edges = distinct_skeleton(points, beta, options.max_neighbors)
+    progress(0.8)
+    rows = DistinctRows.gather(points, point_of_row, codes)
+    neighbors = Neighbors(rows, edges)
+    marked, scores, suggested = np.zeros(len(rows), bool), np.zeros(len(rows)), rows.classes.copy()
+    for judged in neighbors.blocks(np.arange(len(rows))):
+        votes, own = neighbors.tally(judged)
+        total = votes.sum(axis=1)
+        marked[judged] = votes.max(axis=1) > own
+        scores[judged] = (total - own) / np.maximum(total, 1)
+        votes[np.arange(len(judged)), rows.classes[judged]] = -1
+        suggested[judged] = votes.argmax(axis=1)
+    if options.second_order:
+        for judged in neighbors.blocks(np.flatnonzero(marked), min(neighbors.mean_degree**2, len(rows.points))):
+            votes, own = neighbors.tally(judged, _second_order_voters(neighbors, judged))
+            marked[judged] = votes.max(axis=1) > own
+    is_bounded = options.max_neighbors is not None and options.max_neighbors < len(rows.points) - 1
+    return Verdict(neighbors, marked, scores, suggested, options.max_neighbors if is_bounded else None, notes)
+
+
+def _are_corners_of_a_box(points: Floats) -> bool:
+    """Then (r − p)·(r − q) ≥ 0 in each column, so no r is inside the ball on p and q: the Gabriel graph is complete."""
+    lower, upper = points.min(axis=0), points.max(axis=0)
+    return bool((lower < upper).any() and ((points == lower) | (points == upper)).all())
+
+
+def _second_order_voters(neighbors: Neighbors, judged: Integers) -> csr_array:
+    """(judged, points): the neighbours of each distinct row and of its same-class neighbours, each counted once."""
+    same_class = neighbors.links[neighbors.rows.point_ids[judged]]
+    wanted = np.repeat(neighbors.rows.classes[judged], np.diff(same_class.indptr))
+    same_class.data = neighbors.counts[same_class.indices, wanted] > 0
+    same_class.eliminate_zeros()
+    return same_class @ neighbors.links

@@ -1,0 +1,112 @@
+"""The members together: fitted to the leading rows, and blended on what they say of rows that they did not see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lunecut.core.kernels import Singles
+from lunecut.core.progress import Progress
+from lunecut.core.records import Floats, Integers
+from lunecut.learning.evidence.blend import Blend
+from lunecut.learning.evidence.inputs import Input
+from lunecut.learning.evidence.linear import Linear, for_each_class
+from lunecut.learning.evidence.partition import Partition
+from lunecut.learning.evidence.ridges import GaussianRidge, LaplaceRidge, LinearRidge
+from lunecut.learning.evidence.rows import FoldedRows
+from lunecut.learning.evidence.space import Space
+from lunecut.learning.evidence.trees import Trees
+
+# The sample: more rows than this change little that a short list could use, and the cells bound the memory.
+MIN_ROWS, MAX_ROWS, MAX_CELLS = 4096, 50_000, 2**20
+MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the linear member takes more of them
+BLEND_CELLS = 100_000  # enough for a dozen parameters
+KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
+TRIAL_ROWS, SHORT_ROWS = 1000, 2500  # up to the second, the kernels cost little more than their trial
+ALONE = 0.3  # of a column's relevance. More would lose those that tell only together
+KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
+
+
+class Members:
+    """They learn from the labels as edited. The blend is fitted to those given, so that it holds on unedited rows."""
+
+    def __init__(self, inputs: Sequence[Input], rows: FoldedRows, progress: Progress) -> None:
+        classes = len(rows.classes)
+        sample = rows[: int(np.clip(MAX_CELLS // classes, MIN_ROWS, MAX_ROWS))]
+        wide_rows = MAX_WIDE_CELLS // (8 * len(inputs) + 40 * classes) if any(each.wide for each in inputs) else 0
+        self.inputs, self.sample = inputs, sample
+        self.row_weights: Floats = sample.weights * (rows.class_sizes() / sample.class_sizes())[sample.codes]
+        """For the sample to stand for the table, in which its rare classes are rarer. They average 1."""
+        self.row_weights /= self.row_weights.mean()
+
+        self.linear = Linear(inputs, rows[: max(len(sample), wide_rows)].as_edited())
+        linear, parts = self.linear.scores(sample.raw, sample.folds)
+        progress(0.2)
+        self.trees = Trees(inputs, sample.as_edited(), linear, parts)
+        # The trees credit only one of several columns that say the same, so what each says alone counts too.
+        alone = np.array([0.0 if each.wide else each.signal for each in inputs])
+        self.space = Space(
+            inputs, (1 - ALONE) * self.trees.relevance() + ALONE * alone / (alone.mean() + 1e-9), sample.raw
+        )
+        progress(0.7)
+        sources = np.array([for_each_class(self.trees.held_out), for_each_class(linear)])
+        self.ridges: Ridges | None = None
+        blend = None if len(sample) <= SHORT_ROWS else self._blend(sources)
+        if self.space.dimensions and (blend is None or self._ridges_help(blend.probabilities(blend.scores(sources)))):
+            self.ridges, blend = Ridges(self.space, sample.as_edited()), None
+            sources = np.concatenate([sources, self.ridges.held_out])
+        self.blend = blend or self._blend(sources)
+        self.held_out = self.blend.scores(sources)
+        """(classes, sample): the log odds of each row's true class, by members that did not see its fold."""
+
+    def scores(self, raw: Floats, folds: Integers, by_all_trees: bool) -> Singles:
+        """(classes, rows) log odds of the true class. Categories and words weigh as they do without each row's fold."""
+        linear, parts = self.linear.scores(raw, folds)
+        trees = self.trees.scores(raw, linear, parts, None if by_all_trees else folds)
+        sources = [for_each_class(trees), for_each_class(linear), *(self.ridges.scores(raw) if self.ridges else [])]
+        return self.blend.scores(np.array(sources))
+
+    def _blend(self, sources: Singles) -> Blend:
+        rows = slice(max(BLEND_CELLS // sources.shape[1], 8 * sources.shape[1]))
+        codes, weights = self.sample.codes, self.row_weights
+        shares = np.bincount(codes, weights) / np.bincount(codes[rows], weights[rows], codes.max() + 1).clip(1e-9)
+        weights = (weights * shares[codes])[rows]
+        return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
+
+    def _ridges_help(self, chances: Singles) -> bool:
+        """Tried in the region where the other members, with these (classes, rows) probabilities, are most in doubt."""
+        sample = self.sample
+        targets = np.eye(len(sample.classes), dtype=np.float32)[sample.codes]
+        misses, points = targets - chances.T, self.space.place(sample.raw)[1]
+        rows = min(
+            Partition.of(points, TRIAL_ROWS).regions(points), key=lambda rows: np.square(chances[:, rows]).mean()
+        )
+        ridge = LaplaceRidge(
+            points[rows], targets[rows], sample.weights[rows].astype(np.float32).clip(1e-3), sample.fine_folds[rows]
+        )
+        mixed = (2 * misses[rows] + targets[rows] - ridge.held_out) / 3
+        return bool(np.square(mixed).sum() < (1 - KERNEL_GAIN) * np.square(misses[rows]).sum())
+
+
+class Ridges:
+    """The three ridges. Each gives two sources: its shares, and about their logarithm, which parts small ones."""
+
+    def __init__(self, space: Space, rows: FoldedRows) -> None:
+        self.space = space
+        plain, ranked = space.place(rows.raw)
+        self.centre, self.unit = plain.mean(axis=0), 1 / np.sqrt(plain.var(axis=0).sum() + np.float32(1e-12))
+        plain = (plain - self.centre) * self.unit
+        targets = np.eye(len(rows.classes), dtype=np.float32)[rows.codes]
+        known = targets, rows.weights.astype(np.float32).clip(1e-3), rows.fine_folds
+        self.laplace = LaplaceRidge(ranked, *known)
+        self.gaussian, self.linear = GaussianRidge(plain, *known), LinearRidge(plain, *known)
+        self.held_out = _sources(self.laplace.held_out, self.gaussian.held_out, self.linear.held_out)
+
+    def scores(self, raw: Floats) -> list[Singles]:
+        plain, ranked = self.space.place(raw)
+        plain = (plain - self.centre) * self.unit
+        return _sources(self.laplace.scores(ranked), self.gaussian.scores(plain), self.linear.scores(plain))
+
+
+def _sources(*shares: Singles) -> list[Singles]:
+    held = [each.T.clip(-1, 2) for each in shares]
+    return [source for each in held for source in (4 * each, np.arcsinh(each / np.float32(KNEE)) / 2)]

@@ -1,0 +1,49 @@
+"""Choose the operating point on rows that the fit did not see."""
+
+import numpy as np
+
+from lunecut.core.options.training import TrainOptions
+from lunecut.core.progress import Progress
+from lunecut.core.records import Integers
+from lunecut.data.cells.columns import Categories
+from lunecut.data.rows.splits import Split, folds, latest_rows
+from lunecut.data.rows.units import units
+from lunecut.errors import InvalidInput
+from lunecut.learning.training.examples import Examples
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.metrics.held_out import HeldOut, sample_learned
+from lunecut.model.metrics.refitting import Refit, fits_at_once, refit_on
+
+FOLDS = 3
+ENOUGH_ROWS = 400  # of the class, which give its recall to within five points. With that many, one fold will do
+
+
+def choose_threshold(
+    options: TrainOptions, model: DecisionList, label: int, examples: Examples, refit: Refit, progress: Progress
+) -> tuple[float, str]:
+    """The threshold that meets the aim of the options' decision, and a sentence on how it does."""
+    assert options.decision
+    columns, codes, tied = examples.columns, examples.codes, units(examples.columns, examples.groups)
+    if not (splits := _splits(examples, tied, label, options.random_state)):
+        raise InvalidInput("There are too few unrelated rows to choose a decision by. Give it a threshold.")
+    held = np.concatenate([split.held for split in splits])
+    held_out = HeldOut.of(
+        sample_learned(model, columns, np.arange(len(codes)), codes),
+        *refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress),
+        Categories(codes[held], examples.classes),
+        tied[held],
+        None if examples.weights is None else examples.weights[held],
+    )
+    return held_out.choose(model, label, options.decision, is_round=True)
+
+
+def _splits(examples: Examples, tied: Integers, label: int, seed: int) -> list[Split]:
+    times = examples.columns.by_name.get(examples.time or "")
+    if isinstance(times, np.ndarray) and (latest := latest_rows(examples.codes, tied, times, seed)):
+        return latest
+    dealt, splits, seen = folds(examples.codes, tied, FOLDS, seed), [], 0
+    for fold in range(FOLDS):
+        if seen < ENOUGH_ROWS and 0 < np.count_nonzero(dealt == fold) < len(dealt):
+            splits.append(Split(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)))
+            seen += int(np.count_nonzero(examples.codes[dealt == fold] == label))
+    return splits

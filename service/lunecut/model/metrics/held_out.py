@@ -1,0 +1,224 @@
+"""What a version keeps of its scoring, so that another decision can be chosen and measured without any dataset.
+
+That is margins and labels, and no cell of any feature. It stays under about 12 MB.
+"""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from lunecut.core.options.training import Decision
+from lunecut.core.records import Floats, Integers, Mask, Record
+from lunecut.core.rounding import roundest
+from lunecut.data.cells.columns import Categories, Columns
+from lunecut.data.cells.schema import Feature
+from lunecut.data.rows.splits import stratified
+from lunecut.model.decision_list import DecisionList, OperatingPoint
+from lunecut.model.metrics.measure import CHUNK_CELLS, Trial, measure_trials, trial_on
+from lunecut.model.metrics.metrics import Metrics
+from lunecut.model.metrics.operating import least_score
+from lunecut.model.metrics.scores import true_classes
+from lunecut.model.walk import Walker, first_claims
+
+# The most margins, and the most rows, that are kept of the scored rows, and of the rows that a fit learned from.
+HELD_CELLS, HELD_ROWS = 2**21, 120_000
+LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000
+LARGEST_MARGIN = 1e30  # they are stored in four bytes
+
+
+class Learned(NamedTuple):
+    """A sample of the rows that a fit learned from."""
+
+    margins: Floats
+    sizes: Floats
+    """How many rows each stands for."""
+    codes: Integers
+    """Each row's class, or −1 if an edit removed it."""
+
+
+class Fit(NamedTuple):
+    """A list without its weights, which reads margins, and those of the rows that it did not see."""
+
+    model: DecisionList
+    margins: Floats
+    learned: Learned | None
+    """None if the fit is the served model."""
+
+
+class _Header(Record):
+    models: list[DecisionList]
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    learned: Learned
+    """Of the served model."""
+    fits: list[Fit]
+    labels: Categories
+    units: Integers
+    """These two go fit after fit."""
+    weights: Floats | None = None
+    """What each of those rows counts for in choosing a threshold. They are not stored."""
+
+    @classmethod
+    def of(
+        cls,
+        learned: Learned,
+        trials: Sequence[Trial],
+        samples: Sequence[Learned | None],
+        labels: Categories,
+        units: Integers,
+        weights: Floats | None = None,
+    ) -> Self:
+        """`samples` holds what each trial's fit learned from. Past the bound, rows are dropped at random."""
+        room = min(HELD_ROWS, HELD_CELLS // max(1, *(len(trial.model.steps) for trial in trials)))
+        kept, done, fits = np.random.default_rng(0).permutation(len(labels)) < room, 0, []
+        for (model, runs), sample in zip(trials, samples, strict=True):
+            pieces = []
+            for margins in runs():
+                pieces.append(margins[:, kept[done : done + margins.shape[1]]])
+                done += margins.shape[1]
+            if (margins := np.concatenate(pieces, axis=1)).shape[1]:
+                fits.append(Fit(_without_weights(model), margins, sample))
+        return cls(learned, fits, labels[np.flatnonzero(kept)], units[kept], None if weights is None else weights[kept])
+
+    def chances(self, served: DecisionList, label: int) -> tuple[Floats, Floats]:
+        """Each row's probability of the class from its own fit, and the served model's at the same rank.
+
+        Two fits differ more in their probabilities than in their order, so a rank among the rows that a fit learned
+        from is what carries over.
+        """
+        name, own, carried = served.classes[label], [], []
+        levels, below = _ranked(served, self.learned, name)
+        for fit in self.fits:
+            own.append(chances := _chances(fit.model, fit.margins, name))
+            if fit.learned is not None:
+                known, under = _ranked(fit.model, fit.learned, name)
+                ranks = (under[known.searchsorted(chances, "left")] + under[known.searchsorted(chances, "right")]) / 2
+                chances = levels[(below.searchsorted(ranks, "right") - 1).clip(0, len(levels) - 1)]
+            carried.append(chances)
+        return np.concatenate(own), np.concatenate(carried)
+
+    def is_of(self, served: DecisionList, label: int) -> Mask:
+        return np.equal(true_classes(served.classes, self.labels)[1], label)
+
+    def threshold_at(self, served: DecisionList, label: int, carried: Floats, levels: Floats) -> Floats:
+        """Halfway to the next lower row, so that rows which tie at a level are all given the class."""
+        return np.asarray((levels + self._next_lower(served, label, carried, levels)) / 2).clip(0, 1)
+
+    def _next_lower(self, served: DecisionList, label: int, carried: Floats, levels: Floats) -> Floats:
+        known = np.unique(np.concatenate([[0.0], carried, _ranked(served, self.learned, served.classes[label])[0]]))
+        return np.asarray(known[(known.searchsorted(levels * (1 - 1e-6)) - 1).clip(0)])
+
+    def choose(self, served: DecisionList, label: int, decision: Decision, is_round: bool = False) -> tuple[float, str]:
+        """The threshold that meets the aim, and a sentence on how it does. Unless it `is_round`, as `threshold_at`."""
+        _, carried = self.chances(served, label)
+        level, note = least_score(decision, carried, self.is_of(served, label), self.weights)
+        (lower,) = self._next_lower(served, label, carried, np.array([level]))
+        halfway, least, most = (lower + np.array([0.5, 0.1, 0.9]) * (level - lower)).clip(0, 1).tolist()
+        return roundest(halfway, least, most) if is_round else halfway, note
+
+    def deciding_like(self, served: DecisionList, asked: Decision | None) -> Self:
+        """With every fit under the served decision: at the threshold if one was asked for, or else at its rank."""
+        if (point := served.decision) is None:
+            return replace(self, fits=[fit._replace(model=fit.model.decided(None)) for fit in self.fits])
+        name, fits = served.classes[point.label], []
+        ends = np.cumsum([fit.margins.shape[1] for fit in self.fits])[:-1]
+        parts = (np.split(each, ends) for each in self.chances(served, point.label))
+        for fit, own, carried in zip(self.fits, *parts, strict=True):
+            threshold = point.threshold
+            if asked and asked.threshold is None and fit.learned is not None:
+                flagged = carried >= threshold
+                threshold = (own[flagged].min(initial=2.0) + own[~flagged].max(initial=-1.0)) / 2
+            decision = None
+            if {fit.model.classes[outcome.label] for outcome in fit.model.outcomes} > {name}:
+                decision = OperatingPoint.model_construct(label=fit.model.classes.index(name), threshold=threshold)
+            fits.append(fit._replace(model=fit.model.decided(decision)))
+        return replace(self, fits=fits)
+
+    def metrics(self, served: DecisionList) -> Metrics:
+        trials = [Trial(model, partial(_runs, model, margins)) for model, margins, _ in self.fits]
+        return measure_trials(served, trials, self.labels, self.units)
+
+    def to_bytes(self) -> bytes:
+        header = _Header(models=[fit.model.decided(None) for fit in self.fits], labels=self.labels.values)
+        arrays: dict[str, Any] = {
+            "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
+            "labels": self.labels.codes.astype(np.int32),
+            "units": np.diff(self.units, prepend=0).astype(np.int32),
+        }
+        for place, fit in enumerate(self.fits):
+            arrays[f"{place}.held"] = _narrow(fit.margins)
+        for key, sample in (("served", self.learned), *enumerate(fit.learned for fit in self.fits)):
+            if sample is not None:
+                narrow = sample._replace(margins=_narrow(sample.margins), codes=sample.codes.astype(np.int32))
+                arrays |= {f"{key}.{name}": array for name, array in narrow._asdict().items()}
+        np.savez_compressed(file := io.BytesIO(), allow_pickle=False, **arrays)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+
+            def sample(key: object) -> Learned:
+                margins, sizes, codes = (arrays[f"{key}.{name}"] for name in Learned._fields)
+                return Learned(margins.astype(np.float64), sizes, codes)
+
+            header = _Header.model_validate_json(arrays["header"].tobytes())
+            fits = [
+                Fit(model, arrays[f"{key}.held"].astype(np.float64), sample(key) if f"{key}.sizes" in arrays else None)
+                for key, model in enumerate(header.models)
+            ]
+            return cls(sample("served"), fits, Categories(arrays["labels"], header.labels), arrays["units"].cumsum())
+
+
+def sample_learned(model: DecisionList, columns: Columns, rows: Integers, codes: Integers, share: float = 1) -> Learned:
+    """Of these rows, with a code for each, in this share of the room. Counts by step and class stay exact."""
+    calibrator, claims, confidences = Walker(model.decided(None)).calibrator, [], []
+    for margins in trial_on(model, columns, rows).margins():
+        claims.append(first_claims(margins))
+        confidences.append(calibrator.confidence(margins, claims[-1]))
+    room = max(1, int(share * min(LEARNED_ROWS, LEARNED_CELLS / max(1, len(model.steps)))))
+    strata = np.concatenate(claims) * (codes.max() + 2) + codes + 1
+    chosen, sizes = stratified(strata, room, np.concatenate(confidences))
+    return Learned(np.concatenate(list(trial_on(model, columns, rows[chosen]).margins()), axis=1), sizes, codes[chosen])
+
+
+def recounted(model: DecisionList, learned: Learned) -> DecisionList:
+    """With each step's rows and purity as they are under the model's decision."""
+    kept, walker = learned.codes >= 0, Walker(model)
+    steps = np.concatenate([walker.steps(margins) for margins in _runs(model, learned.margins)])
+    return model.counting(steps[kept], learned.codes[kept], learned.sizes[kept])
+
+
+def _without_weights(model: DecisionList) -> DecisionList:
+    steps = [step.model_copy(update={"weights": []}) for step in model.steps]
+    return model.model_copy(update={"features": [Feature(name="", kind="numeric")], "terms": [], "steps": steps})
+
+
+def _runs(model: DecisionList, margins: Floats) -> Iterator[Floats]:
+    size = max(1, CHUNK_CELLS // max(len(model.steps), len(model.classes)))
+    return (margins[:, start : start + size] for start in range(0, margins.shape[1], size))
+
+
+def _chances(model: DecisionList, margins: Floats, name: str) -> Floats:
+    if name not in model.classes:
+        return np.zeros(margins.shape[1])
+    calibrator, label = Walker(model).calibrator, model.classes.index(name)
+    return np.concatenate([calibrator.soft(run)[label].copy() for run in _runs(model, margins)])
+
+
+def _ranked(model: DecisionList, learned: Learned, name: str) -> tuple[Floats, Floats]:
+    """The rows' probabilities of a class in rising order, and the share of the rows before each and after the last."""
+    chances = _chances(model, learned.margins, name)
+    order = chances.argsort()
+    return chances[order], np.append(0, learned.sizes[order].cumsum()) / learned.sizes.sum()
+
+
+def _narrow(margins: Floats) -> Any:
+    return margins.clip(-LARGEST_MARGIN, LARGEST_MARGIN).astype(np.float32)

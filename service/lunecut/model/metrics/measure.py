@@ -1,0 +1,108 @@
+"""Score a model on labelled rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.columns import Categories, Columns
+from lunecut.data.cells.schema import raw_matrix
+from lunecut.errors import InvalidInput
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.metrics import metrics
+from lunecut.model.metrics.metrics import LengthPoint, Metrics
+from lunecut.model.metrics.scores import ScoredRows, Scores
+from lunecut.model.walk import Walker
+
+CHUNK_CELLS = 2**21
+KEPT_CELLS = 2**23  # margins that are kept, in 64 MB, so that the metrics' four passes read the rows only once
+
+
+class Trial(NamedTuple):
+    """A fit, and the (steps, rows) margins of the rows that it is scored on, in runs."""
+
+    model: DecisionList
+    margins: Callable[[], Iterable[Floats]]
+
+
+def trial_on(model: DecisionList, columns: Columns, rows: Integers | None = None) -> Trial:
+    chosen = np.arange(len(columns)) if rows is None else rows
+    size = max(1, CHUNK_CELLS // max(len(model.features), len(model.terms), len(model.steps), len(model.classes)))
+
+    def margins() -> Iterator[Floats]:
+        walker = Walker(model)
+        for start in range(0, len(chosen), size):
+            try:
+                raw = raw_matrix(model.features, columns[chosen[start : start + size]])
+            except InvalidInput:
+                raw_matrix(model.features, columns)  # fails again, naming the row by its place in the table
+                raise
+            yield walker.margins(raw)
+
+    if len(chosen) * len(model.steps) > KEPT_CELLS:
+        return Trial(model, margins)
+    return Trial(model, cache(lambda: list(margins())))
+
+
+def measure(model: DecisionList, columns: Columns, labels: Categories, units: Integers | None = None) -> Metrics:
+    """`units` numbers the rows that are no independent witnesses, for the intervals."""
+    if len(labels) != len(columns):
+        raise InvalidInput(f"There are {len(columns)} rows but {len(labels)} labels. Give one label for each row.")
+    found = _measure([trial_on(model, columns)], labels, units)
+    with_steps = {model.classes[outcome.label] for outcome in model.outcomes}
+    never = [one.label for one in found.classes if not one.predicted and (one.support or one.label not in with_steps)]
+    return found.model_copy(update={"never_predicted": never})
+
+
+def measure_trials(served: DecisionList, trials: Sequence[Trial], labels: Categories, units: Integers) -> Metrics:
+    """The pooled answers of fits that stand in for the served model. `labels` and `units` go trial after trial."""
+    found = _measure(trials, labels, units)
+    given = {served.classes[outcome.label] for outcome in served.outcomes if outcome.rows}
+    return found.model_copy(update={"never_predicted": [one.label for one in found.classes if one.label not in given]})
+
+
+def scored_rows(trials: Sequence[Trial], labels: Categories) -> ScoredRows:
+    known = list(dict.fromkeys(name for trial in trials for name in trial.model.classes))
+
+    def scores() -> Iterator[Scores]:
+        for model, runs in trials:
+            walker, codes = Walker(model), _codes(model, known)
+            for margins in runs():
+                steps = walker.steps(margins)
+                probabilities = np.zeros((len(steps), len(known)))
+                probabilities[:, codes] = walker.calibrator.probabilities(margins, steps)
+                yield Scores(codes[walker.labels[steps]], probabilities)
+
+    return ScoredRows(known, labels, scores)
+
+
+def _measure(trials: Sequence[Trial], labels: Categories, units: Integers | None) -> Metrics:
+    answers = scored_rows(trials, labels)
+    by_length = _accuracy_by_length(trials, answers) if len(labels) else []
+    return answers.metrics(units).model_copy(update={"accuracy_by_length": by_length})
+
+
+def _accuracy_by_length(trials: Sequence[Trial], answers: ScoredRows) -> list[LengthPoint]:
+    count = max(len(model.outcomes) for model, _ in trials)
+    lengths = np.arange(count)
+    if count > metrics.MAX_LENGTHS:  # the first steps claim the most rows, so they get the finest view
+        lengths = np.unique(np.geomspace(1, count, metrics.MAX_LENGTHS).round().astype(np.intp) - 1)
+    hits, done = np.zeros(len(lengths)), 0
+    for model, runs in trials:
+        labels = _codes(model, answers.names)[[outcome.label for outcome in model.outcomes]]
+        trained = np.array([outcome.rows * outcome.purity for outcome in model.outcomes])
+        steps = np.concatenate(list(map(Walker(model).steps, runs())))
+        right, truth = (each[done : done + len(steps)] for each in (answers.right, answers.truth))
+        done += len(steps)
+        for place, length in enumerate(lengths.tolist()):
+            left = np.bincount(labels[length:], trained[length:])
+            default = left.argmax() if left.any() else labels[-1]
+            hits[place] += np.where(steps < length, right, truth == default).sum()
+    return [LengthPoint(steps=length, accuracy=hit / done) for length, hit in zip(lengths.tolist(), hits, strict=True)]
+
+
+def _codes(model: DecisionList, names: list[str]) -> Integers:
+    places = {name: place for place, name in enumerate(names)}
+    return np.array([places[name] for name in model.classes])

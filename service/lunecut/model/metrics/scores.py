@@ -1,0 +1,174 @@
+"""Metrics from plain scores: each row's label, predicted class and probabilities, wherever they come from."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.spelling import match_labels
+from lunecut.errors import InvalidInput
+from lunecut.model.metrics import metrics
+from lunecut.model.metrics.intervals import Uncertainty
+from lunecut.model.metrics.metrics import ClassMetrics, Confusion, Headline, Interval, Metrics, ThresholdCurve
+from lunecut.model.metrics.ranking import Ranking
+
+CONFIDENCE_BINS = 10
+LEAST_PROBABILITY = 1e-15  # keeps the log loss finite where a class is unknown to the model
+
+
+class Scores(NamedTuple):
+    """What a model said of a run of rows."""
+
+    predicted: Integers
+    """Indices into its classes."""
+    probabilities: Floats
+    """(rows, classes)."""
+
+
+class ScoredRows:
+    """A model's answers beside the truth. Memory is a few numbers a row, however many classes there are.
+
+    `scores` is called up to three times, and yields the rows of `labels` in order, in runs of any length. A row of a
+    class that the model does not know counts as an error. A class is an index into `names`, with the model's first.
+    """
+
+    def __init__(self, classes: Sequence[str], labels: Categories, scores: Callable[[], Iterable[Scores]]) -> None:
+        self.scores = scores
+        self.names, self.truth = true_classes(list(classes), labels)
+        count, known = len(self.truth), len(classes)
+        self.predicted, self.confidence, of_truth = np.empty(count, np.intp), np.empty(count), np.empty(count)
+        for places, predicted, probabilities in self._runs():
+            within, truth = np.arange(len(predicted)), self.truth[places]
+            self.predicted[places], self.confidence[places] = predicted, probabilities[within, predicted]
+            of_truth[places] = np.where(truth < known, probabilities[within, np.minimum(truth, known - 1)], 0)
+        occurring = np.unique(self.truth[self.truth < known]).tolist()
+        self.rankings = {code: Ranking(of_truth[self.truth == code]) for code in occurring}
+        for places, _, probabilities in self._runs():
+            for code, ranking in self.rankings.items():
+                ranking.count_others(probabilities[self.truth[places] != code, code])
+        self.right = self.predicted == self.truth
+        self.bins = np.minimum((self.confidence * CONFIDENCE_BINS).astype(np.intp), CONFIDENCE_BINS - 1)
+        self.losses = -np.log(of_truth.clip(LEAST_PROBABILITY, 1))
+        self.support = np.bincount(self.truth, minlength=len(self.names))
+        self.shown = _commonest(self.support, metrics.MAX_CLASSES)
+        self.rarest = sorted(self.rankings, key=lambda code: (self.support[code], -code))
+        self.positive = self.rarest[0] if known == len(self.rarest) == 2 else None
+        self.headline = [code for code in self.shown if self.positive in (None, code) and code in self.rankings]
+        """The classes whose ranking the headline figures average."""
+
+    def metrics(self, units: Integers | None = None) -> Metrics:
+        """`units` numbers the rows that are no independent witnesses, for the intervals."""
+        names, truth, support, rankings = self.names, self.truth, self.support, self.rankings
+        given, hits = (np.bincount(codes, minlength=len(names)) for codes in (self.predicted, truth[self.right]))
+        classes = {
+            code: ClassMetrics(
+                label=names[code],
+                support=support[code],
+                predicted=given[code],
+                precision=_ratio(hits[code], given[code]),
+                recall=_ratio(hits[code], support[code]),
+                roc_auc=rankings[code].roc_auc() if code in rankings else None,
+                average_precision=rankings[code].average_precision() if code in rankings else None,
+            )
+            for code in self.shown
+        }
+        found = Metrics(
+            rows=len(truth),
+            accuracy=_ratio(hits.sum(), len(truth)),
+            balanced_accuracy=_mean((hits[support > 0] / support[support > 0]).tolist()),
+            majority_baseline=_ratio(support.max(), len(truth)),
+            positive_class=None if self.positive is None else names[self.positive],
+            roc_auc=_mean([classes[code].roc_auc for code in self.headline]),
+            average_precision=_mean([classes[code].average_precision for code in self.headline]),
+            log_loss=_ratio(self.losses.sum(), len(truth)),
+            calibration_error=_ratio(np.abs(np.bincount(self.bins, self.right - self.confidence)).sum(), len(truth)),
+            classes=list(classes.values()),
+            by_threshold=[
+                ThresholdCurve(label=names[code], points=rankings[code].by_threshold())
+                for code in self.rarest[: metrics.MAX_CURVES]
+            ],
+            confusion=_confusion(names, support, truth, self.predicted),
+            accuracy_by_length=[],
+            never_predicted=[names[code] for code in classes if support[code] and not given[code]],
+        )
+        uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units)
+        return (
+            found
+            if uncertainty is None
+            else found.model_copy(update={"intervals": self._intervals(found, uncertainty)})
+        )
+
+    def influences(self) -> dict[Headline, tuple[Floats, list[int] | None]]:
+        """How far each row moves each figure that is a share, and the classes that it is a mean over, if any."""
+        truth, right, occurring = self.truth, self.right, np.flatnonzero(self.support).tolist()
+        recalls = np.bincount(truth, right, len(self.names)) / self.support.clip(1)
+        found: dict[Headline, tuple[Floats, list[int] | None]] = {
+            "accuracy": ((right - right.mean()) / len(truth), None),
+            "balanced_accuracy": ((right - recalls[truth]) / (self.support[truth] * len(occurring)), occurring),
+        }
+        if self.headline and len(occurring) > 1:
+            ranked = np.zeros((2, len(truth)))
+            for places, _, probabilities in self._runs():
+                for code in self.headline:
+                    ranked[:, places] += self.rankings[code].influences(probabilities[:, code], truth[places] == code)
+            ranked /= len(self.headline)
+            found |= {"roc_auc": (ranked[0], self.headline), "average_precision": (ranked[1], self.headline)}
+        return found
+
+    def witnesses(self, uncertainty: Uncertainty, codes: list[int] | None) -> float:
+        """How many units bear on a figure. A mean over classes is as unsure as its rarest ones make it."""
+        if codes is None:
+            return uncertainty.units_among(np.arange(len(self.truth)))
+        by_class = np.split(np.argsort(self.truth, kind="stable"), self.support.cumsum()[:-1])
+        return len(codes) ** 2 / sum(1 / uncertainty.units_among(by_class[code]) for code in codes)
+
+    def _intervals(self, found: Metrics, uncertainty: Uncertainty) -> dict[Headline, Interval]:
+        intervals = {
+            name: uncertainty.of_share(getattr(found, name), influences, self.witnesses(uncertainty, codes))
+            for name, (influences, codes) in self.influences().items()
+        }
+        intervals["log_loss"] = uncertainty.of_mean_loss(self.losses)
+        intervals["calibration_error"] = uncertainty.of_summed_gaps(self.right - self.confidence, self.bins)
+        return intervals
+
+    def _runs(self) -> Iterator[tuple[slice, Integers, Floats]]:
+        done = 0
+        for predicted, probabilities in self.scores():
+            yield slice(done, done + len(predicted)), predicted, np.asarray(probabilities, np.float64)
+            done += len(predicted)
+        assert done == len(self.truth), "the scores are not those of the labelled rows"
+
+
+def true_classes(known: list[str], labels: Categories) -> tuple[list[str], Integers]:
+    """The known classes followed by the others that occur, and each row's index into them."""
+    if (labels.codes < 0).any():
+        raise InvalidInput(f"The label of row {labels.codes.argmin()} is missing. Leave that row out.")
+    labels = match_labels(labels, known)
+    occurring = {labels.values[code] for code in np.unique(labels.codes)}
+    names = [*known, *sorted(occurring.difference(known))]
+    places = {name: place for place, name in enumerate(names)}
+    return names, np.array([places.get(value, -1) for value in labels.values], np.intp)[labels.codes]
+
+
+def _confusion(names: list[str], support: Integers, truth: Integers, predicted: Integers) -> Confusion:
+    shown = _commonest(support, metrics.MAX_CONFUSION_CLASSES)
+    labels = [*(names[code] for code in shown), *([None] if len(shown) < len(names) else [])]
+    places = np.full(len(names), len(shown))
+    places[shown] = np.arange(len(shown))
+    counts = np.bincount(places[truth] * len(labels) + places[predicted], minlength=len(labels) ** 2)
+    return Confusion(labels=labels, counts=counts.reshape(len(labels), -1).tolist())
+
+
+def _commonest(support: Integers, count: int) -> list[int]:
+    return sorted(np.argsort(-support, kind="stable")[:count].tolist())
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _mean(figures: list[float | None]) -> float | None:
+    defined = [figure for figure in figures if figure is not None]
+    return _ratio(sum(defined), len(defined))

@@ -1,0 +1,140 @@
+"""Score a model on a dataset, as its size and its roles call for."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lunecut.core.options.training import TrainOptions
+from lunecut.core.progress import Progress
+from lunecut.core.records import Integers, Mask
+from lunecut.data.cells.columns import Categories, Columns
+from lunecut.data.cells.frames import as_labels
+from lunecut.data.cells.schema import raw_matrix
+from lunecut.data.files import roles
+from lunecut.data.files.table import Table
+from lunecut.data.rows.splits import MIN_ROWS, cross_validation, latest_rows, one_fold, stratified
+from lunecut.data.rows.units import joined_groups, seen_in, units
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.drift import Reference, learn_reference
+from lunecut.model.metrics.held_out import HeldOut, Learned
+from lunecut.model.metrics.measure import measure, measure_trials, trial_on
+from lunecut.model.metrics.metrics import Metrics, Scoring
+from lunecut.model.metrics.refitting import Refit, Refits, fits_at_once, refit_on
+
+# Past this, a fifth of the rows already gives accuracy to within five points.
+MAX_CROSS_VALIDATED_ROWS = 2_000
+# Rows × columns × (classes − 1) that one fit learns in about a second. Cross-validation takes four fits more.
+MAX_CROSS_VALIDATED_WORK = 100_000
+STRICT_SLOWNESS = 20  # it solves linear programs until every row is right
+REFERENCE_ROWS, REFERENCE_CELLS = 50_000, 2**22  # which give a bin's share to about a fiftieth of itself
+NEVER = "The model never predicts"
+
+
+class Scored(NamedTuple):
+    metrics: Metrics
+    scoring: Scoring
+    held_out: HeldOut
+
+
+class HeldRows(NamedTuple):
+    """Rows that were held out of fits which stand in for the served model."""
+
+    refits: Refits
+    labels: Categories
+    units: Integers
+    scoring: Scoring
+
+
+def groups_of(table: Table) -> Integers | None:
+    """Each row's group, or None where every row stands alone."""
+    groupings = roles.groupings(table)
+    groups = joined_groups(groupings) if groupings and len(table) else None
+    return None if groups is None or groups.max() + 1 == len(groups) else groups
+
+
+def units_for(models: Iterable[DecisionList], table: Table) -> Integers:
+    """Numbers the rows that are one witness of these models."""
+    columns = table.readable()
+    weighed = {feature.name: columns.by_name[feature.name] for model in models for feature in model.features}
+    return units(replace(columns, by_name=weighed), groups_of(table))
+
+
+def evaluate_on(model: DecisionList, table: Table) -> Metrics:
+    return measure(model, table.readable(), table.labels(), units_for([model], table))
+
+
+def held_out_of(served: DecisionList, learned: Learned, table: Table) -> HeldOut:
+    """For rows that the served model itself did not see."""
+    return HeldOut.of(learned, [trial_on(served, table.readable())], [None], table.labels(), units_for([served], table))
+
+
+def seen_by_training(upload: Table, exclude: Iterable[str], validation: Table) -> Mask:
+    """The validation rows that are copies of the upload's, or of its groups. Rows that an edit took out count too."""
+    seen = seen_in(upload.features(exclude), validation.readable())
+    seen[roles.in_groups_of(upload, validation)] = True
+    return seen
+
+
+def has_enough_new(seen: Mask) -> bool:
+    """Whether the rows that training did not see are enough to score on."""
+    return bool(np.count_nonzero(~seen) >= min(MIN_ROWS, len(seen)))
+
+
+def score_on_validation(served: DecisionList, learned: Learned, upload: Table, validation: Table, seen: Mask) -> Scored:
+    scoring = Scoring(method="validation", group=upload.description.role("group"), seen_rows=np.count_nonzero(seen))
+    new = validation.take(~seen) if seen.any() else validation
+    return Scored(evaluate_on(served, new), scoring, held_out_of(served, learned, new))
+
+
+def hold_out(
+    table: Table, columns: Columns, options: TrainOptions, refit: Refit, progress: Progress
+) -> HeldRows | None:
+    """None if no rows can be held out. The fits need no decision: they are later given the served model's."""
+    classes, codes = as_labels(table.labels())
+    tied, seed = units(columns, groups_of(table)), options.random_state
+    times, group = roles.times(table), table.description.role("group")
+    if times is not None and (splits := latest_rows(codes, tied, times, seed)):
+        scoring = Scoring(method="latest_rows", group=group, time=table.description.role("time"))
+    elif _is_small(columns, len(classes), options):
+        splits, scoring = cross_validation(codes, tied, seed), Scoring(method="cross_validation", group=group)
+    else:
+        splits, scoring = one_fold(codes, tied, seed), Scoring(method="random_rows", group=group)
+    if not splits:
+        return None
+    refits = refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress)
+    rows = np.concatenate([held for _, held in splits])
+    return HeldRows(refits, table.labels()[rows], tied[rows], scoring)
+
+
+def score_by_refits(served: DecisionList, learned: Learned, held: HeldRows, options: TrainOptions) -> Scored:
+    (trials, samples), labels, tied, scoring = held
+    held_out = HeldOut.of(learned, trials, samples, labels, tied)
+    decided = held_out.deciding_like(served, options.decision)
+    if len(decided.labels) == len(labels):  # then no row need be walked again
+        return Scored(decided.metrics(served), scoring, held_out)
+    trials = [
+        trial._replace(model=trial.model.decided(fit.model.decision))
+        for trial, fit in zip(trials, decided.fits, strict=True)
+    ]
+    return Scored(measure_trials(served, trials, labels, tied), scoring, held_out)
+
+
+def reference_on(model: DecisionList, columns: Columns, codes: Integers) -> Reference:
+    """What drift is measured against."""
+    rows, sizes = stratified(codes, min(REFERENCE_ROWS, max(1_000, REFERENCE_CELLS // len(model.features))))
+    return learn_reference(model, raw_matrix(model.features, columns[rows]), codes[rows], sizes)
+
+
+def never_predicting(metrics: Metrics) -> list[str]:
+    """The warning, if one is due."""
+    return [f"{NEVER} {', '.join(map(repr, metrics.never_predicted[:10]))}."] if metrics.never_predicted else []
+
+
+def _is_small(columns: Columns, classes: int, options: TrainOptions) -> bool:
+    """By size and not by the clock, so that the same request gives the same metrics."""
+    rows = len(columns)
+    work = rows * min(len(columns.by_name), rows) * (classes - 1)
+    slowness = STRICT_SLOWNESS if options.strategy == "strict" else 1
+    return rows <= MAX_CROSS_VALIDATED_ROWS and work * slowness <= MAX_CROSS_VALIDATED_WORK

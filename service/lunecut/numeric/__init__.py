@@ -1,1 +1,0 @@
-"""What all numeric work shares."""

@@ -1,0 +1,182 @@
+"""Releases: set an alias, roll it back, watch for drift, compare two versions, and promote on that evidence."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import Body, Query, Request
+from sqlalchemy.orm import Session
+
+from lunecut.errors import Conflict, NotFound
+from lunecut.server import tasks
+from lunecut.server.routes.log import is_large_log
+from lunecut.server.routing import (
+    API,
+    AliasName,
+    Force,
+    IdempotencyKey,
+    ModelName,
+    NumberCursor,
+    PathVersion,
+    Served,
+    computed_by,
+    is_large_dataset,
+    new_router,
+)
+from lunecut.serving.monitoring.drift import drift_of
+from lunecut.store import aliases
+from lunecut.store.idempotency import idempotency_of, once
+from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
+from lunecut.wire.comparison import (
+    Comparison,
+    ComparisonQuery,
+    Drift,
+    DriftQuery,
+    Promotion,
+    PromotionRequest,
+    RequiredGain,
+    RowSource,
+)
+from lunecut.wire.names import PRODUCTION
+from lunecut.wire.paging import PAGE, Page, PageSize
+
+router = new_router(f"{API}/models/{{name}}", "Releases")
+TARGET_EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}, "shadow": 3}]
+PROMOTION_EXAMPLES = [{"version": 2, "if_version": 1, "evidence": {"metric": "roc_auc"}}]
+
+
+@router.get("/aliases/{alias}")
+async def get_alias(service: Served, name: ModelName, alias: AliasName) -> AliasState:
+    """The version that it means, its canary, and where a rollback leads."""
+    return await service.read(aliases.get_alias, name, alias)
+
+
+@router.put("/aliases/{alias}")
+async def set_alias(
+    service: Served,
+    name: ModelName,
+    alias: AliasName,
+    target: Annotated[Target, Body(examples=TARGET_EXAMPLES)],
+    force: Force = False,
+) -> Alias:
+    """This process follows at once, and every other within a second."""
+    for version in target.in_use():
+        await service.catalog.find(name, version)
+    changed = await service.write(aliases.set_alias, name, alias, target, force)
+    await service.catalog.refresh()
+    return changed
+
+
+@router.delete("/aliases/{alias}", status_code=204)
+async def delete_alias(service: Served, name: ModelName, alias: AliasName) -> None:
+    """Its versions and its history stay."""
+    await service.write(aliases.delete_alias, name, alias)
+    await service.catalog.refresh()
+
+
+@router.post("/aliases/{alias}/rollback")
+async def roll_back(
+    service: Served,
+    name: ModelName,
+    alias: AliasName,
+    to: Annotated[VersionNumber | None, Query(description="Refuse unless it leads to this version.")] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Alias:
+    """Ends the canary if there is one. Otherwise goes back a version, and one more with each further call."""
+
+    def work(session: Session) -> str:
+        idempotency = idempotency_of(idempotency_key, "rollback", name, alias, to)
+        return once(session, idempotency, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
+
+    if earlier := (await service.read(aliases.get_alias, name, alias)).rollback_to:
+        await service.catalog.find(name, earlier)
+    changed = Alias.model_validate_json(await service.write(work))
+    await service.catalog.refresh()
+    return changed
+
+
+@router.get("/aliases/{alias}/history")
+async def get_alias_history(
+    service: Served, name: ModelName, alias: AliasName, cursor: NumberCursor = None, limit: PageSize = PAGE
+) -> Page[AliasEvent]:
+    """Newest first."""
+    return await service.read(aliases.alias_history, name, alias, cursor, limit)
+
+
+@router.get("/versions/{version}/drift")
+async def get_drift(
+    service: Served, request: Request, name: ModelName, version: PathVersion, asked: Annotated[DriftQuery, Query()]
+) -> Drift:
+    """How far its scores, and each feature's points, are spread otherwise than in training."""
+    if not (asked.dataset_id or asked.since or asked.until or await _is_logged(service, name)):
+        traffic = (await service.catalog.find(name, version)).traffic
+        traffic.settle()
+        return drift_of(version, "process", traffic.reference, traffic.recent)
+    is_large = await _is_large(service, name, asked)
+    return await computed_by(request, tasks.comparison.drift, name, version, asked, is_large=is_large)
+
+
+@router.get("/comparison")
+async def compare_versions(
+    service: Served, request: Request, name: ModelName, asked: Annotated[ComparisonQuery, Query()]
+) -> Comparison:
+    """Two versions on the same rows: each figure's gain, with its interval. Nothing is stored."""
+    champion = asked.champion or (await service.read(aliases.get_alias, name, PRODUCTION)).version
+    return await _compared(service, request, name, champion, asked.challenger, asked)
+
+
+@router.post("/aliases/{alias}/promote")
+async def promote(
+    service: Served,
+    request: Request,
+    name: ModelName,
+    alias: AliasName,
+    asked: Annotated[PromotionRequest, Body(examples=PROMOTION_EXAMPLES)],
+    force: Force = False,
+) -> Promotion:
+    """Moves the alias if the conditions hold, and is a 409 otherwise. A canary or shadow of another version stays."""
+    current, comparison = await service.read(aliases.get_alias, name, alias), None
+    await service.catalog.find(name, asked.version)
+    champion = asked.if_version or current.version
+    if asked.evidence and current.version == champion != asked.version:
+        comparison = await _compared(service, request, name, champion, asked.version, asked.evidence)
+        _require_gain(comparison, asked.evidence)
+    elif current.version != asked.version:
+        aliases.require_at(current, champion)
+    # If the alias has this version already, as after a lost reply, nothing was shown that could move it there again.
+    expected = asked.version if current.version == asked.version else champion
+    changed = await service.write(aliases.promote, name, alias, asked.version, expected, force)
+    await service.catalog.refresh()
+    return Promotion(**dict(changed), comparison=comparison)
+
+
+async def _compared(
+    service: Served, request: Request, name: str, champion: int, challenger: int, rows: RowSource
+) -> Comparison:
+    is_large = await _is_large(service, name, rows)
+    return await computed_by(request, tasks.comparison.compare, name, champion, challenger, rows, is_large=is_large)
+
+
+def _require_gain(comparison: Comparison, evidence: RequiredGain) -> None:
+    difference, rows = comparison.metrics.get(evidence.metric), f"{comparison.rows:,} rows"
+    if difference is None or difference.interval is None:
+        cause = f"The {rows} are too few, or of too few classes, to compare {evidence.metric} on."
+    elif (interval := difference.interval).low <= evidence.min_gain:
+        cause = (
+            f"On {rows}, version {comparison.challenger} gains {difference.gain:+.4f} in {evidence.metric} over "
+            f"version {comparison.champion}, within {interval.low:+.4f} to {interval.high:+.4f}. That is not surely "
+            f"above {evidence.min_gain:g}."
+        )
+    else:
+        return
+    raise Conflict(cause, "The alias stays as it is.", evidence=()).coded("not_better")
+
+
+async def _is_large(service: Served, name: str, rows: RowSource) -> bool:
+    return await is_large_dataset(service, rows.dataset_id) if rows.dataset_id else await is_large_log(service, name)
+
+
+async def _is_logged(service: Served, name: str) -> bool:
+    with suppress(NotFound):
+        await is_large_log(service, name)
+        return True
+    return False

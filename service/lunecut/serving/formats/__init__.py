@@ -1,0 +1,1 @@
+"""Request bodies become the raw matrix, and answers become reply bodies."""

@@ -1,0 +1,1 @@
+"""What has been answered, counted for Prometheus and for drift."""

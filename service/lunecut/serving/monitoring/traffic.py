@@ -1,0 +1,113 @@
+"""What a version has been asked, counted so that drift shows."""
+
+from functools import cached_property
+from time import monotonic
+from typing import Literal
+
+import numpy as np
+
+from lunecut.core.records import Floats, Integers
+from lunecut.model.drift import Binner, Reference
+from lunecut.model.walk import Walker
+
+FEW_ROWS = 16
+PENDING_REQUESTS = 128
+# Binning a row costs about as much as walking it, so only this many are binned: well under 1% of a core.
+SAMPLED_A_SECOND, SAMPLED_AT_ONCE = 200, 5_000
+LEAST_SAMPLE = 64  # fewer rows cost as much as these
+BODY_SHARE = 1 / 16  # of a body that comes in several blocks
+
+
+class Traffic:
+    def __init__(self, walker: Walker, reference: Reference, is_of_one_body: bool = False) -> None:
+        self.is_of_one_body = is_of_one_body
+        self.walker, self.reference, features = walker, reference, walker.model.features
+        # An unseen category is coded below 0, so it is out of range like any number.
+        self.lows = np.array([feature.low if feature.kind == "numeric" else 0.0 for feature in features])
+        self.highs = np.array([feature.high if feature.kind == "numeric" else np.inf for feature in features])
+        self.has_texts = any(feature.kind == "text" for feature in features)
+        bins = sum(len(histogram.shares) for histogram in reference.histograms)
+        ends = np.cumsum([len(walker.labels), len(features), len(features), bins])
+        self.counts = np.zeros(ends[-1], np.int64)
+        self.claimed, self.missing, self.outside, self.binned = np.split(self.counts, ends[:-1])
+        self.recent = np.zeros(bins)
+        """Like `binned`, with earlier rows faded out so that it holds a few thousand."""
+        self.pending: list[tuple[Floats, Integers]] = []
+        self.sampled_until, self.sampled_share = -np.inf, 0.0
+
+    @cached_property
+    def binner(self) -> Binner:
+        return Binner(self.walker, self.reference)
+
+    @cached_property
+    def reference_json(self) -> str:
+        return self.reference.model_dump_json()
+
+    def add(self, raw: Floats, steps: Integers) -> None:
+        """Small requests are counted together later, which costs each of them far less."""
+        if len(steps) > FEW_ROWS:
+            self._count(np.asarray(raw), steps)
+            self._sample(raw)
+            return
+        if self.has_texts:  # each request has its own list of them, so these rows cannot be joined to others
+            self._sample(raw)
+        self.pending.append((np.array(raw), steps))  # a view would keep the whole request alive
+        if len(self.pending) >= PENDING_REQUESTS:
+            self.settle()
+
+    def merge(self, counts: Integers) -> None:
+        """Add what another process counted for this one."""
+        self.counts += counts
+        self._remember(counts[len(counts) - len(self.binned) :])
+
+    def settle(self) -> None:
+        """Bring the counts up to date."""
+        if self.pending:
+            raws, steps = zip(*self.pending, strict=True)
+            self.pending = []
+            self._count(raw := np.concatenate(raws), np.concatenate(steps))
+            if not self.has_texts:
+                self._sample(raw)
+
+    def _sample(self, raw: Floats) -> None:
+        if len(self.binned) and len(raw):
+            (self._sample_body if self.is_of_one_body else self._sample_by_clock)(raw)
+
+    def _sample_by_clock(self, raw: Floats) -> None:
+        """Bin as many of the rows as the time since the last ones has earned."""
+        now = monotonic()
+        room = int(min((now - self.sampled_until) * SAMPLED_A_SECOND, SAMPLED_AT_ONCE))
+        if room < LEAST_SAMPLE:
+            return
+        self.sampled_until = now - max(room - max(len(raw), LEAST_SAMPLE), 0) / SAMPLED_A_SECOND
+        self.binned += (counts := self._bins_of(raw, room))
+        self._remember(counts)
+
+    def _sample_body(self, raw: Floats) -> None:
+        """A file may be sorted, so every block gives the same share. The first gives more until there is a second."""
+        share = min(SAMPLED_AT_ONCE / len(raw), 1)
+        if self.sampled_share:
+            share = min(self.sampled_share, BODY_SHARE)
+            self.binned[:] = (self.binned * (share / self.sampled_share)).round()
+        self.binned += self._bins_of(raw, round(share * len(raw)))
+        self.sampled_share = share
+
+    def _bins_of(self, raw: Floats, most: int) -> Integers:
+        chosen = raw if len(raw) <= most else raw[np.random.default_rng().choice(len(raw), most, replace=False)]
+        return self.binner.counts(chosen)
+
+    def _remember(self, counts: Integers) -> None:
+        rows = counts.sum() / max(len(self.reference.histograms), 1)
+        self.recent = self.recent * max(1 - rows / SAMPLED_AT_ONCE, 0) + counts
+
+    def _count(self, raw: Floats, steps: Integers) -> None:
+        self.claimed += np.bincount(steps, minlength=len(self.claimed))
+        usual = raw >= self.lows
+        usual &= raw <= self.highs
+        order: Literal["C", "F"] = "F" if raw.flags.f_contiguous else "C"
+        if len(places := np.logical_not(usual, out=usual).ravel(order).nonzero()[0]):
+            width = len(self.lows)
+            features = places // len(raw) if order == "F" else places % width
+            counts = np.bincount(features + width * np.isnan(raw.ravel(order).take(places)), minlength=2 * width)
+            self.outside += counts[:width]
+            self.missing += counts[width:]

@@ -1,0 +1,106 @@
+"""The log through an outage, a shutdown and a retry."""
+
+import json
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import httpx2
+import pytest
+
+from lunecut.app.prediction_log import writing
+from lunecut.app.prediction_log.erasure import erase_id
+from lunecut.app.prediction_log.parts import read_runs
+from lunecut.app.prediction_log.spool import Recorder, Source, Spool, Stream, other_columns
+from lunecut.serving.answers import Answerer, Extras
+from lunecut.serving.formats.rows import answer_rows
+from lunecut.serving.loaded import LoadedVersion, load_stored
+from lunecut.store import log
+from tests.app.prediction_log.accounts import accounts, as_csv, as_rows
+from tests.postgres import Cluster
+from tests.service import Server, eventually, open_database
+from tests.serving.ways import LIMITS
+
+TABLE = accounts(100, seed=8)
+
+
+def counted(server, family):
+    lines = server.http.get("/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(f"lunecut_{family}_total"))
+
+
+def stored(database, model, column):
+    with database.reading() as session:
+        runs = read_runs(session, log.find_parts(session, model, "predictions", log.Span()))
+        return [cell for run in runs for cell in run.answers[column].to_pylist()]
+
+
+@pytest.mark.usefixtures("cluster")
+def test_an_outage_fails_no_prediction_and_sigterm_loses_none(account_exports):
+    with Cluster() as cluster, Server(cluster.new_database(), "--no-jobs", log_buffer_bytes=300_000) as server:
+        server.call("POST", "/models/m/import", account_exports[0])
+        server.call("PUT", "/models/m/log", {})
+        cluster.stop()
+        for body in [as_csv(TABLE), *[as_rows(TABLE)] * 100, as_csv(TABLE)]:
+            server.call("POST", "/models/m/predict", body)
+        eventually(lambda: counted(server, "log_dropped_rows"))
+        cluster.start()
+        eventually(lambda: counted(server, "logged_rows") + counted(server, "log_dropped_rows") == 102 * len(TABLE))
+        kept = counted(server, "logged_rows")
+        assert 300_000 / 100 < kept < 300_000 / 40 and server.call("GET", "/models/m/log")["predictions"] == kept
+
+        def ask(number):
+            if number == 60:
+                server.process.terminate()
+            try:
+                headers = {"X-Request-ID": f"last-{number}"}
+                return server.send("POST", "/models/m/predict", as_rows(TABLE[:1]), headers).headers["x-request-id"]
+            except httpx2.TransportError:
+                return None
+
+        with ThreadPoolExecutor(3) as callers:
+            answered = Counter(filter(None, callers.map(ask, range(100))))
+        assert server.process.wait(60) == 0 and len(answered) > 50
+        with open_database(server.database_url) as database:
+            assert Counter(each for each in stored(database, "m", "request_id") if "last" in each) == answered
+
+
+@pytest.fixture
+def unwritten(server, logged):
+    """Another replica's spool, with four requests of 25 rows."""
+    model, recorder = logged.split("/")[-1], Recorder(2**20, Spool())
+    with open_database(server.database_url) as database:
+        version = LoadedVersion(database.read(load_stored, model, 1), shares_a_loop=False)
+        streams = {1: Stream(version, Source(model, 1, None, True), other_columns(version.stored, None))}
+        for start in range(0, len(TABLE), 25):
+            answerer = Answerer(version, Extras(), partial(recorder.record, streams, time.time_ns(), b"request"))
+            answer_rows(answerer, json.dumps(as_rows(TABLE[start : start + 25])).encode(), LIMITS)
+        spool = recorder.spool
+        yield database, model, partial(writing.write_spool, database, model, 5000, spool.file, spool.size)
+        spool.close()
+
+
+def test_a_spool_that_is_cut_short_and_tried_again_is_stored_once(unwritten, monkeypatch):
+    database, model, write = unwritten
+    merges = iter([True, True, False] + [True] * 9)
+
+    def fail_once(*_):
+        if not next(merges):
+            raise ConnectionError
+
+    monkeypatch.setattr(writing, "STRETCH_BYTES", 1)
+    monkeypatch.setattr(writing, "merge_small_parts", fail_once)
+    with pytest.raises(ConnectionError):
+        write()
+    assert len(stored(database, model, "id")) == 50
+    write()
+    write()
+    assert stored(database, model, "id") == TABLE["account"].tolist()
+
+
+def test_an_erasure_covers_rows_that_are_not_written_yet(unwritten):
+    database, model, write = unwritten
+    assert erase_id(database, model, "a00030").predictions == 0
+    write()
+    assert stored(database, model, "id") == TABLE["account"].drop(30).tolist()

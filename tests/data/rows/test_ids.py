@@ -1,0 +1,23 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lunecut.data.cells.spelling import Spellings
+from lunecut.data.rows.ids import _id_text, id_key, id_keys, id_texts
+
+IDS = st.text("01eE-A", max_size=4) | st.sampled_from(["NA", "N/A", "1.0", " a", "a\nb", "É", "a.", 7, 7.0, None])
+seeded = settings(derandomize=True, deadline=None, max_examples=300)
+
+
+@seeded
+@given(st.lists(IDS, max_size=3))
+def test_ids_are_read_in_company_as_they_are_alone(cells):
+    texts = id_texts(cells)
+    assert texts == list(map(_id_text, cells))
+    assert id_keys(texts) == [b"" if text is None else id_key(text) for text in texts]
+
+
+@seeded
+@given(st.text("01e-aA. ", min_size=1, max_size=4), st.sampled_from([str.upper, str.strip, "{}.0".format]))
+def test_spellings_that_match_share_a_key(text, respell):
+    for other in (respell(text), text.lstrip("0")):
+        assert Spellings([text]).find(other) is None or id_key(text) == id_key(other)

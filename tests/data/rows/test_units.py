@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from lunecut.data.cells.columns import Categories, Columns, Texts
+from lunecut.data.rows.splits import folds
+from lunecut.data.rows.units import units
+
+
+def numbers(matrix):
+    return Columns({f"x{index}": column.astype(float) for index, column in enumerate(matrix.T)})
+
+
+def categories(matrix):
+    values = [f"v{code}" for code in range(matrix.max() + 1)]
+    return Columns({f"x{index}": Categories(column, values) for index, column in enumerate(matrix.T)})
+
+
+def same_sets(one, other):
+    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_units_are_the_connected_sets_of_copies_and_groups(seed):
+    rng = np.random.default_rng(seed)
+    sources, groups = rng.integers(600, size=400), rng.integers(-100, 400, size=400)
+    ties = (sources[:, None] == sources) | ((groups[:, None] == groups) & (groups >= 0))
+    found = units(numbers(rng.normal(size=(600, 3))[sources]), groups)
+    assert same_sets(found, connected_components(coo_array(ties))[1])
+    assert list(dict.fromkeys(found)) == list(range(found.max() + 1))
+
+
+def test_missing_cells_and_signed_zeros_do_not_hide_a_copy():
+    matrix = np.array([[0.0, np.nan], [-0.0, -np.nan], [np.nan, 0.0], [1.0, 2.0], [2.0, 1.0]])
+    assert units(numbers(matrix), None).tolist() == [0, 0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("form", "levels", "width", "copies"),
+    [
+        (numbers, 10**6, 1, 5),
+        (numbers, 10**6, 6, 40),
+        (numbers, 2, 12, 5),
+        (categories, 4, 4, 5),
+        (categories, 2, 7, 2),
+        (categories, 80, 3, 10),
+    ],
+)
+def test_copied_rows_are_tied_whatever_their_columns(form, levels, width, copies):
+    matrix = np.random.default_rng(0).integers(levels, size=(80, width)).repeat(copies, axis=0)
+    assert same_sets(units(form(matrix), None), list(map(tuple, matrix)))
+
+
+def test_rows_that_are_alike_by_chance_are_free():
+    rng = np.random.default_rng(0)
+    small = rng.integers(3, size=(300, 3))
+    one_hot = np.eye(15)[rng.integers(15, size=600)]
+    ages = np.column_stack([rng.integers(18, 80, 2000), rng.integers(2, size=2000)])
+    for columns in (
+        categories(small),
+        numbers(small),
+        categories(ages[:, :1]),
+        *map(numbers, (one_hot, ages, ages[:, :1])),
+    ):
+        assert units(columns, None).tolist() == list(range(len(columns)))
+    assert same_sets(units(categories(small), np.arange(300) // 3), np.arange(300) // 3)
+
+
+def test_a_repeated_message_is_a_copy():
+    codes = np.arange(80).repeat(5)
+    assert same_sets(units(Columns({"x": Texts(codes, [f"text {code}" for code in range(80)])}), None), codes)
+
+
+def test_a_few_copies_among_single_rows_are_tied():
+    matrix = np.random.default_rng(0).integers(10, size=(500, 8))
+    assert units(categories(np.vstack([matrix, matrix[:25]])), None).tolist() == [*range(500), *range(25)]
+
+
+def test_a_common_kind_of_row_is_free_while_copies_beside_it_are_tied():
+    matrix = np.vstack([np.random.default_rng(0).normal(size=(100, 5)).repeat(2, axis=0), np.zeros((100, 5))])
+    assert np.bincount(units(numbers(matrix), None)).tolist() == [2] * 100 + [1] * 100
+
+
+def test_groups_stand_when_copies_would_chain_them_into_one():
+    rows = np.arange(200)
+    matrix = np.random.default_rng(0).normal(size=(101, 3))[(rows + 1) // 2]
+    assert same_sets(units(numbers(matrix), rows // 2), rows // 2)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_share_out_each_class_to_within_a_row(seed):
+    codes = np.random.default_rng(seed).permutation(np.repeat(np.arange(5), [503, 41, 7, 2, 1]))
+    dealt = folds(codes, np.arange(len(codes)), 5, seed)
+    for rows in (*(codes == code for code in range(5)), codes >= 0):
+        assert np.ptp(np.bincount(dealt[rows], minlength=5)) <= 1
+    assert (dealt == folds(codes, np.arange(len(codes)), 5, seed)).all()
+    assert (dealt != folds(codes, np.arange(len(codes)), 5, seed + 1)).any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_keep_units_whole_and_spread_a_rare_class(seed):
+    rng = np.random.default_rng(seed)
+    members, codes = 3 * rng.integers(200, size=1500), (rng.random(1500) < 0.03).astype(int)
+    dealt = folds(codes, members, 5, seed)
+    assert len(set(zip(members, dealt, strict=True))) == len(set(members))
+    assert np.ptp(np.bincount(dealt)) <= 2 * np.bincount(members).max()
+    assert np.ptp(np.bincount(dealt, codes)) <= np.bincount(members, codes).max()

@@ -1,0 +1,95 @@
+"""Each gradient that was derived by hand, against finite differences. The soft list's is in auto/test_soft.py."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.sparse import csr_array
+from scipy.special import log_softmax, softmax
+
+from lunecut.learning.evidence import blend, linear, tree_growth
+from lunecut.learning.evidence.rows import FOLDS, FoldedRows
+from lunecut.learning.training import calibration
+from lunecut.learning.training.auto import soft
+
+ROWS = 60
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def handed_to_the_optimiser(monkeypatch, module, fit):
+    calls = []
+
+    def record(cost, start, **_):
+        calls.append((cost, start))
+        return SimpleNamespace(x=start)
+
+    monkeypatch.setattr(module, "minimize", record)
+    fit()
+    return calls[0]
+
+
+def assert_slopes(cost, point):
+    assert cost(point)[1] == pytest.approx(approx_fprime(point, lambda at: cost(at)[0]), rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("rates", [None, 0.7 * np.eye(3) + 0.1], ids=["noise", "rates"])
+def test_the_blend(monkeypatch, rng, rates):
+    problem = rng.normal(size=(2, 3, ROWS)).astype(np.float32), np.arange(ROWS) % 3, rng.uniform(0.5, 2, ROWS), rates
+    cost, start = handed_to_the_optimiser(monkeypatch, blend, lambda: blend.Blend.fitted(*problem))
+    assert_slopes(cost, start + rng.uniform(0, 0.3, len(start)))
+
+
+def test_the_calibration_of_a_strict_list(monkeypatch, rng):
+    problem = rng.normal(size=(4, ROWS)), rng.dirichlet(np.ones(3), ROWS).T
+    cost, start = handed_to_the_optimiser(monkeypatch, calibration, lambda: calibration._likeliest(*problem))
+    assert_slopes(cost, start + rng.normal(size=len(start)))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_trees(rng, classes):
+    scores = rng.normal(size=(1 if classes == 2 else classes, ROWS)).astype(np.float32)
+    codes, weights = np.arange(ROWS, dtype=np.int32) % classes, rng.uniform(0.5, 2, ROWS).astype(np.float32)
+
+    def likelihoods(scores, floor):
+        return weights * np.log(softmax(linear.for_each_class(scores), axis=0)[codes, np.arange(ROWS)] + floor)
+
+    slopes, curvatures = np.empty_like(scores), np.empty_like(scores)
+    tree_growth._derivatives(scores, codes, weights, np.float32(0.1), slopes, curvatures)
+    for line, nudge in enumerate(1e-4 * np.eye(len(scores))[:, :, None]):
+        up, down = (likelihoods(scores + sign * nudge, 0.1) for sign in (1, -1))
+        assert slopes[line] == pytest.approx((up - down) / 2e-4, abs=1e-3)
+        up, level, down = (likelihoods(scores + sign * nudge, 0) for sign in (1, 0, -1))  # the floor would make it < 0
+        assert curvatures[line] == pytest.approx((2 * level - up - down) / 1e-8, abs=1e-3)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_linear_member_ends_where_each_folds_loss_is_level(rng, classes):
+    dense, sparse = rng.normal(size=(3, ROWS)).astype(np.float32), np.eye(4, dtype=np.float32)[np.arange(ROWS) % 4]
+    codes, places = rng.integers(classes, size=ROWS), np.arange(ROWS)
+    rows = FoldedRows(dense.T, codes, codes, rng.uniform(0.5, 2, ROWS), places, places, np.arange(classes))
+    problem = linear._Problem(dense, [csr_array(sparse)], rows)
+    for _ in range(4):
+        problem.descend(np.full((7, 1, 1), 2, np.float32))
+
+    def loss(weights, fold):
+        scores = weights.reshape(7, -1).T @ np.vstack([dense, sparse.T])
+        logs = log_softmax(linear.for_each_class(scores), axis=0)[codes, places]
+        return weights @ weights - logs @ (rows.weights * (rows.folds != fold))
+
+    for fold in range(FOLDS):
+        found = problem.weights[:, :, fold].ravel().astype(np.float64)
+        assert np.abs(approx_fprime(found, loss, 1e-7, fold)).max() < 0.01
+
+
+@pytest.mark.parametrize("steps", [1, 5, soft.FEW_STEPS + 1])
+def test_the_products_that_carry_slopes_to_the_weights(rng, steps):
+    planes, batch = (rng.normal(size=(lines, 21)).astype(np.float32) for lines in (steps, soft.BATCH))
+    margins, pulls = np.empty((steps, soft.BATCH), np.float32), np.empty_like(planes)
+    soft._margins(planes, batch, margins)
+    soft._pulls(margins, batch, pulls)
+    assert margins == pytest.approx(planes @ batch.T, abs=1e-4) and pulls == pytest.approx(margins @ batch, abs=1e-2)

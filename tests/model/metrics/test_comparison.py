@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from sklearn import metrics as reference
+
+from lunecut.data.cells.columns import Categories
+from lunecut.model.metrics.comparison import differences
+from lunecut.model.metrics.scores import ScoredRows, Scores
+
+
+def rivals(rows, seed, copies=1):
+    """Two models that see much the same of a rare class, the second a little more clearly."""
+    rng = np.random.default_rng(seed)
+    signal, first, second = rng.normal(size=(3, rows))
+    truth = (2 * signal - 3 + rng.logistic(size=rows) > 0).repeat(copies)
+    chances = [1 / (1 + np.exp(3 - 2 * signal - noise)).repeat(copies) for noise in (0.9 * first, 0.6 * second)]
+    return truth, chances, compared(truth, chances, np.arange(rows).repeat(copies))
+
+
+def compared(truth, chances, units):
+    def answers(own):
+        scores = [Scores((own > 0.5).astype(int), np.column_stack([1 - own, own]))]
+        return ScoredRows(["no", "yes"], Categories(truth.astype(int), ["no", "yes"]), lambda: scores)
+
+    return differences(*map(answers, chances), units)
+
+
+def test_the_gains_are_scikit_learns():
+    truth, (old, new), found = rivals(500, 0)
+    for name, figure in ("roc_auc", reference.roc_auc_score), ("average_precision", reference.average_precision_score):
+        assert found[name].gain == pytest.approx(figure(truth, new) - figure(truth, old))
+    assert found["log_loss"].gain == pytest.approx(reference.log_loss(truth, old) - reference.log_loss(truth, new))
+
+
+def test_the_intervals_cover_the_true_gain_and_are_not_idly_wide():
+    true = rivals(300_000, 0)[2]
+    samples = [rivals(1500, seed)[2] for seed in range(1, 151)]
+    for name, difference in true.items():
+        intervals = np.array([[one[name].interval.low, one[name].interval.high] for one in samples])
+        assert np.mean((intervals[:, 0] < difference.gain) & (difference.gain < intervals[:, 1])) > 0.9, name
+        assert np.mean(np.diff(intervals)) < 1.4 * 3.92 * np.std([one[name].gain for one in samples]), name
+
+
+def test_copies_of_a_row_add_no_certainty():
+    once, often = rivals(400, 0)[2], rivals(400, 0, copies=10)[2]
+    assert often["roc_auc"].interval.low == pytest.approx(once["roc_auc"].interval.low)
+
+
+def test_two_lucky_rows_prove_nothing_and_one_class_has_no_ranking():
+    truth, wrong = np.ones(30, bool), np.where(np.arange(30) < 2, 0.4, 0.9)
+    found = compared(truth, [wrong, np.full(30, 0.9)], np.arange(30))
+    assert found["accuracy"].interval.low < 0 < found["accuracy"].gain and "roc_auc" not in found

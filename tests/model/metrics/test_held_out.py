@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.frames import as_columns
+from lunecut.data.rows.splits import stratified
+from lunecut.model.decision_list import OperatingPoint
+from lunecut.model.loading import Model
+from lunecut.model.metrics import held_out
+from lunecut.model.metrics.held_out import HeldOut, recounted, sample_learned
+from lunecut.model.metrics.measure import trial_on
+from tests.model.lists import trained
+
+
+@pytest.mark.parametrize("count", [3, 100, 5000])
+def test_a_sample_keeps_rare_strata_whole_and_stands_for_every_row(count):
+    strata = np.random.default_rng(0).permutation(np.repeat([0, 2, 5, 7, 9], [3000, 500, 20, 4, 1]))
+    rows, sizes = stratified(strata, count)
+    assert len(rows) == min(count, len(strata)) and sizes.sum() == pytest.approx(len(strata))
+    if count >= 100:
+        assert np.bincount(strata[rows], sizes) == pytest.approx(np.bincount(strata))
+        assert sizes[strata[rows] >= 5] == pytest.approx([1] * 25)
+
+
+def test_past_its_bounds_the_record_is_a_fair_sample(monkeypatch):
+    monkeypatch.setattr(held_out, "LEARNED_ROWS", 400)
+    monkeypatch.setattr(held_out, "HELD_ROWS", 1000)
+    frame, labels, model = trained(3)
+    rows = np.random.default_rng(0).integers(0, len(frame), 20_000)
+    columns, codes = as_columns(frame), np.searchsorted(model.classes, labels.to_numpy())[rows]
+    learned = sample_learned(model, columns, rows, codes)
+    record = HeldOut.of(learned, [trial_on(model, columns, rows)], [None], Categories(codes, model.classes), rows)
+    record = HeldOut.from_bytes(record.to_bytes())
+    assert (len(record.learned.codes), record.metrics(model).rows) == (400, 1000)
+    for decision, slack in (None, 0), (OperatingPoint(label=1, threshold=0.1), 200):
+        decided = recounted(model.decided(decision), record.learned)
+        given = Model(decided).predict(frame.iloc[rows])
+        assert sum(outcome.rows for outcome in decided.outcomes) == len(rows)
+        counted = sum(outcome.rows for outcome in decided.outcomes if outcome.label == 1)
+        assert abs(counted - np.sum(given == model.classes[1])) <= slack
+        accuracy = record.deciding_like(decided, None).metrics(decided).accuracy
+        assert accuracy == pytest.approx(np.mean(given == labels.to_numpy()[rows]), abs=0.04)

@@ -1,0 +1,157 @@
+"""Real `lunecut` processes on loopback, and a client for them."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx2
+
+from lunecut.core.settings import Settings
+from lunecut.data.example import example_csv
+from lunecut.store.database import Database, database_url
+from tests.postgres import free_port
+
+LUNECUT = str(Path(sys.executable).with_name("lunecut"))
+TINY = b"x,y\n1,a\n2,a\n8,b\n9,b\n"
+
+
+def eventually(condition, seconds=30):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def environment(database_url, **settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LUNECUT_")}
+    settings = {"shutdown_notice_seconds": 0} | settings
+    given = {f"LUNECUT_{name.upper()}": str(value) for name, value in settings.items()}
+    return inherited | given | {"LUNECUT_DATABASE_URL": database_url}
+
+
+class Process:
+    """A `lunecut` command, with settings given by their lower-case names. `wrapper` is a command that runs it."""
+
+    shows_log = True  # at the end, which pytest hides unless the test failed
+
+    def __init__(self, database_url, *arguments, wrapper=(), **settings):
+        self.database_url = database_url
+        self.output = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [*wrapper, LUNECUT, *arguments],
+            env=environment(database_url, **settings),
+            stdout=self.output,
+            stderr=self.output,
+            start_new_session=True,
+        )
+
+    @property
+    def log(self):
+        return Path(self.output.name).read_text()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(10)
+        self.kill()
+        if self.shows_log:
+            print(self.log[-5000:])
+        self.output.close()
+
+
+class Server(Process):
+    """`lunecut serve`. A path is under /api/v1 for the shorthands, and as given for `http`."""
+
+    def __init__(self, database_url, *arguments, **settings):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        super().__init__(database_url, "serve", "--port", str(self.port), *arguments, **settings)
+        key = settings.get("api_keys", "").split(",")[0]
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=330, trust_env=False)
+
+    def __enter__(self):
+        try:
+            eventually(self.is_ready, 90)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        super().__exit__()
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.log
+        with suppress(httpx2.TransportError):
+            return self.http.get("/readyz").is_success
+
+    def send(self, method, path, body=None, headers=None, **query):
+        """Bytes go as they are, and anything else as JSON."""
+        content = {"content": body} if isinstance(body, bytes) else {"json": body}
+        return self.http.request(method, "/api/v1" + path, headers=headers, params=query, **content)
+
+    def call(self, method, path, body=None, headers=None, **query):
+        reply = self.send(method, path, body, headers, **query)
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
+
+    def refusal(self, status, method, path, body=None, headers=None, **query):
+        """The `detail` of a problem with this status."""
+        reply = self.send(method, path, body, headers, **query)
+        assert (reply.status_code, reply.headers.get("content-type")) == (status, "application/problem+json"), (
+            reply.text
+        )
+        return reply.json()["detail"]
+
+    def items(self, path, **query):
+        page = self.call("GET", path, **query)
+        return page["items"] + (self.items(path, **query | {"cursor": page["next"]}) if page["next"] else [])
+
+    def upload(self, content=None, **query):
+        """The example table by default."""
+        return self.call("POST", "/datasets", content or example_csv(), **query)
+
+    def job(self, path, options):
+        job = self.call("POST", path, options, wait=300)
+        assert job["status"] == "succeeded", job
+        return job["result"]
+
+    def edit(self, dataset_id, **options):
+        return self.job(f"/datasets/{dataset_id}/edits", options)
+
+    def train(self, name, dataset_id, **options):
+        return self.job(f"/models/{name}/versions", {"dataset_id": dataset_id, **options})["version"]
+
+    def predict(self, name, rows, **query):
+        return self.call("POST", f"/models/{name}/predict", {"rows": rows}, **query)
+
+
+def new_name():
+    return f"m{uuid.uuid4().hex[:10]}"
+
+
+@contextmanager
+def open_database(url):
+    database = Database(database_url(Settings(database_url=url)))
+    try:
+        yield database
+    finally:
+        database.close()
