@@ -12,7 +12,6 @@ from lunecut.data.files import writing
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.parts import from_parts, to_parts
 from lunecut.data.files.reader import read_table
-from lunecut.server.forms import unwrap
 from lunecut.store import datasets
 from lunecut.store.database import shared_database
 from lunecut.store.datasets import require_same_file, supersede
@@ -21,12 +20,10 @@ from lunecut.wire.datasets import Dataset, RowCells, UploadQuery, name_of_file
 from lunecut.wire.paging import Page
 
 
-def upload(
-    settings: Settings, query: list[tuple[str, str]], content_type: bytes, key: str | None, body: bytes | IO[bytes]
-) -> Dataset:
+def upload(settings: Settings, file: IO[bytes], file_name: str | None, asked: UploadQuery, key: str | None) -> Dataset:
     database = shared_database(settings)
-    data, file_name, fields = unwrap(body, content_type)
-    asked = UploadQuery.from_pairs([*fields, *query])
+    with file:
+        data = file.read()
     name = asked.name or name_of_file(file_name or "") or "dataset"
     file_digest = sha256(data).hexdigest()
     if asked.replaces:

@@ -12,7 +12,6 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.loading import Model, parse_model
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.model.metrics.scoring import evaluate_on
-from lunecut.server.forms import unwrap
 from lunecut.store import models, versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
@@ -38,8 +37,7 @@ def describe(settings: Settings, name: str, version: int, output: IO[bytes]) -> 
     output.write(to_json(shared_database(settings).read(versions.get_version, name, version), by_alias=True))
 
 
-def import_(settings: Settings, name: str, content_type: bytes, key: str | None, body: bytes | IO[bytes]) -> int:
-    document = unwrap(body, content_type).data
+def import_(settings: Settings, name: str, document: bytes, key: str | None) -> int:
     definition = parse_model(document)
     _check_limits(definition, settings)
     about = versions.About.checked(from_json(document.removeprefix(b"\xef\xbb\xbf")).get("about", {}))

@@ -8,18 +8,19 @@ from python_multipart import create_form_parser
 from python_multipart.exceptions import FormParserError
 
 from lunecut.errors import InvalidInput
-from lunecut.server.bodies import chunks_of, whole
+from lunecut.server.bodies import chunks_of
 
 
 class Upload(NamedTuple):
-    data: bytes
+    file: IO[bytes]
     file_name: str | None
     fields: list[tuple[str, str]]
 
 
 def unwrap(body: bytes | IO[bytes], content_type: bytes) -> Upload:
+    sent = BytesIO(body) if isinstance(body, bytes) else body
     if not content_type.lower().startswith(b"multipart/form-data"):
-        return Upload(whole(body), None, [])
+        return Upload(sent, None, [])
     fields: list[Any] = []
     files: list[Any] = []
     ends: list[bool] = []
@@ -27,7 +28,7 @@ def unwrap(body: bytes | IO[bytes], content_type: bytes) -> Upload:
         in_memory: Any = {"MAX_MEMORY_FILE_SIZE": 2**62}
         parser = create_form_parser({"Content-Type": content_type}, fields.append, files.append, config=in_memory)
         parser.on_end = partial(ends.append, True)
-        for chunk in chunks_of(BytesIO(body) if isinstance(body, bytes) else body):
+        for chunk in chunks_of(sent):
             parser.write(chunk)
         parser.finalize()
     except (FormParserError, ValueError) as error:
@@ -37,7 +38,8 @@ def unwrap(body: bytes | IO[bytes], content_type: bytes) -> Upload:
     if [file.field_name for file in files] != [b"file"]:
         raise InvalidInput("The form needs exactly one file, in a field named `file`.")
     pairs = [(_text(field.field_name), _text(field.value)) for field in fields if field.value]
-    return Upload(files[0].file_object.getvalue(), _text(files[0].file_name), pairs)
+    files[0].file_object.seek(0)
+    return Upload(files[0].file_object, _text(files[0].file_name), pairs)
 
 
 def _text(value: bytes | None) -> str:

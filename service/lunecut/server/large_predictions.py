@@ -100,7 +100,7 @@ def _stream(settings: Settings, answerer: Answerer, work: Delegated, body: bytes
     upload = unwrap(body, headers.get(b"content-type", b""))
     if upload.fields:
         raise InvalidInput(f"Put {upload.fields[0][0][:40]!r} in the query string, not in the form.")
-    file = TableFile(upload.data, work, settings)
+    file = TableFile(upload.file.read(), work, settings)
     table = file.table(answerer.version)
     if b"text/csv" in headers.get(b"accept", b""):
         return _stream_csv(answerer, table, file.blocks(answerer), limits, output)

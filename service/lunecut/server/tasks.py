@@ -5,15 +5,12 @@ from typing import TYPE_CHECKING
 from lunecut.core.processes import Unloaded
 
 if TYPE_CHECKING:
-    from lunecut.app import datasets as datasets
-    from lunecut.app import plots as plots
-    from lunecut.app import versions as versions
+    from lunecut.app import datasets, plots, versions
     from lunecut.app.prediction_log import calls as log
-    from lunecut.app.releases import comparison as comparison
-    from lunecut.app.releases import operating_points as operating_points
+    from lunecut.app.releases import comparison, operating_points
     from lunecut.app.reviews import reports as edits
     from lunecut.server import large_predictions as predictions
-    from lunecut.server import warmup as warmup
+    from lunecut.server import uploads, warmup
 else:
     log = Unloaded("lunecut.app.prediction_log.calls")
     predictions = Unloaded("lunecut.server.large_predictions")
@@ -23,6 +20,18 @@ else:
     versions = Unloaded("lunecut.app.versions")
     plots = Unloaded("lunecut.app.plots")
     comparison = Unloaded("lunecut.app.releases.comparison")
+    uploads = Unloaded("lunecut.server.uploads")
     warmup = Unloaded("lunecut.server.warmup")
 
-__all__ = ["comparison", "datasets", "edits", "log", "operating_points", "plots", "predictions", "versions", "warmup"]
+__all__ = [
+    "comparison",
+    "datasets",
+    "edits",
+    "log",
+    "operating_points",
+    "plots",
+    "predictions",
+    "uploads",
+    "versions",
+    "warmup",
+]

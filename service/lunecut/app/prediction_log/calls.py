@@ -21,7 +21,6 @@ from lunecut.core.settings import Settings
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.parts import to_parts
 from lunecut.errors import Conflict, NotFound
-from lunecut.server.forms import unwrap
 from lunecut.store import datasets, log, models, versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
@@ -67,13 +66,9 @@ def erase(settings: Settings, name: str, row_id: str) -> Erased:
     return erase_id(shared_database(settings), name, row_id)
 
 
-def take_outcomes(
-    settings: Settings, name: str, query: list[tuple[str, str]], content_type: bytes, body: bytes | IO[bytes]
-) -> OutcomesTaken:
-    database, (data, _, fields) = shared_database(settings), unwrap(body, content_type)
-    runs, taken = read_outcomes(
-        data, OutcomeQuery.from_pairs([*fields, *query]), database.read(_readings_with_ids, name), settings
-    )
+def take_outcomes(settings: Settings, name: str, data: bytes, asked: OutcomeQuery) -> OutcomesTaken:
+    database = shared_database(settings)
+    runs, taken = read_outcomes(data, asked, database.read(_readings_with_ids, name), settings)
     parts = [part for run in runs for part in run.parts(name)]
     with database.writing() as session:
         log.lock_existing_log(session, name)

@@ -39,7 +39,7 @@ async def upload_dataset(
     """The body is the file itself, or a multipart form with `file`. The format is told from the content."""
     query = request.query_params.multi_items()
     async with uploaded(service, request) as (content_type, body):
-        dataset = await service.delegate(tasks.datasets.upload, query, content_type, idempotency_key, body)
+        dataset = await service.delegate(tasks.uploads.add_dataset, query, content_type, idempotency_key, body)
     response.headers["location"] = f"{API}/datasets/{dataset.id}"
     return dataset
 

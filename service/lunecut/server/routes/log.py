@@ -79,7 +79,7 @@ async def add_outcomes(
     """True labels: a table or JSON records with the id and label columns. For each id, the last one sent counts."""
     query = request.query_params.multi_items()
     async with uploaded(service, request) as (content_type, body):
-        return await service.delegate(tasks.log.take_outcomes, name, query, content_type, body)
+        return await service.delegate(tasks.uploads.add_outcomes, name, query, content_type, body)
 
 
 @router.get("/performance")

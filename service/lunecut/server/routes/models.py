@@ -140,7 +140,7 @@ async def import_version(
 ) -> Response:
     """Stores a JSON export as this model's next version."""
     async with uploaded(service, request) as (content_type, body):
-        version = await service.delegate(tasks.versions.import_, name, content_type, idempotency_key, body)
+        version = await service.delegate(tasks.uploads.add_version, name, content_type, idempotency_key, body)
     reply = await written_by(request, tasks.versions.describe, name, version)
     reply.status_code, reply.headers["location"] = 201, f"{API}/models/{name}/versions/{version}"
     return reply

@@ -1,0 +1,28 @@
+"""In a helper process: take an upload out of its request, and hand the file and its options to the service."""
+
+from typing import IO
+
+from lunecut.app import datasets, versions
+from lunecut.app.prediction_log import calls
+from lunecut.core.settings import Settings
+from lunecut.server.forms import unwrap
+from lunecut.wire.datasets import Dataset, UploadQuery
+from lunecut.wire.log import OutcomeQuery, OutcomesTaken
+
+
+def add_dataset(
+    settings: Settings, query: list[tuple[str, str]], content_type: bytes, key: str | None, body: bytes | IO[bytes]
+) -> Dataset:
+    file, file_name, fields = unwrap(body, content_type)
+    return datasets.upload(settings, file, file_name, UploadQuery.from_pairs([*fields, *query]), key)
+
+
+def add_outcomes(
+    settings: Settings, name: str, query: list[tuple[str, str]], content_type: bytes, body: bytes | IO[bytes]
+) -> OutcomesTaken:
+    file, _, fields = unwrap(body, content_type)
+    return calls.take_outcomes(settings, name, file.read(), OutcomeQuery.from_pairs([*fields, *query]))
+
+
+def add_version(settings: Settings, name: str, content_type: bytes, key: str | None, body: bytes | IO[bytes]) -> int:
+    return versions.import_(settings, name, unwrap(body, content_type).file.read(), key)
