@@ -50,7 +50,7 @@ from lunecut.wire.models import (
 from lunecut.wire.names import CSV, PRODUCTION, beside
 from lunecut.wire.paging import Page
 from lunecut.wire.predictions import Prediction
-from lunecut.wire.reviews import ApplyRequest, NewDecision, RankedRow, ReviewAction, StoredDecision
+from lunecut.wire.reviews import ApplyRequest, NewRuling, RankedRow, ReviewAction, StoredRuling
 
 DOING = {"edit": "Editing", "train": "Training"}
 BAR_SECONDS, QUIET_SECONDS = 0.25, 20  # between looks at a job. Proxies cut a request off after 30 s or more
@@ -165,10 +165,10 @@ class Client:
         """The same one by one, with their neighbours and decisions."""
         return self._transport.items(RankedRow, _edit_path(edit, "rows"), filters)
 
-    def decide(self, edit: Edit | str, action: ReviewAction, **decision: Any) -> StoredDecision:
-        """Keep, remove or relabel the row with this `id` or `row`. The other keywords are those of `NewDecision`."""
-        new = NewDecision.checked({"action": action, **decision})
-        return self._transport.call(StoredDecision, "POST", _edit_path(edit, "decisions"), new)
+    def decide(self, edit: Edit | str, action: ReviewAction, **ruling: Any) -> StoredRuling:
+        """Keep, remove or relabel the row with this `id` or `row`. The other keywords are those of `NewRuling`."""
+        new = NewRuling.checked({"action": action, **ruling})
+        return self._transport.call(StoredRuling, "POST", _edit_path(edit, "decisions"), new)
 
     def apply_review(self, edit: Edit | str, undecided: RowAction | None = None) -> Edit:
         """Make a dataset from the decisions so far."""

@@ -17,7 +17,7 @@ from lunecut.core.records import Integers
 from lunecut.data.files.description import TableDescription
 from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.store.paging import page_of
-from lunecut.store.schema import DatasetPartRow, DatasetRow, DecisionRow, EditRow, JobInputRow, VersionRow
+from lunecut.store.schema import DatasetPartRow, DatasetRow, EditRow, JobInputRow, RulingRow, VersionRow
 from lunecut.store.scope import unlimited
 from lunecut.wire.datasets import AppliedEdit, Dataset
 from lunecut.wire.paging import Page
@@ -29,7 +29,7 @@ class EditHistory(NamedTuple):
     origin_id: str | None
     edits: list[AppliedEdit]
     replay: list[EditOptions]
-    """The edits in full, with decisions numbered by the upload's rows."""
+    """The edits in full, with rulings numbered by the upload's rows."""
     rows: Integers
     """Each row's place in the upload."""
 
@@ -144,7 +144,7 @@ def supersede(session: Session, dataset_id: str, name: str | None) -> str:
 
 
 def _is_used(session: Session, dataset_id: str) -> bool:
-    users = EditRow.source_id, DecisionRow.dataset_id, JobInputRow.dataset_id, DatasetRow.origin_id
+    users = EditRow.source_id, RulingRow.dataset_id, JobInputRow.dataset_id, DatasetRow.origin_id
     # A version names datasets at several depths of these records.
     records = (VersionRow.about[name].as_string() for name in ("lineage", "derived_from"))
     uses = [*(user == dataset_id for user in users), *(record.contains(dataset_id) for record in records)]

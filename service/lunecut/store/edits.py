@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from lunecut.errors import Conflict, NotFound
+from lunecut.errors import NotFound
 from lunecut.learning.editing.report import EditSummary
 from lunecut.store.paging import page_of
 from lunecut.store.schema import EditPartRow, EditRankingRow, EditRow
@@ -39,16 +39,6 @@ def get_edit(session: Session, edit_id: str) -> Edit:
     if (row := session.get(EditRow, edit_id)) is None:
         raise NotFound(f"There is no edit {edit_id}.")
     return _describe(row)
-
-
-def get_report(session: Session, edit_id: str) -> tuple[Edit, str]:
-    """An edit that can be reviewed, and the id of its dataset."""
-    edit = get_edit(session, edit_id)
-    if edit.source_id is None:
-        raise Conflict(f"The dataset of edit {edit_id} has been deleted, and its review with it.")
-    if edit.options.decisions is not None:
-        raise Conflict(f"Edit {edit_id} only carried out decisions. Review an edit that a rule made.")
-    return edit, edit.source_id
 
 
 def list_edits(session: Session, dataset_id: str | None, cursor: str | None, limit: int) -> Page[Edit]:

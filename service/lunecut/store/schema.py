@@ -123,7 +123,7 @@ class EditRankingRow(Base):
     data: Mapped[bytes]
 
 
-class DecisionRow(Authored, Base):
+class RulingRow(Authored, Base):
     """Belongs to the dataset, and so outlives the report that it was made on."""
 
     __tablename__ = "decisions"

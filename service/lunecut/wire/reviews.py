@@ -16,7 +16,7 @@ MAX_COUNT = 2**31 - 1
 RowNumber = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 
 
-class NewDecision(Record):
+class NewRuling(Record):
     row: RowNumber | None = None
     """The row's number in this report."""
     id: str | int | None = None
@@ -40,7 +40,7 @@ class NewDecision(Record):
         return self
 
 
-class StoredDecision(Record):
+class StoredRuling(Record):
     revision: int
     """Counts the dataset's decisions from 1."""
     edit_id: str
@@ -107,7 +107,7 @@ class RankedRow(Record):
     neighbors: list[Neighbor]
     """Neighbours that outvoted it."""
     found_in_pass: int | None
-    decision: StoredDecision | None
+    decision: StoredRuling | None
     values: RowCells
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from lunecut.app.reviews import rankings
+from lunecut.app.reviews.rulings import get_report
 from lunecut.app.tables import load_table
-from lunecut.core.options.editing import EditOptions, RowDecision
+from lunecut.core.options.editing import EditOptions, RowRuling
 from lunecut.core.progress import Progress, between
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories, Columns
@@ -57,7 +58,7 @@ def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply,
         applied = AppliedEdit(
             edit_id=edit_id,
             source_digest=source.digest,
-            options=_without_decisions(plan.shown).model_copy(update={"confirmed": []}),
+            options=_without_rulings(plan.shown).model_copy(update={"confirmed": []}),
             flagged=flagged,
             reviewed=plan.reviewed,
         )
@@ -74,7 +75,7 @@ def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply,
             id=edit_id,
             source_id=source.id,
             dataset_id=dataset_id,
-            options=_without_decisions(stored_options),
+            options=_without_rulings(stored_options),
             review=review,
             created_at=now(),
         )
@@ -90,9 +91,9 @@ def apply_edit(
     options: EditOptions,
     progress: Progress,
 ) -> tuple[Findings, Categories]:
-    """The findings, and the labels of the rows that are kept. A decision may name a class that these rows lack."""
+    """The findings, and the labels of the rows that are kept. A ruling may name a class that these rows lack."""
     classes, codes = as_labels(labels)
-    added = {decision.label for decision in options.decisions or [] if decision.label is not None}.difference(classes)
+    added = {ruling.label for ruling in options.decisions or [] if ruling.label is not None}.difference(classes)
     findings = edit_labels(columns, codes, [*classes.tolist(), *sorted(added)], options, progress, groups)
     return findings, Categories(findings.labels, [counts.label for counts in findings.summary.classes])
 
@@ -102,17 +103,15 @@ def on_other_rows(options: EditOptions, places: Integers) -> EditOptions:
     if options.decisions is None:
         confirmed = places[np.array(options.confirmed, np.intp)]
         return options.model_copy(update={"confirmed": confirmed[confirmed >= 0].tolist()})
-    moved = ((int(places[decision.row]), decision.label) for decision in options.decisions)
+    moved = ((int(places[ruling.row]), ruling.label) for ruling in options.decisions)
     return options.model_copy(
-        update={"decisions": [RowDecision(row=row, label=label) for row, label in moved if row >= 0]}
+        update={"decisions": [RowRuling(row=row, label=label) for row, label in moved if row >= 0]}
     )
 
 
 def _plan_edit(session: Session, source: Dataset, descent: datasets.EditHistory, options: EditOptions) -> Plan:
     if options.decisions is None:
-        kept = [
-            row for row, decision in reviews.current_decisions(session, source.id).items() if decision.action == "keep"
-        ]
+        kept = [row for row, ruling in reviews.current_rulings(session, source.id).items() if ruling.action == "keep"]
         options = _sparing(options, kept, descent)
     return Plan(options, [options], options)
 
@@ -121,21 +120,21 @@ def _plan_review(
     session: Session, source: Dataset, descent: datasets.EditHistory, labels: Categories, asked: ReviewToApply
 ) -> Plan:
     """The rule saw every row, so a replay runs it anew on the undecided ones rather than copy what it flagged."""
-    report, _ = edits.get_report(session, asked.report_id)
+    report, _ = get_report(session, asked.report_id)
     ranking = rankings.load_ranking(session, report.id, source)
-    standing = reviews.current_decisions(session, source.id, asked.revision)
+    standing = reviews.current_rulings(session, source.id, asked.revision)
     changes = ranking.changes(standing, asked.undecided)
-    made = [RowDecision(row=int(ranking.rows[change.rank]), label=change.label) for change in changes]
-    decided = [
-        RowDecision(row=row, label=labels.values[labels.codes[row]] if decision.action == "keep" else decision.label)
-        for row, decision in standing.items()
-        if decision.action != "undecided"
+    made = [RowRuling(row=int(ranking.rows[change.rank]), label=change.label) for change in changes]
+    ruled = [
+        RowRuling(row=row, label=labels.values[labels.codes[row]] if ruling.action == "keep" else ruling.label)
+        for row, ruling in standing.items()
+        if ruling.action != "undecided"
     ]
-    replay = [EditOptions(decisions=decided, keep_classes=False)]
-    if any(change.decision is None for change in changes):
+    replay = [EditOptions(decisions=ruled, keep_classes=False)]
+    if any(change.ruling is None for change in changes):
         rule = report.options.model_copy(update={"action": asked.undecided})
-        replay.insert(0, _sparing(rule, [decision.row for decision in decided], descent))
-    return Plan(EditOptions(decisions=made, keep_classes=False), replay, replay[0], len(decided))
+        replay.insert(0, _sparing(rule, [ruling.row for ruling in ruled], descent))
+    return Plan(EditOptions(decisions=made, keep_classes=False), replay, replay[0], len(ruled))
 
 
 def _sparing(rule: EditOptions, rows: Collection[int], descent: datasets.EditHistory) -> EditOptions:
@@ -145,7 +144,7 @@ def _sparing(rule: EditOptions, rows: Collection[int], descent: datasets.EditHis
     return rule.model_copy(update={"confirmed": sorted({*rule.confirmed, *rows, *inherited})})
 
 
-def _without_decisions(options: EditOptions) -> EditOptions:
+def _without_rulings(options: EditOptions) -> EditOptions:
     return options if options.decisions is None else options.model_copy(update={"decisions": []})
 
 

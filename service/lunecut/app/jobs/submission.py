@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy.orm import Session
 
+from lunecut.app.reviews.rulings import get_report
 from lunecut.core.records import Record
 from lunecut.data.cells.spelling import class_code
 from lunecut.data.files.combining import joint_description
@@ -29,8 +30,8 @@ def start_edit(session: Session, dataset_id: str, request: EditRequest, max_queu
 
 
 def start_applying(session: Session, edit_id: str, undecided: RowAction | None, max_queued: int) -> str:
-    """Or find the job that applies, or has applied, the very same decisions."""
-    report, dataset_id = edits.get_report(session, edit_id)
+    """Or find the job that applies, or has applied, the very same rulings."""
+    report, dataset_id = get_report(session, edit_id)
     revision = lock_review(session, dataset_id)
     asked = ReviewToApply(report_id=edit_id, revision=revision, undecided=undecided or report.options.action)
     # Jobs first: one that ends between the two looks has stored its edit.
@@ -129,23 +130,23 @@ def _check_training(request: TrainRequest, dataset: TableDescription, others: di
 
 
 def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None:
-    decisions = request.decisions or []
+    rulings = request.decisions or []
     if request.report_only and request.decisions is not None:
         raise InvalidInput("Decisions leave nothing to review, so report_only has no effect. Leave one of them out.")
     if request.edit_id:
-        if not (decisions or request.confirmed):
+        if not (rulings or request.confirmed):
             raise InvalidInput("edit_id names the report that decisions are for. Give decisions, or leave it out.")
         if (source_id := get_edit(session, request.edit_id).source_id) != dataset.id:
             remedy = f"Send them to dataset {source_id}." if source_id else "That dataset has been deleted."
             raise InvalidInput(f"The row numbers of edit {request.edit_id} are those of another dataset. {remedy}")
-    elif (decisions or request.confirmed) and _differs_from_its_reports(session, dataset):
+    elif (rulings or request.confirmed) and _differs_from_its_reports(session, dataset):
         raise InvalidInput(
             "An edit removed rows to make this dataset, so the row numbers in its report mean other rows here. Send "
             "them to the dataset that the report is of, or set edit_id to a report of this one."
         )
-    if (last := max([0, *request.confirmed, *(decision.row for decision in decisions)])) >= dataset.rows:
+    if (last := max([0, *request.confirmed, *(ruling.row for ruling in rulings)])) >= dataset.rows:
         raise InvalidInput(f"There is no row {last}. Rows count from 0 to {dataset.rows - 1}.")
-    _require_classes("decisions", (each.label for each in decisions if each.label is not None), dataset.classes)
+    _require_classes("decisions", (each.label for each in rulings if each.label is not None), dataset.classes)
 
 
 def _differs_from_its_reports(session: Session, dataset: Dataset) -> bool:

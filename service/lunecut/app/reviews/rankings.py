@@ -21,7 +21,7 @@ from lunecut.data.files.parts import from_parts, from_stream, to_stream
 from lunecut.data.files.roles import row_ids, with_roles
 from lunecut.data.files.table import Table
 from lunecut.store import edits
-from lunecut.store.reviews import CurrentDecision
+from lunecut.store.reviews import Ruling
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.edits import RowAction
 from lunecut.wire.reviews import RowOrder
@@ -33,7 +33,7 @@ class RowChange(NamedTuple):
     rank: int
     label: str | None
     """None removes the row."""
-    decision: CurrentDecision | None
+    ruling: Ruling | None
     """None if the rule made the change."""
 
 
@@ -93,17 +93,17 @@ class RankedRows:
         names = "row", "id", "label", "suggested", "score"
         return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
-    def changes(self, decisions: Mapping[int, CurrentDecision], undecided: RowAction) -> list[RowChange]:
-        """What applying these decisions does, most suspect first."""
-        concerned = self.has_row(decisions)
+    def changes(self, rulings: Mapping[int, Ruling], undecided: RowAction) -> list[RowChange]:
+        """What applying these rulings does, most suspect first."""
+        concerned = self.has_row(rulings)
         concerned[: self.flagged] = True
         ranks, changes = np.flatnonzero(concerned), []
         for rank, row, suggested in zip(
             ranks.tolist(), self.rows[ranks].tolist(), arrays.to_texts(self.suggested[ranks]), strict=True
         ):
-            if (decision := decisions.get(row)) and decision.action != "undecided":
-                if decision.action != "keep":
-                    changes.append(RowChange(rank, decision.label, decision))
+            if (ruling := rulings.get(row)) and ruling.action != "undecided":
+                if ruling.action != "keep":
+                    changes.append(RowChange(rank, ruling.label, ruling))
             elif rank < self.flagged and undecided != "keep":
                 changes.append(RowChange(rank, suggested if undecided == "relabel" else None, None))
         return changes

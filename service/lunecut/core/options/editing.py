@@ -11,7 +11,7 @@ AUTO_NEIGHBORS = 16
 MAX_PASSES = 100
 
 
-class RowDecision(Record):
+class RowRuling(Record):
     """The user's own word on one row."""
 
     row: int = Field(ge=0)
@@ -37,7 +37,7 @@ class EditOptions(Record):
     """Whether flagged rows are removed or given their suggested label."""
     confirmed: list[Annotated[int, Field(ge=0)]] = []
     """Rows whose labels are known to be right. They are never flagged."""
-    decisions: list[RowDecision] | None = None
+    decisions: list[RowRuling] | None = None
     """The user's own list of rows to remove or relabel. It replaces the rule."""
     keep_classes: bool = True
     """Decisions: set it to false to let them empty a class, say to merge a misspelt label into the right one."""
@@ -56,11 +56,11 @@ class EditOptions(Record):
         if self.decisions is not None:
             if stray := [name for name in changed if name not in ("decisions", "keep_classes")]:
                 raise ValueError(f"Decisions replace the rule, so {stray[0]} has no effect. Leave one of them out")
-            decided = set()
-            for decision in self.decisions:
-                if decision.row in decided:
-                    raise ValueError(f"Row {decision.row} has two decisions. Keep one")
-                decided.add(decision.row)
+            ruled = set()
+            for ruling in self.decisions:
+                if ruling.row in ruled:
+                    raise ValueError(f"Row {ruling.row} has two decisions. Keep one")
+                ruled.add(ruling.row)
         elif not self.keep_classes:
             raise ValueError("Only decisions may empty a class. Give decisions, or leave keep_classes out")
         elif self.rule == "auto" and (stray := [name for name in changed if name in ("beta", "second_order")]):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lunecut.core.options.editing import EditOptions, RowDecision
+from lunecut.core.options.editing import EditOptions, RowRuling
 from lunecut.core.progress import Progress
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Columns
@@ -40,17 +40,17 @@ def edit_labels(
     if len(columns) != len(codes):
         raise InvalidInput(f"There are {len(columns)} rows but {len(codes)} labels. Give one label for each row.")
     if options.decisions is not None:
-        flags = _flag_by_decisions(options.decisions, codes, classes, options.keep_classes)
+        flags = _flag_by_rulings(options.decisions, codes, classes, options.keep_classes)
     else:
         flags = flag_by_rule(columns, codes, len(classes), options, progress, groups, evidence)
 
     rows = np.concatenate([flagged.rows for flagged in flags.passes])
     suggested = np.concatenate([flagged.suggested for flagged in flags.passes])
     found_in_pass = np.repeat(np.arange(len(flags.passes)) + 1, [len(flagged.rows) for flagged in flags.passes])
-    outcome = codes.astype(np.intp)
-    outcome[rows] = NO_SUGGESTION if options.action == "remove" and options.decisions is None else suggested
-    kept = np.flatnonzero(outcome != NO_SUGGESTION)
-    counts = _class_counts(classes, codes, codes[rows], suggested[suggested != NO_SUGGESTION], outcome[kept])
+    edited = codes.astype(np.intp)
+    edited[rows] = NO_SUGGESTION if options.action == "remove" and options.decisions is None else suggested
+    kept = np.flatnonzero(edited != NO_SUGGESTION)
+    counts = _class_counts(classes, codes, codes[rows], suggested[suggested != NO_SUGGESTION], edited[kept])
     summary = EditSummary(
         rows=len(codes),
         flagged=len(rows),
@@ -74,33 +74,33 @@ def edit_labels(
         neighbors=np.concatenate([flagged.neighbors for flagged in flags.passes])[order],
         found_in_pass=found_in_pass[order],
         kept=kept,
-        labels=outcome[kept],
+        labels=edited[kept],
         suspicion=flags.suspicion,
         likeliest=flags.likeliest,
     )
 
 
-def _flag_by_decisions(decisions: list[RowDecision], codes: Integers, classes: list[str], keep_classes: bool) -> Flags:
-    """The rows that the decisions change."""
+def _flag_by_rulings(rulings: list[RowRuling], codes: Integers, classes: list[str], keep_classes: bool) -> Flags:
+    """The rows that the rulings change."""
     code_of = {None: NO_SUGGESTION} | {label: code for code, label in enumerate(classes)}
-    outcome = codes.astype(np.intp)
-    for decision in decisions:
-        if decision.row >= len(codes):
-            raise InvalidInput(f"There is no row {decision.row}. Rows count from 0 to {len(codes) - 1}.")
-        if decision.label not in code_of:
-            raise InvalidInput(f"Row {decision.row}: {decision.label!r} is not a class. Use a label from the table.")
-        outcome[decision.row] = code_of[decision.label]
+    edited = codes.astype(np.intp)
+    for ruling in rulings:
+        if ruling.row >= len(codes):
+            raise InvalidInput(f"There is no row {ruling.row}. Rows count from 0 to {len(codes) - 1}.")
+        if ruling.label not in code_of:
+            raise InvalidInput(f"Row {ruling.row}: {ruling.label!r} is not a class. Use a label from the table.")
+        edited[ruling.row] = code_of[ruling.label]
     spared: set[int] = set()
     # Giving a class its rows back can empty another that lived on them.
-    while keep_classes and len(emptied := np.setdiff1d(codes, outcome)):
+    while keep_classes and len(emptied := np.setdiff1d(codes, edited)):
         spared.update(emptied.tolist())
-        outcome = np.where(np.isin(codes, emptied), codes, outcome)
-    if (outcome == NO_SUGGESTION).all():
+        edited = np.where(np.isin(codes, emptied), codes, edited)
+    if (edited == NO_SUGGESTION).all():
         raise InvalidInput("The decisions remove every row. Leave at least one.")
-    rows = np.flatnonzero(outcome != codes)
+    rows = np.flatnonzero(edited != codes)
     votes = np.zeros((len(rows), len(classes)), np.int32)
-    flagged = FlaggedRows(rows, outcome[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
-    return Flags((outcome != codes).astype(np.float64), outcome, [flagged], spared)
+    flagged = FlaggedRows(rows, edited[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
+    return Flags((edited != codes).astype(np.float64), edited, [flagged], spared)
 
 
 def _class_counts(classes: list[str], *groups: Integers) -> list[ClassCounts]:

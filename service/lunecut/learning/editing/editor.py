@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from lunecut.core.options.editing import EditOptions, RowDecision
+from lunecut.core.options.editing import EditOptions, RowRuling
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import category_text
 from lunecut.data.cells.frames import as_columns, as_groups, as_labels
@@ -22,7 +22,7 @@ _DEFAULT = EditOptions()
 class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
     """Finds rows with wrong labels by the votes of their β-skeleton neighbours, and removes or relabels them.
 
-    The parameters are those of `EditOptions`. A decision is a `RowDecision`, or a dict such as
+    The parameters are those of `EditOptions`. Each of `decisions` is a `RowRuling`, or a dict such as
     `{"row": 3, "label": "yes"}` whose label may have the type that labels have in `y`.
 
     Attributes:
@@ -43,7 +43,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         scale: bool = _DEFAULT.scale,
         max_neighbors: int | None = _DEFAULT.max_neighbors,
         action: Literal["remove", "relabel"] = _DEFAULT.action,
-        decisions: Sequence[RowDecision | dict[str, Any]] | None = _DEFAULT.decisions,
+        decisions: Sequence[RowRuling | dict[str, Any]] | None = _DEFAULT.decisions,
         keep_classes: bool = _DEFAULT.keep_classes,
         confirmed: Sequence[int] = (),
     ) -> None:
@@ -63,9 +63,9 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
 
         `groups` gives each row a key, such as its customer. No split inside editing parts the rows of one key.
         """
-        decisions = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
+        rulings = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
         options = EditOptions.checked(
-            self.get_params() | {"decisions": decisions, "confirmed": np.asarray(self.confirmed).tolist()}
+            self.get_params() | {"decisions": rulings, "confirmed": np.asarray(self.confirmed).tolist()}
         )
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
             raise InvalidInput(f"y has the shape {np.shape(y)}. Give one label for each row.")
@@ -111,10 +111,10 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         ]
 
 
-def _with_text_label(decision: object) -> object:
-    if isinstance(decision, dict) and decision.get("label") is not None:
-        return decision | {"label": category_text(decision["label"])}
-    return decision
+def _with_text_label(ruling: object) -> object:
+    if isinstance(ruling, dict) and ruling.get("label") is not None:
+        return ruling | {"label": category_text(ruling["label"])}
+    return ruling
 
 
 def _take(table: Any, rows: Integers) -> Any:

@@ -35,7 +35,7 @@ class FlaggedRows:
 
 @dataclass
 class Flags:
-    """What the passes of a rule, or the user's decisions, have found."""
+    """What the passes of a rule, or the user's rulings, have found."""
 
     suspicion: Floats
     likeliest: Integers

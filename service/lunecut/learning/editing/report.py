@@ -51,11 +51,11 @@ class Findings:
     rows: Integers
     """(flagged,): the flagged rows, most suspect first. The next five arrays follow this order."""
     suggested: Integers
-    """(flagged,): class codes, or NO_SUGGESTION for a row that the user's decision removes."""
+    """(flagged,): class codes, or NO_SUGGESTION for a row that the user's ruling removes."""
     scores: Floats
     """(flagged,): from 0 to 1. Auto: the probability that the label is wrong. Vote: the share of votes against it."""
     votes: NDArray[np.int32]
-    """(flagged, classes): the row's skeleton neighbours in each class. All 0 for a decision."""
+    """(flagged, classes): the row's skeleton neighbours in each class. All 0 for a ruling."""
     neighbors: Integers
     """(flagged, MAX_REPORTED_NEIGHBORS): skeleton neighbours of other classes, padded with NO_NEIGHBOR. Those of the
     suggested class come first, nearest first."""

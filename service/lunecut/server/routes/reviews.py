@@ -1,18 +1,19 @@
-"""Reviews: decisions on a report's rows, and the dataset that they make."""
+"""Reviews: rulings on a report's rows, and the dataset that they make."""
 
 from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
 from lunecut.app.jobs import submission as queue
+from lunecut.app.reviews import rulings
 from lunecut.server import tasks
 from lunecut.server.routes.jobs import STARTS_A_JOB, Wait, start_job
 from lunecut.server.routing import API, Id, IdempotencyKey, NumberCursor, Served, computed_by, new_router
-from lunecut.store import edits, reviews
+from lunecut.store import reviews
 from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.jobs import Job
 from lunecut.wire.paging import PAGE, Page, PageSize
-from lunecut.wire.reviews import ApplyRequest, NewDecision, Review, RowNumber, StoredDecision
+from lunecut.wire.reviews import ApplyRequest, NewRuling, Review, RowNumber, StoredRuling
 
 router = new_router(f"{API}/edits/{{id}}", "Reviews")
 EXAMPLES = [{"row": 3, "action": "keep"}, {"id": "C0042", "action": "relabel", "label": "no", "note": "Renewed in May"}]
@@ -29,25 +30,25 @@ async def get_review(request: Request, id: Id) -> Review:
 async def decide(
     service: Served,
     id: Id,
-    new: Annotated[NewDecision, Body(examples=EXAMPLES)],
+    new: Annotated[NewRuling, Body(examples=EXAMPLES)],
     idempotency_key: IdempotencyKey = None,
-) -> StoredDecision:
+) -> StoredRuling:
     """Stores a decision on one row, flagged or not. It holds in every report of the same dataset."""
     idempotency = idempotency_of(idempotency_key, id, new)
-    return await service.delegate(tasks.edits.decide, id, new, idempotency)
+    return await service.delegate(tasks.edits.rule_on_row, id, new, idempotency)
 
 
 @router.get("/decisions")
-async def list_decisions(
+async def list_rulings(
     service: Served,
     id: Id,
     row: Annotated[RowNumber | None, Query(description="Only those on this row.")] = None,
     cursor: NumberCursor = None,
     limit: PageSize = PAGE,
-) -> Page[StoredDecision]:
+) -> Page[StoredRuling]:
     """Every decision on the report's dataset, replaced ones too, newest first."""
-    _, dataset_id = await service.read(edits.get_report, id)
-    return await service.read(reviews.list_decisions, dataset_id, row, cursor, limit)
+    _, dataset_id = await service.read(rulings.get_report, id)
+    return await service.read(reviews.list_rulings, dataset_id, row, cursor, limit)
 
 
 @router.post("/apply", **STARTS_A_JOB)
