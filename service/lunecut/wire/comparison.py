@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from lunecut.core.records import Record
 from lunecut.model.drift import Histogram
-from lunecut.model.metrics.comparison import Compared, Difference
+from lunecut.model.metrics.metrics import Compared, Difference
 from lunecut.wire.aliases import Alias, VersionNumber
 from lunecut.wire.datasets import Identifier
 from lunecut.wire.log import Period

@@ -3,8 +3,7 @@ import pytest
 from sklearn import metrics as reference
 
 from lunecut.data.cells.columns import Categories
-from lunecut.model.metrics.comparison import differences
-from lunecut.model.metrics.scores import ScoredRows, Scores
+from lunecut.model.metrics.scores import ScoredRows, Scores, differences
 
 
 def rivals(rows, seed, copies=1):

@@ -10,7 +10,7 @@ from lunecut.data.cells.frames import as_columns
 from lunecut.learning.training.classifier import AsymmetricClassifier
 from lunecut.model.metrics.measure import measure
 from lunecut.model.metrics.metrics import Headline
-from lunecut.model.metrics.ranking import Ranking
+from lunecut.model.metrics.scores import Ranking
 
 
 def draw(rng, subjects, classes, rows_each=1, signal=1.5):

@@ -12,8 +12,8 @@ from lunecut.core.settings import Settings
 from lunecut.data.cells.schema import raw_matrix
 from lunecut.errors import Conflict, InvalidInput
 from lunecut.model.drift import Binner, reference_of_labels
-from lunecut.model.metrics.comparison import differences
 from lunecut.model.metrics.measure import scored_rows, trial_on
+from lunecut.model.metrics.scores import differences
 from lunecut.model.metrics.scoring import has_enough_new, units_for
 from lunecut.model.walk import Walker
 from lunecut.serving.monitoring.drift import drift_of

@@ -11,9 +11,8 @@ from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.drift import reference_of_labels
-from lunecut.model.metrics.held_out import HeldOut, recounted, sample_learned
+from lunecut.model.metrics.held_out import IN_NOTE, HeldOut, cuts, recounted, sample_learned
 from lunecut.model.metrics.metrics import Scoring
-from lunecut.model.metrics.operating import IN_NOTE, cuts
 from lunecut.model.metrics.scores import true_classes
 from lunecut.model.metrics.scoring import NEVER, has_enough_new, held_out_of, never_predicting, reference_on
 from lunecut.store import datasets, models, versions

@@ -17,10 +17,10 @@ from lunecut.core.rounding import roundest
 from lunecut.data.cells.columns import Categories, Columns
 from lunecut.data.cells.schema import Feature
 from lunecut.data.rows.splits import stratified
+from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.metrics.measure import CHUNK_CELLS, Trial, measure_trials, trial_on
 from lunecut.model.metrics.metrics import Metrics
-from lunecut.model.metrics.operating import least_score
 from lunecut.model.metrics.scores import true_classes
 from lunecut.model.walk import Walker, first_claims
 
@@ -28,6 +28,8 @@ from lunecut.model.walk import Walker, first_claims
 HELD_CELLS, HELD_ROWS = 2**21, 120_000
 LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000
 LARGEST_MARGIN = 1e30  # they are stored in four bytes
+LEAST_FLAGGED = 5  # the precision of fewer rows is luck
+IN_NOTE = "the decision gives"  # by which a note is known to be about a decision
 
 
 class Learned(NamedTuple):
@@ -222,3 +224,48 @@ def _ranked(model: DecisionList, learned: Learned, name: str) -> tuple[Floats, F
 
 def _narrow(margins: Floats) -> Any:
     return margins.clip(-LARGEST_MARGIN, LARGEST_MARGIN).astype(np.float32)
+
+
+class Cuts(NamedTuple):
+    """What comes of flagging the rows from each distinct score up, going down the scores."""
+
+    levels: Floats
+    flagged: Floats
+    caught: Floats
+    """The flagged rows of the class."""
+
+
+def cuts(scores: Floats, is_class: Mask, weights: Floats | None = None) -> Cuts:
+    weights = np.ones(len(scores)) if weights is None else weights / weights.mean()
+    levels, places = np.unique(-scores, return_inverse=True)
+    return Cuts(-levels, np.bincount(places, weights).cumsum(), np.bincount(places, weights * is_class).cumsum())
+
+
+def least_score(decision: Decision, scores: Floats, is_class: Mask, weights: Floats | None = None) -> tuple[float, str]:
+    """The least score that meets the decision's aim on these rows, and a sentence on how it does there."""
+    levels, flagged, caught = cuts(scores, is_class, weights)
+    if not caught[-1] and decision.top_share is None:
+        raise InvalidInput(
+            f"No row of {decision.label!r} could be held out to choose by. Give a threshold or top_share."
+        )
+    precisions, recalls = caught / flagged, caught / (caught[-1] or 1)
+    if decision.top_share is not None:
+        best = np.abs(flagged / flagged[-1] - decision.top_share).argmin()
+    elif decision.min_recall is not None:
+        best = np.argmax(recalls >= decision.min_recall - 1e-12)
+    elif decision.min_precision is not None:
+        precisions[flagged < min(LEAST_FLAGGED, caught[-1])] = 0
+        if not len(enough := np.flatnonzero(precisions >= decision.min_precision - 1e-12)):
+            raise InvalidInput(
+                f"No threshold reaches a precision of {decision.min_precision:g} for {decision.label!r}. "
+                f"The best on held-out rows is {precisions.max():.2f}. Ask for less."
+            )
+        best = enough[recalls[enough].argmax()]
+    else:
+        assert decision.costs is not None
+        best = (decision.costs.false_alarm * (flagged - caught) - decision.costs.missed * caught).argmin()
+    note = (
+        f"On {len(scores):,} rows that the fit did not see, {IN_NOTE} {decision.label!r} to "
+        f"{flagged[best] / flagged[-1]:.1%}, with precision {precisions[best]:.2f} and recall {recalls[best]:.2f}."
+    )
+    return float(levels[best]), note

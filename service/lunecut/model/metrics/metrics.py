@@ -12,6 +12,7 @@ MAX_LENGTHS = 100
 Headline: TypeAlias = Literal[
     "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss", "calibration_error"
 ]
+Compared: TypeAlias = Literal["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"]
 
 
 class Interval(Record):
@@ -87,6 +88,15 @@ class Metrics(Record):
     never_predicted: list[str]
     """Classes that the served model has no step for, or gave to none of these rows though they occur. Where other
     fits were scored in its place, the rows are its training rows."""
+
+
+class Difference(Record):
+    champion: float
+    challenger: float
+    gain: float
+    """By how much the challenger is better: its figure less the champion's, and for `log_loss` the reverse."""
+    interval: Interval | None
+    """95%, of the gain. Null if the rows are all one witness."""
 
 
 class Scoring(Record):
