@@ -15,12 +15,12 @@ def rivals(rows, seed, copies=1):
     return truth, chances, compared(truth, chances, np.arange(rows).repeat(copies))
 
 
-def compared(truth, chances, units):
+def compared(truth, chances, units, is_live=False):
     def answers(own):
         scores = [Scores((own > 0.5).astype(int), np.column_stack([1 - own, own]))]
         return ScoredRows(["no", "yes"], Categories(truth.astype(int), ["no", "yes"]), lambda: scores)
 
-    return differences(*map(answers, chances), units)
+    return differences(*map(answers, chances), units, is_live)
 
 
 def test_the_gains_are_scikit_learns():
@@ -48,3 +48,20 @@ def test_two_lucky_rows_prove_nothing_and_one_class_has_no_ranking():
     truth, wrong = np.ones(30, bool), np.where(np.arange(30) < 2, 0.4, 0.9)
     found = compared(truth, [wrong, np.full(30, 0.9)], np.arange(30))
     assert found["accuracy"].interval.low < 0 < found["accuracy"].gain and "roc_auc" not in found
+
+
+def test_an_equal_challenger_that_is_looked_at_daily_passes_under_one_time_in_forty():
+    """Twelve looks, spread like a month's, at customers who come back with four rows each."""
+    passed = {False: 0, True: 0}
+    for seed in range(120):
+        rng = np.random.default_rng(seed)
+        signal, first, second = rng.normal(size=(3, 600)).repeat(4, axis=1)
+        truth = signal + rng.logistic(size=600).repeat(4) > 0
+        chances, units = [1 / (1 + np.exp(-signal - noise)) for noise in (first, second)], np.arange(600).repeat(4)
+        for is_live in passed:
+            looks = (
+                compared(truth[:rows], [each[:rows] for each in chances], units[:rows], is_live)["roc_auc"].interval
+                for rows in np.geomspace(80, 2400, 12).astype(int)
+            )
+            passed[is_live] += any(look.low > 0 for look in looks)
+    assert passed[True] <= 120 / 40 < passed[False]

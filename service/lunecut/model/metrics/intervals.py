@@ -2,6 +2,10 @@
 
 A row's influence is how far it moves a figure. Rows of one unit err together, so their influences are added up before
 they are squared: a thousand rows of ten customers give the interval of ten.
+
+Live figures are looked at again and again as rows arrive, and one look in many would pass by luck. Their intervals are
+an asymptotic confidence sequence (Waudby-Smith and others, "Time-uniform central limit theory"): with 95%, all of them
+hold at once.
 """
 
 import math
@@ -12,7 +16,10 @@ import numpy as np
 from lunecut.core.records import Floats, Integers
 from lunecut.model.metrics.metrics import Interval
 
-NORMAL_QUANTILE = 1.959964
+MISSED, NORMAL_QUANTILE = 0.05, 1.959964
+# A live interval is tightest at about eight times this many rows, where it is 1.55 times as wide as that of one look.
+# It is under twice as wide from 200 rows to 3 million.
+SEQUENCE_ROWS = 250
 # Where a model makes few errors, or none, their spread says little. This much of one imagined error is added, which
 # keeps the coverage of ROC AUC and recall near 95% with ten rows of a class.
 IMAGINED_ERROR = 0.25
@@ -21,14 +28,14 @@ IMAGINED_ERROR = 0.25
 class Uncertainty:
     """The intervals of figures over rows that fall into at least two `units`, numbered from 0 without gaps."""
 
-    def __init__(self, units: Integers) -> None:
-        self.units, self.count = units, int(units.max()) + 1
+    def __init__(self, units: Integers, is_live: bool = False) -> None:
+        self.units, self.count, self.is_live = units, int(units.max()) + 1, is_live
 
     @classmethod
-    def over(cls, units: Integers) -> Self | None:
+    def over(cls, units: Integers, is_live: bool = False) -> Self | None:
         """For units numbered in any way. None if there are too few to tell a spread."""
         distinct, numbers = np.unique(units, return_inverse=True)
-        return cls(numbers) if len(distinct) > 1 else None
+        return cls(numbers, is_live) if len(distinct) > 1 else None
 
     def units_among(self, rows: Integers) -> float:
         """How many units of equal size would tell as much as these rows do."""
@@ -73,4 +80,7 @@ class Uncertainty:
     def _quantile(self) -> float:
         """Student's, from the first terms of its series."""
         z, freedom = NORMAL_QUANTILE, self.count - 1
+        if self.is_live:
+            time = len(self.units) / SEQUENCE_ROWS
+            z = math.sqrt((1 + 1 / time) * math.log((1 + time) / MISSED**2))
         return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)

@@ -136,8 +136,8 @@ class ScoredRows:
         self.headline = [code for code in self.shown if self.positive in (None, code) and code in self.rankings]
         """The classes whose ranking the headline figures average."""
 
-    def metrics(self, units: Integers | None = None) -> Metrics:
-        """`units` numbers the rows that are no independent witnesses, for the intervals."""
+    def metrics(self, units: Integers | None = None, is_live: bool = False) -> Metrics:
+        """`units` numbers the rows that are no independent witnesses. Intervals of live rows hold at every look."""
         names, truth, support, rankings = self.names, self.truth, self.support, self.rankings
         given, hits = (np.bincount(codes, minlength=len(names)) for codes in (self.predicted, truth[self.right]))
         classes = {
@@ -171,7 +171,7 @@ class ScoredRows:
             accuracy_by_length=[],
             never_predicted=[names[code] for code in classes if support[code] and not given[code]],
         )
-        uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units)
+        uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units, is_live)
         return (
             found
             if uncertainty is None
@@ -252,14 +252,14 @@ def _mean(figures: list[float | None]) -> float | None:
     return _ratio(sum(defined), len(defined))
 
 
-def differences(champion: ScoredRows, challenger: ScoredRows, units: Integers) -> dict[Compared, Difference]:
+def differences(
+    champion: ScoredRows, challenger: ScoredRows, units: Integers, is_live: bool = False
+) -> dict[Compared, Difference]:
     """Each figure that the rows define for both. They err on many of the same rows, so a gain is surer than either."""
     if not len(units):
         return {}
-    uncertainty, (old, new) = (
-        Uncertainty.over(units),
-        (answers.metrics(units[:0]) for answers in (champion, challenger)),
-    )
+    uncertainty = Uncertainty.over(units, is_live)
+    old, new = (answers.metrics(units[:0]) for answers in (champion, challenger))
     found: dict[Compared, Difference] = {}
     theirs = challenger.influences()
     for name, (influences, codes) in champion.influences().items():
