@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from lunecut.data.files.parts import from_parts, to_parts
-from lunecut.data.files.roles import in_groups_of, with_roles
+from lunecut.data.files.roles import with_roles
 from lunecut.data.files.table import Table
 from lunecut.errors import InvalidInput
 from lunecut.model.metrics.scoring import groups_of
@@ -157,9 +157,3 @@ def test_a_dataset_stored_without_roles_finds_them_and_keeps_its_kinds():
         assert roles(found) == {"group": "customer_id", "time": "date"}
         assert list(found.features().by_name) == ["date", "spend"]
         assert found.readable().by_name["customer_id"].tolist() == SUBJECTS.tolist()
-
-
-def test_a_group_is_known_again_in_a_file_that_writes_it_with_a_point():
-    first = read(file(customer_id=SUBJECTS))
-    later = read(file(customer_id=np.where(ROWS == 0, np.nan, SUBJECTS + 100)), like=first)
-    assert in_groups_of(first, later).tolist() == np.flatnonzero((SUBJECTS < 1050) & (ROWS > 0)).tolist()

@@ -16,9 +16,8 @@ from lunecut.data.cells.schema import learn_features
 from lunecut.data.cells.spelling import class_code
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.names import find_column
-from lunecut.data.files.roles import in_groups_of
+from lunecut.data.files.seen import seen_in_training
 from lunecut.data.files.table import Table
-from lunecut.data.rows.units import seen_in
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import Fitted, fit_list
 from lunecut.model.decision_list import DecisionList
@@ -34,7 +33,6 @@ from lunecut.model.metrics.scoring import (
     reference_on,
     score_by_refits,
     score_on_validation,
-    seen_by_training,
 )
 from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
@@ -64,7 +62,10 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     for table in (later, choosing):
         if table is not None:
             require_like(table, learn_features(examples.columns))
-    seen = np.zeros(0, np.bool_) if later is None else _seen(later, upload, choosing, examples.columns, request)
+    seen = np.zeros(0 if later is None else len(later), np.bool_)
+    for table in (upload, choosing):
+        if later is not None and table is not None:
+            seen |= seen_in_training(table, examples.columns.by_name, later)
     fresh = later if has_enough_new(seen) else None
     parts = in_parts(between(progress, 0.02, 0.95), 2 if fresh is None else 1)
     fitted, held = both(
@@ -153,17 +154,6 @@ def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categori
         time=upload.description.role("time"),
     )
     return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
-
-
-def _seen(later: Table, upload: Table, choosing: Table | None, columns: Columns, request: TrainRequest) -> Mask:
-    """The validation rows that training sees, in the upload or among the selection rows."""
-    seen = seen_by_training(upload, request.exclude, later)
-    if choosing is not None:
-        seen |= seen_in(
-            Columns({name: choosing.readable().by_name[name] for name in columns.by_name}), later.readable()
-        )
-        seen[in_groups_of(choosing, later)] = True
-    return seen
 
 
 def _held_rows(sources: Sources, request: TrainRequest, progress: Progress) -> HeldRows | None:

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.records import Mask
-from lunecut.data.files.roles import in_groups_of
+from lunecut.data.files.seen import seen_in_training
 from lunecut.data.files.table import Table
-from lunecut.data.rows.units import seen_in
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.model.decision_list import DecisionList
 from lunecut.store import datasets
@@ -21,7 +19,7 @@ from lunecut.wire.datasets import Dataset
 
 
 def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[DecisionList, About]]) -> tuple[Table, Mask]:
-    """The dataset, and the rows that any of the versions saw, as copies or by their group.
+    """The dataset, and the rows that any of the versions saw.
 
     Of a training dataset that has been deleted, only the digest is left to know it by.
     """
@@ -40,8 +38,5 @@ def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[Decis
                     stored = datasets.get_dataset(session, source.dataset_id)
                     upload = load_table(session, stored.origin_id or stored.id)
                     datasets.require_kinds(stored, {feature.name: feature.kind for feature in model.features})
-                    columns = upload.readable()
-                    learned = replace(columns, by_name={name: columns.by_name[name] for name in names})
-                    seen |= seen_in(learned, table.readable())
-                    seen[in_groups_of(upload, table)] = True
+                    seen |= seen_in_training(upload, names, table)
     return table, seen

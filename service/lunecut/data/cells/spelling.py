@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
 
-from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.columns import Categories, category_text
 from lunecut.errors import InvalidInput, listed
 
 SPACES = " \t\r\n\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -127,11 +127,15 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(SPACES))
 
 
-def class_code(option: str, label: str, classes: Sequence[str]) -> int:
-    """The place of the class that an option names."""
-    if (place := Spellings(classes).find(label)) is None:
-        raise InvalidInput.of(option, f"{label[:40]!r} is not a class. The classes are {listed(classes, label)}.")
+def class_code(option: str, label: object, classes: Collection[str]) -> int:
+    """The place of the class that an option names, in any spelling, or as a number or a boolean."""
+    if (place := Spellings(list(classes)).find(text := category_text(label))) is None:
+        raise InvalidInput.of(option, not_a_class(text, classes))
     return place
+
+
+def not_a_class(label: str, classes: Collection[str]) -> str:
+    return f"{label[:40]!r} is not a class. The classes are {listed(classes, label)}."
 
 
 def match_labels(labels: Categories, classes: Sequence[str]) -> Categories:

@@ -145,28 +145,22 @@ def row_ids(table: Table) -> tuple[str | None, arrays.Cells]:
 
 
 def groupings(table: Table) -> list[Integers]:
-    """Each way in which the table ties rows together, the group first. Rows that share an id are one thing too."""
-    description = table.description
+    """Each way in which the table ties rows together, the group first."""
+    return [keys(table, name)[0] for name in tying_columns(table.description)]
+
+
+def tying_columns(description: TableDescription) -> list[str]:
+    """The groups, and the id: rows that share one are one thing too."""
     if description.options.group == "":
         return []
     others = [column.name for column in description.columns if column.reason == GROUP]
     names = dict.fromkeys([description.role("group"), *others, description.role("id")])
-    return [_keys(table, name)[0] for name in names if name is not None]
+    return [name for name in names if name is not None]
 
 
 def times(table: Table) -> Floats | None:
     column = table.cells[name] if (name := table.description.role("time")) else None
     return column if isinstance(column, np.ndarray) else None
-
-
-def in_groups_of(training: Table, table: Table) -> Integers:
-    """The rows of `table` whose group has rows in `training`."""
-    name = training.description.role("group")
-    if not name or name not in table.cells:
-        return np.zeros(0, np.intp)
-    (_, known), (codes, values) = _keys(training, name), _keys(table, name)
-    seen = set(map(_whole, known.to_pylist()))
-    return np.flatnonzero(np.array([*(_whole(value) in seen for value in values.to_pylist()), False])[codes])
 
 
 def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
@@ -181,7 +175,7 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
         is_named = is_sure or is_bare or any(map(_NAMES_ANY_SUBJECT.fullmatch, endings))
         if not is_named or column.kind == "text" or column.date_format or not _may_be_codes(table.cells[column.name]):
             continue
-        if joined in _TOPICS and not arrays.matches(_keys(table, column.name)[1], r"\d").all():
+        if joined in _TOPICS and not arrays.matches(keys(table, column.name)[1], r"\d").all():
             continue
         tally = _tally(table, column.name)
         if is_sure and tally.distinct >= FEWEST_GROUPS:
@@ -244,11 +238,11 @@ def _may_be_codes(column: TableColumn) -> bool:
 
 
 def _tally(table: Table, name: str) -> Tally:
-    codes, values = _keys(table, name)
+    codes, values = keys(table, name)
     return Tally(len(values), int(np.count_nonzero(codes >= 0)))
 
 
-def _keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
+def keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
     """Each row's index into the column's distinct texts, or -1 where the cell is missing, and those texts."""
     markers = [*MISSING_ANYWHERE, *table.description.options.missing]
     return arrays.encoded(arrays.without(column_text(table.cells[name]), marker_spellings(markers)))
@@ -258,8 +252,3 @@ def column_text(column: TableColumn) -> arrays.Cells:
     if isinstance(column, Categories):
         return arrays.from_categories(column)
     return arrays.as_text(arrays.from_numpy(column, np.isnan(column))) if isinstance(column, np.ndarray) else column
-
-
-def _whole(key: str) -> str:
-    """A program writes the id 7 as 7.0 once its column has a gap."""
-    return key.removesuffix(".0")

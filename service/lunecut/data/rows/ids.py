@@ -1,15 +1,16 @@
-"""A row's id in the user's own system. It is matched as a category is: see `spelling.Spellings`."""
+"""A row's id in the user's own system, and when two ids are the same: as two spellings of a category are."""
 
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lunecut.core.records import Integers
 from lunecut.data.cells.columns import category_text
-from lunecut.data.cells.spelling import MISSING_ANYWHERE, SPACES, plain_spelling
+from lunecut.data.cells.spelling import MISSING_ANYWHERE, SPACES, Spellings, plain_spelling
 
 _WHOLE = re.compile(r"(-?\d+)\.0+", re.ASCII)
 _PLAIN = (string.ascii_letters + string.digits + "_-/@#").encode()
@@ -22,6 +23,31 @@ def id_texts(cells: Sequence[Any] | NDArray[Any]) -> list[str | None]:
     if _plain_lines(listed) is not None and all(listed) and MISSING_ANYWHERE.isdisjoint(listed):
         return listed
     return list(map(_id_text, listed))
+
+
+def ids_meant(row_id: str, known: Iterable[str]) -> list[str]:
+    """The known id that this one spells. If it is as close to one as to another, all of those."""
+    key = id_key(row_id)
+    alike = sorted({text for text in known if id_key(text) == key})
+    if (place := Spellings(alike).find(row_id)) is not None:
+        return [alike[place]]
+    return [text for text in alike if plain_spelling(text) == plain_spelling(row_id)]
+
+
+def find_ids(given: Sequence[Any], known: Sequence[Any]) -> Integers:
+    """For each given cell, the first of the known cells with the same id. -1 if it has none, or could mean several."""
+    texts = [text or "" for text in id_texts(given)]
+    places = {text: place for place, text in reversed(list(enumerate(id_texts(known)))) if text is not None}
+    found = np.array([places.get(text, -1) for text in texts], np.intp)
+    if not len(left := np.flatnonzero(found < 0)):
+        return found
+    alike: dict[bytes, list[str]] = {}
+    for key, text in zip(id_keys(list(places)), places, strict=True):
+        alike.setdefault(key, []).append(text)
+    for row, key in zip(left.tolist(), id_keys([texts[row] for row in left]), strict=True):
+        if key in alike and texts[row] and len(meant := ids_meant(texts[row], alike[key])) == 1:
+            found[row] = places[meant[0]]
+    return found
 
 
 def id_keys(texts: Sequence[str | None]) -> list[bytes]:

@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.core.records import Integers, Mask
+from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories, Column, Columns, Texts
-from lunecut.data.cells.stacking import stacked
 
 # A join or a second export repeats a row a few times. A row seen this often may be a kind of row, such as an idle
 # account or a cell of a cross table, that fresh rows will repeat too.
@@ -45,13 +44,6 @@ def joined_groups(groupings: Sequence[Integers]) -> Integers:
         if np.bincount(joined).max(initial=0) - np.bincount(roots).max(initial=0) <= len(own) / 2:
             roots = joined
     return renumbered(roots)
-
-
-def seen_in(training: Columns, columns: Columns) -> Mask:
-    """The rows of `columns` that are copies of training rows."""
-    both = Columns({name: stacked([column, columns.by_name[name]]) for name, column in training.by_name.items()})
-    numbers = units(both, None)
-    return np.isin(numbers[len(training) :], numbers[: len(training)])
 
 
 def fingerprints(columns: Iterable[Column], rows: int) -> NDArray[np.uint64]:

@@ -15,7 +15,7 @@ from lunecut.data.cells.schema import raw_matrix
 from lunecut.data.files import roles
 from lunecut.data.files.table import Table
 from lunecut.data.rows.splits import MIN_ROWS, cross_validation, latest_rows, one_fold, stratified
-from lunecut.data.rows.units import joined_groups, seen_in, units
+from lunecut.data.rows.units import joined_groups, units
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference, learn_reference
 from lunecut.model.metrics.held_out import HeldOut, Learned
@@ -68,13 +68,6 @@ def evaluate_on(model: DecisionList, table: Table) -> Metrics:
 def held_out_of(served: DecisionList, learned: Learned, table: Table) -> HeldOut:
     """For rows that the served model itself did not see."""
     return HeldOut.of(learned, [trial_on(served, table.readable())], [None], table.labels(), units_for([served], table))
-
-
-def seen_by_training(upload: Table, exclude: Iterable[str], validation: Table) -> Mask:
-    """The validation rows that are copies of the upload's, or of its groups. Rows that an edit took out count too."""
-    seen = seen_in(upload.features(exclude), validation.readable())
-    seen[roles.in_groups_of(upload, validation)] = True
-    return seen
 
 
 def has_enough_new(seen: Mask) -> bool:
