@@ -29,7 +29,8 @@ from lunecut import AsymmetricClassifier, Client, SkeletonEditor, beta_skeleton,
 from lunecut.app.jobs.warmup import warm_up
 from lunecut.errors import LunecutError
 from lunecut.model.loading import parse_model
-from lunecut.store import datasets, models
+from lunecut.store import datasets
+from lunecut.store.models import add_version
 from lunecut.store.versions import About
 from lunecut.wire.names import PARQUET
 from tests.service import new_name, open_database
@@ -240,7 +241,7 @@ def long_lists(server):
     with open_database(server.database_url) as database, database.writing() as session:
         for number in range(10_000):
             datasets.add_dataset(session, "d", about.reading, "", [])
-            models.add_version(session, "m" if number % 10 else f"m{number}", definition, about)
+            add_version(session, "m" if number % 10 else f"m{number}", definition, about)
     for path in ("/datasets", "/models", "/models/m/versions"):
         yield f"the first page of {path}", in_seconds(partial(server.call, "GET", path))
         yield f"every page of {path}", in_seconds(partial(server.items, path, limit=1000))

@@ -61,7 +61,7 @@ class Conflict(LunecutError):
 
 
 class NotBetter(Conflict):
-    """The evidence that a promotion rests on does not carry it."""
+    """A promotion's grounds do not hold."""
 
 
 class JobFailed(LunecutError):

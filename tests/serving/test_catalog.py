@@ -3,8 +3,8 @@ import asyncio
 from lunecut.model.loading import parse_model
 from lunecut.serving.catalog import Catalog
 from lunecut.serving.monitoring.meter import Meter
-from lunecut.store import models
 from lunecut.store.migrate import migrate
+from lunecut.store.models import add_version
 from lunecut.store.versions import About
 from tests.service import open_database
 
@@ -23,5 +23,5 @@ def test_memory_and_series_stay_bounded_and_aliased_versions_stay(new_database, 
     with open_database(new_database()) as database:
         migrate(database)
         for _ in range(30):
-            database.write(models.add_version, "m", parse_model(example_export), About())
+            database.write(add_version, "m", parse_model(example_export), About())
         asyncio.run(use_every_version(Catalog(database, capacity=3)))

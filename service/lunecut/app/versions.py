@@ -12,9 +12,10 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.loading import Model, parse_model
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.model.metrics.scoring import evaluate_on
-from lunecut.store import models, versions
+from lunecut.store import versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
+from lunecut.store.models import add_version
 from lunecut.wire.models import ExportFormat
 
 MAX_CURVE_TERMS = 1000  # of one feature. Drawing and explaining its curve take time quadratic in them
@@ -44,7 +45,7 @@ def import_(settings: Settings, name: str, document: bytes, key: str | None) -> 
     about = about.model_copy(update={"imported": True})
     with shared_database(settings).writing() as session:
         idempotency = idempotency_of(key, "import", name, document)
-        return int(once(session, idempotency, lambda: str(models.add_version(session, name, definition, about))))
+        return int(once(session, idempotency, lambda: str(add_version(session, name, definition, about))))
 
 
 def _check_limits(definition: DecisionList, settings: Settings) -> None:

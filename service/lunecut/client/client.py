@@ -334,14 +334,14 @@ class Client:
         on: AnyDataset | None = None,
         if_version: int | None = None,
         force: bool = False,
-        **evidence: Any,
+        **grounds: Any,
     ) -> Promotion:
         """With `if_better`, raise NotBetter unless the version beats the alias's own, as `compare` finds.
 
         `on`, `since` and `until` choose the rows, and `metric` and `min_gain` what counts as better.
         """
-        evidence |= {"dataset_id": _dataset_id(on)} if on else {}
-        asked = {"version": version, "if_version": if_version, "evidence": evidence if if_better or evidence else None}
+        grounds |= {"dataset_id": _dataset_id(on)} if on else {}
+        asked = {"version": version, "if_version": if_version, "evidence": grounds if if_better or grounds else None}
         path = _path_of("models", model, "aliases", alias, "promote")
         try:
             return self._transport.call(

@@ -4,12 +4,11 @@ from sqlalchemy import ColumnElement, delete, func, select, true
 from sqlalchemy.orm import Session
 
 from lunecut.model.decision_list import DecisionList
-from lunecut.store.aliases import aliases_of, set_alias
-from lunecut.store.jobs import cancel_trainings
+from lunecut.store.aliases import aliases_of, point
 from lunecut.store.revision import begin_change
 from lunecut.store.schema import AliasEventRow, AliasRow, LogRow, VersionRow
-from lunecut.store.versions import About, has_versions, insert_version, remove_version, require_model
-from lunecut.wire.aliases import Target
+from lunecut.store.versions import About, has_versions, insert_version, require_model
+from lunecut.wire.aliases import Alias, Target
 from lunecut.wire.models import Model
 from lunecut.wire.names import PRODUCTION
 from lunecut.wire.paging import Page
@@ -29,27 +28,18 @@ def add_version(
     session: Session, name: str, definition: DecisionList, about: About, held_out: bytes | None = None
 ) -> int:
     """A model's first version goes into production. Later ones wait to be promoted."""
-    begin_change(session)
+    if about.reference:
+        about.reference.check(definition)
+    revision = begin_change(session)
     is_first = not has_versions(session, name)
     version = insert_version(session, name, definition, about, held_out)
     if is_first:
-        set_alias(session, name, PRODUCTION, Target(version=version), force=True)
+        point(session, Alias(model=name, alias=PRODUCTION, version=version), [], "set", revision)
     return version
 
 
-def delete_version(session: Session, name: str, version: int) -> None:
-    begin_change(session)
-    remove_version(session, name, version)
-    if not has_versions(session, name):
-        for table in (LogRow, AliasEventRow):
-            session.execute(delete(table).where(table.model == name))
-
-
-def delete_model(session: Session, name: str) -> None:
-    """With its log, and its pending trainings, which would bring it back."""
-    begin_change(session)
-    if not cancel_trainings(session, name):
-        require_model(session, name)
+def remove_model(session: Session, name: str) -> None:
+    """Call after `begin_change`."""
     for table in (LogRow, AliasEventRow, AliasRow, VersionRow):
         session.execute(delete(table).where(table.model == name))
 

@@ -35,7 +35,7 @@ def get_interface(session: Session, model: str, version: int) -> VersionInterfac
         model=model,
         version=version,
         created_at=_row(session, model, version).created_at,
-        aliases=_aliases_using(session, model, version),
+        aliases=aliases_using(session, model, version),
         features=[FeatureKind.model_validate(feature, from_attributes=True) for feature in definition.features],
         classes=definition.classes,
     )
@@ -47,7 +47,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
     return Version(
         **dict(_summary(_row(session, model, version))),
         **dict(about.part(Provenance)),
-        aliases=_aliases_using(session, model, version),
+        aliases=aliases_using(session, model, version),
         features=definition.features,
         classes=definition.classes,
         steps=readable_steps(definition, SHOWN_WEIGHTS),
@@ -86,8 +86,6 @@ def read_held_out(session: Session, model: str, version: int) -> bytes | None:
 
 def insert_version(session: Session, model: str, definition: DecisionList, about: About, held_out: bytes | None) -> int:
     """Call after `begin_change`, which makes the numbering atomic."""
-    if about.reference:
-        about.reference.check(definition)
     counter = session.get(ModelRow, model) or ModelRow(name=model, last_version=0)
     counter.last_version += 1
     session.add(counter)
@@ -108,9 +106,6 @@ def insert_version(session: Session, model: str, definition: DecisionList, about
 
 def remove_version(session: Session, model: str, version: int) -> None:
     """Call after `begin_change`."""
-    _row(session, model, version)
-    if aliases := _aliases_using(session, model, version):
-        raise Conflict(f"The alias {aliases[0]!r} uses version {version}. Move or delete the alias first.")
     session.execute(delete(VersionRow).where(VersionRow.model == model, VersionRow.version == version))
 
 
@@ -140,7 +135,7 @@ def _row(session: Session, model: str, version: int) -> VersionRow:
     return row
 
 
-def _aliases_using(session: Session, model: str, version: int) -> list[str]:
+def aliases_using(session: Session, model: str, version: int) -> list[str]:
     uses = (AliasRow.version == version) | (AliasRow.canary_version == version) | (AliasRow.shadow_version == version)
     return list(session.scalars(select(AliasRow.alias).where(AliasRow.model == model, uses).order_by(AliasRow.alias)))
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from lunecut.core.records import Record
 from lunecut.model.drift import Histogram
@@ -47,16 +47,18 @@ class RequiredGain(RowSource):
 
 
 class PromotionRequest(Record):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     version: VersionNumber
     if_version: VersionNumber | None = None
     """Refuse unless the alias still means this version."""
-    evidence: RequiredGain | None = None
+    grounds: RequiredGain | None = Field(None, alias="evidence")
     """Refuse unless the version beats the alias's own on these rows."""
 
 
 class Promotion(Alias):
     comparison: Comparison | None
-    """Null if no evidence was asked for, or the alias meant this version already."""
+    """Null if no `evidence` was asked for, or the alias meant this version already."""
 
 
 class DriftQuery(RowSource):

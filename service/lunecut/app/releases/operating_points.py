@@ -11,13 +11,14 @@ from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.drift import reference_of_labels
-from lunecut.model.metrics.held_out import IN_NOTE, HeldOut, cuts, recounted, sample_learned
+from lunecut.model.metrics.held_out import HeldOut, cuts, recounted, sample_learned
 from lunecut.model.metrics.metrics import Scoring
 from lunecut.model.metrics.scores import true_classes
-from lunecut.model.metrics.scoring import NEVER, has_enough_new, held_out_of, never_predicting, reference_on
-from lunecut.store import datasets, models, versions
+from lunecut.model.metrics.scoring import has_enough_new, held_out_of, never_predicting, reference_on
+from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
+from lunecut.store.models import add_version
 from lunecut.store.versions import About
 from lunecut.wire.operating_points import CurvePoint, DecisionCurve, DecisionQuery, DecisionRequest, Derivation
 
@@ -67,7 +68,7 @@ def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, 
     earlier, about, held_out, digest = database.read(_scored_version, name, version, asked.dataset_id)
     if not (decision or earlier.decision or asked.dataset_id):
         raise InvalidInput(f"Version {version} has no decision to take away. Give it one.")
-    model, notes = earlier.decided(None), [note for note in about.notes if IN_NOTE not in note]
+    model, notes, warnings = earlier.decided(None), about.notes, about.warnings
     if decision:
         label = class_code("decision", decision.label, model.classes)
         model.require_step_for(label)
@@ -75,10 +76,9 @@ def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, 
             if held_out is None:
                 raise _no_scores(version, "Name a labelled dataset_id to choose on, or give a threshold.")
             threshold, note = held_out.choose(model, label, decision)
-            notes += [] if FLATTERED in about.warnings else [note]
+            notes = [*notes, note]
         model = model.decided(OperatingPoint(label=label, threshold=threshold))
 
-    warnings = [warning for warning in about.warnings if not warning.startswith(NEVER) and warning != UNMEASURED]
     changed: dict[str, Any] = {
         "options": about.options and about.options.model_copy(update={"decision": decision}),
         "derived_from": Derivation(
@@ -96,7 +96,7 @@ def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, 
     about, kept = about.model_copy(update=changed), held_out.to_bytes() if held_out else None
 
     def add(session: Session) -> str:
-        made = models.add_version(session, name, model, about, kept)
+        made = add_version(session, name, model, about, kept)
         versions.require_version(session, name, version)  # or a model that was deleted meanwhile would come back
         return str(made)
 
@@ -105,7 +105,8 @@ def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, 
 
 
 def _scored_version(session: Session, name: str, version: int, dataset_id: str | None) -> ScoredVersion:
-    model, about = versions.read_definition(session, name, version), versions.read_about(session, name, version)
+    model = versions.read_definition(session, name, version)
+    about = _undecided(versions.read_about(session, name, version))
     held_out = HeldOut.from_bytes(data) if (data := versions.read_held_out(session, name, version)) else None
     if dataset_id is None:
         return ScoredVersion(model, about, held_out)
@@ -131,6 +132,15 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
     if not (about.reference and about.reference.pulls):
         changed["reference"] = reference_on(model, whole.readable(), codes)
     return ScoredVersion(model, about.model_copy(update=changed), held_out_of(model, learned, table), dataset.digest)
+
+
+def _undecided(about: About) -> About:
+    """Without what is said of the version's own decision, which is always the last note and the last warning."""
+    asked = about.derived_from or about.options
+    has_note = asked and asked.decision and asked.decision.threshold is None
+    has_warning = about.metrics.never_predicted if about.metrics else about.derived_from
+    notes = about.notes[:-1] if has_note else about.notes
+    return about.model_copy(update={"notes": notes, "warnings": about.warnings[:-1] if has_warning else about.warnings})
 
 
 def _no_scores(version: int, remedy: str) -> InvalidInput:

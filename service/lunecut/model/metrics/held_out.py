@@ -29,7 +29,6 @@ HELD_CELLS, HELD_ROWS = 2**21, 120_000
 LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000
 LARGEST_MARGIN = 1e30  # they are stored in four bytes
 LEAST_FLAGGED = 5  # the precision of fewer rows is luck
-IN_NOTE = "the decision gives"  # by which a note is known to be about a decision
 
 
 class Learned(NamedTuple):
@@ -265,7 +264,7 @@ def least_score(decision: Decision, scores: Floats, is_class: Mask, weights: Flo
         assert decision.costs is not None
         best = (decision.costs.false_alarm * (flagged - caught) - decision.costs.missed * caught).argmin()
     note = (
-        f"On {len(scores):,} rows that the fit did not see, {IN_NOTE} {decision.label!r} to "
+        f"On the {len(scores):,} rows that it was chosen on, the decision gives {decision.label!r} to "
         f"{flagged[best] / flagged[-1]:.1%}, with precision {precisions[best]:.2f} and recall {recalls[best]:.2f}."
     )
     return float(levels[best]), note

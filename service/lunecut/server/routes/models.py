@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
+from lunecut.app import models as rules
 from lunecut.app.jobs import submission as queue
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.server import tasks
@@ -65,7 +66,7 @@ async def get_model(service: Served, name: ModelName) -> Model:
 @router.delete("/{name}", status_code=204)
 async def delete_model(service: Served, name: ModelName) -> None:
     """Removes every version and alias, and cancels its trainings. A later model of this name goes on numbering."""
-    await service.erase(models.delete_model, name)
+    await service.erase(rules.delete_model, name)
     await service.catalog.refresh()
 
 
@@ -105,7 +106,7 @@ async def get_version(
 @router.delete("/{name}/versions/{version}", status_code=204)
 async def delete_version(service: Served, name: ModelName, version: PathVersion) -> None:
     """Refused while an alias uses it."""
-    await service.erase(models.delete_version, name, version)
+    await service.erase(rules.delete_version, name, version)
     await service.catalog.refresh()
 
 

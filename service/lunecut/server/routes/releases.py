@@ -1,4 +1,4 @@
-"""Releases: set an alias, roll it back, watch for drift, compare two versions, and promote on that evidence."""
+"""Releases: set an alias, roll it back, watch for drift, compare two versions, and promote on those grounds."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Body, Query, Request
 from sqlalchemy.orm import Session
 
-from lunecut.errors import Conflict, NotFound
+from lunecut.app.releases import aliases, gate
+from lunecut.errors import NotFound
 from lunecut.server import tasks
 from lunecut.server.routes.log import is_large_log
 from lunecut.server.routing import (
@@ -23,7 +24,7 @@ from lunecut.server.routing import (
     new_router,
 )
 from lunecut.serving.monitoring.drift import drift_of
-from lunecut.store import aliases
+from lunecut.store import aliases as stored
 from lunecut.store.idempotency import idempotency_of, once
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
 from lunecut.wire.comparison import (
@@ -33,7 +34,6 @@ from lunecut.wire.comparison import (
     DriftQuery,
     Promotion,
     PromotionRequest,
-    RequiredGain,
     RowSource,
 )
 from lunecut.wire.names import PRODUCTION
@@ -47,7 +47,7 @@ PROMOTION_EXAMPLES = [{"version": 2, "if_version": 1, "evidence": {"metric": "ro
 @router.get("/aliases/{alias}")
 async def get_alias(service: Served, name: ModelName, alias: AliasName) -> AliasState:
     """The version that it means, its canary, and where a rollback leads."""
-    return await service.read(aliases.get_alias, name, alias)
+    return await service.read(aliases.state_of, name, alias)
 
 
 @router.put("/aliases/{alias}")
@@ -69,7 +69,7 @@ async def set_alias(
 @router.delete("/aliases/{alias}", status_code=204)
 async def delete_alias(service: Served, name: ModelName, alias: AliasName) -> None:
     """Its versions and its history stay."""
-    await service.write(aliases.delete_alias, name, alias)
+    await service.write(stored.delete_alias, name, alias)
     await service.catalog.refresh()
 
 
@@ -87,7 +87,7 @@ async def roll_back(
         idempotency = idempotency_of(idempotency_key, "rollback", name, alias, to)
         return once(session, idempotency, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
 
-    if earlier := (await service.read(aliases.get_alias, name, alias)).rollback_to:
+    if earlier := (await service.read(aliases.state_of, name, alias)).rollback_to:
         await service.catalog.find(name, earlier)
     changed = Alias.model_validate_json(await service.write(work))
     await service.catalog.refresh()
@@ -99,7 +99,7 @@ async def get_alias_history(
     service: Served, name: ModelName, alias: AliasName, cursor: NumberCursor = None, limit: PageSize = PAGE
 ) -> Page[AliasEvent]:
     """Newest first."""
-    return await service.read(aliases.alias_history, name, alias, cursor, limit)
+    return await service.read(stored.alias_history, name, alias, cursor, limit)
 
 
 @router.get("/versions/{version}/drift")
@@ -120,7 +120,7 @@ async def compare_versions(
     service: Served, request: Request, name: ModelName, asked: Annotated[ComparisonQuery, Query()]
 ) -> Comparison:
     """Two versions on the same rows: each figure's gain, with its interval. Nothing is stored."""
-    champion = asked.champion or (await service.read(aliases.get_alias, name, PRODUCTION)).version
+    champion = asked.champion or (await service.read(stored.get_alias, name, PRODUCTION)).version
     return await _compared(service, request, name, champion, asked.challenger, asked)
 
 
@@ -134,19 +134,13 @@ async def promote(
     force: Force = False,
 ) -> Promotion:
     """Moves the alias if the conditions hold, and is a 409 otherwise. A canary or shadow of another version stays."""
-    current, comparison = await service.read(aliases.get_alias, name, alias), None
+    seen, comparison = await service.read(stored.get_alias, name, alias), None
     await service.catalog.find(name, asked.version)
-    champion = asked.if_version or current.version
-    if asked.evidence and current.version == champion != asked.version:
-        comparison = await _compared(service, request, name, champion, asked.version, asked.evidence)
-        _require_gain(comparison, asked.evidence)
-    elif current.version != asked.version:
-        aliases.require_at(current, champion)
-    # If the alias has this version already, as after a lost reply, nothing was shown that could move it there again.
-    expected = asked.version if current.version == asked.version else champion
-    changed = await service.write(aliases.promote, name, alias, asked.version, expected, force)
+    if grounds := gate.grounds_to_show(seen, asked):
+        comparison = await _compared(service, request, name, seen.version, asked.version, grounds)
+    promotion = await service.write(gate.promote, seen, asked, comparison, force)
     await service.catalog.refresh()
-    return Promotion(**dict(changed), comparison=comparison)
+    return promotion
 
 
 async def _compared(
@@ -154,21 +148,6 @@ async def _compared(
 ) -> Comparison:
     is_large = await _is_large(service, name, rows)
     return await computed_by(request, tasks.comparison.compare, name, champion, challenger, rows, is_large=is_large)
-
-
-def _require_gain(comparison: Comparison, evidence: RequiredGain) -> None:
-    difference, rows = comparison.metrics.get(evidence.metric), f"{comparison.rows:,} rows"
-    if difference is None or difference.interval is None:
-        cause = f"The {rows} are too few, or of too few classes, to compare {evidence.metric} on."
-    elif (interval := difference.interval).low <= evidence.min_gain:
-        cause = (
-            f"On {rows}, version {comparison.challenger} gains {difference.gain:+.4f} in {evidence.metric} over "
-            f"version {comparison.champion}, within {interval.low:+.4f} to {interval.high:+.4f}. That is not surely "
-            f"above {evidence.min_gain:g}."
-        )
-    else:
-        return
-    raise Conflict(cause, "The alias stays as it is.", evidence=()).coded("not_better")
 
 
 async def _is_large(service: Served, name: str, rows: RowSource) -> bool:

@@ -53,17 +53,17 @@ def test_a_comparison_is_of_the_rows_that_neither_saw(server, rivals, name):
 
 
 def test_a_promotion_needs_a_sure_gain_and_an_alias_that_has_not_moved(server, rivals, name):
-    path, evidence = f"/models/{name}/aliases/production/promote", {"dataset_id": rivals[1], "metric": "log_loss"}
-    refused = server.send("POST", path, {"version": 2, "evidence": evidence | {"min_gain": 0.5}})
+    path, grounds = f"/models/{name}/aliases/production/promote", {"dataset_id": rivals[1], "metric": "log_loss"}
+    refused = server.send("POST", path, {"version": 2, "evidence": grounds | {"min_gain": 0.5}})
     assert (refused.status_code, refused.json()["options"]) == (409, {"evidence": []})
-    assert "means version 1" in server.refusal(409, "POST", path, {"version": 2, "if_version": 3, "evidence": evidence})
+    assert "means version 1" in server.refusal(409, "POST", path, {"version": 2, "if_version": 3, "evidence": grounds})
     assert production(server, name)["version"] == 1
 
-    asked = {"version": 2, "if_version": 1, "evidence": evidence}
+    asked = {"version": 2, "if_version": 1, "evidence": grounds}
     assert server.call("POST", path, asked)["comparison"]["metrics"]["log_loss"]["interval"]["low"] > 0
     assert server.call("POST", path, asked)["comparison"] is None
-    assert "not surely above 0" in server.refusal(409, "POST", path, {"version": 3, "evidence": evidence})
-    server.call("POST", path, {"version": 3, "evidence": evidence | {"min_gain": -0.01}})
+    assert "not surely above 0" in server.refusal(409, "POST", path, {"version": 3, "evidence": grounds})
+    server.call("POST", path, {"version": 3, "evidence": grounds | {"min_gain": -0.01}})
     assert [event["version"] for event in server.items(f"/models/{name}/aliases/production/history")] == [3, 2, 1]
 
 
