@@ -10,6 +10,7 @@ import numpy as np
 from lunecut.app.prediction_log.parts import Run
 from lunecut.app.prediction_log.reading import LogReader, MatchedOutcomes
 from lunecut.core.records import Integers, Mask
+from lunecut.model.metrics.coverage import Coverage, count_coverage, coverage_of
 from lunecut.model.metrics.expectation import Expectation
 from lunecut.model.metrics.scores import ScoredRows, Scores
 from lunecut.store.log import HOUR, PartSummary, Span, moment_of, nanoseconds
@@ -131,6 +132,32 @@ def compare_live(
         return None
     answers, units = logged.answers(logged.pieces, *versions)
     return (answers, units) if len(units) else None
+
+
+class PairedRows(NamedTuple):
+    """Rows with an outcome that one version answered and the other shadowed. Of very many, a sample."""
+
+    answers: list[ScoredRows]
+    units: Integers
+    coverage: Coverage
+    """Of all the rows that both scored, by the answer that the caller got."""
+
+
+def paired_rows(reader: LogReader, versions: tuple[int, int], period: Period) -> PairedRows | None:
+    """None if no such row has an outcome."""
+    span = reader.span(period)
+    logged = MeasuredRows(
+        reader, [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}], span
+    )
+    if not logged.pieces or not len((found := logged.answers(logged.pieces, *versions))[1]):
+        return None
+    answering = logged.pieces[-1].head.version
+    chosen = [(piece, logged.scored(piece, *versions)) for piece in logged.pieces if piece.head.version == answering]
+    counts = [
+        count_coverage(scores, logged.outcomes.labels.codes[piece.rows][rows] >= 0)
+        for (piece, rows), scores in zip(chosen, logged.scores(answering, chosen), strict=True)
+    ]
+    return PairedRows(*found, coverage_of(logged.classes[answering], np.sum(counts, axis=0)))
 
 
 def figures_to_export(reader: LogReader) -> Iterator[tuple[str, Performance]]:
