@@ -78,6 +78,14 @@ groups:
   # Each needs enough rows that chance alone stays well below its threshold.
   - name: lunecut-data
     rules:
+      # The rows of a refused request reach none of the other figures.
+      - alert: LunecutRefusedPredictions
+        expr: sum by (model) (increase(lunecut_refused_predictions_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }}: callers keep sending rows that it refuses."
+
       - alert: LunecutScoreDrift
         expr: >-
           max by (model, version) (signal:lunecut_drift:ratio1h{signal!="points"}) > 0.2
@@ -118,9 +126,12 @@ groups:
             {{ $labels.model }} version {{ $labels.version }}:
             {{ $labels.feature }} is missing more often than the day before.
 
+      # A column of many categories always brings some new ones, and the version knows how many to expect.
       - alert: LunecutUnseenCategories
         expr: >-
           feature:lunecut_unseen_categories:ratio1h > 0.1
+          unless feature:lunecut_unseen_categories:ratio1h
+          - max by (model, version, feature) (lunecut_drift_training_unseen_ratio) <= 0.1
           and on (model, version) version:lunecut_rows:increase1h >= 500
         for: 15m
         labels: {severity: warning}

@@ -91,5 +91,25 @@ def test_drift_is_the_same_from_a_dataset_the_log_and_the_process(server, rivals
         found.append(server.call("GET", path))
         server.call("PUT", f"/models/{name}/log", {})
     assert [one.pop("source") for one in found] == ["dataset", "process", "log"]
+    assert all(signal.pop("since") for signal in found[2]["scores"] + found[2]["features"])
+    assert not any(signal.pop("since") for one in found[:2] for signal in one["scores"] + one["features"])
     assert found[0] == found[1] == found[2]
     assert [one["name"] for one in found[0]["features"] if one["is_alarming"]] == ["debt"]
+
+
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_drift_finds_a_late_fault_and_no_fault_in_a_sorted_file(server, name, is_logged):
+    if is_logged:
+        server.call("PUT", f"/models/{name}/log", {})
+    for rows, causes in (LATER.sort_values("debt"), []), (LATER[:250].assign(debt=None), [("debt", "empty", 250)]):
+        server.call("POST", f"/models/{name}/predict", as_csv(rows), version=2)
+        found = server.call("GET", f"/models/{name}/versions/2/drift")
+        assert [(one["name"], one["cause"], one["rows"]) for one in found["features"] if one["cause"]] == causes
+
+
+def test_drift_counts_the_requests_that_were_refused(server, name):
+    for body in {"rows": [{}]}, as_csv(LATER.drop(columns="debt")):
+        server.refusal(422, "POST", f"/models/{name}/predict", body, version=2)
+    found = server.call("GET", f"/models/{name}/versions/2/drift")
+    assert found["refused_requests"] == 2 and found["last_refused_at"]
+    assert f'lunecut_refused_predictions_total{{model="{name}"}} 2.0' in server.http.get("/metrics").text

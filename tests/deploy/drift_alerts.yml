@@ -80,6 +80,9 @@ tests:
       - {series: 'lunecut_step_rows_total{model="quiet", version="1", step="0"}', values: 0+5x90}
       - {series: 'lunecut_unseen_categories_total{model="busy", version="1", feature="plan"}', values: 0+25x90}
       - {series: 'lunecut_unseen_categories_total{model="busy", version="1", feature="city"}', values: 0+5x90}
+      - {series: 'lunecut_unseen_categories_total{model="busy", version="1", feature="shop"}', values: 0+35x90}
+      - {series: 'lunecut_drift_training_unseen_ratio{model="busy", version="1", feature="shop"}', values: 0.3+0x90}
+      - {series: 'lunecut_drift_training_unseen_ratio{model="busy", version="1", feature="plan"}', values: 0.1+0x90}
       - {series: 'lunecut_unseen_categories_total{model="quiet", version="1", feature="plan"}', values: 0+5x90}
       - {series: 'lunecut_out_of_range_values_total{model="busy", version="1", feature="age"}', values: 0+50x90}
       - {series: 'lunecut_out_of_range_values_total{model="busy", version="1", feature="height"}', values: 0+5x90}
@@ -116,3 +119,15 @@ tests:
             exp_annotations: {summary: "m version 2: worse is missing more often than the day before."}
           - exp_labels: {severity: warning, model: m, version: "2", feature: new}
             exp_annotations: {summary: "m version 2: new is missing more often than the day before."}
+
+  - name: refusals that go on count, and a few that stopped do not
+    interval: 1m
+    input_series:
+      - {series: 'lunecut_refused_predictions_total{model="broken"}', values: 0+1x40}
+      - {series: 'lunecut_refused_predictions_total{model="tried"}', values: 0+1x3 3+0x37}
+    alert_rule_test:
+      - alertname: LunecutRefusedPredictions
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: broken}
+            exp_annotations: {summary: "broken: callers keep sending rows that it refuses."}

@@ -87,6 +87,7 @@ def prometheus(service, configuration):
             for path in ("outcomes", "predict"):
                 service.call("POST", f"/models/churn/{path}", example_csv())
             service.predict("churn", [DRIFTED_ROW])
+            service.refusal(422, "POST", "/models/churn/predict", {"rows": [{}]})
             yield client
         finally:
             process.kill()

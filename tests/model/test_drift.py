@@ -8,11 +8,10 @@ from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.schema import raw_matrix
 from lunecut.errors import InvalidInput
 from lunecut.learning.training.classifier import AsymmetricClassifier
-from lunecut.model.drift import ALARMING, Binner, reference_of_labels
-from lunecut.model.metrics.scoring import reference_on
+from lunecut.model.drift import ALARMING, Binner, learn_reference, reference_of_labels
 from lunecut.model.walk import Walker
 from lunecut.serving.monitoring import traffic
-from lunecut.serving.monitoring.drift import drift_of
+from lunecut.serving.monitoring.drift import Stretch, drift_of
 
 
 def claims(rows, seed):
@@ -32,12 +31,14 @@ def fitted():
     frame, codes = claims(8000, 0)
     model = AsymmetricClassifier().fit(frame, codes).model_
     assert model.default.rows > 0.97 * len(frame)
-    return model, reference_on(model, as_columns(frame), codes)
+    return model, learn_reference(model, as_columns(frame), codes)
 
 
-def drift(model, reference, frame):
-    counts = Binner(Walker(model), reference).counts(raw_matrix(model.features, as_columns(frame)))
-    return drift_of(1, "dataset", reference, counts)
+def drift(model, reference, *frames):
+    """The latest frame comes first."""
+    binner = Binner(Walker(model), reference)
+    stretches = [Stretch(binner.counts(raw_matrix(model.features, as_columns(frame)))) for frame in frames]
+    return drift_of(1, "dataset", model.features, reference, stretches)
 
 
 def alarms(found):
@@ -89,7 +90,7 @@ def test_traffic_is_sampled_by_the_clock_and_earlier_rows_fade(fitted, monkeypat
         clock[0] = now
         counted.add(raw_matrix(model.features, as_columns(frame)), np.zeros(len(frame), int))
         assert counted.binned[reference.places()[0]].sum() == sampled
-    recent = drift_of(1, "process", reference, counted.recent)
+    recent = drift_of(1, "process", model.features, reference, list(map(Stretch, counted.recent)))
     assert recent == drift(model, reference, FRESH.assign(age=0.0)).model_copy(update={"source": "process"})
 
 
@@ -99,7 +100,7 @@ def test_a_sorted_file_is_sampled_evenly_across_its_blocks(fitted):
     raw = raw_matrix(model.features, as_columns(claims(40_000, 2)[0].sort_values("amount")))
     for block in np.split(raw, 8):
         counted.add(block, np.zeros(len(block), int))
-    found = drift_of(1, "process", reference, counted.binned)
+    found = drift_of(1, "process", model.features, reference, [Stretch(counted.binned)])
     assert found.rows == pytest.approx(2500, abs=20) and not alarms(found)
 
 
@@ -109,4 +110,36 @@ def test_a_date_is_weighed_but_not_watched():
     codes |= frame.filed.dt.weekday.to_numpy() == 6
     model = AsymmetricClassifier().fit(frame, codes).model_
     assert any(term.cycle for term in model.terms)
-    assert "filed" not in [histogram.name for histogram in reference_on(model, as_columns(frame), codes).histograms]
+    assert "filed" not in [histogram.name for histogram in learn_reference(model, as_columns(frame), codes).histograms]
+    reference = learn_reference(model, as_columns(frame), codes)
+    assert "filed" not in alarms(drift(model, reference, frame.assign(filed=frame.filed + pd.Timedelta(days=700))))
+    emptied = drift(model, reference, frame.assign(filed=frame.filed.where(frame.index % 2 == 0)))
+    assert {one.name: one.cause for one in emptied.features}["filed"] == "empty"
+
+
+@pytest.mark.parametrize(
+    ("broken", "cause"), [(np.nan, "empty"), (FRESH.age * 12, "out_of_range"), (FRESH.age.clip(upper=30), "shifted")]
+)
+def test_a_column_that_broke_lately_is_named_with_its_cause(fitted, broken, cause):
+    earlier = [claims(4000, seed)[0] for seed in range(2, 6)]
+    found = drift(*fitted, FRESH.assign(age=broken)[:300], *earlier)
+    assert [(one.name, one.cause, one.rows) for one in found.features if one.cause] == [("age", cause, 300)]
+    assert found.rows == 16_300 and "the latest 300 rows" in found.features[0].finding
+
+
+def test_many_small_healthy_requests_raise_nothing(fitted):
+    for seed in range(2, 12):
+        frame = claims(3000, seed)[0]
+        assert not alarms(drift(*fitted, *(frame[start : start + 100] for start in range(0, 3000, 100))))
+
+
+def test_a_long_tail_of_categories_raises_nothing_until_it_is_respelt():
+    rng = np.random.default_rng(0)
+    shops, risks = rng.zipf(1.2, 6000) % 5000, rng.normal(size=5000)
+    frame, codes = pd.DataFrame({"shop": [f"s{shop}" for shop in shops]}), (risks[shops] > rng.normal(1, 1, 6000)) * 1
+    model = AsymmetricClassifier().fit(frame[:2000], codes[:2000]).model_
+    reference = learn_reference(model, as_columns(frame[:2000]), codes[:2000])
+    unseen = 1 - frame.shop[2000:].isin(frame.shop[:2000]).mean()
+    assert reference.usual["shop"][1] == pytest.approx(unseen, abs=0.03) and unseen > 0.2
+    assert not alarms(drift(model, reference, frame[2000:]))
+    assert drift(model, reference, "shop " + frame[2000:]).features[0].cause == "unseen"

@@ -1,10 +1,10 @@
 import asyncio
 
+from lunecut.app.models import add_version
 from lunecut.model.loading import parse_model
 from lunecut.serving.catalog import Catalog
 from lunecut.serving.monitoring.meter import Meter
 from lunecut.store.migrate import migrate
-from lunecut.store.models import add_version
 from lunecut.store.versions import About
 from tests.service import open_database
 

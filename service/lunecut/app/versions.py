@@ -5,6 +5,7 @@ from typing import IO
 
 from pydantic_core import from_json, to_json
 
+from lunecut.app.models import add_version
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.settings import Settings
 from lunecut.errors import TooLarge
@@ -15,7 +16,6 @@ from lunecut.model.metrics.scoring import evaluate_on
 from lunecut.store import versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
-from lunecut.store.models import add_version
 from lunecut.wire.models import ExportFormat
 
 MAX_CURVE_TERMS = 1000  # of one feature. Drawing and explaining its curve take time quadratic in them

@@ -3,17 +3,23 @@
 Each signal, a class's probability or a feature's points, is cut into a few bins. Drift is how far the bins' shares have
 changed beyond chance, from 0 to 1. A bin weighs its share of all training rows or of the rarer classes' rows, whichever
 is larger, so the few rows which make a rare class count as much as all the rest.
+
+Odd cells, which are empty or outside what training saw, are counted beside the bins. They say why a feature drifted.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from lunecut.core.records import Floats, Integers, Record
+from lunecut.core.records import Floats, Integers, Mask, Record
+from lunecut.data.cells.columns import Columns
+from lunecut.data.cells.meaning import meaning_of
+from lunecut.data.cells.schema import UNSEEN, Feature, raw_column, raw_matrix
+from lunecut.data.rows.splits import stratified
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList, OperatingPoint
 from lunecut.model.walk import Walker
@@ -21,7 +27,8 @@ from lunecut.model.walk import Walker
 BINS = 8  # more would leave a rare class's bins too few rows to tell a change from chance
 MAX_SCORES, MAX_FEATURES = 3, 30  # with BINS, these bound a version's series
 CHANCE = 2  # standard errors. deploy/prometheus/recording.yml has the same formula
-ALARMING = 0.2  # as in deploy/prometheus/alerts.yml
+ALARMING, ALARMING_ODD_SHARE = 0.2, 0.1  # as in deploy/prometheus/alerts.yml
+REFERENCE_ROWS, REFERENCE_CELLS = 50_000, 2**22  # which give a bin's share to about a fiftieth of itself
 LEAST_CLASS_ROWS = 30  # a smaller class is weighed up no further, or single rows would own the bins
 # A table with more entries has learned some of the rare class's training rows by heart, so fresh ones lie elsewhere.
 # There that class counts half.
@@ -30,7 +37,13 @@ DIGITS = 6  # values that agree this far share a bin, however their sums were ro
 LARGEST = 1e12
 
 Signal: TypeAlias = Literal["score", "points", "label"]
-Shares = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(max_length=BINS)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Shares = Annotated[list[Share], Field(max_length=BINS)]
+
+
+def by_chance(shares: Floats, rows: float, training_rows: int) -> Floats:
+    """How far shares of so many live rows and training rows may differ though nothing has changed."""
+    return CHANCE * np.sqrt(shares * (1 / rows + 1 / training_rows))
 
 
 class Histogram(Record):
@@ -56,7 +69,7 @@ class Histogram(Record):
         """Of rows that fall into the bins like this."""
         live, rows = counts / counts.sum(), counts.sum()
         larger = np.maximum(live, self.shares).clip(1e-12)
-        beyond = np.abs(live - self.shares) - CHANCE * np.sqrt(larger * (1 / rows + 1 / training_rows))
+        beyond = np.abs(live - self.shares) - by_chance(larger, rows, training_rows)
         return min(float(beyond.clip(0) / larger @ self.weights), 1.0)
 
 
@@ -71,6 +84,9 @@ class Reference(Record):
     """What each step's margin counts towards a feature's points."""
     decision: OperatingPoint | None = None
     """The one under which labels were counted."""
+    usual: dict[str, tuple[Share, Share]] = {}
+    """For each feature that a step weighs, the shares of empty cells and of unseen categories to be expected of fresh
+    rows. Versions from before 0.3.0 have none."""
 
     def places(self) -> list[slice]:
         """Where each histogram's bins lie among a `Binner`'s counts."""
@@ -82,8 +98,27 @@ class Reference(Record):
         named = {(histogram.signal, histogram.name) for histogram in self.histograms}
         pulls = len(model.steps) if any(signal == "points" for signal, _ in named) else len(self.pulls)
         fits = all(name in known[signal] for signal, name in named) and len(named) == len(self.histograms)
+        fits = fits and self.usual.keys() <= {*known["points"]}
         if not fits or len(self.pulls) != pulls or (self.decision and self.decision.label >= len(model.classes)):
             raise InvalidInput("The export's `reference` does not fit its model. Use the JSON export as it came.")
+
+
+class OddCells:
+    """Finds the cells that are empty, and those outside training's range or categories."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        # An unseen category is coded below 0, so it is out of range like any number.
+        self.lows = np.array([feature.low if feature.kind == "numeric" else 0.0 for feature in features])
+        self.highs = np.array([feature.high if feature.kind == "numeric" else np.inf for feature in features])
+
+    def counts(self, raw: Floats) -> Integers:
+        """Each feature's empty cells, and then each one's that are outside."""
+        usual, width = raw >= self.lows, len(self.lows)
+        usual &= raw <= self.highs
+        order: Literal["C", "F"] = "F" if raw.flags.f_contiguous else "C"
+        places = np.logical_not(usual, out=usual).ravel(order).nonzero()[0]
+        features = places // len(raw) if order == "F" else places % width
+        return np.bincount(features + width * ~np.isnan(raw.ravel(order).take(places)), minlength=2 * width)
 
 
 class Binner:
@@ -92,18 +127,24 @@ class Binner:
     def __init__(self, walker: Walker, reference: Reference) -> None:
         self.reference, self.signals = reference, _Signals(walker, reference.pulls, reference.decision)
         self.edges = [np.array(histogram.edges) for histogram in reference.histograms]
+        self.odd_cells = OddCells(walker.model.features)
 
     def counts(self, raw: Floats) -> Integers:
+        """The rows in each bin, then the counts of `OddCells`, and last the number of rows."""
         values = self.signals.of(raw, [(histogram.signal, histogram.name) for histogram in self.reference.histograms])
         counts = (
             np.bincount(edges.searchsorted(own), minlength=len(edges) + 1)
             for edges, own in zip(self.edges, values, strict=True)
         )
-        return np.concatenate([np.zeros(0, np.intp), *counts])
+        return np.concatenate([*counts, self.odd_cells.counts(np.asarray(raw)), [len(raw)]])
 
 
-def learn_reference(model: DecisionList, raw: Floats, codes: Integers, sizes: Floats) -> Reference:
-    """From labelled rows, each of which stands for `sizes` rows."""
+def learn_reference(model: DecisionList, columns: Columns, codes: Integers, was_trained_on: bool = True) -> Reference:
+    """From a sample of labelled rows."""
+    rows, sizes = stratified(codes, min(REFERENCE_ROWS, max(1_000, REFERENCE_CELLS // len(model.features))))
+    raw, codes = raw_matrix(model.features, columns[rows]), codes[rows]
+    if was_trained_on:
+        _forget_lone_categories(model.features, columns, raw)
     walker, totals = Walker(model), np.bincount(codes, sizes)
     balanced = sizes / totals.clip(LEAST_CLASS_ROWS)[codes]
     with_steps = np.unique(walker.labels)
@@ -130,7 +171,24 @@ def learn_reference(model: DecisionList, raw: Floats, codes: Integers, sizes: Fl
         histograms=[histogram for histogram in (*found[: len(scores)], *widest) if histogram.edges],
         favoured=model.classes[rarest[0]],
         pulls=pulls.tolist(),
+        usual={
+            feature.name: (_share(np.isnan(cells), sizes), _share((cells == UNSEEN) & bool(feature.categories), sizes))
+            for feature, cells in zip(model.features, np.asarray(raw).T, strict=True)
+            if feature.name in signals.terms
+        },
     )
+
+
+def _forget_lone_categories(features: Sequence[Feature], columns: Columns, raw: Floats) -> None:
+    """A category that one training row has would be unseen had that row come later, as a fresh row's is as often."""
+    for index, feature in enumerate(features):
+        if feature.kind == "categorical":
+            categories, counts = np.unique(raw_column(meaning_of(feature), columns), return_counts=True)
+            raw[np.isin(raw[:, index], categories[counts == 1]), index] = UNSEEN
+
+
+def _share(chosen: Mask, sizes: Floats) -> float:
+    return round(float(np.average(chosen, weights=sizes)), DIGITS)
 
 
 def reference_of_labels(model: DecisionList) -> Reference:

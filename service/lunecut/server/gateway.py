@@ -29,6 +29,7 @@ METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 GIVEN_ID = re.compile(rb"[\w.:-]{1,128}")
 PROBES = {"/healthz", "/readyz", "/metrics", "/v2/health/live", "/v2/health/ready"}
 CLIENT_LEFT = 499
+BAD_BODY = {400, 413, 415, 422}
 
 
 class Head(msgspec.Struct):
@@ -127,6 +128,8 @@ class Gateway:
         route = prediction.route if prediction else route
         self.service.meter.record(route, method if method in METHODS else "OTHER", status, seconds)
         if status != 200 or not prediction or self.logs_predictions:
+            if prediction and status in BAD_BODY:
+                self.service.meter.refuse(prediction.model)
             routine = status == 200 and (prediction or route in PROBES)
             level = logging.ERROR if head.fault else logging.DEBUG if routine else logging.INFO
             facts = {"method": method, "path": head.path[:300], "status": status, "seconds": round(seconds, 6)}

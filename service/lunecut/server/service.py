@@ -4,8 +4,10 @@ import asyncio
 import logging
 import signal
 import threading
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from contextvars import Context
 from tempfile import TemporaryFile, gettempdir
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple
 
@@ -27,6 +29,7 @@ from lunecut.store.actor import current_actor
 from lunecut.store.database import CONNECTIONS, Database, database_url
 from lunecut.store.faults import LOCKED
 from lunecut.store.keys import keys_by_digest
+from lunecut.store.refusals import add_refusals
 
 Arguments = ParamSpec("Arguments")
 Positional = TypeVarTuple("Positional")
@@ -57,7 +60,7 @@ class Service:
         await self.catalog.refresh()
         await self.refresh_keys()
         self._notice_shutdown()
-        loops = self.catalog.follow, self.meter.share, self._follow_keys, self.prediction_log.run
+        loops = self.catalog.follow, self.meter.share, self._follow_keys, self._keep_refusals, self.prediction_log.run
         running = [asyncio.create_task(loop()) for loop in loops]
         try:
             yield
@@ -126,6 +129,23 @@ class Service:
     async def refresh_keys(self) -> None:
         async with self.reading_keys:  # so that an older reading never replaces a newer one
             self.access.admit(await self.read(keys_by_digest))
+
+    async def store_refusals(self) -> None:
+        """On behalf of no key, whoever asked."""
+        counts, self.meter.unstored = self.meter.unstored, Counter()
+        try:
+            if counts:
+                await asyncio.create_task(self.write(add_refusals, counts), context=Context())
+        except Unavailable:
+            self.meter.unstored += counts
+
+    async def _keep_refusals(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                await self.store_refusals()
+            except Exception as error:
+                log("Storing the count of refusals failed", level=logging.ERROR, error=error)
 
     async def _follow_keys(self) -> None:
         """A change to keys raises the revision that the catalog polls."""

@@ -199,6 +199,14 @@ class AliasEventRow(Authored, Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
+class RefusalRow(Base):
+    __tablename__ = "refusals"
+
+    model: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
+    minute: Mapped[datetime] = mapped_column(primary_key=True)
+    requests: Mapped[int] = mapped_column(BigInteger)
+
+
 class LogRow(Base):
     """A model's prediction log is on while it has this row, which those who change its parts lock."""
 

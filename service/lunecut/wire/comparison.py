@@ -1,11 +1,10 @@
-"""A champion against a challenger, a promotion that rests on it, and a version's rows against its training rows."""
+"""A champion against a challenger, and a promotion that rests on it."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from lunecut.core.records import Record
-from lunecut.model.drift import Histogram
 from lunecut.model.metrics.metrics import Compared, Difference
 from lunecut.wire.aliases import Alias, VersionNumber
 from lunecut.wire.datasets import Identifier
@@ -59,33 +58,3 @@ class PromotionRequest(Record):
 class Promotion(Alias):
     comparison: Comparison | None
     """Null if no `evidence` was asked for, or the alias meant this version already."""
-
-
-class DriftQuery(RowSource):
-    """A dataset's rows, or else logged ones: by default the version's last day of them. With no log, those that
-    this process was last asked about."""
-
-
-class SignalDrift(Histogram):
-    live: list[float]
-    """The share of the rows in each bin."""
-    drift: float
-    """From 0, as in training, to 1."""
-    is_alarming: bool
-    shift: float
-    """About how far the mean has moved."""
-    moved: float
-    """`drift` times `spread`: for a feature, about how many points it has moved the answers by."""
-
-
-class Drift(Record):
-    version: int
-    source: Literal["dataset", "log", "process"]
-    rows: int
-    """In the sample."""
-    favoured: str | None
-    """The class that points speak for."""
-    scores: list[SignalDrift]
-    """The rarest classes' probabilities. For a version that keeps no reference, its labels."""
-    features: list[SignalDrift]
-    """Those that moved the answers most come first."""

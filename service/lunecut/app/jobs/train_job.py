@@ -5,6 +5,7 @@ from importlib.metadata import version as installed_version
 import numpy as np
 
 from lunecut.app.jobs.sources import Sources
+from lunecut.app.models import add_version
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.options.training import TrainOptions
 from lunecut.core.progress import Progress, between, in_parts
@@ -21,6 +22,7 @@ from lunecut.data.files.table import Table
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import Fitted, fit_list
 from lunecut.model.decision_list import DecisionList
+from lunecut.model.drift import learn_reference
 from lunecut.model.metrics.held_out import sample_learned
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.model.metrics.refitting import fits_at_once
@@ -30,13 +32,11 @@ from lunecut.model.metrics.scoring import (
     has_enough_new,
     hold_out,
     never_predicting,
-    reference_on,
     score_by_refits,
     score_on_validation,
 )
 from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
-from lunecut.store.models import add_version
 from lunecut.store.versions import About
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.jobs import Job, TrainResult
@@ -102,7 +102,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         notes=fitted.notes,
         warnings=_warnings(upload.description, examples.columns, metrics, scored_on, seen),
         reading=upload.description,
-        reference=reference_on(model, examples.columns, examples.codes),
+        reference=learn_reference(model, examples.columns, examples.codes),
     )
     kept = held_out.to_bytes() if held_out else None
     with database.writing() as session:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from lunecut.app.prediction_log.parts import Run
 from lunecut.app.prediction_log.reading import LogReader, Selection
 from lunecut.core.options.reading import ReadOptions, TableLimits
-from lunecut.data.cells.columns import Categories, Column, Columns
+from lunecut.data.cells.columns import Categories
 from lunecut.data.files import arrays
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.names import numbered
@@ -18,7 +18,7 @@ from lunecut.data.files.reader import read_table
 from lunecut.data.files.table import Table
 from lunecut.data.files.writing import csv_chunks, write_parquet
 from lunecut.errors import InvalidInput, TooLarge
-from lunecut.store.log import HOUR, Span, moment_of
+from lunecut.store.log import moment_of
 from lunecut.wire.log import LoggedPrediction, Period, PredictionQuery, ShadowAnswer
 from lunecut.wire.names import beside
 from lunecut.wire.paging import Page
@@ -37,7 +37,6 @@ LOG_COLUMNS = {
 }
 SHADOW_COLUMNS = {"shadow_version": WHOLE, "shadow_label": TEXT, "shadow_confidence": NUMBER}
 NOTATION = {"date_format", "thousands", "unit"}
-MAX_PARTS = 200  # that are read, however long the period
 
 
 def logged_page(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPrediction]:
@@ -189,29 +188,3 @@ def _input_columns(run: Run) -> dict[str, Any]:
 def _in_order(columns: dict[str, Any], names: Iterable[str], rows: int) -> list[Any]:
     ordered = (columns.get(name, pa.nulls(rows, pa.string())) for name in names)
     return [arrays.contiguous(column) for column in ordered]
-
-
-def sample_inputs(reader: LogReader, version: int, period: Period, count: int) -> Iterator[Columns]:
-    """Up to about `count` rows, in runs. With no start, the period is the last day in which the version answered."""
-    span, rng = reader.span(period), np.random.default_rng(0)
-    if not (heads := [head for head in reader.heads(span) if head.version == version]):
-        return
-    if period.since is None:
-        span = Span(max(span.since, min(span.until, max(head.last_at for head in heads)) - 24 * HOUR), span.until)
-        heads = [head for head in heads if head.last_at >= span.since]
-    sizes = np.array([head.rows for head in heads])
-    shares = sizes / sizes.sum()
-    if len(heads) > MAX_PARTS:
-        shares = np.diff((shares.cumsum() * MAX_PARTS).round(), prepend=0) / MAX_PARTS
-    chances = np.minimum(shares * min(count, sizes.sum()) / sizes, 1)
-    chosen = np.flatnonzero(chances)
-    for place, run in zip(chosen, reader.runs([heads[place] for place in chosen], span, inputs=True), strict=True):
-        if (inputs := run.where(rng.random(len(run)) < chances[place]).inputs) is not None and len(inputs):
-            yield Columns(dict(zip(inputs.column_names, map(_column, inputs.columns), strict=True)))
-
-
-def _column(cells: arrays.Cells) -> Column:
-    if cells.type != pa.string():
-        return arrays.to_floats(cells)
-    codes, values = arrays.encoded(cells)
-    return Categories(codes, values.to_pylist())

@@ -1,27 +1,19 @@
-"""A version against another on the same rows, or against its own training rows."""
+"""A version against another on the same rows."""
 
-import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.app.prediction_log.entries import sample_inputs
 from lunecut.app.prediction_log.performance import compare_live
 from lunecut.app.prediction_log.reading import LogReader
+from lunecut.app.releases.drift import drift as drift
 from lunecut.app.releases.fresh_rows import fresh_rows
-from lunecut.app.tables import load_table, require_like
 from lunecut.core.settings import Settings
-from lunecut.data.cells.schema import raw_matrix
 from lunecut.errors import Conflict, InvalidInput
-from lunecut.model.drift import Binner, reference_of_labels
 from lunecut.model.metrics.measure import scored_rows, trial_on
 from lunecut.model.metrics.scores import differences
 from lunecut.model.metrics.scoring import has_enough_new, units_for
-from lunecut.model.walk import Walker
-from lunecut.serving.monitoring.drift import drift_of
 from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
-from lunecut.wire.comparison import Comparison, Drift, RowSource
-
-DRIFT_ROWS = 20_000  # which put chance below 0.03 for a bin of an eighth
+from lunecut.wire.comparison import Comparison, RowSource
 
 
 def compare(settings: Settings, name: str, champion: int, challenger: int, rows: RowSource) -> Comparison:
@@ -56,19 +48,3 @@ def _compare_live(session: Session, name: str, asked: Comparison) -> Comparison:
         ).coded("no_shared_rows")
     (old, new), units = live
     return asked.model_copy(update={"rows": len(units), "metrics": differences(old, new, units)})
-
-
-def drift(settings: Settings, name: str, version: int, rows: RowSource) -> Drift:
-    with shared_database(settings).reading() as session:
-        model = versions.read_definition(session, name, version)
-        reference = versions.read_about(session, name, version).reference or reference_of_labels(model)
-        if rows.dataset_id is None:
-            samples = list(sample_inputs(LogReader(session, name), version, rows, DRIFT_ROWS))
-        else:
-            require_like(table := load_table(session, rows.dataset_id), model.features)
-            samples = [table.readable()[np.random.default_rng(0).permutation(len(table))[:DRIFT_ROWS]]]
-    binner = Binner(Walker(model), reference)
-    counts = np.zeros(sum(len(histogram.shares) for histogram in reference.histograms))
-    for columns in samples:
-        counts += binner.counts(raw_matrix(model.features, columns))
-    return drift_of(version, "dataset" if rows.dataset_id else "log", reference, counts)

@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy.orm import Session
 
+from lunecut.app.models import add_version
 from lunecut.app.releases.fresh_rows import fresh_rows
 from lunecut.core.settings import Settings
 from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
-from lunecut.model.drift import reference_of_labels
+from lunecut.model.drift import learn_reference, reference_of_labels
 from lunecut.model.metrics.held_out import HeldOut, cuts, recounted, sample_learned
 from lunecut.model.metrics.metrics import Scoring
 from lunecut.model.metrics.scores import true_classes
-from lunecut.model.metrics.scoring import has_enough_new, held_out_of, never_predicting, reference_on
+from lunecut.model.metrics.scoring import has_enough_new, held_out_of, never_predicting
 from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
-from lunecut.store.models import add_version
 from lunecut.store.versions import About
 from lunecut.wire.operating_points import CurvePoint, DecisionCurve, DecisionQuery, DecisionRequest, Derivation
 
@@ -129,8 +129,8 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
     else:
         learned = sample_learned(model, whole.readable(), np.arange(len(whole)), codes)
         changed["notes"] = [*about.notes, RECOUNTED]
-    if not (about.reference and about.reference.pulls):
-        changed["reference"] = reference_on(model, whole.readable(), codes)
+    if not (about.reference and about.reference.usual):
+        changed["reference"] = learn_reference(model, whole.readable(), codes, was_trained_on=not is_fresh)
     return ScoredVersion(model, about.model_copy(update=changed), held_out_of(model, learned, table), dataset.digest)
 
 

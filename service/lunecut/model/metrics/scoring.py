@@ -11,13 +11,11 @@ from lunecut.core.progress import Progress
 from lunecut.core.records import Integers, Mask
 from lunecut.data.cells.columns import Categories, Columns
 from lunecut.data.cells.frames import as_labels
-from lunecut.data.cells.schema import raw_matrix
 from lunecut.data.files import roles
 from lunecut.data.files.table import Table
-from lunecut.data.rows.splits import MIN_ROWS, cross_validation, latest_rows, one_fold, stratified
+from lunecut.data.rows.splits import MIN_ROWS, cross_validation, latest_rows, one_fold
 from lunecut.data.rows.units import joined_groups, units
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.drift import Reference, learn_reference
 from lunecut.model.metrics.held_out import HeldOut, Learned
 from lunecut.model.metrics.measure import measure, measure_trials, trial_on
 from lunecut.model.metrics.metrics import Metrics, Scoring
@@ -28,8 +26,6 @@ MAX_CROSS_VALIDATED_ROWS = 2_000
 # Rows × columns × (classes − 1) that one fit learns in about a second. Cross-validation takes four fits more.
 MAX_CROSS_VALIDATED_WORK = 100_000
 STRICT_SLOWNESS = 20  # it solves linear programs until every row is right
-REFERENCE_ROWS, REFERENCE_CELLS = 50_000, 2**22  # which give a bin's share to about a fiftieth of itself
-NEVER = "The model never predicts"
 
 
 class Scored(NamedTuple):
@@ -114,15 +110,13 @@ def score_by_refits(served: DecisionList, learned: Learned, held: HeldRows, opti
     return Scored(measure_trials(served, trials, labels, tied), scoring, held_out)
 
 
-def reference_on(model: DecisionList, columns: Columns, codes: Integers) -> Reference:
-    """What drift is measured against."""
-    rows, sizes = stratified(codes, min(REFERENCE_ROWS, max(1_000, REFERENCE_CELLS // len(model.features))))
-    return learn_reference(model, raw_matrix(model.features, columns[rows]), codes[rows], sizes)
-
-
 def never_predicting(metrics: Metrics) -> list[str]:
     """The warning, if one is due."""
-    return [f"{NEVER} {', '.join(map(repr, metrics.never_predicted[:10]))}."] if metrics.never_predicted else []
+    return (
+        [f"The model never predicts {', '.join(map(repr, metrics.never_predicted[:10]))}."]
+        if metrics.never_predicted
+        else []
+    )
 
 
 def _is_small(columns: Columns, classes: int, options: TrainOptions) -> bool:

@@ -23,19 +23,19 @@ from lunecut.server.routing import (
     is_large_dataset,
     new_router,
 )
-from lunecut.serving.monitoring.drift import drift_of
+from lunecut.serving.monitoring.drift import Stretch, drift_of
 from lunecut.store import aliases as stored
 from lunecut.store.idempotency import idempotency_of, once
+from lunecut.store.refusals import count_refusals
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
 from lunecut.wire.comparison import (
     Comparison,
     ComparisonQuery,
-    Drift,
-    DriftQuery,
     Promotion,
     PromotionRequest,
     RowSource,
 )
+from lunecut.wire.drift import Drift, DriftQuery
 from lunecut.wire.names import PRODUCTION
 from lunecut.wire.paging import PAGE, Page, PageSize
 
@@ -107,12 +107,18 @@ async def get_drift(
     service: Served, request: Request, name: ModelName, version: PathVersion, asked: Annotated[DriftQuery, Query()]
 ) -> Drift:
     """How far its scores, and each feature's points, are spread otherwise than in training."""
-    if not (asked.dataset_id or asked.since or asked.until or await _is_logged(service, name)):
-        traffic = (await service.catalog.find(name, version)).traffic
-        traffic.settle()
-        return drift_of(version, "process", traffic.reference, traffic.recent)
-    is_large = await _is_large(service, name, asked)
-    return await computed_by(request, tasks.comparison.drift, name, version, asked, is_large=is_large)
+    if asked.dataset_id or asked.since or asked.until or await _is_logged(service, name):
+        is_large = await _is_large(service, name, asked)
+        found = await computed_by(request, tasks.comparison.drift, name, version, asked, is_large=is_large)
+    else:
+        loaded = await service.catalog.find(name, version)
+        (traffic := loaded.traffic).settle()
+        found = drift_of(version, "process", loaded.features, traffic.reference, list(map(Stretch, traffic.recent)))
+    if asked.dataset_id:
+        return found
+    await service.store_refusals()
+    requests, latest = await service.read(count_refusals, name, asked)
+    return found.model_copy(update={"refused_requests": requests, "last_refused_at": latest})
 
 
 @router.get("/comparison")

@@ -55,6 +55,10 @@ class Exposition:
             latencies[counts.route, counts.method] += counts.buckets
         yield _family(CounterMetricFamily, "requests", "HTTP requests.", "route method status", totals)
         yield _histogram("request_duration_seconds", "Time to answer.", "route method", LATENCY_BUCKETS, latencies)
+        refused = Counter[Labels]()
+        for snapshot in self.snapshots:
+            refused.update({(model,): count for model, count in snapshot.refused.items()})
+        yield _family(CounterMetricFamily, "refused_predictions", "Requests with a bad body.", "model", refused)
 
     def _versions(self) -> Iterator[Metric]:
         predictions, claimed = Counter[Labels](), Counter[Labels]()
@@ -80,10 +84,11 @@ class Exposition:
             if counts.reference:
                 references[key := (counts.model, str(counts.version))] = counts.reference
                 binned[key] += np.array(counts.binned)
-        rows, shares, weights, spreads, trained = (dict[Labels, float]() for _ in range(5))
+        rows, shares, weights, spreads, trained, unseen = (dict[Labels, float]() for _ in range(6))
         for version, document in references.items():
             reference = Reference.model_validate_json(document)
             trained[version] = reference.rows
+            unseen |= {(*version, name): share for name, (_, share) in reference.usual.items() if share}
             for histogram, place in zip(reference.histograms, reference.places(), strict=True):
                 spreads[signal := (*version, histogram.signal, histogram.name)] = histogram.spread
                 bins = [(*signal, str(number)) for number in range(len(histogram.shares))]
@@ -100,6 +105,7 @@ class Exposition:
             ("weight_ratio", "What the bin counts towards the drift.", of_bin, weights),
             ("spread", "The signal's standard deviation in training.", of_signal, spreads),
             ("rows", "The training rows that those shares come from.", "model version", trained),
+            ("unseen_ratio", "The share of unseen categories to be expected.", "model version feature", unseen),
         ):
             yield _family(GaugeMetricFamily, f"drift_training_{name}", meaning, labels, values)
 

@@ -43,6 +43,7 @@ class Snapshot(msgspec.Struct):
     requests: list[RequestCounts]
     versions: list[VersionCounts]
     log: list[tuple[str, tuple[str, ...], int]]
+    refused: dict[str, int]
 
 
 class Meter:
@@ -52,6 +53,8 @@ class Meter:
         self.catalog = catalog
         self.requests: dict[tuple[str, str, int], list[float]] = defaultdict(lambda: [0] * (len(LATENCY_BUCKETS) + 2))
         self.log = Counter[tuple[str, tuple[str, ...]]]()
+        self.refused, self.unstored = Counter[str](), Counter[str]()
+        """Each model's refused predictions, and those of them that the database does not have yet."""
         self.has_news = False
         folder = os.environ.get(FOLDER_VARIABLE)
         self.file = Path(folder, f"{os.getpid()}-{os.urandom(4).hex()}.json") if folder else None
@@ -61,6 +64,12 @@ class Meter:
         buckets[bisect_left(LATENCY_BUCKETS, seconds)] += 1
         buckets[-1] += seconds
         self.has_news = True
+
+    def refuse(self, model: str) -> None:
+        """Only a model that exists becomes a label."""
+        if any(model == name for name, _ in (*self.catalog.routes, *self.catalog.loaded)):
+            self.refused[model] += 1
+            self.unstored[model] += 1
 
     def count(self, name: str, labels: tuple[str, ...], rows: int) -> None:
         """For the counters in `log_figures`."""
@@ -93,6 +102,7 @@ class Meter:
             [RequestCounts(*key, buckets.copy()) for key, buckets in self.requests.items()],
             [_counts(version, place < MAX_WATCHED) for place, version in enumerate(recent[: self.catalog.capacity])],
             [(*key, rows) for key, rows in self.log.items()],
+            dict(self.refused),
         )
 
 

@@ -2,13 +2,13 @@
 
 from functools import cached_property
 from time import monotonic
-from typing import Literal
 
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
-from lunecut.model.drift import Binner, Reference
+from lunecut.model.drift import Binner, OddCells, Reference
 from lunecut.model.walk import Walker
+from lunecut.serving.monitoring.drift import LEAST_WINDOW
 
 FEW_ROWS = 16
 PENDING_REQUESTS = 128
@@ -22,16 +22,15 @@ class Traffic:
     def __init__(self, walker: Walker, reference: Reference, is_of_one_body: bool = False) -> None:
         self.is_of_one_body = is_of_one_body
         self.walker, self.reference, features = walker, reference, walker.model.features
-        # An unseen category is coded below 0, so it is out of range like any number.
-        self.lows = np.array([feature.low if feature.kind == "numeric" else 0.0 for feature in features])
-        self.highs = np.array([feature.high if feature.kind == "numeric" else np.inf for feature in features])
+        self.odd_cells = OddCells(features)
         self.has_texts = any(feature.kind == "text" for feature in features)
         bins = sum(len(histogram.shares) for histogram in reference.histograms)
-        ends = np.cumsum([len(walker.labels), len(features), len(features), bins])
+        ends = np.cumsum([len(walker.labels), 2 * len(features), bins + 2 * len(features) + 1])
         self.counts = np.zeros(ends[-1], np.int64)
-        self.claimed, self.missing, self.outside, self.binned = np.split(self.counts, ends[:-1])
-        self.recent = np.zeros(bins)
-        """Like `binned`, with earlier rows faded out so that it holds a few thousand."""
+        self.claimed, self.odd, self.binned = np.split(self.counts, ends[:-1])
+        self.missing, self.outside = np.split(self.odd, 2)
+        self.recent: list[Integers] = []
+        """The last few thousand rows of `binned`, in stretches from the latest back."""
         self.pending: list[tuple[Floats, Integers]] = []
         self.sampled_until, self.sampled_share = -np.inf, 0.0
 
@@ -70,7 +69,7 @@ class Traffic:
                 self._sample(raw)
 
     def _sample(self, raw: Floats) -> None:
-        if len(self.binned) and len(raw):
+        if len(raw):
             (self._sample_body if self.is_of_one_body else self._sample_by_clock)(raw)
 
     def _sample_by_clock(self, raw: Floats) -> None:
@@ -97,17 +96,12 @@ class Traffic:
         return self.binner.counts(chosen)
 
     def _remember(self, counts: Integers) -> None:
-        rows = counts.sum() / max(len(self.reference.histograms), 1)
-        self.recent = self.recent * max(1 - rows / SAMPLED_AT_ONCE, 0) + counts
+        if self.recent and self.recent[0][-1] < LEAST_WINDOW:
+            counts = counts + self.recent.pop(0)
+        self.recent.insert(0, counts)
+        while sum(stretch[-1] for stretch in self.recent[:-1]) >= SAMPLED_AT_ONCE:
+            self.recent.pop()
 
     def _count(self, raw: Floats, steps: Integers) -> None:
         self.claimed += np.bincount(steps, minlength=len(self.claimed))
-        usual = raw >= self.lows
-        usual &= raw <= self.highs
-        order: Literal["C", "F"] = "F" if raw.flags.f_contiguous else "C"
-        if len(places := np.logical_not(usual, out=usual).ravel(order).nonzero()[0]):
-            width = len(self.lows)
-            features = places // len(raw) if order == "F" else places % width
-            counts = np.bincount(features + width * np.isnan(raw.ravel(order).take(places)), minlength=2 * width)
-            self.outside += counts[:width]
-            self.missing += counts[width:]
+        self.odd += self.odd_cells.counts(raw)
