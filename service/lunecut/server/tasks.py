@@ -1,4 +1,5 @@
 """The modules that only helper processes load. To mypy each is the real one, and at run time only its name."""
+# mypy: implicit-reexport
 
 from typing import TYPE_CHECKING
 
@@ -12,26 +13,13 @@ if TYPE_CHECKING:
     from lunecut.server import large_predictions as predictions
     from lunecut.server import uploads, warmup
 else:
-    log = Unloaded("lunecut.app.prediction_log.calls")
-    predictions = Unloaded("lunecut.server.large_predictions")
+    comparison = Unloaded("lunecut.app.releases.comparison")
     datasets = Unloaded("lunecut.app.datasets")
     edits = Unloaded("lunecut.app.reviews.reports")
+    log = Unloaded("lunecut.app.prediction_log.calls")
     operating_points = Unloaded("lunecut.app.releases.operating_points")
-    versions = Unloaded("lunecut.app.versions")
     plots = Unloaded("lunecut.app.plots")
-    comparison = Unloaded("lunecut.app.releases.comparison")
+    predictions = Unloaded("lunecut.server.large_predictions")
     uploads = Unloaded("lunecut.server.uploads")
+    versions = Unloaded("lunecut.app.versions")
     warmup = Unloaded("lunecut.server.warmup")
-
-__all__ = [
-    "comparison",
-    "datasets",
-    "edits",
-    "log",
-    "operating_points",
-    "plots",
-    "predictions",
-    "uploads",
-    "versions",
-    "warmup",
-]

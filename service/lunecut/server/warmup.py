@@ -1,11 +1,10 @@
 """Have a child load what an upload needs before the first one comes."""
 
-from lunecut.app import datasets, versions  # noqa: F401
 from lunecut.app.reviews import reports  # noqa: F401
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.data.example import example_csv
 from lunecut.data.files.reader import read_table
-from lunecut.server import large_predictions  # noqa: F401
+from lunecut.server import large_predictions, uploads  # noqa: F401
 
 
 def warm_up() -> None:
