@@ -38,8 +38,9 @@ def upload(settings: Settings, file: IO[bytes], file_name: str | None, asked: Up
         free_name = supersede(session, asked.replaces, asked.name) if asked.replaces else name
         return datasets.add_dataset(session, free_name, table.description, digest, parts, file_digest=file_digest)
 
+    idempotency = idempotency_of(key, "upload", file_name, file_digest, asked)
     with database.writing() as session:
-        return datasets.get_dataset(session, once(session, idempotency_of(key, "upload", name, digest), store))
+        return datasets.get_dataset(session, once(session, idempotency, store))
 
 
 def write_page(settings: Settings, dataset_id: str, rows: range, output: IO[bytes]) -> None:

@@ -5,6 +5,8 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import NamedTuple
 
+import msgspec
+from pydantic import BaseModel
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
@@ -14,6 +16,7 @@ from lunecut.store.database import upsert
 from lunecut.store.schema import IdempotencyRow, now
 
 KEPT_FOR = timedelta(hours=24)
+SENT = "sent:"  # begins a fingerprint of what was sent. Any other comes from 0.2.0, and cannot be worked out again
 
 
 class Idempotency(NamedTuple):
@@ -32,13 +35,23 @@ def once(session: Session, idempotency: Idempotency | None, work: Callable[[], s
     row = session.get_one(IdempotencyRow, idempotency.key)
     if is_first:
         row.outcome = work()
-    elif row.fingerprint != idempotency.fingerprint:
+    elif row.fingerprint.startswith(SENT) and row.fingerprint != idempotency.fingerprint:
         raise InvalidInput("This Idempotency-Key was used for a different request. Send a new key.")
     return row.outcome
 
 
 def idempotency_of(key: str | None, *request: object) -> Idempotency | None:
-    """`request` is whatever tells this request from another that might reuse its key."""
+    """`request` tells this request from another that might reuse its key.
+
+    Give only what the caller sent. A default or anything computed may differ after an upgrade, when the retry comes.
+    """
+    if not key:
+        return None
     name, key_scope, _ = current_actor()
     owner = f"{name}\n" if key_scope else ""  # teams that cannot see each other's work do not share these either
-    return Idempotency(owner + key, sha256(repr(request).encode()).hexdigest()) if key else None
+    sent = msgspec.json.encode(request, enc_hook=_given, order="sorted")
+    return Idempotency(owner + key, SENT + sha256(sent).hexdigest())
+
+
+def _given(record: BaseModel) -> object:
+    return record.model_dump(mode="json", by_alias=True, exclude_unset=True)
