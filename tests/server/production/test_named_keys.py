@@ -118,6 +118,15 @@ def test_a_team_works_within_its_reach_and_each_write_bears_its_name(closed, the
     assert (trail[0]["path"], trail[0]["request_id"]) == ("/api/v1/models/ours-1", "last")
 
 
+def test_a_key_that_lists_only_an_edited_dataset_trains_on_it(closed):
+    upload = closed.upload(FORTY_ROWS)["id"]
+    job = closed.call("POST", f"/datasets/{upload}/edits", {"decisions": [{"row": 1}]}, wait=300)
+    edited, name = job["result"]["dataset_id"], new_name()
+    ours = key(closed, "write", models=[name], datasets=[edited])
+    assert closed.call("POST", f"/models/{name}/versions", {"dataset_id": edited}, ours, wait=300)["result"]
+    closed.refusal(404, "GET", f"/datasets/{upload}/rows", None, ours)
+
+
 def test_each_role_adds_to_the_one_before(closed):
     names = dict.fromkeys(("id", "name", "alias"), "absent") | {"version": 1}
     calls, allowed = [route[:2] for route in routes(closed)], {}

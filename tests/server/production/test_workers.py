@@ -8,10 +8,9 @@ from contextlib import contextmanager
 import numpy as np
 import psutil
 import pytest
-from sqlalchemy import update
 
 from lunecut.data.example import EXAMPLE_ROW
-from lunecut.store.schema import DatasetRow, JobRow
+from lunecut.store.schema import JobRow
 from tests.server.production.processes import has_exited, is_idle, job_process, job_processes
 from tests.service import TINY, Process, Server, eventually, new_name, open_database
 
@@ -102,17 +101,11 @@ def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endles
 
 
 @pytest.mark.one_database
-def test_a_worker_passes_over_newer_jobs_and_lets_small_ones_pass_a_large_one(api, endless):
-    name, newer_id = new_name(), api.upload(TINY)["id"]
-    small = {"dataset_id": api.upload(TINY)["id"]}
-    newer = [
-        api.call("POST", f"/models/{name}/versions", body)["id"] for body in (small, small, {"dataset_id": newer_id})
-    ]
-    with open_database(api.database_url) as database, database.writing() as session:  # as a later release would
-        for job_id, option in zip(newer, ({"novelty": 1}, {"strategy": "novel"}), strict=False):
-            session.execute(update(JobRow).filter_by(id=job_id).values(options=small | option))
-        row = session.get(DatasetRow, newer_id)
-        row.description = row.description | {"novelty": 1}
+def test_an_invalid_job_fails_and_small_ones_pass_a_large_one(api, endless):
+    name, small = new_name(), {"dataset_id": api.upload(TINY)["id"]}
+    invalid = api.call("POST", f"/models/{name}/versions", small)["id"]
+    with open_database(api.database_url) as database, database.writing() as session:
+        session.get(JobRow, invalid).options = small | {"novelty": 1}
     large, misjudged = (api.call("POST", f"/models/{name}/versions", endless)["id"] for _ in range(2))
     with open_database(api.database_url) as database, database.writing() as session:
         session.get(JobRow, misjudged).is_small = True
@@ -121,15 +114,14 @@ def test_a_worker_passes_over_newer_jobs_and_lets_small_ones_pass_a_large_one(ap
         assert api.train(new_name(), **small) == 1
         wait_for(api, f"/jobs/{large}", status="running", attempts=1)
         wait_for(api, f"/jobs/{misjudged}", status="queued", attempts=0)
-        waiting = [api.call("GET", f"/jobs/{job_id}") for job_id in newer]
-        assert {(job["status"], job["attempts"]) for job in waiting} == {("queued", 0)}
+        failed = api.call("GET", f"/jobs/{invalid}")
+        assert failed["status"] == "failed" and "There is no option 'novelty'" in failed["error"]
 
         api.call("DELETE", f"/models/{name}")
-        assert [job["status"] for job in api.items("/jobs") if job["model"] == name] == ["cancelled"] * 5
+        assert [job["status"] for job in api.items("/jobs") if job["model"] == name] == ["cancelled"] * 2 + ["failed"]
         eventually(lambda: all(map(is_idle, job_processes(worker))))
-        assert worker.log.count("Leaving a job to a newer worker") == 3 and '"ERROR"' not in worker.log
+        assert '"ERROR"' not in worker.log
     api.refusal(404, "GET", f"/models/{name}")
-    api.call("DELETE", f"/datasets/{newer_id}")
 
 
 def test_a_job_whose_result_the_database_refuses_fails_in_the_end(postgres_url):

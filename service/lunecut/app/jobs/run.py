@@ -2,12 +2,12 @@
 
 from lunecut.app.jobs.edit_job import run_edit
 from lunecut.app.jobs.progress import StoredProgress
-from lunecut.app.jobs.submission import read_request
 from lunecut.app.jobs.train_job import run_training
 from lunecut.core.settings import Settings
 from lunecut.store import jobs
 from lunecut.store.actor import Actor, acting_as
 from lunecut.store.database import shared_database
+from lunecut.wire.edits import EditRequest, ReviewToApply
 from lunecut.wire.jobs import ACTIVE
 from lunecut.wire.models import TrainRequest
 
@@ -19,9 +19,12 @@ def run_job(settings: Settings, job_id: str) -> None:
         job = jobs.get_job(session, job_id)
         if job.status not in ACTIVE:
             return
-        request = read_request(session, job)
+        options = jobs.job_options(session, job_id)
+    progress = StoredProgress(database, job_id)
     with acting_as(Actor(job.author)):
-        if isinstance(request, TrainRequest):
-            run_training(database, job, request, StoredProgress(database, job_id))
+        if job.kind == "train":
+            run_training(database, job, TrainRequest.checked(options), progress)
+        elif "report_id" in options:
+            run_edit(database, job, ReviewToApply.checked(options), progress)
         else:
-            run_edit(database, job, request, StoredProgress(database, job_id))
+            run_edit(database, job, EditRequest.checked(options), progress)

@@ -1,4 +1,4 @@
-"""Put a job in the queue, unless it is plain from the datasets' descriptions that it must fail."""
+"""Submit a job: refuse it if the datasets' descriptions show that it must fail, and else put it in the queue."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -15,9 +15,10 @@ from lunecut.store import edits, jobs
 from lunecut.store.datasets import get_dataset, read_edit_history, require_kinds
 from lunecut.store.edits import get_edit
 from lunecut.store.reviews import lock_review
+from lunecut.store.scope import unlimited
 from lunecut.wire.datasets import SMALL_CELLS, Dataset
 from lunecut.wire.edits import EditRequest, ReviewToApply, RowAction
-from lunecut.wire.jobs import Job, JobKind
+from lunecut.wire.jobs import JobKind
 from lunecut.wire.models import TrainRequest
 
 SMALL_STRICT_ROWS = 2_000  # the strict strategy's time is quadratic in the rows
@@ -50,7 +51,8 @@ def start_applying(session: Session, edit_id: str, undecided: RowAction | None, 
 
 def start_training(session: Session, model: str, request: TrainRequest, max_queued: int) -> str:
     named = [get_dataset(session, dataset_id) for dataset_id in request.datasets()]
-    uploads = [get_dataset(session, one.origin_id) if one.origin_id else one for one in named]
+    with unlimited(session):  # whoever may use an edited dataset may train on it, which replays the edit on its upload
+        uploads = [get_dataset(session, one.origin_id) if one.origin_id else one for one in named]
     others = {
         option: get_dataset(session, dataset_id)
         for option in ("validation_dataset_id", "selection_dataset_id")
@@ -66,13 +68,6 @@ def start_training(session: Session, model: str, request: TrainRequest, max_queu
     return _add(session, "train", held, model, request, is_small, max_queued)
 
 
-def read_request(session: Session, job: Job) -> EditRequest | ReviewToApply | TrainRequest:
-    options = jobs.job_options(session, job.id)
-    if job.kind == "train":
-        return TrainRequest.model_validate(options)
-    return ReviewToApply.model_validate(options) if "report_id" in options else EditRequest.model_validate(options)
-
-
 def _add(
     session: Session,
     kind: JobKind,
@@ -82,7 +77,6 @@ def _add(
     is_small: bool,
     max_queued: int,
 ) -> str:
-    # Only what was asked for, so that a worker of an earlier release can run a job that uses nothing new.
     given = options.model_dump(mode="json", by_alias=True, exclude_unset=True)
     return jobs.add_job(session, kind, list(filter(None, held)), model, given, is_small, max_queued)
 

@@ -10,17 +10,12 @@ from contextlib import suppress
 from threading import Event, Thread
 from typing import TYPE_CHECKING, NoReturn
 
-from pydantic import ValidationError
-from sqlalchemy.orm import Session
-
-from lunecut.app.jobs.submission import read_request
 from lunecut.app.jobs.supervisor import RETRY_SECONDS, Supervisor
 from lunecut.core.logs import log
 from lunecut.core.processes import ProcessPool, Unloaded
-from lunecut.core.records import first_fault
 from lunecut.core.settings import Settings
-from lunecut.errors import NotFound, Unavailable
-from lunecut.store import claims, datasets, jobs
+from lunecut.errors import Unavailable
+from lunecut.store import claims
 from lunecut.store.claims import ActiveJob
 from lunecut.store.database import Database, database_url
 from lunecut.store.schema import new_id
@@ -102,7 +97,6 @@ class Worker:
         self.main = JobSlot(ProcessPool(1, warmup.warm_up, stands_ready=True))
         self.passing = JobSlot(ProcessPool(1))
         self.slots = self.main, self.passing
-        self.too_new: set[str] = set()
 
     async def run(self) -> NoReturn:
         await self.main.pool.run(int)
@@ -139,8 +133,7 @@ class Worker:
         for job_id in strays:
             await asyncio.to_thread(self.database.write, claims.release, self.id, job_id)
 
-        self.too_new &= {job.id for job in active}
-        queued = [job for job in active if job.status == "queued" and job.id not in self.too_new]
+        queued = [job for job in active if job.status == "queued"]
         small = [job for job in queued if job.is_small]
         if not self.main.job_id:
             await self._start_first(self.main, queued)
@@ -151,27 +144,10 @@ class Worker:
 
     async def _start_first(self, slot: JobSlot, queued: list[ActiveJob]) -> None:
         for job in queued:
-            if attempt := await asyncio.to_thread(self.database.write, self._claim, job.id):
+            if attempt := await asyncio.to_thread(self.database.write, claims.claim, self.id, job.id):
                 slot.job_id, slot.since = job.id, time.monotonic()
                 slot.task = asyncio.create_task(self.supervisor.attempt(slot.pool, job.id, attempt))
                 return
-
-    def _claim(self, session: Session, job_id: str) -> int | None:
-        """A job or a dataset that a newer release wrote is left to a worker of that release."""
-        try:
-            job = jobs.get_job(session, job_id)
-            read_request(session, job)
-            for dataset_id in jobs.job_inputs(session, job_id):
-                datasets.get_dataset(session, dataset_id)
-        except NotFound:
-            return None
-        except ValidationError as error:
-            if jobs.job_inputs(session, job_id):  # a job that has just ended has neither inputs nor options
-                self.too_new.add(job_id)
-                reason = str(first_fault(error.errors()))
-                log("Leaving a job to a newer worker", level=logging.WARNING, job_id=job_id, reason=reason)
-            return None
-        return claims.claim(session, self.id, job_id)
 
     def _hand_back(self) -> None:
         with suppress(Unavailable), self.database.writing() as session:
