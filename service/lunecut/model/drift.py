@@ -19,7 +19,7 @@ from lunecut.core.records import Floats, Integers, Mask, Record
 from lunecut.data.cells.columns import Columns
 from lunecut.data.cells.meaning import meaning_of
 from lunecut.data.cells.schema import UNSEEN, Feature, raw_column, raw_matrix
-from lunecut.data.rows.splits import stratified
+from lunecut.data.rows.splits import drawn_lots, stratified
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList, OperatingPoint
 from lunecut.model.walk import Walker
@@ -141,7 +141,8 @@ class Binner:
 
 def learn_reference(model: DecisionList, columns: Columns, codes: Integers, was_trained_on: bool = True) -> Reference:
     """From a sample of labelled rows."""
-    rows, sizes = stratified(codes, min(REFERENCE_ROWS, max(1_000, REFERENCE_CELLS // len(model.features))))
+    count = min(REFERENCE_ROWS, max(1_000, REFERENCE_CELLS // len(model.features)))
+    rows, sizes = stratified(codes, count, drawn_lots(columns, codes, np.arange(len(codes))), is_even=False)
     raw, codes = raw_matrix(model.features, columns[rows]), codes[rows]
     if was_trained_on:
         _forget_lone_categories(model.features, columns, raw)

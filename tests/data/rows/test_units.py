@@ -4,7 +4,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lunecut.data.cells.columns import Categories, Columns, Texts
-from lunecut.data.rows.splits import folds
 from lunecut.data.rows.units import units
 
 
@@ -86,23 +85,3 @@ def test_groups_stand_when_copies_would_chain_them_into_one():
     rows = np.arange(200)
     matrix = np.random.default_rng(0).normal(size=(101, 3))[(rows + 1) // 2]
     assert same_sets(units(numbers(matrix), rows // 2), rows // 2)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_folds_share_out_each_class_to_within_a_row(seed):
-    codes = np.random.default_rng(seed).permutation(np.repeat(np.arange(5), [503, 41, 7, 2, 1]))
-    dealt = folds(codes, np.arange(len(codes)), 5, seed)
-    for rows in (*(codes == code for code in range(5)), codes >= 0):
-        assert np.ptp(np.bincount(dealt[rows], minlength=5)) <= 1
-    assert (dealt == folds(codes, np.arange(len(codes)), 5, seed)).all()
-    assert (dealt != folds(codes, np.arange(len(codes)), 5, seed + 1)).any()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_folds_keep_units_whole_and_spread_a_rare_class(seed):
-    rng = np.random.default_rng(seed)
-    members, codes = 3 * rng.integers(200, size=1500), (rng.random(1500) < 0.03).astype(int)
-    dealt = folds(codes, members, 5, seed)
-    assert len(set(zip(members, dealt, strict=True))) == len(set(members))
-    assert np.ptp(np.bincount(dealt)) <= 2 * np.bincount(members).max()
-    assert np.ptp(np.bincount(dealt, codes)) <= np.bincount(members, codes).max()

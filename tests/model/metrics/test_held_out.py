@@ -15,7 +15,7 @@ from tests.model.lists import trained
 @pytest.mark.parametrize("count", [3, 100, 5000])
 def test_a_sample_keeps_rare_strata_whole_and_stands_for_every_row(count):
     strata = np.random.default_rng(0).permutation(np.repeat([0, 2, 5, 7, 9], [3000, 500, 20, 4, 1]))
-    rows, sizes = stratified(strata, count)
+    rows, sizes = stratified(strata, count, np.cos(np.arange(len(strata))))
     assert len(rows) == min(count, len(strata)) and sizes.sum() == pytest.approx(len(strata))
     if count >= 100:
         assert np.bincount(strata[rows], sizes) == pytest.approx(np.bincount(strata))

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.columns import Categories, Columns
+from lunecut.data.cells.columns import Categories, Column, Columns
 from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.words import bags_in
 from lunecut.data.rows import splits
-from lunecut.data.rows.units import fingerprints, units
+from lunecut.data.rows.units import units
 
 FOLDS = 5  # each member sees four fifths of the rows, and time grows with more
 FINE_FOLDS = 40  # a ridge leaves a fold out in closed form, so it can afford nearly one row at a time
@@ -50,26 +51,26 @@ class FoldedRows:
         weights: Floats | None,
         edited: Integers | None,
     ) -> Self:
-        hashes = fingerprints(np.asarray(raw).T, len(raw))
-        counts, marks = np.bincount(codes), np.zeros(codes.max() + 1, np.uint64)
-        np.add.at(marks, codes, hashes)
-        classes = np.lexsort((marks, -counts))[: np.count_nonzero(counts)]
+        columns = as_columns(features, raw)
+        tied = units(columns, groups)
+        by_weight = np.arange(len(raw)) if weights is None else weights.argsort().argsort()  # the order of like rows
+        own = splits.drawn_lots(columns, codes, by_weight)
+        # With too few units to leave any out, each row stands alone.
+        lots = own if tied.max() < FOLDS or tied.max() + 1 == len(raw) else splits.drawn_lots(columns, codes, tied)
+        counts = np.bincount(codes)
+        classes = np.lexsort((np.bincount(codes, np.floor(own * 2**24)), -counts))[: np.count_nonzero(counts)]
         ranks = np.full(max(len(counts), 0 if edited is None else edited.max() + 1) + 1, -1)
         ranks[classes] = np.arange(len(classes))
         codes, edited, counts = ranks[codes], ranks[codes if edited is None else edited], counts[classes]
 
-        places = np.lexsort((hashes, codes))
-        # Like rows now stand together. A fixed shuffle parts them, and each class is then dealt out at its own pace.
-        rng = np.random.default_rng(0)
-        paces = np.maximum(counts, RARE_SHARE * len(codes) / len(counts))
-        turns = np.concatenate([(rng.permutation(n) + 0.5) / pace for n, pace in zip(counts, paces, strict=True)])
-        places = places[np.argsort(turns, kind="stable")]
-        raw, codes = raw[places], codes[places]
-        tied = units(_as_columns(features, raw), None if groups is None else groups[places])
-        if tied.max() < FOLDS:  # too few to leave any out
-            tied = np.arange(len(raw))
-        weights = np.ones(len(raw)) if weights is None else weights[places] / weights.mean()
-        return cls(raw, codes, edited[places], weights, splits.folds(codes, tied, FINE_FOLDS, 0), places, classes)
+        # A lot's leading digits give the fold, the next the fine fold, and the rest the row's turn.
+        fine_folds = splits.folds(codes, lots, FOLDS) + FOLDS * (
+            (lots * FINE_FOLDS).astype(np.intp) % (FINE_FOLDS // FOLDS)
+        )
+        hurry = np.maximum(RARE_SHARE * len(codes) / len(counts) / counts, 1)
+        places = np.lexsort((codes, np.floor(own * FINE_FOLDS % 1 * 2**24) / hurry[codes]))
+        weights = np.ones(len(raw)) if weights is None else weights[places] / weights[places].mean()
+        return cls(raw[places], codes[places], edited[places], weights, fine_folds[places], places, classes)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -91,12 +92,11 @@ class FoldedRows:
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(np.float64)
 
 
-def _as_columns(features: Sequence[Feature], raw: Floats) -> Columns:
-    return Columns(
-        {
-            feature.name: cells
-            if feature.kind == "numeric"
-            else Categories(np.nan_to_num(cells, nan=-1).astype(int), [])
-            for feature, cells in zip(features, np.asarray(raw).T, strict=True)
-        }
-    )
+def as_columns(features: Sequence[Feature], raw: Floats) -> Columns:
+    """The cells that a raw matrix stands for."""
+    by_name: dict[str, Column] = {}
+    for index, (feature, cells) in enumerate(zip(features, np.asarray(raw).T, strict=True)):
+        values = list(bags_in(raw)[index].texts) if index in bags_in(raw) else feature.categories
+        is_number = feature.kind == "numeric"
+        by_name[feature.name] = cells if is_number else Categories(np.where(cells >= 0, cells, -1).astype(int), values)
+    return Columns(by_name)

@@ -6,7 +6,7 @@ from lunecut.core.options.training import TrainOptions
 from lunecut.core.progress import Progress
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories
-from lunecut.data.rows.splits import Split, folds, latest_rows
+from lunecut.data.rows.splits import Split, drawn_lots, folds, latest_rows
 from lunecut.data.rows.units import units
 from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
@@ -38,10 +38,11 @@ def choose_threshold(
 
 
 def _splits(examples: Examples, tied: Integers, label: int, seed: int) -> list[Split]:
+    lots = drawn_lots(examples.columns, examples.codes, tied, seed)
     times = examples.columns.by_name.get(examples.time or "")
-    if isinstance(times, np.ndarray) and (latest := latest_rows(examples.codes, tied, times, seed)):
+    if isinstance(times, np.ndarray) and (latest := latest_rows(examples.codes, lots, times)):
         return latest
-    dealt, splits, seen = folds(examples.codes, tied, FOLDS, seed), [], 0
+    dealt, splits, seen = folds(examples.codes, lots, FOLDS), [], 0
     for fold in range(FOLDS):
         if seen < ENOUGH_ROWS and 0 < np.count_nonzero(dealt == fold) < len(dealt):
             splits.append(Split(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)))

@@ -13,7 +13,7 @@ from lunecut.data.cells.columns import Categories, Columns
 from lunecut.data.cells.frames import as_labels
 from lunecut.data.files import roles
 from lunecut.data.files.table import Table
-from lunecut.data.rows.splits import MIN_ROWS, cross_validation, latest_rows, one_fold
+from lunecut.data.rows.splits import MIN_ROWS, cross_validation, drawn_lots, latest_rows, one_fold
 from lunecut.data.rows.units import joined_groups, units
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.metrics.held_out import HeldOut, Learned
@@ -82,14 +82,15 @@ def hold_out(
 ) -> HeldRows | None:
     """None if no rows can be held out. The fits need no decision: they are later given the served model's."""
     classes, codes = as_labels(table.labels())
-    tied, seed = units(columns, groups_of(table)), options.random_state
+    tied = units(columns, groups_of(table))
+    lots = drawn_lots(columns, codes, tied, options.random_state)
     times, group = roles.times(table), table.description.role("group")
-    if times is not None and (splits := latest_rows(codes, tied, times, seed)):
+    if times is not None and (splits := latest_rows(codes, lots, times)):
         scoring = Scoring(method="latest_rows", group=group, time=table.description.role("time"))
     elif _is_small(columns, len(classes), options):
-        splits, scoring = cross_validation(codes, tied, seed), Scoring(method="cross_validation", group=group)
+        splits, scoring = cross_validation(codes, lots), Scoring(method="cross_validation", group=group)
     else:
-        splits, scoring = one_fold(codes, tied, seed), Scoring(method="random_rows", group=group)
+        splits, scoring = one_fold(codes, lots), Scoring(method="random_rows", group=group)
     if not splits:
         return None
     refits = refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress)

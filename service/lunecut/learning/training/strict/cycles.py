@@ -34,7 +34,12 @@ class Cycles:
     """Iterating gives each step's label and cut. `left` holds the rows that no step so far has claimed."""
 
     def __init__(
-        self, sample: WeightedRows, options: TrainOptions, validation: WeightedRows | None, class_weights: Floats
+        self,
+        sample: WeightedRows,
+        lots: Floats,
+        options: TrainOptions,
+        validation: WeightedRows | None,
+        class_weights: Floats,
     ) -> None:
         """The weights of `sample` count copies of a row. Those of `validation` include the class weights."""
         self.options, self.class_weights = options, class_weights
@@ -42,7 +47,7 @@ class Cycles:
         self.validation = validation
         self.held_out = np.zeros(len(sample.labels), np.bool_)
         if options.selection == "validation" and validation is None:
-            for split in one_fold(sample.labels, np.arange(len(sample.labels)), options.random_state):
+            for split in one_fold(sample.labels, lots):
                 self.held_out[split.held] = True
             held = sample[self.held_out]
             self.validation = WeightedRows(held.points, held.labels, held.weights * class_weights[held.labels])

@@ -9,7 +9,9 @@ import numpy as np
 from lunecut.core.options.training import TrainOptions
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.schema import Feature
+from lunecut.data.rows.splits import drawn_lots
 from lunecut.errors import TooLarge
+from lunecut.learning.evidence.rows import as_columns
 from lunecut.learning.training.strict.cuts import MIN_GAP, Cut, Points
 from lunecut.learning.training.strict.cycles import Cycles, WeightedRows
 from lunecut.learning.training.strict.repair import ExactStep, exact_steps
@@ -72,7 +74,9 @@ def grow_strict(
     sample = WeightedRows(points[distinct.rows], distinct.labels, distinct.weights / class_weights[distinct.labels])
     checked = validation and WeightedRows(encoder.encode(validation[0]), validation[1], class_weights[validation[1]])
 
-    cycles = Cycles(sample, options, checked, class_weights)
+    cells = as_columns(features, raw[rows.rows[distinct.rows]])
+    lots = drawn_lots(cells, sample.labels, np.arange(len(cells)), options.random_state)
+    cycles = Cycles(sample, lots, options, checked, class_weights)
     grown = _grow(cycles, terms, wanted, max_steps, progress)
     if options.selection == "both":
         kept = needed_steps(sample.points, grown.weights, grown.biases, grown.labels, grown.default)
