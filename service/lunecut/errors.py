@@ -11,11 +11,13 @@ Code = Literal[
     "already_decided",
     "breaks_callers",
     "breaks_unnamed_rows",
+    "lopsided_outcomes",
     "no_alias",
     "no_held_out_scores",
     "no_log",
     "no_shared_rows",
     "not_better",
+    "training_rows_unknown",
 ]
 
 

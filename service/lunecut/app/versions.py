@@ -1,8 +1,11 @@
 """Describe, export, import and evaluate a version."""
 
+import json
 from collections import Counter
-from typing import IO
+from hashlib import sha256
+from typing import IO, Any
 
+import numpy as np
 from pydantic_core import from_json, to_json
 
 from lunecut.app.models import add_version
@@ -16,9 +19,12 @@ from lunecut.model.metrics.scoring import evaluate_on
 from lunecut.store import versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
+from lunecut.store.versions import About
 from lunecut.wire.models import ExportFormat
 
 MAX_CURVE_TERMS = 1000  # of one feature. Drawing and explaining its curve take time quadratic in them
+ALTERED = "The export was altered, so it keeps no metrics and no counts. Make a copy with a dataset_id to measure it."
+UNSEALED = "The export has no digest to tell whether it was altered. If so, these metrics are another model's."
 
 
 def export(settings: Settings, name: str, version: int, form: ExportFormat, output: IO[bytes]) -> None:
@@ -27,7 +33,9 @@ def export(settings: Settings, name: str, version: int, form: ExportFormat, outp
         about = versions.read_about(session, name, version)
     model = Model(definition)
     if form == "json":
-        output.write(to_json({**dict(definition), "about": about}))
+        document = from_json(to_json({**dict(definition), "about": about}))
+        document["about"]["digest"] = _digest(document)
+        output.write(to_json(document))
     elif form == "onnx":
         output.write(model.to_onnx())
     else:
@@ -41,11 +49,31 @@ def describe(settings: Settings, name: str, version: int, output: IO[bytes]) -> 
 def import_(settings: Settings, name: str, document: bytes, key: str | None) -> int:
     definition = parse_model(document)
     _check_limits(definition, settings)
-    about = versions.About.checked(from_json(document.removeprefix(b"\xef\xbb\xbf")).get("about", {}))
-    about = about.model_copy(update={"imported": True})
+    definition, about = _as_far_as_true(definition, from_json(document.removeprefix(b"\xef\xbb\xbf")))
     with shared_database(settings).writing() as session:
         idempotency = idempotency_of(key, "import", name, document)
         return int(once(session, idempotency, lambda: str(add_version(session, name, definition, about))))
+
+
+def _as_far_as_true(definition: DecisionList, document: Any) -> tuple[DecisionList, About]:
+    """An export's model and what it says of itself, less all that was measured if the model is no longer the same."""
+    said = document.get("about", {})
+    digest = said.pop("digest", None) if isinstance(said, dict) else None
+    about = About.checked(said).model_copy(update={"imported": True})
+    if digest is None:
+        return definition, about.model_copy(update={"warnings": [UNSEALED] * bool(about.metrics) + about.warnings})
+    if digest == _digest(document):
+        return definition, about
+    nothing = np.zeros(0, np.intp)
+    altered = About(lineage=about.lineage, reading=about.reading, warnings=[ALTERED], imported=True)
+    return definition.counting(nothing, nothing), altered
+
+
+def _digest(document: Any) -> str:
+    """Of an export's model and metrics, however a tool has since ordered its keys or written its numbers."""
+    sealed = document | {"about": document["about"].get("metrics")}
+    plain = json.loads(json.dumps(sealed), parse_int=float, parse_float=lambda text: float(text) + 0.0)  # -0 is 0
+    return sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
 
 def _check_limits(definition: DecisionList, settings: Settings) -> None:

@@ -34,6 +34,7 @@ from lunecut.model.metrics.metrics import Metrics
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target
 from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest
 from lunecut.wire.datasets import Dataset, UploadQuery, name_of_file
+from lunecut.wire.drift import Drift, DriftQuery
 from lunecut.wire.edits import Edit, EditRequest, RowAction
 from lunecut.wire.jobs import ACTIVE, EditResult, Job, Status, TrainResult
 from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey, Role
@@ -306,23 +307,44 @@ class Client:
         path = _path_of("models", model, "log", "dataset")
         return self._transport.call(Dataset, "POST", path, LoggedDataset.checked(options))
 
-    def set_alias(self, model: str, version: int, alias: str = PRODUCTION, force: bool = False, **more: Any) -> Alias:
+    def set_alias(
+        self,
+        model: str,
+        version: int,
+        alias: str = PRODUCTION,
+        force: bool = False,
+        *,
+        if_revision: int | None = None,
+        **more: Any,
+    ) -> Alias:
         """The other keywords are those of `Target`: a `canary` and a `shadow`."""
         path, target = _path_of("models", model, "aliases", alias), Target.checked({"version": version, **more})
-        return self._transport.call(Alias, "PUT", path, target, query={"force": force})
+        return self._transport.call(Alias, "PUT", path, target, query={"force": force, "if_revision": if_revision})
 
-    def rollback(self, model: str, alias: str = PRODUCTION, to: int | None = None) -> Alias:
+    def rollback(
+        self, model: str, alias: str = PRODUCTION, to: int | None = None, if_revision: int | None = None
+    ) -> Alias:
         """End the canary, or else go back a version. With `to`, refuse unless it leads there."""
         path = _path_of("models", model, "aliases", alias, "rollback")
-        return self._transport.call(Alias, "POST", path, query={"to": to})
+        return self._transport.call(Alias, "POST", path, query={"to": to, "if_revision": if_revision})
 
     def history(self, model: str, alias: str = PRODUCTION) -> list[AliasEvent]:
         return list(self._transport.items(AliasEvent, _path_of("models", model, "aliases", alias, "history")))
 
+    def drift(self, model: str, version: int | str = PRODUCTION, on: AnyDataset | None = None, **period: Any) -> Drift:
+        """Whether a dataset's rows, or else those that the version was asked about, look like its training rows."""
+        asked = DriftQuery.checked({"dataset_id": on and _dataset_id(on), **period})
+        return self._transport.call(Drift, "GET", f"{self._version_path(model, version)}/drift", query=dict(asked))
+
     def compare(self, model: str, challenger: int, on: AnyDataset | None = None, **options: Any) -> Comparison:
-        """Against production, or the version `champion`: on a dataset, or on logged rows from `since` to `until`."""
+        """Against production, the version `champion`, or a dataset's `champion_column` of scores for `class`.
+
+        The rows are a dataset's, or the logged ones from `since` to `until`.
+        """
         asked = ComparisonQuery.checked({"challenger": challenger, "dataset_id": on and _dataset_id(on), **options})
-        return self._transport.call(Comparison, "GET", _path_of("models", model, "comparison"), query=dict(asked))
+        return self._transport.call(
+            Comparison, "GET", _path_of("models", model, "comparison"), query=asked.model_dump()
+        )
 
     def promote(
         self,
@@ -338,7 +360,7 @@ class Client:
     ) -> Promotion:
         """With `if_better`, raise NotBetter unless the version beats the alias's own, as `compare` finds.
 
-        `on`, `since` and `until` choose the rows, and `metric` and `min_gain` what counts as better.
+        `metric` and `min_gain` say what counts as better. The other keywords are those of `compare`.
         """
         grounds |= {"dataset_id": _dataset_id(on)} if on else {}
         asked = {"version": version, "if_version": if_version, "evidence": grounds if if_better or grounds else None}
@@ -352,7 +374,7 @@ class Client:
                 raise
             return Promotion(**dict(self.set_alias(model, version, alias, force)), comparison=None)
         except Conflict as refusal:
-            if refusal.code in ("not_better", "no_shared_rows"):
+            if refusal.code in ("not_better", "no_shared_rows", "lopsided_outcomes"):
                 error = NotBetter(str(refusal))
                 error.code = refusal.code
                 raise error from None

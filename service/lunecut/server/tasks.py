@@ -8,13 +8,14 @@ from lunecut.core.processes import Unloaded
 if TYPE_CHECKING:
     from lunecut.app import datasets, plots, versions
     from lunecut.app.prediction_log import calls as log
-    from lunecut.app.releases import comparison, operating_points
+    from lunecut.app.releases import comparison, drift, operating_points
     from lunecut.app.reviews import reports as edits
     from lunecut.server import large_predictions as predictions
     from lunecut.server import uploads, warmup
 else:
     comparison = Unloaded("lunecut.app.releases.comparison")
     datasets = Unloaded("lunecut.app.datasets")
+    drift = Unloaded("lunecut.app.releases.drift")
     edits = Unloaded("lunecut.app.reviews.reports")
     log = Unloaded("lunecut.app.prediction_log.calls")
     operating_points = Unloaded("lunecut.app.releases.operating_points")

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lunecut.errors import NotFound
@@ -43,6 +43,12 @@ def all_routes(session: Session) -> dict[tuple[str, str], Route]:
 def find_alias(session: Session, model: str, alias: str) -> Alias | None:
     row = session.get(AliasRow, (model, alias))
     return _describe(row) if row else None
+
+
+def latest_revision(session: Session, model: str, alias: str) -> int:
+    """Of the alias's last change, or 0 if there is no such alias."""
+    query = select(func.max(AliasEventRow.revision)).where(AliasEventRow.model == model, AliasEventRow.alias == alias)
+    return (session.scalar(query) or 0) if find_alias(session, model, alias) else 0
 
 
 def earlier_versions(session: Session, model: str, alias: str) -> list[int]:

@@ -64,6 +64,13 @@ def get_dataset(session: Session, dataset_id: str) -> Dataset:
     return _describe(_row(session, dataset_id))
 
 
+def find_dataset(session: Session, dataset_id: str | None, digest: str) -> Dataset | None:
+    """That one, or else the earliest with the same cells."""
+    query = select(DatasetRow).where(DatasetRow.digest == digest).order_by(DatasetRow.id != dataset_id, DatasetRow.id)
+    row = session.scalar(query.limit(1))
+    return _describe(row) if row else None
+
+
 def list_datasets(session: Session, cursor: str | None, limit: int) -> Page[Dataset]:
     return page_of(session, select(DatasetRow), DatasetRow.id, cursor, limit, _describe)
 

@@ -38,6 +38,8 @@ class Alias(Target):
 class AliasState(Alias):
     rollback_to: int | None
     """The version that would answer alone after a rollback. Null if there is none."""
+    revision: int
+    """Changes whenever the alias does. Send it as `if_revision`, and a colleague's change is never undone unseen."""
 
 
 class AliasEvent(Record):

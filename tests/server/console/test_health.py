@@ -27,7 +27,7 @@ def test_a_challenger_wins_on_live_rows(page, service, tmp_path):
     eventually(lambda: service.call("GET", f"/models/{name}/log")["predictions"])
     page.reload()
     expect(page.locator(".stats")).to_contain_text("ROC AUC, estimated")
-    expect(page.get_by_role("region", name="Drift")).to_contain_text(f"moved by {DEBT}")
+    expect(page.get_by_role("region", name="Drift")).to_contain_text(f"{DEBT} is spread otherwise")
     expect(page.locator(".bars .point")).to_have_count(2)
 
     (outcomes := tmp_path / "outcomes.csv").write_bytes(as_csv(later[["loan_id", "label"]]))

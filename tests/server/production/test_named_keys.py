@@ -81,8 +81,10 @@ def test_an_id_in_a_query_body_or_form_reaches_no_further(closed, theirs, exampl
     assert form.status_code == 404
     closed.call("POST", "/models/theirs/import", example_export)
     more = closed.call("POST", "/datasets", b"\n".join(example_csv().splitlines()[:42]), ours)["id"]
-    seen = closed.refusal(422, "GET", "/models/theirs/comparison", None, ours, challenger=2, dataset_id=more)
-    assert re.search("trained on 4[01] of these 41", seen)  # though the key cannot read the training table
+    path, asked = "/models/theirs/comparison", {"challenger": 2, "dataset_id": more}
+    assert re.search("trained on 4[01] of these 41", closed.refusal(422, "GET", path, **asked))
+    assert "cannot read it" in closed.refusal(409, "GET", path, None, ours, **asked)
+    assert closed.call("GET", path, None, ours, **asked, assume_new=True)["seen_rows"] == 0
     plot = "/models/theirs/versions/1/plot"
     assert closed.call("GET", plot)["rows"] and not closed.call("GET", plot, None, ours)["rows"]
 

@@ -14,10 +14,13 @@ MAX_ROLLBACKS = 100
 
 def state_of(session: Session, model: str, alias: str) -> AliasState:
     current = aliases.get_alias(session, model, alias)
-    return AliasState(**dict(current), rollback_to=_way_back(session, current)[0])
+    revision = aliases.latest_revision(session, model, alias)
+    return AliasState(**dict(current), rollback_to=_way_back(session, current)[0], revision=revision)
 
 
-def set_alias(session: Session, model: str, alias: str, target: Target, force: bool) -> Alias:
+def set_alias(
+    session: Session, model: str, alias: str, target: Target, force: bool, if_revision: int | None = None
+) -> Alias:
     """The caller has seen that the versions load, which takes too long to do while others wait."""
     revision = begin_change(session)
     if target.canary and target.canary.version == target.version:
@@ -27,32 +30,39 @@ def set_alias(session: Session, model: str, alias: str, target: Target, force: b
             raise InvalidInput("The shadow already answers for this alias. Name another, or leave the shadow out.")
         read_signature(session, model, target.shadow)
     current, wanted = aliases.find_alias(session, model, alias), Alias(model=model, alias=alias, **dict(target))
+    if current == wanted:
+        return wanted
+    _require_revision(session, model, alias, if_revision)
     serving = (current or target).version
     answering = [target.version, target.canary.version] if target.canary else [target.version]
     candidates = {version: read_signature(session, model, version) for version in answering}
     if not force and candidates.keys() != {serving}:
         _refuse_breaking(serving, read_signature(session, model, serving), candidates)
-    if current == wanted:
-        return wanted
     earlier = aliases.earlier_versions(session, model, alias) if current else []
     if serving != target.version:
         earlier = [*earlier, serving][-MAX_ROLLBACKS:]
     return aliases.point(session, wanted, earlier, "set", revision)
 
 
-def roll_back(session: Session, model: str, alias: str, to: int | None = None) -> Alias:
+def roll_back(session: Session, model: str, alias: str, to: int | None = None, if_revision: int | None = None) -> Alias:
     """End the canary if there is one. Otherwise go back to the latest earlier version that still exists.
 
     Either ends the shadow.
     """
     revision = begin_change(session)
     version, earlier = _way_back(session, aliases.get_alias(session, model, alias))
+    _require_revision(session, model, alias, if_revision)
     if version is None:
         raise Conflict(f"The alias {alias!r} has no earlier version to go back to.")
     if to not in (None, version):
         cause = f"A rollback of {alias!r} now leads to version {version}, not {to}."
         raise Conflict(cause, "Look at the alias again.").coded("alias_moved")
     return aliases.point(session, Alias(model=model, alias=alias, version=version), earlier, "rollback", revision)
+
+
+def _require_revision(session: Session, model: str, alias: str, revision: int | None) -> None:
+    if revision not in (None, aliases.latest_revision(session, model, alias)):
+        raise Conflict(f"The alias {alias!r} has been changed meanwhile.", "Look at it again.").coded("alias_moved")
 
 
 def _way_back(session: Session, current: Alias) -> tuple[int | None, list[int]]:

@@ -1,7 +1,8 @@
 """Which of a dataset's rows are new to versions that have been trained already."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -10,33 +11,59 @@ from lunecut.app.tables import load_table, require_like
 from lunecut.core.records import Mask
 from lunecut.data.files.seen import seen_in_training
 from lunecut.data.files.table import Table
-from lunecut.errors import InvalidInput, NotFound
+from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList
 from lunecut.store import datasets
-from lunecut.store.scope import unlimited
 from lunecut.store.versions import About
 from lunecut.wire.datasets import Dataset
+from lunecut.wire.models import DatasetLineage
 
 
-def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[DecisionList, About]]) -> tuple[Table, Mask]:
-    """The dataset, and the rows that any of the versions saw.
+class FreshRows(NamedTuple):
+    table: Table
+    seen: Mask
+    """The rows that any of the versions is known to have seen."""
+    unchecked: list[int]
+    """The versions, by their place, that may have seen others too: this key can read no copy of a training dataset."""
 
-    Of a training dataset that has been deleted, only the digest is left to know it by.
-    """
+
+def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[DecisionList, About]]) -> FreshRows:
+    """A dataset that the key cannot read is not looked at, since the count of seen rows would tell who is in it."""
     table, own = load_table(session, dataset.id), {dataset.digest, *(edit.source_digest for edit in dataset.edits)}
-    seen, looked_at = np.zeros(len(table), np.bool_), set()
-    for model, about in trained:
+    seen, unchecked, looked_at = np.zeros(len(table), np.bool_), set[int](), set()
+    for place, (model, about) in enumerate(trained):
         require_like(table, model.features)
         names = tuple(feature.name for feature in model.features)
+        if about.lineage is None:
+            unchecked.add(place)
         for source in about.lineage.sources() if about.lineage else []:
             if own & {source.dataset_digest, *(edit.source_digest for edit in source.edits)}:
                 seen[:] = True
             elif (source.dataset_id, names) not in looked_at:
-                looked_at.add((source.dataset_id, names))
-                # An import's lineage may name any dataset. A true one counts even if this key may not read it.
-                with suppress(NotFound, InvalidInput), nullcontext() if about.imported else unlimited(session):
-                    stored = datasets.get_dataset(session, source.dataset_id)
-                    upload = load_table(session, stored.origin_id or stored.id)
-                    datasets.require_kinds(stored, {feature.name: feature.kind for feature in model.features})
+                if (upload := _upload_of(session, source, model, about)) is None:
+                    unchecked.add(place)
+                else:
                     seen |= seen_in_training(upload, names, table)
-    return table, seen
+                    looked_at.add((source.dataset_id, names))
+    return FreshRows(table, seen, sorted(unchecked))
+
+
+def _upload_of(session: Session, source: DatasetLineage, model: DecisionList, about: About) -> Table | None:
+    """The training dataset as it was before any edit, or the same cells uploaded again."""
+    stored = datasets.find_dataset(session, source.dataset_id, source.dataset_digest)
+    if source.edits:
+        stored = (
+            datasets.find_dataset(session, stored.origin_id if stored else None, source.edits[0].source_digest)
+            or stored
+        )
+    if stored is None:
+        return None
+    try:
+        datasets.require_kinds(stored, {feature.name: feature.kind for feature in model.features})
+    except InvalidInput:  # an import's lineage may name any dataset
+        return None
+    table = load_table(session, stored.id)
+    roles = about.reading and about.reading.roles
+    if roles and set(filter(None, dict(roles).values())) <= table.cells.keys():  # a copy may have come without them
+        return replace(table, description=table.description.model_copy(update={"roles": roles}))
+    return table

@@ -26,6 +26,7 @@ from lunecut.wire.operating_points import CurvePoint, DecisionCurve, DecisionQue
 SHARES = np.union1d(np.linspace(0, 1, 101)[1:], np.geomspace(1e-4, 1, 100))
 UNMEASURED = "No rows were scored under this decision: there are no metrics, and the steps' counts are from before it."
 FLATTERED = "Training saw the rows that this version was scored on, so its metrics are too high."
+UNCHECKED = "The training rows are not known. Any of them among the rows that were scored make the metrics too high."
 RECOUNTED = "The steps' counts are of the rows that the decision was chosen on."
 
 
@@ -111,17 +112,18 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
     if dataset_id is None:
         return ScoredVersion(model, about, held_out)
     dataset = datasets.get_dataset(session, dataset_id)
-    whole, seen = fresh_rows(session, dataset, [(model, about)])
+    whole, seen, unchecked = fresh_rows(session, dataset, [(model, about)])
     is_fresh = has_enough_new(seen)
     table = whole.take(~seen) if is_fresh and seen.any() else whole
     # The other warnings are about how it was scored before.
     of_columns = [warning.message for warning in about.reading.warnings] if about.reading else []
+    of_scoring = [FLATTERED] if not is_fresh else [UNCHECKED] if unchecked else []
     changed: dict[str, Any] = {
         "scored_on": "validation",
         "scoring": Scoring(
             method="validation", group=table.description.role("group"), seen_rows=len(whole) - len(table)
         ),
-        "warnings": [warning for warning in about.warnings if warning in of_columns] + [FLATTERED] * (not is_fresh),
+        "warnings": [warning for warning in about.warnings if warning in of_columns] + of_scoring,
     }
     codes = true_classes(model.classes, whole.labels())[1]
     if held_out:
@@ -130,7 +132,9 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
         learned = sample_learned(model, whole.readable(), np.arange(len(whole)), codes)
         changed["notes"] = [*about.notes, RECOUNTED]
     if not (about.reference and about.reference.usual):
-        changed["reference"] = learn_reference(model, whole.readable(), codes, was_trained_on=not is_fresh)
+        changed["reference"] = learn_reference(
+            recounted(model, learned), whole.readable(), codes, was_trained_on=not is_fresh
+        )
     return ScoredVersion(model, about.model_copy(update=changed), held_out_of(model, learned, table), dataset.digest)
 
 

@@ -33,6 +33,13 @@ Candidate = Annotated[int | None, typer.Argument(help="By default the latest.")]
 On = Annotated[str | None, typer.Option(help="A labelled file, - or a dataset's id. By default the logged rows.")]
 Since = Annotated[str | None, typer.Option(help="Only rows logged from then on, such as 2025-01-31T00:00Z.")]
 Until = Annotated[str | None, typer.Option(help="Only rows logged before then.")]
+ChampionColumn = Annotated[
+    str | None, typer.Option(help="A column of --on with the scores of a model outside Lunecut.")
+]
+Class = Annotated[str | None, typer.Option("--class", help="The class that a higher score in that column speaks for.")]
+AssumeNew = Annotated[
+    bool, typer.Option("--assume-new", help="Take the rows to be new, where a training dataset cannot be read.")
+]
 
 
 def compare(
@@ -42,6 +49,9 @@ def compare(
     on: On = None,
     since: Since = None,
     until: Until = None,
+    champion_column: ChampionColumn = None,
+    label: Class = None,
+    assume_new: AssumeNew = False,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
@@ -49,7 +59,8 @@ def compare(
     with connected(url) as client:
         version = client.model(model).latest_version if version is None else version
         rows = _rows(client, model, version, on)
-        found = client.compare(model, version, rows, champion=champion, since=since, until=until)
+        terms = {"champion_column": champion_column, "class": label, "assume_new": assume_new}
+        found = client.compare(model, version, rows, champion=champion, since=since, until=until, **terms)
         return print_json(found) if as_json else _print_comparison(found)
 
 
@@ -63,6 +74,9 @@ def promote(
     on: On = None,
     since: Since = None,
     until: Until = None,
+    champion_column: ChampionColumn = None,
+    label: Class = None,
+    assume_new: AssumeNew = False,
     metric: Annotated[str | None, typer.Option(help=f"{', '.join(FIGURES)}. By default roc_auc.")] = None,
     min_gain: Annotated[float | None, typer.Option(help="The gain's whole interval must lie above this.")] = None,
     if_version: Annotated[int | None, typer.Option(help="Only if the alias still means this version.")] = None,
@@ -73,6 +87,7 @@ def promote(
     """Let a version answer."""
     with connected(url) as client:
         terms: dict[str, Any] = {"on": on, "since": since, "until": until, "metric": metric, "min_gain": min_gain}
+        terms |= {"champion_column": champion_column, "class": label, "assume_new": assume_new or None}
         terms = {name: value for name, value in terms.items() if value is not None}
         if terms and not if_better:
             raise InvalidInput(f"--{next(iter(terms)).replace('_', '-')} has no effect without --if-better.")
@@ -144,6 +159,33 @@ def performance(
         return print_json(found) if as_json else print_table(heads, rows)
 
 
+def drift(
+    model: ModelName,
+    version: Annotated[int | None, typer.Argument(help="By default the one in production.")] = None,
+    on: On = None,
+    since: Since = None,
+    until: Until = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Show whether the rows that a version is asked about still look like its training rows."""
+    with connected(url) as client:
+        version = client.alias(model).version if version is None else version
+        found = client.drift(model, version, _rows(client, model, version, on), since=since, until=until)
+        if as_json:
+            return print_json(found)
+        signals = [*found.scores, *found.features]
+        rows = ((one.signal, one.name, one.drift, one.rows, one.cause) for one in signals)
+        print_table(("Signal", "Of", "Drift", "Rows", "Alarm"), rows)
+        say(
+            f"On {found.rows:,} rows of the {found.source}.",
+            *(f"Warning: {one.finding}" for one in signals if one.finding),
+        )
+        if found.refused_requests:
+            say(f"Warning: {found.refused_requests:,} requests were refused, and their rows are not among these.")
+        return None
+
+
 def _rows(client: "Client", model: str, version: int, source: str | None) -> "Dataset | None":
     """A file is read as the version's training file was, while that is stored."""
     if source is None:
@@ -156,7 +198,11 @@ def _rows(client: "Client", model: str, version: int, source: str | None) -> "Da
 
 
 def _print_comparison(found: "Comparison") -> None:
-    heads = (f"On {found.rows:,} rows", f"Version {found.champion}", f"Version {found.challenger}")
+    heads = (
+        f"On {found.rows:,} rows",
+        found.champion_column or f"Version {found.champion}",
+        f"Version {found.challenger}",
+    )
     rows = (
         (FIGURES[name], each.champion, each.challenger, f"{each.gain:+.3f}", interval_text(each.interval))
         for name, each in found.metrics.items()
@@ -164,3 +210,6 @@ def _print_comparison(found: "Comparison") -> None:
     print_table((*heads, "Gain", "95% interval"), rows)
     if found.seen_rows:
         say(f"{found.seen_rows:,} rows were left out, because a version was trained on them.")
+    if found.coverage and not found.is_lopsided:
+        say(found.coverage.summary)
+    say(*(f"Warning: {warning}" for warning in found.warnings))

@@ -54,8 +54,9 @@ class Detected(Record):
 
 class ColumnWarning(Record):
     column: str
-    kind: Literal["leak", "reading"] = "leak"
-    """`leak`: the column all but gives the label away. `reading`: check how it was read."""
+    kind: Literal["leak", "reading", "coverage"] = "leak"
+    """`leak`: the column all but gives the label away. `reading`: check how it was read.
+    `coverage`: of the logged rows, a model's answers chose those that got this label."""
     message: str
 
 

@@ -29,6 +29,7 @@ HELD_CELLS, HELD_ROWS = 2**21, 120_000
 LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000
 LARGEST_MARGIN = 1e30  # they are stored in four bytes
 LEAST_FLAGGED = 5  # the precision of fewer rows is luck
+SHARE_TOLERANCE = 0.25  # of a `top_share`: a team that can take 100 cases is not given 130 or 70
 
 
 class Learned(NamedTuple):
@@ -120,6 +121,12 @@ class HeldOut:
         """The threshold that meets the aim, and a sentence on how it does. Unless it `is_round`, as `threshold_at`."""
         _, carried = self.chances(served, label)
         level, note = least_score(decision, carried, self.is_of(served, label), self.weights)
+        if level is None:
+            assert decision.costs
+            # Past every score that is known, a row is flagged where its own probability says that it pays.
+            (highest,) = self._next_lower(served, label, carried, np.array([np.inf]))
+            pays = decision.costs.false_alarm / (decision.costs.false_alarm + decision.costs.missed)
+            return max(pays, (highest + 1) / 2), note
         (lower,) = self._next_lower(served, label, carried, np.array([level]))
         halfway, least, most = (lower + np.array([0.5, 0.1, 0.9]) * (level - lower)).clip(0, 1).tolist()
         return roundest(halfway, least, most) if is_round else halfway, note
@@ -240,8 +247,10 @@ def cuts(scores: Floats, is_class: Mask, weights: Floats | None = None) -> Cuts:
     return Cuts(-levels, np.bincount(places, weights).cumsum(), np.bincount(places, weights * is_class).cumsum())
 
 
-def least_score(decision: Decision, scores: Floats, is_class: Mask, weights: Floats | None = None) -> tuple[float, str]:
-    """The least score that meets the decision's aim on these rows, and a sentence on how it does there."""
+def least_score(
+    decision: Decision, scores: Floats, is_class: Mask, weights: Floats | None = None
+) -> tuple[float | None, str]:
+    """The least score that meets the aim on these rows, or None to flag none, and a sentence on how it does."""
     levels, flagged, caught = cuts(scores, is_class, weights)
     if not caught[-1] and decision.top_share is None:
         raise InvalidInput(
@@ -249,7 +258,7 @@ def least_score(decision: Decision, scores: Floats, is_class: Mask, weights: Flo
         )
     precisions, recalls = caught / flagged, caught / (caught[-1] or 1)
     if decision.top_share is not None:
-        best = np.abs(flagged / flagged[-1] - decision.top_share).argmin()
+        best = _nearest_share(flagged, decision.top_share, decision.label)
     elif decision.min_recall is not None:
         best = np.argmax(recalls >= decision.min_recall - 1e-12)
     elif decision.min_precision is not None:
@@ -262,9 +271,24 @@ def least_score(decision: Decision, scores: Floats, is_class: Mask, weights: Flo
         best = enough[recalls[enough].argmax()]
     else:
         assert decision.costs is not None
-        best = (decision.costs.false_alarm * (flagged - caught) - decision.costs.missed * caught).argmin()
+        added_costs = decision.costs.false_alarm * (flagged - caught) - decision.costs.missed * caught
+        if added_costs[best := added_costs.argmin()] >= 0:
+            return None, f"On the {len(scores):,} rows that it was chosen on, the decision to flag none costs least."
     note = (
         f"On the {len(scores):,} rows that it was chosen on, the decision gives {decision.label!r} to "
         f"{flagged[best] / flagged[-1]:.1%}, with precision {precisions[best]:.2f} and recall {recalls[best]:.2f}."
     )
     return float(levels[best]), note
+
+
+def _nearest_share(flagged: Floats, wanted: float, label: object) -> np.intp:
+    shares = flagged / flagged[-1]
+    best = np.intp(np.abs(shares - wanted).argmin())
+    if abs(shares[best] - wanted) > max(SHARE_TOLERANCE * min(wanted, 1 - wanted), 1 / flagged[-1]):
+        near = [f"{share:.3g}" for share in (*shares[shares < wanted][-1:], *shares[shares > wanted][:1])]
+        raise InvalidInput(
+            f"No threshold gives {label!r} to {wanted:.3g} of the rows, because too many share one probability.",
+            f"The nearest top_share is {' or '.join(near)}.",
+            top_share=near,
+        )
+    return best

@@ -31,6 +31,7 @@ from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionN
 from lunecut.wire.comparison import (
     Comparison,
     ComparisonQuery,
+    Contest,
     Promotion,
     PromotionRequest,
     RowSource,
@@ -41,6 +42,9 @@ from lunecut.wire.paging import PAGE, Page, PageSize
 
 router = new_router(f"{API}/models/{{name}}", "Releases")
 TARGET_EXAMPLES = [{"version": 1}, {"version": 1, "canary": {"version": 2, "share": 0.1}, "shadow": 3}]
+IfRevision = Annotated[
+    int | None, Query(ge=0, description="Refuse unless the alias is still at this `revision`, or for 0 is absent.")
+]
 PROMOTION_EXAMPLES = [{"version": 2, "if_version": 1, "evidence": {"metric": "roc_auc"}}]
 
 
@@ -57,11 +61,12 @@ async def set_alias(
     alias: AliasName,
     target: Annotated[Target, Body(examples=TARGET_EXAMPLES)],
     force: Force = False,
+    if_revision: IfRevision = None,
 ) -> Alias:
     """This process follows at once, and every other within a second."""
     for version in target.in_use():
         await service.catalog.find(name, version)
-    changed = await service.write(aliases.set_alias, name, alias, target, force)
+    changed = await service.write(aliases.set_alias, name, alias, target, force, if_revision)
     await service.catalog.refresh()
     return changed
 
@@ -79,13 +84,16 @@ async def roll_back(
     name: ModelName,
     alias: AliasName,
     to: Annotated[VersionNumber | None, Query(description="Refuse unless it leads to this version.")] = None,
+    if_revision: IfRevision = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Alias:
     """Ends the canary if there is one. Otherwise goes back a version, and one more with each further call."""
 
     def work(session: Session) -> str:
-        idempotency = idempotency_of(idempotency_key, "rollback", name, alias, to)
-        return once(session, idempotency, lambda: aliases.roll_back(session, name, alias, to).model_dump_json())
+        idempotency = idempotency_of(idempotency_key, "rollback", name, alias, to, if_revision)
+        return once(
+            session, idempotency, lambda: aliases.roll_back(session, name, alias, to, if_revision).model_dump_json()
+        )
 
     if earlier := (await service.read(aliases.state_of, name, alias)).rollback_to:
         await service.catalog.find(name, earlier)
@@ -109,7 +117,7 @@ async def get_drift(
     """How far its scores, and each feature's points, are spread otherwise than in training."""
     if asked.dataset_id or asked.since or asked.until or await _is_logged(service, name):
         is_large = await _is_large(service, name, asked)
-        found = await computed_by(request, tasks.comparison.drift, name, version, asked, is_large=is_large)
+        found = await computed_by(request, tasks.drift.drift, name, version, asked, is_large=is_large)
     else:
         loaded = await service.catalog.find(name, version)
         (traffic := loaded.traffic).settle()
@@ -126,7 +134,9 @@ async def compare_versions(
     service: Served, request: Request, name: ModelName, asked: Annotated[ComparisonQuery, Query()]
 ) -> Comparison:
     """Two versions on the same rows: each figure's gain, with its interval. Nothing is stored."""
-    champion = asked.champion or (await service.read(stored.get_alias, name, PRODUCTION)).version
+    champion = asked.champion
+    if not (champion or asked.champion_column):
+        champion = (await service.read(stored.get_alias, name, PRODUCTION)).version
     return await _compared(service, request, name, champion, asked.challenger, asked)
 
 
@@ -140,17 +150,18 @@ async def promote(
     force: Force = False,
 ) -> Promotion:
     """Moves the alias if the conditions hold, and is a 409 otherwise. A canary or shadow of another version stays."""
-    seen, comparison = await service.read(stored.get_alias, name, alias), None
+    seen, comparison = await service.read(gate.alias_to_move, name, alias, asked), None
     await service.catalog.find(name, asked.version)
     if grounds := gate.grounds_to_show(seen, asked):
-        comparison = await _compared(service, request, name, seen.version, asked.version, grounds)
+        champion = None if grounds.champion_column else seen.version
+        comparison = await _compared(service, request, name, champion, asked.version, grounds)
     promotion = await service.write(gate.promote, seen, asked, comparison, force)
     await service.catalog.refresh()
     return promotion
 
 
 async def _compared(
-    service: Served, request: Request, name: str, champion: int, challenger: int, rows: RowSource
+    service: Served, request: Request, name: str, champion: int | None, challenger: int, rows: Contest
 ) -> Comparison:
     is_large = await _is_large(service, name, rows)
     return await computed_by(request, tasks.comparison.compare, name, champion, challenger, rows, is_large=is_large)

@@ -2,14 +2,15 @@
 
 import { get, post } from "../lib/api.js";
 import { coalesced, fill, h, reload } from "../lib/dom.js";
-import { count, counted, NONE } from "../lib/format.js";
+import { count, counted, NONE, sentences } from "../lib/format.js";
 import { datasetChoices } from "./datasets.js";
-import { action, attempt, notices, outlet } from "./feedback.js";
+import { action, attempt, notices, outlet, problem, unlessBreaking } from "./feedback.js";
 import { field, select } from "./fields.js";
 import { badge, caption, card, muted, table } from "./layout.js";
 import { FIGURES, intervalText } from "./versions.js";
 
 const [OWN, LIVE] = ["own", "live"];
+const chosenRows = new Map(); // for each pair of versions, since the card is drawn anew whenever the alias changes
 
 const signed = (number, format) => `${number < 0 ? "−" : "+"}${format(Math.abs(number)).replace(/^</, "")}`;
 const verdict = ({ interval }) =>
@@ -28,7 +29,8 @@ function ownFigures(pair) {
   ];
 }
 
-function pairedFigures({ champion, challenger, rows, seen_rows, metrics }) {
+export function pairedFigures(comparison) {
+  const { champion, champion_column, challenger, rows, seen_rows, metrics, coverage, is_lopsided } = comparison;
   const gain = ([key, , format]) => {
     const { gain, interval } = metrics[key];
     return withRange(
@@ -38,64 +40,96 @@ function pairedFigures({ champion, challenger, rows, seen_rows, metrics }) {
   };
   const columns = [
     ["Metric", ([, name]) => name],
-    [`Version ${champion}`, ([key, , format]) => format(metrics[key].champion), "number"],
+    [champion_column ?? `Version ${champion}`, ([key, , format]) => format(metrics[key].champion), "number"],
     [`Version ${challenger}`, ([key, , format]) => format(metrics[key].challenger), "number"],
     ["Gain", gain, "number"],
-    ["Verdict", ([key]) => verdict(metrics[key]), "number"],
+    ["Verdict", ([key]) => (is_lopsided ? badge("unsure") : verdict(metrics[key])), "number"],
   ];
-  const seen = seen_rows > 0 ? ` ${count(seen_rows)} more were left out, since training saw them.` : "";
+  const basis = sentences(
+    `On the same ${counted(rows, "row")}. The ranges are 95% intervals.`,
+    coverage && "They hold however often you look.",
+    seen_rows > 0 && `${count(seen_rows)} more were left out, since training saw them.`,
+    coverage && !is_lopsided && coverage.summary,
+  );
   return [
+    notices("warning", comparison.warnings),
+    is_lopsided && muted("Rows that the champion's answers chose flatter any challenger, so they can release none."),
     table(
       "Metrics",
       columns,
       FIGURES.filter(([key]) => key in metrics),
     ),
-    caption(`On the same ${counted(rows, "row")}. The ranges are 95% intervals.${seen}`),
+    caption(basis),
   ];
+}
+
+/** Draws what `compare(assume_new)` returns. Where training's rows cannot be checked, it asks before it assumes. */
+export async function showCompared(place, compare) {
+  fill(place, muted("Scoring both…"));
+  try {
+    fill(place, await compare(false));
+  } catch (error) {
+    fill(place);
+    if (error.code !== "training_rows_unknown") throw error;
+    const assume = action("These rows are new", place, async () => fill(place, await compare(true)));
+    fill(place, problem(error, assume));
+  }
 }
 
 /** `production` is that alias's target, if there is one. */
 export function comparisonCard(title, pair, datasets, production) {
   const [{ model, version: champion }, { version: challenger }] = pair;
   const [scores, errors] = [outlet(), outlet()];
-  const rows = () => ({ dataset_id: source.value === LIVE ? null : source.value });
+  const key = `${model}/${champion}/${challenger}`;
 
-  function promotion({ metrics }) {
+  function promotion({ metrics }, rows) {
     const defined = FIGURES.filter(([key]) => key in metrics).map(([key, name]) => [
       key,
       `if ${name} is surely better`,
     ]);
     const metric = select(defined, "roc_auc", { "aria-label": "Condition" });
-    const promote = async () => {
-      const asked = { version: challenger, if_version: champion, evidence: { ...rows(), metric: metric.value } };
-      await post(`/models/${model}/aliases/production/promote`, asked).then(reload);
+    const promote = () => {
+      const asked = { version: challenger, if_version: champion, evidence: { ...rows, metric: metric.value } };
+      const path = `/models/${model}/aliases/production/promote`;
+      return unlessBreaking(errors, (force) => post(path, asked, { force }).then(reload));
     };
     return h("div", { class: "row" }, action(`Release version ${challenger}`, errors, promote), metric);
   }
 
+  async function compare(assume_new) {
+    const rows = { dataset_id: source.value === LIVE ? null : source.value, assume_new };
+    const found = await get(`/models/${model}/comparison`, { champion, challenger, ...rows });
+    return [pairedFigures(found), production?.version === champion && !found.is_lopsided && promotion(found, rows)];
+  }
+
   async function score() {
     if (source.value === OWN) return fill(scores, ownFigures(pair));
-    fill(scores, muted("Scoring both…"));
     try {
-      const found = await get(`/models/${model}/comparison`, { champion, challenger, ...rows() });
-      fill(scores, pairedFigures(found), production?.version === champion && promotion(found));
+      await showCompared(scores, compare);
     } catch (error) {
-      fill(scores);
       if (!["no_log", "no_shared_rows"].includes(error.code)) throw error;
-      fill(scores, notices("", [`${error.message} That takes the log, a shadow and outcomes.`]));
+      if (chosenRows.has(key) || production?.shadow === challenger) {
+        return fill(scores, notices("", [`${error.message} That takes the log, a shadow and outcomes.`]));
+      }
+      source.value = OWN;
+      fill(scores, ownFigures(pair));
     }
   }
 
-  const onchange = coalesced(() => attempt(scores, errors, score));
+  const show = coalesced(() => attempt(scores, errors, score));
+  const onchange = () => {
+    chosenRows.set(key, source.value);
+    show();
+  };
   const fitting = datasetChoices(
     datasets,
     pair.flatMap(({ features }) => features),
   );
   const source = select(
     [[OWN, "Each version's own held-out rows"], [LIVE, "Live rows that both scored"], ...fitting],
-    production?.shadow === challenger ? LIVE : OWN,
+    chosenRows.get(key) ?? LIVE, // the rows that a version shadowed still count once it is a canary
     { onchange },
   );
-  onchange();
+  show();
   return card(title, null, field("Scored on", source), scores, errors);
 }

@@ -2,12 +2,13 @@
 
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { counted, NONE, percent, points, sentences } from "../lib/format.js";
+import { counted, NONE, percent, points, sentences, when } from "../lib/format.js";
 import { attempt, notices, outlet } from "./feedback.js";
 import { badge, caption, card, meter, muted, table } from "./layout.js";
 import { versionPath } from "./versions.js";
 
 const SOURCES = { log: "of its last day in the log", process: "that this process answered last" };
+const CAUSES = { empty: "empty", unseen: "unseen", out_of_range: "out of range", shifted: "shifted" };
 const SHOWN = 8;
 const ENOUGH_ROWS = 500; // as the alerts need
 
@@ -22,14 +23,22 @@ function bins({ shares, live }) {
   return h("span", { class: "bins", role: "img", "aria-label": summary, title: summary }, shares.map(pair));
 }
 
-function report({ rows, source, favoured, scores, features }) {
-  if (!rows) return muted("It has answered no rows yet, or has no training rows to compare them with.");
-  const gauge = ({ drift, is_alarming }) =>
+function report({ rows, source, favoured, scores, features, refused_requests, last_refused_at }) {
+  const refusals = refused_requests
+    ? [`Refused in the last day: ${counted(refused_requests, "request")}, the latest ${when(last_refused_at)}.`]
+    : [];
+  if (!rows || !(scores.length + features.length)) {
+    return [
+      notices("warning", refusals),
+      muted("It has answered no rows yet, or has no training rows to compare them with."),
+    ];
+  }
+  const gauge = ({ drift, is_alarming, cause }) =>
     h(
       "div",
       { class: "gauge" },
       meter(drift, `var(--${is_alarming ? "bad" : "accent"})`),
-      is_alarming ? badge(drift.toFixed(2), "bad") : drift.toFixed(2),
+      is_alarming ? badge(`${drift.toFixed(2)} ${CAUSES[cause]}`, "bad") : drift.toFixed(2),
     );
   const pull = ({ signal, shift, drift }) =>
     signal !== "points" || drift < 0.005 ? NONE : `${shift > 0 ? "+" : ""}${points(shift)}`;
@@ -40,18 +49,16 @@ function report({ rows, source, favoured, scores, features }) {
     ...(favoured === null ? [] : [[`Points for ${favoured}`, pull, "number"]]),
   ];
   const shown = features.filter(({ is_alarming }, place) => is_alarming || place < SHOWN);
-  const moved = features.filter(({ is_alarming }) => is_alarming).map(({ name }) => name);
-  const verdict = moved.length
-    ? notices("warning", [`The answers have been moved by ${moved.join(", ")}.`])
-    : scores.some(({ is_alarming }) => is_alarming)
-      ? notices("warning", ["The answers are spread otherwise than in training."])
-      : notices(
-          ...(rows < ENOUGH_ROWS
-            ? ["", ["There are too few rows to tell much."]]
-            : ["good", ["The rows look like the training rows."]]),
-        );
+  const findingsOf = (signals) => signals.map(({ finding }) => finding).filter(Boolean);
+  const findings = [...findingsOf(features.some(({ finding }) => finding) ? features : scores), ...refusals];
+  const verdict = findings.length
+    ? notices("warning", findings)
+    : rows < ENOUGH_ROWS
+      ? notices("", ["There are too few rows to tell much."])
+      : notices("good", ["The rows look like the training rows."]);
   const basis = sentences(
     `On ${counted(rows, "row")} ${SOURCES[source]}. Drift runs from 0 to 1. Grey bars are training's.`,
+    [...scores, ...features].some((one) => one.rows < rows) && "An alarm is shown on the latest rows that it names.",
     shown.length < features.length &&
       `${counted(features.length - shown.length, "more feature")} moved the answers less.`,
     favoured === null && "This version keeps no record of its features' points, so only its labels are compared.",

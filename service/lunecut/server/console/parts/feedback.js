@@ -53,6 +53,17 @@ export function action(text, place, work, attributes) {
   return button;
 }
 
+/** Runs `work`, and if that would break callers, offers to run it again with `force`. */
+export async function unlessBreaking(place, work) {
+  try {
+    await work(false);
+  } catch (error) {
+    if (!["breaks_callers", "breaks_unnamed_rows"].includes(error.code)) throw error;
+    const anyway = action("Do it anyway", place, () => work(true));
+    fill(place, problem(error, anyway));
+  }
+}
+
 export function form(place, work, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();

@@ -3,12 +3,11 @@
 import { get, post, put, Refusal, remove, unless } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { percent, when } from "../lib/format.js";
-import { action, attempt, deletion, outlet, problem } from "./feedback.js";
+import { action, attempt, deletion, outlet, unlessBreaking } from "./feedback.js";
 import { field, select, suggestions } from "./fields.js";
 import { card, muted, table } from "./layout.js";
 
 const ACTIONS = { set: "Set to", rollback: "Rolled back to", delete: "Deleted" };
-const BREAKING = ["breaks_callers", "breaks_unnamed_rows"];
 const HISTORY = 8;
 const HISTORY_COLUMNS = [
   ["History", (event) => `${ACTIONS[event.action]} ${event.version ? targetText(event) : ""}`],
@@ -48,24 +47,24 @@ export async function releaseCard(name, versions, candidate, onChange) {
   const share = h("input", { type: "number", value: 10, step: "any", "data-option": "canary.share" });
   const path = () => `/models/${name}/aliases/${encodeURIComponent(alias.value)}`;
   let current;
+  // A button says what it would do to the alias as it is shown, so it must do nothing to one that has changed since.
+  const asShown = () => ({ if_revision: current?.revision ?? 0 });
 
   const promoter = action("", errors, () => point({ version: +version.value }), { class: "primary" });
   const roller = action("", errors, () =>
-    post(`${path()}/rollback`, undefined, { to: current.rollback_to }).finally(refresh),
+    post(`${path()}/rollback`, undefined, { to: current.rollback_to, ...asShown() }).finally(refresh),
   );
   const starter = action("Set canary", errors, async () => {
     if (!(share.value > 0 && share.value < 100)) {
       throw new Refusal("A canary's share lies above 0 and below 100.", 422, { "canary.share": [] });
     }
-    const now = await get(path());
     const canary = { version: +version.value, share: share.value / 100 };
-    await point({ version: now.version, canary, shadow: now.shadow === canary.version ? null : now.shadow });
+    await point({ version: current.version, canary, shadow: isShadow() ? null : current.shadow });
   });
   const isShadow = () => current?.shadow === +version.value;
-  const shadower = action("", errors, async () => {
-    const now = await get(path());
-    await point({ version: now.version, canary: now.canary, shadow: isShadow() ? null : +version.value });
-  });
+  const shadower = action("", errors, () =>
+    point({ version: current.version, canary: current.canary, shadow: isShadow() ? null : +version.value }),
+  );
   const consequence = "Requests that name it will be refused. Its versions stay.";
   const eraser = deletion(
     "Delete this alias?",
@@ -98,21 +97,10 @@ export async function releaseCard(name, versions, candidate, onChange) {
     onChange?.(model);
   }
 
-  async function point(target, force) {
+  async function point(target) {
     if (!alias.value) throw new Refusal("The alias needs a name.", 422, { alias: [] });
-    try {
-      await put(path(), target, { force });
-    } catch (error) {
-      if (!BREAKING.includes(error.code)) throw error;
-      fill(
-        errors,
-        problem(
-          error,
-          action("Do it anyway", errors, () => point(target, true)),
-        ),
-      );
-    }
-    await refresh();
+    const shown = asShown();
+    await unlessBreaking(errors, (force) => put(path(), target, { force, ...shown }).finally(refresh));
   }
 
   // A warning, and the offer to override it, hold only for the values that it was given for.
