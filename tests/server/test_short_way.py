@@ -2,6 +2,7 @@
 
 import json
 import socket
+from email.utils import parsedate_to_datetime
 
 import pytest
 
@@ -23,7 +24,8 @@ def connect(server):
 
 def reply_from(replies):
     status, *lines = iter(replies.readline, b"\r\n")
-    headers = dict(line.strip().split(b": ") for line in lines)
+    headers = dict(line.strip().split(b": ", 1) for line in lines)
+    assert parsedate_to_datetime(headers.pop(b"date").decode())
     return status, headers, replies.read(int(headers[b"content-length"]))
 
 

@@ -48,7 +48,7 @@ class Settings(BaseSettings, TableLimits):
     root_path: Annotated[str, AfterValidator(_root_path)] = ""
     max_json_bytes: PositiveInt = 4 * 2**20
     request_seconds: PositiveFloat = 30
-    keep_alive_seconds: PositiveInt = 75  # load balancers reuse a connection for 60 s
+    keep_alive_seconds: PositiveInt = 620  # Google's load balancer reuses a connection for 600 s, and others for less
     shutdown_notice_seconds: NonNegativeInt = 1
     max_queued_jobs: PositiveInt = 100
     job_seconds: PositiveFloat = 3600

@@ -18,7 +18,6 @@ from lunecut.errors import InvalidInput, TooLarge
 CHUNK_BYTES = 2**18
 EITHER_WRAPPER = zlib.MAX_WBITS | 32  # gzip's or zlib's
 Result = TypeVar("Result")
-STALLED_SECONDS = 60  # for one chunk
 
 
 class Reply(msgspec.Struct, frozen=True, gc=False):
@@ -131,8 +130,4 @@ class Download(Response):
         while not is_whole:
             chunk = await run_in_threadpool(self.file.read, CHUNK_BYTES)
             is_whole = self.file.tell() == int(self.headers["content-length"])
-            try:
-                async with asyncio.timeout(STALLED_SECONDS):
-                    await send({"type": "http.response.body", "body": chunk, "more_body": not is_whole})
-            except TimeoutError:
-                raise ClientDisconnect from None
+            await send({"type": "http.response.body", "body": chunk, "more_body": not is_whole})

@@ -12,12 +12,14 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from lunecut.core.logs import log
+from lunecut.errors import InvalidInput
 from lunecut.server.bodies import Reply
 from lunecut.server.gateway import CLIENT_LEFT, Expected, Gateway
 from lunecut.server.problems import problem
 
 MAX_HEAD_BYTES = 2**16  # twice what nginx lets through
 TICKS = 10  # in a time-out. One slow timer for a connection costs less than one for each request
+STALLED_TICKS = 2 * TICKS  # for a reader, whose progress shows only in steps as large as the system's buffer
 OPEN_FILES = 2**14
 CONNECTIONS_PER_FILE = 0.75  # the other files are for bodies, helpers and the database
 FEW_BYTES = 2**12  # of a body that is answered together with others
@@ -40,6 +42,7 @@ class Connection(HttpToolsProtocol):
         self.waited = 0.0  # on the client, since it began a request or sent some of its body
         self.last_whole: object = None  # the scope of the last request that arrived whole
         self.watched: object = None
+        self.unsent, self.stalled_ticks = 0, 0  # bytes of replies, and for how long the client has taken none
         self.gateway = cast(Gateway, self.app)
         self.expected: Expected | None = None  # the request that is on the short way
         self.chunks: list[bytes] = []  # of its body
@@ -74,14 +77,18 @@ class Connection(HttpToolsProtocol):
                 self.parser.feed_data(piece)
             except httptools.HttpParserUpgrade as offer:
                 rest = memoryview(self._head_without_offer() + piece[offer.args[0] :] + rest)
-            except httptools.HttpParserError:
-                return self._refuse(400, "The request is not valid HTTP/1.1.")
+            except httptools.HttpParserError as error:
+                own = error.__context__ if isinstance(error.__context__, InvalidInput) else None
+                return self._refuse(400, str(own or "The request is not valid HTTP/1.1."))
             if not self.room:
                 return self._refuse(431, f"The request's line and headers are over {MAX_HEAD_BYTES:,} bytes.")
         return None
 
     def on_headers_complete(self) -> None:
         parser, cycle = self.parser, self.cycle
+        hosts = [name for name, _ in self.headers].count(b"host")
+        if hosts != 1 and (hosts or parser.get_http_version() == "1.1"):  # a proxy might go by another than we do
+            raise InvalidInput("The request needs exactly one Host header.")
         if self.due:  # of requests sent at once, the later ones wait their turn on the long way
             self._answer_now()
         elif not (self.flow.write_paused or (cycle and not cycle.response_complete) or parser.should_upgrade()):
@@ -115,6 +122,10 @@ class Connection(HttpToolsProtocol):
         elif self.flow.read_paused and not self.transport.is_closing():
             self.flow.resume_reading()
 
+    def resume_writing(self) -> None:
+        self.stalled_ticks = 0
+        super().resume_writing()
+
     def _go_the_long_way(self, body: bytes) -> None:
         self.expected, self.chunks = None, []
         HttpToolsProtocol.on_headers_complete(self)
@@ -136,7 +147,18 @@ class Connection(HttpToolsProtocol):
 
     def _answer(self, due: Expected) -> bytes:
         self.due, self.stays_open = None, self.stays_open and time.monotonic() < self.deadline
-        return _encoded(self.gateway.answer(due), due.head.request_id, self.stays_open)
+        return self._encoded(self.gateway.answer(due), due.head.request_id, self.stays_open)
+
+    def _encoded(self, reply: Reply, request_id: bytes | None, stays_open: bool) -> bytes:
+        body = reply.body
+        assert isinstance(body, bytes)
+        more = b"x-request-id: %b\r\n" % request_id if request_id else b""
+        for header in (*self.server_state.default_headers, *reply.headers):
+            more += b"%b: %b\r\n" % header
+        if not stays_open:
+            more += b"connection: close\r\n"
+        form = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
+        return form % (STATUS_LINE[reply.status], reply.content_type, len(body), more, body)
 
     def _send(self, reply: bytes) -> None:
         if not self.transport.is_closing():
@@ -147,6 +169,10 @@ class Connection(HttpToolsProtocol):
     def _watch(self) -> None:
         tick = self.request_seconds / TICKS
         self.timer = self.loop.call_later(tick, self._watch)
+        before, self.unsent = self.unsent, self.transport.get_write_buffer_size()
+        self.stalled_ticks = self.stalled_ticks + 1 if 0 < self.unsent == before else 0
+        if self.stalled_ticks > STALLED_TICKS:
+            self.transport.abort()  # closing would wait until all is sent
         self.waited = 0.0 if self._is_busy() or self.scope is not self.watched else self.waited + tick
         self.watched = self.scope
         if self.scope is self.last_whole:  # between requests, or before the first
@@ -180,7 +206,7 @@ class Connection(HttpToolsProtocol):
         cycle = self.cycle
         is_answered = cycle and cycle.response_started and (cycle.scope is self.scope or not cycle.response_complete)
         if not is_answered:
-            self.transport.write(_encoded(problem("/", status, detail), None, stays_open=False))
+            self.transport.write(self._encoded(problem("/", status, detail), None, stays_open=False))
         self.transport.close()
 
     def _should_upgrade(self) -> bool:
@@ -205,13 +231,3 @@ def _answer_the_line() -> None:
     _line.clear()
     for connection, reply in [(each, each._answer(each.due)) for each in connections if each.due]:
         connection._send(reply)
-
-
-def _encoded(reply: Reply, request_id: bytes | None, stays_open: bool) -> bytes:
-    body = reply.body
-    assert isinstance(body, bytes)
-    more = b"x-request-id: %b\r\n" % request_id if request_id else b""
-    for header in reply.headers if stays_open else (*reply.headers, (b"connection", b"close")):
-        more += b"%b: %b\r\n" % header
-    form = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
-    return form % (STATUS_LINE[reply.status], reply.content_type, len(body), more, body)

@@ -56,7 +56,6 @@ def run_server(
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            date_header=False,
             timeout_keep_alive=settings.keep_alive_seconds,
             timeout_lame_duck=settings.shutdown_notice_seconds,
             timeout_graceful_shutdown=DRAIN_SECONDS,

@@ -1,6 +1,7 @@
 """Look into a worker's process tree."""
 
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -43,3 +44,11 @@ def is_idle(process):
     with suppress(psutil.NoSuchProcess):
         return has_exited(process) or (process.cpu_percent(0.2) == 0 and process.status() == psutil.STATUS_SLEEPING)
     return True
+
+
+def temporary_files(server):
+    count = 0
+    for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
+        with suppress(OSError):
+            count += descriptor.readlink().name.endswith("(deleted)") and int(descriptor.name) > 2
+    return count

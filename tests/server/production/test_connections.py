@@ -1,17 +1,21 @@
 """No client holds a connection for ever, and none is cut off in the middle of honest work."""
 
 import http.client
+import json
 import resource
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import psutil
 import pytest
 
 from lunecut.core.settings import Settings
+from lunecut.data.example import EXAMPLE_ROW
 from lunecut.server.connection import MAX_HEAD_BYTES
-from tests.service import Server, eventually
+from tests.server.production.processes import temporary_files
+from tests.service import Server, eventually, new_name
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
 UPLOAD = b"POST /api/v1/datasets HTTP/1.1\r\nHost: localhost\r\n"
@@ -56,6 +60,39 @@ def test_a_head_has_a_limit(impatient):
     assert statuses(impatient, trailers) == [431]
 
 
+@pytest.mark.parametrize("line", [b"GET /healthz", b"POST /api/v1/models/m/predict"])
+@pytest.mark.parametrize("hosts", [b"", b"Host: localhost\r\nhost: localhost\r\n"])
+def test_a_request_needs_one_host(impatient, line, hosts):
+    with connect(impatient) as connection, connection.makefile("rb") as replies:
+        connection.sendall(b"%b HTTP/1.1\r\n%b\r\n" % (line, hosts))
+        reply = replies.read()
+    assert reply.startswith(b"HTTP/1.1 400") and b"one Host header" in reply and b"\r\ndate: " in reply
+
+
+@pytest.mark.parametrize("kind", ["file", "download", "predictions"])
+def test_a_reader_that_stalls_loses_its_connection(impatient, example_export, kind):
+    name, rows = new_name(), json.dumps({"rows": [EXAMPLE_ROW] * 1000}).encode()
+    impatient.call("POST", f"/models/{name}/import", example_export)
+    impatient.predict(name, [EXAMPLE_ROW])
+    rest = b" HTTP/1.1\r\nHost: localhost\r\n"
+    predict = b"POST /api/v1/models/%b/predict" % name.encode()
+    request, count = {
+        "file": (b"GET /docs/static/swagger-ui-bundle.js%b\r\n" % rest, 20),
+        "download": (predict + b"?explain=true", 20),
+        "predictions": (predict + b"?probabilities=true", 200),
+    }[kind]
+    if kind != "file":
+        request += b"%bContent-Length: %d\r\n\r\n%b" % (rest, len(rows), rows)
+    with connect(impatient) as connection:
+        connection.sendall(HEALTH + b"\r\n")
+        assert status_on(connection) == 200
+        with suppress(ConnectionError):
+            connection.sendall(request * count)  # for more replies than the system's buffers hold
+        own, server = connection.getsockname(), psutil.Process(impatient.process.pid)
+        eventually(lambda: own not in [each.raddr for each in server.net_connections()])
+        eventually(lambda: temporary_files(impatient) == 0)
+
+
 def test_whatever_a_client_leaves_unsaid_its_connection_ends(impatient):
     cases = [
         ([b""], []),
@@ -98,7 +135,7 @@ def test_neither_a_slow_answer_nor_an_idle_spell_is_timed_as_a_request(impatient
             connection.sendall(HEALTH + b"\r\n")
             assert status_on(connection) == 200
             time.sleep(pause)
-    assert Settings.model_fields["keep_alive_seconds"].default > 60
+    assert Settings.model_fields["keep_alive_seconds"].default > 600
 
 
 def test_idle_connections_make_way_and_busy_ones_are_told_of_a_shutdown(tmp_path):

@@ -6,18 +6,14 @@ import socket
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from io import BytesIO
-from pathlib import Path
+from contextlib import closing
 
 import numpy as np
 import pytest
-from starlette.requests import ClientDisconnect
 
 from lunecut.core.processes import ProcessPool
-from lunecut.server import bodies
 from lunecut.serving.outages import Outages
-from tests.server.production.processes import job_processes, suspended
+from tests.server.production.processes import job_processes, suspended, temporary_files
 from tests.service import TINY, Server, eventually
 
 NUMBERS = np.random.default_rng(0).random(5000).tolist()
@@ -39,14 +35,6 @@ def api(folder):
 def large(api):
     """The id of a large dataset."""
     return api.upload(LARGE)["id"]
-
-
-def temporary_files(server):
-    count = 0
-    for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
-        with suppress(OSError):
-            count += descriptor.readlink().name.endswith("(deleted)") and int(descriptor.name) > 2
-    return count
 
 
 def ask_for_csv(server, dataset_id):
@@ -72,18 +60,6 @@ def test_a_download_dropped_halfway_frees_its_file(api, large):
         assert temporary_files(api) == 1
     eventually(lambda: temporary_files(api) == 0)
     assert '"ERROR"' not in api.log
-
-
-def test_a_download_that_nobody_reads_frees_its_file(monkeypatch):
-    async def stall(message=None):
-        if not message or message["type"] == "http.response.body":
-            await asyncio.Event().wait()
-
-    monkeypatch.setattr(bodies, "STALLED_SECONDS", 0.01)
-    with BytesIO(TINY) as file:
-        with pytest.raises(ClientDisconnect):
-            asyncio.run(bodies.Download(file, {})({}, stall, stall))
-        assert file.closed
 
 
 def test_a_dropped_prediction_leaves_the_line(api, large, example_export):
