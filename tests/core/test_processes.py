@@ -8,7 +8,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from operator import methodcaller
 from tempfile import TemporaryFile
 
@@ -16,8 +17,9 @@ import psutil
 import pytest
 
 from lunecut.core import processes
+from lunecut.core.limits import MemoryLimit
 from lunecut.core.processes import ChildDied, ProcessPool, Unloaded, unless
-from lunecut.errors import InvalidInput
+from lunecut.errors import InvalidInput, TooLarge
 from tests.service import eventually
 
 
@@ -117,9 +119,57 @@ def test_idle_children_expire_and_closing_ends_the_busy(monkeypatch):
     with_pool(scenario, 1)
 
 
+def test_a_child_retires_for_its_own_size_and_not_for_its_parents():
+    async def scenario(pool):
+        pid = await pool.run(os.getpid)
+        assert await pool.run(os.getpid) == pid
+        await pool.run(exec, "import os; os.kept = b'x' * 2**27")
+        assert await pool.run(os.getpid) != pid
+
+    peak = b"x" * 2**27
+    with_pool(
+        scenario,
+        1,
+        partial(exec, f"import lunecut.core.processes as p; p.RETIRE_BYTES = {len(peak)}"),
+        stands_ready=True,
+    )
+
+
+def test_a_call_waits_for_its_memory_or_is_refused(monkeypatch, tmp_path):
+    async def scenario(pool):
+        first = await started(pool.run(time.sleep, 600, expected_bytes=900))
+        second = await started(pool.run(os.mkdir, tmp_path / "a", expected_bytes=900))
+        await pool.run(int, is_small=True)
+        assert len(pool.busy) == 1 and not any(tmp_path.iterdir())
+        first.cancel()
+        await second
+        with pytest.raises(TooLarge, match="container's limit"):
+            await pool.run(int, expected_bytes=1501)
+
+    monkeypatch.setattr(processes, "memory_limit", lambda: MemoryLimit(free=1600, total=1600))
+    with_pool(scenario, 2)
+
+
+def test_a_child_is_stopped_before_the_container_is_full(monkeypatch):
+    async def scenario(pool):
+        pid = await pool.run(os.getpid)
+
+        def limit():
+            with suppress(psutil.NoSuchProcess):
+                return MemoryLimit(2**27 - psutil.Process(pid).memory_info().rss, 2**27)
+
+        monkeypatch.setattr(processes, "memory_limit", limit)
+        with pytest.raises(ChildDied, match="memory"):
+            await pool.run(exec, "taken = b'x' * 2**27; import time; time.sleep(600)")
+        assert await pool.run(divmod, 7, 2) == (3, 1)
+
+    with_pool(scenario, 1)
+
+
 def test_a_child_is_no_orphan_of_a_killed_parent():
     program = """
 import asyncio, os, time
+from lunecut.core.limits import MemoryLimit
 from lunecut.core.processes import ProcessPool
 async def main():
     pool = ProcessPool(1)

@@ -6,29 +6,42 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil  # type: ignore[import-untyped, unused-ignore]
 
-# Where versions 1 and 2 of control groups keep the limit, the usage, and the part of it that is idle file cache.
+# Where versions 1 and 2 of control groups keep the limit, the usage, and its file cache, which gives way when asked.
 MEMORY_FILES = {
-    1: ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-    2: ("memory.max", "memory.current", "inactive_file"),
+    1: ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_inactive_file", "total_active_file")),
+    2: ("memory.max", "memory.current", ("inactive_file", "active_file")),
 }
 # Where they keep the CPU time that may be used in each period, and the period.
 CPU_FILES = {1: ("cpu.cfs_quota_us", "cpu.cfs_period_us"), 2: ("cpu.max",)}
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")  # Arrow follows the first too
 
 
+class MemoryLimit(NamedTuple):
+    free: int
+    total: int
+
+
 def available_bytes(root: Path = Path("/")) -> int:
     """What this process can still take: the machine's free memory, or less where a control group limits it."""
-    available = int(psutil.virtual_memory().available)
+    available, limit = int(psutil.virtual_memory().available), memory_limit(root)
+    return min(available, limit.free) if limit else available
+
+
+def memory_limit(root: Path = Path("/")) -> MemoryLimit | None:
+    """Of the control group that has the least memory left."""
+    limits = []
     for version, folder in _control_groups("memory", root):
-        limit, usage, idle = MEMORY_FILES[version]
-        with suppress(OSError, ValueError, KeyError):  # a group that is out of sight, or whose limit is "max"
+        limit, usage, caches = MEMORY_FILES[version]
+        with suppress(OSError, ValueError):  # a group that is out of sight, or whose limit is "max"
+            total = int((folder / limit).read_text())
             counters = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-            headroom = int((folder / limit).read_text()) - int((folder / usage).read_text()) + int(counters[idle])
-            available = min(available, headroom)
-    return max(available, 0)
+            used = int((folder / usage).read_text()) - sum(int(counters.get(name, 0)) for name in caches)
+            limits.append(MemoryLimit(max(total - used, 0), total))
+    return min(limits, default=None)
 
 
 def available_cores() -> int:

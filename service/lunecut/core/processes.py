@@ -5,9 +5,7 @@ import gc
 import multiprocessing
 import os
 import pkgutil
-import resource
 import signal
-import sys
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
@@ -18,7 +16,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import Any, TypeVar, TypeVarTuple, cast
 
-from lunecut.errors import LunecutError, Unavailable
+import psutil  # type: ignore[import-untyped, unused-ignore]
+
+from lunecut.core.limits import memory_limit
+from lunecut.errors import LunecutError, TooLarge, Unavailable
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -26,9 +27,14 @@ Preparation = Callable[[], object]
 
 SPAWN = multiprocessing.get_context("spawn")
 IDLE_SECONDS = 60
-# An allocator rarely hands everything back, so a child that grew this large is replaced.
+# An allocator rarely hands everything back, so a child that is this large after a call is replaced.
 RETIRE_BYTES = 2**30
 RESTART_SECONDS = 1  # about what it costs to replace a child
+# Kubernetes kills a whole container that reaches its memory limit. This part of the limit is kept free, which at 4 GiB
+# is more than four children take between two looks.
+SPARE_MEMORY, LOOK_SECONDS = 1 / 16, 0.02
+
+_stopping_one = threading.Lock()
 
 
 class ChildDied(Unavailable):
@@ -60,6 +66,7 @@ class Child:
         self.process.start()
         theirs.close()
         self.spent = False
+        self.expected_bytes = 0  # of the call in hand
         self.expiry: asyncio.TimerHandle | None = None
 
     def call(self, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
@@ -73,8 +80,9 @@ class Child:
             self.connection.send((function, plain, list(files)))
             for file in files.values():
                 send_handle(self.connection, file.fileno(), self.process.pid)
+            self._watch_memory()
             result, error, self.spent = self.connection.recv()
-        except (EOFError, OSError):
+        except (EOFError, OSError, psutil.Error):
             self.process.join(1)
             killed = self.process.exitcode == -signal.SIGKILL
             cause = "was killed, most likely for lack of memory" if killed else "crashed"
@@ -82,6 +90,18 @@ class Child:
         if error is not None:
             raise error
         return cast(Result, result)
+
+    def _watch_memory(self) -> None:
+        """Until the answer comes. Kills the child if the container is nearly full, and this call took a large part."""
+        memory_info = psutil.Process(self.process.pid).memory_info
+        before = memory_info().rss
+        while not self.connection.poll(LOOK_SECONDS):
+            with _stopping_one:  # which may be enough for the others
+                if not (limit := memory_limit()):
+                    return
+                if limit.free < min(SPARE_MEMORY * limit.total, memory_info().rss - before):
+                    self.process.kill()
+                    self.process.join()
 
 
 class ProcessPool:
@@ -94,18 +114,26 @@ class ProcessPool:
     def __init__(self, size: int, prepare: Preparation | None = None, *, stands_ready: bool = False) -> None:
         self.size, self.prepare, self.stands_ready = size, prepare, stands_ready
         self.slots, self.large_slots = asyncio.Semaphore(size + 1), asyncio.Semaphore(size)
+        self.admitting = asyncio.Lock()
         self.callers = ThreadPoolExecutor(size + 1, "child")
         self.idle = [Child(prepare)] if stands_ready else []
         self.busy: set[Child] = set()
         self.closed = False
 
     async def run(
-        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, is_small: bool = False
+        self,
+        function: Callable[[*Arguments], Result],
+        *arguments: *Arguments,
+        is_small: bool = False,
+        expected_bytes: int = 0,
     ) -> Result:
         if not is_small and self.large_slots.locked() and not self.idle and len(self.busy) <= self.size:
             self._keep(Child(self.prepare))  # a line has formed, so a small call would have to start its own child
         async with nullcontext() if is_small else self.large_slots, self.slots:
+            if expected_bytes:
+                await self._wait_for_memory(expected_bytes)
             child = self._take()
+            child.expected_bytes = expected_bytes
             call = asyncio.wrap_future(self.callers.submit(child.call, function, arguments))
             try:
                 return await asyncio.shield(call)
@@ -120,6 +148,24 @@ class ProcessPool:
         self.closed = True
         for child in [*self.idle, *self.busy]:
             child.process.kill()
+
+    async def _wait_for_memory(self, needed: int) -> None:
+        async with self.admitting:  # in the order of arrival
+            while limit := memory_limit():
+                promised = sum(child.expected_bytes for child in self.busy)
+                free = max(limit.free - SPARE_MEMORY * limit.total, 0)
+                if needed + promised <= free:
+                    return
+                if self.idle:  # they hold on to what earlier calls took
+                    (child := self.idle.pop(0)).process.kill()
+                    await asyncio.to_thread(child.process.join)
+                elif self.busy and needed < limit.total:
+                    await asyncio.sleep(LOOK_SECONDS)
+                else:
+                    raise TooLarge(
+                        f"This needs about {needed / 2**20:,.0f} MiB of memory, and the container has "
+                        f"{free / 2**20:,.0f} MiB free. Send less, or raise the container's limit."
+                    )
 
     def _take(self) -> Child:
         self.idle = [child for child in self.idle if child.process.is_alive()]
@@ -187,7 +233,7 @@ def _answer_calls(connection: Connection, prepare: Preparation | None) -> None:
         prepare()
     with suppress(EOFError, BrokenPipeError):
         while True:
-            connection.send((*_attempt(connection), _peak_bytes() > RETIRE_BYTES))
+            connection.send((*_attempt(connection), psutil.Process().memory_info().rss > RETIRE_BYTES))
 
 
 def _attempt(connection: Connection) -> tuple[Any, Exception | None]:
@@ -208,7 +254,3 @@ def _plain(error: Exception) -> Exception:
     if isinstance(error, LunecutError) or type(error).__module__ == "builtins":
         return error
     return (MemoryError if isinstance(error, MemoryError) else RuntimeError)(f"{type(error).__name__}: {error}")
-
-
-def _peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

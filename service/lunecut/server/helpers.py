@@ -12,15 +12,16 @@ from lunecut.store.actor import Actor, acting_as
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 SMALL_BYTES = 2**18  # of a body whose work may pass others'
+MEMORY_FACTOR = 4  # reading a CSV takes 3.8 times its size
 
 
-def carries_little(arguments: tuple[object, ...]) -> bool:
+def carried_bytes(arguments: tuple[object, ...]) -> int:
     sizes = (
         each.seek(0, 2) if isinstance(each, IOBase) else len(each)
         for each in arguments
         if isinstance(each, IOBase | bytes)
     )
-    return sum(sizes) <= SMALL_BYTES
+    return sum(sizes)
 
 
 @cache

@@ -21,7 +21,7 @@ from lunecut.core.settings import Settings
 from lunecut.errors import Unavailable
 from lunecut.server import tasks
 from lunecut.server.access import Access
-from lunecut.server.helpers import carries_little, run_task, use_one_blas_thread
+from lunecut.server.helpers import MEMORY_FACTOR, SMALL_BYTES, carried_bytes, run_task, use_one_blas_thread
 from lunecut.serving.catalog import POLL_SECONDS, Catalog
 from lunecut.serving.formats.blocks import Limits
 from lunecut.serving.monitoring.meter import Meter
@@ -103,10 +103,13 @@ class Service:
 
         The call may pass large ones, unless it `is_large` or carries a large body.
         """
-        is_small, runner = not is_large and carries_little(arguments), pool or self.helpers
+        size, runner = carried_bytes(arguments), pool or self.helpers
+        is_small = not is_large and size <= SMALL_BYTES
+        expected = MEMORY_FACTOR * size if size > SMALL_BYTES and not pool else 0
 
         def start() -> Awaitable[Result]:
-            return runner.run(run_task, current_actor(), task, self.settings, *arguments, is_small=is_small)
+            call = current_actor(), task, self.settings, *arguments
+            return runner.run(run_task, *call, is_small=is_small, expected_bytes=expected)
 
         return await (self.outages.guard(start) if needs_database else start())
 
