@@ -13,7 +13,7 @@ from lunecut.core.options.training import TrainOptions
 from lunecut.core.progress import in_parts
 from lunecut.core.threads import both
 from lunecut.data.cells.columns import Columns
-from lunecut.model.metrics import refitting
+from lunecut.model.metrics import measure
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def test_the_number_of_fits_at_once_changes_no_model(threads, monkeypatch):
     points = rng.normal(size=(200, 3))
     labels, fits = (points[:, 0] + rng.normal(size=200) > 0).astype(int), []
     for free in (0, 2**40):
-        monkeypatch.setattr(refitting, "available_bytes", lambda free=free: free)
+        monkeypatch.setattr(measure, "available_bytes", lambda free=free: free)
         fits.append(AsymmetricClassifier(decision={"class": 1, "min_recall": 0.9}).fit(points, labels))
     assert (fits[0].model_, fits[0].notes_) == (fits[1].model_, fits[1].notes_)
 
@@ -37,8 +37,8 @@ def test_the_number_of_fits_at_once_changes_no_model(threads, monkeypatch):
     [(100, "auto", 1, 1), (100, "auto", 7, 4), (100, "strict", 7, 1), (2**21 + 1, "auto", 64, 1)],
 )
 def test_fits_take_turns_where_memory_may_run_short(rows, strategy, gigabytes, wanted, monkeypatch):
-    monkeypatch.setattr(refitting, "available_bytes", lambda: gigabytes * 2**30)
-    assert refitting.fits_at_once(Columns({"x": np.empty(rows)}), TrainOptions(strategy=strategy)) == wanted
+    monkeypatch.setattr(measure, "available_bytes", lambda: gigabytes * 2**30)
+    assert measure.fits_at_once(Columns({"x": np.empty(rows)}), TrainOptions(strategy=strategy)) == wanted
 
 
 def test_both_run_at_once_and_either_may_fail(threads):

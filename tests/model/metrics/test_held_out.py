@@ -6,9 +6,9 @@ from lunecut.data.cells.frames import as_columns
 from lunecut.data.rows.splits import stratified
 from lunecut.model.decision_list import OperatingPoint
 from lunecut.model.loading import Model
-from lunecut.model.metrics import held_out
-from lunecut.model.metrics.held_out import HeldOut, recounted, sample_learned
-from lunecut.model.metrics.measure import trial_on
+from lunecut.model.metrics import held_out, measure
+from lunecut.model.metrics.held_out import HeldOut, recounted
+from lunecut.model.metrics.measure import sample_learned, trial_on
 from tests.model.lists import trained
 
 
@@ -23,7 +23,7 @@ def test_a_sample_keeps_rare_strata_whole_and_stands_for_every_row(count):
 
 
 def test_past_its_bounds_the_record_is_a_fair_sample(monkeypatch):
-    monkeypatch.setattr(held_out, "LEARNED_ROWS", 400)
+    monkeypatch.setattr(measure, "LEARNED_ROWS", 400)
     monkeypatch.setattr(held_out, "HELD_ROWS", 1000)
     frame, labels, model = trained(3)
     rows = np.random.default_rng(0).integers(0, len(frame), 20_000)

@@ -23,9 +23,8 @@ from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import Fitted, fit_list
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import learn_reference
-from lunecut.model.metrics.held_out import sample_learned
+from lunecut.model.metrics.measure import fits_at_once, sample_learned
 from lunecut.model.metrics.metrics import Metrics
-from lunecut.model.metrics.refitting import fits_at_once
 from lunecut.model.metrics.scoring import (
     HeldRows,
     groups_of,

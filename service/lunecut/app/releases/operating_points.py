@@ -12,7 +12,8 @@ from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.drift import learn_reference, reference_of_labels
-from lunecut.model.metrics.held_out import HeldOut, cuts, recounted, sample_learned
+from lunecut.model.metrics.held_out import HeldOut, cuts, recounted
+from lunecut.model.metrics.measure import sample_learned
 from lunecut.model.metrics.metrics import Scoring
 from lunecut.model.metrics.scores import true_classes
 from lunecut.model.metrics.scoring import has_enough_new, held_out_of, never_predicting

@@ -11,8 +11,8 @@ from lunecut.data.rows.units import units
 from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.metrics.held_out import HeldOut, sample_learned
-from lunecut.model.metrics.refitting import Refit, fits_at_once, refit_on
+from lunecut.model.metrics.held_out import HeldOut
+from lunecut.model.metrics.measure import Refit, fits_at_once, refit_on, sample_learned
 
 FOLDS = 3
 ENOUGH_ROWS = 400  # of the class, which give its recall to within five points. With that many, one fold will do

@@ -14,32 +14,20 @@ import numpy as np
 from lunecut.core.options.training import Decision
 from lunecut.core.records import Floats, Integers, Mask, Record
 from lunecut.core.rounding import roundest
-from lunecut.data.cells.columns import Categories, Columns
+from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.schema import Feature
-from lunecut.data.rows.splits import stratified
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
-from lunecut.model.metrics.measure import CHUNK_CELLS, Trial, measure_trials, trial_on
+from lunecut.model.metrics.measure import CHUNK_CELLS, Learned, Trial, measure_trials
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.model.metrics.scores import true_classes
-from lunecut.model.walk import Walker, first_claims
+from lunecut.model.walk import Walker
 
-# The most margins, and the most rows, that are kept of the scored rows, and of the rows that a fit learned from.
+# The most margins, and the most rows, that are kept of the scored rows.
 HELD_CELLS, HELD_ROWS = 2**21, 120_000
-LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000
 LARGEST_MARGIN = 1e30  # they are stored in four bytes
 LEAST_FLAGGED = 5  # the precision of fewer rows is luck
 SHARE_TOLERANCE = 0.25  # of a `top_share`: a team that can take 100 cases is not given 130 or 70
-
-
-class Learned(NamedTuple):
-    """A sample of the rows that a fit learned from."""
-
-    margins: Floats
-    sizes: Floats
-    """How many rows each stands for."""
-    codes: Integers
-    """Each row's class, or −1 if an edit removed it."""
 
 
 class Fit(NamedTuple):
@@ -183,18 +171,6 @@ class HeldOut:
                 for key, model in enumerate(header.models)
             ]
             return cls(sample("served"), fits, Categories(arrays["labels"], header.labels), arrays["units"].cumsum())
-
-
-def sample_learned(model: DecisionList, columns: Columns, rows: Integers, codes: Integers, share: float = 1) -> Learned:
-    """Of these rows, with a code for each, in this share of the room. Counts by step and class stay exact."""
-    calibrator, claims, confidences = Walker(model.decided(None)).calibrator, [], []
-    for margins in trial_on(model, columns, rows).margins():
-        claims.append(first_claims(margins))
-        confidences.append(calibrator.confidence(margins, claims[-1]))
-    room = max(1, int(share * min(LEARNED_ROWS, LEARNED_CELLS / max(1, len(model.steps)))))
-    strata = np.concatenate(claims) * (codes.max() + 2) + codes + 1
-    chosen, sizes = stratified(strata, room, np.concatenate(confidences))
-    return Learned(np.concatenate(list(trial_on(model, columns, rows[chosen]).margins()), axis=1), sizes, codes[chosen])
 
 
 def recounted(model: DecisionList, learned: Learned) -> DecisionList:

@@ -1,23 +1,35 @@
-"""Score a model on labelled rows."""
+"""Fits and the rows that they are scored on: a model's own, or those that refits were kept from."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from lunecut.core.limits import available_bytes
+from lunecut.core.options.training import TrainOptions
+from lunecut.core.progress import Progress, in_parts
 from lunecut.core.records import Floats, Integers
+from lunecut.core.threads import in_threads
 from lunecut.data.cells.columns import Categories, Columns
 from lunecut.data.cells.schema import raw_matrix
+from lunecut.data.rows.splits import Split, stratified
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.metrics import metrics
 from lunecut.model.metrics.metrics import LengthPoint, Metrics
 from lunecut.model.metrics.scores import ScoredRows, Scores
-from lunecut.model.walk import Walker
+from lunecut.model.walk import Walker, first_claims
 
 CHUNK_CELLS = 2**21
 KEPT_CELLS = 2**23  # margins that are kept, in 64 MB, so that the metrics' four passes read the rows only once
+LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000  # the most margins and rows that are kept of those that a fit learned from
+# A default fit on this many cells takes under half a gigabyte. One more may run for each four times that in free
+# memory, since each may start fits of its own, and other workers see the same memory.
+MAX_SHARED_CELLS, FREE_BYTES_A_FIT = 2**21, 2**31
+
+Refit: TypeAlias = Callable[[Integers, Progress], DecisionList]
+"""Learns from the given rows."""
 
 
 class Trial(NamedTuple):
@@ -106,3 +118,50 @@ def _accuracy_by_length(trials: Sequence[Trial], answers: ScoredRows) -> list[Le
 def _codes(model: DecisionList, names: list[str]) -> Integers:
     places = {name: place for place, name in enumerate(names)}
     return np.array([places[name] for name in model.classes])
+
+
+class Learned(NamedTuple):
+    """A sample of the rows that a fit learned from."""
+
+    margins: Floats
+    sizes: Floats
+    """How many rows each stands for."""
+    codes: Integers
+    """Each row's class, or −1 if an edit removed it."""
+
+
+class Refits(NamedTuple):
+    trials: list[Trial]
+    """A fit for each split, with its held-out rows."""
+    samples: list[Learned]
+    """Of the rows that each learned from."""
+
+
+def sample_learned(model: DecisionList, columns: Columns, rows: Integers, codes: Integers, share: float = 1) -> Learned:
+    """Of these rows, with a code for each, in this share of the room. Counts by step and class stay exact."""
+    calibrator, claims, confidences = Walker(model.decided(None)).calibrator, [], []
+    for margins in trial_on(model, columns, rows).margins():
+        claims.append(first_claims(margins))
+        confidences.append(calibrator.confidence(margins, claims[-1]))
+    room = max(1, int(share * min(LEARNED_ROWS, LEARNED_CELLS / max(1, len(model.steps)))))
+    strata = np.concatenate(claims) * (codes.max() + 2) + codes + 1
+    chosen, sizes = stratified(strata, room, np.concatenate(confidences))
+    return Learned(np.concatenate(list(trial_on(model, columns, rows[chosen]).margins()), axis=1), sizes, codes[chosen])
+
+
+def fits_at_once(columns: Columns, options: TrainOptions) -> int:
+    """How many fits to this table the memory allows side by side. A strict fit's need is not known ahead."""
+    if options.strategy == "strict" or len(columns) * len(columns.by_name) > MAX_SHARED_CELLS:
+        return 1
+    return 1 + available_bytes() // FREE_BYTES_A_FIT
+
+
+def refit_on(
+    splits: Sequence[Split], columns: Columns, codes: Integers, refit: Refit, at_once: int, progress: Progress
+) -> Refits:
+    tasks = [(split.train, part) for split, part in zip(splits, in_parts(progress, len(splits)), strict=True)]
+    refits = Refits([], [])
+    for model, (train, held) in zip(list(in_threads(lambda task: refit(*task), tasks, at_once)), splits, strict=True):
+        refits.trials.append(trial_on(model, columns, held))
+        refits.samples.append(sample_learned(model, columns, train, codes[train], 1 / len(splits)))
+    return refits

@@ -16,10 +16,18 @@ from lunecut.data.files.table import Table
 from lunecut.data.rows.splits import MIN_ROWS, cross_validation, drawn_lots, latest_rows, one_fold
 from lunecut.data.rows.units import joined_groups, units
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.metrics.held_out import HeldOut, Learned
-from lunecut.model.metrics.measure import measure, measure_trials, trial_on
+from lunecut.model.metrics.held_out import HeldOut
+from lunecut.model.metrics.measure import (
+    Learned,
+    Refit,
+    Refits,
+    fits_at_once,
+    measure,
+    measure_trials,
+    refit_on,
+    trial_on,
+)
 from lunecut.model.metrics.metrics import Metrics, Scoring
-from lunecut.model.metrics.refitting import Refit, Refits, fits_at_once, refit_on
 
 # Past this, a fifth of the rows already gives accuracy to within five points.
 MAX_CROSS_VALIDATED_ROWS = 2_000
