@@ -25,6 +25,12 @@ SEQUENCE_ROWS = 250
 IMAGINED_ERROR = 0.25
 
 
+def live_quantile(rows: int) -> float:
+    """How many standard errors an interval reaches at a look at that many rows."""
+    time = rows / SEQUENCE_ROWS
+    return math.sqrt((1 + 1 / time) * math.log((1 + time) / MISSED**2))
+
+
 class Uncertainty:
     """The intervals of figures over rows that fall into at least two `units`, numbered from 0 without gaps."""
 
@@ -79,8 +85,5 @@ class Uncertainty:
 
     def _quantile(self) -> float:
         """Student's, from the first terms of its series."""
-        z, freedom = NORMAL_QUANTILE, self.count - 1
-        if self.is_live:
-            time = len(self.units) / SEQUENCE_ROWS
-            z = math.sqrt((1 + 1 / time) * math.log((1 + time) / MISSED**2))
+        z, freedom = live_quantile(len(self.units)) if self.is_live else NORMAL_QUANTILE, self.count - 1
         return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)

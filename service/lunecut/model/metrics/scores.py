@@ -1,9 +1,10 @@
 """Metrics from plain scores: each row's label, predicted class and probabilities, wherever they come from."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.columns import Categories
@@ -86,10 +87,7 @@ class Ranking:
     def by_threshold(self) -> list[ThresholdPoint]:
         total = len(self.own_scores)
         found = total - self.own_scores.searchsorted(THRESHOLDS)
-        return [
-            ThresholdPoint(threshold=level, flagged=rows, precision=hits / rows if rows else None, recall=hits / total)
-            for level, hits, rows in zip(THRESHOLDS, found, found + self.others_flagged, strict=True)
-        ]
+        return threshold_points(found, found + self.others_flagged, total)
 
 
 def _from_top(counts: Integers) -> Integers:
@@ -130,47 +128,13 @@ class ScoredRows:
         self.bins = np.minimum((self.confidence * CONFIDENCE_BINS).astype(np.intp), CONFIDENCE_BINS - 1)
         self.losses = -np.log(of_truth.clip(LEAST_PROBABILITY, 1))
         self.support = np.bincount(self.truth, minlength=len(self.names))
-        self.shown = _commonest(self.support, metrics.MAX_CLASSES)
-        self.rarest = sorted(self.rankings, key=lambda code: (self.support[code], -code))
-        self.positive = self.rarest[0] if known == len(self.rarest) == 2 else None
-        self.headline = [code for code in self.shown if self.positive in (None, code) and code in self.rankings]
-        """The classes whose ranking the headline figures average."""
+        self.known, self.headline = known, _headline(self.support, self.rankings, _positive(self.support, known))
 
     def metrics(self, units: Integers | None = None, is_live: bool = False) -> Metrics:
         """`units` numbers the rows that are no independent witnesses. Intervals of live rows hold at every look."""
-        names, truth, support, rankings = self.names, self.truth, self.support, self.rankings
-        given, hits = (np.bincount(codes, minlength=len(names)) for codes in (self.predicted, truth[self.right]))
-        classes = {
-            code: ClassMetrics(
-                label=names[code],
-                support=support[code],
-                predicted=given[code],
-                precision=_ratio(hits[code], given[code]),
-                recall=_ratio(hits[code], support[code]),
-                roc_auc=rankings[code].roc_auc() if code in rankings else None,
-                average_precision=rankings[code].average_precision() if code in rankings else None,
-            )
-            for code in self.shown
-        }
-        found = Metrics(
-            rows=len(truth),
-            accuracy=_ratio(hits.sum(), len(truth)),
-            balanced_accuracy=_mean((hits[support > 0] / support[support > 0]).tolist()),
-            majority_baseline=_ratio(support.max(), len(truth)),
-            positive_class=None if self.positive is None else names[self.positive],
-            roc_auc=_mean([classes[code].roc_auc for code in self.headline]),
-            average_precision=_mean([classes[code].average_precision for code in self.headline]),
-            log_loss=_ratio(self.losses.sum(), len(truth)),
-            calibration_error=_ratio(np.abs(np.bincount(self.bins, self.right - self.confidence)).sum(), len(truth)),
-            classes=list(classes.values()),
-            by_threshold=[
-                ThresholdCurve(label=names[code], points=rankings[code].by_threshold())
-                for code in self.rarest[: metrics.MAX_CURVES]
-            ],
-            confusion=_confusion(names, support, truth, self.predicted),
-            accuracy_by_length=[],
-            never_predicted=[names[code] for code in classes if support[code] and not given[code]],
-        )
+        truth, gaps = self.truth, np.bincount(self.bins, self.right - self.confidence)
+        counts = Counts(truth, self.predicted, np.ones(len(truth), np.intp), self.losses.sum(), gaps)
+        found = counted_metrics(self.names, self.known, counts, self.rankings)
         uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units, is_live)
         return (
             found
@@ -219,6 +183,85 @@ class ScoredRows:
         assert done == len(self.truth), "the scores are not those of the labelled rows"
 
 
+class Counts(NamedTuple):
+    """All that the figures need besides the rankings. Each true and predicted class comes with its count of rows."""
+
+    truth: Integers
+    predicted: Integers
+    rows: Integers
+    loss: float
+    gaps: NDArray[Any]
+    """For each bin of confidence, the rows that were right less their confidence."""
+
+
+class Ranked(Protocol):
+    def roc_auc(self) -> float | None: ...
+
+    def average_precision(self) -> float | None: ...
+
+    def by_threshold(self) -> list[ThresholdPoint]: ...
+
+
+def counted_metrics(names: list[str], known: int, counts: Counts, rankings: Mapping[int, Ranked]) -> Metrics:
+    """Without intervals. The first `known` names are the model's, and each of those that occurs has a ranking."""
+    truth, predicted, rows, loss, gaps = counts
+    support, given, hits = (
+        np.bincount(codes, weights, len(names)).astype(np.intp)
+        for codes, weights in ((truth, rows), (predicted, rows), (truth, rows * (truth == predicted)))
+    )
+    classes = {
+        code: ClassMetrics(
+            label=names[code],
+            support=support[code],
+            predicted=given[code],
+            precision=_ratio(hits[code], given[code]),
+            recall=_ratio(hits[code], support[code]),
+            roc_auc=rankings[code].roc_auc() if code in rankings else None,
+            average_precision=rankings[code].average_precision() if code in rankings else None,
+        )
+        for code in _commonest(support, metrics.MAX_CLASSES)
+    }
+    total, positive = support.sum(), _positive(support, known)
+    headline = [classes[code] for code in _headline(support, rankings, positive)]
+    return Metrics(
+        rows=total,
+        accuracy=_ratio(hits.sum(), total),
+        balanced_accuracy=_mean((hits[support > 0] / support[support > 0]).tolist()),
+        majority_baseline=_ratio(support.max(), total),
+        positive_class=None if positive is None else names[positive],
+        roc_auc=_mean([each.roc_auc for each in headline]),
+        average_precision=_mean([each.average_precision for each in headline]),
+        log_loss=_ratio(loss, total),
+        calibration_error=_ratio(np.abs(gaps).sum(), total),
+        classes=list(classes.values()),
+        by_threshold=[
+            ThresholdCurve(label=names[code], points=rankings[code].by_threshold())
+            for code in sorted(rankings, key=lambda code: (support[code], -code))[: metrics.MAX_CURVES]
+        ],
+        confusion=_confusion(names, support, counts),
+        accuracy_by_length=[],
+        never_predicted=[names[code] for code in classes if support[code] and not given[code]],
+    )
+
+
+def _positive(support: Integers, known: int) -> int | None:
+    """The rarer of a model's two classes, if both occur."""
+    return int(support[1] <= support[0]) if known == 2 and support[:2].all() else None
+
+
+def _headline(support: Integers, ranked: Container[int], positive: int | None) -> list[int]:
+    """The classes whose ranking the headline figures average."""
+    return [code for code in _commonest(support, metrics.MAX_CLASSES) if positive in (None, code) and code in ranked]
+
+
+def threshold_points(found: Integers, flagged: Integers, total: int) -> list[ThresholdPoint]:
+    """From the class's own rows, and all rows, that reach each of the THRESHOLDS."""
+    return [
+        ThresholdPoint(threshold=level, flagged=rows, precision=hits / rows if rows else None, recall=hits / total)
+        for level, hits, rows in zip(THRESHOLDS, found, flagged, strict=True)
+    ]
+
+
 def true_classes(known: list[str], labels: Categories) -> tuple[list[str], Integers]:
     """The known classes followed by the others that occur, and each row's index into them."""
     if (labels.codes < 0).any():
@@ -230,13 +273,13 @@ def true_classes(known: list[str], labels: Categories) -> tuple[list[str], Integ
     return names, np.array([places.get(value, -1) for value in labels.values], np.intp)[labels.codes]
 
 
-def _confusion(names: list[str], support: Integers, truth: Integers, predicted: Integers) -> Confusion:
+def _confusion(names: list[str], support: Integers, counts: Counts) -> Confusion:
     shown = _commonest(support, metrics.MAX_CONFUSION_CLASSES)
     labels = [*(names[code] for code in shown), *([None] if len(shown) < len(names) else [])]
     places = np.full(len(names), len(shown))
     places[shown] = np.arange(len(shown))
-    counts = np.bincount(places[truth] * len(labels) + places[predicted], minlength=len(labels) ** 2)
-    return Confusion(labels=labels, counts=counts.reshape(len(labels), -1).tolist())
+    cells = np.bincount(places[counts.truth] * len(labels) + places[counts.predicted], counts.rows, len(labels) ** 2)
+    return Confusion(labels=labels, counts=cells.astype(np.intp).reshape(len(labels), -1).tolist())
 
 
 def _commonest(support: Integers, count: int) -> list[int]:
