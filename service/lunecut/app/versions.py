@@ -1,4 +1,4 @@
-"""Describe, export, import and evaluate a version."""
+"""Describe, export and import a version."""
 
 import json
 from collections import Counter
@@ -9,13 +9,10 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from lunecut.app.models import add_version
-from lunecut.app.tables import load_table, require_like
 from lunecut.core.settings import Settings
-from lunecut.errors import TooLarge
+from lunecut.errors import InvalidInput, TooLarge
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.loading import Model, parse_model
-from lunecut.model.metrics.metrics import Metrics
-from lunecut.model.metrics.scoring import evaluate_on
 from lunecut.store import versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
@@ -23,6 +20,10 @@ from lunecut.store.versions import About
 from lunecut.wire.models import ExportFormat
 
 MAX_CURVE_TERMS = 1000  # of one feature. Drawing and explaining its curve take time quadratic in them
+FOREIGN = (
+    "Another tool's model cannot be imported. To compare with it, put its scores in a column of a labelled dataset, "
+    "and name that as champion_column."
+)
 ALTERED = "The export was altered, so it keeps no metrics and no counts. Make a copy with a dataset_id to measure it."
 UNSEALED = "The export has no digest to tell whether it was altered. If so, these metrics are another model's."
 
@@ -47,7 +48,12 @@ def describe(settings: Settings, name: str, version: int, output: IO[bytes]) -> 
 
 
 def import_(settings: Settings, name: str, document: bytes, key: str | None) -> int:
-    definition = parse_model(document)
+    try:
+        definition = parse_model(document)
+    except InvalidInput as error:
+        if b'"terms"' in document:
+            raise
+        raise InvalidInput(f"{error} {FOREIGN}") from None
     _check_limits(definition, settings)
     definition, about = _as_far_as_true(definition, from_json(document.removeprefix(b"\xef\xbb\xbf")))
     with shared_database(settings).writing() as session:
@@ -85,10 +91,3 @@ def _check_limits(definition: DecisionList, settings: Settings) -> None:
     curved = Counter(term.feature for term in definition.terms if term.kind in ("value", "square"))
     if max(curved.values(), default=0) > MAX_CURVE_TERMS:
         raise TooLarge(f"A numeric feature of the model has over {MAX_CURVE_TERMS:,} terms. Train a smaller one.")
-
-
-def evaluate(settings: Settings, name: str, version: int, dataset_id: str) -> Metrics:
-    with shared_database(settings).reading() as session:
-        definition, table = versions.read_definition(session, name, version), load_table(session, dataset_id)
-    require_like(table, definition.features)
-    return evaluate_on(definition, table)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from lunecut.core.processes import Unloaded
 
 if TYPE_CHECKING:
-    from lunecut.app import datasets, plots, versions
+    from lunecut.app import datasets, evaluation, plots, versions
     from lunecut.app.prediction_log import calls as log
     from lunecut.app.releases import comparison, drift, operating_points
     from lunecut.app.reviews import reports as edits
@@ -17,6 +17,7 @@ else:
     datasets = Unloaded("lunecut.app.datasets")
     drift = Unloaded("lunecut.app.releases.drift")
     edits = Unloaded("lunecut.app.reviews.reports")
+    evaluation = Unloaded("lunecut.app.evaluation")
     log = Unloaded("lunecut.app.prediction_log.calls")
     operating_points = Unloaded("lunecut.app.releases.operating_points")
     plots = Unloaded("lunecut.app.plots")

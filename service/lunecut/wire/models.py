@@ -43,6 +43,16 @@ class TrainRequest(TrainOptions):
 
 class EvaluationRequest(Record):
     dataset_id: Identifier
+    by: str | None = Field(None, min_length=1, max_length=1000)
+    """Also score the rows of each value of this column, which need not be a feature."""
+    reference: str | None = Field(None, max_length=1000, coerce_numbers_to_str=True)
+    """The value whose shares of the labels the other groups' are divided by. By default the commonest."""
+
+    @model_validator(mode="after")
+    def _refers_to_a_group(self) -> Self:
+        if self.reference is not None and self.by is None:
+            raise ValueError("reference names a group of the column in by. Give that too")
+        return self
 
 
 class Model(Record):

@@ -10,7 +10,7 @@ from lunecut.client.commands.common import printable
 
 if TYPE_CHECKING:
     from lunecut.client.client import Client
-    from lunecut.model.metrics.metrics import Interval
+    from lunecut.model.metrics.metrics import Interval, Metrics
     from lunecut.wire.aliases import AliasEvent, Target
     from lunecut.wire.datasets import Dataset
     from lunecut.wire.models import Version
@@ -76,19 +76,22 @@ def print_dataset(dataset: "Dataset") -> None:
     say(*(f"Warning: {warning.message}" for warning in dataset.warnings))
 
 
+def print_metrics(metrics: "Metrics", method: str = "") -> None:
+    figures = [
+        (title, value, interval_text(metrics.intervals.get(name)))  # type: ignore[call-overload]
+        for name, title in FIGURES.items()
+        if (value := getattr(metrics, name)) is not None
+    ]
+    baseline = ("Accuracy of always the commonest label", metrics.majority_baseline, "")
+    print_table((f"Score on {metrics.rows:,} rows{method}", "", "95% interval"), [*figures, baseline])
+    say("")
+
+
 def print_version(client: "Client", version: "Version") -> None:
     """Its scorecards and its score."""
     say(client.export(version.model, version.version, "text").decode().rstrip(), "")
-    if metrics := version.metrics:
-        method = f", {METHODS[version.scoring.method]}" if version.scoring else ""
-        figures = [
-            (title, value, interval_text(metrics.intervals.get(name)))  # type: ignore[call-overload]
-            for name, title in FIGURES.items()
-            if (value := getattr(metrics, name)) is not None
-        ]
-        baseline = ("Accuracy of always the commonest label", metrics.majority_baseline, "")
-        print_table((f"Score on {metrics.rows:,} rows{method}", "", "95% interval"), [*figures, baseline])
-        say("")
+    if version.metrics:
+        print_metrics(version.metrics, f", {METHODS[version.scoring.method]}" if version.scoring else "")
     say(*version.notes, *(f"Warning: {warning}" for warning in version.warnings))
     model, number = version.model, version.version
     if version.aliases:

@@ -6,7 +6,7 @@ from fastapi import Body, Query, Request, Response
 
 from lunecut.app import models as rules
 from lunecut.app.jobs import submission as queue
-from lunecut.model.metrics.metrics import Metrics
+from lunecut.model.metrics.groups import Evaluation
 from lunecut.server import tasks
 from lunecut.server.openapi import EXPORTS, IMPORT_BODY
 from lunecut.server.routes.jobs import STARTS_A_JOB, Wait, start_job
@@ -117,10 +117,10 @@ async def evaluate_version(
     name: ModelName,
     version: PathVersion,
     asked: Annotated[EvaluationRequest, Body(examples=EXAMPLES)],
-) -> Metrics:
-    """Scores the version on any labelled dataset. Nothing is stored."""
+) -> Evaluation:
+    """Scores the version on any labelled dataset, and with `by` on each group of its rows. Nothing is stored."""
     is_large = await is_large_dataset(service, asked.dataset_id)
-    return await computed_by(request, tasks.versions.evaluate, name, version, asked.dataset_id, is_large=is_large)
+    return await computed_by(request, tasks.evaluation.evaluate, name, version, asked, is_large=is_large)
 
 
 @router.get("/{name}/versions/{version}/export", response_class=Response, responses=EXPORTS)

@@ -1,6 +1,6 @@
 // One version: its steps, how well it does, where it comes from, and its exports.
 
-import { download, get, remove, unless } from "../lib/api.js";
+import { download, get, getAll, remove, unless } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { Marks } from "../lib/marks.js";
 import { editText } from "../parts/datasets.js";
@@ -11,6 +11,7 @@ import { classesCard, confusionCard, headlineFigures, lengthCard } from "../part
 import { optionsOf, optionText } from "../parts/options.js";
 import { scorecards } from "../parts/scorecard.js";
 import { StepPlot } from "../parts/step-plot.js";
+import { validationCards } from "../parts/validation.js";
 import { decisionText, loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
 
 const EXPORTS = [
@@ -52,6 +53,7 @@ export async function versionPage(signal, model, number) {
     scorecards(version, marks),
     scores || notices("", ["This version has no metrics."]),
     await decisionCard(signal, version),
+    validationCards(version, await getAll("/datasets")),
     new StepPlot(signal, version, marks).element,
     h("div", { class: "columns" }, lineageCard(version, dataset, properties), exportsCard(version)),
   ];

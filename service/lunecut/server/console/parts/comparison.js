@@ -15,7 +15,10 @@ const chosenRows = new Map(); // for each pair of versions, since the card is dr
 const signed = (number, format) => `${number < 0 ? "−" : "+"}${format(Math.abs(number)).replace(/^</, "")}`;
 const verdict = ({ interval }) =>
   interval?.low > 0 ? badge("better", "good") : interval?.high < 0 ? badge("worse", "bad") : badge("unsure");
-const withRange = (value, range) => [value, h("div", { title: "95% interval" }, h("small", { class: "muted" }, range))];
+export const withRange = (value, range) => [
+  value,
+  h("div", { title: "95% interval" }, h("small", { class: "muted" }, range)),
+];
 
 function ownFigures(pair) {
   const side = ({ version, metrics }) => [
