@@ -1,15 +1,18 @@
 """Each member against its definition, and none sees the label of the row that it judges."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.schema import learn_features, raw_matrix
-from lunecut.learning.evidence import ridges
+from lunecut.learning.evidence import crosses, ridges, tree_growth
 from lunecut.learning.evidence.evidence import Evidence
 from lunecut.learning.evidence.partition import Partition
 from lunecut.learning.evidence.ridges import LaplaceRidge, LinearRidge
@@ -19,6 +22,21 @@ def evidence(table, codes, **rest):
     columns = as_columns(table)
     features = learn_features(columns)
     return Evidence(features, raw_matrix(features, columns), np.asarray(codes, np.intp), **rest)
+
+
+def fresh(found, table):
+    return raw_matrix(found.features, as_columns(table))
+
+
+def chances(found, table):
+    """Of the class with code 1."""
+    return found.probabilities(fresh(found, table))[found.rows.classes.tolist().index(1)]
+
+
+def applicants(rows):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 4)), columns=list("abcd")).assign(job=rng.choice(list("pqrs"), rows))
+    return frame, (frame.a + frame.b * frame.c + (frame.job == "p") + rng.logistic(size=rows) > 0).to_numpy()
 
 
 def held_out_auc(found):
@@ -44,7 +62,7 @@ def test_the_linear_ridge_equals_a_refit_without_the_fold(problem, monkeypatch):
 
 
 def test_the_laplace_ridge_equals_a_refit_without_the_fold(problem, monkeypatch):
-    monkeypatch.setattr(ridges, "LAPLACE_PENALTIES", np.array([0.01, 0.3], np.float32)[1:])
+    monkeypatch.setattr(ridges, "PENALTIES", np.array([0.3], np.float32))
     points, targets, weights, folds = problem
     weights = weights / weights.max()
     ridge = LaplaceRidge(points, targets, weights, folds)
@@ -78,8 +96,8 @@ def test_rows_beyond_the_sample_are_scored_as_those_in_it():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=3000), "shop": rng.integers(200, size=3000).astype(str)})
     members = evidence(frame, frame.x + rng.normal(size=3000) > 0).members
-    linear, parts = members.linear.scores(members.sample.raw, members.sample.folds)
-    again = members.trees.scores(members.sample.raw, linear, parts, members.sample.folds)
+    linear = members.linear.scores(members.sample.raw, members.sample.folds)[0]
+    again = members.trees.scores(members.sample.raw, linear, members.sample.folds)
     assert again == pytest.approx(members.trees.held_out, abs=1e-4)
 
 
@@ -112,3 +130,80 @@ def test_neither_row_order_nor_class_names_change_the_evidence():
     first, second = evidence(points, codes), evidence(points[order], 2 - codes[order])
     assert np.array_equal(first.members.held_out, second.members.held_out)
     assert np.array_equal(first.rows.places, order[second.rows.places])
+
+
+def test_the_number_of_threads_changes_no_bit():
+    (frame, codes), found = applicants(500), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            found.append(chances(evidence(frame, codes), frame))
+    assert np.array_equal(*found)
+
+
+def test_no_kernel_may_reorder_its_sums():
+    """If one could, its result would depend on whether it was compiled or loaded, and so on what ran before."""
+    modules = crosses, ridges, tree_growth
+    kernels = [each for module in modules for each in vars(module).values() if hasattr(each, "targetoptions")]
+    assert kernels and not any(each.targetoptions.get("fastmath") for each in kernels)
+
+
+def test_a_row_fewer_or_a_last_bit_moves_no_other_row():
+    frame, codes = applicants(600)
+    whole, fewer = evidence(frame, codes).rows, evidence(frame[:-1].assign(a=np.nextafter(frame.a, 9)), codes[:-1]).rows
+    kept = whole[np.flatnonzero(whole.places < 599)]
+    assert np.array_equal(kept.places, fewer.places) and np.array_equal(kept.fine_folds, fewer.fine_folds)
+
+
+@pytest.mark.parametrize(("gone", "most"), [(1, 0.015), (300, 0.03)])
+def test_fewer_rows_change_the_probabilities_little(gone, most):
+    frame, codes = applicants(4000)
+    whole, fewer = (chances(evidence(frame[start:3000], codes[start:3000]), frame[3000:]) for start in (0, gone))
+    assert np.abs(whole - fewer).mean() < most
+
+
+def test_the_held_out_scores_of_wide_columns_do_not_flatter():
+    rng = np.random.default_rng(0)
+    shops = rng.integers(1200, size=(9000, 6))
+    frame, codes = pd.DataFrame(shops.astype(str)), rng.normal(size=1200)[shops[:, 0]] + rng.logistic(size=9000) > 0
+    found = evidence(frame[:4000], codes[:4000])
+    assert held_out_auc(found) < roc_auc_score(codes[4000:], chances(found, frame[4000:])) + 0.02  # two standard errors
+
+
+def test_categories_that_act_together_are_crossed_and_no_others():
+    rng = np.random.default_rng(0)
+    cells = rng.integers(12, size=(3000, 8))
+    effects, frame = rng.normal(0, 1.5, (12, 12))[cells[:, 1], cells[:, 6]], pd.DataFrame(cells).map("v{}".format)
+    found = evidence(frame, codes := effects + rng.logistic(size=3000) > 0)
+    assert [{each.feature for each in cross.inputs} for cross in found.members.linear.crosses] == [{1, 6}]
+    assert held_out_auc(found) > roc_auc_score(codes, effects) - 0.04
+
+
+def test_a_repeated_row_is_recalled_only_where_copies_agree():
+    frame, codes = applicants(400)
+    copies = np.append(np.arange(400), np.arange(200))
+    assert np.array_equal(chances(evidence(frame.iloc[copies], codes[copies]), frame) > 0.5, codes)
+    flips = np.random.default_rng(1).integers(2, size=600)
+    assert np.abs(chances(evidence(frame.iloc[copies], flips), frame) - 0.5).max() < 0.25
+
+
+def test_weights_that_are_counts_act_as_counts():
+    rates = np.array([0.05, 0.3, 0.5, 0.85])
+    frame, codes = pd.DataFrame({"band": list("aabbccdd")}), np.arange(8) % 2
+    found = evidence(frame, codes, weights=1000 * np.column_stack([1 - rates, rates]).ravel())
+    assert found.members.probabilities(fresh(found, frame[::2]))[found.rows.classes.argmax()] == pytest.approx(
+        rates, abs=0.02
+    )
+    assert len(found.members.sample) == 4000 and sum(len(rows) for rows, _ in found.held_out()) == 8
+
+
+def test_a_long_text_is_read_once_however_many_rows_hold_it():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"text": [" ".join(map("".join, rng.choice(list("abcdefg"), (1000, 4)))) for _ in range(100)]})
+    found = evidence(frame, np.arange(100) % 2)
+    assert found.features[0].kind == "text"
+    raw = found.rows.raw[np.arange(6000) % 100]
+    tracemalloc.start()
+    found.members.linear.scores(raw, np.arange(6000) % 5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6

@@ -8,8 +8,9 @@ from scipy.optimize import approx_fprime
 from scipy.sparse import csr_array
 from scipy.special import log_softmax, softmax
 
+from lunecut.data.rows.splits import FOLDS
 from lunecut.learning.evidence import blend, linear, tree_growth
-from lunecut.learning.evidence.rows import FOLDS, FoldedRows
+from lunecut.learning.evidence.rows import FoldedRows
 from lunecut.learning.training import calibration
 from lunecut.learning.training.auto import soft
 
@@ -55,15 +56,14 @@ def test_the_trees(rng, classes):
     scores = rng.normal(size=(1 if classes == 2 else classes, ROWS)).astype(np.float32)
     codes, weights = np.arange(ROWS, dtype=np.int32) % classes, rng.uniform(0.5, 2, ROWS).astype(np.float32)
 
-    def likelihoods(scores, floor):
-        return weights * np.log(softmax(linear.for_each_class(scores), axis=0)[codes, np.arange(ROWS)] + floor)
+    def likelihoods(scores):
+        return weights * np.log(softmax(linear.for_each_class(scores), axis=0)[codes, np.arange(ROWS)])
 
     slopes, curvatures = np.empty_like(scores), np.empty_like(scores)
-    tree_growth._derivatives(scores, codes, weights, np.float32(0.1), slopes, curvatures)
+    tree_growth._derivatives(scores, codes, weights, slopes, curvatures)
     for line, nudge in enumerate(1e-4 * np.eye(len(scores))[:, :, None]):
-        up, down = (likelihoods(scores + sign * nudge, 0.1) for sign in (1, -1))
+        up, level, down = (likelihoods(scores + sign * nudge) for sign in (1, 0, -1))
         assert slopes[line] == pytest.approx((up - down) / 2e-4, abs=1e-3)
-        up, level, down = (likelihoods(scores + sign * nudge, 0) for sign in (1, 0, -1))  # the floor would make it < 0
         assert curvatures[line] == pytest.approx((2 * level - up - down) / 1e-8, abs=1e-3)
 
 
@@ -72,7 +72,8 @@ def test_the_linear_member_ends_where_each_folds_loss_is_level(rng, classes):
     dense, sparse = rng.normal(size=(3, ROWS)).astype(np.float32), np.eye(4, dtype=np.float32)[np.arange(ROWS) % 4]
     codes, places = rng.integers(classes, size=ROWS), np.arange(ROWS)
     rows = FoldedRows(dense.T, codes, codes, rng.uniform(0.5, 2, ROWS), places, places, np.arange(classes))
-    problem = linear._Problem(dense, [csr_array(sparse)], rows)
+    problem = linear._Problem(dense, rows)
+    problem.extend([csr_array(sparse)], [np.ones(4)])
     for _ in range(4):
         problem.descend(np.full((7, 1, 1), 2, np.float32))
 

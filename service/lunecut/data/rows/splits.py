@@ -29,12 +29,17 @@ class Split(NamedTuple):
     held: Integers
 
 
+def content_keys(columns: Columns) -> Integers:
+    """A hash of each row, which is the same in any table with these columns."""
+    return fingerprints(map(_content, columns.by_name.values()), len(columns)).view(np.intp)
+
+
 def drawn_lots(columns: Columns, codes: Integers, units: Integers, seed: int = 0) -> Floats:
     """Each row's lot: a number from 0 to 1 that looks random, and that the rows of one unit share with no others.
 
     It follows from the unit's own cells, and not from the table's order or its other rows.
     """
-    hashes, units = fingerprints(map(_content, columns.by_name.values()), len(codes)), renumbered(units)
+    hashes, units = content_keys(columns).view(np.uint64), renumbered(units)
     count = units.max(initial=-1) + 1
     least, totals, labels = np.full(count, ~np.uint64(0)), np.zeros(count, np.uint64), np.zeros(count, np.intp)
     np.minimum.at(least, units, hashes)

@@ -10,7 +10,6 @@ from lunecut.core.records import Floats
 from lunecut.learning.evidence.inputs import Input
 
 TAIL = 1 / 500  # the share of the values beyond each end knot, so that a few outliers do not stretch the last ramp
-PRIOR_ROWS = 2048  # enough to measure a spread
 MAX_STEEPNESS = 30  # over a column's range, in units of its usual weight: a long tail may not multiply that further
 
 
@@ -53,7 +52,7 @@ class Basis:
             covariance[:count, :count] *= bend**2 / count
             widths = np.diff(self.knots / 2)
             for line in (widths / widths.max(), np.ones(count)):
-                line = line / max((line @ encoded[:count, :PRIOR_ROWS]).std(), line.sum() / MAX_STEEPNESS)
+                line = line / max((line @ encoded[:count]).std(), line.sum() / MAX_STEEPNESS)
                 covariance[:count, :count] += straight**2 / 2 * np.outer(line, line)
         return np.asarray(np.linalg.cholesky(covariance), np.float64)
 

@@ -13,8 +13,6 @@ from scipy.special import softmax
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
 
-WEIGHT_SPREAD = 1.0  # about equal weights that add up to 1. It matters only on tables of a few hundred rows
-NOISE_COST = 1.0  # nats: where the labels cannot tell noise from doubt, it is doubt
 LEAST_NOISE = 1e-4  # so that no one wrong label can cost without bound
 
 
@@ -29,28 +27,28 @@ class Blend:
     def fitted(cls, sources: Singles, codes: Integers, row_weights: Floats, rates: Floats | None = None) -> Self:
         """The likeliest for held-out (sources, classes, rows) scores on the scale of log odds.
 
-        With `rates`, a row of class k carries label j at rates[k, j], and there is no further noise.
+        With `rates`, a row of class k carries label j at rates[k, j], and there is no further noise. The priors
+        are of unit size: normal about equal weights, and exponential for the noise. They matter only on short tables.
         """
         count, classes = sources.shape[:2]
         carried = (np.eye(classes) if rates is None else rates)[:, codes]
         usual = np.append(np.full(count, 1 / count), np.zeros(classes))
-        spreads = np.append(np.full(count, WEIGHT_SPREAD), np.full(classes, 2.0))
         flat = sources.reshape(count, -1).astype(np.float64)
         means = sources.mean(axis=2, dtype=np.float64)
         flat -= means.repeat(len(codes), axis=1)  # which parts the weights from the biases, and speeds the search
         levels = usual[:count] @ means
 
         def cost(values: Floats) -> tuple[float, Floats]:
-            noise, drifts = values[0], (values[1:] - usual) / spreads
+            noise, drifts = values[0], values[1:] - usual
             biases = levels + values[1 + count :]
             chances = softmax((values[1 : 1 + count] @ flat).reshape(classes, -1) + biases[:, None], axis=0)
             blame = chances * carried
             own = blame.sum(axis=0)
             likelihoods = (1 - noise) * own + noise / classes
             chances = (chances * own - blame) * (row_weights * (1 - noise) / likelihoods)
-            pulls = np.append(flat @ chances.ravel(), chances.sum(axis=1)) + drifts / spreads
-            total = drifts @ drifts / 2 + NOISE_COST * noise - row_weights @ np.log(likelihoods)
-            by_noise = row_weights @ ((own - 1 / classes) / likelihoods) + NOISE_COST
+            pulls = np.append(flat @ chances.ravel(), chances.sum(axis=1)) + drifts
+            total = drifts @ drifts / 2 + noise - row_weights @ np.log(likelihoods)
+            by_noise = row_weights @ ((own - 1 / classes) / likelihoods) + 1
             return total / len(codes), np.append(by_noise, pulls) / len(codes)
 
         bounds = [
@@ -58,10 +56,18 @@ class Blend:
             *[(0, None)] * count,
             *[(None, None)] * classes,
         ]
-        search = {"ftol": 1e-6, "maxiter": 60}
-        best = minimize(cost, np.append(0.02, usual), jac=True, method="L-BFGS-B", bounds=bounds, options=search).x
+        best = minimize(cost, np.append(1 / np.sqrt(len(codes)), usual), jac=True, method="L-BFGS-B", bounds=bounds).x
         weights = best[1 : 1 + count]
         return cls(weights, levels + best[1 + count :] - weights @ means, float(best[0]))
+
+    def towards(self, wider: Self, share: float) -> Self:
+        """This share of the way to a blend that has further sources."""
+        weights = np.pad(self.weights, (0, len(wider.weights) - len(self.weights)))
+        return type(self)(
+            weights + share * (wider.weights - weights),
+            self.biases + share * (wider.biases - self.biases),
+            self.noise + share * (wider.noise - self.noise),
+        )
 
     def scores(self, sources: Singles) -> Singles:
         """(classes, rows): the log odds of the true class."""

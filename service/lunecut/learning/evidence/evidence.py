@@ -10,12 +10,12 @@ from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
 from lunecut.core.threads import in_threads
 from lunecut.data.cells.schema import Feature
+from lunecut.data.rows.splits import content_keys
 from lunecut.learning.evidence.inputs import inputs_of
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.noise import Noise
-from lunecut.learning.evidence.rows import FoldedRows
-
-BLOCK_CELLS = 2**22
+from lunecut.learning.evidence.repeats import Repeats
+from lunecut.learning.evidence.rows import FoldedRows, as_columns
 
 
 class Evidence:
@@ -33,9 +33,13 @@ class Evidence:
     ) -> None:
         """`edited` holds each row's class after an edit, or −1 if that removed it."""
         self.rows = FoldedRows.arranged(features, raw, codes, groups, weights, edited)
-        inputs = inputs_of(features, self.rows.raw, self.rows.codes) if len(self.rows.classes) > 1 else []
+        self.features, self.cases = features, self.rows
+        """The cases are the rows, or what they stand for if their weights are counts."""
+        if weights is not None and groups is None:
+            self.cases = self.rows.counted(features, weights[self.rows.places])
+        inputs = inputs_of(features, self.cases.raw, self.cases.codes) if len(self.rows.classes) > 1 else []
         with one_blas_thread():
-            self.members = Members(inputs, self.rows, progress) if inputs else None
+            self.members = Members(inputs, self.cases, progress) if inputs else None
         """None if there is one class, or no column varies."""
 
     @cached_property
@@ -56,12 +60,21 @@ class Evidence:
         right = self.noise.posteriors(self.members.held_out, codes)[codes, np.arange(len(codes))]
         return float(np.average(1 - right, weights=self.members.row_weights))
 
+    def probabilities(self, raw: Floats) -> Floats:
+        """(classes, rows): the best guess at the labels of fresh rows, some of which may repeat known ones."""
+        members = self.members
+        assert members is not None
+        known, fresh = (content_keys(as_columns(self.features, each)) for each in (members.sample.raw, raw))
+        repeats = Repeats(known, members.sample.codes, members.blend.probabilities(members.held_out))
+        return repeats.recalled(fresh, members.probabilities(raw))
+
     def held_out(self) -> Iterator[tuple[FoldedRows, Singles]]:
         """Every row, a block at a time, with the (classes, rows) log odds that the rows outside its fold give it."""
         members = self.members
         assert members is not None
-        yield members.sample, members.held_out
-        size = BLOCK_CELLS // (8 * len(self.rows.classes) + 8 * len(members.inputs))
-        blocks = [self.rows[start : start + size] for start in range(len(members.sample), len(self.rows), size)]
-        with one_blas_thread():
-            yield from in_threads(lambda rows: (rows, members.scores(rows.raw, rows.folds, by_all_trees=False)), blocks)
+        size, done = len(members.sample), 0
+        if self.cases is self.rows:
+            yield members.sample, members.held_out
+            done = size
+        blocks = [self.rows[start : start + size] for start in range(done, len(self.rows), size)]
+        yield from in_threads(lambda rows: (rows, members.scores(rows.raw, rows.folds, by_all_trees=False)), blocks)

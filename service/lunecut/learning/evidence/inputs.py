@@ -11,6 +11,7 @@ from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.dates import PARTS, DatePart, date_part
 from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.words import bags_in
+from lunecut.learning.evidence.rows import MAX_ROWS
 
 FEW_CATEGORIES = 16  # with more, most categories have too few rows to stand alone, so they are shrunk together
 COMMON_SHARE = 0.02  # among many categories, one this common also stands alone, so that it can interact
@@ -18,8 +19,6 @@ MAX_WIDE_WEIGHTS = 2**21  # categories or words × classes, which bounds the lin
 MAX_COLUMNS = 512  # the kernels and the list take time in the square of this
 LEAST_GAPS = 3  # fewer teach nothing, so they count as the median or as an unseen category
 BY_CHANCE = 3.5  # standard deviations, which one idle column in 200 reaches
-SCREENING_BINS = 8  # few, so that a small table fills them
-SCREENING_ROWS = 8192  # enough to see any column that works alone
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def inputs_of(features: Sequence[Feature], raw: Floats, codes: Integers) -> list
     wide_features = sum(len(feature.categories) > FEW_CATEGORIES or bool(feature.words) for feature in features)
     most_wide = MAX_WIDE_WEIGHTS // (int(codes.max()) + 1) // max(wide_features, 1)
     inputs = [each for index, feature in enumerate(features) for each in _offered(index, feature, raw, most_wide)]
-    screened = raw[:SCREENING_ROWS], codes[:SCREENING_ROWS]
+    screened = raw[:MAX_ROWS], codes[:MAX_ROWS]
     inputs = [replace(each, signal=max(_chi_square(each, *screened) - BY_CHANCE, 0.0)) for each in inputs]
     widths = np.array([max(each.common, 1) + each.has_gaps for each in inputs])
     if widths.sum() <= MAX_COLUMNS:
@@ -109,8 +108,8 @@ def _chi_square(each: Input, raw: Floats, codes: Integers) -> float:
         return np.inf
     cells = each.cells(raw)
     if each.kind == "number":
-        ordered = np.sort(cells)
-        ends = ordered[np.arange(SCREENING_BINS) * len(cells) // SCREENING_BINS]
+        ordered, bins = np.sort(cells), len(cells).bit_length()  # Sturges's rule
+        ends = ordered[np.arange(bins) * len(cells) // bins]
         cells = np.searchsorted(ends, cells, "left") + np.searchsorted(ends, cells, "right") - 99 * np.isnan(cells)
     values = np.unique(cells, return_inverse=True)[1]
     value_sizes, class_sizes = np.bincount(values), np.bincount(codes)

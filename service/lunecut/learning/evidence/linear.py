@@ -1,39 +1,41 @@
-"""The linear member: a logistic regression on the basis, with a weight for every category and word.
+"""The linear member: a logistic regression on the basis, with a weight for every category, word and cross.
 
 The models of all the folds are fitted side by side. Scores are (width, rows): the log odds of the second class if
 there are two, and otherwise one line for each class.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
+from lunecut.data.rows.splits import FOLDS
 from lunecut.learning.evidence.basis import Basis, encode, quantile_knots
-from lunecut.learning.evidence.inputs import Input
-from lunecut.learning.evidence.rows import FOLDS, FoldedRows
+from lunecut.learning.evidence.crosses import Cross, crosses_of
+from lunecut.learning.evidence.inputs import MAX_COLUMNS, Input
+from lunecut.learning.evidence.rows import LEADING_CLASSES, FoldedRows
+from lunecut.learning.evidence.tree_growth import MAX_MOVE
 
 RAMPS = 6  # the trees find sharper turns
-MAX_RAMPS = 384  # of all columns together, which bounds an iteration's time
-# Expected sizes in log odds. They suit noisy tables: where classes part cleanly, the other members lead anyway.
-STRAIGHT, BEND, CATEGORY = 0.4, 0.6, 0.35
-FIRST_VARIANCES = {"category": 0.2, "text": 30.0}  # mid-range on public tables; each round can move them fivefold
-ROUNDS, ITERATIONS = 5, 6  # the held-out loss is flat after that
-MAX_MOVE = 8.0  # log odds in one iteration, since Newton's step overshoots where the loss is flat
+EFFECT = 0.45  # the log odds expected of a column. It suits noisy tables: on clean ones the other members lead anyway
+WORD_VARIANCE = 30.0  # mid-range on public tables, and only where the search for it starts
+ITERATIONS = 6  # of a round, and the most rounds, which only a long vocabulary needs
+LEAST_GAIN = 1e-4  # nats for each row, short of which a fit has converged
 BIAS_SIZE = 10.0  # so large that the penalty leaves the bias alone
 
 
 class Linear:
     def __init__(self, inputs: Sequence[Input], rows: FoldedRows) -> None:
-        ramps = int(np.clip(MAX_RAMPS // len(inputs), 1, RAMPS))
+        ramps = int(np.clip(MAX_COLUMNS // len(inputs), 1, RAMPS))
         self.bases = [Basis(each, _knots(each, rows.raw, ramps)) for each in inputs if not each.wide]
         self.bases += [Basis(Input(each.feature, "text", has_gaps=True), np.empty(0)) for each in _gapped(inputs)]
         self.wide = [each for each in inputs if each.wide]
         encoded = encode(self.bases, rows.raw)
         self.roots = [
-            basis.prior(columns, STRAIGHT, BEND, CATEGORY).T.astype(np.float32)
+            basis.prior(columns, EFFECT, EFFECT, EFFECT).T.astype(np.float32)
             for basis, columns in zip(self.bases, encoded, strict=True)
         ]
         dense = self._scaled(encoded, len(rows))
@@ -44,71 +46,118 @@ class Linear:
         # Uncorrelated, so that a diagonal preconditioner serves.
         self.axes = np.linalg.eigh((dense @ dense.T).astype(np.float64))[1].astype(np.float32)
         dense = self.axes.T @ dense
-        sparse = [each.sparse(rows.raw) for each in self.wide]
-        self.ends = np.cumsum([len(dense), *(each.wide for each in self.wide)])
-        self.weights = self._fitted(dense, sparse, rows)
+        self.crosses: list[Cross] = []
+        self.weights = self._fitted(inputs, dense, rows)
         """(columns, width, folds)"""
 
-    def scores(self, raw: Floats, folds: Integers) -> tuple[Singles, list[Singles]]:
-        """Each row's scores by the model that left its fold out, and what each wide input adds to them."""
+    def scores(self, raw: Floats, folds: Integers | None) -> list[Singles]:
+        """Each row's scores in parts: that of the basis, and that of the wide inputs and crosses if there are any.
+
+        They are by the model that left the row's fold out, or without `folds` by the mean of the models.
+        """
         dense = self._scaled(encode(self.bases, raw), len(raw)) - self.centre
         weights = np.tensordot(self.axes, self.weights[: self.ends[0]], 1)
         scores = np.empty((self.weights.shape[1], len(raw)), np.float32)
-        for fold in range(FOLDS):
-            scores[:, folds == fold] = weights[:, :, fold].T @ dense[:, folds == fold]
-        parts = self.wide_scores(raw, folds)
-        return scores + sum(parts), parts
+        for rows, own in _by_fold(weights, folds):
+            scores[:, rows] = own.T @ dense[:, rows]
+        if not self.wide and not self.crosses:
+            return [scores]
+        sparse = reduce(np.add, self._parts([*self.wide, *self.crosses], raw, folds))
+        return [scores, sparse]
 
-    def wide_scores(self, raw: Floats, folds: Integers) -> list[Singles]:
-        return self._parts([each.sparse(raw) for each in self.wide], self.weights, folds)
+    def wide_scores(self, raw: Floats, folds: Integers | None) -> list[Singles]:
+        return list(self._parts(self.wide, raw, folds))
 
     def wide_weights(self) -> list[Singles]:
         """(categories or words, width) for each wide input: the mean of the folds' models."""
-        return np.split(self.weights.mean(axis=2), self.ends)[1:-1]
+        return np.split(self.weights.mean(axis=2), self.ends)[1 : 1 + len(self.wide)]
 
     def _scaled(self, encoded: list[Singles], count: int) -> Singles:
         """In units in which every weight has a standard normal prior. The last line stands for the bias."""
         lines = [root @ columns for root, columns in zip(self.roots, encoded, strict=True)]
         return np.vstack([*lines, np.full((1, count), BIAS_SIZE, np.float32)])
 
-    def _parts(self, sparse: list[csr_array], weights: Singles, folds: Integers) -> list[Singles]:
-        parts = []
-        for counts, own in zip(sparse, np.split(weights, self.ends)[1:-1], strict=True):
-            by_fold = csr_array(
-                (counts.data, counts.indices + len(own) * np.repeat(folds, np.diff(counts.indptr)), counts.indptr),
-                shape=(len(folds), FOLDS * len(own)),
-            )
-            parts.append((by_fold @ own.transpose(2, 0, 1).reshape(FOLDS * len(own), -1)).T)
-        return parts
+    def _parts(self, sources: Sequence[Input | Cross], raw: Floats, folds: Integers | None) -> Iterator[Singles]:
+        for each, weights in zip(sources, np.split(self.weights, self.ends)[1:], strict=False):
+            # A long text is read once, however many rows hold it.
+            distinct, places = raw, np.arange(len(raw))
+            if isinstance(each, Input) and each.kind == "text":
+                _, firsts, places = np.unique(each.cells(raw), return_index=True, return_inverse=True)
+                distinct = raw[firsts]
+            counts, part = each.sparse(distinct), np.empty((weights.shape[1], len(raw)), np.float32)
+            for rows, own in _by_fold(weights, folds):
+                needed, again = np.unique(places[rows], return_inverse=True)
+                part[:, rows] = (counts[needed] @ own)[again].T
+            yield part
 
-    def _fitted(self, dense: Singles, sparse: list[csr_array], rows: FoldedRows) -> Singles:
-        """Between rounds, each wide input's variance moves the way that its held-out scores ask to be stretched."""
-        problem = _Problem(dense, sparse, rows)
-        variances = [np.ones(len(dense)), *map(_first_variances, self.wide, sparse)]
-        for _ in range(ROUNDS if sparse else 2):
-            problem.descend(np.reciprocal(np.concatenate(variances), dtype=np.float32)[:, None, None])
-            chances = _chances(problem.scores[:, rows.folds, np.arange(len(rows))])
-            for variance, part in zip(variances[1:], self._parts(sparse, problem.weights, rows.folds), strict=True):
-                part -= part.mean(axis=1, keepdims=True)
-                pull = ((problem.targets[:, 0] - chances) * part).sum(axis=0) @ rows.weights
-                stretch = pull / (_curvature(chances, part) @ rows.weights + 1)
-                variance *= np.exp(np.clip(2 * stretch, -1.6, 1.4))
+    def _fitted(self, inputs: Sequence[Input], dense: Singles, rows: FoldedRows) -> Singles:
+        """First the columns alone, and then with the crosses that explain what those leave."""
+        problem = _Problem(dense, rows)
+        sparse = [each.sparse(rows.raw) for each in self.wide]
+        problem.extend(sparse, list(map(_first_variances, self.wide, sparse)))
+        self.crosses = crosses_of(inputs, rows, *problem.held_out_slopes())
+        if self.crosses:
+            variances = [np.full(len(each.keys), each.variance) for each in self.crosses]
+            problem.extend([each.sparse(rows.raw) for each in self.crosses], variances)
+        self.ends = np.cumsum([len(each) for each in problem.variances])
         return problem.weights
 
 
 class _Problem:
     """Penalised log loss of all folds at once, by conjugate gradients. Scores are (width, folds, rows)."""
 
-    def __init__(self, dense: Singles, sparse: list[csr_array], rows: FoldedRows) -> None:
+    def __init__(self, dense: Singles, rows: FoldedRows) -> None:
         classes = np.arange(len(rows.classes))
-        self.targets = (rows.codes == classes[len(classes) == 2 :, None]).astype(np.float32)[:, None]
+        self.rows, self.targets = rows, (rows.codes == classes[len(classes) == 2 :, None]).astype(np.float32)[:, None]
         self.seen = ((rows.folds != np.arange(FOLDS)[:, None]) * rows.weights).astype(np.float32)
-        self.dense, self.sparse = dense, hstack([csr_array((len(rows), 0), dtype=np.float32), *sparse], format="csr")
-        self.weights = np.zeros((len(dense) + self.sparse.shape[1], len(self.targets), FOLDS), np.float32)
-        self.weights[: len(dense)] = np.multiply.outer(dense.mean(axis=1) / BIAS_SIZE**2, base_scores(rows))
+        self.dense, self.sparse = dense, csr_array((len(rows), 0), dtype=np.float32)
+        self.variances: list[Floats] = [np.ones(len(dense))]
+        """Of the weights: the dense ones, and then each block of sparse ones."""
+        self.blocks: list[csr_array] = []
+        self.weights = np.zeros((len(dense), len(self.targets), FOLDS), np.float32)
+        self.weights[:] = np.multiply.outer(dense.mean(axis=1) / BIAS_SIZE**2, base_scores(rows))
         self.scores = self._forward(self.weights)
 
-    def descend(self, penalties: Singles) -> None:
+    def extend(self, blocks: list[csr_array], variances: list[Floats]) -> None:
+        """Add sparse columns, and fit until neither the weights nor the blocks' variances have more to gain."""
+        self.blocks += blocks
+        self.variances += variances
+        self.sparse = hstack([self.sparse, *blocks], format="csr")
+        self.weights = np.pad(self.weights, [(0, sum(map(len, variances))), (0, 0), (0, 0)])
+        for _ in range(ITERATIONS):
+            gain = self.descend(np.reciprocal(np.concatenate(self.variances), dtype=np.float32)[:, None, None])
+            if gain + self._rescale() < LEAST_GAIN * len(self.rows):
+                break
+
+    def held_out_slopes(self) -> tuple[Singles, Singles]:
+        """(lines, rows): what the largest classes' held-out chances miss by, and the variance of that."""
+        chances, weights = self._held_out()[:LEADING_CLASSES], self.rows.weights.astype(np.float32)
+        return (self.targets[:LEADING_CLASSES, 0] - chances) * weights, chances * (1 - chances) * weights
+
+    def _held_out(self) -> Singles:
+        return _chances(self.scores[:, self.rows.folds, np.arange(len(self.rows))])
+
+    def _rescale(self) -> float:
+        """Move each block's variance the way that its held-out scores ask to be stretched, and say what that gains."""
+        chances, rows, gain = self._held_out(), self.rows, 0.0
+        ends = np.cumsum([len(each) for each in self.variances])
+        for variance, counts, own in zip(
+            self.variances[1:], self.blocks, np.split(self.weights, ends)[1:], strict=False
+        ):
+            by_fold = csr_array(
+                (counts.data, counts.indices + len(own) * np.repeat(rows.folds, np.diff(counts.indptr)), counts.indptr),
+                shape=(len(rows), FOLDS * len(own)),
+            )
+            part = (by_fold @ own.transpose(2, 0, 1).reshape(FOLDS * len(own), -1)).T
+            part -= part.mean(axis=1, keepdims=True)
+            pull = ((self.targets[:, 0] - chances) * part).sum(axis=0) @ rows.weights
+            stretch = np.clip(pull / (_curvature(chances, part) @ rows.weights + 1), -1, 1)
+            variance *= np.exp(2 * stretch)
+            gain += pull * stretch / 2
+        return float(gain)
+
+    def descend(self, penalties: Singles) -> float:
+        """Gives the nats that a fold gained in the last iteration."""
         chances = _chances(self.scores)
         steps = 1 / (self._back(chances * (1 - chances) * self.seen, self.dense**2, self.sparse.power(2)) + penalties)
         way, last, last_size = np.zeros_like(self.weights), np.zeros_like(self.weights), np.ones(FOLDS, np.float32)
@@ -126,6 +175,7 @@ class _Problem:
             self.weights += length * way
             self.scores += length[:, None] * moves
             chances = _chances(self.scores)
+        return float(np.mean(length * _dots(pull, way)) / 2)
 
     def _forward(self, weights: Singles) -> Singles:
         flat = weights.reshape(len(weights), -1)
@@ -150,6 +200,14 @@ def base_scores(rows: FoldedRows) -> Singles:
 def for_each_class(scores: Singles) -> Singles:
     """(classes, rows)"""
     return np.vstack([-scores / 2, scores / 2]) if len(scores) == 1 else scores
+
+
+def _by_fold(weights: Singles, folds: Integers | None) -> Iterator[tuple[Integers | slice, Singles]]:
+    """Rows, and the (columns, width) weights that score them."""
+    if folds is None:
+        yield slice(None), weights.mean(axis=2)
+    else:
+        yield from ((np.flatnonzero(folds == fold), weights[:, :, fold]) for fold in range(FOLDS))
 
 
 def _chances(scores: Singles) -> Singles:
@@ -181,7 +239,7 @@ def _gapped(inputs: Sequence[Input]) -> list[Input]:
 
 def _first_variances(each: Input, counts: csr_array) -> Floats:
     """A rare word may weigh more, as under TF-IDF."""
-    variances = np.full(each.wide, FIRST_VARIANCES[each.kind])
+    variances = np.full(each.wide, WORD_VARIANCE if each.kind == "text" else EFFECT**2)
     if each.kind == "text" and counts.nnz:
         rows = np.bincount(counts.indices, minlength=each.wide)
         rarities = np.log((1 + counts.shape[0]) / (1 + rows)) + 1

@@ -4,25 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lunecut.core.kernels import Singles
+from lunecut.core.kernels import Singles, one_blas_thread
 from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
 from lunecut.learning.evidence.blend import Blend
 from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.evidence.linear import Linear, for_each_class
 from lunecut.learning.evidence.partition import Partition
-from lunecut.learning.evidence.ridges import GaussianRidge, LaplaceRidge, LinearRidge
-from lunecut.learning.evidence.rows import FoldedRows
+from lunecut.learning.evidence.ridges import REGION_ROWS, GaussianRidge, LaplaceRidge, LinearRidge
+from lunecut.learning.evidence.rows import MAX_ROWS, FoldedRows
 from lunecut.learning.evidence.space import Space
 from lunecut.learning.evidence.trees import Trees
 
-# The sample: more rows than this change little that a short list could use, and the cells bound the memory.
-MIN_ROWS, MAX_ROWS, MAX_CELLS = 4096, 50_000, 2**20
+MAX_CELLS = 2**20  # the sample's rows × classes, which bounds the memory
 MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the linear member takes more of them
 BLEND_CELLS = 100_000  # enough for a dozen parameters
-KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
-TRIAL_ROWS, SHORT_ROWS = 1000, 2500  # up to the second, the kernels cost little more than their trial
-ALONE = 0.3  # of a column's relevance. More would lose those that tell only together
+KERNEL_GAIN = 0.01  # of the squared error in a trial, short of which a long table is not worth the kernels' time
 KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
 
 
@@ -31,7 +28,7 @@ class Members:
 
     def __init__(self, inputs: Sequence[Input], rows: FoldedRows, progress: Progress) -> None:
         classes = len(rows.classes)
-        sample = rows[: int(np.clip(MAX_CELLS // classes, MIN_ROWS, MAX_ROWS))]
+        sample = rows[: int(np.clip(MAX_CELLS // classes, 2 * REGION_ROWS, MAX_ROWS))]
         wide_rows = MAX_WIDE_CELLS // (8 * len(inputs) + 40 * classes) if any(each.wide for each in inputs) else 0
         self.inputs, self.sample = inputs, sample
         self.row_weights: Floats = sample.weights * (rows.class_sizes() / sample.class_sizes())[sample.codes]
@@ -39,31 +36,32 @@ class Members:
         self.row_weights /= self.row_weights.mean()
 
         self.linear = Linear(inputs, rows[: max(len(sample), wide_rows)].as_edited())
-        linear, parts = self.linear.scores(sample.raw, sample.folds)
         progress(0.2)
-        self.trees = Trees(inputs, sample.as_edited(), linear, parts)
-        # The trees credit only one of several columns that say the same, so what each says alone counts too.
-        alone = np.array([0.0 if each.wide else each.signal for each in inputs])
-        self.space = Space(
-            inputs, (1 - ALONE) * self.trees.relevance() + ALONE * alone / (alone.mean() + 1e-9), sample.raw
-        )
+        linear = self.linear.scores(sample.raw, sample.folds)
+        self.trees = Trees(inputs, sample.as_edited(), linear[0])
+        self.space = Space(inputs, self.trees.relevance(), sample.raw)
         progress(0.7)
-        sources = np.array([for_each_class(self.trees.held_out), for_each_class(linear)])
+        sources = np.array([for_each_class(each) for each in (self.trees.held_out, *linear)])
         self.ridges: Ridges | None = None
-        blend = None if len(sample) <= SHORT_ROWS else self._blend(sources)
-        if self.space.dimensions and (blend is None or self._ridges_help(blend.probabilities(blend.scores(sources)))):
-            self.ridges, blend = Ridges(self.space, sample.as_edited()), None
+        self.blend = self._blend(sources)
+        if self.space.dimensions and (share := self._share_of_ridges(sources)):
+            self.ridges = Ridges(self.space, sample.as_edited())
             sources = np.concatenate([sources, self.ridges.held_out])
-        self.blend = blend or self._blend(sources)
+            self.blend = self.blend.towards(self._blend(sources), share)
         self.held_out = self.blend.scores(sources)
         """(classes, sample): the log odds of each row's true class, by members that did not see its fold."""
 
-    def scores(self, raw: Floats, folds: Integers, by_all_trees: bool) -> Singles:
-        """(classes, rows) log odds of the true class. Categories and words weigh as they do without each row's fold."""
-        linear, parts = self.linear.scores(raw, folds)
-        trees = self.trees.scores(raw, linear, parts, None if by_all_trees else folds)
-        sources = [for_each_class(trees), for_each_class(linear), *(self.ridges.scores(raw) if self.ridges else [])]
-        return self.blend.scores(np.array(sources))
+    def scores(self, raw: Floats, folds: Integers | None = None, by_all_trees: bool = True) -> Singles:
+        """(classes, rows) log odds of the true class. With `folds`, categories and words weigh as without a row's."""
+        with one_blas_thread():
+            linear = self.linear.scores(raw, folds)
+            scores = self.trees.scores(raw, linear[0], None if by_all_trees else folds), *linear
+            sources = [*map(for_each_class, scores), *(self.ridges.scores(raw) if self.ridges else [])]
+            return self.blend.scores(np.array(sources))
+
+    def probabilities(self, raw: Floats) -> Singles:
+        """(classes, rows): of the label that each row would be given, by the models of all the folds."""
+        return self.blend.probabilities(self.scores(raw))
 
     def _blend(self, sources: Singles) -> Blend:
         rows = slice(max(BLEND_CELLS // sources.shape[1], 8 * sources.shape[1]))
@@ -72,19 +70,25 @@ class Members:
         weights = (weights * shares[codes])[rows]
         return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
 
-    def _ridges_help(self, chances: Singles) -> bool:
-        """Tried in the region where the other members, with these (classes, rows) probabilities, are most in doubt."""
-        sample = self.sample
+    def _share_of_ridges(self, sources: Singles) -> float:
+        """How far the ridges take part, from 0 to 1. They fade in, so that a few rows more or less switch nothing.
+
+        A long table tries one first, in the region where the blend of the other sources is most in doubt.
+        """
+        sample, chances = self.sample, self.blend.probabilities(self.blend.scores(sources))
+        if (by_size := 3 - len(sample) / REGION_ROWS) >= 1:
+            return 1.0
         targets = np.eye(len(sample.classes), dtype=np.float32)[sample.codes]
         misses, points = targets - chances.T, self.space.place(sample.raw)[1]
         rows = min(
-            Partition.of(points, TRIAL_ROWS).regions(points), key=lambda rows: np.square(chances[:, rows]).mean()
+            Partition.of(points, REGION_ROWS // 2).regions(points), key=lambda rows: np.square(chances[:, rows]).mean()
         )
         ridge = LaplaceRidge(
             points[rows], targets[rows], sample.weights[rows].astype(np.float32).clip(1e-3), sample.fine_folds[rows]
         )
         mixed = (2 * misses[rows] + targets[rows] - ridge.held_out) / 3
-        return bool(np.square(mixed).sum() < (1 - KERNEL_GAIN) * np.square(misses[rows]).sum())
+        gain = 1 - np.square(mixed).sum() / np.square(misses[rows]).sum()
+        return float(np.clip(max(gain / KERNEL_GAIN - 1, by_size), 0, 1))
 
 
 class Ridges:

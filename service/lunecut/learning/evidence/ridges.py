@@ -5,19 +5,19 @@ Each knows exactly what it would say of a row had it not seen that row's fold. T
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import softmax
 
-from lunecut.core.kernels import Singles, kernel
+from lunecut.core.kernels import Singles, compiled
 from lunecut.core.records import Floats, Integers
 from lunecut.learning.evidence.partition import Partition
 
-PENALTIES = (10.0 ** np.arange(-3, 2.1, 0.5)).astype(np.float32)  # from a near-exact fit to a flat one
-LAPLACE_PENALTIES = PENALTIES[2:]  # single precision cannot factor with less
-LANDMARKS = 200  # enough for a kernel this wide, whose spectrum falls off quickly
+PENALTIES = np.geomspace(
+    0.01, 100, 9, dtype=np.float32
+)  # from the least that single precision can factor to a flat fit
+FEW_ROWS = 200  # enough to span a wide kernel, and to tell a ratio of noise to signal
 GAUSSIAN_RATE = 0.2  # at unit total variance: nearly a cubic polynomial
-TRIAL_ROWS, TRIAL_REGIONS = 240, 2  # a trial only picks a penalty, which few rows settle
 REGION_ROWS = 1700  # solving takes time in the cube of this, and the edges of smaller regions cost accuracy
 NEIGHBOURS = 24  # near rows kept for each row, to make up rows between
-BLOCK_ROWS = 128
 
 
 class LinearRidge:
@@ -37,14 +37,17 @@ class LinearRidge:
             :, None
         ]
 
-        def misses(trial: int) -> Singles:
-            return np.asarray(scaled - turned @ (projections * shrinkages[:, trial, None]))
+        def misses(shrinkage: Singles) -> Singles:
+            return np.asarray(scaled - turned @ (projections * shrinkage[:, None]))
 
-        errors = [np.square(misses(t) / (1 - leverages[:, t, None]).clip(1e-4)).sum() for t in range(len(PENALTIES))]
-        best = int(np.argmin(errors))
-        self.weights = axes @ (projections * shrinkages[:, best, None])
+        errors = [
+            np.square(misses(each) / (1 - own[:, None]).clip(1e-4)).sum()
+            for each, own in zip(shrinkages.T, leverages.T, strict=True)
+        ]
+        best = 1 / (spreads.clip(0) + _likeliest_penalty(np.array(errors), len(points)))
+        self.weights = axes @ (projections * best[:, None])
         self.level = level - centre @ self.weights
-        factor = np.hstack([turned * np.sqrt(shrinkages[:, best]), roots / np.sqrt(weights.sum())])
+        factor = np.hstack([turned * np.sqrt(best), roots / np.sqrt(weights.sum())])
         left_out = misses(best)
         for rows in _rows_by_fold(folds):
             own = factor[rows].astype(np.float64)
@@ -63,7 +66,7 @@ class GaussianRidge:
     """With a wide Gaussian kernel, which the first rows span as landmarks (Nyström). It finds broad, oblique curves."""
 
     def __init__(self, points: Singles, targets: Singles, weights: Singles, folds: Integers) -> None:
-        self.landmarks = points[:LANDMARKS]
+        self.landmarks = points[:FEW_ROWS]
         spreads, axes = np.linalg.eigh(self._likeness(self.landmarks))
         self.basis = axes[:, spreads > 1e-4] / np.sqrt(spreads[spreads > 1e-4])
         self.ridge = LinearRidge(self._likeness(points) @ self.basis, targets, weights, folds)
@@ -86,7 +89,7 @@ class LaplaceRidge:
     """
 
     def __init__(self, points: Singles, targets: Singles, weights: Singles, folds: Integers) -> None:
-        trial = points[:TRIAL_ROWS]
+        trial = points[:FEW_ROWS]
         self.unit = 1 / np.float32(_distances(trial, trial.T.copy()).mean() + 1e-6)
         self.points = points * self.unit
         self.partition = Partition.of(self.points, REGION_ROWS)
@@ -94,16 +97,16 @@ class LaplaceRidge:
         self.held_out, self.weights = np.empty_like(targets), np.empty_like(targets)
         self.neighbours = np.empty((len(points), NEIGHBOURS), np.intp)
         self.levels = [weights[rows] @ targets[rows] / weights[rows].sum() for rows in self.regions]
-        mixed = sorted(self.regions, key=lambda rows: -targets[rows].var(axis=0).sum())[:TRIAL_REGIONS]
-        trials = [rows[:TRIAL_ROWS] for rows in mixed]
-        errors = sum(_trial_errors(self.points[rows], targets[rows], folds[rows]) for rows in trials)
-        penalty = LAPLACE_PENALTIES[np.argmin(errors)]
+        mixed = sorted(self.regions, key=lambda rows: -targets[rows].var(axis=0).sum())[:2]
+        trials = [rows[:FEW_ROWS] for rows in mixed]
+        errors = np.sum([_trial_errors(self.points[rows], targets[rows], folds[rows]) for rows in trials], axis=0)
+        penalty = _likeliest_penalty(errors, sum(map(len, trials)))
         for rows, level in zip(self.regions, self.levels, strict=True):
             likeness = _distances(self.points[rows], self.points[rows].T.copy())
             width = min(NEIGHBOURS, len(rows))
             self.neighbours[rows] = rows[np.argpartition(likeness, width - 1)[:, np.arange(NEIGHBOURS) % width]]
             np.exp(np.negative(likeness, out=likeness), out=likeness)
-            likeness.flat[:: len(rows) + 1] += np.maximum(penalty / weights[rows], LAPLACE_PENALTIES[0])
+            likeness.flat[:: len(rows) + 1] += np.maximum(penalty / weights[rows], PENALTIES[0])
             factor = lapack.spotrf(likeness.T, lower=True, overwrite_a=True)[0]
             inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0].T
             self.weights[rows] = inverse @ (inverse.T @ (targets[rows] - level))
@@ -117,11 +120,16 @@ class LaplaceRidge:
         points, scores = points * self.unit, np.empty((len(points), self.weights.shape[1]), np.float32)
         for rows, level, asked in zip(self.regions, self.levels, self.partition.regions(points, True), strict=True):
             known, weights = self.points[rows].T.copy(), self.weights[rows]
-            for start in range(0, len(asked), BLOCK_ROWS):
-                block = asked[start : start + BLOCK_ROWS]
+            for start in range(0, len(asked), FEW_ROWS):
+                block = asked[start : start + FEW_ROWS]
                 likeness = _distances(points[block], known)
                 scores[block] = np.exp(np.negative(likeness, out=likeness), out=likeness) @ weights + level
         return scores
+
+
+def _likeliest_penalty(errors: Singles, rows: int) -> np.float32:
+    """Their geometric mean, by the likelihood of each one's squared held-out errors, so that no near tie decides."""
+    return np.float32(np.exp(softmax(-rows / 2 * np.log(errors + 1e-9)) @ np.log(PENALTIES)))
 
 
 def _rows_by_fold(folds: Integers) -> list[Integers]:
@@ -137,13 +145,13 @@ def _copies_in_fold(copies: Integers, folds: Integers) -> Floats:
 def _trial_errors(points: Singles, targets: Singles, folds: Integers) -> Singles:
     """The held-out error of each penalty. It is a ratio of noise to signal, so a few rows tell it."""
     spreads, axes = np.linalg.eigh(np.exp(-_distances(points, points.T.copy())))
-    shrunk = axes / (spreads.clip(0) + LAPLACE_PENALTIES[:, None, None])
+    shrunk = axes / (spreads.clip(0) + PENALTIES[:, None, None])
     weights, inverses = shrunk @ (axes.T @ (targets - targets.mean(axis=0))), shrunk @ axes.T
     misses = [np.linalg.solve(inverses[:, own[:, None], own], weights[:, own]) for own in _rows_by_fold(folds)]
     return np.asarray(np.square(np.concatenate(misses, axis=1)).sum(axis=(1, 2)))
 
 
-@kernel
+@compiled
 def _distances(points: Singles, known: Singles) -> Singles:
     """L1 distances from (rows, columns) points to (columns, others) known ones."""
     columns, others = known.shape

@@ -11,12 +11,13 @@ from lunecut.data.cells.columns import Categories, Column, Columns
 from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.words import bags_in
 from lunecut.data.rows import splits
+from lunecut.data.rows.splits import FOLDS
 from lunecut.data.rows.units import units
 
-FOLDS = 5  # each member sees four fifths of the rows, and time grows with more
 FINE_FOLDS = 40  # a ridge leaves a fold out in closed form, so it can afford nearly one row at a time
 REMOVED_WEIGHT = 1e-3  # not 0, so that the ridges can still say what they make of the row
-RARE_SHARE = 0.2  # of an equal share: the least that a class has of any leading run, while it has the rows
+MAX_ROWS = 50_000  # that the members learn from: more change little that a short list could use
+LEADING_CLASSES = 4  # the largest, which stand for all where each would cost a column or a pass
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,26 @@ class FoldedRows:
         fine_folds = splits.folds(codes, lots, FOLDS) + FOLDS * (
             (lots * FINE_FOLDS).astype(np.intp) % (FINE_FOLDS // FOLDS)
         )
-        hurry = np.maximum(RARE_SHARE * len(codes) / len(counts) / counts, 1)
+        # A rare class comes early enough to have a fold's worth of an equal share in any leading run.
+        hurry = np.maximum(len(codes) / len(counts) / FOLDS / counts, 1)
         places = np.lexsort((codes, np.floor(own * FINE_FOLDS % 1 * 2**24) / hurry[codes]))
         weights = np.ones(len(raw)) if weights is None else weights[places] / weights[places].mean()
         return cls(raw[places], codes[places], edited[places], weights, fine_folds[places], places, classes)
+
+    def counted(self, features: Sequence[Feature], counts: Floats) -> Self:
+        """With each row as many times as its count, if the rows are cells of a cross table. Otherwise as they are.
+
+        The cases behind such a row are alike by chance, so they must be shared out between the folds.
+        """
+        if len(self) >= MAX_ROWS or counts.max() == 1 or not np.allclose(counts, counts.round()):
+            return self
+        copies = np.ceil(counts.round() * min(MAX_ROWS / counts.sum(), 1)).astype(np.intp)
+        picks = np.repeat(np.arange(len(self)), copies)
+        if units(as_columns(features, self.raw[picks]), None).max() + 1 < len(picks):
+            return self
+        rows = self[picks]
+        cases = self.arranged(features, rows.raw, rows.codes, None, (counts / copies)[picks], None)
+        return replace(rows[cases.places], weights=cases.weights, fine_folds=cases.fine_folds)
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -13,9 +13,7 @@ LEAST_RELEVANCE = 0.1  # a column that the trees passed over may still matter be
 MANY_INPUTS = 100  # past this, idle columns would together outweigh the telling ones, so each counts for less
 CHANCE_SHARE = 0.05  # of the best input's gains, which among that many some idle ones reach by fitting wrong labels
 RANK_KNOTS = 17  # sixteenths are enough to even out a skewed column
-FAR = 4.0  # standard deviations, beyond which a value is merely far
-FENCE = 3.0  # widths of the middle nine tenths of the distinct values, beyond which a value is an outlier
-SAMPLE_ROWS = 8192  # enough for those sixteenths
+FAR = 4.0  # spreads, beyond which a value is merely far
 
 
 class Space:
@@ -25,7 +23,7 @@ class Space:
         width = min(MANY_INPUTS / len(inputs), 1)
         relevance = (relevance - (1 - width) * CHANCE_SHARE * relevance.max()).clip(0)
         least = LEAST_RELEVANCE * width**2
-        raw, stretches = raw[:SAMPLE_ROWS], (relevance + least) ** RELEVANCE_POWER
+        stretches = (relevance + least) ** RELEVANCE_POWER
         self.numbers, self.indicators = [], []
         for each, stretch in zip(inputs, stretches, strict=True):
             if each.kind == "number" and len((curves := _curves(each.filled(raw)))[0]) > 1:
@@ -58,7 +56,7 @@ def _curves(values: Floats) -> tuple[Floats, Floats, Floats]:
     if len(distinct := np.unique(values)) >= 5:
         tail = len(distinct) // 20 + 1
         low, high = float(distinct[tail]), float(distinct[-1 - tail])
-        values = values.clip(low - FENCE * (high - low), high + FENCE * (high - low))
+        values = values.clip(low - FAR * (high - low), high + FAR * (high - low))
     distinct, counts = np.unique(values, return_counts=True)
     ends = np.cumsum(counts)
     measures = np.array([distinct / (np.abs(distinct).max() or 1.0), ends - counts / 2])

@@ -2,7 +2,8 @@
 
 A tree is full and DEPTH deep, and its nodes are numbered level by level. A node is (column, low, span): a row goes
 left if its bin is within low … low + span. A span of 255 sends every row left. One tree serves all the classes, with
-a score for each in its leaves, so the search for splits costs the same however many there are.
+a score for each in its leaves, so the search for splits costs the same however many there are. A leaf's score has a
+standard normal prior.
 """
 
 from typing import TypeAlias
@@ -10,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.core.kernels import ONE, Singles, exponential, kernel
+from lunecut.core.kernels import ONE, Singles, compiled
 from lunecut.core.records import Integers, Mask
 
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -20,15 +21,14 @@ DEPTH = 6  # as is usual in boosting, and a leaf's number fits a byte
 LEAVES = 2**DEPTH
 NO_SPLIT = 255
 RATE = np.float32(0.1)
-SHRINKAGE = np.float32(1.5)  # curvature added to every leaf: about six rows in doubt
-MAX_LEAF = 4.0  # log odds, since Newton's step overshoots for a rare class
+MAX_MOVE = 4.0  # log odds in one of Newton's steps, which overshoot where the loss is flat
 CHANCE_GAIN = np.float32(4)  # what the best of some hundred splits gains on noise, and so says nothing of its column
 # A row's curvature and two mixes of its slopes share one integer, so that a histogram takes one addition a row.
 LANE = 21
 LEAF_UNIT = 2**13
 
 
-@kernel
+@compiled
 def grow(
     bins: Bytes,
     sizes: Integers,
@@ -36,10 +36,8 @@ def grow(
     codes: Integers,
     weights: Singles,
     searched: int,
-    floor: float,
     scores: Singles,
     chances: Singles,
-    symmetric: Mask,
     seed: int,
     nodes: Integers,
     leaves: Singles,
@@ -48,7 +46,7 @@ def grow(
     """Fill (trees, LEAVES, 3) nodes and (trees, width, LEAVES) leaves, and add to `scores` and (columns, BINS) `gains`.
 
     The rows that have `weights` come first and are learned from, and a run of `searched` of them chooses each tree's
-    splits. A column is tried at a level of a tree with its (trees, columns) chance. A symmetric tree has one split
+    splits. A column is tried at a level of a tree with its chance. A symmetric tree has one split
     for each level.
     """
     np.random.seed(seed)
@@ -58,9 +56,10 @@ def grow(
     histogram, sums = np.empty(LEAVES // 2 * BINS, np.int64), np.empty(2 * BINS, np.int64)
     found, best = np.empty((2, 2 * BINS), np.float32), np.empty(LEAVES, np.float32)
     for tree in range(len(nodes)):
-        _derivatives(scores, codes, weights, np.float32(floor), slopes, curvatures)
-        start = np.random.randint(0, len(weights) - searched + 1)
+        _derivatives(scores, codes, weights, slopes, curvatures)
+        start = int(np.random.random() * (len(weights) - searched + 1))
         _pack(slopes, curvatures, start, packed, units)
+        is_symmetric = tree % 2 == 0  # the two shapes err differently, and a mix beats either
         splits, at = nodes[tree], places[start : start + searched]
         for row in range(len(places)):
             places[row] = 0
@@ -69,8 +68,10 @@ def grow(
             for node in range(count):
                 best[node], splits[count + node, 0], splits[count + node, 2] = 0, 0, NO_SPLIT
             for column in range(len(bins)):
-                if np.random.random() >= chances[tree, column]:
+                draw = np.random.random() / chances[column]
+                if draw >= 1:
                     continue
+                luck = np.float32(1 - draw / 2)  # so that columns of like merit take turns, and no near tie decides
                 line, size = bins[column, start:], sizes[column]
                 for cell in range(count * BINS):
                     histogram[cell] = 0
@@ -81,14 +82,14 @@ def grow(
                 for cut in range(cuts):
                     total[cut] = 0
                 for node in range(count):
-                    if not _gains(histogram[node * BINS :], size, cuts, units, sums, own):
+                    if not _gains(histogram[node * BINS :], size, cuts, units, luck, sums, own):
                         continue
-                    if symmetric[tree]:
+                    if is_symmetric:
                         for cut in range(cuts):
                             total[cut] += own[cut] / np.float32(count)
                     else:
                         _keep_best(own, cuts, size, column, best[node : node + 1], splits[count + node :])
-                if symmetric[tree]:
+                if is_symmetric:
                     _keep_best(total, cuts, size, column, best[:count], splits[count:])
             for node in range(count):
                 if splits[count + node, 2] != NO_SPLIT:
@@ -100,7 +101,7 @@ def grow(
         _add_leaves(places, leaves[tree], scores)
 
 
-@kernel
+@compiled
 def apply(bins: Bytes, nodes: Integers, leaves: Singles, scores: Singles) -> None:
     """Add the trees' leaves to (width, rows) scores."""
     places, spare = np.empty(bins.shape[1], np.uint8), np.empty(bins.shape[1], np.uint8)
@@ -112,38 +113,42 @@ def apply(bins: Bytes, nodes: Integers, leaves: Singles, scores: Singles) -> Non
         _add_leaves(places, leaves[tree], scores)
 
 
-@kernel
-def _derivatives(
-    scores: Singles, codes: Integers, weights: Singles, floor: np.float32, slopes: Singles, curvatures: Singles
-) -> None:
-    """Of log(belief in the label + floor), for the rows that have weights."""
-    width, rows, limit = len(scores), len(weights), np.float32(20)
-    tops, totals, owns = np.zeros(rows, np.float32), np.zeros(rows, np.float32), np.zeros(rows, np.float32)
+@compiled
+def _derivatives(scores: Singles, codes: Integers, weights: Singles, slopes: Singles, curvatures: Singles) -> None:
+    """Of the log likelihood, for the rows that have weights."""
+    width, rows = len(scores), len(weights)
+    tops, totals = np.zeros(rows, np.float32), np.zeros(rows, np.float32)
     for line in range(width):
         score = scores[line]
         for row in range(rows):
             tops[row] = max(tops[row], score[row])
     if width == 1:  # the first class has no line, and a score of 0
         for row in range(rows):
-            totals[row] = exponential(-tops[row], limit)
-            owns[row] = totals[row] * np.float32(codes[row] == 0)
+            totals[row] = _decay(tops[row])
     for line in range(width):
-        score, odds, code = scores[line], curvatures[line], line + (width == 1)
+        score, odds = scores[line], curvatures[line]
         for row in range(rows):
-            odds[row] = exponential(score[row] - tops[row], limit)
+            odds[row] = _decay(tops[row] - score[row])
             totals[row] += odds[row]
-            owns[row] += odds[row] * np.float32(codes[row] == code)
-    for row in range(rows):
-        owns[row] *= weights[row] / (owns[row] + floor * totals[row])
     for line in range(width):
         slope, curvature, code = slopes[line], curvatures[line], line + (width == 1)
         for row in range(rows):
             belief = curvature[row] / totals[row]
-            slope[row] = (np.float32(codes[row] == code) - belief) * owns[row]
+            slope[row] = (np.float32(codes[row] == code) - belief) * weights[row]
             curvature[row] = belief * (ONE - belief) * weights[row]
 
 
-@kernel
+@compiled
+def _decay(x: np.float32) -> np.float32:
+    """exp(−x), as a short series squared seven times. Unlike a call to exp, it vectorises."""
+    x = min(x, np.float32(20)) * np.float32(-1 / 128)
+    power = ONE + x * (ONE + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
+    for _ in range(7):
+        power *= power
+    return power
+
+
+@compiled
 def _pack(slopes: Singles, curvatures: Singles, start: int, packed: Integers, units: Singles) -> None:
     """With several classes, the slopes are mixed at random, and a rare class's count for more."""
     rows = len(packed)
@@ -173,7 +178,7 @@ def _pack(slopes: Singles, curvatures: Singles, start: int, packed: Integers, un
             packed[row] += np.int64(np.int32(np.floor(lane[row] * factor + np.float32(0.5)))) << (LANE * index)
 
 
-@kernel
+@compiled
 def _unpacked(total: int, units: Singles) -> tuple[np.float32, np.float32, np.float32]:
     curvature = np.int32(total & (2**LANE - 1))
     first = np.int32(np.int32(total >> (2 * LANE - 32)) >> (32 - LANE))
@@ -181,8 +186,10 @@ def _unpacked(total: int, units: Singles) -> tuple[np.float32, np.float32, np.fl
     return np.float32(curvature) * units[0], np.float32(first) * units[1], np.float32(second) * units[2]
 
 
-@kernel
-def _gains(histogram: Integers, size: int, cuts: int, units: Singles, sums: Integers, gains: Singles) -> bool:
+@compiled
+def _gains(
+    histogram: Integers, size: int, cuts: int, units: Singles, luck: np.float32, sums: Integers, gains: Singles
+) -> bool:
     """What each cut of one node gains. False if no row is there."""
     total = 0
     for place in range(size):
@@ -191,15 +198,15 @@ def _gains(histogram: Integers, size: int, cuts: int, units: Singles, sums: Inte
     if total == 0:
         return False
     whole, first, second = _unpacked(total, units)
-    before = (first * first + second * second) / (whole + SHRINKAGE)
+    before = (first * first + second * second) / (whole + ONE)
     for cut in range(cuts):
         left, one, other = _unpacked(sums[cut], units)
-        right = ((first - one) * (first - one) + (second - other) * (second - other)) / (whole - left + SHRINKAGE)
-        gains[cut] = (one * one + other * other) / (left + SHRINKAGE) + right - before
+        right = ((first - one) * (first - one) + (second - other) * (second - other)) / (whole - left + ONE)
+        gains[cut] = luck * ((one * one + other * other) / (left + ONE) + right - before)
     return True
 
 
-@kernel
+@compiled
 def _keep_best(gains: Singles, cuts: int, size: int, column: int, best: Singles, splits: Integers) -> None:
     """Give the best cut to all the nodes of `best`, if it beats theirs."""
     chosen, most = -1, best[0]
@@ -211,7 +218,7 @@ def _keep_best(gains: Singles, cuts: int, size: int, column: int, best: Singles,
         splits[node, 1], splits[node, 2] = (0, chosen) if chosen < size else (chosen - size, 0)
 
 
-@kernel
+@compiled
 def _descend(bins: Bytes, splits: Integers, count: int, places: Bytes, goes_right: Bytes) -> None:
     """Move the rows down from a level of `count` nodes. A pass for each node vectorises, and beats a lookup."""
     is_symmetric = True
@@ -233,7 +240,7 @@ def _descend(bins: Bytes, splits: Integers, count: int, places: Bytes, goes_righ
         places[row] = np.uint8(places[row] * 2 + goes_right[row])
 
 
-@kernel
+@compiled
 def _fill_leaves(places: Bytes, slopes: Singles, curvatures: Singles, rows: int, leaves: Singles) -> None:
     unit = np.float32(LEAF_UNIT)
     for line in range(len(slopes)):
@@ -241,11 +248,11 @@ def _fill_leaves(places: Bytes, slopes: Singles, curvatures: Singles, rows: int,
         for row in range(rows):
             sums[places[row]] += (np.int64(np.int32(slope[row] * unit)) << 32) + np.int32(curvature[row] * unit)
         for leaf in range(LEAVES):
-            move = (sums[leaf] >> 32) / ((sums[leaf] & 0xFFFFFFFF) + SHRINKAGE * unit)
-            leaves[line, leaf] = RATE * min(max(move, -MAX_LEAF), MAX_LEAF)
+            move = (sums[leaf] >> 32) / ((sums[leaf] & 0xFFFFFFFF) + unit)
+            leaves[line, leaf] = RATE * min(max(move, -MAX_MOVE), MAX_MOVE)
 
 
-@kernel
+@compiled
 def _add_leaves(places: Bytes, leaves: Singles, scores: Singles) -> None:
     for line in range(len(scores)):
         leaf, score = leaves[line], scores[line]
