@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lunecut.client.commands import keys, learning, releases
+from lunecut.client.commands import editing, keys, learning, releases
 from lunecut.client.commands.common import Label
 from lunecut.core.limits import fit_threads_to_quota, let_idle_threads_sleep
 from lunecut.core.processes import collect_less_often
@@ -78,7 +78,7 @@ def migrate() -> None:
 
 
 EVERYDAY = (
-    *(learning.upload, learning.edit, learning.train, learning.show, learning.predict),
+    *(learning.upload, editing.edit, learning.train, learning.show, learning.predict),
     *(releases.compare, releases.promote, releases.rollback, releases.history),
     *(releases.outcomes, releases.performance, releases.drift, keys.audit),
 )

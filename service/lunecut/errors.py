@@ -9,6 +9,7 @@ LISTED_CHARACTERS = 600
 Code = Literal[
     "alias_moved",
     "already_decided",
+    "review_changed",
     "breaks_callers",
     "breaks_unnamed_rows",
     "lopsided_outcomes",

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sklearn.metrics import f1_score
 
 from tests.service import new_name
 
@@ -20,9 +21,9 @@ def tickets():
 
 
 class Reviewing:
-    def __init__(self, server, content, **query):
+    def __init__(self, server, content, rule="vote", **query):
         self.server, self.source = server, server.upload(content, **query)
-        self.result = server.edit(self.source["id"], rule="vote", report_only=True)
+        self.result = server.edit(self.source["id"], rule=rule, report_only=True)
         self.path = f"/edits/{self.result['edit_id']}"
 
     def decide(self, **decision):
@@ -201,3 +202,66 @@ def test_training_replays_a_review_with_a_new_class(server):
     version = server.call("GET", f"/models/{name}/versions/1")
     assert (version["classes"], version["scored_on"]) == (["no", "paused", "yes"], "held_out")
     assert version["lineage"]["edits"][0]["options"]["rule"] == "vote"
+
+
+def overlapping():
+    """Two classes that overlap, with labels moved near their border, where the default rule flags too few."""
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=800)
+    sizes = random.normal(3 * truth, 1)
+    is_wrong = (np.abs(sizes - 1.5) < 1.5) & (random.random(800) < 0.25)
+    labels = np.array(["low", "top"])[truth ^ is_wrong]
+    lines = (f"K{row:03},{size:.4f},{label}\n" for row, (size, label) in enumerate(zip(sizes, labels, strict=True)))
+    return ("key,size,grade\n" + "".join(lines)).encode(), is_wrong
+
+
+def test_answers_teach_the_report_its_changes_and_the_dataset(server):
+    content, is_wrong = overlapping()
+    review = Reviewing(server, content, rule="auto", id="key")
+    before, untaught = review.state(), review.rows()
+    assert (before["estimate"]["answers"], before["estimate"]["low"]) == (0, 0)
+    first = server.call("GET", f"{review.path}/rows", scope="all", limit=100)
+    for _ in range(3):
+        for item in server.call("GET", f"{review.path}/questions")["items"]:
+            assert item["decision"] is None and item["values"]["key"] == item["id"]
+            review.decide(row=item["row"], action="relabel" if is_wrong[item["row"]] else "keep")
+
+    state, ranked = review.state(), server.items(f"{review.path}/rows", scope="all", limit=1000)
+    assert state["estimate"]["answers"] == 30 and state["estimate"]["low"] < is_wrong.mean() < state["estimate"]["high"]
+    assert [item["row"] for item in ranked if item["flagged"]] == review.rows() and len(review.rows()) == state[
+        "flagged"
+    ]
+    assert review.rows(scope="unflagged", limit=1000) == [item["row"] for item in ranked[state["flagged"] :]]
+    scores = [item["score"] for item in ranked if not item["decision"]]
+    assert scores == sorted(scores, reverse=True)
+    rest = server.call("GET", f"{review.path}/rows", scope="all", limit=1000, cursor=first["next"])
+    assert sorted(item["row"] for item in first["items"] + rest["items"]) == list(range(800))
+
+    changed = [item["row"] for item in server.items(f"{review.path}/changes")]
+    assert len(changed) == state["left"] + state["relabeled"]
+    assert f1_score(is_wrong, np.isin(range(800), changed)) > f1_score(is_wrong, np.isin(range(800), untaught)) + 0.1
+    plot = server.call("GET", f"/datasets/{review.source['id']}/plot", edit_id=review.result["edit_id"])
+    assert sorted(plot["rows"][place] for place in plot["flagged"]) == sorted(review.rows())
+    result = review.apply()
+    assert sorted(item["row"] for item in server.items(f"/edits/{result['edit_id']}/changes")) == sorted(changed)
+    server.train(new_name(), result["dataset_id"], max_steps=1)
+
+    # A later report leaves the kept rows alone, and still learns from them.
+    later = f"/edits/{server.edit(review.source['id'], report_only=True)['edit_id']}"
+    assert server.call("GET", f"{later}/review")["estimate"]["share"] == pytest.approx(state["estimate"]["share"], 0.05)
+
+
+def test_the_choice_for_undecided_rows_belongs_to_the_review(server, review):
+    assert (review.state()["undecided"], review.state()["estimate"]) == ("remove", None)
+    review.decide(row=10, action="remove")
+    review.decide(row=300, action="undecided", note="ask the desk")
+    assert sorted(item["row"] for item in server.items(f"{review.path}/questions")) == FLIPPED[2:]
+    assert server.call("PUT", f"{review.path}/review", {"undecided": "keep"})["undecided"] == "keep"
+    assert [item["row"] for item in server.items(f"{review.path}/changes")] == [10]
+    assert "meanwhile" in server.refusal(409, "POST", f"{review.path}/apply", {"revision": 1})
+    assert review.apply(revision=2)["flagged"] == 1
+
+
+def test_a_row_is_found_by_part_of_its_id_or_another_spelling(review):
+    assert review.rows(search="t249", sort="row") == list(range(1, 11))
+    assert review.rows(id="t0001") == [2499] and review.decide(id=" t0001", action="keep")["id"] == "T0001"

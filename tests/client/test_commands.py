@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from lunecut.cli import app
 from lunecut.client.commands.learning import print_answers
 from lunecut.data.example import example_csv
+from tests.app.test_reviews import overlapping
 from tests.postgres import free_port
 from tests.service import LUNECUT, Server, eventually, new_name
 
@@ -136,3 +137,18 @@ def test_the_command_itself_loads_no_arrays():
     """Threads are fitted to a container's quota before NumPy is imported."""
     statement = "import lunecut.cli, sys; print(*sys.modules)"
     assert not {"numpy", "httpx2"} & set(subprocess.check_output([sys.executable, "-c", statement], text=True).split())
+
+
+def test_edit_asks_its_questions_and_shows_the_cells(lunecut, service, tmp_path):
+    (tmp_path / "graded.csv").write_bytes(overlapping()[0])
+    said = lunecut("edit", "graded.csv", "--ask", 5, piped="k\nwhat\n=tip\nr\ns\nl\nq\n")
+    asked = re.findall(r"Question \d of 5: row (\d+)", said)
+    assert (
+        len(set(asked)) == 5 and "'tip' is not a class" in said and re.search(r"^size +-?\d\.\d+$", said, re.MULTILINE)
+    )
+    assert said.count("of the labels are wrong (") == 4 and re.search(r"Suspicion +key +size", said)
+    report = re.search(r"/edit/(\w+)", said)[1]
+    rulings = [(str(each["row"]), each["action"]) for each in service.items(f"/edits/{report}/decisions")]
+    assert rulings == [(asked[3], "relabel"), (asked[1], "remove"), (asked[0], "keep")]
+    assert service.call("GET", f"/edits/{report}/review")["applied"]["dataset_id"] in said
+    assert "Up to" in lunecut("edit", "graded.csv", "report_only=true")

@@ -7,6 +7,9 @@ they still exist.
 from contextlib import suppress
 from functools import lru_cache
 
+import numpy as np
+
+from lunecut.app.reviews.review import Report
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.settings import Settings
 from lunecut.data.cells.schema import Feature, learn_features
@@ -26,9 +29,16 @@ FAVOURED_NEIGHBORS = 3
 def skeleton(settings: Settings, dataset_id: str, edit_id: str | None, options: SkeletonOptions) -> SkeletonPlot:
     database = shared_database(settings)
     database.read(datasets.get_dataset, dataset_id)
-    if edit_id and database.read(edits.get_edit, edit_id).source_id != dataset_id:
+    edit = database.read(edits.get_edit, edit_id) if edit_id else None
+    if edit and edit.source_id != dataset_id:
         raise InvalidInput(f"Edit {edit_id} is of another dataset. Name one of this dataset's, or leave edit_id out.")
-    return _plotter(database, dataset_id, edit_id).plot(options)
+    plot = _plotter(database, dataset_id, edit_id).plot(options)
+    if edit is None:
+        return plot
+    with database.reading() as session:
+        report = Report(session, edit, dataset_id)
+        flagged = report.ranking.rows[report.flagged]
+    return plot.model_copy(update={"flagged": np.flatnonzero(np.isin(plot.rows, flagged)).tolist()})
 
 
 def steps(settings: Settings, name: str, version: int, dataset_id: str | None, options: StepOptions) -> StepPlot:

@@ -51,7 +51,16 @@ from lunecut.wire.models import (
 from lunecut.wire.names import CSV, PRODUCTION, beside
 from lunecut.wire.paging import Page
 from lunecut.wire.predictions import Prediction
-from lunecut.wire.reviews import ApplyRequest, NewRuling, RankedRow, ReviewAction, StoredRuling
+from lunecut.wire.reviews import (
+    ApplyRequest,
+    NewRuling,
+    RankedPage,
+    RankedRow,
+    Review,
+    ReviewAction,
+    ReviewChoice,
+    StoredRuling,
+)
 
 DOING = {"edit": "Editing", "train": "Training"}
 BAR_SECONDS, QUIET_SECONDS = 0.25, 20  # between looks at a job. Proxies cut a request off after 30 s or more
@@ -166,14 +175,25 @@ class Client:
         """The same one by one, with their neighbours and decisions."""
         return self._transport.items(RankedRow, _edit_path(edit, "rows"), filters)
 
+    def questions(self, edit: Edit | str, limit: int = 10) -> list[RankedRow]:
+        """The undecided rows whose answers would teach the most. Decide them, and ask again."""
+        return self._transport.call(RankedPage, "GET", _edit_path(edit, "questions"), query={"limit": limit}).items
+
+    def review(self, edit: Edit | str, undecided: RowAction | None = None) -> Review:
+        """What is decided and left, and the estimated share of wrong labels. `undecided` first sets that choice."""
+        if undecided is None:
+            return self._transport.call(Review, "GET", _edit_path(edit, "review"))
+        choice = ReviewChoice.checked({"undecided": undecided})
+        return self._transport.call(Review, "PUT", _edit_path(edit, "review"), choice)
+
     def decide(self, edit: Edit | str, action: ReviewAction, **ruling: Any) -> StoredRuling:
         """Keep, remove or relabel the row with this `id` or `row`. The other keywords are those of `NewRuling`."""
         new = NewRuling.checked({"action": action, **ruling})
         return self._transport.call(StoredRuling, "POST", _edit_path(edit, "decisions"), new)
 
-    def apply_review(self, edit: Edit | str, undecided: RowAction | None = None) -> Edit:
+    def apply_review(self, edit: Edit | str, undecided: RowAction | None = None, revision: int | None = None) -> Edit:
         """Make a dataset from the decisions so far."""
-        asked = ApplyRequest.checked({"undecided": undecided})
+        asked = ApplyRequest.checked({"undecided": undecided, "revision": revision})
         return self._edit_of(self._transport.call(Job, "POST", _edit_path(edit, "apply"), asked))
 
     def _edit_of(self, job: Job) -> Edit:

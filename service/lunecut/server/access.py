@@ -28,7 +28,10 @@ ROLES: dict[Role, tuple[re.Pattern[str], str]] = {
     "metrics": (re.compile("GET /metrics"), "This key may only read /metrics."),
     "predict": (re.compile(PREDICTING), "This key may only predict and read models."),
     "read": (re.compile(READING), "This key may only predict, and read datasets and models."),
-    "review": (re.compile(rf"{READING}|POST /api/v1/edits/[^/]+/decisions"), "This key may only read and review."),
+    "review": (
+        re.compile(rf"{READING}|(POST|PUT) /api/v1/edits/[^/]+/(decisions|review)"),
+        "This key may only read and review.",
+    ),
     "write": (re.compile(rf"{PREDICTING}|[A-Z]+ {WORK}"), "This needs a key with the role admin."),
     "admin": (re.compile(".*", re.DOTALL), ""),
 }

@@ -6,7 +6,7 @@ be read again, which is what applying it does.
 
 from collections import Counter
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session
@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from lunecut.errors import NotFound
 from lunecut.store.paging import page_of
 from lunecut.store.schema import DatasetRow, RulingRow
+from lunecut.wire.edits import RowAction
 from lunecut.wire.paging import Page
 from lunecut.wire.reviews import MAX_COUNT, NewRuling, ReviewAction, StoredRuling
 
@@ -35,6 +36,14 @@ def lock_review(session: Session, dataset_id: str) -> int:
 
 def latest_revision(session: Session, dataset_id: str) -> int:
     return session.scalar(select(func.max(RulingRow.revision)).where(RulingRow.dataset_id == dataset_id)) or 0
+
+
+def read_undecided(session: Session, dataset_id: str) -> RowAction | None:
+    return cast(RowAction | None, session.scalar(select(DatasetRow.undecided).where(DatasetRow.id == dataset_id)))
+
+
+def set_undecided(session: Session, dataset_id: str, action: RowAction) -> None:
+    session.execute(update(DatasetRow).where(DatasetRow.id == dataset_id).values(undecided=action))
 
 
 def add_ruling(session: Session, dataset_id: str, edit_id: str, new: NewRuling) -> int:

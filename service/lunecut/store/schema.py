@@ -77,6 +77,7 @@ class DatasetRow(Authored, Base):
     edits: Mapped[list[Any]] = mapped_column(default=list)
     replay: Mapped[list[Any]] = mapped_column(default=list, deferred=True)
     origin_rows: Mapped[bytes | None] = mapped_column(deferred=True)
+    undecided: Mapped[str | None]  # what its review does with flagged rows that nobody rules on
 
 
 class DatasetPartRow(Base):

@@ -1,7 +1,9 @@
 """An edit: what is asked of it, and its report."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from lunecut.core.options.editing import EditOptions
 from lunecut.core.records import Record
@@ -44,3 +46,9 @@ class EditRequest(EditOptions):
     """Make no dataset yet, so that the report can be reviewed first."""
     edit_id: Identifier | None = None
     """Decisions: the report that their row numbers come from."""
+
+    @model_validator(mode="after")
+    def _refuse_answers_to_review(self) -> Self:
+        if self.report_only and self.answers:
+            raise ValueError("A review takes its answers row by row. Leave answers or report_only out")
+        return self

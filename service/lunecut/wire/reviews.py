@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from lunecut.core.records import Record
+from lunecut.learning.editing.report import Estimate
 from lunecut.wire.datasets import RowCells
 from lunecut.wire.edits import Edit, RowAction
 from lunecut.wire.paging import PAGE, Page, PageSize
@@ -56,17 +57,19 @@ class StoredRuling(Record):
 
 
 class Paging(Record):
-    cursor: int = Field(0, ge=0, le=MAX_COUNT)
+    cursor: int = Field(0, ge=0, lt=2**62)
     """The `next` of the page before."""
     limit: PageSize = PAGE
 
 
 class RowsQuery(Paging):
-    scope: Literal["flagged", "all"] | None = None
-    """By default the flagged rows, or all of them when `id` or `row` is given."""
+    scope: Literal["flagged", "unflagged", "all"] | None = None
+    """By default the flagged rows, or all of them when `id`, `row` or `search` is given."""
     id: list[str] = []
     """Only the rows with one of these ids, and those named by `row`."""
     row: list[RowNumber] = []
+    search: str | None = Field(None, max_length=1000)
+    """And the rows whose id has this text in it, in upper or lower case."""
     label: str | None = None
     """Only rows of this class."""
     suggested: str | None = None
@@ -77,13 +80,25 @@ class RowsQuery(Paging):
     reverse: bool = False
 
 
+class QuestionsQuery(Record):
+    limit: PageSize = 10
+
+
+class ReviewChoice(Record):
+    undecided: RowAction
+    """What becomes of flagged rows without a decision."""
+
+
 class ApplyRequest(Record):
     undecided: RowAction | None = None
-    """What becomes of flagged rows without a decision. By default the report's `action`."""
+    """What becomes of flagged rows without a decision. By default the review's own choice."""
+    revision: int | None = Field(None, ge=0, le=MAX_COUNT)
+    """The review's `revision` when you last saw it. Nothing is applied if someone has decided a row since."""
 
 
-class ChangesQuery(ApplyRequest, Paging):
-    pass
+class ChangesQuery(Paging):
+    undecided: RowAction | None = None
+    """As for applying."""
 
 
 class Neighbor(Record):
@@ -103,7 +118,7 @@ class RankedRow(Record):
     """From 0 to 1: how suspect the label is."""
     flagged: bool
     votes: dict[str, int]
-    """A flagged row's skeleton neighbours in each class."""
+    """Its skeleton neighbours in each class, if the rule itself flagged it."""
     neighbors: list[Neighbor]
     """Neighbours that outvoted it."""
     found_in_pass: int | None
@@ -137,6 +152,10 @@ class Review(Record):
     flagged: int
     left: int
     """Flagged rows without a decision."""
+    undecided: RowAction
+    """What becomes of them, unless applying says otherwise. Until it is chosen, the report's `action`."""
+    estimate: Estimate | None
+    """Null for a report that decisions do not teach, such as the vote's."""
     kept: int
     removed: int
     relabeled: int

@@ -22,7 +22,7 @@ LABELS = TRUTH ^ WRONG
 
 
 def test_has_the_options_and_defaults_of_the_service():
-    assert clone(SkeletonEditor()).get_params() == EditOptions().model_dump() | {"confirmed": ()}
+    assert clone(SkeletonEditor()).get_params() == EditOptions().model_dump() | {"confirmed": (), "answers": ()}
 
 
 @pytest.mark.parametrize("kind", ["object", "category", "string"])

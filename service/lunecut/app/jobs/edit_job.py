@@ -1,12 +1,14 @@
 """An edit: a dataset in, and a report and a cleaned dataset out. Applying a review is one too."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from lunecut.app.reviews import rankings
+from lunecut.app.reviews.review import Report
 from lunecut.app.reviews.rulings import get_report
 from lunecut.app.tables import load_table
 from lunecut.core.options.editing import EditOptions, RowRuling
@@ -14,6 +16,7 @@ from lunecut.core.progress import Progress, between
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories, Columns
 from lunecut.data.cells.frames import as_labels
+from lunecut.data.cells.spelling import Spellings
 from lunecut.data.files.parts import to_parts
 from lunecut.data.files.table import Table
 from lunecut.learning.editing.edit import edit_labels
@@ -75,7 +78,7 @@ def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply,
             id=edit_id,
             source_id=source.id,
             dataset_id=dataset_id,
-            options=_without_rulings(stored_options),
+            options=stored_options if plan.options.answers else _without_rulings(stored_options),
             review=review,
             created_at=now(),
         )
@@ -93,19 +96,23 @@ def apply_edit(
 ) -> tuple[Findings, Categories]:
     """The findings, and the labels of the rows that are kept. A ruling may name a class that these rows lack."""
     classes, codes = as_labels(labels)
-    added = {ruling.label for ruling in options.decisions or [] if ruling.label is not None}.difference(classes)
+    named = {ruling.label for ruling in options.decisions or options.answers if ruling.label is not None}
+    added = {label for label in named if Spellings(classes.tolist()).find(label) is None}
     findings = edit_labels(columns, codes, [*classes.tolist(), *sorted(added)], options, progress, groups)
     return findings, Categories(findings.labels, [counts.label for counts in findings.summary.classes])
 
 
 def on_other_rows(options: EditOptions, places: Integers) -> EditOptions:
     """The same edit on another numbering of the rows. A row is dropped if its place is negative."""
-    if options.decisions is None:
-        confirmed = places[np.array(options.confirmed, np.intp)]
-        return options.model_copy(update={"confirmed": confirmed[confirmed >= 0].tolist()})
-    moved = ((int(places[ruling.row]), ruling.label) for ruling in options.decisions)
+
+    def moved(rulings: list[RowRuling]) -> list[RowRuling]:
+        return [RowRuling(row=int(places[each.row]), label=each.label) for each in rulings if places[each.row] >= 0]
+
+    if options.decisions is not None:
+        return options.model_copy(update={"decisions": moved(options.decisions)})
+    confirmed = places[np.array(options.confirmed, np.intp)]
     return options.model_copy(
-        update={"decisions": [RowRuling(row=row, label=label) for row, label in moved if row >= 0]}
+        update={"confirmed": confirmed[confirmed >= 0].tolist(), "answers": moved(options.answers)}
     )
 
 
@@ -119,20 +126,20 @@ def _plan_edit(session: Session, source: Dataset, descent: datasets.EditHistory,
 def _plan_review(
     session: Session, source: Dataset, descent: datasets.EditHistory, labels: Categories, asked: ReviewToApply
 ) -> Plan:
-    """The rule saw every row, so a replay runs it anew on the undecided ones rather than copy what it flagged."""
-    report, _ = get_report(session, asked.report_id)
-    ranking = rankings.load_ranking(session, report.id, source)
-    standing = reviews.current_rulings(session, source.id, asked.revision)
-    changes = ranking.changes(standing, asked.undecided)
+    """The rule saw every row, so a replay runs it anew rather than copy what it flagged, taught by the same rulings."""
+    report = Report(session, *get_report(session, asked.report_id), asked.revision)
+    changes, ranking = report.changes(asked.undecided), report.ranking
     made = [RowRuling(row=int(ranking.rows[change.rank]), label=change.label) for change in changes]
     ruled = [
         RowRuling(row=row, label=labels.values[labels.codes[row]] if ruling.action == "keep" else ruling.label)
-        for row, ruling in standing.items()
+        for row, ruling in report.rulings.items()
         if ruling.action != "undecided"
     ]
     replay = [EditOptions(decisions=ruled, keep_classes=False)]
     if any(change.ruling is None for change in changes):
-        rule = report.options.model_copy(update={"action": asked.undecided})
+        rule = report.edit.options.model_copy(
+            update={"action": asked.undecided, "answers": ruled if report.line else []}
+        )
         replay.insert(0, _sparing(rule, [ruling.row for ruling in ruled], descent))
     return Plan(EditOptions(decisions=made, keep_classes=False), replay, replay[0], len(ruled))
 
@@ -145,7 +152,7 @@ def _sparing(rule: EditOptions, rows: Collection[int], descent: datasets.EditHis
 
 
 def _without_rulings(options: EditOptions) -> EditOptions:
-    return options if options.decisions is None else options.model_copy(update={"decisions": []})
+    return options.model_copy(update={"answers" if options.decisions is None else "decisions": []})
 
 
 def _stored_rows(table: Table, findings: Findings, ranks_all: bool) -> edits.StoredRows:
@@ -157,6 +164,7 @@ def _stored_rows(table: Table, findings: Findings, ranks_all: bool) -> edits.Sto
     suggested = Categories(codes, [counts.label for counts in findings.summary.classes])
     ranked = table.take(rows)
     ranking = rankings.rank_table(ranked, len(findings.rows), rows, suggested, findings.suspicion[rows])
+    ranking = replace(ranking, doubts=findings.doubts and findings.doubts.reordered(rows))
     parts = list(to_parts(ranked, rankings.PART_ROWS))
     return edits.StoredRows(ranking.to_bytes(), parts, _flagged_rows(findings, table.labels()))
 

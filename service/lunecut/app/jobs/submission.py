@@ -1,10 +1,10 @@
 """Submit a job: refuse it if the datasets' descriptions show that it must fail, and else put it in the queue."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from lunecut.app.reviews.rulings import get_report
+from lunecut.app.reviews.rulings import get_report, undecided_action
 from lunecut.core.records import Record
 from lunecut.data.cells.spelling import class_code
 from lunecut.data.files.combining import joint_description
@@ -17,9 +17,10 @@ from lunecut.store.edits import get_edit
 from lunecut.store.reviews import lock_review
 from lunecut.store.scope import unlimited
 from lunecut.wire.datasets import SMALL_CELLS, Dataset
-from lunecut.wire.edits import EditRequest, ReviewToApply, RowAction
+from lunecut.wire.edits import EditRequest, ReviewToApply
 from lunecut.wire.jobs import JobKind
 from lunecut.wire.models import TrainRequest
+from lunecut.wire.reviews import ApplyRequest
 
 SMALL_STRICT_ROWS = 2_000  # the strict strategy's time is quadratic in the rows
 
@@ -30,11 +31,15 @@ def start_edit(session: Session, dataset_id: str, request: EditRequest, max_queu
     return _add(session, "edit", [dataset.id, dataset.origin_id], None, request, dataset.is_small(), max_queued)
 
 
-def start_applying(session: Session, edit_id: str, undecided: RowAction | None, max_queued: int) -> str:
+def start_applying(session: Session, edit_id: str, request: ApplyRequest, max_queued: int) -> str:
     """Or find the job that applies, or has applied, the very same rulings."""
     report, dataset_id = get_report(session, edit_id)
     revision = lock_review(session, dataset_id)
-    asked = ReviewToApply(report_id=edit_id, revision=revision, undecided=undecided or report.options.action)
+    if request.revision not in (None, revision):
+        cause = f"The review is at revision {revision}, not {request.revision}: rows have been decided meanwhile."
+        raise Conflict(cause, "Read it again, and then apply it.").coded("review_changed")
+    undecided = request.undecided or undecided_action(session, report)
+    asked = ReviewToApply(report_id=edit_id, revision=revision, undecided=undecided)
     # Jobs first: one that ends between the two looks has stored its edit.
     for job in jobs.active_jobs_on(session, dataset_id):
         if job.brief == asked.model_dump():
@@ -102,7 +107,8 @@ def _check_training(request: TrainRequest, dataset: TableDescription, others: di
     if not kinds:
         raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
     if isinstance(request.class_weight, dict):
-        _require_classes("class_weight", request.class_weight, dataset.classes)
+        for label in request.class_weight:
+            class_code("class_weight", label, dataset.classes)
     for option, aim in (("decision", request.decision), ("monotone", request.monotone)):
         if aim:
             class_code(option, aim.label, list(dataset.classes))
@@ -124,7 +130,7 @@ def _check_training(request: TrainRequest, dataset: TableDescription, others: di
 
 
 def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> None:
-    rulings = request.decisions or []
+    rulings = request.decisions or request.answers
     if request.report_only and request.decisions is not None:
         raise InvalidInput("Decisions leave nothing to review, so report_only has no effect. Leave one of them out.")
     if request.edit_id:
@@ -140,7 +146,8 @@ def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> Non
         )
     if (last := max([0, *request.confirmed, *(ruling.row for ruling in rulings)])) >= dataset.rows:
         raise InvalidInput(f"There is no row {last}. Rows count from 0 to {dataset.rows - 1}.")
-    _require_classes("decisions", (each.label for each in rulings if each.label is not None), dataset.classes)
+    for label in {ruling.label for ruling in rulings} - {None}:
+        class_code("decisions" if request.decisions else "answers", label, dataset.classes)
 
 
 def _differs_from_its_reports(session: Session, dataset: Dataset) -> bool:
@@ -154,9 +161,3 @@ def _column(option: str, name: str, names: list[str]) -> str:
     if not (found := match_columns([name], names)):
         raise InvalidInput.of(option, f"There is no column {quoted(name)}. The columns are {listed(names, name)}.")
     return found[name]
-
-
-def _require_classes(option: str, labels: Iterable[str], classes: Collection[str]) -> None:
-    for label in labels:
-        if label not in classes:
-            raise InvalidInput.of(option, f"{quoted(label)} is not a class. The classes are {listed(classes, label)}.")

@@ -4,14 +4,15 @@ A ranking is an index of a few bytes a row, which is searched and sorted in memo
 the same order, in small parts, so that any page needs only a few of them.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
 from lunecut.core.records import Floats, Integers, Mask
@@ -20,26 +21,19 @@ from lunecut.data.files import arrays
 from lunecut.data.files.parts import from_parts, from_stream, to_stream
 from lunecut.data.files.roles import row_ids, with_roles
 from lunecut.data.files.table import Table
+from lunecut.data.rows.ids import find_ids
+from lunecut.learning.editing.report import Doubts
 from lunecut.store import edits
-from lunecut.store.reviews import Ruling
 from lunecut.wire.datasets import Dataset
-from lunecut.wire.edits import RowAction
+from lunecut.wire.edits import Edit
 from lunecut.wire.reviews import RowOrder
 
 PART_ROWS = 1024  # a page of scattered rows reads a part for each; fewer rows would mostly store column headers
 
 
-class RowChange(NamedTuple):
-    rank: int
-    label: str | None
-    """None removes the row."""
-    ruling: Ruling | None
-    """None if the rule made the change."""
-
-
 @dataclass(frozen=True)
 class RankedRows:
-    """Each array has one entry for each rank. The `flagged` rows come first."""
+    """Each array has one entry for each rank. The rows that the rule `flagged` come first."""
 
     flagged: int
     rows: Integers
@@ -48,31 +42,50 @@ class RankedRows:
     scores: Floats
     id_column: str | None
     ids: arrays.Cells
+    doubts: Doubts | None = None
+    """None unless rulings can move the flags."""
     _orders: dict[str, Integers] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def to_bytes(self) -> bytes:
-        numbers = (self.rows, self.labels.codes, self.suggested.codes)
-        columns = [*(arrays.from_numpy(each.astype(np.int32)) for each in numbers), arrays.from_numpy(self.scores)]
+        numbers = {"row": self.rows, "label": self.labels.codes, "suggested": self.suggested.codes}
+        columns: dict[str, NDArray[Any]] = {name: each.astype(np.int32) for name, each in numbers.items()}
+        columns["score"] = self.scores
+        if doubts := self.doubts:
+            columns |= {"chance": doubts.chances, "is_open": doubts.is_open, "opposition": doubts.opposition}
+            columns |= {f"alike_{place}": ranks for place, ranks in enumerate(doubts.alike.T)}
+        cells = [*map(arrays.from_numpy, columns.values()), self.ids]
         about = msgspec.json.encode([self.flagged, self.labels.values, self.suggested.values, self.id_column])
-        names = ["row", "label", "suggested", "score", "id"]
-        return to_stream(pa.RecordBatch.from_arrays([*columns, self.ids], names=names, metadata={"about": about}))
+        return to_stream(pa.RecordBatch.from_arrays(cells, names=[*columns, "id"], metadata={"about": about}))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "RankedRows":
-        batch = from_stream(data)
+        batch, doubts = from_stream(data), None
         flagged, classes, suggestions, id_column = msgspec.json.decode(batch.schema.metadata[b"about"])
         rows, labels, suggested = (arrays.to_numpy(batch[place], np.int32, -1) for place in range(3))
+        if "chance" in (names := batch.schema.names):
+            chances, opposition = (arrays.to_numpy(batch[name], np.float32, 0) for name in ("chance", "opposition"))
+            alike = [arrays.to_numpy(batch[name], np.int32, -1) for name in names if name.startswith("alike_")]
+            doubts = Doubts(chances, arrays.to_mask(batch["is_open"]), labels, opposition, np.column_stack(alike))
         coded = Categories(labels, classes), Categories(suggested, suggestions)
-        return cls(flagged, rows, *coded, arrays.to_floats(batch["score"]), id_column, batch["id"])
+        return cls(flagged, rows, *coded, arrays.to_floats(batch["score"]), id_column, batch["id"], doubts)
 
     def has_row(self, rows: Collection[int]) -> Mask:
         return np.isin(self.rows, list(rows))
 
     def has_id(self, ids: Collection[str]) -> Mask:
-        return arrays.to_mask(pc.is_in(self.ids, arrays.from_texts(list(ids))))
+        """Other spellings are sought only of the ids that are not there as given, which takes longer."""
+        fits = arrays.to_mask(pc.is_in(self.ids, arrays.from_texts(list(ids))))
+        if others := set(ids).difference(arrays.take(self.ids, np.flatnonzero(fits)).to_pylist()):
+            known = self.ids.to_pylist()
+            meant = [known[place] for place in find_ids(list(others), known).tolist() if place >= 0]
+            fits |= arrays.to_mask(pc.is_in(self.ids, arrays.from_texts(meant)))
+        return fits
+
+    def has_id_with(self, text: str) -> Mask:
+        return arrays.to_mask(pc.match_substring(self.ids, text, ignore_case=True))
 
     def order(self, by: RowOrder) -> Integers:
         """The ranks, sorted. Ties stay most suspect first."""
@@ -93,21 +106,6 @@ class RankedRows:
         names = "row", "id", "label", "suggested", "score"
         return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
-    def changes(self, rulings: Mapping[int, Ruling], undecided: RowAction) -> list[RowChange]:
-        """What applying these rulings does, most suspect first."""
-        concerned = self.has_row(rulings)
-        concerned[: self.flagged] = True
-        ranks, changes = np.flatnonzero(concerned), []
-        for rank, row, suggested in zip(
-            ranks.tolist(), self.rows[ranks].tolist(), arrays.to_texts(self.suggested[ranks]), strict=True
-        ):
-            if (ruling := rulings.get(row)) and ruling.action != "undecided":
-                if ruling.action != "keep":
-                    changes.append(RowChange(rank, ruling.label, ruling))
-            elif rank < self.flagged and undecided != "keep":
-                changes.append(RowChange(rank, suggested if undecided == "relabel" else None, None))
-        return changes
-
 
 def rank_table(ranked: Table, flagged: int, rows: Integers, suggested: Categories, scores: Floats) -> RankedRows:
     """`ranked` holds these rows of a dataset."""
@@ -115,9 +113,21 @@ def rank_table(ranked: Table, flagged: int, rows: Integers, suggested: Categorie
     return RankedRows(flagged, rows, ranked.labels(), suggested, scores, id_column, arrays.contiguous(ids))
 
 
-def load_ranking(session: Session, edit_id: str, source: Dataset) -> RankedRows:
-    if (data := edits.read_ranking(session, edit_id)) is not None:
-        return RankedRows.from_bytes(data)
+def load_ranking(session: Session, edit: Edit, source: Dataset) -> RankedRows:
+    if (data := edits.read_ranking(session, edit.id)) is None:
+        return _ranking_of_flagged(session, edit.id, source)
+    ranking, options = RankedRows.from_bytes(data), edit.options
+    # 0.2.0 stored the scores without the skeleton. It also zeroed those of confirmed rows, which then cannot teach.
+    is_own = options.rule == "auto" and options.decisions is None and not (options.confirmed or options.answers)
+    if ranking.doubts or not (is_own and ranking.scores.any()):
+        return ranking
+    chances = Doubts.starting_chances(ranking.scores, np.arange(ranking.flagged))
+    unknown, alone = np.full(len(ranking), 0.5, np.float32), np.empty((len(ranking), 0), np.int32)
+    return replace(ranking, doubts=Doubts(chances, np.ones(len(ranking), bool), ranking.labels.codes, unknown, alone))
+
+
+def _ranking_of_flagged(session: Session, edit_id: str, source: Dataset) -> RankedRows:
+    """All that 0.1.0 stored."""
     parts = edits.read_parts(session, edit_id, edits.part_starts(session, edit_id))
     findings = [finding for *_, findings in parts for finding in findings]
     rows, scores = (np.array([each[key] for each in findings], kind) for key, kind in (("row", int), ("score", float)))

@@ -10,8 +10,8 @@ from pydantic_core import to_json
 
 from lunecut.app.datasets import cursor_after
 from lunecut.app.reviews.rankings import RankedRows, read_ranked
-from lunecut.app.reviews.review import NO_RULING, Report
-from lunecut.app.reviews.rulings import check_label, get_report, record_ruling
+from lunecut.app.reviews.review import Report
+from lunecut.app.reviews.rulings import check_label, get_report, record_ruling, undecided_action
 from lunecut.core.records import Integers
 from lunecut.core.settings import Settings
 from lunecut.data.files import arrays
@@ -21,11 +21,13 @@ from lunecut.errors import InvalidInput, NotFound
 from lunecut.store import edits, reviews
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import Idempotency, once
+from lunecut.store.reviews import Ruling
 from lunecut.wire.paging import Page
 from lunecut.wire.reviews import (
     ChangedRow,
     ChangesQuery,
     NewRuling,
+    QuestionsQuery,
     RankedPage,
     RankedRow,
     Review,
@@ -33,6 +35,7 @@ from lunecut.wire.reviews import (
     StoredRuling,
 )
 
+NO_RULING = Ruling("undecided", None, "")
 NOT_FLAGGED: dict[str, Any] = {"votes": {}, "neighbors": [], "found_in_pass": None}
 
 
@@ -40,12 +43,19 @@ def write_page(settings: Settings, edit_id: str, query: RowsQuery, output: IO[by
     page = RankedPage(items=[], next=None, total=0, before=0)
     with _opened(settings, edit_id) as report:
         if report:
-            ranks, places = report.select(query)
-            start = int(np.searchsorted(places, query.cursor))
+            ranks, cursors = report.select(query)
+            start = int(np.searchsorted(cursors, query.cursor))
             stop = start + query.limit
-            following = str(places[stop - 1] + 1) if stop < len(ranks) else None
+            following = str(cursors[stop - 1] + 1) if stop < len(ranks) else None
             page = RankedPage(items=_items(report, ranks[start:stop]), next=following, total=len(ranks), before=start)
     output.write(to_json(page))
+
+
+def write_questions(settings: Settings, edit_id: str, query: QuestionsQuery, output: IO[bytes]) -> None:
+    with shared_database(settings).reading() as session:
+        report = Report(session, *get_report(session, edit_id))
+        items = _items(report, report.questions(query.limit))
+    output.write(to_json(RankedPage(items=items, next=None, total=len(items), before=0)))
 
 
 def write_csv(settings: Settings, edit_id: str, query: RowsQuery, output: IO[bytes]) -> None:
@@ -61,7 +71,7 @@ def write_csv(settings: Settings, edit_id: str, query: RowsQuery, output: IO[byt
         "row": rows,
         "label": arrays.to_texts(ranking.labels[ranks]),
         "suggested": arrays.to_texts(ranking.suggested[ranks]),
-        "score": ranking.scores[ranks],
+        "score": report.scores[ranks],
         "votes": ["; ".join(f"{label}: {count}" for label, count in each["votes"].items()) for each in found],
         "neighbors": [" ".join(str(neighbor["row"]) for neighbor in each["neighbors"]) for each in found],
     }
@@ -77,14 +87,14 @@ def write_csv(settings: Settings, edit_id: str, query: RowsQuery, output: IO[byt
 def write_changes_page(settings: Settings, edit_id: str, query: ChangesQuery, output: IO[bytes]) -> None:
     rows = range(query.cursor, query.cursor + query.limit)
     with _opened(settings, edit_id) as report:
-        items, total = report.changes(query.undecided, slice(rows.start, rows.stop)) if report else ([], 0)
+        items, total = _changed_rows(report, query, slice(rows.start, rows.stop)) if report else ([], 0)
     output.write(to_json(Page(items=items, next=cursor_after(rows, total))))
 
 
 def write_changes_csv(settings: Settings, edit_id: str, query: ChangesQuery, output: IO[bytes]) -> None:
     """The id column has the user's own name for it."""
     with _opened(settings, edit_id) as report:
-        items, _ = report.changes(query.undecided, slice(None)) if report else ([], 0)
+        items, _ = _changed_rows(report, query, slice(None)) if report else ([], 0)
     id_column = report.ranking.id_column if report else None
     fields = list(ChangedRow.model_fields)[0 if id_column else 1 :]
     names = numbered([id_column, *fields[1:]]) if id_column else fields
@@ -98,11 +108,13 @@ def review(settings: Settings, edit_id: str) -> Review:
         ranking, source, rulings = report.ranking, report.source, report.rulings.values()
         actions = Counter(ruling.action for ruling in rulings)
         return Review(
-            revision=reviews.latest_revision(session, source.id),
+            revision=report.revision,
             id_column=ranking.id_column,
             ranked=len(ranking),
-            flagged=ranking.flagged,
-            left=int(np.count_nonzero(~report.ruled()[: ranking.flagged])),
+            flagged=int(report.flagged.sum()),
+            left=int(np.count_nonzero(report.flagged & ~report.ruled())),
+            undecided=undecided_action(session, report.edit),
+            estimate=report.line.estimate if report.line else None,
             kept=actions["keep"],
             removed=actions["remove"],
             relabeled=actions["relabel"],
@@ -137,18 +149,37 @@ def _opened(settings: Settings, edit_id: str) -> Iterator[Report | None]:
 
 
 def _items(report: Report, ranks: Integers) -> list[RankedRow]:
-    session, rows = report.session, report.ranking.describe(ranks)
+    session, rows = report.session, report.describe(ranks)
     table, findings = read_ranked(session, report.edit.id, report.source, ranks)
     rulings = reviews.current_rulings_on(session, report.source.id, report.revision, [each["row"] for each in rows])
     return [
         RankedRow(
-            **each | findings.get(each["row"], NOT_FLAGGED),
-            flagged=each["row"] in findings,
+            **findings.get(each["row"], NOT_FLAGGED) | each,
             decision=rulings.get(each["row"]),
             values=values,
         )
         for each, values in zip(rows, table.records(), strict=True)
     ]
+
+
+def _changed_rows(report: Report, query: ChangesQuery, wanted: slice) -> tuple[list[ChangedRow], int]:
+    """Some of them, and the count of all."""
+    if report.is_record and query.undecided:
+        raise InvalidInput.of("undecided", "This edit has been carried out, so its changes are settled.")
+    # In a record, the suggested label is the one that was given, and none stands for removal.
+    undecided = "relabel" if report.is_record else query.undecided or undecided_action(report.session, report.edit)
+    changes = report.changes(undecided)
+    described = report.ranking.describe(np.array([change.rank for change in changes[wanted]], np.intp))
+    return [
+        ChangedRow(
+            **{name: row[name] for name in ("id", "row", "label")},
+            action="remove" if label is None else "relabel",
+            new_label=label,
+            by="decision" if ruling or (report.is_record and not report.edit.review) else "rule",
+            note=report.rulings.get(row["row"], NO_RULING).note,
+        )
+        for row, (_, label, ruling) in zip(described, changes[wanted], strict=True)
+    ], len(changes)
 
 
 def _named_rank(ranking: RankedRows, new: NewRuling) -> Integers:

@@ -2,12 +2,12 @@
 
 from sqlalchemy.orm import Session
 
-from lunecut.data.cells.spelling import plain_spelling
+from lunecut.data.cells.spelling import not_a_class, plain_spelling
 from lunecut.data.files.names import quoted, tidy
-from lunecut.errors import Conflict, InvalidInput, listed
+from lunecut.errors import Conflict, InvalidInput
 from lunecut.store import edits, reviews
 from lunecut.wire.datasets import Dataset
-from lunecut.wire.edits import Edit
+from lunecut.wire.edits import Edit, RowAction
 from lunecut.wire.reviews import NewRuling
 
 
@@ -19,6 +19,16 @@ def get_report(session: Session, edit_id: str) -> tuple[Edit, str]:
     if edit.options.decisions is not None:
         raise Conflict(f"Edit {edit_id} only carried out decisions. Review an edit that a rule made.")
     return edit, edit.source_id
+
+
+def undecided_action(session: Session, report: Edit) -> RowAction:
+    """What becomes of flagged rows without a ruling: the review's choice, or else the edit's own."""
+    assert report.source_id is not None
+    return reviews.read_undecided(session, report.source_id) or report.options.action
+
+
+def choose_undecided(session: Session, edit_id: str, action: RowAction) -> None:
+    reviews.set_undecided(session, get_report(session, edit_id)[1], action)
 
 
 def record_ruling(session: Session, dataset_id: str, edit_id: str, new: NewRuling) -> int:
@@ -49,7 +59,6 @@ def check_label(session: Session, source: Dataset, new: NewRuling, own: str, max
     if alike := [name for name in classes if plain_spelling(name) == plain_spelling(label)]:
         raise InvalidInput.of("label", f"{quoted(label)} is only another spelling of the class {quoted(alike[0])}.")
     if not new.new_class:
-        cause = f"{quoted(label)} is not a class. The classes are {listed(classes, label)}."
-        raise InvalidInput(cause, "Set new_class to true to add it.", new_class=["true"])
+        raise InvalidInput(not_a_class(label, classes), "Set new_class to true to add it.", new_class=["true"])
     if len(classes) >= max_classes:
         raise InvalidInput.of("label", f"A dataset may have {max_classes:,} classes, and this one has as many.")

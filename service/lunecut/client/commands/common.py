@@ -23,6 +23,7 @@ DATASET_ID = re.compile("[0-9a-f]{24}")
 
 Url = Annotated[str | None, typer.Option(help="The service. By default LUNECUT_URL, or http://127.0.0.1:8000.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON, for scripts.")]
+Source = Annotated[str, typer.Argument(help="A table file, - for standard input, or a dataset's id.")]
 Label = Annotated[str | None, typer.Option(help="The file's label column. By default the last.")]
 ModelName = Annotated[str, typer.Argument(metavar="MODEL")]
 File = Annotated[str, typer.Argument(help="A table file, or - for standard input.")]

@@ -28,7 +28,6 @@ from lunecut.client.commands.display import print_dataset, print_json, print_tab
 from lunecut.errors import InvalidInput
 
 SHOWN_ROWS = 20
-Source = Annotated[str, typer.Argument(help="A table file, - for standard input, or a dataset's id.")]
 Selector = Annotated[str, typer.Option(help="A number or an alias.")]
 
 
@@ -45,28 +44,6 @@ def upload(file: File, options: Options = None, label: Label = None, url: Url = 
         print_table(("Column", "Kind", "Missing", "Not learned from"), columns)
         say("")
         return print_dataset(dataset)
-
-
-def edit(source: Source, options: Options = None, label: Label = None, url: Url = None, as_json: Json = False) -> None:
-    """Find the wrong labels, and make a dataset without them."""
-    with connected(url) as client:
-        from lunecut.wire.datasets import UploadQuery
-        from lunecut.wire.edits import EditRequest
-
-        reading, asked = parse_options(options, UploadQuery, EditRequest, label=label)
-        EditRequest.checked(asked)  # before anything is stored
-        dataset = dataset_of(client, source, reading)
-        report = client.edit(dataset, **asked)
-        if as_json:
-            return print_json(report)
-        print_dataset(dataset)
-        if rows := list(islice(client.ranked_rows(report, limit=SHOWN_ROWS), SHOWN_ROWS)):
-            say("")
-            suspects = ((row.row, row.id, row.label, row.suggested, row.score) for row in rows)
-            print_table(("Row", "Id", "Label", "Looks like", "Suspicion"), suspects)
-        say("", f"Flagged {report.flagged:,} of {report.rows:,} rows.", *report.notes)
-        say(f"Review them at {client.url}/#/datasets/{dataset.id}/edit/{report.id}")
-        return say(*([f"The cleaned dataset is {report.dataset_id}."] if report.dataset_id else []))
 
 
 def train(

@@ -37,6 +37,8 @@ class EditOptions(Record):
     """Whether flagged rows are removed or given their suggested label."""
     confirmed: list[Annotated[int, Field(ge=0)]] = []
     """Rows whose labels are known to be right. They are never flagged."""
+    answers: list[RowRuling] = []
+    """Rows that someone has checked, each with its right label. They teach `auto` where to draw the line."""
     decisions: list[RowRuling] | None = None
     """The user's own list of rows to remove or relabel. It replaces the rule."""
     keep_classes: bool = True
@@ -52,15 +54,15 @@ class EditOptions(Record):
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
+        ruled = set()
+        for ruling in self.decisions or self.answers:
+            if ruling.row in ruled:
+                raise ValueError(f"Row {ruling.row} has two {'decisions' if self.decisions else 'answers'}. Keep one")
+            ruled.add(ruling.row)
         changed = [name for name, field in EditOptions.model_fields.items() if getattr(self, name) != field.default]
         if self.decisions is not None:
             if stray := [name for name in changed if name not in ("decisions", "keep_classes")]:
                 raise ValueError(f"Decisions replace the rule, so {stray[0]} has no effect. Leave one of them out")
-            ruled = set()
-            for ruling in self.decisions:
-                if ruling.row in ruled:
-                    raise ValueError(f"Row {ruling.row} has two decisions. Keep one")
-                ruled.add(ruling.row)
         elif not self.keep_classes:
             raise ValueError("Only decisions may empty a class. Give decisions, or leave keep_classes out")
         elif self.rule == "auto" and (stray := [name for name in changed if name in ("beta", "second_order")]):

@@ -40,7 +40,7 @@ def judge_by_evidence(
 
     placing, found = _Placing(members), []
     for block, scores in evidence.held_out():
-        posteriors = noise.posteriors(scores, block.codes)
+        posteriors = noise.hedged().posteriors(scores, block.codes)
         posteriors[block.codes, np.arange(len(block))] = 0
         found.append(
             (posteriors.sum(axis=0), rows.classes[posteriors.argmax(axis=0)], placing.place(block.raw, scores))

@@ -1,12 +1,16 @@
 """A table and its labels become findings: the one entry point of editing."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lunecut.core.options.editing import EditOptions, RowRuling
 from lunecut.core.progress import Progress
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Columns
+from lunecut.data.cells.spelling import Spellings, not_a_class
 from lunecut.errors import InvalidInput
+from lunecut.learning.editing.answers import Line
 from lunecut.learning.editing.passes import FlaggedRows, Flags, flag_by_rule
 from lunecut.learning.editing.report import (
     MAX_REPORTED_NEIGHBORS,
@@ -35,20 +39,49 @@ def edit_labels(
     `groups` numbers the rows that belong together, and is negative for a row that stands alone. `evidence` is
     that of these rows, if the caller has it.
     """
+    flags = flag_rows(columns, codes, classes, options, progress, groups, evidence)
+    findings = findings_of(flags, codes, classes, options)
+    progress(1.0)
+    return findings
+
+
+def flag_rows(
+    columns: Columns,
+    codes: Integers,
+    classes: list[str],
+    options: EditOptions,
+    progress: Progress = lambda share: None,
+    groups: Integers | None = None,
+    evidence: Evidence | None = None,
+) -> Flags:
+    """The slow part of `edit_labels`, on which answers have no bearing."""
     if not len(codes) or not columns.by_name:
         raise InvalidInput("The table is empty. Editing needs at least one row and one feature column.")
     if len(columns) != len(codes):
         raise InvalidInput(f"There are {len(columns)} rows but {len(codes)} labels. Give one label for each row.")
     if options.decisions is not None:
-        flags = _flag_by_rulings(options.decisions, codes, classes, options.keep_classes)
-    else:
-        flags = flag_by_rule(columns, codes, len(classes), options, progress, groups, evidence)
+        return _flag_by_rulings(options.decisions, codes, classes, options.keep_classes)
+    return flag_by_rule(columns, codes, len(classes), options, progress, groups, evidence)
 
+
+def line_of(flags: Flags, codes: Integers, classes: list[str], answers: list[RowRuling]) -> Line | None:
+    """None if answers cannot move these flags."""
+    rows, given = _ruled(answers, len(codes), classes)
+    is_wrong = dict(zip(rows.tolist(), (given != codes[rows]).tolist(), strict=True))
+    return Line(flags.doubts, is_wrong) if flags.doubts else None
+
+
+def findings_of(flags: Flags, codes: Integers, classes: list[str], options: EditOptions) -> Findings:
+    """The quick part of `edit_labels`."""
+    answered, given = _ruled(options.answers, len(codes), classes)
+    if options.answers:
+        flags = _answered(flags, line_of(flags, codes, classes, options.answers), codes, answered, given)
     rows = np.concatenate([flagged.rows for flagged in flags.passes])
     suggested = np.concatenate([flagged.suggested for flagged in flags.passes])
     found_in_pass = np.repeat(np.arange(len(flags.passes)) + 1, [len(flagged.rows) for flagged in flags.passes])
     edited = codes.astype(np.intp)
     edited[rows] = NO_SUGGESTION if options.action == "remove" and options.decisions is None else suggested
+    edited[answered] = given
     kept = np.flatnonzero(edited != NO_SUGGESTION)
     counts = _class_counts(classes, codes, codes[rows], suggested[suggested != NO_SUGGESTION], edited[kept])
     summary = EditSummary(
@@ -64,7 +97,6 @@ def edit_labels(
         notes=_notes(flags, counts, options),
     )
     order = np.argsort(-flags.suspicion[rows], kind="stable")
-    progress(1.0)
     return Findings(
         summary=summary,
         rows=rows[order],
@@ -77,19 +109,55 @@ def edit_labels(
         labels=edited[kept],
         suspicion=flags.suspicion,
         likeliest=flags.likeliest,
+        doubts=None if options.answers else flags.doubts,
     )
+
+
+def _ruled(rulings: list[RowRuling], row_count: int, classes: list[str]) -> tuple[Integers, Integers]:
+    """The rows of these rulings, and the class codes that they are given, or NO_SUGGESTION for removal."""
+    rows = np.array([ruling.row for ruling in rulings], np.intp)
+    if (last := rows.max(initial=0)) >= row_count:
+        raise InvalidInput(f"There is no row {last}. Rows count from 0 to {row_count - 1}.")
+    code_of: dict[str | None, int] = {None: NO_SUGGESTION}
+    for ruling in rulings:
+        if ruling.label is not None and ruling.label not in code_of:
+            if (code := Spellings(classes).find(ruling.label)) is None:
+                raise InvalidInput(f"Row {ruling.row}: {not_a_class(ruling.label, classes)}")
+            code_of[ruling.label] = code
+    return rows, np.array([code_of[ruling.label] for ruling in rulings], np.intp)
+
+
+def _answered(flags: Flags, line: Line | None, codes: Integers, answered: Integers, given: Integers) -> Flags:
+    """The flags after these answers. A row that the rule did not flag joins its last pass, without its neighbours."""
+    by_rule = np.isin(np.arange(len(codes)), np.concatenate([each.rows for each in flags.passes]))
+    is_flagged = (line.flagged if line else by_rule).copy()
+    suspicion, likeliest = (line.chances if line else flags.suspicion).copy(), flags.likeliest.copy()
+    is_flagged[answered] = suspicion[answered] = given != codes[answered]
+    likeliest[answered] = np.where(is_flagged[answered], given, likeliest[answered])
+
+    def still_flagged(*parts: FlaggedRows) -> FlaggedRows:
+        rows = np.concatenate([part.rows for part in parts])
+        votes, neighbors = np.vstack([part.votes for part in parts]), np.vstack([part.neighbors for part in parts])
+        stay = is_flagged[rows]
+        return FlaggedRows(rows[stay], likeliest[rows[stay]], votes[stay], neighbors[stay])
+
+    *earlier, last = flags.passes
+    added = _unexplained(np.flatnonzero(is_flagged & ~by_rule), likeliest, last.votes.shape[1])
+    passes = [*map(still_flagged, earlier), still_flagged(last, added)]
+    noise_rate = line.estimate.share if line else None
+    return replace(flags, suspicion=suspicion, likeliest=likeliest, passes=passes, noise_rate=noise_rate)
+
+
+def _unexplained(rows: Integers, suggested: Integers, class_count: int) -> FlaggedRows:
+    votes = np.zeros((len(rows), class_count), np.int32)
+    return FlaggedRows(rows, suggested[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
 
 
 def _flag_by_rulings(rulings: list[RowRuling], codes: Integers, classes: list[str], keep_classes: bool) -> Flags:
     """The rows that the rulings change."""
-    code_of = {None: NO_SUGGESTION} | {label: code for code, label in enumerate(classes)}
+    ruled, given = _ruled(rulings, len(codes), classes)
     edited = codes.astype(np.intp)
-    for ruling in rulings:
-        if ruling.row >= len(codes):
-            raise InvalidInput(f"There is no row {ruling.row}. Rows count from 0 to {len(codes) - 1}.")
-        if ruling.label not in code_of:
-            raise InvalidInput(f"Row {ruling.row}: {ruling.label!r} is not a class. Use a label from the table.")
-        edited[ruling.row] = code_of[ruling.label]
+    edited[ruled] = given
     spared: set[int] = set()
     # Giving a class its rows back can empty another that lived on them.
     while keep_classes and len(emptied := np.setdiff1d(codes, edited)):
@@ -97,9 +165,7 @@ def _flag_by_rulings(rulings: list[RowRuling], codes: Integers, classes: list[st
         edited = np.where(np.isin(codes, emptied), codes, edited)
     if (edited == NO_SUGGESTION).all():
         raise InvalidInput("The decisions remove every row. Leave at least one.")
-    rows = np.flatnonzero(edited != codes)
-    votes = np.zeros((len(rows), len(classes)), np.int32)
-    flagged = FlaggedRows(rows, edited[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
+    flagged = _unexplained(np.flatnonzero(edited != codes), edited, len(classes))
     return Flags((edited != codes).astype(np.float64), edited, [flagged], spared)
 
 

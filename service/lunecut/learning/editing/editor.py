@@ -13,8 +13,8 @@ from lunecut.core.records import Integers
 from lunecut.data.cells.columns import category_text
 from lunecut.data.cells.frames import as_columns, as_groups, as_labels
 from lunecut.errors import InvalidInput
-from lunecut.learning.editing.edit import edit_labels
-from lunecut.learning.editing.report import NO_NEIGHBOR, NO_SUGGESTION
+from lunecut.learning.editing.edit import findings_of, flag_rows, line_of
+from lunecut.learning.editing.report import NO_NEIGHBOR, NO_SUGGESTION, Estimate
 
 _DEFAULT = EditOptions()
 
@@ -22,7 +22,7 @@ _DEFAULT = EditOptions()
 class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
     """Finds rows with wrong labels by the votes of their β-skeleton neighbours, and removes or relabels them.
 
-    The parameters are those of `EditOptions`. Each of `decisions` is a `RowRuling`, or a dict such as
+    The parameters are those of `EditOptions`. Each of `decisions` and `answers` is a `RowRuling`, or a dict such as
     `{"row": 3, "label": "yes"}` whose label may have the type that labels have in `y`.
 
     Attributes:
@@ -31,6 +31,8 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         report_: the `EditSummary`.
         findings_: the `Findings`, whose class codes index `classes_`.
         classes_: the sorted labels.
+        answers_: `answers`, and those that `decide` has added since.
+        estimate_: the `Estimate` of the share of wrong labels, or None if answers cannot move the flags.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         decisions: Sequence[RowRuling | dict[str, Any]] | None = _DEFAULT.decisions,
         keep_classes: bool = _DEFAULT.keep_classes,
         confirmed: Sequence[int] = (),
+        answers: Sequence[RowRuling | dict[str, Any]] = (),
     ) -> None:
         self.rule = rule
         self.beta = beta
@@ -57,6 +60,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         self.decisions = decisions
         self.keep_classes = keep_classes
         self.confirmed = confirmed
+        self.answers = answers
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Judge the labels. `X` is an array, any frame or a database's rows, and may hold text and missing values.
@@ -64,26 +68,74 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         `groups` gives each row a key, such as its customer. No split inside editing parts the rows of one key.
         """
         rulings = None if self.decisions is None else [_with_text_label(each) for each in self.decisions]
-        options = EditOptions.checked(
-            self.get_params() | {"decisions": rulings, "confirmed": np.asarray(self.confirmed).tolist()}
-        )
+        listed = {"decisions": rulings, "answers": [_with_text_label(each) for each in self.answers]}
+        options = EditOptions.checked(self.get_params() | listed | {"confirmed": np.asarray(self.confirmed).tolist()})
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
             raise InvalidInput(f"y has the shape {np.shape(y)}. Give one label for each row.")
         columns = as_columns(X.toarray() if issparse(X) else X)
         self.classes_, codes = as_labels(y)
         self._codes = codes.ravel()
-        classes = [category_text(label) for label in self.classes_]
-        self.findings_ = edit_labels(columns, self._codes, classes, options, groups=as_groups(groups, len(columns)))
+        self._classes = [category_text(label) for label in self.classes_]
+        self._flags = flag_rows(columns, self._codes, self._classes, options, groups=as_groups(groups, len(columns)))
+        self.n_features_in_ = len(columns.by_name)
+        return self._conclude(options)
+
+    def questions(self, limit: int = 10) -> list[dict[str, Any]]:
+        """The unanswered rows whose answers would teach the most: their `row`, `label`, `suggested` and `score`."""
+        check_is_fitted(self)
+        if limit < 1:
+            raise InvalidInput.of("limit", "Ask for at least one question.")
+        findings, labels = self.findings_, self.classes_.tolist()
+        unanswered = findings.rows[~np.isin(findings.rows, [answer.row for answer in self.answers_])]
+        return [
+            {
+                "row": row,
+                "label": labels[self._codes[row]],
+                "suggested": labels[findings.likeliest[row]] if findings.likeliest[row] != NO_SUGGESTION else None,
+                "score": float(findings.suspicion[row]),
+            }
+            for row in (self._line.questions(limit) if self._line else unanswered[:limit]).tolist()
+        ]
+
+    def decide(self, row: int, action: Literal["keep", "remove", "relabel", "undecided"], label: Any = None) -> Self:
+        """Answer for one row, and move the flags at once. `relabel` gives it `label`, by default the suggested one."""
+        check_is_fitted(self)
+        if not 0 <= row < len(self._codes):
+            raise InvalidInput(f"There is no row {row}. Rows count from 0 to {len(self._codes) - 1}.")
+        given = {
+            "keep": self._classes[self._codes[row]],
+            "remove": None,
+            "relabel": self._classes[self._flags.likeliest[row]] if label is None else category_text(label),
+        }
+        if action not in (*given, "undecided") or (label is not None and action != "relabel"):
+            raise InvalidInput.of("action", "Give 'keep', 'remove', 'undecided', or 'relabel' with any label.")
+        answers = [answer for answer in self.answers_ if answer.row != row]
+        answers += [RowRuling(row=int(row), label=given[action])] if action in given else []
+        return self._conclude(EditOptions.checked(dict(self._options) | {"answers": answers}))
+
+    def _conclude(self, options: EditOptions) -> Self:
+        self.findings_ = findings_of(self._flags, self._codes, self._classes, options)
+        self._options, self.answers_ = options, options.answers
+        self._line = line_of(self._flags, self._codes, self._classes, options.answers)
         self.report_ = self.findings_.summary
         self.sample_indices_ = self.findings_.kept
         self.flagged_indices_ = self.findings_.rows
-        self.n_features_in_ = len(columns.by_name)
         return self
+
+    @property
+    def estimate_(self) -> Estimate | None:
+        return self._line.estimate if self._line else None
 
     def fit_resample(self, X: Any, y: Any, *, groups: Any = None) -> tuple[Any, Any]:
         """The edited rows and labels, in the order and the types in which they came."""
         X = list(X) if isinstance(X, Iterator) else X  # a cursor can be read only once
-        self.fit(X, y, groups=groups)
+        return self.fit(X, y, groups=groups).resample(X, y)
+
+    def resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The table that was fitted, as the answers so far leave it."""
+        check_is_fitted(self)
+        if len(y) != len(self._codes):
+            raise InvalidInput(f"There are {len(y)} labels, and {len(self._codes)} were fitted. Give the same table.")
         kept, labels = self.sample_indices_, self.findings_.labels
         # A new label is copied from a row that already has it, so that its type is exactly the caller's.
         examples = np.unique(self._codes, return_index=True)[1]

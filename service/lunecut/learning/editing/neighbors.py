@@ -73,10 +73,11 @@ class Neighbors:
         votes[own] -= 1
         return votes, votes[own]
 
-    def opposing(self, judged: Integers, suggested: Integers) -> Integers:
-        """(judged, MAX_REPORTED_NEIGHBORS): neighbouring rows of the table in other classes, padded with NO_NEIGHBOR.
+    def nearest(self, judged: Integers, suggested: Integers) -> Integers:
+        """(judged, MAX_REPORTED_NEIGHBORS): neighbouring rows of the table, padded with NO_NEIGHBOR.
 
-        Rows of the suggested class come first, and nearer before farther.
+        They are of other classes, the suggested one first, and nearer before farther. But a row that is suggested its
+        own class gets rows of that class alone, and is itself among them.
         """
         rows = self.rows
         points = np.ldexp(rows.points, -np.frexp(np.abs(rows.points).max())[1], order="C")  # so no square overflows
@@ -88,12 +89,12 @@ class Neighbors:
         asked = np.column_stack([rows.point_ids[judged], rows.classes[judged], suggested]).astype(np.int64)
         found, keys = np.full((len(judged), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR), np.empty((2, MAX_REPORTED_NEIGHBORS))
         links = self.links.indptr.astype(np.int64), self.links.indices.astype(np.int32, copy=False)
-        _nearest_opposing(points, *links, starts, members, rows.classes[rows.of_row[members]], asked, found, *keys)
+        _nearest(points, *links, starts, members, rows.classes[rows.of_row[members]], asked, found, *keys)
         return found
 
 
 @kernel
-def _nearest_opposing(
+def _nearest(
     points: Floats,
     first_link: Integers,
     linked: Integers,
@@ -115,7 +116,7 @@ def _nearest_opposing(
             q = linked[link]
             for member in range(first_member[q], first_member[q + 1]):
                 tier = 0.0 if classes[member] == suggested else 1.0
-                if classes[member] == own or tier > tiers[last]:
+                if (classes[member] == own) != (suggested == own) or tier > tiers[last]:
                     continue
                 distance, place = 0.0, last + 1
                 for column in range(points.shape[1]):
@@ -144,3 +145,4 @@ class Verdict:
     """The bound on the neighbourhood, if it could have left an edge out."""
     notes: list[str]
     noise_rate: float | None = None
+    """Given only if the scores are probabilities."""

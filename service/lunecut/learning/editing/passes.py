@@ -15,7 +15,7 @@ from lunecut.data.cells.schema import learn_features, raw_matrix
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.learning.editing.auto import judge_by_evidence
 from lunecut.learning.editing.neighbors import Verdict
-from lunecut.learning.editing.report import NO_NEIGHBOR
+from lunecut.learning.editing.report import NO_NEIGHBOR, Doubts
 from lunecut.learning.editing.space import editing_points, refuse_too_large
 from lunecut.learning.editing.vote import judge_by_vote
 from lunecut.learning.evidence.evidence import Evidence
@@ -44,6 +44,8 @@ class Flags:
     noise_rate: float | None = None
     max_neighbors: int | None = None
     notes: list[str] = field(default_factory=list)
+    doubts: Doubts | None = None
+    """None unless answers can move these flags."""
 
 
 def flag_by_rule(
@@ -96,6 +98,8 @@ def flag_by_rule(
         rows = verdict.neighbors.rows
         # A copy of a confirmed row is right too.
         is_open = np.bincount(rows.of_row, is_confirmed[left], len(rows)) == 0
+        if not done and verdict.noise_rate:
+            flags.doubts = _doubts(verdict, is_open)
         verdict = replace(verdict, marked=verdict.marked & is_open, scores=verdict.scores * is_open)
         is_spared = ~np.isin(rows.classes, rows.classes[~verdict.marked])
         marked = verdict.marked & ~is_spared
@@ -109,7 +113,24 @@ def flag_by_rule(
         if not marked.any():
             break
         left = left[~marked[rows.of_row]]
+    if flags.doubts:
+        flagged = np.concatenate([each.rows for each in flags.passes])
+        chances = Doubts.starting_chances(flags.suspicion, flagged)
+        np.copyto(flags.doubts.chances, chances, where=flags.doubts.is_open)
     return flags
+
+
+def _doubts(verdict: Verdict, is_open: Mask) -> Doubts:
+    """Of the first pass. A confirmed row keeps its chance, so that it can teach."""
+    neighbors, rows = verdict.neighbors, verdict.neighbors.rows
+    opposition = np.zeros(len(rows), np.float32)
+    for block in neighbors.blocks(np.arange(len(rows))):
+        votes, own = neighbors.tally(block)
+        opposition[block] = (votes.sum(axis=1) - own) / np.maximum(votes.sum(axis=1), 1)
+    alike = neighbors.nearest(np.arange(len(rows)), rows.classes).astype(np.int32)[rows.of_row]
+    alike[alike == np.arange(len(alike))[:, None]] = NO_NEIGHBOR
+    chances, of_row = verdict.scores.astype(np.float32), rows.of_row
+    return Doubts(chances[of_row], is_open[of_row], rows.classes[of_row], opposition[of_row], alike)
 
 
 def _ranked_classes(points: Floats, codes: Integers) -> Integers:
@@ -128,7 +149,7 @@ def _explain(verdict: Verdict, marked: Mask, left: Integers, code_of_rank: Integ
     votes = np.zeros((len(distinct), class_count), np.int32)
     for block in neighbors.blocks(np.arange(len(distinct))):
         votes[block[:, None], code_of_rank[: neighbors.rows.class_count]] = neighbors.tally(distinct[block])[0]
-    opposing = neighbors.opposing(distinct, verdict.suggested[distinct])
+    opposing = neighbors.nearest(distinct, verdict.suggested[distinct])
     opposing = np.where(opposing == NO_NEIGHBOR, NO_NEIGHBOR, left[opposing])
     rows = np.flatnonzero(marked[of_row])
     rows = rows[np.argsort(of_row[rows], kind="stable")]

@@ -1,11 +1,12 @@
 """What an edit found. Light enough for a process that only serves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.core.records import Floats, Integers, Record
+from lunecut.core.records import Floats, Integers, Mask, Record
 
 MAX_REPORTED_NEIGHBORS = 8
 NO_SUGGESTION = -1
@@ -30,8 +31,7 @@ class EditSummary(Record):
     removed: int
     relabeled: int
     noise_rate: float
-    """The estimated share of wrong labels. `auto` counts doubtful rows that it leaves in; otherwise it is the share
-    flagged."""
+    """`auto`: the mean suspicion. Overlap can look like noise, so read it as "up to". Else the share flagged."""
     classes: list[ClassCounts]
     passes: list[int]
     """Rows flagged in each pass."""
@@ -41,6 +41,46 @@ class EditSummary(Record):
     """The bound on the neighbourhood, or None if the skeleton was exact."""
     notes: list[str]
     """What the reader should know, in plain sentences."""
+
+
+class Estimate(Record):
+    """What the answers so far say of the share of wrong labels."""
+
+    answers: int
+    share: float
+    low: float
+    """With `high`, a 90% interval. Without answers it is 0, since labels alone cannot prove one wrong."""
+    high: float
+    settled: bool
+    """Whether more answers would change the flags little."""
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What the default rule leaves for answers to settle. Each array has an entry for each row."""
+
+    chances: NDArray[np.float32]
+    """That the label is wrong. Over a half for the rows that the rule flags."""
+    is_open: Mask
+    """False for a row that may not be flagged."""
+    classes: Integers
+    opposition: NDArray[np.float32]
+    """The share of its skeleton neighbours that carry other labels."""
+    alike: Integers
+    """(rows, some): its nearest skeleton neighbours with the same label, padded with NO_NEIGHBOR."""
+
+    @staticmethod
+    def starting_chances(suspicion: Floats, flagged: Integers) -> NDArray[np.float32]:
+        """The rule also asks a row's neighbours, so its suspicion alone may lie on the other side of a half."""
+        chances = suspicion.clip(max=0.4999).astype(np.float32)
+        chances[flagged] = suspicion[flagged].clip(0.5001)
+        return chances
+
+    def reordered(self, rows: Integers) -> Self:
+        """`rows` has every row once."""
+        places = np.append(np.argsort(rows), NO_NEIGHBOR).astype(np.int32)
+        taken = {each.name: getattr(self, each.name)[rows] for each in fields(self)}
+        return type(self)(**taken | {"alike": places[taken["alike"]]})
 
 
 @dataclass(frozen=True)
@@ -69,3 +109,5 @@ class Findings:
     """(all rows,): the score of every row, flagged or not, in the table's order."""
     likeliest: Integers
     """(all rows,): the class that each row would be suggested, flagged or not."""
+    doubts: Doubts | None
+    """What answers can still move. None for another rule, or if the edit was given its answers."""

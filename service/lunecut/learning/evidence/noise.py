@@ -1,36 +1,28 @@
 """How labels go wrong: a row of class k carries label j at the rate T[k, j].
 
-Honest overlap fades as the evidence grows. Wrong labels go on at a steady rate even where it is surest, so the rates
-are read off the surest rows. Labels alone cannot always tell the two apart, so the numbers below say which reading to
-prefer. They were chosen together, on public tables as published and with three kinds of noise added.
+Honest overlap fades as the evidence grows. Wrong labels go on at a steady rate even where it is surest, so the errors
+among the surest rows bound the rates from above. Labels alone cannot say more. A person's answers can, in
+`editing/answers.py`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
 from lunecut.core.kernels import Singles
-from lunecut.core.records import Floats, Integers
+from lunecut.core.records import Floats, Integers, Mask
 from lunecut.learning.evidence.blend import Blend
 
-SUREST_SHARE, LEAST_ROWS = 0.12, 30  # fewer rows make the rate unsteady, and more take in overlap
+SUREST_SHARE, LEAST_ROWS = 0.12, 30  # fewer rows make a rate unsteady, and more take in overlap
 MAX_RATE = 0.45  # past a half, the labels would name the other class
-# The odds of a class among its likeliest rows, over those among its least likely. At the first, no error counts as
-# noise, since even the surest rows are in doubt. From the second on, all do.
-CONTRASTS = (1.5, 3.8)
-# Rare events also befall safe rows. So a rate under this is mostly taken for that, if calling it noise would explain
-# more than RAREST_SHARE of the rarest class.
-NATURAL_RATE, RAREST_SHARE, LEAST_TRUST = 0.033, 0.06, 0.18
-# With less common noise than this, a class's surest rows that carry another label are taken for cases that were missed.
-ONE_WAY_BELOW = 0.024
-STEEPNESS = 7  # of both changes: they take place within about a third of their rate
-CLASS_SHARE, CLASS_ROWS = 0.06, 35  # a class's surest rows: few, since those of a rare class soon turn doubtful
-MAX_ONE_WAY, STRAY_ROWS = 0.45, 0.7  # one odd row among them proves little
-RARITY_POWER = 0.65  # it is the rarest classes that get missed, and those within twice their size count in full
-# Common rates, and what the log odds are then multiplied by. Members that learn from wrong labels come out blurred.
-SHARPENING = (0.1, 0.3), (1.2, 2.0)
+MAX_ONE_WAY = 0.3  # a rare class that stands no better apart than this is mostly overlap
+NATURAL_RATE = 0.025  # rare events befall even the safest rows of most clean tables, at up to about this rate
+LEAST_CONTRAST = 2.5  # a class's odds among its likeliest rows over its least likely. With less, no row is sure
+STEEPNESS = 7  # of the change at those two, which so takes place within about a third of them
+SHARPENING = 3.0  # members that learn from wrong labels come out blurred, by about this many times the rate
+HEDGE = 0.1  # editing doubts any label that the evidence opposes ten to one, whatever the rates seem to be
 MIN_GAIN = 4.0  # log-likelihood over guessing by frequency; with less, the evidence may be chance
 
 
@@ -42,23 +34,34 @@ class Noise:
     """From the members' scores to the true class, given those rates."""
     is_informative: bool
     """Whether the columns say anything of the labels."""
+    sizes: Floats
+    """(classes,): the rows that carry each label."""
 
     @classmethod
     def fitted(cls, scores: Singles, codes: Integers, weights: Floats) -> Self:
         """From held-out (classes, rows) log odds."""
-        rates = _rates(log_chances(scores), codes, weights)
+        sizes = np.bincount(codes, weights).astype(np.float64)
+        rates = _rates(log_chances(scores), codes, weights, sizes)
         blend = Blend.fitted(scores[None], codes, weights, rates)
         likelihoods = (softmax(blend.scores(scores[None]), axis=0) * rates[:, codes]).sum(axis=0)
-        gain = weights @ np.log(likelihoods / (np.bincount(codes, weights) / weights.sum())[codes])
-        return cls(rates, blend, bool(gain >= MIN_GAIN))
+        gain = weights @ np.log(likelihoods / (sizes / sizes.sum())[codes])
+        return cls(rates, blend, bool(gain >= MIN_GAIN), sizes)
 
     def posteriors(self, scores: Singles, codes: Integers) -> Floats:
         """(classes, rows): the probabilities of the true class, once the label is seen as well."""
-        sharpening = np.interp(1 - self.rates.diagonal().max(), *SHARPENING)
+        sharpening = 1 + SHARPENING * (1 - self.rates.diagonal().max())
         joint: Floats = softmax(sharpening * self.blend.scores(scores[None]).astype(np.float64), axis=0)
         joint *= self.rates[:, codes]
         joint /= joint.sum(axis=0)
         return joint
+
+    def hedged(self) -> Self:
+        """For ranking and flagging: no kind of mistake is ruled out, in case the guess at the rates is wrong.
+
+        A rare label is spared twice over, since the evidence opposes most of its rows, and each counts for more.
+        """
+        least = HEDGE / (len(self.sizes) - 1) * _size_ratios(self.sizes) ** 2
+        return replace(self, rates=np.maximum(self.rates, least))
 
 
 def log_chances(scores: Singles) -> Floats:
@@ -70,37 +73,49 @@ def common_rate(logs: Floats, codes: Integers, weights: Floats) -> float:
     """The share of wrong labels among the rows that these `log_chances` are surest of."""
     order = np.argsort(-logs.max(axis=0))
     wrong, seen = (weights * (logs.argmax(axis=0) != codes))[order].cumsum(), weights[order].cumsum()
-    few = min(int(SUREST_SHARE * len(codes)) + LEAST_ROWS, len(codes)) - 1
-    ends = np.maximum([few, len(codes) // 2, 4 * len(codes) // 5], few)
+    few = _surest(len(codes))
+    ends = np.maximum([few - 1, len(codes) // 2, 4 * len(codes) // 5], few - 1)
     rates = (wrong[ends] + 1) / (seen[ends] + 2)  # Laplace's rule, so that no rate is 0
     # Longer runs steady the figure, as long as chance could explain how much worse they do.
-    is_level = rates - rates[0] <= np.sqrt(rates * (1 - rates) / (few + 1))
+    is_level = rates - rates[0] <= np.sqrt(rates * (1 - rates) / few)
     return float(min(rates[np.logical_and.accumulate(is_level)].mean(), MAX_RATE))
 
 
-def _rates(logs: Floats, codes: Integers, weights: Floats) -> Floats:
-    """A rate that all classes have in common, and then what runs one way."""
-    classes, sizes = len(logs), np.bincount(codes, weights)
+def _rates(logs: Floats, codes: Integers, weights: Floats, sizes: Floats) -> Floats:
+    """Mistakes that all classes have in common or, where there are few of those, missed cases of the rare classes."""
+    classes, others = len(logs), 1 - np.eye(len(logs))
     orders = np.argsort(-logs)  # each class's likeliest rows first
-    ends = int(SUREST_SHARE * len(codes)) + 5
-    likely, unlikely = (
-        (found := (codes[rows] == np.arange(classes)[:, None]).sum(axis=1) + 1) / (rows.shape[1] + 2 - found)
-        for rows in (orders[:, :ends], orders[:, -ends:])
-    )
-    seen = common_rate(logs, codes, weights) * np.interp((likely / unlikely).max(), CONTRASTS, (0.01, 1))
-    of_rarest = seen * sizes.sum() / (classes - 1) / sizes.min()
-    doubt = (NATURAL_RATE * min(of_rarest / RAREST_SHARE, 1) / seen) ** STEEPNESS
-    others = 1 - np.eye(classes)
-    rates = seen * (LEAST_TRUST + (1 - LEAST_TRUST) / (1 + doubt)) / (classes - 1) * others
-
+    seen = common_rate(logs, codes, weights)
+    is_common = _is_over(seen, NATURAL_RATE)
+    # A natural rate is not allowed to explain a rare class away.
+    rates = seen * (is_common + (1 - is_common) * _size_ratios(sizes)) / (classes - 1) * others
+    rates *= _is_over(_contrast(codes[orders] == np.arange(classes)[:, None]), LEAST_CONTRAST)
     for code, size in enumerate(np.bincount(codes)):
-        rows = orders[code, : int(max(CLASS_SHARE * size, min(0.6 * size, CLASS_ROWS))) + 1]
-        extra = (np.bincount(codes[rows], weights[rows], classes) / weights[rows].sum() - rates[code]).clip(0)
-        extra *= others[code]
-        total = np.clip(extra.sum() - STRAY_ROWS / len(rows), 0, MAX_ONE_WAY)
-        total *= min(2 * sizes.min() / sizes[code], 1) ** RARITY_POWER
-        # Among several classes, the common rate is read off others, and says little of a small one that stands out.
-        stands_out = classes > 2 and sizes[code] < sizes.mean() / 2 and np.mean(codes[rows] == code) > 0.55
-        total /= 1 if stands_out else 1 + (seen / ONE_WAY_BELOW) ** STEEPNESS
-        rates[code] += extra * total / (extra.sum() + 1e-9)
+        rows = orders[code, : _surest(size)]
+        strays = (np.bincount(codes[rows], weights[rows], classes) / weights[rows].sum() - rates[code]).clip(0)
+        strays *= others[code]
+        rarity = min(2 * sizes.min() / sizes[code], 1)  # those within twice the rarest's size count in full
+        rates[code] += (1 - is_common) * rarity * strays * min(MAX_ONE_WAY / (strays.sum() + 1e-9), 1)
     return np.asarray(rates + np.diag(1 - rates.sum(axis=1)))
+
+
+def _surest(rows: int) -> int:
+    """How many of these rows a rate is read off."""
+    return int(min(SUREST_SHARE * rows + LEAST_ROWS, rows / 2)) + 1
+
+
+def _contrast(is_own: Mask) -> float:
+    """The best of any class. `is_own` says (classes, rows) whether its likeliest rows, in order, carry its label."""
+    few = _surest(is_own.shape[1])
+    likely, unlikely = is_own[:, :few].sum(axis=1) + 1, is_own[:, -few:].sum(axis=1) + 1
+    return float((likely / (few + 2 - likely) * (few + 2 - unlikely) / unlikely).max())
+
+
+def _size_ratios(sizes: Floats) -> Floats:
+    """(classes, classes): how much smaller the label j is than the class k, or 1."""
+    return np.minimum(sizes / sizes[:, None], 1)
+
+
+def _is_over(value: float, bound: float) -> float:
+    """From 0 to 1, smoothly, so that no small change in a table makes a large one in its rates."""
+    return 1 / (1 + (bound / value) ** STEEPNESS)

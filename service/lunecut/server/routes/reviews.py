@@ -8,12 +8,21 @@ from lunecut.app.jobs import submission as queue
 from lunecut.app.reviews import rulings
 from lunecut.server import tasks
 from lunecut.server.routes.jobs import STARTS_A_JOB, Wait, start_job
-from lunecut.server.routing import API, Id, IdempotencyKey, NumberCursor, Served, computed_by, new_router
+from lunecut.server.routing import API, Id, IdempotencyKey, NumberCursor, Served, computed_by, new_router, written_by
 from lunecut.store import reviews
 from lunecut.store.idempotency import idempotency_of
 from lunecut.wire.jobs import Job
 from lunecut.wire.paging import PAGE, Page, PageSize
-from lunecut.wire.reviews import ApplyRequest, NewRuling, Review, RowNumber, StoredRuling
+from lunecut.wire.reviews import (
+    ApplyRequest,
+    NewRuling,
+    QuestionsQuery,
+    RankedPage,
+    Review,
+    ReviewChoice,
+    RowNumber,
+    StoredRuling,
+)
 
 router = new_router(f"{API}/edits/{{id}}", "Reviews")
 EXAMPLES = [{"row": 3, "action": "keep"}, {"id": "C0042", "action": "relabel", "label": "no", "note": "Renewed in May"}]
@@ -22,8 +31,21 @@ DEFAULTS = ApplyRequest()
 
 @router.get("/review")
 async def get_review(request: Request, id: Id) -> Review:
-    """How many rows are decided, how many flagged ones are left, and whether the review has been applied."""
+    """How many rows are decided and left, the estimated share of wrong labels, and whether it has been applied."""
     return await computed_by(request, tasks.edits.review, id)
+
+
+@router.put("/review")
+async def choose_undecided(service: Served, request: Request, id: Id, choice: ReviewChoice) -> Review:
+    """Says what becomes of flagged rows that nobody decides. It holds in every report of the same dataset."""
+    await service.write(rulings.choose_undecided, id, choice.undecided)
+    return await get_review(request, id)
+
+
+@router.get("/questions", response_model=RankedPage)
+async def get_questions(request: Request, id: Id, asked: Annotated[QuestionsQuery, Query()]) -> Response:
+    """The undecided rows whose answers would teach the most. Decide them, and ask again."""
+    return await written_by(request, tasks.edits.write_questions, id, asked)
 
 
 @router.post("/decisions")
@@ -63,4 +85,4 @@ async def apply_review(
 ) -> Job:
     """Makes a dataset from the decisions so far. Asked again with nothing changed, it answers with the same job."""
     idempotency = idempotency_of(idempotency_key, "apply", id, asked)
-    return await start_job(service, request, response, wait, idempotency, queue.start_applying, id, asked.undecided)
+    return await start_job(service, request, response, wait, idempotency, queue.start_applying, id, asked)

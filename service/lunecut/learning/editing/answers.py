@@ -1,0 +1,152 @@
+"""A few answers show where to draw the line through a ranking.
+
+Labels alone cannot tell noise from overlap, but a person can. Their answers correct the rule's log odds that a label
+is wrong, by a Bayesian logistic regression that starts from the rule. The skeleton then carries what is left of each
+answer to the row's neighbours. The result depends on the set of answers alone, not on their order.
+"""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, logit
+
+from lunecut.core.records import Floats, Integers, Mask
+from lunecut.learning.editing.report import NO_NEIGHBOR, Doubts, Estimate
+
+# How far off the rule's log odds may be: one standard deviation of each correction.
+LEVEL_SPREAD, CLASS_LEVEL_SPREAD = 1.0, 1.5  # mistakes that run one way move a class by itself
+SLOPE_SPREAD, CLASS_SLOPE_SPREAD = 0.25, 0.2  # the ranking is good, so its slope is nearly right
+OPPOSITION_SPREAD = 1.5  # between a row whose neighbours all agree with it and one whose neighbours all object
+PATCH_SPREAD = 1.0  # of a row and its neighbours together
+TAIL_SPREAD = 0.3  # of the slope among rows too safe to be asked about, which answers so leave in doubt
+PIVOT = -1.0  # the log odds about which slopes turn: near the line, where the questions are
+SLIPS = 0.1  # the share of answers that may be wrong. So a few odd ones do not move the line
+LEAST_CHANCE = 0.2  # twice what slips alone could suggest, or a clean table would lose rows to them
+# So that no one answer changes much, the corrections count in full only from the first of these on, and the line
+# leaves the rule's even odds by degrees until the second.
+HEEDED_ANSWERS, TRUSTED_ANSWERS = 10, 30
+SETTLED_LOSS = 0.02  # of F1: with less to gain from knowing the corrections exactly, more answers would change little
+CANDIDATES, SUMMED_ROWS, DRAWS = 2000, 10_000, 200  # they bound the time, and more would change nothing that is shown
+SURE = 1e-5  # no suspicion is nearer 0 or 1, so that answers can still move it
+
+
+class Line:
+    """The chance that each label is wrong, and the rows to flag. `answers` say of some rows whether theirs is."""
+
+    def __init__(self, doubts: Doubts, answers: Mapping[int, bool]) -> None:
+        self.doubts, self.answered = doubts, np.array(sorted(answers), np.intp)
+        self.said_wrong = np.array([answers[row] for row in self.answered.tolist()], bool)
+        self.is_unanswered = doubts.is_open.copy()
+        self.is_unanswered[self.answered] = False
+        self.class_count = int(doubts.classes.max()) + 1
+
+        self.start = logit(doubts.chances.astype(np.float64).clip(SURE, 1 - SURE))
+        terms = self._terms(self.answered)
+        corrections, self.covariance = _posterior(terms, self.start[self.answered], self.said_wrong)
+        corrections *= min(len(answers) / HEEDED_ANSWERS, 1)
+        self.odds = self.start + self._terms(np.arange(len(self.start))) @ corrections
+        self.odds += self._patches()
+        self.chances = expit(self.odds) * doubts.is_open
+        self.best_threshold = max(self._best_f1() / 2, LEAST_CHANCE)  # a row helps F1 if its chance is over half of it
+        self.flagged = self.chances > np.interp(len(answers), (0, TRUSTED_ANSWERS), (0.5, self.best_threshold))
+        stays = np.where(self.is_unanswered, ~self.flagged, True)
+        stays[self.answered] = ~self.said_wrong
+        self.flagged &= np.isin(doubts.classes, doubts.classes[stays])  # no rule makes a class vanish
+
+    def questions(self, count: int, skipped: Collection[int] = ()) -> Integers:
+        """The rows on whose side of the line a mistake would cost most, and whose chances are least known.
+
+        Each is chosen as if those before it were answered, so that a page of them does not ask one thing ten times.
+        """
+        rows = np.setdiff1d(np.flatnonzero(self.is_unanswered), list(skipped), assume_unique=True)
+        stakes = np.minimum(self.chances * (1 - self.best_threshold), (1 - self.chances) * self.best_threshold)
+        rows = rows[np.argsort(-stakes[rows], kind="stable")[:CANDIDATES]]
+        terms, stakes, chances = self._terms(rows), stakes[rows], self.chances[rows]
+        shared = terms @ self.covariance
+        variances = np.asarray(terms.multiply(shared).sum(axis=1))
+        lessons = np.zeros((min(count, len(rows)), len(rows)))  # what each answer takes out of the rows' covariance
+        chosen: list[int] = []
+        for turn in range(len(lessons)):
+            worth = stakes * np.sqrt(variances.clip(0))
+            worth[chosen] = -1
+            chosen.append(best := int(worth.argmax()))
+            information = chances[best] * (1 - chances[best])
+            together = terms @ shared[best] - lessons[:turn, best] @ lessons[:turn]
+            lessons[turn] = together * np.sqrt(information / (1 + information * variances[best]))
+            variances -= lessons[turn] ** 2
+        return rows[chosen]
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """From draws of the corrections, on rows taken evenly down the ranking."""
+        rows = np.flatnonzero(self.is_unanswered)
+        step = len(rows) // SUMMED_ROWS + 1
+        rows = rows[np.argsort(self.odds[rows], kind="stable")[step // 2 :: step]]
+        rng = np.random.default_rng(0)
+        draws = np.linalg.cholesky(self.covariance) @ rng.standard_normal((len(self.covariance), DRAWS))
+        tails = np.outer(np.minimum(self.odds[rows] - logit(self.best_threshold), 0), rng.standard_normal(DRAWS))
+        chances = expit(self.odds[rows, None] + self._terms(rows) @ draws + TAIL_SPREAD * tails)
+        found, total = int(self.said_wrong.sum()), len(self.odds)
+        wrong = found + self.chances[self.is_unanswered].sum()
+        low, high = np.quantile(found + rng.poisson(step * chances.sum(axis=0)), (0.05, 0.95))
+        # What the rows on the wrong side of the line would cost, if a draw were the truth.
+        sides = np.where(self.flagged[rows], -1, 1)[:, None]
+        loss = step * (sides * (chances - self.best_threshold)).clip(0).sum() / DRAWS
+        flagged = found + np.count_nonzero(self.flagged & self.is_unanswered)
+        is_trusted = len(self.answered) >= TRUSTED_ANSWERS or not len(rows)
+        return Estimate(
+            answers=len(self.answered),
+            share=wrong / total,
+            low=min(low, wrong) / total if len(self.answered) else 0.0,
+            high=min(max(high, wrong) / total, 1.0),
+            settled=is_trusted and bool(2 * loss < max(SETTLED_LOSS * (wrong + flagged), 1)),
+        )
+
+    def _terms(self, rows: Integers) -> csr_array:
+        """(rows, corrections): what a standard deviation of each correction adds to the log odds."""
+        ones, slopes = np.ones(len(rows)), self.start[rows] - PIVOT
+        opposition, own = self.doubts.opposition[rows] - 0.5, 3 + 2 * self.doubts.classes[rows]
+        common = LEVEL_SPREAD * ones, SLOPE_SPREAD * slopes, OPPOSITION_SPREAD * opposition
+        values = np.column_stack([*common, CLASS_LEVEL_SPREAD * ones, CLASS_SLOPE_SPREAD * slopes])
+        columns = np.column_stack(np.broadcast_arrays(0, 1, 2, own, own + 1))
+        starts = np.arange(0, values.size + 1, values.shape[1])
+        return csr_array((values.ravel(), columns.ravel(), starts), shape=(len(rows), 3 + 2 * self.class_count))
+
+    def _patches(self) -> Floats:
+        """Mistakes come in patches, so each row moves by what the answers around it say beyond the corrections."""
+        chances, alike = expit(self.odds[self.answered]), self.doubts.alike[self.answered]
+        answers, places = np.nonzero(alike != NO_NEIGHBOR)
+        surprise, information = (
+            np.bincount(alike[answers, places], each[answers], len(self.odds))
+            for each in (_believed(chances, self.said_wrong) - chances, chances * (1 - chances))
+        )
+        return np.asarray(surprise / (PATCH_SPREAD**-2 + information))
+
+    def _best_f1(self) -> float:
+        """That can be expected from flagging the likeliest of the unanswered rows."""
+        chances, found = self.chances[self.is_unanswered], self.said_wrong.sum()
+        hits = found + np.append(0, np.sort(chances[chances > LEAST_CHANCE])[::-1].cumsum())
+        return float((2 * hits / (2 * found + np.arange(len(hits)) + chances.sum() + SURE)).max())
+
+
+def _believed(chances: Floats, said_wrong: Mask) -> Floats:
+    """The chance that a label is wrong, once its answer is heard as well."""
+    if_wrong = np.where(said_wrong, 1 - SLIPS, SLIPS)
+    return chances * if_wrong / (chances * if_wrong + (1 - chances) * (1 - if_wrong))
+
+
+def _posterior(terms: csr_array, start: Floats, said_wrong: Mask) -> tuple[Floats, Floats]:
+    """The likeliest corrections and their covariance, by Fisher's scoring from a standard normal prior."""
+    corrections = np.zeros(terms.shape[1])
+    for _ in range(50):
+        chances = expit(start + terms @ corrections)
+        said = SLIPS + (1 - 2 * SLIPS) * chances
+        information = ((1 - 2 * SLIPS) * chances * (1 - chances)) ** 2 / (said * (1 - said))
+        precision = np.eye(len(corrections)) + (terms.T @ terms.multiply(information[:, None])).toarray()
+        step = np.linalg.solve(precision, terms.T @ (_believed(chances, said_wrong) - chances) - corrections)
+        corrections += step / max(np.abs(step).max(), 1)  # a longer one could leap to where the slips explain all
+        if np.abs(step).max() < 1e-3:
+            break
+    return corrections, np.linalg.inv(precision)
