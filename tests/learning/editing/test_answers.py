@@ -75,8 +75,10 @@ def test_the_order_of_the_answers_decides_nothing():
 
 def test_mistakes_known_from_elsewhere_do_not_condemn_the_table():
     doubts, _ = ranking((0, 0))
-    line = Line(doubts, dict.fromkeys(np.argsort(doubts.chances)[:1500:50].tolist(), True))
-    assert line.flagged.mean() < 0.1
+    order, by_rule = np.argsort(doubts.chances), doubts.chances > 0.5
+    assert not (Line(doubts, dict.fromkeys(order[::50].tolist(), True)).flagged & ~by_rule).any()
+    known = dict.fromkeys(order[:1500:50].tolist(), True) | dict.fromkeys(order[-200:-190].tolist(), False)
+    assert Line(doubts, known).flagged.mean() < 0.05
 
 
 def test_an_answer_moves_the_neighbours_of_its_row_more_than_other_rows():

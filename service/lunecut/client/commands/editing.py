@@ -104,6 +104,6 @@ def _estimate(review: "Review | None") -> list[str]:
     if review is None or (estimate := review.estimate) is None:
         return []
     if not estimate.answers:
-        return [f"Up to {estimate.high:.1%} of the labels may be wrong. With --ask 50, your answers narrow that."]
+        return [f"Up to {estimate.share:.1%} of the labels look wrong. With --ask 50, your answers show how many are."]
     share = f"About {estimate.share:.1%} of the labels are wrong ({estimate.low:.1%} to {estimate.high:.1%})."
     return [share + " More answers would change little." * estimate.settled]

@@ -20,14 +20,17 @@ LEVEL_SPREAD, CLASS_LEVEL_SPREAD = 1.0, 1.5  # mistakes that run one way move a 
 SLOPE_SPREAD, CLASS_SLOPE_SPREAD = 0.25, 0.2  # the ranking is good, so its slope is nearly right
 OPPOSITION_SPREAD = 1.5  # between a row whose neighbours all agree with it and one whose neighbours all object
 PATCH_SPREAD = 1.0  # of a row and its neighbours together
-TAIL_SPREAD = 0.3  # of the slope among rows too safe to be asked about, which answers so leave in doubt
 PIVOT = -1.0  # the log odds about which slopes turn: near the line, where the questions are
+REACH = 3.0  # of a slope, in log odds from there. Answers cannot show how it goes on among the surest rows
 SLIPS = 0.1  # the share of answers that may be wrong. So a few odd ones do not move the line
 LEAST_CHANCE = 0.2  # twice what slips alone could suggest, or a clean table would lose rows to them
 # So that no one answer changes much, the corrections count in full only from the first of these on, and the line
 # leaves the rule's even odds by degrees until the second.
 HEEDED_ANSWERS, TRUSTED_ANSWERS = 10, 30
-SETTLED_LOSS = 0.02  # of F1: with less to gain from knowing the corrections exactly, more answers would change little
+LEAST_RIGHT = 5  # right labels among the answers, before more rows are flagged: a line is placed from both sides
+# More answers would change little once knowing the corrections exactly would gain less F1 than this. Where hardly any
+# label is wrong, F1 means little, so its denominator is at least a twentieth of the rows.
+SETTLED_LOSS = 0.02
 CANDIDATES, SUMMED_ROWS, DRAWS = 2000, 10_000, 200  # they bound the time, and more would change nothing that is shown
 SURE = 1e-5  # no suspicion is nearer 0 or 1, so that answers can still move it
 
@@ -43,14 +46,18 @@ class Line:
         self.class_count = int(doubts.classes.max()) + 1
 
         self.start = logit(doubts.chances.astype(np.float64).clip(SURE, 1 - SURE))
-        terms = self._terms(self.answered)
-        corrections, self.covariance = _posterior(terms, self.start[self.answered], self.said_wrong)
+        # Nobody is asked about the safer half. An answer there was volunteered for being wrong, and is no fair sample.
+        is_fair = self.start[self.answered] >= min(np.median(self.start), PIVOT)
+        fair = self.answered[is_fair]
+        corrections, self.covariance = _posterior(self._terms(fair), self.start[fair], self.said_wrong[is_fair])
         corrections *= min(len(answers) / HEEDED_ANSWERS, 1)
         self.odds = self.start + self._terms(np.arange(len(self.start))) @ corrections
         self.odds += self._patches()
         self.chances = expit(self.odds) * doubts.is_open
         self.best_threshold = max(self._best_f1() / 2, LEAST_CHANCE)  # a row helps F1 if its chance is over half of it
         self.flagged = self.chances > np.interp(len(answers), (0, TRUSTED_ANSWERS), (0.5, self.best_threshold))
+        is_placed = np.count_nonzero(~self.said_wrong) >= LEAST_RIGHT
+        self.flagged &= is_placed | (doubts.chances > 0.5)
         stays = np.where(self.is_unanswered, ~self.flagged, True)
         stays[self.answered] = ~self.said_wrong
         self.flagged &= np.isin(doubts.classes, doubts.classes[stays])  # no rule makes a class vanish
@@ -86,8 +93,7 @@ class Line:
         rows = rows[np.argsort(self.odds[rows], kind="stable")[step // 2 :: step]]
         rng = np.random.default_rng(0)
         draws = np.linalg.cholesky(self.covariance) @ rng.standard_normal((len(self.covariance), DRAWS))
-        tails = np.outer(np.minimum(self.odds[rows] - logit(self.best_threshold), 0), rng.standard_normal(DRAWS))
-        chances = expit(self.odds[rows, None] + self._terms(rows) @ draws + TAIL_SPREAD * tails)
+        chances = expit(self.odds[rows, None] + self._terms(rows) @ draws)
         found, total = int(self.said_wrong.sum()), len(self.odds)
         wrong = found + self.chances[self.is_unanswered].sum()
         low, high = np.quantile(found + rng.poisson(step * chances.sum(axis=0)), (0.05, 0.95))
@@ -99,14 +105,14 @@ class Line:
         return Estimate(
             answers=len(self.answered),
             share=wrong / total,
-            low=min(low, wrong) / total if len(self.answered) else 0.0,
+            low=min(low, wrong) / total if found else 0.0,
             high=min(max(high, wrong) / total, 1.0),
-            settled=is_trusted and bool(2 * loss < max(SETTLED_LOSS * (wrong + flagged), 1)),
+            settled=is_trusted and bool(2 * loss < SETTLED_LOSS * max(wrong + flagged, total / 20)),
         )
 
     def _terms(self, rows: Integers) -> csr_array:
         """(rows, corrections): what a standard deviation of each correction adds to the log odds."""
-        ones, slopes = np.ones(len(rows)), self.start[rows] - PIVOT
+        ones, slopes = np.ones(len(rows)), (self.start[rows] - PIVOT).clip(-REACH, REACH)
         opposition, own = self.doubts.opposition[rows] - 0.5, 3 + 2 * self.doubts.classes[rows]
         common = LEVEL_SPREAD * ones, SLOPE_SPREAD * slopes, OPPOSITION_SPREAD * opposition
         values = np.column_stack([*common, CLASS_LEVEL_SPREAD * ones, CLASS_SLOPE_SPREAD * slopes])
@@ -134,7 +140,7 @@ class Line:
 def _believed(chances: Floats, said_wrong: Mask) -> Floats:
     """The chance that a label is wrong, once its answer is heard as well."""
     if_wrong = np.where(said_wrong, 1 - SLIPS, SLIPS)
-    return chances * if_wrong / (chances * if_wrong + (1 - chances) * (1 - if_wrong))
+    return np.asarray(chances * if_wrong / (chances * if_wrong + (1 - chances) * (1 - if_wrong)))
 
 
 def _posterior(terms: csr_array, start: Floats, said_wrong: Mask) -> tuple[Floats, Floats]:

@@ -49,7 +49,7 @@ class Estimate(Record):
     answers: int
     share: float
     low: float
-    """With `high`, a 90% interval. Without answers it is 0, since labels alone cannot prove one wrong."""
+    """With `high`, a 90% interval. It is 0 until an answer finds a wrong label, which labels alone cannot prove."""
     high: float
     settled: bool
     """Whether more answers would change the flags little."""
