@@ -1,16 +1,19 @@
+# Installs are told apart by the label `namespace`. With only one install, it may be absent.
 groups:
   - name: lunecut-service
     rules:
-      # A stopped replica drops out of service discovery, so there may be no `up` left to be 0.
+      # A stopped replica drops out of service discovery, so an install is known by having been seen in the last day.
       - alert: LunecutDown
-        expr: absent(up{job="lunecut"} == 1)
+        expr: >-
+          max by (namespace) (max_over_time(up{job="lunecut"}[1d])) unless on (namespace) up{job="lunecut"} == 1
+          or absent(max_over_time(up{job="lunecut"}[1d]))
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: No replica answers Prometheus.
 
       - alert: LunecutReplicaDown
-        expr: up{job="lunecut"} == 0 and on () up{job="lunecut"} == 1
+        expr: up{job="lunecut"} == 0 and on (namespace) up{job="lunecut"} == 1
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -25,8 +28,8 @@ groups:
 
       - alert: LunecutErrors
         expr: >-
-          sum(rate(lunecut_requests_total{route=~"/api/.*|/v2/models/.*", status=~"5.."}[5m]))
-          / sum(rate(lunecut_requests_total{route=~"/api/.*|/v2/models/.*"}[5m])) > 0.01
+          sum by (namespace) (rate(lunecut_requests_total{route=~"/api/.*|/v2/models/.*", status=~"5.."}[5m]))
+          / sum by (namespace) (rate(lunecut_requests_total{route=~"/api/.*|/v2/models/.*"}[5m])) > 0.01
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -36,7 +39,8 @@ groups:
       - alert: LunecutSlowPredictions
         expr: >-
           histogram_quantile(
-            0.99, sum by (le) (rate(lunecut_request_duration_seconds_bucket{route=~".*/(predict|infer)"}[5m]))
+            0.99,
+            sum by (namespace, le) (rate(lunecut_request_duration_seconds_bucket{route=~".*/(predict|infer)"}[5m]))
           ) > 0.25
         for: 10m
         labels: {severity: warning}
@@ -48,20 +52,22 @@ groups:
     rules:
       - alert: LunecutJobFailed
         expr: >-
-          max by (kind) (lunecut_jobs_total{status="failed"})
-          - min by (kind) (min_over_time(lunecut_jobs_total{status="failed"}[15m])) > 0
+          max by (namespace, kind) (lunecut_jobs_total{status="failed"})
+          - min by (namespace, kind) (min_over_time(lunecut_jobs_total{status="failed"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Failed {{ $labels.kind }} jobs in 15 minutes: {{ $value }}. GET /api/v1/jobs gives the reasons."
 
       - alert: LunecutLogDropsRows
-        expr: sum by (model) (increase(lunecut_log_dropped_rows_total[15m])) > 0
+        expr: sum by (namespace, model) (increase(lunecut_log_dropped_rows_total[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.model }}: the log or the shadow has dropped rows in the last 15 minutes."
 
       - alert: LunecutNoWorker
-        expr: max(lunecut_jobs_active{status="queued"}) > 0 and max(lunecut_jobs_active{status="running"}) == 0
+        expr: >-
+          max by (namespace) (lunecut_jobs_active{status="queued"}) > 0
+          and max by (namespace) (lunecut_jobs_active{status="running"}) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -69,7 +75,9 @@ groups:
 
       # Keep `for` above LUNECUT_JOB_SECONDS, by which a live worker would have ended the job.
       - alert: LunecutJobStuck
-        expr: max(lunecut_jobs_active{status="running"}) > 0 unless max(increase(lunecut_jobs_total[5m])) > 0
+        expr: >-
+          max by (namespace) (lunecut_jobs_active{status="running"}) > 0
+          unless max by (namespace) (increase(lunecut_jobs_total[5m])) > 0
         for: 65m
         labels: {severity: warning}
         annotations:
@@ -80,7 +88,7 @@ groups:
     rules:
       # The rows of a refused request reach none of the other figures.
       - alert: LunecutRefusedPredictions
-        expr: sum by (model) (increase(lunecut_refused_predictions_total[5m])) > 0
+        expr: sum by (namespace, model) (increase(lunecut_refused_predictions_total[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -88,7 +96,7 @@ groups:
 
       - alert: LunecutScoreDrift
         expr: >-
-          max by (model, version) (signal:lunecut_drift:ratio1h{signal!="points"}) > 0.2
+          max by (namespace, model, version) (signal:lunecut_drift:ratio1h{signal!="points"}) > 0.2
           and version:lunecut_rows:increase1h >= 500
         for: 15m
         labels: {severity: warning}
@@ -101,7 +109,7 @@ groups:
         expr: >-
           signal:lunecut_moved:points1h
           and signal:lunecut_drift:ratio1h > 0.2
-          and on (model, version) version:lunecut_rows:increase1h >= 500
+          and on (namespace, model, version) version:lunecut_rows:increase1h >= 500
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -114,11 +122,11 @@ groups:
         expr: >-
           (
             feature:lunecut_missing_values:ratio1h
-            - on (model, feature) group_left feature:lunecut_earlier_missing_values:ratio1d
+            - on (namespace, model, feature) group_left feature:lunecut_earlier_missing_values:ratio1d
             or feature:lunecut_missing_values:ratio1h
           ) > 0.1
-          and on (model, version) version:lunecut_rows:increase1h >= 500
-          and on (model) model:lunecut_earlier_rows:increase1d >= 500
+          and on (namespace, model, version) version:lunecut_rows:increase1h >= 500
+          and on (namespace, model) model:lunecut_earlier_rows:increase1d >= 500
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -131,8 +139,8 @@ groups:
         expr: >-
           feature:lunecut_unseen_categories:ratio1h > 0.1
           unless feature:lunecut_unseen_categories:ratio1h
-          - max by (model, version, feature) (lunecut_drift_training_unseen_ratio) <= 0.1
-          and on (model, version) version:lunecut_rows:increase1h >= 500
+          - max by (namespace, model, version, feature) (lunecut_drift_training_unseen_ratio) <= 0.1
+          and on (namespace, model, version) version:lunecut_rows:increase1h >= 500
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -143,7 +151,7 @@ groups:
       - alert: LunecutOutOfRange
         expr: >-
           feature:lunecut_out_of_range_values:ratio1h > 0.1
-          and on (model, version) version:lunecut_rows:increase1h >= 500
+          and on (namespace, model, version) version:lunecut_rows:increase1h >= 500
         for: 15m
         labels: {severity: warning}
         annotations:

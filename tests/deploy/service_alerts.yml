@@ -131,3 +131,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: A job is running and none has ended for over an hour.}
+
+  - name: a healthy production hides neither staging's errors nor its end
+    interval: 1m
+    input_series:
+      - {series: 'up{job="lunecut", namespace="production"}', values: 1x30}
+      - {series: 'up{job="lunecut", namespace="staging"}', values: 1x15 stale}
+      - {series: 'lunecut_requests_total{namespace="production", route="/api/v1/jobs", status="200"}', values: 0+9000x30}
+      - {series: 'lunecut_requests_total{namespace="staging", route="/api/v1/jobs", status="503"}', values: 0+10x15}
+    alert_rule_test:
+      - alertname: LunecutErrors
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: staging}
+            exp_annotations: {summary: 100% of calls get a 5xx.}
+      - alertname: LunecutDown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: staging}
+            exp_annotations: {summary: No replica answers Prometheus.}

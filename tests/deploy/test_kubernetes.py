@@ -1,5 +1,6 @@
 """The manifests agree with the service that they run."""
 
+import subprocess
 from pathlib import Path
 
 import yaml
@@ -50,3 +51,11 @@ def test_the_monitor_scrapes_the_api_as_the_job_that_the_alerts_watch():
     assert monitor["selector"]["matchLabels"] == labels
     assert monitor["podMetricsEndpoints"][0]["port"] == API["spec"]["containers"][0]["ports"][0]["name"]
     assert f'job="{labels[monitor["jobLabel"]]}"' in (ROOT / "deploy/prometheus/alerts.yml").read_text()
+
+
+def test_the_operator_gets_the_same_rules_under_the_monitors_release():
+    printed = subprocess.check_output(["sh", ROOT / "deploy/kubernetes/prometheus-operator/rules.sh"])
+    labels = documents("prometheus-operator/monitor")["PodMonitor"]["metadata"]["labels"]
+    for name, rule in zip(("recording", "alerts"), yaml.safe_load_all(printed), strict=True):
+        assert (rule["kind"], rule["metadata"]["labels"]) == ("PrometheusRule", labels) and labels["release"]
+        assert rule["spec"] == yaml.safe_load((ROOT / f"deploy/prometheus/{name}.yml").read_text())

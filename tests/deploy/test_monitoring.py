@@ -108,6 +108,13 @@ def test_every_alert_has_a_case_in_which_it_fires():
     assert {check["alertname"] for check in checks if check.get("exp_alerts")} == alert_names()
 
 
+def test_no_rule_mixes_namespaces():
+    for name in ("recording.yml", "alerts.yml"):
+        for group in yaml.safe_load((PROMETHEUS / name).read_text())["groups"]:
+            for rule in group["rules"]:
+                assert not re.search(r"\b(by|on) \((?!namespace)|\b(sum|max|min|avg|count)\(", rule["expr"]), rule
+
+
 def test_promtool_accepts_the_metrics(service, prometheus):
     promtool("check", "metrics", text=service.http.get("/metrics").raise_for_status().text)
 
@@ -133,11 +140,12 @@ def test_drifted_traffic_raises_alerts_and_fills_every_panel(service, prometheus
 
     eventually(has_noticed)
     eventually(lambda: ask(prometheus, "lunecut_performance"))
-    [variable] = DASHBOARD["templating"]["list"]
-    series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
+    _, variable = DASHBOARD["templating"]["list"]
+    series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"].replace("$namespace", "")).groups()
     assert {sample["metric"][label] for sample in ask(prometheus, series)} == {"churn"}
     queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
-    assert queries
+    assert queries and all(query.count("lunecut_") == query.count("$namespace") for query in queries)
+    queries = [query.replace("$namespace", "") for query in queries]  # as Grafana does where there is no such label
     for model in ("churn", variable["allValue"]):
         filled = [query.replace("$__rate_interval", "1m").replace("$model", model) for query in queries]
         assert [query for query in filled if not ask(prometheus, query)] == []
