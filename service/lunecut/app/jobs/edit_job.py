@@ -78,7 +78,7 @@ def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply,
             id=edit_id,
             source_id=source.id,
             dataset_id=dataset_id,
-            options=stored_options if plan.options.answers else _without_rulings(stored_options),
+            options=_without_rulings(stored_options),
             review=review,
             created_at=now(),
         )

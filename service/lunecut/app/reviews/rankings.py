@@ -5,7 +5,7 @@ the same order, in small parts, so that any page needs only a few of them.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -25,7 +25,6 @@ from lunecut.data.rows.ids import find_ids
 from lunecut.learning.editing.report import Doubts
 from lunecut.store import edits
 from lunecut.wire.datasets import Dataset
-from lunecut.wire.edits import Edit
 from lunecut.wire.reviews import RowOrder
 
 PART_ROWS = 1024  # a page of scattered rows reads a part for each; fewer rows would mostly store column headers
@@ -43,7 +42,7 @@ class RankedRows:
     id_column: str | None
     ids: arrays.Cells
     doubts: Doubts | None = None
-    """None unless rulings can move the flags."""
+    """None unless rulings can move the flags. Those of a report from before 0.3.0 stay as its reviewers saw them."""
     _orders: dict[str, Integers] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -113,21 +112,9 @@ def rank_table(ranked: Table, flagged: int, rows: Integers, suggested: Categorie
     return RankedRows(flagged, rows, ranked.labels(), suggested, scores, id_column, arrays.contiguous(ids))
 
 
-def load_ranking(session: Session, edit: Edit, source: Dataset) -> RankedRows:
-    if (data := edits.read_ranking(session, edit.id)) is None:
-        return _ranking_of_flagged(session, edit.id, source)
-    ranking, options = RankedRows.from_bytes(data), edit.options
-    # 0.2.0 stored the scores without the skeleton. It also zeroed those of confirmed rows, which then cannot teach.
-    is_own = options.rule == "auto" and options.decisions is None and not (options.confirmed or options.answers)
-    if ranking.doubts or not (is_own and ranking.scores.any()):
-        return ranking
-    chances = Doubts.starting_chances(ranking.scores, np.arange(ranking.flagged))
-    unknown, alone = np.full(len(ranking), 0.5, np.float32), np.empty((len(ranking), 0), np.int32)
-    return replace(ranking, doubts=Doubts(chances, np.ones(len(ranking), bool), ranking.labels.codes, unknown, alone))
-
-
-def _ranking_of_flagged(session: Session, edit_id: str, source: Dataset) -> RankedRows:
-    """All that 0.1.0 stored."""
+def load_ranking(session: Session, edit_id: str, source: Dataset) -> RankedRows:
+    if (data := edits.read_ranking(session, edit_id)) is not None:
+        return RankedRows.from_bytes(data)
     parts = edits.read_parts(session, edit_id, edits.part_starts(session, edit_id))
     findings = [finding for *_, findings in parts for finding in findings]
     rows, scores = (np.array([each[key] for each in findings], kind) for key, kind in (("row", int), ("score", float)))

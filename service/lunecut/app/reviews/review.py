@@ -38,7 +38,7 @@ class Report:
     def __init__(self, session: Session, edit: Edit, source_id: str, revision: int | None = None) -> None:
         """As of `revision`, by default the latest."""
         self.session, self.edit, self.source = session, edit, datasets.get_dataset(session, source_id)
-        ranking = _rankings.pop(edit.id) if edit.id in _rankings else load_ranking(session, edit, self.source)
+        ranking = _rankings.pop(edit.id) if edit.id in _rankings else load_ranking(session, edit.id, self.source)
         self.ranking = _rankings[edit.id] = ranking
         if len(_rankings) > KEPT_RANKINGS:
             del _rankings[next(iter(_rankings))]

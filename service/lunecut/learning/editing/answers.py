@@ -144,14 +144,16 @@ def _believed(chances: Floats, said_wrong: Mask) -> Floats:
 
 
 def _posterior(terms: csr_array, start: Floats, said_wrong: Mask) -> tuple[Floats, Floats]:
-    """The likeliest corrections and their covariance, by Fisher's scoring from a standard normal prior."""
+    """The likeliest corrections and their covariance, by Newton's method from a standard normal prior."""
     corrections = np.zeros(terms.shape[1])
     for _ in range(50):
         chances = expit(start + terms @ corrections)
-        said = SLIPS + (1 - 2 * SLIPS) * chances
-        information = ((1 - 2 * SLIPS) * chances * (1 - chances)) ** 2 / (said * (1 - said))
+        said, believed = SLIPS + (1 - 2 * SLIPS) * chances, _believed(chances, said_wrong)
+        # The expected information is never negative, but it makes nothing of many answers that all say "right".
+        expected = ((1 - 2 * SLIPS) * chances * (1 - chances)) ** 2 / (said * (1 - said))
+        information = np.maximum(expected, chances * (1 - chances) - believed * (1 - believed))
         precision = np.eye(len(corrections)) + (terms.T @ terms.multiply(information[:, None])).toarray()
-        step = np.linalg.solve(precision, terms.T @ (_believed(chances, said_wrong) - chances) - corrections)
+        step = np.linalg.solve(precision, terms.T @ (believed - chances) - corrections)
         corrections += step / max(np.abs(step).max(), 1)  # a longer one could leap to where the slips explain all
         if np.abs(step).max() < 1e-3:
             break

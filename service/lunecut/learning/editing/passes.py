@@ -115,7 +115,9 @@ def flag_by_rule(
         left = left[~marked[rows.of_row]]
     if flags.doubts:
         flagged = np.concatenate([each.rows for each in flags.passes])
-        chances = Doubts.starting_chances(flags.suspicion, flagged)
+        # The rule also asks a row's neighbours, so its suspicion alone may lie on the wrong side of a half.
+        chances = flags.suspicion.clip(max=0.4999)
+        chances[flagged] = flags.suspicion[flagged].clip(0.5001)
         np.copyto(flags.doubts.chances, chances, where=flags.doubts.is_open)
     return flags
 

@@ -69,13 +69,6 @@ class Doubts:
     alike: Integers
     """(rows, some): its nearest skeleton neighbours with the same label, padded with NO_NEIGHBOR."""
 
-    @staticmethod
-    def starting_chances(suspicion: Floats, flagged: Integers) -> NDArray[np.float32]:
-        """The rule also asks a row's neighbours, so its suspicion alone may lie on the other side of a half."""
-        chances = suspicion.clip(max=0.4999).astype(np.float32)
-        chances[flagged] = suspicion[flagged].clip(0.5001)
-        return chances
-
     def reordered(self, rows: Integers) -> Self:
         """`rows` has every row once."""
         places = np.append(np.argsort(rows), NO_NEIGHBOR).astype(np.int32)
