@@ -8,8 +8,9 @@ import pandas as pd
 from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.schema import Feature, raw_matrix
 from lunecut.learning.training.classifier import AsymmetricClassifier
-from lunecut.model.decision_list import DecisionList, OperatingPoint, Outcome, Step
-from lunecut.model.probabilities import Calibration
+from lunecut.model.decision_list import TIE, DecisionList, Ending, OperatingPoint, Step
+from lunecut.model.probabilities import Odds
+from lunecut.model.soft_list import SoftShares
 from lunecut.model.terms import Encoder, Term
 from lunecut.model.walk import Walker
 
@@ -61,8 +62,8 @@ def listed(planes, features=FEATURES, terms=TERMS, classes=("no", "yes", "maybe"
     ]
     parts = {"features": features, "terms": terms, "classes": list(classes), "steps": steps}
     shares = [[1 / len(classes)] * len(classes)] * (len(steps) + 1)
-    parts["calibration"] = Calibration(sharpness=[1.0] * len(steps), shares=shares)
-    return DecisionList.model_construct(**parts, default=Outcome(label=0, rows=1, purity=1.0))
+    parts["calibration"] = SoftShares(sharpness=[1.0] * len(steps), shares=shares)
+    return DecisionList.model_construct(**parts, default=Ending(label=0, rows=1, purity=1.0))
 
 
 def random_list(seed, frame, steps=5, features=FEATURES, terms=TERMS, **rest):
@@ -74,15 +75,29 @@ def random_list(seed, frame, steps=5, features=FEATURES, terms=TERMS, **rest):
     return listed(zip(weights, biases, strict=True), features, terms, **rest)
 
 
+def in_points(seed, frame, classes, floor=0.0, steps=5):
+    """A list of scorecards with every form of term, whose probabilities follow its leads."""
+    terms = [*SCORECARD_TERMS, Term(feature=1, kind="code", code=9)]
+    model = random_list(seed, frame, steps, terms=terms, classes=classes)
+    scaled = [
+        step.model_copy(
+            update={"weights": [20 * w for w in step.weights], "bias": TIE + round(20 * step.bias), "spread": 30}
+        )
+        for step in model.steps
+    ]
+    odds = Odds(sharpness=[np.log(2) / 20] * steps, floors=[floor] * len(classes))
+    return DecisionList(**dict(model) | {"steps": scaled, "calibration": odds})
+
+
 def decided(seed, frame, classes, root):
     """A list with every form of term and soft shares, and a decision for a third of the frame."""
     model, rng = random_list(seed, frame, terms=SCORECARD_TERMS, classes=classes), np.random.default_rng(seed)
-    labels = [outcome.label for outcome in model.outcomes]
+    labels = [ending.label for ending in model.endings]
     shares = 0.9 * np.eye(len(classes))[labels] + 0.1 * rng.dirichlet(np.ones(len(classes)), len(labels))
-    calibration = Calibration(sharpness=rng.uniform(0.3, 30, 5).tolist(), shares=shares.tolist(), root=root)
+    calibration = SoftShares(sharpness=rng.uniform(0.3, 30, 5).tolist(), shares=shares.tolist(), root=root)
     model, label = model.model_copy(update={"calibration": calibration}), seed % len(classes)
     calibrator = (walker := Walker(model)).calibrator
-    chances = np.unique(calibrator.soft(walker.margins(raw_of(model, frame)))[label].round(6))
+    chances = np.unique(calibrator.chances(walker.margins(raw_of(model, frame)))[label].round(6))
     threshold = chances[2 * len(chances) // 3 :][:2].mean()
     return model.model_copy(update={"decision": OperatingPoint(label=label, threshold=threshold)})
 

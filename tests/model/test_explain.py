@@ -6,10 +6,12 @@ import pytest
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from lunecut.data.cells.dates import days_since_epoch
+from lunecut.data.cells.schema import Feature
+from lunecut.model.decision_list import OperatingPoint
 from lunecut.model.explain import Explanation, explain
+from lunecut.model.terms import Term
 from lunecut.model.walk import Walker
-from tests.model.lists import TERMS, listed, random_list, raw_of, table, walked
+from tests.model.lists import TERMS, in_points, listed, random_list, raw_of, table, walked
 
 NAMES = ["age", "visits", "plan", "joined"]
 
@@ -22,40 +24,54 @@ def case():
     return frame, walker, raw, explain(walker, raw)
 
 
-def test_shares_add_up_to_the_distance_from_the_right_hyperplane(case):
+def test_shares_add_up_to_the_lead(case):
     frame, walker, raw, explanations = case
     steps, labels = walked(walker.model, frame)
     assert [(row["step"], row["label"]) for row in explanations] == list(zip(steps, labels, strict=True))
     assert set(steps) == set(range(6))
-    for row, signed in zip(explanations, walker.margins(raw).T / np.linalg.norm(walker.weights, axis=1), strict=True):
-        rivals = np.where(walker.labels[:-1] == walker.labels[-1], -np.inf, signed)
-        assert row["hyperplane"] == (row["step"] if row["step"] < 5 else rivals.argmax())
-        assert row["distance"] == pytest.approx(abs(signed[row["hyperplane"]]))
+    for row, margins in zip(explanations, walker.margins(raw).T, strict=True):
+        own = walker.labels[row["step"]]
+        lead = np.inf if walker.labels[-1] == own else -np.inf
+        for label, margin in reversed(list(zip(walker.labels, margins, strict=False))):
+            lead = max(lead, margin) if label == own else min(lead, -margin)
+        assert abs(margins[row["hyperplane"]]) == pytest.approx(lead)
+        assert row["distance"] == pytest.approx(lead / np.linalg.norm(walker.weights[row["hyperplane"]]))
         shares = [part["share"] for part in row["features"]]
         assert row["baseline"] + sum(shares) == pytest.approx(row["distance"])
         assert shares == sorted(shares, key=lambda share: -abs(share))
 
 
-def test_the_boundary_is_the_nearest_value_on_the_hyperplane(case):
-    _, walker, raw, explanations = case
-    found = 0
-    for cells, row in zip(raw, explanations, strict=True):
-        for part in row["features"]:
-            index, boundary = NAMES.index(part["feature"]), part["boundary"]
-            if part["feature"] == "plan" or part["value"] is None:
-                assert boundary is None
-                continue
-            if isinstance(boundary, str):
-                boundary = days_since_epoch(boundary, "")
-            reach = 500 if boundary is None else abs(boundary - cells[index]) * 0.99
-            moved = np.tile(cells, (102, 1))
-            moved[:, index] = [*np.linspace(-reach, reach, 101) + cells[index], boundary or 0]
-            margins = walker.margins(moved)[row["hyperplane"]]
-            assert len(set(margins[:-1] > 0)) == 1
-            if boundary is not None:
-                assert margins[-1] == pytest.approx(0, abs=1e-6)
-                found += 1
-    assert found > 100
+@pytest.mark.parametrize("causes", [2, 3, 4])
+def test_each_of_several_causes_that_would_do_alone_is_a_reason(causes):
+    features = [Feature(name=f"x{index}", kind="numeric", high=9) for index in range(causes)]
+    terms = [Term(feature=index, kind="value") for index in range(causes)]
+    model = listed([(weights, -3.0) for weights in np.eye(causes)], features, terms)
+    model = model.model_copy(update={"steps": [step.model_copy(update={"label": 1}) for step in model.steps]})
+    (row,) = explain(Walker(model), np.full((1, causes), 6.0))
+    assert [part["share"] for part in row["features"]] == pytest.approx([6 / causes] * causes)
+    assert [part["boundary"] for part in row["features"]] == [None] * causes
+
+
+@pytest.mark.parametrize(
+    ("classes", "threshold"), [(("no", "yes", "maybe"), None), (("no", "yes"), 0.3), (("no", "yes", "maybe"), 0.3)]
+)
+def test_the_boundary_is_the_nearest_value_that_changes_the_label(classes, threshold):
+    frame = table(60)
+    model = in_points(1, frame, classes).decided(threshold and OperatingPoint(label=1, threshold=threshold))
+    walker, raw, found = Walker(model), raw_of(model, frame), 0
+    for cells, row in zip(raw, explain(walker, raw), strict=True):
+        parts = {part["feature"]: part for part in row["features"]}
+        assert parts["plan"]["boundary"] is parts["joined"]["boundary"] is None
+        if (age := parts["age"])["value"] is None:
+            assert age["boundary"] is None
+            continue
+        reach = 99 if age["boundary"] is None else abs(age["boundary"] - cells[0]) * 0.99
+        moved = np.tile(cells, (102, 1))
+        moved[:, 0] = [*(np.linspace(-reach, reach, 101) + cells[0]).clip(18, 90), age["boundary"] or cells[0]]
+        *nearer, at_boundary = np.take(classes, walker.labels[walker.steps_of(moved)]) == row["label"]
+        assert all(nearer) and at_boundary == (age["boundary"] is None)
+        found += age["boundary"] is not None
+    assert found > 15
 
 
 def test_values_are_the_users_own():

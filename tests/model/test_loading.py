@@ -74,7 +74,7 @@ def test_junk_is_refused(data):
 
 def test_a_newer_format_says_to_upgrade():
     with pytest.raises(InvalidInput, match="Upgrade Lunecut"):
-        parse_model(exported(format=3, novelty=True))
+        parse_model(exported(format=4, novelty=True))
 
 
 def test_format_1_takes_its_markers_from_the_reading():
@@ -84,7 +84,7 @@ def test_format_1_takes_its_markers_from_the_reading():
     as_export = parse_model(json.dumps(old).encode())
     assert parse_model(json.dumps({key: old[key] for key in old.keys() - {"about"}}).encode(), about) == as_export
     gaps, marked = Model(as_export).predict_proba([[None] * 3, ["withheld", 9999, "9,999"]])
-    assert (as_export.format, marked.tolist()) == (2, gaps.tolist())
+    assert (as_export.format, marked.tolist()) == (3, gaps.tolist())
     assert not any(feature.missing for feature in parse_model(exported(format=1, features=features)).features)
 
 

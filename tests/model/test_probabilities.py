@@ -1,123 +1,112 @@
+import math
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
-from lunecut.model.decision_list import TIE
-from lunecut.model.probabilities import LEAD, Calibration, Calibrator
-from lunecut.model.terms import Term
+from lunecut.model.decision_list import DecisionList, OperatingPoint
+from lunecut.model.formula import formula
+from lunecut.model.probabilities import Leads, Odds
+from lunecut.model.rules import readable_steps
 from lunecut.model.walk import Walker, first_claims
-from tests.model.lists import listed
+from tests.model.lists import in_points, raw_of, table
 
 WILD = [0.0, 1e-300, -1e-300, 1e308, -1e308, np.inf, -np.inf, np.nan]
 
 
 def random_case(seed, steps, classes, rows):
     rng = np.random.default_rng(seed)
-    shares = rng.dirichlet(np.full(classes, 0.3), steps + 1)
-    calibration = Calibration(sharpness=(10 ** rng.uniform(-1, 1, steps)).tolist(), shares=shares.tolist())
-    calibration.check(steps, classes)
-    return calibration, rng.integers(classes, size=steps + 1), rng.normal(-1, 2, (steps, rows))
+    labels = rng.integers(classes, size=steps + 1)
+    apart = int(labels[0]) if seed % 3 == 0 and len(set(labels)) > 1 else None
+    odds = Odds(sharpness=(10 ** rng.uniform(-1, 1, steps)).tolist(), floors=[0.01] * classes, apart=apart)
+    odds.check(labels.tolist(), classes)
+    return odds, labels, rng.normal(-1, 2, (steps, rows))
 
 
-def soft_list(calibration, margins):
-    """One row's probabilities, by the definition."""
-    reach, total = 1.0, 0.0
-    for sharpness, margin, shares in zip(calibration.sharpness, margins, calibration.shares, strict=False):
-        total += reach * expit(sharpness * margin) * np.array(shares)
-        reach *= expit(-sharpness * margin)
-    return total + reach * np.array(calibration.shares[-1])
+def by_definition(odds, labels, margins):
+    weights = np.zeros(len(odds.floors))
+    for own in set(labels):
+        lead = math.inf if labels[-1] == own else -math.inf
+        for label, margin in reversed(list(zip(labels, margins * odds.sharpness, strict=False))):
+            lead = max(lead, margin) if label == own else min(lead, -margin)
+        weights[own] = expit(lead)
+    shares = weights / weights.sum()
+    if odds.apart is not None:
+        shares = weights * (1 - weights[odds.apart]) / np.delete(weights, odds.apart).sum()
+        shares[odds.apart] = weights[odds.apart]
+    return odds.floors + (1 - sum(odds.floors)) * shares
 
 
-cases = given(st.integers(0, 10**6), st.sampled_from([0, 1, 3, 200]), st.integers(1, 5), st.sampled_from([1, 7, 150]))
-quickly = settings(derandomize=True, deadline=None, max_examples=60)
-
-
-@quickly
-@cases
-def test_probabilities_are_the_soft_list_unless_that_favours_another_class(seed, steps, classes, rows):
-    calibration, labels, margins = random_case(seed, steps, classes, rows)
-    claims = first_claims(margins)
-    found = Calibrator(calibration, labels).probabilities(margins, claims)
-    for row in range(min(rows, 7)):
-        soft, label = soft_list(calibration, margins[:, row]), labels[claims[row]]
-        if soft[label] > np.delete(soft, label).max(initial=0) + 3 * LEAD:
-            assert found[row] == pytest.approx(soft)
-        else:
-            assert 0 < found[row, label] - np.delete(found[row], label).max() <= 3 * LEAD
+cases = given(st.integers(0, 10**6), st.sampled_from([0, 1, 3, 200]), st.integers(1, 5), st.sampled_from([0, 1, 7]))
+quickly = settings(derandomize=True, deadline=None, max_examples=80)
 
 
 @quickly
 @cases
-def test_the_label_leads_and_is_the_confidence_whatever_the_margins(seed, steps, classes, rows):
-    calibration, labels, margins = random_case(seed, steps, classes, rows)
+def test_probabilities_follow_the_leads(seed, steps, classes, rows):
+    odds, labels, margins = random_case(seed, steps, classes, rows)
+    found = Leads(odds, labels).probabilities(margins, first_claims(margins))
+    wanted = [by_definition(odds, labels, row) for row in margins.T]
+    np.testing.assert_allclose(found, np.reshape(wanted, (rows, classes)), rtol=1e-9)
+
+
+@quickly
+@cases
+def test_the_label_is_likeliest_whatever_the_margins(seed, steps, classes, rows):
+    odds, labels, margins = random_case(seed, steps, classes, rows)
     rng = np.random.default_rng(seed)
     margins = np.where(rng.random(margins.shape) < 0.2, rng.choice(WILD, margins.shape), margins)
-    before, calibrator, claims = margins.copy(), Calibrator(calibration, labels), first_claims(margins)
-    found = calibrator.probabilities(margins, claims)
-    assert ((found >= 0) & (found <= 1)).all() and found.sum(axis=1) == pytest.approx(1)
-    assert (found.astype(np.float32).argmax(axis=1) == labels[claims]).all()
-    assert calibrator.confidence(margins, claims) == pytest.approx(found.max(axis=1))
-    assert calibrator.confidence(margins[:, :1], claims[:1]) == pytest.approx(found[0].max())
-    for count in (1, rows):
-        confidence, probabilities = calibrator.both(margins[:, :count], claims[:count])
-        assert confidence.tolist() == calibrator.confidence(margins[:, :count], claims[:count]).tolist()
-        assert probabilities == pytest.approx(found[:count]) and probabilities.min() >= 0
-    np.testing.assert_array_equal(margins, before)
+    claims = first_claims(margins)
+    confidence, found = Leads(odds.model_copy(update={"apart": None}), labels).both(margins, claims)
+    assert (found >= 0.01).all() and found.sum(axis=1) == pytest.approx(1)
+    assert confidence.tolist() == found[np.arange(rows), labels[claims]].tolist() == found.max(axis=1).tolist()
 
 
-def test_rows_keep_their_order_where_they_are_moved_and_where_no_step_claims():
-    calibrator = Calibrator(Calibration(sharpness=[1.0], shares=[[0.3, 0.7], [0.99, 0.01]]), np.array([1, 0]))
-    margins = np.linspace(-20, 20, 401)[None]
-    assert (np.diff(calibrator.probabilities(margins, first_claims(margins))[:, 1]) > 0).all()
+@pytest.mark.parametrize("threshold", [None, 0.3, 0.8])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_printed_formula_gives_the_label_and_the_probability(seed, threshold):
+    frame = table(200)
+    model = in_points(seed, frame, ("no", "yes"), floor=0.02 * (seed % 2))
+    model = model.decided(threshold and OperatingPoint(label=seed % 2, threshold=threshold))
+    walker, raw, text = Walker(model), raw_of(model, frame), " ".join(formula(model))
+    *rules, _ = readable_steps(model)
+    margins = (walker.margins(raw) - walker.biases).T - [rule.cut_off for rule in rules]
+    name, lead = re.search(r'The lead of "(\w+)" is (.*?)\. ', text).groups()
+    chance = re.search(r'The chance of "\w+" is (.*?)\. So', text)[1].replace("%", "/100").replace("^", "**")
+    leads = [eval(re.sub(r"margin (\d)", r"row[\1]", lead), {"row": row}) for row in margins]
+    label = model.classes.index(name)
+    wanted = walker.probabilities_of(raw)[:, label]
+    assert [eval(chance, {"lead": lead}) for lead in leads] == pytest.approx(wanted, abs=1e-4)
+    assert walker.steps_of(raw).tolist() == first_claims(margins.T + 1e-9).tolist()
+    assert ((walker.labels[walker.steps_of(raw)] == label) == (wanted >= (threshold or 0.5))).all()
 
 
-def test_no_rows():
-    calibration, labels, margins = random_case(0, 2, 3, 0)
-    calibrator, claims = Calibrator(calibration, labels), np.zeros(0, np.intp)
-    assert calibrator.probabilities(margins, claims).shape == (0, 3)
-    assert calibrator.confidence(margins, claims).shape == (0,)
+def test_steps_that_share_a_scorecard_act_as_copies_of_it():
+    frame = table(100)
+    model = in_points(0, frame, ("no", "yes", "maybe"))
+    copies = [step.model_copy(update={"bias": step.bias + 30}) for step in model.steps]
+    shared = [step.model_copy(update={"weights": [], "scorecard_of": place}) for place, step in enumerate(copies)]
+    odds = model.calibration.model_copy(update={"sharpness": model.calibration.sharpness * 2})
+    long, short = (
+        DecisionList.checked(model.model_dump() | {"steps": model.steps + more, "calibration": odds})
+        for more in (copies, shared)
+    )
+    raw = raw_of(model, frame)
+    assert Walker(short).probabilities_of(raw) == pytest.approx(Walker(long).probabilities_of(raw))
+    for rule, copy in zip(readable_steps(short)[5:10], readable_steps(long)[5:10], strict=True):
+        assert (rule.scorecard_of, rule.scorecard, rule.cut_off) == (rule.step - 5, [], copy.cut_off)
+        assert rule.threshold == pytest.approx(copy.threshold)
+    with pytest.raises(InvalidInput, match="earlier step"):
+        DecisionList.checked(model.model_dump() | {"steps": shared})
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        {"sharpness": [0.0]},
-        {"sharpness": [1e300]},
-        {"sharpness": [float("nan")]},
-        {"sharpness": []},
-        {"shares": [[1.0, 0.0]]},
-        {"shares": [[1.0], [0.5, 0.5]]},
-        {"shares": [[0.0, 0.0], [0.5, 0.5]]},
-        {"shares": [[1.5, -0.5], [0.5, 0.5]]},
-    ],
-)
-def test_an_unusable_calibration_is_refused(fault):
-    sound = {"sharpness": [1.0], "shares": [[1.0, 0.0], [0.5, 0.5]]}
-    Calibration.checked(sound).check(1, 2)
+@pytest.mark.parametrize("fault", [{"sharpness": [0.0]}, {"sharpness": []}, {"floors": [0.6, 0.6]}, {"apart": 2}])
+def test_unusable_odds_are_refused(fault):
+    sound = {"sharpness": [1.0], "floors": [0.0, 0.1]}
+    Odds.checked(sound).check([1, 0], 2)
     with pytest.raises((InvalidInput, ValueError)):
-        Calibration.checked(sound | fault).check(1, 2)
-
-
-def test_whole_points_give_exact_margins():
-    features = [Feature(name=name, kind="numeric") for name in "ab"]
-    ramps = [
-        Term(feature=index, kind="value", low=low, high=high, centre=low, scale=high - low)
-        for index, (low, high) in enumerate([(0.1, 0.7), (130.3, 171.9)])
-    ]
-    model = listed([([7.0, -7.0], TIE - 3)], features, ramps)
-    walker = Walker(model.model_copy(update={"steps": [model.steps[0].model_copy(update={"spread": 1.0})]}))
-    rows = np.array([[0, 0], [1, 200], [1, 0], [0, 200]], float)
-    assert walker.folded and walker.margins(rows).tolist() == [[TIE - 3, TIE - 3, TIE + 4, TIE - 10]]
-
-
-@pytest.mark.parametrize("rows", [0, 1, 50])
-@pytest.mark.parametrize("steps", [0, 1, 5, 255, 256, 300])
-def test_the_first_margin_above_zero_claims_a_row(steps, rows):
-    margins = np.random.default_rng(steps).choice([-1, 0, np.nan, 1e-300], (steps, rows), p=[0.5, 0.25, 0.24, 0.01])
-    margins[:1, 1:2] = 1
-    wanted = [next((step for step, margin in enumerate(row) if margin > 0), steps) for row in margins.T]
-    assert first_claims(margins).tolist() == wanted
+        Odds.checked(sound | fault).check([1, 0], 2)

@@ -31,6 +31,15 @@ class Curves:
         self.features: Integers = features.astype(np.intp)
         self.a, self.b, self.c = np.array(polynomials).reshape(len(pieces), len(weights), 3).T
 
+    def heights(self, steps: Integers, cells: Floats) -> Floats:
+        """(rows, pieces): what the feature of each piece adds to a row's step, for (rows, features) cells."""
+        cells = cells[:, self.features]
+        along = (cells - self.centres) / self.scales
+        is_within = (cells >= self.lows) & (cells < self.highs)
+        heights = np.where(is_within, (self.a[steps] * along + self.b[steps]) * along + self.c[steps], np.nan)
+        _, starts, places = np.unique(self.features, return_index=True, return_inverse=True)
+        return np.asarray(np.fmax.reduceat(heights, starts, axis=1)[:, places]) if len(starts) else heights
+
     def crossings(self, steps: Integers, levels: Floats) -> Floats:
         """(2, rows, pieces): where each piece of a row's step reaches its (rows, pieces) level, or NaN."""
         a, b, c = self.a[steps], self.b[steps], self.c[steps] - levels

@@ -3,20 +3,23 @@
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import PARTS
 from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
-from lunecut.model.probabilities import Calibration
+from lunecut.model.probabilities import Odds
+from lunecut.model.soft_list import SoftShares
 from lunecut.model.terms import Term
 
 POINTS_TO_DOUBLE = 20  # the odds, in a list of scorecards: the custom of credit scoring
 TIE = 2.0**-20  # in the bias of a scorecard, so that points that add up to exactly its cut-off count in any order
 
 
-class Outcome(Record):
+class Ending(Record):
+    """Where a row's walk ends: at a step, or at the default."""
+
     label: NonNegativeInt
     """An index into the classes."""
     rows: NonNegativeInt
@@ -25,11 +28,14 @@ class Outcome(Record):
     """The share of those rows that carry the label."""
 
 
-class Step(Outcome):
+class Step(Ending):
     """Claims a row when weights · terms + bias > 0."""
 
     weights: list[float]
+    """Empty in a step that shares another's."""
     bias: float
+    scorecard_of: NonNegativeInt | None = None
+    """The earlier step whose weights this one shares."""
     spread: float | None = Field(None, ge=0)
     """The standard deviation of that sum in training. Unset where the terms are standardised."""
 
@@ -42,41 +48,63 @@ class OperatingPoint(Record):
 
 
 class DecisionList(Record):
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     features: list[Feature] = Field(min_length=1)
     terms: list[Term]
     classes: list[str] = Field(min_length=1)
     steps: list[Step]
-    default: Outcome
-    calibration: Calibration
+    default: Ending
+    calibration: Odds | SoftShares
     decision: OperatingPoint | None = None
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def endings(self) -> list[Ending]:
         return [*self.steps, self.default]
+
+    @property
+    def is_scorecards(self) -> bool:
+        """Whether the steps count in points. Those of the strict strategy, and of 0.1.0, do not."""
+        return all(step.spread is not None for step in self.steps)
+
+    def weights_of(self, step: Step) -> list[float]:
+        return step.weights if step.scorecard_of is None else self.steps[step.scorecard_of].weights
+
+    def shifts(self) -> Floats | None:
+        """What the decision adds to each step's margin, or None if it does not come down to other cut-offs."""
+        if self.decision is None:
+            return np.zeros(len(self.steps))
+        labels = np.array([ending.label for ending in self.endings])
+        if not isinstance(self.calibration, Odds) or len(set(labels)) > 2:
+            return None
+        lead = self.calibration.lead_for(self.decision.label, self.decision.threshold)
+        return np.where(labels[:-1] == self.decision.label, -lead, lead) / self.calibration.sharpness
 
     def decided(self, decision: OperatingPoint | None) -> Self:
         return self.model_copy(update={"decision": decision})
 
     def counting(self, steps: Integers, codes: Integers, sizes: Floats | None = None) -> Self:
-        """With each outcome's `rows` and `purity` from rows of these classes, each standing for `sizes` rows."""
+        """With each ending's `rows` and `purity` from rows of these classes, each standing for `sizes` rows."""
         sizes = np.ones(len(steps)) if sizes is None else sizes
-        labels = np.array([outcome.label for outcome in self.outcomes])
+        labels = np.array([ending.label for ending in self.endings])
         rows, right = (np.bincount(steps, each, len(labels)) for each in (sizes, sizes * (labels[steps] == codes)))
         whole = np.diff(rows.cumsum().round(), prepend=0).astype(np.intp)  # rounded so that the total stays
         *counted, default = (
-            outcome.model_copy(update={"rows": count, "purity": purity})
-            for outcome, count, purity in zip(
-                self.outcomes, whole.tolist(), (right / rows.clip(1)).tolist(), strict=True
-            )
+            ending.model_copy(update={"rows": count, "purity": purity})
+            for ending, count, purity in zip(self.endings, whole.tolist(), (right / rows.clip(1)).tolist(), strict=True)
         )
         return self.model_copy(update={"steps": counted, "default": default})
 
     def require_step_for(self, label: int) -> None:
         """A decision needs a step that gives its class, and one that gives another."""
-        if not {outcome.label for outcome in self.outcomes} > {label}:
+        if not {ending.label for ending in self.endings} > {label}:
             name = self.classes[label]
             raise InvalidInput(f"No step tells {name!r} from the other classes, so no decision can be made.")
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _upgraded(cls, written: object) -> object:
+        """Format 3 only adds to format 2."""
+        return 3 if written == 2 else written
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -86,14 +114,17 @@ class DecisionList(Record):
             raise ValueError("two classes have the same name")
         if not all(_fits(term, self.features) for term in self.terms):
             raise ValueError("a term does not fit its feature")
-        if any(len(step.weights) != len(self.terms) for step in self.steps):
-            raise ValueError("each step needs one weight for each term")
-        if any(outcome.label >= len(self.classes) for outcome in self.outcomes):
+        for place, step in enumerate(self.steps):
+            if step.scorecard_of is not None and (step.weights or step.scorecard_of >= place):
+                raise ValueError("a step that shares weights needs an earlier step's, and none of its own")
+            if len(self.weights_of(step)) != len(self.terms):
+                raise ValueError("each step needs one weight for each term")
+        if any(ending.label >= len(self.classes) for ending in self.endings):
             raise ValueError("a step's label is not among the classes")
-        labels = {outcome.label for outcome in self.outcomes}
+        labels = {ending.label for ending in self.endings}
         if self.decision and not labels > {self.decision.label}:
             raise ValueError("a decision needs a step for its class and one for another")
-        self.calibration.check(len(self.steps), len(self.classes))
+        self.calibration.check([ending.label for ending in self.endings], len(self.classes))
         return self
 
 

@@ -151,7 +151,7 @@ def learn_reference(model: DecisionList, columns: Columns, codes: Integers, was_
     with_steps = np.unique(walker.labels)
     rarest = with_steps[np.append(totals, np.zeros(len(model.classes)))[with_steps].argsort(kind="stable")].tolist()
     # A step counts in points, for the rarest class or against it, as far as rows reach it.
-    ended = np.array([outcome.rows for outcome in model.outcomes])
+    ended = np.array([ending.rows for ending in model.endings])
     reaching = (ended[::-1].cumsum()[::-1] / max(ended.sum(), 1))[:-1]
     pulls = np.where(walker.labels[:-1] == rarest[0], 1, -1) * reaching * model.calibration.sharpness
     pulls *= POINTS_TO_DOUBLE / math.log(2)
@@ -194,7 +194,7 @@ def _share(chosen: Mask, sizes: Floats) -> float:
 
 def reference_of_labels(model: DecisionList) -> Reference:
     """All that the model itself remembers of its training rows: how many got each label."""
-    rows = np.bincount([outcome.label for outcome in model.outcomes], [outcome.rows for outcome in model.outcomes])
+    rows = np.bincount([ending.label for ending in model.endings], [ending.rows for ending in model.endings])
     given = np.flatnonzero(rows)
     if len(given) < 2:
         return Reference(rows=1, histograms=[])
@@ -223,7 +223,7 @@ class _Signals:
         walker = self.walker
         terms = walker.encoder.encode(raw).T
         margins = walker.weights @ terms + walker.biases
-        chances = walker.calibrator.soft(margins)
+        chances = walker.calibrator.chances(margins)
         for signal, name in named:
             if signal == "points":
                 lines = self.terms.get(name, [])

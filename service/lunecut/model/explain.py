@@ -1,5 +1,7 @@
-"""Why a row got its label."""
+"""Why a row got its label: what each feature adds to the label's lead over the whole list."""
 
+import math
+from itertools import product
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -7,18 +9,18 @@ import numpy as np
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic refuses the standard library's before Python 3.12
 
-from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.schema import Feature
+from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.spelling import class_code
 from lunecut.data.cells.words import bags_in
 from lunecut.errors import InvalidInput
-from lunecut.model.curves import Curves
-from lunecut.model.walk import Walker, first_claims
+from lunecut.model.boundaries import Boundaries, applied_shifts
+from lunecut.model.probabilities import FAR
+from lunecut.model.walk import Walker
 from lunecut.model.wording import date_text
 
 CHUNK_CELLS = 2**16
-HALVINGS = 40
 MAX_TEXT = 200
+MAX_CARDS = 4  # that share in one row's lead. Time doubles with each, and the others stay in the baseline
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
@@ -27,11 +29,11 @@ class Share(TypedDict):
     value: float | str | None
     """The row's number, date, category or text. Null for a missing cell, or a category that the model does not know."""
     points: float | None
-    """What the step's scorecard gives that value."""
+    """What the scorecard of the step in `hyperplane` gives that value."""
     share: float
     """What the feature adds to the distance, against an average row. Positive speaks for the label."""
     boundary: float | str | None
-    """The nearest number or date that would put the row on the hyperplane, all else equal. Null if none would."""
+    """The nearest number or date at which the row would lose the label, or gain it, all else equal. Null if none."""
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
@@ -41,13 +43,12 @@ class Explanation(TypedDict):
     label: str
     """The row's label, or the class that reasons were asked for."""
     hyperplane: int | None
-    """The step that the figures are about: that one, or for the default the one nearest to claiming the row. For
-    another class, the one that most keeps the row from it."""
+    """The step that decides the label's lead."""
     distance: float | None
-    """From the hyperplane, in standard deviations: the baseline plus the shares. Null for a list with no steps."""
+    """The lead, in standard deviations of that step: the baseline plus the shares. Null for a list with no steps."""
     baseline: float | None
     features: list[Share]
-    """Those that the hyperplane weighs, largest share first. For a named class, those most in its favour first."""
+    """Those that the steps weigh, largest share first. For a named class, those most in its favour first."""
 
 
 def explain(walker: Walker, raw: Floats, reasons_for: str | None = None) -> list[Explanation]:
@@ -87,17 +88,28 @@ class _Layout:
         model = walker.model
         self.names = np.array([feature.name for feature in model.features], object)
         self.sources = np.array([term.feature for term in model.terms], np.intp)
-        self.averages = _by_feature(walker.weights * [term.mean for term in model.terms], self.sources, len(self.names))
-        self.cyclic = sorted({term.feature for term in model.terms if term.cycle})
-        self.weighs = _by_feature(np.abs(walker.weights), self.sources, len(self.names)) > 0
-        self.curves = Curves(model.terms, walker.weights)
-        self.curved, self.first_pieces = np.unique(self.curves.features, return_index=True)
+        self.means = np.array([term.mean for term in model.terms])
+        self.usual_margins = walker.weights @ self.means[:, None] + walker.biases
+        self.weighs = self.by_feature(np.abs(walker.card_weights)) > 0
+        self.boundaries = Boundaries(walker)
         self.categories = {
             index: np.array([*feature.categories, None], object)
             for index, feature in enumerate(model.features)
             if feature.kind == "categorical"
         }
-        self.dates = [index for index, feature in enumerate(model.features) if _is_date(feature)]
+        self.dates = [index for index, one in enumerate(model.features) if one.kind == "numeric" and one.date_format]
+        count = min(len(walker.card_weights), MAX_CARDS)
+        self.coalitions: Mask = np.array(list(product([False, True], repeat=count)))
+        orders = [1 / (count * math.comb(count - 1, others)) for others in range(count)]
+        others = self.coalitions.sum(axis=1, keepdims=True) - self.coalitions
+        self.credits: Floats = (np.take(orders, others) * np.where(self.coalitions, 1, -1)).T
+        """(cards, coalitions): times the lead of each coalition, it gives the cards' Shapley values."""
+
+    def by_feature(self, by_term: Floats) -> Floats:
+        """Sums a (rows, terms) matrix into a (rows, features) one."""
+        places = np.arange(len(by_term))[:, None] * len(self.names) + self.sources
+        sums = np.bincount(places.ravel(), by_term.ravel(), len(by_term) * len(self.names))
+        return sums.astype(np.float64, copy=False).reshape(-1, len(self.names))
 
 
 _layouts: WeakKeyDictionary[Walker, _Layout] = WeakKeyDictionary()
@@ -106,35 +118,26 @@ _layouts: WeakKeyDictionary[Walker, _Layout] = WeakKeyDictionary()
 def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) -> list[Explanation]:
     margins, steps = walker.walk(raw)
     labels = walker.labels[steps] if named is None else np.full(len(steps), named)
-    (planes, signs), rows = _deciding_planes(walker, margins, steps, labels), np.arange(len(raw))
-    margin = _from_decision(walker, margins)[planes, rows]
-    margin = np.where(np.isnan(margin), margins[planes, rows], margin)
-    points = _by_feature(walker.encoder.encode(raw) * walker.weights[planes], layout.sources, len(layout.names))
-    boundaries = _boundaries(layout, np.asarray(raw), planes, points - margin[:, None])
-    boundaries[:, layout.cyclic] = np.nan  # such a date crosses the hyperplane again and again
+    shifts, terms = applied_shifts(walker, margins, steps), walker.encoder.encode(raw)
+    planes, cards, pulls, leads = _pulls(walker, layout, margins, shifts, labels)
+    units = walker.spreads[planes] * walker.calibrator.sharpness[planes, 0]
+    pulled = sum(walker.card_weights[own] * pull[:, None] for own, pull in zip(cards, pulls / units, strict=True))
+    shares = np.nan_to_num(layout.by_feature((terms - layout.means) * pulled)) + 0.0
+    baselines, distances = np.nan_to_num(leads / units).tolist()
+    points = np.nan_to_num(layout.by_feature(terms * walker.weights[planes]))
+    boundaries = layout.boundaries.nearest(walker, raw, margins + shifts, labels, walker.labels[steps] == labels)
 
-    towards_label = signs / walker.spreads[planes]
-    shares = np.nan_to_num((points - layout.averages[planes]) * towards_label[:, None]) + 0.0
-    start = (
-        walker.biases[planes, 0] + layout.averages[planes].sum(axis=1) + np.nan_to_num(margin - margins[planes, rows])
-    )
-    distances, baselines = np.nan_to_num([margin * towards_label, start * towards_label]).tolist()
-    weighed = layout.weighs[planes]
+    weighed = layout.weighs[cards].any(axis=0)
     counts = weighed.sum(axis=1)
     order = np.argsort(np.where(weighed, -(np.abs(shares) if named is None else shares), np.inf), axis=1, kind="stable")
     rows, ranks = np.nonzero(np.arange(len(layout.names)) < counts[:, None])
     shown = rows, order[rows, ranks]
-    values = _cells(layout, raw)[shown]
-    cells = (
-        layout.names[shown[1]],
-        values,
-        np.nan_to_num(points[shown]),
-        shares[shown],
-        _cells(layout, boundaries)[shown],
-    )
+    columns = _cells(layout, raw), points, shares, _cells(layout, boundaries)
     flat: list[Share] = [
         {"feature": name, "value": value, "points": own, "share": share, "boundary": boundary}
-        for name, value, own, share, boundary in zip(*(column.tolist() for column in cells), strict=True)
+        for name, value, own, share, boundary in zip(
+            layout.names[shown[1]].tolist(), *(column[shown].tolist() for column in columns), strict=True
+        )
     ]
     stops = counts.cumsum().tolist()
     return [
@@ -152,56 +155,42 @@ def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) ->
     ]
 
 
-def _from_decision(walker: Walker, margins: Floats) -> Floats:
-    """(steps, rows): how far each margin is from where the decision would change, if all moved alike. NaN where the
-    decision has no say."""
-    if (decision := walker.decision) is None:
-        return np.full_like(margins, np.nan)
-    ways = np.where(walker.labels[:-1] == decision.label, 1.0, -1.0)[:, None] / walker.calibrator.sharpness
-    reach = np.nan_to_num(np.abs(margins / ways).max(axis=0)).clip(0, 1e4) + 100
-    shifts, stride = np.zeros(len(reach)), reach
-    for _ in range(HALVINGS):
-        chances = walker.calibrator.soft(margins + ways * shifts)[decision.label]
-        stride = stride / 2
-        shifts += np.where(chances >= decision.threshold, -stride, stride)
-    # Where the class neither is nor was in question, or no move reaches the threshold, the steps stand as they are.
-    is_concerned = (walker.labels[walker.steps(margins)] == decision.label) | (len(walker.model.classes) == 2)
-    is_concerned |= walker.labels[first_claims(margins)] == decision.label
-    return np.where(is_concerned & (np.abs(shifts) < reach - 1), -ways * shifts, np.nan)
+def _pulls(
+    walker: Walker, layout: _Layout, margins: Floats, shifts: Floats, labels: Integers
+) -> tuple[Integers, Integers, Floats, Floats]:
+    """How each row's lead of its entry in `labels` comes about.
+
+    The scorecards share in it by their Shapley values, against an average row. So two steps that would each claim the
+    row both count. Returns the deciding step, the (cards, rows) scorecards that share, the log odds that each of their
+    points is worth, and the leads of the average row and of this one.
+    """
+    is_own, rows = walker.labels[:, None] == labels, np.arange(len(labels))
+    logits, usual = (walker.calibrator.logits(each + shifts) for each in (margins, layout.usual_margins))
+    planes = np.abs(np.where(is_own[:-1], logits, -logits) - _lead(logits, is_own)).argmin(axis=0)
+
+    # After the deciding one come the label's best scorecard, and those nearest to claiming the row.
+    nearness = logits.copy()
+    nearness[np.where(is_own[:-1], logits, -np.inf).argmax(axis=0), rows] += 2 * FAR * is_own[:-1].any(axis=0)
+    nearness[planes, rows] = np.inf
+    by_card = np.full((len(walker.card_weights), len(rows)), -np.inf)
+    np.maximum.at(by_card, walker.cards, nearness)
+    cards = np.argsort(-by_card, axis=0, kind="stable")[:MAX_CARDS]
+
+    is_of_card = walker.cards[:, None] == cards[:, None]  # (cards, steps, rows)
+    leads = np.array(
+        [_lead(np.where(is_of_card[~held].any(axis=0), usual, logits), is_own) for held in layout.coalitions]
+    )
+    moves = np.take_along_axis(margins - layout.usual_margins, is_of_card.argmax(axis=1), axis=0)
+    # A scorecard that stands at its average has no value to deal out, yet its features may pull both ways.
+    slopes = np.where(is_own[planes, rows], 1, -1) * walker.calibrator.sharpness[planes, 0] * (cards == cards[0])
+    return planes, cards, np.where(np.abs(moves) > 1e-9, layout.credits @ leads / moves, slopes), leads[[0, -1]]
 
 
-def _deciding_planes(walker: Walker, margins: Floats, steps: Integers, labels: Integers) -> tuple[Integers, Floats]:
-    """The step that most decides whether each row gets its entry in `labels`, and 1 if its points speak for that."""
-    count, scaled = len(margins), margins / walker.spreads[:, None]
-    is_own = walker.labels[:, None] == labels
-    if len(others := np.flatnonzero(walker.labels[steps] != labels)):
-        steps = steps.copy()
-        steps[others] = walker.calibrator.likeliest_step(margins[:, others], is_own[:, others])
-    # A row ends at a step if that claims it and no rival before it does.
-    places = np.arange(count)[:, None]
-    leeways = np.where(places == steps, scaled, np.where((places < steps) & ~is_own[:-1], -scaled, np.inf))
-    planes = np.where(steps < count, steps, np.where(is_own[:-1], scaled - 1e9, scaled).argmax(axis=0))
-    planes[others] = leeways[:, others].argmin(axis=0)
-    return planes, np.where(is_own[planes, np.arange(len(planes))], 1.0, -1.0)
-
-
-def _by_feature(by_term: Floats, sources: Integers, features: int) -> Floats:
-    """Sums a (rows, terms) matrix into a (rows, features) one."""
-    places = np.arange(len(by_term))[:, None] * features + sources
-    sums = np.bincount(places.ravel(), by_term.ravel(), len(by_term) * features)
-    return sums.astype(np.float64, copy=False).reshape(-1, features)
-
-
-def _boundaries(layout: _Layout, raw: Floats, planes: Integers, levels: Floats) -> Floats:
-    """(rows, features): the nearest value at which each feature's curve reaches its level, or NaN."""
-    pieces = layout.curves.features
-    crossings = layout.curves.crossings(planes, levels[:, pieces])
-    moves = np.abs(crossings - raw[:, pieces])
-    least, boundaries = np.full((2, *raw.shape), np.nan)
-    least[:, layout.curved] = np.fmin.reduceat(np.fmin(*moves), layout.first_pieces, axis=1)
-    nearest = np.fmin(*np.where(moves == least[:, pieces], crossings, np.nan))
-    boundaries[:, layout.curved] = np.fmin.reduceat(nearest, layout.first_pieces, axis=1)
-    return boundaries  # type: ignore[no-any-return]
+def _lead(logits: Floats, is_own: Mask) -> Floats:
+    """Of one class for each row, which has the steps, and perhaps the default, that `is_own` marks."""
+    rivals = np.maximum.accumulate(np.where(is_own[:-1], -FAR, logits))
+    by_step = np.where(is_own[:-1], np.minimum(logits, -rivals), -FAR).max(axis=0)
+    return np.asarray(np.maximum(by_step, np.where(is_own[-1], -rivals[-1], -FAR)))
 
 
 def _cells(layout: _Layout, raw: Floats) -> np.ndarray[Any, np.dtype[np.object_]]:
@@ -217,7 +206,3 @@ def _cells(layout: _Layout, raw: Floats) -> np.ndarray[Any, np.dtype[np.object_]
     for index in layout.dates:
         cells[:, index] = [date_text(days) for days in raw[:, index].tolist()]
     return cells
-
-
-def _is_date(feature: Feature) -> bool:
-    return feature.kind == "numeric" and feature.date_format is not None

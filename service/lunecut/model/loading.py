@@ -83,7 +83,7 @@ def _from_format_1(model: DecisionList, about: Any) -> DecisionList:
 
 def _check_usable(model: DecisionList) -> None:
     """Refuses what has the right shape but could not have come from training."""
-    if max([*(outcome.rows for outcome in model.outcomes), *(term.category for term in model.terms)]) > LARGEST_COUNT:
+    if max([*(ending.rows for ending in model.endings), *(term.category for term in model.terms)]) > LARGEST_COUNT:
         raise InvalidInput("The model holds a count that is too large. Use the JSON export as it came.")
     if max(Counter(term.feature for term in model.terms).values(), default=0) > MAX_TERMS_OF_A_FEATURE:
         raise TooLarge(f"A feature of the model has over {MAX_TERMS_OF_A_FEATURE:,} terms. Train a smaller one.")

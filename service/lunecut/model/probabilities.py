@@ -1,145 +1,152 @@
-"""From a row's margins to class probabilities.
+"""From a row's margins to class probabilities, by each class's lead.
 
-The list is read softly: step k takes the part σ(sharpnessₖ · marginₖ) of what reaches it, and deals that out to the
-classes by its shares. The probabilities follow what each class gets, or its square root. So they vary within a step,
-and rank rows even where no step claims any. Where they would favour another class than the walk's label, they are
-moved towards the label until it just leads, unless a decision sets the labels by them.
+To find a class's lead, go up the list from its end. At a step of that class, the lead is the larger of the step's
+margin and the lead so far. At any other, it is the smaller of minus the margin and the lead so far. So it is positive
+exactly when the walk gives the class, and one step decides it. The probability is the logistic of the lead. With more
+than two classes, these are scaled to add up to 1.
 """
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Annotated, TypeVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from lunecut.core.records import Floats, Integers, Mask, Record
 
+FAR = 500.0  # log odds past which nothing changes, and short of where exp overflows
 MAX_SHARPNESS = 1e12
-MAX_MARGIN = 1e100
-MIN_LOGIT, MAX_LOGIT = -200.0, 40.0
-LEAD = 1e-4  # a moved label leads by LEAD · (2 + its lead before), which keeps the moved rows in their order
-SURE = 0.5 + 2 * LEAD  # a label this likely leads by enough
-FEW_SHARES = 100  # of steps times classes, up to which one row is quicker without numpy
+FEW_LEADS = 200  # steps times classes, up to which it is quickest to go up the list once for each class
+Sharpness = Annotated[float, Field(ge=1e-90, le=MAX_SHARPNESS)]
 Number = TypeVar("Number", float, Floats)
 
 
-class Calibration(Record):
-    sharpness: list[Annotated[float, Field(ge=1e-90, le=MAX_SHARPNESS)]]
-    """For each step, the log odds of claiming a row, per unit of margin."""
-    shares: list[list[Annotated[float, Field(ge=0, le=1)]]]
-    """For each step and then the default, the share of each class among the rows that end there."""
-    root: bool = False
-    """Whether the probabilities follow the square roots of what the classes get."""
+class Odds(Record):
+    sharpness: list[Sharpness]
+    """For each step, the log odds in a unit of its margin."""
+    floors: list[Annotated[float, Field(ge=0, le=1)]]
+    """The least probability of each class, which noise or the lack of a step gives it. The leads share out the rest."""
+    apart: NonNegativeInt | None = None
+    """A class whose share is its logistic, unscaled, so that no later step can turn it back."""
 
-    def check(self, steps: int, classes: int) -> None:
-        if len(self.sharpness) != steps or [len(row) for row in self.shares] != [classes] * (steps + 1):
-            raise ValueError("the calibration does not fit the steps and classes")
-        if any(abs(sum(row) - 1) > 1e-6 for row in self.shares):
-            raise ValueError("a step's class shares do not add up to 1")
-
-
-def reaches(logits: Floats) -> Floats:
-    """The soft walk. Overwrites (steps, rows) log odds of a claim with the part that passes all steps so far."""
-    passes = np.exp(np.minimum(logits, MAX_LOGIT, out=logits), out=logits)
-    passes += 1.0
-    np.divide(1.0, passes, out=passes)
-    if passes.shape[1] < 128:
-        return np.multiply.accumulate(passes, out=passes)
-    for step in range(1, len(passes)):  # accumulate runs down the columns, which is slow for many
-        passes[step] *= passes[step - 1]
-    return passes
-
-
-class Calibrator:
-    def __init__(self, calibration: Calibration, labels: Integers, moves: bool = True) -> None:
+    def check(self, labels: list[int], classes: int) -> None:
         """`labels` holds the class of each step and then the default's."""
-        shares = np.array(calibration.shares)
-        shares /= shares.sum(axis=1, keepdims=True)
-        self.labels, self.root, self.moves = labels, calibration.root, moves
-        self.sharpness = np.array(calibration.sharpness)[:, None]
-        # A row starts with the first step's shares, and what passes a step trades them for the next one's.
-        self.first, self.trades = shares[0][:, None], np.diff(shares, axis=0).T.copy()
-        self.is_short = self.trades.size <= FEW_SHARES
-        trades = [list(enumerate(each)) for each in self.trades.T.tolist()] if self.is_short else []
-        self.listed = calibration.sharpness, shares[0].tolist(), trades, labels.tolist()
+        if len(self.sharpness) != len(labels) - 1 or len(self.floors) != classes or sum(self.floors) > 1 + 1e-9:
+            raise ValueError("the calibration does not fit the steps and classes")
+        if self.apart is not None and not set(labels) > {self.apart}:
+            raise ValueError("a class that stands apart needs a step, and so does another")
+
+    def lead_for(self, label: int, probability: float) -> float:
+        """The log odds at which one of two classes has this probability."""
+        above, below = probability - self.floors[label], 1 - sum(self.floors) + self.floors[label] - probability
+        return -FAR if above <= 0 else FAR if below <= 0 else math.log(above / below)
+
+
+class Calibrator(ABC):
+    """Margins are (steps, rows), and `steps` holds the one that gave each row its label."""
+
+    sharpness: Floats
+
+    @abstractmethod
+    def chances(self, margins: Floats) -> Floats:
+        """(classes, rows): the probabilities that a decision goes by."""
+
+    @abstractmethod
+    def both(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
+        """The probability of each row's label, and the (rows, classes) probabilities."""
+
+    @abstractmethod
+    def likeliest_step(self, margins: Floats, allowed: Mask) -> Integers:
+        """Of the (steps + 1, rows) allowed ones, that at which each row comes nearest to ending."""
 
     def probabilities(self, margins: Floats, steps: Integers) -> Floats:
-        """(rows, classes), from (steps, rows) margins and the step that claimed each row."""
         return self.both(margins, steps)[1]
 
     def confidence(self, margins: Floats, steps: Integers) -> Floats:
-        """The probability of each row's label."""
-        if len(steps) == 1 and self.is_short:
-            return np.array([self._of_one(margins.ravel().tolist(), steps.item())[0]])
-        return self._moved(margins, steps)[0]
+        return self.both(margins, steps)[0]
+
+    def logits(self, margins: Floats) -> Floats:
+        """NaN passes the step, as in the walk."""
+        with np.errstate(over="ignore"):
+            logits: Floats = margins * self.sharpness
+        return np.fmin(np.fmax(logits, -FAR, out=logits), FAR, out=logits)
+
+
+class Leads(Calibrator):
+    def __init__(self, odds: Odds, labels: Integers) -> None:
+        """`labels` holds the class of each step and then the default's."""
+        self.odds, self.labels, self.listed = odds, labels, labels.tolist()
+        self.sharpness, self.floors = np.array(odds.sharpness)[:, None], np.array(odds.floors)[:, None]
+        self.span = max(1 - sum(odds.floors), 0.0)
+        self.given = sorted(set(self.listed))
+        """The classes that have a step or the default."""
+        self.is_short = len(self.given) * len(labels) <= FEW_LEADS
+        self.by_class = np.argsort(labels, kind="stable")
+        self.class_starts = np.searchsorted(labels[self.by_class], self.given)
+
+    def chances(self, margins: Floats) -> Floats:
+        logits, chances = self.logits(margins), self.floors.repeat(margins.shape[1], axis=1)
+        if self.is_short:
+            leads = np.empty((len(self.given), margins.shape[1]))
+            for place, lead in enumerate(self._leads(list(logits), np.maximum, np.minimum)):
+                leads[place] = lead
+        else:
+            leads = np.maximum.reduceat(reaches(logits, self.labels)[self.by_class], self.class_starts)
+        logistics = 1 / (1 + np.exp(-leads))
+        chances[self.given] += logistics * (self.span / logistics.sum(axis=0))
+        if (apart := self.odds.apart) is not None:
+            own = logistics[self.given.index(apart)].copy()
+            logistics[self.given.index(apart)] = 0
+            chances[self.given] = self.floors[self.given] + logistics * (self.span * (1 - own) / logistics.sum(axis=0))
+            chances[apart] += self.span * own
+        return chances
 
     def both(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
-        """The confidence and the probabilities, from one walk."""
-        if len(steps) == 1 and self.is_short:
-            own, probabilities = self._of_one(margins.ravel().tolist(), steps.item())
-            return np.array([own]), np.array([probabilities])
-        confidence, soft = self._moved(margins, steps)
-        return confidence, np.ascontiguousarray(soft.T)
-
-    def soft(self, margins: Floats) -> Floats:
-        """(classes, rows) probabilities before any move."""
-        if not np.vdot(margins, margins) < MAX_MARGIN:
-            margins = np.fmin(np.fmax(margins, -MAX_MARGIN), MAX_MARGIN)  # NaN passes the step, as in the walk
-        soft: Floats = self.trades.dot(reaches(margins * self.sharpness))
-        soft += self.first
-        np.maximum(soft, 0.0, out=soft)
-        if self.root:
-            np.sqrt(soft, out=soft)
-            soft /= np.add.reduce(soft)
-        else:
-            np.minimum(soft, 1.0, out=soft)
-        return soft
+        if len(steps) == 1 and self.is_short and self.odds.apart is None:
+            row = self._of_one(margins.ravel().tolist())
+            return np.array([row[self.listed[steps.item()]]]), np.array([row])
+        chances = self.chances(margins)
+        own = chances.take(self.labels.take(steps) * len(steps) + np.arange(len(steps)))
+        return own, np.ascontiguousarray(chances.T)
 
     def likeliest_step(self, margins: Floats, allowed: Mask) -> Integers:
-        """Of the (steps + 1, rows) allowed ones, that which takes most of each row. The default counts as the last.
-
-        It is worked out in logarithms, since the parts may be too small to compare otherwise.
-        """
-        logits = np.nan_to_num(margins * self.sharpness, nan=MIN_LOGIT).clip(MIN_LOGIT, MAX_LOGIT)
-        passed = np.log1p(np.exp(logits)).cumsum(axis=0)
-        steps: Integers = np.where(allowed, np.vstack([logits - passed, -passed[-1:]]), -np.inf).argmax(axis=0)
+        steps: Integers = np.where(allowed, reaches(self.logits(margins), self.labels), -np.inf).argmax(axis=0)
         return steps
 
-    def _moved(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
-        """The probability of each row's label, and the (classes, rows) probabilities."""
-        soft, labels = self.soft(margins), self.labels.take(steps)
-        own = soft.take(labels * len(steps) + np.arange(len(steps)))
-        if self.moves and len(rows := (own < SURE).nonzero()[0]):
-            unsure, before, places = soft[:, rows], own[rows], (labels[rows], np.arange(len(rows)))
-            unsure[places] = 0.0
-            moved = np.maximum(_move(before - np.maximum.reduce(unsure)), 0.0)
-            unsure *= 1 - moved
-            own[rows] = unsure[places] = before + moved * (1 - before)
-            soft[:, rows] = unsure
-        return own, soft
+    def _leads(
+        self, logits: Sequence[Number], larger: Callable[..., Number], smaller: Callable[..., Number]
+    ) -> list[Number | float]:
+        """Of each given class. Of two, one's is minus the other's."""
+        leads: list[Number | float] = []
+        for own in self.given[: 1 if len(self.given) == 2 else None]:
+            lead: Number | float = FAR if self.listed[-1] == own else -FAR
+            for step in reversed(range(len(logits))):
+                lead = larger(lead, logits[step]) if self.listed[step] == own else smaller(lead, -logits[step])
+            leads.append(lead)
+        return [leads[0], -leads[0]] if len(self.given) == 2 else leads
 
-    def _of_one(self, margins: list[float], step: int) -> tuple[float, list[float]]:
-        """The same for one row of a short list, for which plain Python is several times as quick."""
-        sharpness, first, trades, labels = self.listed
-        soft, reach = first.copy(), 1.0
-        for index, margin in enumerate(margins):
-            if (logit := margin * sharpness[index]) > -MAX_LOGIT:
-                reach /= 1 + math.exp(logit if logit < MAX_LOGIT else MAX_LOGIT)
-            for label, trade in trades[index]:
-                soft[label] += trade * reach
-        if self.root:
-            soft = [math.sqrt(share) if share > 0 else 0.0 for share in soft]
-            total = sum(soft)
-            soft = [share / total for share in soft]
-        else:
-            soft = [min(share, 1.0) if share > 0 else 0.0 for share in soft]
-        if self.moves and (own := soft[label := labels[step]]) < SURE:
-            moved = max(_move(own - max(soft[:label] + soft[label + 1 :])), 0.0)
-            soft = [share * (1 - moved) for share in soft]
-            soft[label] = own + moved * (1 - own)
-        return soft[labels[step]], soft
+    def _of_one(self, margins: list[float]) -> list[float]:
+        """For one row, plain Python is several times as quick."""
+        scaled = zip(margins, self.odds.sharpness, strict=True)
+        logits = [min(max(-FAR, margin * sharpness), FAR) for margin, sharpness in scaled]
+        logistics = [1 / (1 + math.exp(-lead)) for lead in self._leads(logits, max, min)]
+        chances, scale = self.odds.floors.copy(), self.span / sum(logistics)
+        for label, logistic in zip(self.given, logistics, strict=True):
+            chances[label] += logistic * scale
+        return chances
 
 
-def _move(lead: Number) -> Number:
-    """How far a row must move towards its label, which has this lead. Negative if it need not."""
-    return (LEAD * (2 + lead) - lead) / (1 - lead)
+def reaches(logits: Floats, labels: Integers) -> Floats:
+    """(steps + 1, rows): by how much a row clears each step and the default, and stays short of every other class's
+    step before it. A class's lead is the largest of its steps'."""
+    edge = np.full((1, logits.shape[1]), FAR)
+    own, labels = np.vstack([logits, edge]), labels[:, None]
+    best = np.maximum.accumulate(np.vstack([-edge, logits]))  # before each step
+    records = np.where(logits > best[:-1], np.arange(1, len(own))[:, None], 0)
+    holders = np.append(-1, labels).take(np.maximum.accumulate(np.vstack([np.zeros_like(edge, np.intp), records])))
+    is_rival = holders != labels
+    # Where two classes meet, the lower is a runner-up, and the highest of those is the best of the other classes.
+    second = np.maximum.accumulate(np.where(is_rival, np.minimum(own, best), -FAR))
+    return np.asarray(np.minimum(own, -np.where(is_rival, best, second)))

@@ -8,7 +8,7 @@ import numpy as np
 from lunecut.core.records import Floats, Record
 from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.model.curves import Curves
-from lunecut.model.decision_list import DecisionList, Step
+from lunecut.model.decision_list import TIE, DecisionList, Step
 from lunecut.model.scorecards import PointsTable, scorecard
 from lunecut.model.terms import Encoder, Term
 from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
@@ -23,15 +23,16 @@ LARGEST = float(np.finfo(np.float64).max)
 
 class Weight(Record):
     """Multiplies a part of one feature. `value` is clip(x, low, high) − origin, with the feature's fill for a
-    missing x, and `square` is its square. `missing` and `category` are 1 where that holds, and otherwise 0.
+    missing x, and `square` is its square. `missing`, `category` and `code` are 1 where that holds, and otherwise 0.
     `points` stands for a text's words or a part of a date, which only the scorecard lists."""
 
     feature: str
-    kind: Literal["value", "square", "missing", "category", "points"]
+    kind: Literal["value", "square", "missing", "category", "code", "points"]
     weight: float
     text: str
     """The part, as the rule's text writes it."""
     category: str | None = None
+    code: float | None = None
     low: float | None = None
     high: float | None = None
     origin: float = 0.0
@@ -48,42 +49,63 @@ class Rule(Record):
     """The condition, rounded for reading."""
     scorecard: list[PointsTable]
     """One table for each feature that the step weighs."""
+    scorecard_of: int | None = None
+    """The earlier step whose `scorecard` and `weights` this one shares. They are given only there."""
     weights: list[Weight]
     """The same as a flat sum, unrounded."""
     threshold: float | None
-    """The step claims a row whose points add up to more than this. Null for the default."""
-    cut_off: int | None
+    """The step claims a row whose points add up to more than this. Null for the default. Between two classes, a
+    decision has moved it."""
+    cut_off: int | float | None
     """For a step whose points double the odds by the 20, the same as the least points that it claims."""
 
 
 def readable_steps(model: DecisionList, most_weights: float = np.inf) -> list[Rule]:
     """One rule for each step, and the default last. Steps past `most_weights` in all are given without their terms."""
-    sizes, rules = np.array([1 + len(term.points) for term in model.terms]), []
-    for index, outcome in enumerate(model.outcomes):
+    sizes, rules = np.array([1 + len(term.points) for term in model.terms]), list[Rule]()
+    steps = applied_steps(model)
+    for index, ending in enumerate([*steps, model.default]):
         condition: tuple[str, list[Weight], float | None] = ("otherwise", [], None)
-        tables = []
-        if isinstance(outcome, Step):
-            if most_weights >= 0:
-                most_weights -= STEP_WEIGHTS + sizes @ np.not_equal(outcome.weights, 0)
-            condition = (NOT_SHOWN, [], -outcome.bias)
-            if most_weights >= 0:
+        tables, shared, cut_off = [], None, None
+        if isinstance(ending, Step):
+            shared, cut_off = ending.scorecard_of, None if ending.spread is None else _cut_off(ending.bias)
+            condition = (NOT_SHOWN, [], -ending.bias)
+            if shared is not None:
+                moved = (rules[shared].threshold or 0.0) + steps[shared].bias - ending.bias
+                condition = (f"points of step {shared} ≥ {number_text(_cut_off(-moved))}", [], moved)
+            elif (most_weights := most_weights - STEP_WEIGHTS - sizes @ np.not_equal(ending.weights, 0)) >= 0:
                 with np.errstate(all="ignore"):
-                    condition, tables = _condition(model, outcome), scorecard(model, outcome)
+                    condition, tables = _condition(model, ending), scorecard(model, ending)
         text, weights, threshold = condition
         rules.append(
             Rule(
                 step=index,
-                label=model.classes[outcome.label],
-                rows=outcome.rows,
-                purity=outcome.purity,
+                label=model.classes[ending.label],
+                rows=ending.rows,
+                purity=ending.purity,
                 text=text,
                 scorecard=tables,
+                scorecard_of=shared,
                 weights=weights,
                 threshold=threshold,
-                cut_off=None if threshold is None or getattr(outcome, "spread", None) is None else round(threshold),
+                cut_off=cut_off,
             )
         )
     return rules
+
+
+def applied_steps(model: DecisionList) -> list[Step]:
+    """With the cut-offs that the decision gives them, if it comes down to that."""
+    if (shifts := model.shifts()) is None or not shifts.any():
+        return model.steps
+    moved = zip(model.steps, shifts.tolist(), strict=True)
+    return [step.model_copy(update={"bias": step.bias + shift}) for step, shift in moved]
+
+
+def _cut_off(bias: float) -> int | float:
+    """Whole, unless a decision has moved it."""
+    points = round(TIE - bias, 2)
+    return int(points) if points.is_integer() else points
 
 
 def _condition(model: DecisionList, step: Step) -> tuple[str, list[Weight], float | None]:
@@ -99,11 +121,11 @@ def _condition(model: DecisionList, step: Step) -> tuple[str, list[Weight], floa
     exact = np.array([weight.weight for weight in weights])
     threshold = _capped(typical @ exact - step.bias)
     features = dict.fromkeys(term.feature for _, term in used)
-    if len(features) == 1 and len(used) <= MAX_LISTED and all(term.kind != "points" for _, term in used):
+    if len(features) == 1 and len(used) <= MAX_LISTED and not {"points", "code"} & {t.kind for _, t in used}:
         return _one_feature_text(model, used, step.bias), weights, threshold
     if step.spread is not None:
         total = " + ".join(f"points({name_text(model.features[index].name)})" for index in features)
-        return f"{total} ≥ {number_text(round(-step.bias))}", weights, threshold
+        return f"{total} ≥ {number_text(_cut_off(step.bias))}", weights, threshold
     shown = np.array([rounded(weight) for weight in exact])
     signed = " ".join(
         f"{'-' if number < 0 else '+'} {'' if abs(number) == 1 else number_text(abs(number)) + ' × '}{weight.text}"
@@ -128,6 +150,9 @@ def _weight(feature: Feature, term: Term, weight: float) -> Weight:
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=text)
     if term.kind == "missing":
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=f"[{name} is missing]")
+    if term.kind == "code":
+        text = f"[{name} = {number_text(term.code)}]"
+        return Weight(feature=feature.name, kind=term.kind, weight=weight, text=text, code=term.code)
     if term.kind == "category":
         category = feature.categories[term.category]
         text = f"[{name} = {json_quoted(category)}]"

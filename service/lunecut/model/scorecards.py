@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from lunecut.core.records import Floats, Record
+from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import DatePart
 from lunecut.data.cells.schema import Feature
 from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.terms import Encoder, Term
 from lunecut.model.walk import BLOCK_CELLS
-from lunecut.model.wording import date_text
+from lunecut.model.wording import date_text, number_text
 
 NAMES: dict[DatePart, list[str]] = {
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
@@ -31,7 +31,7 @@ class Knot(Record):
 class Group(Record):
     points: float
     values: list[str]
-    """Categories, words, or values of a date's part. Commonest first."""
+    """Categories, words, values of a date's part, or a number's special codes. Commonest first."""
 
 
 class PointsTable(Record):
@@ -44,7 +44,8 @@ class PointsTable(Record):
     is_flat_beyond: bool = True
     """False where the step's `weights` go on past the knots, as those of the strict strategy do."""
     groups: list[Group] = []
-    """Most points first. A text has its words' points added up, over the square root of how many words it has."""
+    """Most points first. A text has its words' points added up, over the square root of how many words it has. A
+    special code has these points in place of the curve's."""
     cycles: dict[DatePart, list[Group]] = {}
     """A date's further points, in UTC."""
     missing: float
@@ -60,7 +61,7 @@ class PointsTable(Record):
 def scorecard(model: DecisionList, step: Step) -> list[PointsTable]:
     """The table that can move the sum most comes first."""
     weighed: dict[int, list[tuple[Term, float]]] = {}
-    for term, weight in zip(model.terms, step.weights, strict=True):
+    for term, weight in zip(model.terms, model.weights_of(step), strict=True):
         if weight:
             weighed.setdefault(term.feature, []).append((term, weight))
     with np.errstate(all="ignore"):
@@ -77,11 +78,14 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> PointsTable:
         values |= {feature.low, feature.high}
     if any(term.kind == "square" for term, _ in curved):
         values.update((2 * np.linspace(min(values) / 2, max(values) / 2, SAMPLES)).tolist())
-    cells = np.array([np.nan, *sorted(values)])
+    codes = {term.code: weight for term, weight in weighed if term.kind == "code"}
+    cells = np.array([np.nan, *sorted(values), *codes])
     encoder = Encoder([feature], [term.model_copy(update={"feature": 0}) for term, _ in curved])
     weights, blocks = np.array([weight for _, weight in curved]), len(cells) * len(curved) // BLOCK_CELLS + 1
     sums = [encoder.encode(block[:, None]) @ weights for block in np.array_split(cells, blocks)]
     missing, *heights = np.nan_to_num(np.concatenate(sums)).tolist()
+    coded = (np.array(heights[len(values) :]) + list(codes.values())).round(9)
+    groups = _groups(coded, list(map(number_text, codes)), np.arange(len(codes)))
 
     tables: dict[DatePart | None, Floats] = {}
     for term, weight in weighed:
@@ -93,24 +97,24 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> PointsTable:
             if None not in tables:
                 tables[None] = np.zeros(len(feature.categories))
             tables[None][term.category] += weight
+    if None in tables:
+        groups = _groups(tables[None], feature.categories or feature.words, np.flatnonzero(tables[None]))
     return PointsTable(
         feature=feature.name,
         kind=feature.kind,
         knots=[
             Knot(value=value, points=points, date=date_text(value) if feature.date_format else None)
-            for value, points in zip(cells[1:].tolist(), heights, strict=True)
+            for value, points in zip(sorted(values), heights, strict=False)
         ],
         is_flat_beyond=is_flat,
-        groups=_groups(tables[None], feature.categories or feature.words) if None in tables else [],
-        cycles={part: _groups(points, NAMES[part]) for part, points in tables.items() if part},
+        groups=groups,
+        cycles={part: _groups(points, NAMES[part], np.flatnonzero(points)) for part, points in tables.items() if part},
         missing=round(float(np.nan_to_num(missing)), 9),
     )
 
 
-def _groups(points: Floats, names: Sequence[str]) -> list[Group]:
+def _groups(points: Floats, names: Sequence[str], listed: Integers) -> list[Group]:
     members: dict[float, list[str]] = {}
-    listed = np.flatnonzero(points)
     for place, own in zip(listed.tolist(), np.nan_to_num(points[listed]).tolist(), strict=True):
-        if own:
-            members.setdefault(own, []).append(names[place])
+        members.setdefault(own, []).append(names[place])
     return [Group(points=own, values=members[own]) for own in sorted(members, reverse=True)]

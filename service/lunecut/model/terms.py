@@ -18,22 +18,30 @@ MANY_ROWS = 400  # from here on `clip` is quicker than two passes, and up to fiv
 
 class Term(Record):
     """`value` is (clip(x, low, high) − centre) / scale, with the feature's fill for a missing x, and `square` is
-    its square. `missing` and `category` are 1 where that holds of the cell, and otherwise 0. `points` are those of
-    the cell's category, of a part of its date, or of its words, each times what it counts; 0 if it has none."""
+    its square. `missing`, `category` and `code` are 1 where that holds of the cell, and otherwise 0. `points` are
+    those of the cell's category, of a part of its date, or of its words, each times what it counts; 0 if it has none.
+    """
 
     feature: NonNegativeInt
-    kind: Literal["value", "square", "missing", "category", "points"]
+    kind: Literal["value", "square", "missing", "category", "code", "points"]
     centre: float = 0.0
     scale: PositiveFloat = 1.0
     low: float | None = None
     high: float | None = None
     category: NonNegativeInt = 0
     """An index into the feature's categories."""
+    code: float = 0.0
+    """A number that stands for something else, such as −999."""
     points: tuple[tuple[NonNegativeInt, float], ...] = ()
     """Each with the index of its category or word, or the value of the date's part."""
     cycle: DatePart | None = None
     mean: float = 0.0
     """Over the training rows, against which an explanation measures a row."""
+
+    @property
+    def matched(self) -> float:
+        """The entry of the raw matrix at which a `category` or a `code` is 1."""
+        return self.code if self.kind == "code" else self.category
 
     def table(self, feature: Feature) -> Floats:
         """The points of every category, word or value of the part."""
@@ -89,8 +97,8 @@ class Encoder:
             _lines(where(lambda t: t.kind == "square")),
             _lines(where(lambda t: t.kind == "missing")),
         )
-        indicators = where(lambda term: term.kind == "category")
-        self.indicators, self.categories = _lines(indicators), column(terms[line].category for line in indicators)
+        indicators = where(lambda term: term.kind in ("category", "code"))
+        self.indicators, self.matched = _lines(indicators), column(terms[line].matched for line in indicators)
         self.parts = [(part, lines) for part in PARTS if (lines := where(lambda term: term.cycle == part))]  # noqa: B023
         lookups = where(lambda term: term.kind == "points" and features[term.feature].kind != "text")
         padded = [np.append(0.0, table) for table in tables(lookups)]  # the first entry is for UNSEEN and for a gap
@@ -113,7 +121,7 @@ class Encoder:
     def encode(self, raw: Floats, rescales: bool = True) -> Floats:
         columns = np.asarray(raw).T
         cells = columns.take(self.sources, 0) if columns.flags.c_contiguous else columns[self.sources]
-        matches = None if self.indicators is None else cells[self.indicators] == self.categories
+        matches = None if self.indicators is None else cells[self.indicators] == self.matched
         for part, lines in self.parts:
             cells[lines] = date_part(cells[lines], part)
         gaps = None

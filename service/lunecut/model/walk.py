@@ -6,7 +6,8 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.probabilities import Calibrator
+from lunecut.model.probabilities import Calibrator, Leads, Odds
+from lunecut.model.soft_list import SoftList
 from lunecut.model.terms import Encoder
 
 BLOCK_CELLS = 2**18
@@ -41,12 +42,22 @@ class Walker:
     def __init__(self, model: DecisionList) -> None:
         self.model = model
         self.encoder = Encoder(model.features, model.terms)
-        self.weights = np.array([step.weights for step in model.steps]).reshape(len(model.steps), len(model.terms))
+        owners = [place if step.scorecard_of is None else step.scorecard_of for place, step in enumerate(model.steps)]
+        own, self.cards = np.unique(np.array(owners, np.intp), return_inverse=True)
+        self.card_weights = np.array([model.steps[step].weights for step in own]).reshape(len(own), len(model.terms))
+        """(scorecards, terms). `cards` holds each step's."""
+        self.weights = self.card_weights[self.cards]
         self.biases = np.array([step.bias for step in model.steps])[:, None]
-        self.labels = np.array([outcome.label for outcome in model.outcomes])
-        self.calibrator = Calibrator(model.calibration, self.labels, moves=model.decision is None)
-        self.decision = model.decision
-        lengths = [np.linalg.norm(step.weights) if step.spread is None else step.spread for step in model.steps]
+        self.labels = np.array([ending.label for ending in model.endings])
+        self.calibrator: Calibrator = (
+            Leads(model.calibration, self.labels)
+            if isinstance(model.calibration, Odds)
+            else SoftList(model.calibration, self.labels, moves=model.decision is None)
+        )
+        self.decision, self.shifts = model.decision, model.shifts()
+        lengths = [
+            np.linalg.norm(model.weights_of(step)) if step.spread is None else step.spread for step in model.steps
+        ]
         self.spreads: Floats = np.array([length or 1.0 for length in lengths])
         """A standard deviation of each step's margin."""
         self.folded = self._fold()
@@ -57,17 +68,18 @@ class Walker:
         Only for scorecards. SNAP is in the biases, and undoes the rounding that this adds to whole points.
         """
         are_ramps = all(term.kind == "value" or (term.centre, term.scale) == (0, 1) for term in self.model.terms)
-        if not are_ramps or any(step.spread is None for step in self.model.steps):
+        if not are_ramps or not self.model.is_scorecards:
             return None
         with np.errstate(all="ignore"):
-            weights, centres = self.weights / self.encoder.scales.T, self.encoder.centres
+            weights, centres = self.card_weights / self.encoder.scales.T, self.encoder.centres
             is_safe = (np.abs(weights) @ np.abs(centres) < FOLDED_POINTS).all()
-        return (weights, self.biases - weights @ centres + SNAP) if is_safe else None
+        return (weights, self.biases - (weights @ centres)[self.cards] + SNAP) if is_safe else None
 
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
-        weights, biases = self.folded or (self.weights, self.biases)
-        margins: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T) + biases
+        weights, biases = self.folded or (self.card_weights, self.biases)
+        sums: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T)
+        margins = (sums if len(sums) == len(biases) else sums[self.cards]) + biases
         return margins - SNAP if self.folded else margins
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:
@@ -89,11 +101,11 @@ class Walker:
         return [raw[start : start + size] for start in range(0, max(len(raw), 1), size)]
 
     def steps(self, margins: Floats) -> Integers:
-        """Where a decision overrules the first claim, the row goes to the step on its side that takes most of it."""
-        steps = first_claims(margins)
+        """Where a decision overrules the first claim, the row goes to the likeliest step on its side."""
         if self.decision is None:
-            return steps
-        is_flagged = self.calibrator.soft(margins)[self.decision.label] >= self.decision.threshold
+            return first_claims(margins)
+        steps = first_claims(margins if self.shifts is None else margins + self.shifts[:, None])
+        is_flagged = self.calibrator.chances(margins)[self.decision.label] >= self.decision.threshold
         gives = self.labels == self.decision.label
         if len(rows := np.flatnonzero(gives[steps] != is_flagged)):
             steps[rows] = self.calibrator.likeliest_step(margins[:, rows], gives[:, None] == is_flagged[rows])

@@ -11,6 +11,7 @@ from lunecut.errors import Conflict, InvalidInput, NotFound
 from lunecut.model.compatibility import Signature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference
+from lunecut.model.formula import formula
 from lunecut.model.loading import parse_model
 from lunecut.model.rules import readable_steps
 from lunecut.store.paging import page_of
@@ -51,6 +52,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
         features=definition.features,
         classes=definition.classes,
         steps=readable_steps(definition, SHOWN_WEIGHTS),
+        formula=formula(definition),
         decision=point and Threshold(label=definition.classes[point.label], threshold=point.threshold),
     )
 

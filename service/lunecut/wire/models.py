@@ -121,6 +121,8 @@ class Version(Provenance, VersionSummary):
     features: list[Feature]
     classes: list[str]
     steps: list[Rule]
+    formula: list[str] = []
+    """How the steps' points become probabilities, in sentences."""
     """The hyperplanes in order, and then the default label."""
     decision: Threshold | None
 

@@ -95,9 +95,9 @@ def test_outcomes_count_the_given_rows_and_confidence_holds_on_new_ones(options)
     points, codes, _ = overlapping(500, 0)
     model = fitted(points, codes, **options).model
     steps = answers(model, points).steps
-    for step, outcome in enumerate(model.outcomes):
-        assert outcome.rows == (steps == step).sum()
-        assert outcome.purity * outcome.rows == pytest.approx((codes[steps == step] == outcome.label).sum())
+    for step, ending in enumerate(model.endings):
+        assert ending.rows == (steps == step).sum()
+        assert ending.purity * ending.rows == pytest.approx((codes[steps == step] == ending.label).sum())
     unseen, truth, _ = overlapping(5000, 1)
     found = answers(model, unseen)
     assert (found.probabilities.argmax(axis=1) == found.labels).all()
@@ -208,7 +208,7 @@ def test_a_table_longer_than_the_sample_is_learned_whole_and_edited_if_asked(mon
     codes = points[:, 0] + points[:, 1] > 1
     result = fitted(points, flipped(codes, noise), progress=shares.append, edit=edit)
     assert result.notes[0].startswith("Editing left out") == is_edited
-    assert accuracy(result.model, points, codes) > 0.97 and sum(step.rows for step in result.model.outcomes) == 3000
+    assert accuracy(result.model, points, codes) > 0.97 and sum(step.rows for step in result.model.endings) == 3000
     assert shares == sorted(shares) and shares[0] >= 0 and shares[-1] == 1
 
 

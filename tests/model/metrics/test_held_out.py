@@ -35,8 +35,8 @@ def test_past_its_bounds_the_record_is_a_fair_sample(monkeypatch):
     for decision, slack in (None, 0), (OperatingPoint(label=1, threshold=0.1), 200):
         decided = recounted(model.decided(decision), record.learned)
         given = Model(decided).predict(frame.iloc[rows])
-        assert sum(outcome.rows for outcome in decided.outcomes) == len(rows)
-        counted = sum(outcome.rows for outcome in decided.outcomes if outcome.label == 1)
+        assert sum(ending.rows for ending in decided.endings) == len(rows)
+        counted = sum(ending.rows for ending in decided.endings if ending.label == 1)
         assert abs(counted - np.sum(given == model.classes[1])) <= slack
         accuracy = record.deciding_like(decided, None).metrics(decided).accuracy
         assert accuracy == pytest.approx(np.mean(given == labels.to_numpy()[rows]), abs=0.04)

@@ -84,7 +84,7 @@ def test_accuracy_by_length_is_that_of_the_shortened_list(case):
     assert [point.steps for point in found.accuracy_by_length] == list(range(len(model.steps) + 1))
     assert found.accuracy_by_length[-1].accuracy == found.accuracy
     for point in found.accuracy_by_length:
-        left = pd.DataFrame([(one.label, one.rows * one.purity) for one in model.outcomes[point.steps :]])
+        left = pd.DataFrame([(one.label, one.rows * one.purity) for one in model.endings[point.steps :]])
         default = model.classes[left.groupby(0)[1].sum().idxmax()]
         assert point.accuracy == np.mean(np.where(steps < point.steps, predicted, default) == labels)
 
@@ -102,7 +102,7 @@ def test_unknown_classes_count_as_errors():
 def test_a_class_that_no_step_gives_is_named_even_where_it_does_not_occur():
     frame, labels, _ = trained(3)
     model = AsymmetricClassifier(max_steps=1).fit(frame, labels).model_
-    absent = sorted(set(model.classes) - {model.classes[outcome.label] for outcome in model.outcomes})
+    absent = sorted(set(model.classes) - {model.classes[ending.label] for ending in model.endings})
     rows = ~labels.isin(absent)
     assert measured(model, frame[rows], labels[rows]).never_predicted == absent != []
 

@@ -50,7 +50,7 @@ def curve(settings: Settings, name: str, version: int, asked: DecisionQuery) -> 
         label = model.decision.label
     else:
         support = np.bincount(true_classes(model.classes, held_out.labels)[1], minlength=len(model.classes))
-        label = min(sorted({outcome.label for outcome in model.outcomes}), key=lambda code: (support[code], -code))
+        label = min(sorted({ending.label for ending in model.endings}), key=lambda code: (support[code], -code))
     model.require_step_for(label)
     _, carried = held_out.chances(model, label)
     levels, flagged, caught = cuts(carried, held_out.is_of(model, label))

@@ -8,7 +8,9 @@ from lunecut.core.records import Floats
 from lunecut.learning.training.auto.lesson import Lesson
 from lunecut.learning.training.auto.soft import walk_back
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.probabilities import MAX_LOGIT, MAX_MARGIN, MAX_SHARPNESS, Calibration, reaches
+from lunecut.model.probabilities import MAX_SHARPNESS
+from lunecut.model.soft_list import MAX_LOGIT, MAX_MARGIN, SoftShares
+from lunecut.model.soft_list import _reaches as reaches
 from lunecut.model.walk import Walker, first_claims
 
 MIN_ROWS = 2048
@@ -18,7 +20,7 @@ ITERATIONS = 30
 SHARPNESS_SPREAD = 2.0  # of its logarithm about the first guess, which holds a step that no row comes near
 
 
-def calibrate(model: DecisionList, lesson: Lesson, real_rows: int) -> Calibration:
+def calibrate(model: DecisionList, lesson: Lesson, real_rows: int) -> SoftShares:
     """Each step's sharpness and class shares, by maximum likelihood on the lesson, over its classes.
 
     A list is too sure of its own training rows, and a strict one is right on them all. The lesson's probabilities were
@@ -31,7 +33,7 @@ def calibrate(model: DecisionList, lesson: Lesson, real_rows: int) -> Calibratio
         margins = np.hstack([walker.margins(block) for block in walker.blocks(lesson.raw[:rows])])
     margins = np.nan_to_num(margins).clip(-MAX_MARGIN, MAX_MARGIN)
     sharpness, shares = _likeliest(margins, targets * (real_rows / targets.sum()))
-    return Calibration(sharpness=sharpness.tolist(), shares=shares.tolist())
+    return SoftShares(sharpness=sharpness.tolist(), shares=shares.tolist())
 
 
 def _likeliest(margins: Floats, targets: Floats) -> tuple[Floats, Floats]:

@@ -24,7 +24,7 @@ from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.grown import Grown
 from lunecut.learning.training.strict.growth import grow_strict
 from lunecut.model.decision_list import DecisionList, OperatingPoint
-from lunecut.model.probabilities import Calibration
+from lunecut.model.soft_list import SoftShares
 from lunecut.model.walk import Walker
 
 NOTABLE_NOISE = 0.02
@@ -126,7 +126,7 @@ class _Learner:
         given = self.examples
         return Evidence(self.features, self.raw, given.codes, given.groups, given.weights, given.edited, progress)
 
-    def _strict(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Calibration]:
+    def _strict(self, evidence: Evidence, progress: Progress) -> tuple[Grown, SoftShares]:
         rows, given = evidence.rows, self.examples
         labels = given.codes if given.edited is None else given.edited
         kept = np.asarray(self.raw)[labels >= 0], labels[labels >= 0]
@@ -142,14 +142,14 @@ class _Learner:
         draft = grown.as_model(self.features, given.classes)
         return grown, calibrate(draft, lesson.weighted(self.class_weights[rows.classes]), len(rows))
 
-    def _auto(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Calibration]:
+    def _auto(self, evidence: Evidence, progress: Progress) -> tuple[Grown, SoftShares]:
         rows, members, options = evidence.rows, evidence.members, self.options
         class_weights, lesson = self.class_weights[rows.classes], taught_lesson(members, self.rng) if members else None
         if members is None or lesson is None or lesson.information() * len(members.sample) < LEAST_INFORMATION:
             self.notes.append("No column tells the classes apart, so the list has only a default label.")
             sizes = rows.class_sizes() * class_weights
             grown = Grown([], np.zeros((0, 0)), np.zeros(0), rows.classes[[sizes.argmax()]])
-            return grown, Calibration(sharpness=[], shares=[(sizes / sizes.sum()).tolist()])
+            return grown, SoftShares(sharpness=[], shares=[(sizes / sizes.sum()).tolist()])
         named = options.monotone and class_code("monotone", options.monotone.label, self.examples.classes)
         monotone = rows.classes.tolist().index(named) if named in rows.classes.tolist() else None
         time = self.places.get(self.examples.time or "")

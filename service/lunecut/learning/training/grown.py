@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.schema import Feature
-from lunecut.model.decision_list import DecisionList, Outcome, Step
-from lunecut.model.probabilities import Calibration
+from lunecut.model.decision_list import DecisionList, Ending, Step
+from lunecut.model.soft_list import SoftShares
 from lunecut.model.terms import Term
 
 
@@ -21,17 +21,17 @@ class Grown:
     """The standard deviation of each step's margin, if the terms are not standardised."""
 
     def as_model(
-        self, features: list[Feature], classes: list[str], calibration: Calibration | None = None
+        self, features: list[Feature], classes: list[str], calibration: SoftShares | None = None
     ) -> DecisionList:
         """Without a calibration, every row has the same probabilities."""
         count = len(self.biases)
-        even = Calibration(sharpness=[1.0] * count, shares=[[1 / len(classes)] * len(classes)] * (count + 1))
+        even = SoftShares(sharpness=[1.0] * count, shares=[[1 / len(classes)] * len(classes)] * (count + 1))
         spreads = [None] * count if self.spreads is None else self.spreads.tolist()
         steps = [
             Step(label=label, rows=0, purity=0, weights=weights.tolist(), bias=bias, spread=spread)
             for label, weights, bias, spread in zip(self.labels[:-1], self.weights, self.biases, spreads, strict=True)
         ]
-        default = Outcome(label=self.labels[-1], rows=0, purity=0)
+        default = Ending(label=self.labels[-1], rows=0, purity=0)
         return DecisionList(
             features=features,
             terms=self.terms,

@@ -12,7 +12,7 @@ from lunecut.data.cells.schema import Feature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.export import onnx_format, refuse_text
 from lunecut.model.export.onnx_format import DOUBLE, INT32, INT64, STRING
-from lunecut.model.probabilities import MAX_LOGIT, MIN_LOGIT
+from lunecut.model.soft_list import MAX_LOGIT, MIN_LOGIT, SoftShares
 from lunecut.model.terms import Term
 from lunecut.model.walk import Walker
 
@@ -38,12 +38,14 @@ def to_onnx(model: DecisionList) -> bytes:
     walker = Walker(model)
     encoded = _encode(graph, graph.node("Concat", *columns, axis=1), model.features, [*model.terms, SPARE_TERM])
     weights, biases = np.pad(walker.weights, (0, 1)).T, np.append(walker.biases, 0.0)
+    if walker.shifts is not None:
+        biases[:-1] += walker.shifts
     margins = graph.node("Add", graph.node("MatMul", encoded, weights), biases)
     is_default = np.arange(len(biases)) == len(model.steps)
     claims = graph.node("Or", graph.node("Greater", margins, np.array(0.0)), is_default)
     label, step = _free("label", inputs), _free("step", inputs)
     first = graph.node("ArgMax", graph.node("Cast", claims, to=INT32), axis=1, keepdims=0)
-    graph.node("Identity", _decided(graph, walker, margins, first) if model.decision else first, output=step)
+    graph.node("Identity", _decided(graph, walker, margins, first) if walker.shifts is None else first, output=step)
     graph.node("Gather", np.array(model.classes, object)[walker.labels], step, output=label)
 
     kinds = [DOUBLE if feature.kind == "numeric" else STRING for feature in model.features]
@@ -68,6 +70,7 @@ def _decided(graph: _Graph, walker: Walker, margins: str, first: str) -> str:
     """Each row's step, as `Walker.steps` finds it. `margins` has a last column for the default."""
     assert walker.decision
     calibration, count = walker.model.calibration, len(walker.labels)
+    assert isinstance(calibration, SoftShares)
     logits = graph.node("Mul", margins, np.append(calibration.sharpness, 0.0))
     logits = graph.node("Max", graph.node("Min", logits, np.array(MAX_LOGIT)), np.array(MIN_LOGIT))
     stops = graph.node("Log", graph.node("Add", graph.node("Exp", logits), np.array(1.0)))
@@ -116,11 +119,12 @@ def _encode(graph: _Graph, raw: str, features: list[Feature], terms: list[Term])
     values = graph.node("Min", values, np.array([np.inf if term.high is None else term.high for term in terms]))
     values = graph.node("Sub", values, np.array([term.centre for term in terms]))
     values = graph.node("Div", values, np.array([term.scale for term in terms]))
-    matches = graph.node("Equal", cells, np.array([term.category for term in terms], np.float64))
+    matches = graph.node("Equal", cells, np.array([term.matched for term in terms], np.float64))
     for kind, replacement in (
         ("square", graph.node("Mul", values, values)),
         ("missing", graph.node("Cast", gaps, to=DOUBLE)),
         ("category", graph.node("Cast", matches, to=DOUBLE)),
+        ("code", graph.node("Cast", matches, to=DOUBLE)),
     ):
         values = graph.node("Where", np.array([term.kind == kind for term in terms]), replacement, values)
     if not any(term.kind == "points" for term in terms):

@@ -9,7 +9,8 @@ from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS, written_number
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint, Step
 from lunecut.model.export import refuse_text
-from lunecut.model.probabilities import MAX_LOGIT, MIN_LOGIT
+from lunecut.model.rules import applied_steps
+from lunecut.model.soft_list import MAX_LOGIT, MIN_LOGIT, SoftShares
 from lunecut.model.terms import Term
 
 # SQLite refuses an expression more than 1,000 deep, and each + adds a level, so long sums are nested in groups.
@@ -27,15 +28,19 @@ def to_sql(model: DecisionList) -> str:
     if not model.steps:
         return default + "\n"
     refuse_text(model, "SQL")
-    if model.decision:
+    if model.decision and model.shifts() is None:
         return _decided(model, model.decision)
-    cases = [f"  WHEN {_margin(model, step)} > 0\n  THEN {_text(model.classes[step.label])}\n" for step in model.steps]
+    cases = [
+        f"  WHEN {_margin(model, step)} > 0\n  THEN {_text(model.classes[step.label])}\n"
+        for step in applied_steps(model)
+    ]
     return f"CASE\n{''.join(cases)}  ELSE {default}\nEND\n"
 
 
 def _decided(model: DecisionList, decision: OperatingPoint) -> str:
-    """The soft reading of `model.probabilities`, in logarithms, since Postgres fails on a product that underflows."""
-    steps, labels = range(len(model.steps)), [outcome.label for outcome in model.outcomes]
+    """The soft reading of `model.soft_list`, in logarithms, since Postgres fails on a product that underflows."""
+    assert isinstance(model.calibration, SoftShares)
+    steps, labels = range(len(model.steps)), [ending.label for ending in model.endings]
     margins = [
         f"{sharpness!r} * ({_margin(model, step)})"
         for step, sharpness in zip(model.steps, model.calibration.sharpness, strict=True)
@@ -76,7 +81,7 @@ def _decided(model: DecisionList, decision: OperatingPoint) -> str:
 def _margin(model: DecisionList, step: Step) -> str:
     parts = []
     by_category: dict[int, dict[int, float]] = {}
-    for weight, term in zip(step.weights, model.terms, strict=True):
+    for weight, term in zip(model.weights_of(step), model.terms, strict=True):
         if weight and term.kind == "category":
             weights = by_category.setdefault(term.feature, {})
             weights[term.category] = weights.get(term.category, 0.0) + weight
@@ -101,6 +106,8 @@ def _weighted(feature: Feature, term: Term, weight: float) -> str:
         return _double(f"(SELECT CASE {_date_part(term.cycle)}{cases} ELSE 0 END {_hours(cell)})" if cases else "0")
     if term.kind == "missing":
         return _double(f"CASE WHEN {cell} IS NULL THEN {weight!r} ELSE 0 END")
+    if term.kind == "code":
+        return _double(f"CASE WHEN {cell} = {term.code!r} THEN {weight!r} ELSE 0 END")
     value = f"COALESCE({cell}, {feature.fill!r})"
     ends = [(sign, end) for sign, end in (("<", term.low), (">", term.high)) if end is not None]
     if ends:  # the two databases have no name in common for the greater of two numbers

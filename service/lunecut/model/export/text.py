@@ -1,10 +1,11 @@
-"""The list as scorecards, or as formulas, for people to read."""
+"""The list as scorecards, or as conditions, for people to read."""
 
-import math
 import re
+from itertools import groupby
 
 from lunecut.data.cells.schema import Feature
-from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.formula import formula
 from lunecut.model.rules import Rule, readable_steps
 from lunecut.model.scorecards import Group, Knot, PointsTable
 from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
@@ -17,55 +18,29 @@ MAX_GROUPS, MAX_VALUES, FEW_VALUES = 8, 4, 24
 
 def to_text(model: DecisionList) -> str:
     rules = readable_steps(model)
-    if any(step.spread is None for step in model.steps):
-        blocks = ["The first step that holds gives the label. Numbers are rounded.", *map(_formula, rules)]
-        blocks += _notes_on_formulas(model, rules)
-    else:
-        gapped = {model.features[term.feature].name for term in model.terms if term.kind == "missing"}
-        blocks = [_opening(rules), *(_scorecard(model, rule, gapped) for rule in rules)]
-        blocks += _note_on_missing(model, _numbers(rules) - gapped)
-    if model.decision:
-        label, threshold = (
-            json_quoted(model.classes[model.decision.label]),
-            number_text(rounded(100 * model.decision.threshold)),
-        )
-        rule = f"A decision overrules the steps: a row is {label} when the chance of that is {threshold}% or more."
-        blocks.insert(1, _wrapped(f"{rule} {_on_decision(model)}".split(), 0))
-    return "\n\n".join(blocks) + "\n"
+    chances = [_wrapped(" ".join(sentences).split(), 0)] if (sentences := formula(model)) else []
+    if not model.is_scorecards:
+        blocks = ["The first step that holds gives the label. Numbers are rounded.", *map(_condition, rules)]
+        return "\n\n".join(blocks + _notes_on_conditions(model, rules) + chances) + "\n"
+    gapped = {model.features[term.feature].name for term in model.terms if term.kind == "missing"}
+    blocks = [_opening(rules)] if model.steps else []
+    # Steps that share a scorecard have a line each, so they stand together.
+    for is_shared, run in groupby(rules, lambda rule: rule.scorecard_of is not None):
+        cards = [_scorecard(model, rule, gapped) for rule in run]
+        blocks += ["\n".join(cards)] if is_shared else cards
+    return "\n\n".join(blocks + _note_on_missing(model, _numbers(rules) - gapped) + chances) + "\n"
 
 
 def _opening(rules: list[Rule]) -> str:
     tables = [table for rule in rules for table in rule.scorecard]
-    sentences = [
-        "Add up a row's points in each step. The first step whose cut-off it reaches gives the label.",
-        f"The odds of that label are about even at the cut-off, and double with every {POINTS_TO_DOUBLE} points.",
-    ]
+    sentences = ["Add up a row's points in each step. The first step whose cut-off it reaches gives the label."]
     if any(table.knots for table in tables):
         sentences.append("Points run in a straight line from one number to the next, and stay level beyond the ends.")
-    if any(rule.rows < sum(other.rows for other in rules) / 200 for rule in rules[:-1]):
-        sentences.append("A step that few rows reach is there to rank the rows that come near it.")
+    if any(table.kind == "numeric" and table.groups for table in tables):
+        sentences.append("A code stands outside that line, and has its own points.")
     if any(table.kind == "text" for table in tables):
         sentences.append("A text has the points of its words, over the square root of how many different words it has.")
     return _wrapped(" ".join(sentences).split(), 0)
-
-
-def _on_decision(model: DecisionList) -> str:
-    """With two classes, a threshold is nearly the same as other cut-offs."""
-    assert model.decision
-    threshold = model.decision.threshold
-    if len(model.classes) > 2 or not model.calibration.root or not 0 < threshold < 1:
-        return ""
-    # What one step alone would need, given the least that it leaves to each class.
-    most, least = (float(f(shares[model.decision.label] for shares in model.calibration.shares)) for f in (max, min))
-    if not least < (share := threshold**2 / (threshold**2 + (1 - threshold) ** 2)) < most:
-        return ""
-    shift = math.log((most - share) / (share - least)) / model.calibration.sharpness[0]
-    label, size = json_quoted(model.classes[model.decision.label]), abs(round(shift))
-    lower, higher = ("lower", "higher") if shift > 0 else ("higher", "lower")
-    others = f", and the others {size} {higher}" if any(s.label != model.decision.label for s in model.steps) else ""
-    if all(step.label != model.decision.label for step in model.steps):
-        return f"That is about the same as cut-offs {size} points {higher}."
-    return f"That is about the same as cut-offs for {label} {size} points {lower}{others}."
 
 
 def _record(rule: Rule) -> str:
@@ -83,8 +58,8 @@ def _scorecard(model: DecisionList, rule: Rule, gapped: set[str]) -> str:
         line for table in rule.scorecard for line in _lines(features[table.feature], table, table.feature in gapped)
     ]
     width = min(max((len(name) for name, _ in lines), default=0), MAX_NAME_WIDTH) + 2
-    cut_off = number_text(round(rule.threshold))
-    head = f"{rule.step}. {json_quoted(rule.label)} at {cut_off} points or more  {_record(rule)}"
+    source = "" if rule.scorecard_of is None else f" in step {rule.scorecard_of}'s scorecard"
+    head = f"{rule.step}. {json_quoted(rule.label)} at {rule.cut_off} points or more{source}  {_record(rule)}"
     body = (
         _wrapped([f"   {name:{width - 1}}", *(f"{e}," for e in entries[:-1]), entries[-1]], width + 3)
         for name, entries in lines
@@ -101,12 +76,18 @@ def _lines(feature: Feature, table: PointsTable, has_gaps: bool) -> list[tuple[s
             entries[0] += " or before" if feature.date_format else " or less"
         if table.knots[-1].value < feature.high:
             entries[-1] += " or later" if feature.date_format else " or more"
+    if table.kind == "numeric":
+        entries += [f"{number_text(round(one.points))} for code {' '.join(one.values)}" for one in table.groups]
     elif table.groups:
         entries = _grouped(table.groups, "word" if table.kind == "text" else "value")
     if has_gaps and (table.missing or table.knots):
         entries.append(f"{number_text(round(table.missing))} if missing")
     if entries and not table.knots:
-        entries.append("0 for anything else")
+        listed = {value for group in table.groups for value in group.values}
+        rest = [json_quoted(category) for category in feature.categories if category not in listed]
+        entries.append(
+            f"0 for {' '.join(rest)} or anything else" if 0 < len(rest) <= MAX_VALUES else "0 for anything else"
+        )
     cycles = [(f"{name}, {part}", [*_grouped(groups, ""), "0 otherwise"]) for part, groups in table.cycles.items()]
     return ([(name, entries)] if entries else []) + cycles
 
@@ -138,7 +119,7 @@ def _grouped(groups: list[Group], noun: str) -> list[str]:
     ]
 
 
-def _formula(rule: Rule) -> str:
+def _condition(rule: Rule) -> str:
     if rule.threshold is None:
         return f"{rule.step}. otherwise {json_quoted(rule.label)}  {_record(rule)}"
     # Break before an operator, but never inside quotes or brackets.
@@ -147,7 +128,7 @@ def _formula(rule: Rule) -> str:
     return f"{condition}\n   then {json_quoted(rule.label)}  {_record(rule)}"
 
 
-def _notes_on_formulas(model: DecisionList, rules: list[Rule]) -> list[str]:
+def _notes_on_conditions(model: DecisionList, rules: list[Rule]) -> list[str]:
     notes = []
     if any(weight.text in rule.text and weight.text.startswith("[") for rule in rules for weight in rule.weights):
         notes.append("[...] is 1 where it holds, and otherwise 0.")

@@ -132,7 +132,7 @@ class HeldOut:
                 flagged = carried >= threshold
                 threshold = (own[flagged].min(initial=2.0) + own[~flagged].max(initial=-1.0)) / 2
             decision = None
-            if {fit.model.classes[outcome.label] for outcome in fit.model.outcomes} > {name}:
+            if {fit.model.classes[ending.label] for ending in fit.model.endings} > {name}:
                 decision = OperatingPoint.model_construct(label=fit.model.classes.index(name), threshold=threshold)
             fits.append(fit._replace(model=fit.model.decided(decision)))
         return replace(self, fits=fits)
@@ -194,7 +194,7 @@ def _chances(model: DecisionList, margins: Floats, name: str) -> Floats:
     if name not in model.classes:
         return np.zeros(margins.shape[1])
     calibrator, label = Walker(model).calibrator, model.classes.index(name)
-    return np.concatenate([calibrator.soft(run)[label].copy() for run in _runs(model, margins)])
+    return np.concatenate([calibrator.chances(run)[label].copy() for run in _runs(model, margins)])
 
 
 def _ranked(model: DecisionList, learned: Learned, name: str) -> tuple[Floats, Floats]:

@@ -63,7 +63,7 @@ def measure(model: DecisionList, columns: Columns, labels: Categories, units: In
     if len(labels) != len(columns):
         raise InvalidInput(f"There are {len(columns)} rows but {len(labels)} labels. Give one label for each row.")
     found = _measure([trial_on(model, columns)], labels, units)
-    with_steps = {model.classes[outcome.label] for outcome in model.outcomes}
+    with_steps = {model.classes[ending.label] for ending in model.endings}
     never = [one.label for one in found.classes if not one.predicted and (one.support or one.label not in with_steps)]
     return found.model_copy(update={"never_predicted": never})
 
@@ -71,7 +71,7 @@ def measure(model: DecisionList, columns: Columns, labels: Categories, units: In
 def measure_trials(served: DecisionList, trials: Sequence[Trial], labels: Categories, units: Integers) -> Metrics:
     """The pooled answers of fits that stand in for the served model. `labels` and `units` go trial after trial."""
     found = _measure(trials, labels, units)
-    given = {served.classes[outcome.label] for outcome in served.outcomes if outcome.rows}
+    given = {served.classes[ending.label] for ending in served.endings if ending.rows}
     return found.model_copy(update={"never_predicted": [one.label for one in found.classes if one.label not in given]})
 
 
@@ -97,14 +97,14 @@ def _measure(trials: Sequence[Trial], labels: Categories, units: Integers | None
 
 
 def _accuracy_by_length(trials: Sequence[Trial], answers: ScoredRows) -> list[LengthPoint]:
-    count = max(len(model.outcomes) for model, _ in trials)
+    count = max(len(model.endings) for model, _ in trials)
     lengths = np.arange(count)
     if count > metrics.MAX_LENGTHS:  # the first steps claim the most rows, so they get the finest view
         lengths = np.unique(np.geomspace(1, count, metrics.MAX_LENGTHS).round().astype(np.intp) - 1)
     hits, done = np.zeros(len(lengths)), 0
     for model, runs in trials:
-        labels = _codes(model, answers.names)[[outcome.label for outcome in model.outcomes]]
-        trained = np.array([outcome.rows * outcome.purity for outcome in model.outcomes])
+        labels = _codes(model, answers.names)[[ending.label for ending in model.endings]]
+        trained = np.array([ending.rows * ending.purity for ending in model.endings])
         steps = np.concatenate(list(map(Walker(model).steps, runs())))
         right, truth = (each[done : done + len(steps)] for each in (answers.right, answers.truth))
         done += len(steps)

@@ -7,7 +7,7 @@ from lunecut.core.rounding import roundest
 from lunecut.learning.training.auto.planes import Objective, Planes
 from lunecut.learning.training.auto.quadratic import Quadratic
 from lunecut.learning.training.auto.soft import SHARPNESS
-from lunecut.model.probabilities import Calibration, Calibrator
+from lunecut.model.soft_list import SoftList, SoftShares
 
 FLOOR = 0.05
 
@@ -23,9 +23,9 @@ def case(classes, steps=5, rows=128):
 
 def served(margins, labels, classes):
     shares = (np.eye(classes)[labels] + FLOOR**2) / (1 + classes * FLOOR**2)
-    calibration = Calibration(sharpness=[SHARPNESS] * len(margins), shares=shares.tolist(), root=True)
-    calibrator = Calibrator(calibration, labels)
-    return calibrator.soft(margins.astype(np.float64))
+    calibration = SoftShares(sharpness=[SHARPNESS] * len(margins), shares=shares.tolist(), root=True)
+    calibrator = SoftList(calibration, labels)
+    return calibrator.chances(margins.astype(np.float64))
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -20,7 +20,7 @@ from lunecut.learning.training.auto.shaping import Shaping
 from lunecut.learning.training.auto.soft import SHARPNESS
 from lunecut.learning.training.auto.thinning import Thinning
 from lunecut.learning.training.grown import Grown
-from lunecut.model.probabilities import Calibration
+from lunecut.model.soft_list import SoftShares
 
 # Costs are in nats. Each is about where, on public tables, a smaller one stopped buying accuracy.
 STEP_COST, TABLE_COST, DETAIL_COST = 0.06, 0.013, 0.002  # over the root of the rows
@@ -70,7 +70,7 @@ def grow_auto(
     constraints: Constraints,
     rng: np.random.Generator,
     progress: Progress,
-) -> tuple[Grown, Calibration]:
+) -> tuple[Grown, SoftShares]:
     """`rows` begins with the members' sample. The calibration is over the rows' own classes."""
     sizes = lesson.weighted(constraints.class_weights).targets.sum(axis=1, dtype=np.float64)
     order = np.lexsort((-sizes, np.arange(len(sizes)) != constraints.monotone_class))
@@ -130,7 +130,7 @@ def grow_auto(
     # A class without a step keeps about its share of the rows.
     lifts = np.where(np.isin(np.arange(len(sizes)), classes), floor, sizes / sizes[classes].sum()) ** 2
     ends = (np.eye(len(sizes))[classes[planes.labels]] + lifts) / (1 + lifts.sum())
-    return grown, Calibration(sharpness=[SHARPNESS / POINTS] * len(planes), shares=ends.tolist(), root=True)
+    return grown, SoftShares(sharpness=[SHARPNESS / POINTS] * len(planes), shares=ends.tolist(), root=True)
 
 
 def _costs(lesson: Lesson, members: Members, rows: int, noise_rate: float) -> _Costs:

@@ -39,7 +39,7 @@ function story({ step, label, hyperplane, distance, features }, version, isNamed
       ? decisionText(version)
       : step === hyperplane
         ? "No earlier step claims it."
-        : isOwn && "No step claims it, and this one comes nearest.",
+        : isOwn && "That step comes nearest to changing its label.",
     isNamed && `What speaks most for ${label} comes first.`,
   );
 }
@@ -70,7 +70,7 @@ export function explanation(found, version, marks, isNamed) {
     version.steps[hyperplane].cut_off === null && rule(hyperplane),
     table("Each feature's share", columns, features),
     caption(
-      "A bar is how far the feature moves this row from an average one, in standard deviations of the step's points. The last column is the value that would tip the step, all else equal.",
+      "A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points. The last column is the value that would change the label, all else equal.",
     ),
   ];
 }

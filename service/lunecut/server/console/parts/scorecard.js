@@ -96,7 +96,8 @@ function tile(table, { categories }, reach, largest) {
   const { feature, kind, knots, groups, cycles, missing } = table;
   const remarks = [
     kind === "text" && "Words add up, over the root of how many the text has.",
-    groups.length > 0 && `Any other ${kind === "text" ? "word" : "value"}: 0.`,
+    groups.length > 0 &&
+      (kind === "numeric" ? "A code stands outside the curve." : `Any other ${kind === "text" ? "word" : "value"}: 0.`),
     !table.is_flat_beyond && "It goes on past both ends.",
     `Missing: ${points(missing)}.`,
   ];
@@ -131,24 +132,25 @@ function stepCard(rule, features, marks, open) {
       isDefault && (rule.step ? "Otherwise " : "Always "),
       marks.tag(rule.label),
       !isDefault && ` ${reached}`,
+      rule.scorecard_of !== null && ` in step ${rule.scorecard_of}'s scorecard`,
     ),
     h("small", { class: "muted" }, recordText(rule)),
   ];
-  if (isDefault) return h("div", { class: "card scorecard" }, h("div", { class: "row" }, head));
+  if (isDefault || rule.scorecard_of !== null)
+    return h("div", { class: "card scorecard" }, h("div", { class: "row" }, head));
   const list = h("ol", { class: "tiles" });
   const ontoggle = () => list.children.length || fill(list, tiles(rule, features));
   if (open) ontoggle();
   return h("details", { class: "card scorecard", open, ontoggle }, h("summary", { class: "row" }, head), list);
 }
 
-export function scorecards({ steps, features }, marks) {
+export function scorecards({ steps, features, formula }, marks) {
   const byName = new Map(features.map((feature) => [feature.name, feature]));
   let tables = 0;
   const isOpen = (rule) => (tables += rule.scorecard.length) <= OPEN_TABLES || !rule.step;
   const shown = steps.length > MAX_STEPS ? [...steps.slice(0, MAX_STEPS), steps.at(-1)] : steps;
   const words = [
     "Add up a row's points in each step. The first step whose cut-off it reaches gives the label.",
-    steps[0].cut_off !== null && "The odds of that label double with every 20 points.",
     "Between two numbers the points run straight.",
     shown.length < steps.length && `The first ${MAX_STEPS} steps are shown, and the exports have all.`,
   ];
@@ -157,5 +159,7 @@ export function scorecards({ steps, features }, marks) {
     { class: "stack", "aria-label": "Scorecards" },
     h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(sentences(...words))),
     shown.map((rule) => stepCard(rule, byName, marks, isOpen(rule))),
+    formula.length > 0 &&
+      h("div", { class: "card" }, h("h3", {}, "From points to chances"), h("p", {}, sentences(...formula))),
   );
 }

@@ -1,0 +1,96 @@
+"""How a list's points become its labels and probabilities, in sentences that a reader can check by hand."""
+
+from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList
+from lunecut.model.probabilities import FAR, Odds
+from lunecut.model.wording import json_quoted, number_text, rounded
+
+MAX_NESTED = 8  # steps in a formula that is written out
+
+
+def formula(model: DecisionList) -> list[str]:
+    """It goes with the cut-offs of `readable_steps`."""
+    odds = model.calibration
+    if not model.steps:
+        shares = odds.floors if isinstance(odds, Odds) else odds.shares[0]
+        chances = (f"{_percent(share)} {json_quoted(name)}" for name, share in zip(model.classes, shares, strict=True))
+        return [f"Every row has the same chances: {', '.join(chances)}."]
+    if not model.is_scorecards:
+        sentences = []
+    elif not isinstance(odds, Odds):
+        sentences = ["This version was trained before 0.3.0, and its probabilities cannot be read off its points."]
+    elif len({ending.label for ending in model.endings}) == 2:
+        return _of_two_classes(model, odds)
+    else:
+        sentences = _of_several_classes(model, odds)
+    if model.decision:
+        label, threshold = json_quoted(model.classes[model.decision.label]), _percent(model.decision.threshold)
+        rule = f"a row is {label} exactly when the chance of that is {threshold} or more."
+        sentences.append(
+            f"A decision overrules the cut-offs: {rule}" if model.shifts() is None else f"With these, {rule}"
+        )
+    return sentences
+
+
+def _of_two_classes(model: DecisionList, odds: Odds) -> list[str]:
+    label = (
+        model.decision.label if model.decision else next(s.label for s in model.steps if s.label != model.default.label)
+    )
+    name, start = json_quoted(model.classes[label]), "lead"
+    sentences = ["A step's margin is the row's points less the cut-off."]
+    sentences.append(f"The lead of {name} is {_nested(model, label)}." if len(model.steps) <= MAX_NESTED else _LEAD)
+    if model.decision:
+        needed, threshold = odds.lead_for(label, model.decision.threshold), _percent(model.decision.threshold)
+        if abs(needed) == FAR:
+            return [f"A decision asks for a chance of {threshold}, so {'no' if needed > 0 else 'every'} row is {name}."]
+        sentences.insert(0, f"The cut-offs are those of a decision: {name} is given from a chance of {threshold} on.")
+        if points := round(needed / odds.sharpness[0], 2):
+            start = f"(lead {'+' if points > 0 else '-'} {number_text(abs(points))})"
+    span = f"{_percent(odds.floors[label])} + {_percent(1 - sum(odds.floors))}" if any(odds.floors) else "1"
+    sentences.append(f"The chance of {name} is {span} / (1 + 2^(-{start} / {POINTS_TO_DOUBLE})).")
+    doubling = f"So every {POINTS_TO_DOUBLE} points double its odds"
+    if not any(odds.floors):
+        return [*sentences, f"{doubling}."]
+    least, most = _percent(odds.floors[label]), _percent(1 - sum(odds.floors) + odds.floors[label])
+    return [*sentences, f"{doubling}, but noise in the labels keeps it between {least} and {most}."]
+
+
+_LEAD = (
+    "For a class's lead, go up the list from its end. At a step of that class, take the larger of its margin and the "
+    "lead so far. At any other step, take the smaller of minus its margin and the lead so far."
+)
+
+
+def _of_several_classes(model: DecisionList, odds: Odds) -> list[str]:
+    sentences = ["A step's margin is the row's points less the cut-off.", _LEAD]
+    sentences.append(f"A class's weight is 1 / (1 + 2^(-lead / {POINTS_TO_DOUBLE})).")
+    if odds.apart is None:
+        sentences.append("Its share is its weight over that of all classes.")
+    else:
+        name = json_quoted(model.classes[odds.apart])
+        sentences.append(f"The share of {name} is its weight, and the other classes divide the rest by theirs.")
+    if not any(odds.floors):
+        return [*sentences, "That share is its chance."]
+    given = {ending.label for ending in model.endings}
+    sentences.append(
+        f"For noise in the labels, its chance is {_percent(odds.floors[model.default.label])} "
+        f"+ {_percent(1 - sum(odds.floors))} of that share."
+    )
+    if rest := [code for code, floor in enumerate(odds.floors) if floor and code not in given]:
+        fixed = (f"{_percent(odds.floors[code])} {json_quoted(model.classes[code])}" for code in rest)
+        sentences.append(f"A class without a step has a fixed chance: {', '.join(fixed)}.")
+    return sentences
+
+
+def _nested(model: DecisionList, label: int) -> str:
+    """Such as `min(-margin 0, max(margin 1, margin 2))`."""
+    operands, operation = list[str](), ""
+    for place in reversed(range(len(model.steps))):
+        is_own = model.steps[place].label == label
+        if len(operands) > 1 and operation != ("max" if is_own else "min"):
+            operands = [f"{operation}({', '.join(operands)})"]
+        operands, operation = [f"{'' if is_own else '-'}margin {place}", *operands], "max" if is_own else "min"
+    return operands[0] if len(operands) == 1 else f"{operation}({', '.join(operands)})"
+
+
+def _percent(share: float) -> str:
+    return f"{rounded(100 * share):.10f}".rstrip("0").removesuffix(".") + "%"
