@@ -11,7 +11,7 @@ from lunecut.learning.evidence.blend import Blend
 from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.evidence.linear import Linear, for_each_class
 from lunecut.learning.evidence.partition import Partition
-from lunecut.learning.evidence.ridges import REGION_ROWS, GaussianRidge, LaplaceRidge, LinearRidge
+from lunecut.learning.evidence.ridges import FEW_ROWS, REGION_ROWS, GaussianRidge, LaplaceRidge, LinearRidge
 from lunecut.learning.evidence.rows import MAX_ROWS, FoldedRows
 from lunecut.learning.evidence.space import Space
 from lunecut.learning.evidence.trees import Trees
@@ -45,7 +45,7 @@ class Members:
         self.ridges: Ridges | None = None
         self.blend = self._blend(sources)
         if self.space.dimensions and (share := self._share_of_ridges(sources)):
-            self.ridges = Ridges(self.space, sample.as_edited())
+            self.ridges = Ridges(self.space, sample.as_edited(), share)
             sources = np.concatenate([sources, self.ridges.held_out])
             self.blend = self.blend.towards(self._blend(sources), share)
         self.held_out = self.blend.scores(sources)
@@ -76,7 +76,7 @@ class Members:
         A long table tries one first, in the region where the blend of the other sources is most in doubt.
         """
         sample, chances = self.sample, self.blend.probabilities(self.blend.scores(sources))
-        if (by_size := 3 - len(sample) / REGION_ROWS) >= 1:
+        if (by_size := 2 - len(sample) / REGION_ROWS) >= 1:
             return 1.0
         targets = np.eye(len(sample.classes), dtype=np.float32)[sample.codes]
         misses, points = targets - chances.T, self.space.place(sample.raw)[1]
@@ -94,14 +94,15 @@ class Members:
 class Ridges:
     """The three ridges. Each gives two sources: its shares, and about their logarithm, which parts small ones."""
 
-    def __init__(self, space: Space, rows: FoldedRows) -> None:
+    def __init__(self, space: Space, rows: FoldedRows, share: float) -> None:
+        """With a small `share` in the blend they get that share of the time, by smaller regions."""
         self.space = space
         plain, ranked = space.place(rows.raw)
         self.centre, self.unit = plain.mean(axis=0), 1 / np.sqrt(plain.var(axis=0).sum() + np.float32(1e-12))
         plain = (plain - self.centre) * self.unit
         targets = np.eye(len(rows.classes), dtype=np.float32)[rows.codes]
         known = targets, rows.weights.astype(np.float32).clip(1e-3), rows.fine_folds
-        self.laplace = LaplaceRidge(ranked, *known)
+        self.laplace = LaplaceRidge(ranked, *known, max(int(REGION_ROWS * np.sqrt(share)), FEW_ROWS))
         self.gaussian, self.linear = GaussianRidge(plain, *known), LinearRidge(plain, *known)
         self.held_out = _sources(self.laplace.held_out, self.gaussian.held_out, self.linear.held_out)
 

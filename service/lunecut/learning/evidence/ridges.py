@@ -88,11 +88,13 @@ class LaplaceRidge:
     The rows are cut into regions that are solved apart, so the cost is linear in their number.
     """
 
-    def __init__(self, points: Singles, targets: Singles, weights: Singles, folds: Integers) -> None:
+    def __init__(
+        self, points: Singles, targets: Singles, weights: Singles, folds: Integers, size: int = REGION_ROWS
+    ) -> None:
         trial = points[:FEW_ROWS]
         self.unit = 1 / np.float32(_distances(trial, trial.T.copy()).mean() + 1e-6)
         self.points = points * self.unit
-        self.partition = Partition.of(self.points, REGION_ROWS)
+        self.partition = Partition.of(self.points, size)
         self.regions = self.partition.regions(self.points)
         self.held_out, self.weights = np.empty_like(targets), np.empty_like(targets)
         self.neighbours = np.empty((len(points), NEIGHBOURS), np.intp)
