@@ -35,8 +35,11 @@ lint: dev
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 	$(UV) lock --quiet --check
-	@# The image has no compiler, so each locked package needs a wheel for both processors.
-	for cpu in x86_64 aarch64; do $(SYNC) --dry-run --no-dev --no-install-project --no-build --python-platform $$cpu-manylinux_2_36 || exit; done
+	@# Installing needs no compiler: each locked package has a wheel for these systems and Pythons.
+	for platform in x86_64-manylinux_2_36 aarch64-manylinux_2_36 x86_64-pc-windows-msvc; do for python in 3.11 3.14; do \
+		$(UV) export --quiet --frozen --no-dev --no-emit-project --no-hashes | \
+		$(UV) pip compile --quiet --no-deps --only-binary :all: --python-platform $$platform --python-version $$python - >/dev/null || exit; \
+	done; done
 	$(UV) pip compile $(OLDEST) pyproject.toml >/dev/null
 
 up:
