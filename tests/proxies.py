@@ -1,4 +1,4 @@
-"""A real PgBouncer and a real nginx on loopback."""
+"""Real proxies on loopback."""
 
 import os
 import shutil
@@ -66,8 +66,21 @@ def pgbouncer(cluster, role):
     return _listening("pgbouncer", ["-q", "ini"], port, files)
 
 
-def nginx(locations):
-    """Yields its port."""
+def nginx(locations, **files):
+    """Yields its port. The files are put beside its configuration."""
     port = free_port()
-    files = {"conf": NGINX.format(port=port, locations=locations)}
+    files |= {"conf": NGINX.format(port=port, locations=locations)}
     return _listening("nginx", ["-p", ".", "-c", "conf", "-e", "stderr"], port, files)
+
+
+def tinyproxy(user, password):
+    """A forward proxy. Yields its port."""
+    port = free_port()
+    files = {"conf": f"Port {port}\nListen 127.0.0.1\nLogLevel Critical\nBasicAuth {user} {password}\n"}
+    return _listening("tinyproxy", ["-d", "-c", "conf"], port, files)
+
+
+def microsocks(user, password):
+    """A SOCKS 5 proxy. Yields its port."""
+    port = free_port()
+    return _listening("microsocks", ["-i", "127.0.0.1", "-p", str(port), "-u", user, "-P", password], port, {})

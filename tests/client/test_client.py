@@ -37,6 +37,11 @@ def test_importing_it_loads_no_server_and_no_algorithm():
     assert not loaded & {"numba", "scipy", "sklearn", "pandas", "pyarrow", "sqlalchemy", "starlette", "uvicorn"}
 
 
+def test_the_commands_load_without_posix():
+    statement = "import psutil, sys; sys.modules |= dict.fromkeys(['resource', 'fcntl', 'uvloop'])"
+    subprocess.run([sys.executable, "-c", f"{statement}; import lunecut.cli; lunecut.Client()"], check=True)
+
+
 def test_from_a_frame_through_a_review_to_predictions(service, capsys):
     name, table = new_name(), TABLE[:200]
     with Client(service.url, progress=True) as client:
@@ -78,7 +83,9 @@ def test_every_form_of_rows_gets_the_same_answers_in_its_own_kind_of_frame(clien
         assert type(frame) is kind and np.asarray(frame["confidence"]) == pytest.approx(answers["confidence"])
     with pytest.warns(UserWarning, match="1 in 'contract'"):
         client.predict(imported, [EXAMPLE_ROW | {"contract": "for life"}])
-    assert client.explain(imported, [EXAMPLE_ROW])[0]["label"] == "yes"
+    [reasons] = client.explain(imported, [EXAMPLE_ROW])
+    assert reasons.label == reasons["label"] == "yes" and reasons.features[0].feature in EXAMPLE_ROW
+    assert [reasons.model_dump(exclude_unset=True)] == client.answer(imported, [EXAMPLE_ROW], explain=True).explanations
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])

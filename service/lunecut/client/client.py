@@ -27,9 +27,9 @@ from lunecut.client.frames import (
     opened,
     with_whole_numbers,
 )
+from lunecut.client.network import Certificates, PemFile
 from lunecut.client.transport import Transport
 from lunecut.errors import Conflict, Forbidden, InvalidInput, JobFailed, LunecutError, NotBetter, NotFound
-from lunecut.model.explain import Explanation
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target
 from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest
@@ -50,7 +50,7 @@ from lunecut.wire.models import (
 )
 from lunecut.wire.names import CSV, PRODUCTION, beside
 from lunecut.wire.paging import Page
-from lunecut.wire.predictions import Prediction
+from lunecut.wire.predictions import ExplanationRecord, Prediction
 from lunecut.wire.reviews import (
     ApplyRequest,
     NewRuling,
@@ -82,14 +82,20 @@ class Client:
         progress: bool | None = None,
         timeout: float = 600,
         retry_seconds: float = 60,
+        ca_file: PemFile = None,
+        client_cert: PemFile = None,
+        client_key: PemFile = None,
     ) -> None:
         """`url` and `key` default to LUNECUT_URL, or else this machine's port 8000, and to LUNECUT_KEY.
 
         `frames` is the library of the frames that come back: by default the first that is installed of pandas, polars
         and pyarrow. `progress` shows a bar for jobs: by default in a terminal or a notebook. `timeout` is the longest
         wait for one reply, and `retry_seconds` how long a call is tried again.
+
+        `ca_file` holds the authorities to trust, and `client_cert` and `client_key` this client's own certificate. They
+        default to LUNECUT_CA_FILE, LUNECUT_CLIENT_CERT and LUNECUT_CLIENT_KEY.
         """
-        self._transport = Transport(url, key, timeout, retry_seconds)
+        self._transport = Transport(url, key, timeout, retry_seconds, Certificates(ca_file, client_cert, client_key))
         self._frames, self._progress = frames or installed_library(), progress
         self.url = self._transport.url
 
@@ -264,9 +270,10 @@ class Client:
         index = getattr(data, "index", None) if library == "pandas" else None
         return frame_of(_answer_columns(answer), library or self._frames, index)
 
-    def explain(self, model: str, data: Data, **options: Any) -> list[Explanation]:
-        """Why each row gets its label, or with `reasons_for` what speaks for that class."""
-        return self.answer(model, data, explain=True, **options).explanations or []
+    def explain(self, model: str, data: Data, **options: Any) -> list[Any]:
+        """An `ExplanationRecord` of each row's label, or with `reasons_for` of what speaks for that class."""
+        explanations = self.answer(model, data, explain=True, **options).explanations or []
+        return [ExplanationRecord(**explanation) for explanation in explanations]
 
     def answer(self, model: str, data: Data, **options: Any) -> Prediction:
         """The service's own reply to a prediction."""

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from typing import IO, Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from lunecut.client.network import Certificates, address_of, connect, lasting_refusal
 from lunecut.core.records import Record
 from lunecut.errors import InvalidInput, LunecutError, Unavailable
 from lunecut.wire.names import PARQUET
@@ -21,31 +23,22 @@ from lunecut.wire.paging import MAX_PAGE, Page
 from lunecut.wire.problems import STATUSES, Problem
 
 Shape = TypeVar("Shape", bound=BaseModel)
-LOCAL_URL = "http://127.0.0.1:8000"
-LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
 ERRORS = {status: kind for kind, status in STATUSES.items()} | {502: Unavailable, 504: Unavailable}
 NOT_DONE, PERHAPS_DONE = (408, 429), (502, 503, 504)
+PAGE_TITLE = re.compile(r"<title>(?:\d{3} )?([\w ,:-]{1,100})</title>", re.IGNORECASE)
 FIRST_CONTACT_SECONDS = 2  # a service that has never answered is more likely absent than restarting
 
 
 class Transport:
-    def __init__(self, url: str | None, key: str | None, timeout: float, retry_seconds: float) -> None:
+    def __init__(
+        self, url: str | None, key: str | None, timeout: float, retry_seconds: float, certificates: Certificates
+    ) -> None:
         key = (os.environ.get("LUNECUT_KEY", "") if key is None else key).strip()
         if not (key.isascii() and key.isprintable()):
             raise InvalidInput("The key holds a character that no key has. Copy it again.")
-        try:
-            address = httpx2.URL((url or os.environ.get("LUNECUT_URL") or LOCAL_URL).rstrip("/"))
-        except httpx2.InvalidURL:
-            address = httpx2.URL()
-        if address.scheme not in ("http", "https") or not address.host:
-            raise InvalidInput(f"Give the service's address as a URL, such as {LOCAL_URL}.")
-        self.url = str(address.copy_with(username=None, password=None)).removesuffix("/api/v1")
-        self.http = httpx2.Client(
-            base_url=f"{self.url}/api/v1",
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
-            trust_env=address.host not in LOCAL_HOSTS,  # a proxy could not reach this machine's own service
-        )
+        address = address_of(url)
+        self.url, self.http = str(address), connect(address, timeout, certificates)
+        self.http.headers.update({"Authorization": f"Bearer {key}"} if key else {})
         self.retry_seconds, self.has_answered = retry_seconds, False
 
     def call(self, shape: type[Shape], method: str, path: str, body: Any = None, **manner: Any) -> Shape:
@@ -96,8 +89,10 @@ class Transport:
             try:
                 reply = self.http.request(method, path, content=_content(body), params=params, headers=headers)
             except httpx2.TransportError as fault:
+                if refusal := lasting_refusal(fault, self.url):
+                    raise refusal from None
                 error: LunecutError = Unavailable(f"Lunecut does not answer at {self.url} ({fault}).")
-                is_in_doubt |= not isinstance(fault, httpx2.ConnectError | httpx2.ConnectTimeout)
+                is_in_doubt |= not isinstance(fault, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
             else:
                 self.has_answered = True
                 if reply.is_success or (method == "DELETE" and reply.status_code == 404 and is_in_doubt):
@@ -134,7 +129,8 @@ def _error_of(reply: httpx2.Response) -> LunecutError:
     try:
         problem = Problem.model_validate_json(reply.content, extra="ignore")
     except ValidationError:  # a proxy's own page
-        return kind(f"{reply.url.copy_with(query=None)} answered {reply.status_code} {reply.reason_phrase}.")
+        cause = title[1] if (title := PAGE_TITLE.search(reply.text)) else reply.reason_phrase
+        return kind(f"{reply.url.copy_with(query=None)} answered {reply.status_code} {cause}.")
     error = kind(problem.detail, **problem.options or {})
     error.cause, error.code = problem.cause or problem.detail, problem.code
     return error

@@ -1,9 +1,11 @@
 """Rows to predict, and the answer."""
 
-from typing import Any
+from types import GenericAlias
+from typing import Any, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
+from typing_extensions import is_typeddict
 
 from lunecut.model.explain import Explanation
 
@@ -32,3 +34,26 @@ class Prediction(BaseModel, use_attribute_docstrings=True):
     """With `probabilities=true`: for each row, in the order of `classes`."""
     explanations: list[Explanation] | None = None
     """With `explain=true`."""
+
+
+class Keyed(BaseModel):
+    """Also reads as the dict that the Python API gives."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
+def _as_record(shape: Any) -> Any:
+    if get_origin(shape) is list:
+        return GenericAlias(list, _as_record(*get_args(shape)))
+    if not is_typeddict(shape):
+        return shape
+    fields: dict[str, Any] = {
+        name: (_as_record(kind), ... if name in shape.__required_keys__ else None)
+        for name, kind in get_type_hints(shape).items()
+    }
+    return create_model(shape.__name__, __base__=Keyed, **fields)
+
+
+ExplanationRecord = _as_record(Explanation)
+"""For the client. The service makes dicts, which are quicker."""
