@@ -82,7 +82,8 @@ def prometheus(service, configuration):
 
         try:
             eventually(has_scraped, 60)
-            service.train("churn", service.upload()["id"])
+            with_a_lone_category = example_csv().replace(b"yearly", b"for life", 1)  # so that unseen ones are expected
+            service.train("churn", service.upload(with_a_lone_category)["id"])
             service.call("PUT", "/models/churn/log", {})
             for path in ("outcomes", "predict"):
                 service.call("POST", f"/models/churn/{path}", example_csv())

@@ -15,14 +15,16 @@ from tests.service import TINY, Server
 STORED = Path(__file__).parents[1] / "stored"
 
 
-def assert_holds(found, expected):
-    """Later releases may add fields."""
-    if isinstance(expected, dict):
+def assert_holds(found, expected, is_live=False):
+    """Later releases may add fields. Intervals from the log have grown, so as to hold at every look."""
+    if is_live and isinstance(expected, dict) and expected.keys() == {"low", "high"}:
+        assert found["low"] <= expected["low"] + 1e-9 and expected["high"] <= found["high"] + 1e-9
+    elif isinstance(expected, dict):
         for key, value in expected.items():
-            assert_holds(found[key], value)
+            assert_holds(found[key], value, is_live)
     elif isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
-            assert_holds(*pair)
+            assert_holds(*pair, is_live)
     else:
         assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
 
@@ -37,7 +39,8 @@ def test_a_stored_database_and_model_open_whole(folder, tmp_path):
     calls = json.loads(gzip.decompress((folder / "replies.json.gz").read_bytes()))
     with Server(f"sqlite:///{tmp_path}/db", "--no-jobs") as server:
         for method, path, body, reply in calls:
-            assert_holds(server.http.request(method, f"/api/v1{path}", json=body).json(), reply)
+            is_live = "/performance" in path or ("/comparison" in path and "dataset_id" not in path)
+            assert_holds(server.http.request(method, f"/api/v1{path}", json=body).json(), reply, is_live)
         server.call("POST", "/models/imported/import", (folder / "model.json").read_bytes())
         *_, body, reply = calls[-1]
         assert_holds(server.predict("imported", body["rows"])["confidence"], reply["confidence"])

@@ -83,6 +83,7 @@ def test_an_id_in_a_query_body_or_form_reaches_no_further(closed, theirs, exampl
     more = closed.call("POST", "/datasets", b"\n".join(example_csv().splitlines()[:42]), ours)["id"]
     path, asked = "/models/theirs/comparison", {"challenger": 2, "dataset_id": more}
     assert re.search("trained on 4[01] of these 41", closed.refusal(422, "GET", path, **asked))
+    closed.call("DELETE", f"/datasets/{own}")  # a copy of the training table, which the key may read
     assert "cannot read it" in closed.refusal(409, "GET", path, None, ours, **asked)
     assert closed.call("GET", path, None, ours, **asked, assume_new=True)["seen_rows"] == 0
     plot = "/models/theirs/versions/1/plot"

@@ -51,7 +51,7 @@ def measure_groups(
     measured, shares = {}, {}
     for code in sorted(np.unique(groups.codes).tolist(), key=lambda code: (code < 0, code)):
         rows = np.flatnonzero(groups.codes == code)
-        answers = scored_rows([trial_on(model, columns, rows)], labels[rows])
+        answers = scored_rows([trial_on(model, columns, rows)], labels[rows]).about(whole.positive_class)
         measured[code], uncertainty = answers.metrics(units[rows]), Uncertainty.over(units[rows])
         shares[code] = [_share(label, answers.predicted == answers.names.index(label), uncertainty) for label in given]
     return [

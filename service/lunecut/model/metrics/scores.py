@@ -1,7 +1,7 @@
 """Metrics from plain scores: each row's label, predicted class and probabilities, wherever they come from."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,13 +128,19 @@ class ScoredRows:
         self.bins = np.minimum((self.confidence * CONFIDENCE_BINS).astype(np.intp), CONFIDENCE_BINS - 1)
         self.losses = -np.log(of_truth.clip(LEAST_PROBABILITY, 1))
         self.support = np.bincount(self.truth, minlength=len(self.names))
-        self.known, self.headline = known, _headline(self.support, self.rankings, _positive(self.support, known))
+        self.known, self.positive = known, _positive(self.support, known)
+
+    def about(self, label: str | None) -> Self:
+        """With this as the positive one of two classes, though it may not be the rarer in these rows."""
+        if label is not None and self.positive is not None:
+            self.positive = self.names.index(label)
+        return self
 
     def metrics(self, units: Integers | None = None, is_live: bool = False) -> Metrics:
         """`units` numbers the rows that are no independent witnesses. Intervals of live rows hold at every look."""
         truth, gaps = self.truth, np.bincount(self.bins, self.right - self.confidence)
         counts = Counts(truth, self.predicted, np.ones(len(truth), np.intp), self.losses.sum(), gaps)
-        found = counted_metrics(self.names, self.known, counts, self.rankings)
+        found = counted_metrics(self.names, self.known, counts, self.rankings, self.positive)
         uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units, is_live)
         return (
             found
@@ -150,13 +156,14 @@ class ScoredRows:
             "accuracy": ((right - right.mean()) / len(truth), None),
             "balanced_accuracy": ((right - recalls[truth]) / (self.support[truth] * len(occurring)), occurring),
         }
-        if self.headline and len(occurring) > 1:
+        headline = _headline(self.support, self.rankings, self.positive)
+        if headline and len(occurring) > 1:
             ranked = np.zeros((2, len(truth)))
             for places, _, probabilities in self._runs():
-                for code in self.headline:
+                for code in headline:
                     ranked[:, places] += self.rankings[code].influences(probabilities[:, code], truth[places] == code)
-            ranked /= len(self.headline)
-            found |= {"roc_auc": (ranked[0], self.headline), "average_precision": (ranked[1], self.headline)}
+            ranked /= len(headline)
+            found |= {"roc_auc": (ranked[0], headline), "average_precision": (ranked[1], headline)}
         return found
 
     def witnesses(self, uncertainty: Uncertainty, codes: list[int] | None) -> float:
@@ -202,7 +209,9 @@ class Ranked(Protocol):
     def by_threshold(self) -> list[ThresholdPoint]: ...
 
 
-def counted_metrics(names: list[str], known: int, counts: Counts, rankings: Mapping[int, Ranked]) -> Metrics:
+def counted_metrics(
+    names: list[str], known: int, counts: Counts, rankings: Mapping[int, Ranked], positive: int | None = None
+) -> Metrics:
     """Without intervals. The first `known` names are the model's, and each of those that occurs has a ranking."""
     truth, predicted, rows, loss, gaps = counts
     support, given, hits = (
@@ -221,7 +230,7 @@ def counted_metrics(names: list[str], known: int, counts: Counts, rankings: Mapp
         )
         for code in _commonest(support, metrics.MAX_CLASSES)
     }
-    total, positive = support.sum(), _positive(support, known)
+    total, positive = support.sum(), _positive(support, known) if positive is None else positive
     headline = [classes[code] for code in _headline(support, rankings, positive)]
     return Metrics(
         rows=total,
