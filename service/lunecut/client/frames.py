@@ -102,6 +102,7 @@ def _arrow_table(frame: Any) -> Any:
     frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
     arrays = []
     for _, column in frame.items():
+        column = _as_python_reads_it(column)
         try:
             arrays.append(pa.array(column))
         except (pa.ArrowException, OverflowError):  # cells of several types, which the service reads as a CSV's
@@ -109,10 +110,34 @@ def _arrow_table(frame: Any) -> Any:
     return pa.table(arrays, list(map(str, frame.columns)))
 
 
+def _as_python_reads_it(column: Any) -> Any:
+    """A period is its first moment, and an interval or a list is text. Arrow would send what they are made of."""
+    from lunecut.data.cells.columns import collection_text, is_collection  # which load numpy, as pandas has
+
+    def plain(cell: Any) -> Any:
+        if is_collection(type(cell)):
+            return cell if isinstance(cell, dict) else collection_text(cell)
+        return str(cell) if hasattr(cell, "closed") else getattr(cell, "start_time", cell)
+
+    if hasattr(column.dtype, "categories"):
+        return (
+            column.astype("string") if column.dtype.categories.dtype.name.startswith(("interval", "period")) else column
+        )
+    if column.dtype.kind != "O" or hasattr(column.dtype, "storage"):
+        return column
+    types = set(map(type, column))
+    is_plain = not any(is_collection(kind) or kind.__name__ in ("Interval", "Period") for kind in types)
+    return column if is_plain else column.astype(object).map(plain, na_action="ignore")
+
+
 def _plain(value: Any) -> Any:
     """The cells that JSON's encoder does not know: NumPy's and pandas'."""
     if str(value) in ("<NA>", "NaT"):
         return None
+    if hasattr(value, "start_time") or hasattr(value, "closed"):  # a period or an interval
+        return str(getattr(value, "start_time", value))
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
     if hasattr(value, "isoformat") or type(value).__name__ == "datetime64":
         return str(value).replace(" ", "T")
     if hasattr(value, "tolist"):

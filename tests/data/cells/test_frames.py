@@ -3,9 +3,10 @@
 import sqlite3
 from collections import namedtuple
 from contextlib import closing
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from lunecut.errors import InvalidInput
 from lunecut.model.loading import Model
 
 NAN, BIG = np.nan, 2**60
-INDIA = timezone(timedelta(hours=5, minutes=30))
+INDIA = ZoneInfo("Asia/Kolkata")
 FRAMES = {
     "dict": lambda columns: columns,
     "records": lambda columns: [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
@@ -52,8 +53,8 @@ def test_every_type_of_every_frame(make):
         "price": [Decimal("1.25"), None, Decimal("2.50")],
         "wait": [timedelta(minutes=1), None, timedelta(days=1)],
         "day": [date(1970, 1, 3), None, date(1969, 12, 31)],
-        "moment": [datetime(1970, 1, 2, 17, 30, tzinfo=INDIA), None, datetime(1970, 1, 1, 5, 30, tzinfo=INDIA)],
-        "written": ["1970-01-03", "NA", "1970-01-01T18:00:00+06:00"],
+        "moment": [datetime(1970, 1, 2, 12, tzinfo=INDIA), None, datetime(1970, 1, 1, tzinfo=INDIA)],
+        "written": ["1970-01-03", "NA", "1970-01-01T12:00:00+06:00"],
         "flag": [False, None, True],
         "plan": ["a", None, "b"],
     }

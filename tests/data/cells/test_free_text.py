@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lunecut.data.cells.free_text import is_free_text
+from lunecut.data.cells.kinds import is_prose
 
 RNG = np.random.default_rng(0)
 WORDS = ["parcel", "late", "broken", "refund", "please", "screen", "blue", "cable", "twice", "order", "never", "came"]
@@ -33,10 +33,10 @@ def phrases(length, count=300, words=WORDS, joint=" "):
     ],
 )
 def test_several_words_a_cell_are_text_unless_they_name_someone(name, values, expected):
-    assert is_free_text(name, values, len(values)) is expected
+    assert is_prose(name, values, len(values)) is expected
 
 
 def test_phrases_that_repeat_are_categories_unless_they_are_many_sentences():
-    assert not is_free_text("description", phrases(8, count=30), 3000)
-    assert not is_free_text("description", phrases(3), 3000)
-    assert is_free_text("description", phrases(8), 3000)
+    assert not is_prose("description", phrases(8, count=30), 3000)
+    assert not is_prose("description", phrases(3), 3000)
+    assert is_prose("description", phrases(8), 3000)

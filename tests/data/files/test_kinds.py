@@ -1,6 +1,7 @@
 """Numbers, dates, categories and ignored columns."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -199,9 +200,15 @@ def test_far_dates_as_spark_writes_them():
     assert column(table, "x") == ["1500-01-02", "9999-12-31"]
 
 
-def test_offsets_count_in_utc():
+def test_a_time_is_the_one_that_it_shows_but_was_utc_in_older_datasets():
     cells = ["2024-01-31T12:00:00+05:30", "2024-01-31 06:30Z", "2024-01-30 22:30:00 -0800", "2024-01-31 06:30"]
-    assert set(column(read(labelled(cells)), "x")) == {"2024-01-31T06:30:00"}
+    table = read(labelled(cells))
+    assert [cell[8:16] for cell in column(table, "x")] == ["31T12:00", "31T06:30", "30T22:30", "31T06:30"]
+    assert column(read(labelled(cells[:2])), "x") == column(table, "x")[:2]
+    columns = [table.description.columns[0].model_copy(update={"local_time": False})]
+    older = replace(table, description=table.description.model_copy(update={"columns": columns}))
+    for some in (cells, cells[:2]):
+        assert set(column(read(labelled(some), like=older), "x")) == {"2024-01-31T06:30:00"}
 
 
 def test_day_and_month_that_could_be_swapped():
@@ -240,7 +247,7 @@ def test_parquet_types():
         "small": 0.1,
         "price": 1.234,
         "flag": "true",
-        "at": "1970-01-01T00:00:00.000",
+        "at": "1970-01-01T01:00:00.000",
         "took": 90,
         "home.city": "A",
         "tags": '["a"]',

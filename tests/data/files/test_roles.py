@@ -94,7 +94,7 @@ def test_a_place_in_the_file_or_personal_data_is_not_taken_for_the_id(name):
         ({"date": np.sort(LIFETIMES)}, "date"),
         *(({name: DAYS}, None) for name in ("DOB", "dateOfBirth", "signup_date", "last_login", "expires_at")),
         ({"urodzony": LIFETIMES}, None),
-        ({"date": DAYS.where(ROWS % 2 == 0)}, None),
+        ({"date": DAYS.where(ROWS % 4 < 2)}, None),
         ({"days_to_date": ROWS % 50}, None),
     ],
 )

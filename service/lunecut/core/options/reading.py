@@ -55,7 +55,7 @@ class ReadOptions(Record):
     ignored: list[Text] = []
     """Columns to keep in downloads but not to learn from."""
     missing: list[Text] = []
-    """More spellings of a missing cell, such as `-999`."""
+    """More spellings of a missing cell, such as `-999`, or `days:-1` for that column alone."""
     day_first: bool | None = None
     """Whether 01/02/2024 is the first of February."""
     latest_year: int | None = Field(None, ge=1900, le=2200)

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
+import msgspec
 import numpy as np
 
-from lunecut.core.records import Floats, Integers
+from lunecut.core.records import Floats, Integers, Record
+from lunecut.data.cells.dates import Clock
+
+EXACT_INTEGERS = 2**53  # a whole number beyond this may have lost digits as a float
 
 MissingWords: TypeAlias = Literal["none", "usual", "any"]
 
@@ -34,6 +38,14 @@ class Texts(Categories):
 Column: TypeAlias = Floats | Categories  # in a numeric column, NaN is a missing cell
 
 
+class Before(Record):
+    """Makes a date count as the days by which it precedes another feature's, or a clock as the seconds."""
+
+    column: str
+    date_format: str | None = None
+    """How the date is written. The feature's own `date_format` is unset, since its value is no date."""
+
+
 class Notation(NamedTuple):
     """How a column's cells were written. Its `Feature` keeps these fields, and describes them."""
 
@@ -41,6 +53,8 @@ class Notation(NamedTuple):
     latest_year: int | None = None
     missing: Sequence[str] = ()
     missing_words: MissingWords = "usual"
+    local_time: bool = False
+    clock: Clock | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,10 @@ class Columns:
 
     by_name: dict[str, Column]
     notations: dict[str, Notation] = field(default_factory=dict)
+    before: dict[str, str] = field(default_factory=dict)
+    """Those that count as time before another, if that one is there."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why some of them, though rows have them, must not be learned from."""
 
     def __len__(self) -> int:
         return len(next(iter(self.by_name.values()), ()))
@@ -75,3 +93,13 @@ def category_text(value: object) -> str:
     if isinstance(value, bytes | bytearray | memoryview):
         return bytes(value).decode(errors="backslashreplace")
     return str(value)
+
+
+def is_collection(kind: type) -> bool:
+    return issubclass(kind, list | tuple | set | frozenset | dict | np.ndarray)
+
+
+def collection_text(cell: Any) -> str:
+    """A list, a set or a dict as JSON, which is how a file holds one."""
+    cell = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
+    return msgspec.json.encode(cell, enc_hook=lambda part: getattr(part, "tolist", part.__str__)()).decode()

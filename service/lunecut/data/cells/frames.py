@@ -1,11 +1,12 @@
 """What Python callers hand over: arrays, the frames of pandas, polars and Arrow, and the rows of database drivers."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import cache, lru_cache, partial
+from importlib import import_module
 from itertools import repeat
 from numbers import Real
 from typing import Any, NamedTuple
@@ -14,23 +15,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.columns import Categories, Column, Columns, Notation, Texts, category_text
-from lunecut.data.cells.dates import ISO_FORMAT
-from lunecut.data.cells.free_text import is_free_text
+from lunecut.data.cells.columns import (
+    EXACT_INTEGERS,
+    Categories,
+    Column,
+    Columns,
+    Notation,
+    Texts,
+    category_text,
+    collection_text,
+    is_collection,
+)
+from lunecut.data.cells.dates import (
+    ISO_FORMAT,
+    LATEST_YEAR,
+    Order,
+    clock_of,
+    clock_seconds,
+    days_since_epoch,
+    format_of,
+    looks_like_date,
+)
+from lunecut.data.cells.kinds import judge_numbers, judge_text
+from lunecut.data.cells.leaks import FILLED_IN, find_leaks
 from lunecut.data.cells.meaning import Meaning, is_date, is_missing, meaning_of, refuse_huge_values, with_texts
-from lunecut.data.cells.raw import EXACT, CellReader
+from lunecut.data.cells.naming import positional
+from lunecut.data.cells.raw import CellReader
 from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import SPACES
 from lunecut.errors import InvalidInput
 
 FEW_ROWS = 100  # of a frame, up to which pandas takes longer to hand over its columns than its cells
-_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _POLARS_ONLY = ("Object", "Int128", "UInt128")  # types that Arrow lacks
-_COLLECTIONS = {list, dict, set, bytearray, np.ndarray}
-_DATES = meaning_of(Feature(name="", kind="numeric", date_format=ISO_FORMAT))
+_NUMBERS = meaning_of(Feature(name="", kind="numeric"))
 
 
-class Cells(NamedTuple):
+class FrameColumn(NamedTuple):
     """A column in the type that it came in, so that no digit is lost before its feature is known."""
 
     values: NDArray[Any]
@@ -38,14 +58,43 @@ class Cells(NamedTuple):
     """If set, the rows index `values`, and -1 is a missing cell."""
     categorical: bool = False
     """The column's type says that it holds categories."""
+    local: NDArray[Any] | None = None
+    """Where `values` are moments in UTC: the same as their time zone shows them."""
 
 
-def as_columns(table: Any) -> Columns:
-    """Rows to learn from. Columns that have no names are `column_1`, `column_2` and so on."""
+def as_columns(table: Any, classes: Integers | None = None) -> Columns:
+    """Rows to learn from, of the kinds that a file's columns would have. Those without names are `column_1` and so on.
+
+    With the rows' `classes`, identifiers and leaks among named columns are emptied, and listed in `left_out`.
+    """
     if isinstance(table, Columns):
         return table
-    typed = {name: _typed(name, cells) for name, cells in _named_cells(table, None).items()}
-    return Columns({name: pair[0] for name, pair in typed.items()}, {name: pair[1] for name, pair in typed.items()})
+    by_name: dict[str, Column] = {}
+    notations, left_out, is_named = {}, {}, has_names(table)
+    for position, (name, given) in enumerate((columns := _named_cells(table, None)).items()):
+        column, notations[name] = _typed(name, given)
+        if classes is None or len(classes) != len(column):
+            classes, is_named = np.zeros(len(column), np.intp), False
+        verdict = "categorical" if given.categorical else "numeric"
+        if isinstance(column, Categories) and not given.categorical:
+            verdict = judge_text(name, column, classes)
+            column = Texts(column.codes, column.values) if verdict == "text" else column
+        elif isinstance(column, np.ndarray) and is_named and notations[name] == Notation():
+            verdict = judge_numbers(name, position, column, classes)
+            column = _categories(given) if verdict == "categorical" else column
+        by_name[name] = column
+        if verdict in ("row number", "identifier"):
+            left_out[name] = verdict
+    if not is_named or classes is None:
+        return Columns(by_name, notations)
+    judged = {
+        name: column for name, column in by_name.items() if name not in left_out and not columns[name].categorical
+    }
+    left_out |= {leak.column: FILLED_IN for leak in find_leaks(judged, classes) if leak.is_filled_in}
+    left_out = left_out if len(left_out) < len(by_name) else {}
+    for name in left_out:  # as text, it takes any cell later, and counts none as unseen
+        by_name[name], notations[name] = Texts(np.full(len(classes), -1), []), Notation()
+    return Columns(by_name, notations, left_out=left_out)
 
 
 def read_rows(reader: CellReader, table: Any) -> Floats:
@@ -55,9 +104,12 @@ def read_rows(reader: CellReader, table: Any) -> Floats:
     elif type(table) is np.ndarray and table.dtype.kind in "iuf" and table.shape[1:] == (len(reader.names),):
         raw = reader.read_numbers(table)
     else:
-        columns = list(_named_cells(table, reader.names).values())
+        columns = [
+            column if feature.kind == "numeric" else _spelled(column, feature.categories)
+            for feature, column in zip(reader.features, _named_cells(table, reader.names).values(), strict=True)
+        ]
         raw = np.array([_read(meaning, cells) for meaning, cells in zip(reader.meanings, columns, strict=True)]).T
-        raw = with_texts(reader.meanings, raw, lambda index: columns[index][:2])
+        raw = with_texts(reader.meanings, reader.distances.taken(raw), lambda index: columns[index][:2])
     refuse_huge_values(reader.features, raw)
     return raw
 
@@ -78,7 +130,7 @@ def _plain_cells(reader: CellReader, table: Any) -> list[Any] | None:
         cells = table.to_numpy(object).take(places, axis=1).ravel().tolist()
         # A float32 or a long whole number may have become a float, which is another category and misses its marker.
         others = (cell for index in reader.converters for cell in cells[index :: len(places)])
-        if any(type(cell) is float and (cell % 1 > 0 or abs(cell) >= EXACT) for cell in others):
+        if any(type(cell) is float and (cell % 1 > 0 or abs(cell) >= EXACT_INTEGERS) for cell in others):
             return None
     return cells if cells and all(map(_is_plain, set(map(type, cells)))) else None
 
@@ -88,14 +140,21 @@ def _is_plain(kind: type) -> bool:
     return kind in (int, float, str, bool, type(None), np.float64, np.int64, Decimal) or issubclass(kind, date)
 
 
-def _read(meaning: Meaning, cells: Cells) -> Floats:
-    try:
-        return meaning.column(cells.values, cells.codes)
-    except InvalidInput:
-        if meaning.feature.kind == "numeric":
-            raise
-    texts = (category_text(cell) if type(cell) in _COLLECTIONS else cell for cell in cells.values)  # as in training
-    return meaning.column(np.fromiter(texts, object, len(cells.values)), cells.codes)
+def _read(meaning: Meaning, column: FrameColumn) -> Floats:
+    is_local = column.local is not None and meaning.feature.local_time
+    return meaning.column(np.asarray(column.local) if is_local else column.values, column.codes)
+
+
+def _spelled(column: FrameColumn, categories: Sequence[str] = ()) -> FrameColumn:
+    """With lists and dicts as the text that a file has for them. Models of 0.2.0 know them as Python prints them."""
+    if column.values.dtype != object or not any(map(is_collection, set(map(type, column.values)))):
+        return column
+    known = set(categories)
+    texts = (
+        cell if not is_collection(type(cell)) else str(cell) if str(cell) in known else collection_text(cell)
+        for cell in column.values
+    )
+    return column._replace(values=np.fromiter(texts, object, len(column.values)))
 
 
 def has_names(table: Any) -> bool:
@@ -124,55 +183,88 @@ def as_groups(groups: Any, rows: int) -> Integers | None:
         return None
     if isinstance(groups, str) or np.shape(groups) != (rows,):
         raise InvalidInput(f"groups has the shape {np.shape(groups)}. Give one group for each of the {rows} rows.")
-    column, _ = _typed("groups", _from_sequence(groups)._replace(categorical=True))
-    assert isinstance(column, Categories)
-    return column.codes
+    return _categories(_from_sequence(groups)).codes
 
 
-def _typed(name: str, cells: Cells) -> tuple[Column, Notation]:
-    values, codes, categorical = cells
-    if not categorical and (notation := _quantity_notation(values)) is not None:
-        feature = Feature(name=name, kind="numeric", date_format=notation.date_format)
-        return meaning_of(feature).column(values, codes), notation
+def _typed(name: str, column: FrameColumn) -> tuple[Column, Notation]:
+    if column.categorical or (notation := _quantity_notation(name, column.values)) is None:
+        return _categories(column), Notation()
+    feature = Feature(
+        name=name,
+        kind="numeric",
+        date_format=notation.date_format,
+        local_time=True,
+        clock=notation.clock,
+        latest_year=LATEST_YEAR,
+    )
+    return _read(meaning_of(feature), column), notation
+
+
+def _categories(column: FrameColumn) -> Categories:
     texts: dict[str, int] = {}
-    spelled = ("" if is_missing(cell) else category_text(cell) for cell in values)
-    merged = [texts.setdefault(text, len(texts)) if text.strip(SPACES) else -1 for text in spelled]
-    places = np.array([*merged, -1], np.int32)
-    rows = places[:-1] if codes is None else places[codes]
-    is_text = not categorical and is_free_text(name, list(texts), int(np.count_nonzero(rows >= 0)))
-    return (Texts if is_text else Categories)(rows, list(texts)), Notation()
+    spelled = ("" if is_missing(cell) else category_text(cell) for cell in _spelled(column).values)
+    places = np.array(
+        [*(texts.setdefault(text, len(texts)) if text.strip(SPACES) else -1 for text in spelled), -1], np.int32
+    )
+    return Categories(places[:-1] if column.codes is None else places[column.codes], list(texts))
 
 
-def _quantity_notation(values: NDArray[Any]) -> Notation | None:
-    """None unless the cells that are not missing are all numbers or all dates."""
+def _quantity_notation(name: str, values: NDArray[Any]) -> Notation | None:
+    """None unless the cells that are not missing are all numbers, all dates or all clocks."""
     if values.dtype.kind in "biufmM":
-        return Notation(ISO_FORMAT if values.dtype.kind == "M" else None)
+        return Notation(ISO_FORMAT, local_time=True) if values.dtype.kind == "M" else Notation()
     if set(map(type, values)) <= {int, float, type(None)}:
         return Notation()
-    sorts = set()
+    sorts, texts = set(), []
     for cell in values:
-        sorts.add(sort := _sort_of(cell))
-        if sort == "other":
+        if (sort := _sort_of(cell)) == "other":
             return None
-    if "date" in sorts:
-        return None if "number" in sorts else Notation(ISO_FORMAT)
-    return None if "word for missing" in sorts and "number" not in sorts else Notation()
+        sorts.add(sort)
+        if isinstance(cell, str) and sort != "word for missing":
+            texts.append(cell.strip(SPACES))
+    given = sorts - {"missing", "word for missing"}
+    if given == {"date"}:
+        date_format = _date_format(name, texts)
+        return Notation(date_format, local_time=True) if date_format else None
+    if given == {"clock"}:
+        return Notation(clock=clock_of(texts[:1000]) or "h:mm")
+    return Notation() if given == {"number"} or sorts <= {"missing"} else None
 
 
 def _sort_of(cell: Any) -> str:
     if isinstance(cell, str):
-        days = _DATES.try_cell(cell)
-        return "word for missing" if days != days else "date" if days < np.inf and _ISO_DATE.match(cell) else "other"
+        if looks_like_date(text := cell.strip(SPACES)):
+            return "date"
+        return (
+            "clock"
+            if clock_seconds(text, "h:mm") < np.inf
+            else "word for missing"
+            if np.isnan(_NUMBERS.try_cell(cell))
+            else "other"
+        )
     if is_missing(cell):
         return "missing"
-    if is_date(cell):
-        return "date"
+    if is_date(cell) or isinstance(cell, time):
+        return "date" if is_date(cell) else "clock"
     return "number" if isinstance(cell, Real | Decimal | timedelta) and not isinstance(cell, bool | Enum) else "other"
 
 
-def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, Cells]:
+def _date_format(name: str, texts: list[str]) -> str | None:
+    """The one that fits them all. None if there is none."""
+    example = next((text for text in texts if not text[:4].isdigit()), None)
+    orders: tuple[Order, ...] = ("dmy", "mdy")
+    readings = {}
+    for date_format in [format_of(example, order) for order in orders] if example else [ISO_FORMAT]:
+        with suppress(ValueError):
+            readings[date_format] = tuple(days_since_epoch(text, date_format) for text in dict.fromkeys(texts))
+    if len(set(readings.values())) > 1 and not any("%d.%m" in date_format for date_format in readings):
+        raise InvalidInput(f"Column {name!r} may have the day or the month first. Convert its text to dates.")
+    return next(iter(readings), None)
+
+
+def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, FrameColumn]:
     """The columns called `names`, in that order, or else all of them."""
-    convert: Callable[[Any], Cells]
+    convert: Callable[[Any], FrameColumn]
     if hasattr(table, "iloc") and table.ndim == 2:
         given, columns = table.columns.tolist(), [series for _, series in table.items()]
         convert = partial(_from_series, learning=names is None)
@@ -220,7 +312,7 @@ def _places(given: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
 
 
 def _positional(count: int) -> tuple[str, ...]:
-    return tuple(f"column_{index + 1}" for index in range(count))
+    return tuple(map(positional, range(count)))
 
 
 def _keys(row: Any) -> Any:
@@ -251,60 +343,63 @@ def _from_rows(table: Any, names: tuple[str, ...] | None) -> tuple[tuple[str, ..
     return names, array
 
 
-def _from_sequence(column: Any) -> Cells:
+def _from_sequence(column: Any) -> FrameColumn:
     if hasattr(column, "iloc"):
         return _from_series(column)
     if not hasattr(column, "__array__") or (hasattr(column, "to_list") and str(column.dtype) in _POLARS_ONLY):
-        return Cells(np.fromiter(column, object, len(column)))
+        return FrameColumn(np.fromiter(column, object, len(column)))
     if np.ma.isMaskedArray(column):
         return _with_gaps(column.filled(0), np.ma.getmaskarray(column))
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
         import pyarrow as pa
 
         return _from_arrow(pa.chunked_array(column))
-    return Cells(np.asarray(column))
+    return FrameColumn(np.asarray(column))
 
 
-def _from_series(series: Any, learning: bool = True) -> Cells:
+def _from_series(series: Any, learning: bool = True) -> FrameColumn:
     dtype = series.dtype
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(series.array.__arrow_array__())
     if hasattr(dtype, "categories"):
-        return Cells(np.asarray(dtype.categories), series.array.codes, categorical=True)
+        return FrameColumn(np.asarray(dtype.categories), series.array.codes, categorical=True)
     if dtype.kind in "iufb":
         if not hasattr(dtype, "numpy_dtype"):
-            return Cells(np.asarray(series), categorical=dtype.kind == "b")
+            return FrameColumn(np.asarray(series), categorical=dtype.kind == "b")
         return _with_gaps(series.to_numpy(dtype.numpy_dtype, na_value=0), np.asarray(series.isna()))
     if dtype.kind in "mM":
-        return Cells(series.to_numpy("datetime64[us]" if dtype.kind == "M" else None))
+        local = series.dt.tz_localize(None).to_numpy() if getattr(dtype, "tz", None) else None
+        return FrameColumn(series.to_numpy("datetime64[us]" if dtype.kind == "M" else None), local=local)
     if not hasattr(dtype, "storage"):  # which only the types for strings have
         values = series.to_numpy(object)
         # A feature looks a text up as quickly as pandas would. And to factorize, True and 1 are the same.
         if not learning or set(map(type, values[~np.asarray(series.isna())])) != {str}:
-            return Cells(values)
+            return FrameColumn(values)
     codes, distinct = series.factorize()
-    return Cells(np.asarray(distinct, object), codes)
+    return FrameColumn(np.asarray(distinct, object), codes)
 
 
-def _from_arrow(column: Any) -> Cells:
+def _from_arrow(column: Any) -> FrameColumn:
     import pyarrow as pa
 
     kind = column.type
     if pa.types.is_dictionary(kind):
         column = column.combine_chunks()
-        values, places, _ = _from_arrow(pa.chunked_array([column.dictionary]))
+        values, places, *_ = _from_arrow(pa.chunked_array([column.dictionary]))
         codes = column.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-        return Cells(values, codes if places is None else np.append(places, -1)[codes], categorical=True)
+        return FrameColumn(values, codes if places is None else np.append(places, -1)[codes], categorical=True)
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
         texts = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
-        return Cells(np.array(texts.dictionary.to_pylist(), object), texts.indices.fill_null(-1).to_numpy())
+        return FrameColumn(np.array(texts.dictionary.to_pylist(), object), texts.indices.fill_null(-1).to_numpy())
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return _with_gaps(column.fill_null(pa.scalar(0).cast(kind)).to_numpy(), column.is_null().to_numpy())
+    if getattr(kind, "tz", None):
+        return FrameColumn(column.to_numpy(), local=import_module("pyarrow.compute").local_timestamp(column).to_numpy())
     if pa.types.is_floating(kind) or pa.types.is_date(kind) or hasattr(kind, "tz") or pa.types.is_duration(kind):
-        return Cells(column.to_numpy())
-    return Cells(np.fromiter(column.to_pylist(), object, len(column)))
+        return FrameColumn(column.to_numpy())
+    return FrameColumn(np.fromiter(column.to_pylist(), object, len(column)))
 
 
-def _with_gaps(values: NDArray[Any], gaps: NDArray[np.bool_]) -> Cells:
+def _with_gaps(values: NDArray[Any], gaps: NDArray[np.bool_]) -> FrameColumn:
     codes = np.where(gaps, -1, np.cumsum(~gaps) - 1) if gaps.any() else None
-    return Cells(values if codes is None else values[~gaps], codes, categorical=values.dtype.kind == "b")
+    return FrameColumn(values if codes is None else values[~gaps], codes, categorical=values.dtype.kind == "b")

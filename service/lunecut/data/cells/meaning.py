@@ -8,9 +8,9 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
-from math import hypot, inf, nan
+from math import hypot, inf, isnan, nan
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import category_text
-from lunecut.data.cells.dates import END_OF_DAYS, FIRST_DAY, days_of, days_since_epoch
+from lunecut.data.cells.dates import DAY_SECONDS, END_OF_DAYS, FIRST_DAY, clock_seconds, days_of, days_since_epoch
 from lunecut.data.cells.spelling import (
     MISSING_AMONG_NUMBERS,
     MISSING_ANYWHERE,
@@ -130,13 +130,16 @@ class NumberMeaning(Meaning):
         word, words = text.strip(SPACES).lower(), self.feature.missing_words
         if not word or (words != "none" and word in MISSING_AMONG_NUMBERS):
             return nan
-        if self.missing_texts and plain_spelling(word) in self.missing_texts:
+        if self._is_marker(word):
             return nan
         if words == "any" and not _MAY_BE_A_VALUE.match(word):
             return nan
         if word in ("true", "false") and 0 <= self.feature.low <= self.feature.high <= 1:  # a flag saved as 1 and 0
             return self.cell(word == "true")
         raise ValueError(text)
+
+    def _is_marker(self, text: str) -> bool:
+        return bool(self.missing_texts) and plain_spelling(text) in self.missing_texts
 
     def _array(self, values: NDArray[Any]) -> Floats:
         if values.dtype.kind == "M":
@@ -156,20 +159,34 @@ class NumberMeaning(Meaning):
         return numbers
 
 
+class ClockMeaning(NumberMeaning):
+    """Text is a clock, and a number counts seconds."""
+
+    wanted = "a time such as 13:45:00, or its seconds"
+
+    def cell(self, cell: Any) -> float:
+        if isinstance(cell, str) and self.feature.clock and not self._is_marker(cell):
+            seconds = clock_seconds(cell.strip(SPACES), self.feature.clock)
+            return self._word(cell) if isnan(seconds) else seconds
+        if is_date(cell) and not is_missing(cell):
+            raise TypeError(cell)
+        return super().cell(cell)
+
+
 class DateMeaning(NumberMeaning):
-    """Text is ISO 8601 or in the feature's format, and a number counts days since 1970."""
+    """Text is written as in any file, with the feature's order of day and month. A number counts days since 1970."""
 
     wanted = "a date such as 2024-01-31, or its days since 1970"
 
     def __init__(self, feature: "Feature") -> None:
         super().__init__(feature)
-        self.date_format = feature.date_format or ""
+        self.date_format, self.local_time = feature.written_date or "", feature.local_time
         self.latest_year = feature.latest_year or 1970 + int((feature.low / 2 + feature.high / 2) // 365.2425) + 50
         self.missing_days: list[float] = []
         self.remembered: dict[str, float] = {}
         for marker in feature.missing:
             with suppress(*UNREADABLE):
-                self.missing_days.append(days_since_epoch(marker, self.date_format, self.latest_year))
+                self.missing_days.append(days_since_epoch(marker, self.date_format, self.latest_year, self.local_time))
 
     def cell(self, cell: Any) -> float:
         if type(cell) is not str or len(cell) > REMEMBERED_LENGTH:
@@ -183,13 +200,13 @@ class DateMeaning(NumberMeaning):
     def _read(self, cell: Any) -> float:
         if isinstance(cell, str):
             try:
-                days = days_since_epoch(cell.strip(SPACES), self.date_format, self.latest_year)
+                days = days_since_epoch(cell.strip(SPACES), self.date_format, self.latest_year, self.local_time)
             except ValueError:
                 return self._word(cell)
-        elif isinstance(cell, bool | np.bool_ | timedelta | np.timedelta64):
+        elif isinstance(cell, bool | np.bool_ | time | timedelta | np.timedelta64):
             raise TypeError(cell)
         else:
-            days = number_of(cell)
+            days = number_of(cell, self.local_time)
             if days in self.missing_numbers and not is_date(cell):
                 return nan
             if days < FIRST_DAY or days >= END_OF_DAYS:
@@ -293,7 +310,29 @@ def meaning_of(feature: "Feature") -> Meaning:
         return CategoryMeaning(feature)
     if feature.kind == "text":
         return TextMeaning(feature)
-    return DateMeaning(feature) if feature.date_format else NumberMeaning(feature)
+    if feature.written_date:
+        return DateMeaning(feature)
+    return ClockMeaning(feature) if feature.clock else NumberMeaning(feature)
+
+
+class Distances:
+    """The features that count as time before another. A meaning reads one cell, so this stage follows it."""
+
+    def __init__(self, meanings: Sequence[Meaning]) -> None:
+        features = [meaning.feature for meaning in meanings]
+        places = {feature.name: index for index, feature in enumerate(features)}
+        self.pairs = [
+            (index, places[feature.before.column], feature.clock is not None)
+            for index, feature in enumerate(features)
+            if feature.before and feature.before.column in places
+        ]
+
+    def taken(self, raw: Floats) -> Floats:
+        raw = raw.copy("K") if self.pairs else raw
+        for own, later, is_clock in self.pairs:
+            distance = raw[:, later] - raw[:, own]
+            raw[:, own] = distance + DAY_SECONDS * (distance < 0) if is_clock else distance  # a night's end is tomorrow
+        return raw
 
 
 def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int], tuple[Any, Any]]) -> Floats:
@@ -305,7 +344,10 @@ def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int
             rows = np.flatnonzero(raw[:, index] == 0)
             texts = [category_text(values[code]) for code in (rows if codes is None else codes[rows]).tolist()]
             places = {text: place for place, text in enumerate(sorted(set(texts)))}
-            raw[rows, index], bags[index] = [places[text] for text in texts], Bags(list(places), meaning.known)
+            raw[rows, index], bags[index] = (
+                [places[text] for text in texts],
+                Bags(list(places), meaning.known, meaning.feature.cutting),
+            )
     return with_bags(raw, bags)
 
 
@@ -337,8 +379,8 @@ def is_date(cell: Any) -> bool:
     return isinstance(cell, date | np.datetime64) or hasattr(cell, "start_time")  # the last is a period of pandas
 
 
-def number_of(cell: Any) -> float:
-    """Raises TypeError for a cell that is no number, date or duration."""
+def number_of(cell: Any, local_time: bool = False) -> float:
+    """Raises TypeError for a cell that is no number, date, time of day or duration."""
     if type(cell) in (float, int):
         return float(cell)
     if is_missing(cell):
@@ -346,7 +388,9 @@ def number_of(cell: Any) -> float:
     if isinstance(cell, np.datetime64):
         return float(days_in(np.asarray(cell)))
     if is_date(cell):
-        return days_of(getattr(cell, "start_time", cell))
+        return days_of(getattr(cell, "start_time", cell), local_time)
+    if isinstance(cell, time):
+        return (cell.hour * 60 + cell.minute) * 60 + cell.second + cell.microsecond / 1e6
     if isinstance(cell, timedelta | np.timedelta64):
         return cell.total_seconds() if isinstance(cell, timedelta) else float(cell / np.timedelta64(1, "s"))
     if isinstance(cell, Real | Decimal | np.bool_):

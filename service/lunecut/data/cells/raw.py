@@ -9,10 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunecut.core.records import Floats
-from lunecut.data.cells.meaning import UNREADABLE, UNSEEN, CategoryMeaning, Meaning, NumberMeaning, with_texts
+from lunecut.data.cells.meaning import (
+    UNREADABLE,
+    UNSEEN,
+    CategoryMeaning,
+    Distances,
+    Meaning,
+    NumberMeaning,
+    with_texts,
+)
 from lunecut.data.cells.words import bags_in, with_bags
-
-EXACT = 2**53  # a whole number beyond this may have lost digits as a float, which a category must not
 
 
 class CellReader:
@@ -31,6 +37,7 @@ class CellReader:
         for index, meaning in numbers.items():
             self.markers[: len(meaning.missing_numbers), index] = meaning.missing_numbers
         self.has_markers = len(self.markers) > 0
+        self.distances = Distances(meanings)
         self.has_texts = any(feature.kind == "text" for feature in self.features)
 
     @cached_property
@@ -48,17 +55,20 @@ class CellReader:
             raw = self._by_column(np.fromiter(cells, object, len(cells)).reshape(-1, width))
         else:
             raw = self.without_markers(raw) if self.has_markers else raw
+        raw = self.distances.taken(raw)
         return with_texts(self.meanings, raw, lambda index: (cells[index::width], None)) if self.has_texts else raw
 
     def read_numbers(self, numbers: NDArray[Any]) -> Floats:
         """The same for an array of any type of number, with NaN for a missing one."""
         given = numbers.reshape(-1, len(self.meanings))
         if self.has_texts or (self.has_markers and given.dtype != np.float64):
-            return with_texts(self.meanings, self._by_column(given), lambda index: (given[:, index], None))
+            return with_texts(
+                self.meanings, self.distances.taken(self._by_column(given)), lambda index: (given[:, index], None)
+            )
         raw = given.astype(np.float64, copy=bool(self.converters))
         for index in self.converters:
             raw[:, index] = self.meanings[index].column(given[:, index])
-        return self.without_markers(raw) if self.has_markers else raw
+        return self.distances.taken(self.without_markers(raw) if self.has_markers else raw)
 
     def read_columns(self, columns: Sequence[NDArray[Any] | list[Any]]) -> Floats:
         """The same for one list or array for each feature."""
@@ -68,7 +78,7 @@ class CellReader:
             if self.has_texts
             else {}
         )
-        return with_bags(np.concatenate([np.asarray(column).T for column in read]).T, bags)
+        return with_bags(self.distances.taken(np.concatenate([np.asarray(column).T for column in read]).T), bags)
 
     def read_column(self, index: int, column: NDArray[Any] | list[Any]) -> Floats:
         reader = self.columns[index]

@@ -101,9 +101,13 @@ def blanked(cells: Cells, rows: Mask) -> Cells:
     return pc.if_else(from_numpy(rows), NO_TEXT, cells) if rows.any() else cells
 
 
+def among(cells: Cells, texts: Iterable[str]) -> Mask:
+    return to_mask(pc.is_in(cells, value_set=from_texts(list(texts))))
+
+
 def without(cells: Cells, texts: Iterable[str]) -> Cells:
     """With null in place of each of these."""
-    return blanked(cells, to_mask(pc.is_in(cells, value_set=from_texts(list(texts)))))
+    return blanked(cells, among(cells, texts))
 
 
 def encoded(cells: Cells) -> tuple[Integers, Cells]:

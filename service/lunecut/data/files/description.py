@@ -5,11 +5,21 @@ from typing import Literal, TypeAlias
 from lunecut.core.options.reading import ReadOptions
 from lunecut.core.records import Record
 from lunecut.data.cells.columns import MissingWords, Notation
+from lunecut.data.cells.dates import Clock
 from lunecut.data.cells.spelling import number_markers
-from lunecut.data.files.names import match_columns
+from lunecut.data.files.names import column_markers, match_columns
 
 ColumnKind: TypeAlias = Literal["numeric", "categorical", "text", "ignored"]
 Format: TypeAlias = Literal["delimited", "workbook", "parquet", "arff", "json", "jsonl"]
+
+# The reasons that code tells apart. They are stored, so they never change.
+ROW_NUMBER, IDENTIFIER, EMPTY, GROUP, ON_REQUEST = (
+    "row number",
+    "identifier",
+    "no values",
+    "group",
+    "ignored on request",
+)
 
 
 class ColumnDescription(Record):
@@ -20,6 +30,14 @@ class ColumnDescription(Record):
     """Why the column is not learned from."""
     date_format: str | None = None
     """Set for a date, which counts as days since 1970: how its text is written, for `strptime`."""
+    local_time: bool = False
+    """A date counts as the time that it shows. In datasets of 0.2.0, one with an offset counts in UTC."""
+    clock: Clock | None = None
+    """Set for a time of day or a duration, which counts in seconds: what two parts, as in `12:30`, mean."""
+    before: str | None = None
+    """A model counts this date as days before that column's, or this clock as seconds before that one."""
+    markers: list[str] = []
+    """The spellings of a missing cell in this column alone."""
     thousands: str | None = None
     """The point or comma that separated thousands."""
     unit: str | None = None
@@ -91,10 +109,13 @@ class TableDescription(Record):
         """What each column's feature must remember of how it was read."""
         options, notations = self.options, {}
         lenient = set(match_columns(options.numeric, self.names()).values())
-        of_numbers = number_markers(options.missing, self.detected.decimal)
+        _, anywhere = column_markers(options.missing, self.names())
         for column in self.columns:
             words: MissingWords = "none" if column.verbatim else "any" if column.name in lenient else "usual"
-            markers = of_numbers if column.kind == "numeric" else options.missing
+            markers = anywhere + column.markers
+            markers = number_markers(markers, self.detected.decimal) if column.kind == "numeric" else markers
             latest_year = options.latest_year if column.date_format else None
-            notations[column.name] = Notation(column.date_format, latest_year, markers, words)
+            notations[column.name] = Notation(
+                column.date_format, latest_year, markers, words, column.local_time, column.clock
+            )
         return notations

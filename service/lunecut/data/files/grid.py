@@ -6,21 +6,19 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.core.records import Integers, Mask
-from lunecut.data.cells.columns import category_text
+from lunecut.data.cells.columns import EXACT_INTEGERS, category_text, collection_text
 from lunecut.data.cells.spelling import SPACES, folded
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 from lunecut.data.files.description import Detected
 from lunecut.errors import TooLarge
 
-EXACT_INTEGERS = 2**53
 NUMBER_BYTES = 8
 
 
@@ -89,6 +87,14 @@ class Grid:
             columns[index] = cells.filter(flags)
         return replace(self, numbers=numbers)
 
+    def holds(self, text: str) -> bool:
+        return any(arrays.among(trimmed(cells), [text]).any() for cells in self.columns if cells.type == pa.string())
+
+    def blank(self, index: int, markers: Iterable[str]) -> None:
+        cells = self.columns[index]
+        gaps = arrays.among(trimmed(cells), marker_spellings(markers))
+        self.columns[index] = pc.if_else(arrays.from_numpy(gaps), pa.nulls(1, cells.type)[0], cells)
+
     def noting(self, **detected: Any) -> "Grid":
         return replace(self, detected=self.detected.model_copy(update=detected))
 
@@ -101,7 +107,11 @@ def trimmed(cells: Cells) -> Cells:
 
 def marker_spellings(markers: Iterable[str]) -> set[str]:
     """Also -999.0 where the marker of a missing cell is -999."""
-    return {spelling for marker in markers for spelling in (marker.strip(), f"{marker}.0", f"{marker}.00")}
+    return {
+        spelling
+        for marker in markers
+        for spelling in (marker.strip(), f"{marker}.0", f"{marker}.00", f"{marker},0", f"{marker},00")
+    }
 
 
 def any_filled(columns: Sequence[Cells], rows: int) -> Mask:
@@ -121,7 +131,7 @@ def text_of(value: object) -> str:
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, list | dict):
-        return msgspec.json.encode(value).decode()
+        return collection_text(value)
     return category_text(value)
 
 

@@ -9,24 +9,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lunecut.core.options.reading import ReadOptions
+from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories, Column, Texts
-from lunecut.data.cells.free_text import is_free_text
+from lunecut.data.cells.kinds import ENOUGH_ROWS, judge_numbers, judge_text
 from lunecut.data.cells.meaning import DateMeaning, meaning_of
+from lunecut.data.cells.naming import may_name_identifier, names_a_count
 from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import MISSING_ANYWHERE
-from lunecut.data.files import arrays, identifiers
+from lunecut.data.cells.telling import TEXT_ROWS, spread
+from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 from lunecut.data.files.categories import merged, read_categories, retyped_words
-from lunecut.data.files.description import ColumnDescription, ColumnKind, ColumnWarning, Detected
+from lunecut.data.files.description import ON_REQUEST, ColumnDescription, ColumnKind, ColumnWarning, Detected
 from lunecut.data.files.formulas import unescaped
 from lunecut.data.files.grid import Grid, marker_spellings, trimmed
 from lunecut.data.files.names import quoted
-from lunecut.data.files.quantities import Conventions, Quantities, plain_quantities, read_quantities
+from lunecut.data.files.quantities import NUMBER, Conventions, Quantities, plain_quantities, read_quantities
 from lunecut.data.files.table import TableColumn, count_missing
 from lunecut.errors import InvalidInput
 
 MANY_VALUES = 20_000
 RELEASE_CELLS = 2_000_000
+NO_LABELS = np.empty(0, np.intp)
 
 
 class Typed(NamedTuple):
@@ -35,8 +39,11 @@ class Typed(NamedTuple):
 
 
 class ColumnReader:
-    def __init__(self, grid: Grid, options: ReadOptions, earlier: Detected | None) -> None:
-        self.grid, self.options = grid, options
+    def __init__(
+        self, grid: Grid, options: ReadOptions, earlier: Detected | None, classes: Integers = NO_LABELS
+    ) -> None:
+        """`classes` are the rows' labels, which only `infer` needs."""
+        self.grid, self.options, self.classes = grid, options, classes
         self.conventions = Conventions(grid, options, earlier)
         self.markers = marker_spellings(options.missing)
         self.warnings: list[ColumnWarning] = []
@@ -58,21 +65,20 @@ class ColumnReader:
             read = read_quantities(cells, self.conventions, None)
         if read is None or np.isnan(read.values).all():
             return self._text(index)
-        if not read.date_format and not identifiers.names_a_count(name) and _are_padded_codes(cells, read):
+        if read.sort == NUMBER and not names_a_count(name) and _are_padded_codes(cells, read):
             return self._text(index)
         if len(read.strays):
             return self._mixed(index, read)
-        if not read.date_format and identifiers.are_codes(name, read.values):
-            return self._text(index)
-        if not read.date_format and (reason := identifiers.numbers_reason(name, index, read.values)):
-            return self._ignored(index, reason)
-        return self._numeric(index, read)
+        verdict = judge_numbers(name, index, read.values, self.classes) if read.sort == NUMBER else "numeric"
+        if verdict == "categorical":
+            return self.read_as(index, verdict, None, asked=False)
+        return self._numeric(index, read) if verdict == "numeric" else self._ignored(index, verdict)
 
     def read_as(self, index: int, kind: ColumnKind, known: ColumnDescription | None, asked: bool) -> Typed:
         """In a kind that the user `asked` for, stray text among numbers is missing, and categories stay as written."""
         cells = self.grid.columns[index]
         if kind == "ignored":
-            return self._ignored(index, known.reason if known and known.reason else identifiers.ON_REQUEST)
+            return self._ignored(index, known.reason if known and known.reason else ON_REQUEST)
         if kind == "text":
             return self._typed(index, "text", self._texts(index))
         if kind == "categorical":
@@ -91,7 +97,13 @@ class ColumnReader:
         if feature.kind == "categorical":
             return read_categories(cells, {marker.strip() for marker in self.options.missing})
         meaning = meaning_of(feature)
-        known = known or ColumnDescription(name=feature.name, kind="numeric", date_format=feature.date_format)
+        known = known or ColumnDescription(
+            name=feature.name,
+            kind="numeric",
+            date_format=feature.written_date,
+            local_time=feature.local_time,
+            clock=feature.clock,
+        )
         latest_year = meaning.latest_year if isinstance(meaning, DateMeaning) else None
         read = plain_quantities(cells, self.conventions, known)
         read = read or read_quantities(cells, self.conventions, known, latest_year)
@@ -113,15 +125,15 @@ class ColumnReader:
         name, strays = self.grid.names[index], len(read.strays)
         numbers = int(np.count_nonzero(~np.isnan(read.values)))
         text = self._text(index)
-        is_identifier = text.description.kind == "ignored" and identifiers.may_name_identifier(name)
-        if is_identifier or identifiers.are_codes(name, read.values):
+        is_identifier = text.description.kind == "ignored" and may_name_identifier(name)
+        if is_identifier or judge_numbers(name, index, read.values, self.classes) == "categorical":
             return text
         words = trimmed(arrays.take(self.grid.columns[index], read.strays))
         share = strays / (strays + numbers)
         is_rare = share <= 0.01 or (strays <= 5 and share <= 0.05) or (strays == 1 and numbers > 1)
         if is_rare or arrays.matches(words, r"(?i)^[-+]?inf(inity)?$").all():
             raise self._stray(index, read, may_be_categorical=True)
-        if numbers > strays and len(np.unique(read.values)) > identifiers.ENOUGH_ROWS:
+        if numbers > strays and len(np.unique(read.values)) > ENOUGH_ROWS:
             message = (
                 f"{quoted(name)} is read as text, since {strays:,} of its cells are not {read.sort}s. "
                 f"Set numeric={name} to count those as missing."
@@ -133,21 +145,16 @@ class ColumnReader:
 
     def _text(self, index: int, verbatim: bool = False) -> Typed:
         name, cells = self.grid.names[index], self.grid.columns[index]
-        # So many values that all differ settle it, without the work of telling all the others apart.
+        # So many values that all differ let a sample settle it, without the work of telling all the others apart.
         head = cells[:MANY_VALUES]
         if len(cells) > MANY_VALUES and len(head[:100].unique()) == 100 and len(head.unique()) == MANY_VALUES:
-            sample = trimmed(arrays.sample(head, 200)).drop_null().to_pylist()
-            if not is_free_text(name, sample, len(sample)):
-                return self._ignored(index, identifiers.IDENTIFIER)
-            return self._typed(index, "text", self._texts(index))
-        column = self._categories(index, verbatim)
-        if not column.values:
-            return self._ignored(index, identifiers.EMPTY)
-        if not verbatim and is_free_text(name, column.values, len(column) - count_missing(column)):
-            return self._typed(index, "text", self._texts(index))
-        if identifiers.is_text_identifier(name, column):
-            return self._ignored(index, identifiers.IDENTIFIER)
-        return self._categorical(index, column, verbatim)
+            rows = spread(np.arange(len(cells)), TEXT_ROWS)
+            column, verdict = None, judge_text(name, read_categories(arrays.take(cells, rows), ()), self.classes[rows])
+        else:
+            verdict = judge_text(name, column := self._categories(index, verbatim), self.classes)
+        if verdict == "categorical" or (verdict == "text" and verbatim):
+            return self._categorical(index, column or self._categories(index, verbatim), verbatim)
+        return self._typed(index, "text", self._texts(index)) if verdict == "text" else self._ignored(index, verdict)
 
     def _texts(self, index: int) -> Texts:
         """As written, so `NA` is a word. Only a blank cell or one of the user's markers is missing."""
@@ -167,10 +174,10 @@ class ColumnReader:
         if read.doubt:
             raise self._fault(index, *read.doubt)
         self.marks[read.decimal] += 1
-        if self.conventions.trusts_points and not read.date_format:  # no doubt in another column will need this text
+        if self.conventions.trusts_points and read.sort == NUMBER:  # no doubt in another column will need this text
             self._release_text(index, read)
         formats = {"date_format": read.date_format, "thousands": read.thousands, "unit": read.unit}
-        return self._typed(index, "numeric", read.values, **formats)
+        return self._typed(index, "numeric", read.values, local_time=read.local_time, clock=read.clock, **formats)
 
     def _release_text(self, index: int, read: Quantities) -> None:
         self.grid.columns[index] = arrays.from_numpy(read.values)

@@ -9,11 +9,12 @@ from itertools import islice, pairwise, zip_longest
 from statistics import median_high
 from typing import Any
 
+from lunecut.data.cells.dates import looks_like_date
+from lunecut.data.cells.naming import is_positional
 from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS, SPACES
-from lunecut.data.files.dates import looks_like_date
 from lunecut.data.files.description import Detected
 from lunecut.data.files.grid import ReadContext
-from lunecut.data.files.names import is_positional, loose
+from lunecut.data.files.names import loose
 from lunecut.errors import InvalidInput
 
 HEAD_ROWS = 200

@@ -21,14 +21,6 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_\ufeff]|(?<=[^\W\d])[.\-]", "", folded(name)).lstrip("'")
 
 
-def positional(index: int) -> str:
-    return f"column_{index + 1}"
-
-
-def is_positional(name: str) -> bool:
-    return re.fullmatch(r"column_\d+", name) is not None
-
-
 def quoted(text: str) -> str:
     """A user's text, short enough for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
@@ -64,6 +56,20 @@ def match_columns(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]
             if name not in found and len(free.get(spelling(name), ())) == 1:
                 found[name] = free.pop(spelling(name))[0]
     return found
+
+
+def column_markers(markers: Iterable[str], names: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """The markers for missing that are written COLUMN:WORD, by their column, and the others. Both may hold colons."""
+    by_column: dict[str, list[str]] = {}
+    anywhere = []
+    for marker in markers:
+        for colon in reversed([place for place, character in enumerate(marker) if character == ":"]):
+            if found := match_columns([marker[:colon]], names):
+                by_column.setdefault(found[marker[:colon]], []).append(marker[colon + 1 :])
+                break
+        else:
+            anywhere.append(marker)
+    return by_column, anywhere
 
 
 def find_column(name: str, names: Sequence[str], option: str) -> str:

@@ -146,7 +146,7 @@ def _keep_one_unit(values: Floats, parts: Cells, counts: Integers, unit: str | N
     """The column's unit. Numbers in any other become NaN, since 5 kg and 5 lb are not the same."""
     fields = (pc.struct_field(parts, name) for name in ("currency", "money", "unit"))
     codes, distinct = arrays.encoded(pc.binary_join_element_wise(*fields, arrays.literal("")))
-    units = [text.removesuffix("s") if len(text) > 2 else text for text in distinct.to_pylist()]
+    units = [_singular(text) for text in distinct.to_pylist()]
     if not any(units):
         return unit
     of_cell = np.array([*units, ""])[codes]
@@ -160,3 +160,8 @@ def _keep_one_unit(values: Floats, parts: Cells, counts: Integers, unit: str | N
             bare &= values == 0
     values[~bare & (of_cell != (unit or ""))] = np.nan
     return unit
+
+
+def _singular(unit: str) -> str:
+    """`1 day` and `2 days` have one unit. The `s` of `ms` and `m/s` is a second."""
+    return unit.removesuffix("s") if len(unit) > 2 and unit.isalpha() else unit

@@ -15,6 +15,7 @@ from typing import IO, Any
 from xml.parsers.expat import ExpatError
 
 from lunecut.core.options.reading import ReadOptions
+from lunecut.data.cells.naming import positional
 from lunecut.data.files import arrays
 from lunecut.data.files.formats.arff import is_arff, read_arff
 from lunecut.data.files.formats.delimited import read_delimited
@@ -24,7 +25,7 @@ from lunecut.data.files.formats.text import as_utf8
 from lunecut.data.files.formats.workbook import is_workbook, read_workbook
 from lunecut.data.files.formulas import unescaped_text
 from lunecut.data.files.grid import Grid, ReadContext, trimmed
-from lunecut.data.files.names import match_columns, numbered, positional, quoted, tidy
+from lunecut.data.files.names import match_columns, numbered, quoted, tidy
 from lunecut.errors import InvalidInput, LunecutError, TooLarge
 
 FORM_OPTIONS = {"separator", "header", "skip_rows", "sheet"}

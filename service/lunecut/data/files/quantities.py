@@ -1,4 +1,4 @@
-"""An attempt to read a column as numbers or dates, and what stands against it."""
+"""An attempt to read a column as numbers, dates or clocks, and what stands against it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -11,15 +11,16 @@ import pyarrow.compute as pc
 
 from lunecut.core.options.reading import ReadOptions
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.dates import LATEST_YEAR
+from lunecut.data.cells.dates import LATEST_YEAR, Clock, Order, clock_of, looks_like_date, order_of
 from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
-from lunecut.data.files.dates import is_day_first, looks_like_date, read_dates
+from lunecut.data.files.dates import read_clocks, read_dates
 from lunecut.data.files.description import ColumnDescription, Detected
 from lunecut.data.files.grid import Grid, marker_spellings, trimmed
 from lunecut.data.files.numbers import OTHER_MARK, plain_numbers, read_numbers, shown_decimal
 
+NUMBER = "finite number"
 SAMPLE_CELLS = 100
 MANY_BARE_NUMBERS = 10
 _MISSING = arrays.from_texts(sorted(MISSING_AMONG_NUMBERS))
@@ -49,7 +50,7 @@ class Conventions:
         if len(cells) < 3 * SAMPLE_CELLS:
             return True
         sample = self.given(arrays.sample(cells, SAMPLE_CELLS)).drop_null()
-        if len(sample) < 10 or are_dates(sample):
+        if len(sample) < 10 or are_dates(sample) or _clock_of(sample):
             return True
         return bool(np.isnan(read_numbers(sample).values).mean() < 0.7)
 
@@ -71,10 +72,10 @@ class Conventions:
         return "." if written == "." and self.separator != ";" and bare < 2 else None
 
     @cached_property
-    def day_first(self) -> bool | None:
+    def date_order(self) -> Order | None:
         columns = (self.given(cells) for cells in self.grid.columns if cells.type == pa.string())
         readings = (read_dates(cells) for cells in columns if are_dates(cells))
-        orders = {is_day_first(dates.date_format) for dates in readings if dates.swappable is None} - {None}
+        orders = {order_of(dates.date_format) for dates in readings if dates.swappable is None} - {None, "ymd"}
         return orders.pop() if len(orders) == 1 else None
 
     @cached_property
@@ -97,6 +98,10 @@ def are_dates(cells: Cells) -> bool:
     return sum(map(looks_like_date, sample)) > len(sample) / 2
 
 
+def _clock_of(cells: Cells) -> Clock | None:
+    return clock_of(arrays.sample(cells.drop_null(), SAMPLE_CELLS).to_pylist())
+
+
 class Doubt(NamedTuple):
     """A row that can be read in two ways, and the option that settles it."""
 
@@ -116,10 +121,12 @@ class Quantities:
     thousands: str | None = None
     unit: str | None = None
     date_format: str | None = None
+    local_time: bool = False
+    clock: Clock | None = None
 
     @property
     def sort(self) -> str:
-        return "date" if self.date_format else "finite number"
+        return "date" if self.date_format else "time" if self.clock else NUMBER
 
 
 def plain_quantities(cells: Cells, conventions: Conventions, known: ColumnDescription | None) -> Quantities | None:
@@ -129,7 +136,7 @@ def plain_quantities(cells: Cells, conventions: Conventions, known: ColumnDescri
     if cells.type == pa.string() and not conventions.trusts_points and arrays.holds(cells, b"."):
         return None
     values = plain_numbers(cells)
-    return None if values is None else Quantities(values)
+    return None if values is None else Quantities(values, clock=known.clock if known else None)
 
 
 def read_quantities(
@@ -138,9 +145,12 @@ def read_quantities(
     """`known` describes the same column in an earlier file, and `latest_year` is that of its feature."""
     text = conventions.given(cells)
     if known.date_format if known else are_dates(text):
-        read = _dates(
-            text, conventions, known.date_format if known else None, conventions.options.latest_year or latest_year
-        )
+        read = _dates(text, conventions, known, conventions.options.latest_year or latest_year)
+    elif clock := known.clock if known else _clock_of(text):
+        seconds = read_clocks(text, clock)
+        if known and (np.isnan(seconds) & arrays.present(text)).any():  # then a number is seconds, as at other doors
+            seconds = np.where(np.isnan(seconds), read_numbers(text, unit="s").values, seconds)
+        read = Quantities(seconds, clock=clock)
     else:
         read = _numbers(text, conventions, known, "." if cells.type == pa.float64() else conventions.options.decimal)
     return replace(read, strays=np.flatnonzero(np.isnan(read.values) & arrays.present(text)))
@@ -148,6 +158,7 @@ def read_quantities(
 
 def _numbers(text: Cells, conventions: Conventions, known: ColumnDescription | None, mark: str | None) -> Quantities:
     unit, doubt = known.unit if known else None, None
+    unit = "m/s" if unit == "m/" else unit  # as 0.2.0 stored it
     numbers = read_numbers(text, mark, unit)
     if known and not unit and numbers.unit == "%":  # 12% may have been 12 or 0.12 in the earlier file
         numbers = read_numbers(text, mark, unit := "")
@@ -162,18 +173,23 @@ def _numbers(text: Cells, conventions: Conventions, known: ColumnDescription | N
     )
 
 
-def _dates(text: Cells, conventions: Conventions, known_format: str | None, latest_year: int | None) -> Quantities:
-    options = conventions.options
-    dates, doubt = read_dates(text, options.day_first, known_format, latest_year), None
+def _dates(
+    text: Cells, conventions: Conventions, known: ColumnDescription | None, latest_year: int | None
+) -> Quantities:
+    known_format, local_time = (known.date_format, known.local_time) if known else (None, True)
+    order = order_of(known_format or "")
+    if (day_first := conventions.options.day_first) is not None:
+        order = "dmy" if day_first else "mdy"
+    dates, doubt = read_dates(text, order, latest_year, local_time), None
     if dates.swappable is not None:
-        if conventions.day_first is None:
+        if conventions.date_order is None:
             remedy = "Set day_first=true or day_first=false."
             doubt = Doubt(dates.swappable, "may have the day or the month first.", remedy, {"day_first": []})
         else:
-            dates = read_dates(text, conventions.day_first, latest_year=latest_year)
+            dates = read_dates(text, conventions.date_order, latest_year, local_time)
     if dates.future is not None and doubt is None:
         years = [str(date.today().year), str(LATEST_YEAR)]
         remedy = f"Set latest_year={years[0]} if it is past, or latest_year={years[1]} if it is to come."
         doubt = Doubt(dates.future, "may lie in this century or the last.", remedy, {"latest_year": years})
-    keeps_format = known_format and is_day_first(dates.date_format) is None
-    return Quantities(dates.values, doubt=doubt, date_format=known_format if keeps_format else dates.date_format)
+    date_format = known_format if known_format and order_of(dates.date_format) is None else dates.date_format
+    return Quantities(dates.values, doubt=doubt, date_format=date_format, local_time=local_time)

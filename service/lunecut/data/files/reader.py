@@ -1,22 +1,31 @@
 """A user's file becomes a table. Uploads and files sent for prediction are read by the same steps."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.data.cells.columns import Categories, Columns, Notation
+from lunecut.data.cells.leaks import FILLED_IN, find_leaks
+from lunecut.data.cells.naming import may_name_identifier
 from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import match_labels
-from lunecut.data.files import identifiers
-from lunecut.data.files.description import ColumnDescription, ColumnKind, Detected, TableDescription
-from lunecut.data.files.grid import ReadContext
+from lunecut.data.files.description import (
+    EMPTY,
+    ColumnDescription,
+    ColumnKind,
+    ColumnWarning,
+    Detected,
+    TableDescription,
+)
+from lunecut.data.files.grid import Grid, ReadContext
 from lunecut.data.files.kinds import ColumnReader
 from lunecut.data.files.labels import read_labels
-from lunecut.data.files.leaks import find_leaks
-from lunecut.data.files.names import find_column, match_columns, quoted
+from lunecut.data.files.names import column_markers, find_column, match_columns, quoted
 from lunecut.data.files.opening import FORM_OPTIONS, open_like, open_named
 from lunecut.data.files.roles import chosen_roles, implied_kinds, with_roles
 from lunecut.data.files.table import Table, TableColumn, Unlabelled, count_classes
+from lunecut.data.files.times import with_distances
 from lunecut.errors import InvalidInput
 
 KINDS: tuple[ColumnKind, ...] = ("numeric", "categorical", "text", "ignored")
@@ -36,6 +45,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
             "The table has only one column. It needs a label and a feature.", "Check separator=.", separator=()
         )
     label = grid.names[-1] if options.label is None else find_column(options.label, grid.names, "label")
+    markers = _blank_markers(grid, given, like)
     labels = read_labels(grid, grid.names.index(label), context, trusted=like is not None and like.label == label)
     if like and options.similar_labels != "keep":
         labels = match_labels(labels, list(like.classes))
@@ -47,10 +57,10 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         raise InvalidInput(
             f"Column {quoted(label)} is the label, so it cannot be {asked[label]}.", "Set label=.", label=grid.names
         )
-    known = {column.name: column for column in like.columns if column.reason != identifiers.EMPTY} if like else {}
+    known = {column.name: column for column in like.columns if column.reason != EMPTY} if like else {}
     roles = chosen_roles(grid.names, label, given, like)
     kinds = implied_kinds(roles, {name: column.kind for name, column in known.items()}, asked)
-    reader = ColumnReader(grid, options, like.detected if like else None)
+    reader = ColumnReader(grid, options, like.detected if like else None, labels.codes)
     cells: dict[str, TableColumn] = {}
     columns = []
     for index, name in enumerate(grid.names):
@@ -63,7 +73,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         else:
             typed = reader.read_as(index, kind, before if before and before.kind == kind else None, name in asked)
         cells[name] = typed.values
-        columns.append(typed.description)
+        columns.append(typed.description.model_copy(update={"markers": markers.get(name, [])}))
     description = TableDescription(
         rows=len(labels),
         label=label,
@@ -74,10 +84,52 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         detected=grid.noting(decimal=reader.decimal()).detected,
         options=_with_form(options, like),
     )
-    table = with_roles(Table(description, cells), roles, cells.keys() - kinds.keys(), like)
-    judged = (column.name for column in table.description.columns if not column.reason and column.kind != "text")
-    warnings = find_leaks({name: cells[name] for name in judged}, labels) + reader.warnings
-    return Table(table.description.model_copy(update={"warnings": warnings}), table.cells)
+    inferred = cells.keys() - kinds.keys()
+    table = with_roles(Table(description, cells), roles, inferred, like)
+    earlier_leaks = {name for name, column in known.items() if column.reason == FILLED_IN} - asked.keys()
+    described, warnings = _without_leaks(table, inferred, earlier_leaks)
+    update = {"columns": described, "warnings": warnings + reader.warnings}
+    return with_distances(replace(table, description=table.description.model_copy(update=update)), like)
+
+
+def _blank_markers(grid: Grid, given: ReadOptions, like: TableDescription | None) -> dict[str, list[str]]:
+    """Empty the cells that `missing=COLUMN:WORD` names, here or for an earlier file. Gives the words by column."""
+    markers, anywhere = column_markers(given.missing, grid.names)
+    for marker in anywhere:
+        name, colon, _ = marker.partition(":")
+        if colon and name[:1].isalpha() and not grid.holds(marker):
+            find_column(name, grid.names, "missing")  # which refuses it
+    earlier = {column.name: column.markers for column in like.columns if column.markers} if like else {}
+    if like and not given.missing:
+        earlier |= {like.label: column_markers(like.options.missing, [like.label])[0].get(like.label, [])}
+    markers = {name: words for name, words in (earlier | markers).items() if words and name in grid.names}
+    for name, words in markers.items():
+        grid.blank(grid.names.index(name), words)
+    return markers
+
+
+def _without_leaks(
+    table: Table, inferred: Collection[str], earlier: set[str]
+) -> tuple[list[ColumnDescription], list[ColumnWarning]]:
+    """A column that is filled in for one class is left out, unless the user gave it a kind or a marker for missing."""
+    description, left_out, warnings = table.description, set(earlier), []
+    offered = {
+        column.name: column for column in description.columns if not column.reason and column.name not in earlier
+    }
+    notations = description.notations()
+    for leak in find_leaks({name: table.cells[name] for name in offered}, table.labels().codes):
+        column, advice = offered[leak.column], "Exclude it unless it is known before the label is."
+        is_spare = column.name in inferred and not notations[column.name].missing and len(offered.keys() - left_out) > 1
+        if leak.is_filled_in and is_spare and column.name != description.role("time"):
+            left_out.add(column.name)
+            advice = f"It is left out. Set {column.kind}={column.name} if it is known before the label is."
+        warnings.append(
+            ColumnWarning(column=column.name, message=f"{leak.cause} all but gives the label away. {advice}")
+        )
+    reasoned = [
+        one.model_copy(update={"reason": FILLED_IN}) if one.name in left_out else one for one in description.columns
+    ]
+    return reasoned, warnings
 
 
 def read_for_prediction(
@@ -106,12 +158,13 @@ def read_for_prediction(
         raise InvalidInput(f"The file lacks the column {quoted(absent[0])}{others}, which the model needs.")
     asked = _asked_kinds(grid.names, options, given)
     known = {column.name: column for column in like.columns} if like else {}
+    _blank_markers(grid, given, like)
     reader = ColumnReader(grid, options, like.detected if like else None)
     columns = {
         name: reader.read_for(positions[name], feature, known.get(name), asked.get(name) == "numeric")
         for name, feature in zip(wanted, features, strict=True)
     }
-    notations = {feature.name: Notation(feature.date_format) for feature in features}
+    notations = {feature.name: Notation(feature.written_date) for feature in features}
     kept = {
         name: reader.text_of(index)
         for name, index in positions.items()
@@ -128,8 +181,8 @@ def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDes
     if known is None:
         return like is None or name != like.label
     if known.reason or known.kind == "text":
-        return known.reason != identifiers.EMPTY
-    return identifiers.may_name_identifier(name)
+        return known.reason not in (EMPTY, FILLED_IN)
+    return may_name_identifier(name)
 
 
 def _inherit(options: ReadOptions, like: TableDescription | None) -> ReadOptions:

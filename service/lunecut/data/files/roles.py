@@ -9,52 +9,44 @@ import pyarrow as pa
 
 from lunecut.core.options.reading import ROLES, ReadOptions
 from lunecut.core.records import Floats, Integers
+from lunecut.data.cells import telling
 from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.kinds import ENOUGH_ROWS, digits_of, is_telling
+from lunecut.data.cells.naming import POSSIBLE_SUBJECT, SUBJECT, Naming, name_words, naming
 from lunecut.data.cells.spelling import MISSING_ANYWHERE
 from lunecut.data.files import arrays
-from lunecut.data.files.description import ColumnDescription, ColumnKind, Roles, TableDescription
+from lunecut.data.files.description import (
+    GROUP,
+    IDENTIFIER,
+    ROW_NUMBER,
+    ColumnDescription,
+    ColumnKind,
+    Roles,
+    TableDescription,
+)
 from lunecut.data.files.grid import marker_spellings
-from lunecut.data.files.identifiers import ENOUGH_ROWS, GROUP, IDENTIFIER, ROW_NUMBER, Naming, name_words, naming
 from lunecut.data.files.names import find_column, match_columns, quoted
+from lunecut.data.files.numbers import plain_numbers
 from lunecut.data.files.table import Table, TableColumn
+from lunecut.data.files.times import are_numbered_times, find_time
 from lunecut.errors import InvalidInput
 
 FEWEST_GROUPS = 5  # one for each fold
-FEWEST_TIMES = 5
 NEARLY_ALL = 0.95  # a few rows exported twice leave an id an id
 # An employee with a handful of rows is what they are about. One with hundreds handled them, as a department does.
 MAX_ROWS_OF_POSSIBLE_SUBJECT = 50
-MAX_DAYS_OF_UNNAMED_EVENTS = 30 * 365  # dates that span more, in no order, are births
+FEWEST_DIGITS, SURE_DIGITS = 5, 7  # of a number that may name a subject whatever it is called, and of one that does
+CLOSER = 0.25  # one subject's rows differ by less than this share of what neighbouring numbers' rows do
 
-_SUBJECT = (
-    "customer|cust|client|patient|household|hh|account|acct|user|member|subject|subj|participant|respondent|person"
-    "|individual|subscriber|borrower|applicant|policyholder|cardholder|visitor|guest|donor|shopper|buyer|consumer"
-    "|kunden?|klant|konto|cliente|paciente|patienten|usuario|utilisateur"
-)
-_POSSIBLE_SUBJECT = (
-    "employee|emp|student|pupil|child|family|driver|player|speaker|passenger|candidate|company|firm|animal|pat"
-    "|device|machine|engine|vehicle|card|loan|policy|contract|subscription|application|claim|case|ticket|order"
-    "|invoice|booking|transaction|session|visit|encounter|admission|stay|conversation|sample|specimen|lesion"
-)
 _ID = "id|uid|uuid|guid|identifier|no|nr|nbr|num|number|nummer|key|ref|hash"
-_NAMES_ANY_SUBJECT = re.compile(rf"({_SUBJECT}|{_POSSIBLE_SUBJECT})({_ID}|code)|id({_SUBJECT}|{_POSSIBLE_SUBJECT})")
-_NAMES_SUBJECT = re.compile(rf"({_SUBJECT})({_ID})|id({_SUBJECT})|id|uid|pid|mrn")
-_MAY_NAME_SUBJECT = re.compile(rf"({_SUBJECT})(name|email)?|email")
+
+_NAMES_ANY_SUBJECT = re.compile(rf"({SUBJECT}|{POSSIBLE_SUBJECT})({_ID}|code)|id({SUBJECT}|{POSSIBLE_SUBJECT})")
+_NAMES_SUBJECT = re.compile(rf"({SUBJECT})({_ID})|id({SUBJECT})|id|uid|pid|mrn")
+_MAY_NAME_SUBJECT = re.compile(rf"({SUBJECT})(name|email)?|email")
 _TOPICS = {"subject", "account"}  # in words, these are a message's subject and a ledger's account
 # Personal data, and places in a file, are no names to log a row by.
 _NO_ID = {"name", "email", "phone", "mobile", "ssn", "card", "passport", "national", "tax", "row", "rows", "rowindex"}
 _NO_ID |= {"index", "idx", "rownames", "rowname", "unnamed", "obs", "instant"}
-
-_NAMES_NO_EVENT = re.compile(
-    r"birth|geburt|naiss|nacim|nasc|joined|signup|regist|enrol|expir|renew|cancel|churn|terminat|matur|deadline"
-    r"|founded|built|manufact|\b(dob|born|bday|join|sign|since|hired?|due|end|until|last|first|next|prev|previous"
-    r"|earliest|opened|closed|death|died|valid|released?)\b"
-)
-_NAMES_EVENT = re.compile(
-    r"^(date|time|date ?time|datum|fecha|day|month|period|ts|dt)$|time ?stamp"
-    r"|\b(created|event|transaction|trans|txn|order|purchase|invoice|visit|application|snapshot|observed|seen)\b"
-)
-_NAMES_NUMBERED_TIME = re.compile(r"time ?stamp|\b(date|datetime|epoch|unix|ts|at)\b")
 
 
 class Tally(NamedTuple):
@@ -120,14 +112,19 @@ def with_roles(
         subjects = [column.name for column in like.columns if column.reason == GROUP]
     else:
         subjects = [name for name in _subjects(table, free) if name != row_id or "id" in chosen]
-    time = chosen["time"] if "time" in chosen else _find_time(table, [one for one in free if one.name != row_id])
+    time = chosen["time"] if "time" in chosen else find_time(table, [one for one in free if one.name != row_id])
     roles = Roles(id=row_id or None, group=chosen.get("group", next(iter(subjects), None)) or None, time=time or None)
     reasons = {roles.id: IDENTIFIER} | dict.fromkeys([*subjects, roles.group], GROUP)
     options = description.options
-    given_a_kind = match_columns([*options.numeric, *options.categorical, *options.text], list(cells)).values()
+    learned = set(match_columns([*options.numeric, *options.categorical, *options.text], list(cells)).values())
+    # An id whose parts tell the label is text, and stays a feature.
+    described = like.columns if like else [] if "id" in chosen else description.columns
+    learned |= {
+        column.name for column in described if column.kind == "text" and not column.reason and column.name == row_id
+    }
     columns = []
     for column in description.columns:
-        if column.name in reasons and column.name not in given_a_kind:
+        if column.name in reasons and column.name not in learned:
             column = column.model_copy(update={"reason": reasons[column.name]})
             if column.name in inferred:
                 cells[column.name] = column_text(cells[column.name])
@@ -173,7 +170,17 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
         is_sure = _NAMES_SUBJECT.fullmatch(joined) and not re.search(r"\d", column.name)
         is_bare = _MAY_NAME_SUBJECT.fullmatch(joined)
         is_named = is_sure or is_bare or any(map(_NAMES_ANY_SUBJECT.fullmatch, endings))
-        if not is_named or column.kind == "text" or column.date_format or not _may_be_codes(table.cells[column.name]):
+        if column.date_format or column.clock:
+            continue
+        if not is_named:
+            if _numbers_subjects(table, column.name):
+                possible[column.name] = _tally(table, column.name)
+            continue
+        if (
+            column.kind == "text"
+            or not _may_be_codes(table.cells[column.name])
+            or _describes_the_row(table, column.name)
+        ):
             continue
         if joined in _TOPICS and not arrays.matches(keys(table, column.name)[1], r"\d").all():
             continue
@@ -192,12 +199,63 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
     return subjects if others else []  # a table with nothing else is a list of what each one is
 
 
+def _describes_the_row(table: Table, name: str) -> bool:
+    """Whether the values speak against the name: a `guest_number` from 1 to 7 counts guests."""
+    (codes, values), classes = keys(table, name), table.labels().codes
+    if np.count_nonzero(np.diff(codes)) < len(values):  # each one's rows stand together, and may be sorted by the label
+        return False
+    if len(values) < ENOUGH_ROWS:
+        is_count = isinstance(table.cells[name], np.ndarray)
+        return naming(name) is not Naming.ID and (is_count or is_telling(name, telling.by_value(codes, classes)))
+    numbers = plain_numbers(values)
+    return numbers is not None and is_telling(name, telling.by_order(arrays.per_row(numbers, codes, np.nan), classes))
+
+
+def _numbers_subjects(table: Table, name: str) -> bool:
+    """Whether numbers that repeat name what the rows are about, as a subscriber's does, under any name.
+
+    They are written as ids are, their order says nothing of the label, and the rows that share one are alike.
+    """
+    values = table.cells[name]
+    if not isinstance(values, np.ndarray) or naming(name) is Naming.QUANTITY or not (values[:64] >= 1000).any():
+        return False
+    if not _may_be_codes(values):
+        return False
+    distinct = np.unique(values[~np.isnan(values)])
+    if not max(ENOUGH_ROWS, len(values) / MAX_ROWS_OF_POSSIBLE_SUBJECT) <= len(distinct) <= 0.7 * len(values):
+        return False
+    digits, is_run = digits_of(distinct), np.mean(np.diff(distinct) == 1) > 0.9 and distinct[0] >= 1000
+    if (digits < FEWEST_DIGITS and not is_run) or are_numbered_times(distinct):
+        return False
+    if np.count_nonzero(values == np.nanmedian(values)) > len(values) / 4 or telling.by_order(
+        values, table.labels().codes
+    ):
+        return False
+    if digits >= SURE_DIGITS:
+        return True
+    order = values.argsort(kind="stable")
+    is_same = np.diff(values[order]) == 0
+    for other in table.cells.values():
+        if isinstance(other, Categories):
+            differences = np.abs(np.sign(np.diff(other.codes[order])))
+        elif isinstance(other, np.ndarray) and other is not values:
+            differences = np.abs(np.diff(np.nan_to_num(other[order]) / 2))
+        else:
+            continue
+        if (
+            np.mean(differences[~is_same] > 0) > 0.3
+            and differences[is_same].mean() < CLOSER * differences[~is_same].mean()
+        ):
+            return True
+    return False
+
+
 def _find_id(table: Table, columns: list[ColumnDescription]) -> str | None:
     candidates = [
         column.name
         for wanted in (Naming.ID, Naming.SERIAL)
         for column in columns
-        if column.reason in (IDENTIFIER, ROW_NUMBER)
+        if (column.reason in (IDENTIFIER, ROW_NUMBER) or (column.kind == "text" and wanted is Naming.ID))
         and naming(column.name) is wanted
         and _NO_ID.isdisjoint(name_words(column.name))
     ]
@@ -208,33 +266,10 @@ def _find_id(table: Table, columns: list[ColumnDescription]) -> str | None:
     return best
 
 
-def _find_time(table: Table, columns: list[ColumnDescription]) -> str | None:
-    """The date that is named as an event, or else the first that could be one."""
-    found: list[tuple[bool, bool, int, str]] = []
-    for column in columns:
-        values, name = table.cells[column.name], " ".join(name_words(column.name))
-        if not isinstance(values, np.ndarray) or not (column.date_format or _NAMES_NUMBERED_TIME.search(name)):
-            continue
-        known = values[~np.isnan(values)]
-        if _NAMES_NO_EVENT.search(name) or len(known) < 0.9 * len(values) or len(np.unique(known)) < FEWEST_TIMES:
-            continue
-        if not column.date_format and not _are_numbered_times(known):
-            continue
-        is_event, steps = bool(_NAMES_EVENT.search(name)), np.diff(known)
-        in_order = (steps >= 0).all() or (steps <= 0).all()
-        if is_event or in_order or not column.date_format or np.ptp(known) <= MAX_DAYS_OF_UNNAMED_EVENTS:
-            found.append((not is_event, not in_order, len(found), column.name))
-    return min(found)[-1] if found else None
-
-
-def _are_numbered_times(numbers: Floats) -> bool:
-    """Dates written as 20240131, or seconds to nanoseconds since 1970, between 1990 and 2100."""
-    spans = [(1990e4, 2100e4), *((6.3e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
-    return any(low <= numbers.min() and numbers.max() <= high for low, high in spans)
-
-
 def _may_be_codes(column: TableColumn) -> bool:
-    return not isinstance(column, np.ndarray) or not (np.nan_to_num(column) % 1).any()
+    return not isinstance(column, np.ndarray) or not any(
+        (np.nan_to_num(part) % 1).any() for part in (column[:64], column)
+    )
 
 
 def _tally(table: Table, name: str) -> Tally:

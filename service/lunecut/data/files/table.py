@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from lunecut.core.records import Integers, Mask
+from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.columns import Categories, Column, Columns
 from lunecut.data.files import arrays
-from lunecut.data.files.dates import iso_text
+from lunecut.data.files.dates import clock_text, iso_text
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.names import find_column
 from lunecut.errors import InvalidInput
@@ -38,13 +38,19 @@ class Table:
         assert isinstance(labels, Categories)
         return labels
 
+    def numbers(self, name: str) -> Floats:
+        numbers = self.cells[name]
+        assert isinstance(numbers, np.ndarray)
+        return numbers
+
     def features(self, exclude: Iterable[str] = ()) -> Columns:
         excluded = {find_column(name, list(self.cells), "exclude") for name in exclude}
         offered = (column.name for column in self.description.columns if not column.reason)
         features = {name: self.cells[name] for name in offered if name not in excluded}
         if not features:
             raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
-        return Columns(features, self.description.notations())
+        before = {column.name: column.before for column in self.description.columns if column.before}
+        return Columns(features, self.description.notations(), before)
 
     def readable(self) -> Columns:
         """All that some version may need: the features, and ids or groups that were read as numbers or categories."""
@@ -62,12 +68,12 @@ class Table:
         return self._recounted(cells)
 
     def shown(self) -> dict[str, TableColumn]:
-        """The columns as people read them, which for a date is ISO 8601 text."""
-        dates = {column.name for column in self.description.columns if column.date_format}
-        return {
-            name: iso_text(column) if isinstance(column, np.ndarray) and name in dates else column
-            for name, column in self.cells.items()
-        }
+        """The columns as people read them: a date as ISO 8601 text, and a clock with its seconds."""
+        shown = dict(self.cells)
+        for column in self.description.columns:
+            if isinstance(values := shown[column.name], np.ndarray) and (column.date_format or column.clock):
+                shown[column.name] = clock_text(values) if column.clock else iso_text(values)
+        return shown
 
     def records(self) -> list[dict[str, Any]]:
         lists = map(_json_cells, self.shown().values())

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.columns import EXACT_INTEGERS
 from lunecut.data.cells.meaning import Meaning
-from lunecut.data.cells.raw import EXACT, CellReader
+from lunecut.data.cells.raw import CellReader
 from lunecut.serving.formats.documents import NOT_JSON
 from lunecut.serving.formats.json_cells import JsonCells
 from lunecut.serving.formats.tokens import Tokens, TokenTable
@@ -37,12 +38,12 @@ class BulkReader(CellReader):
             counts += np.bincount(cells.gaps // rows if by_column else cells.gaps % width, minlength=width)
         for index in self.converters:
             if counts[index] < rows:  # some of its categories or dates came as numbers
-                if (np.abs(raw[:, index]) >= EXACT).any():
+                if (np.abs(raw[:, index]) >= EXACT_INTEGERS).any():
                     return None
                 raw[:, index] = self.meanings[index].column(raw[:, index])
         for places, values in read:
             flat[places] = values
-        return raw
+        return self.distances.taken(raw)
 
     def read_tokens(self, tokens: Tokens, features: Integers) -> Floats | None:
         """Each as a cell of its feature. None if one is refused, or is not what its format allows."""

@@ -137,4 +137,5 @@ def _from_binary_columns(reader: BulkReader, tensors: Sequence[Tensor], rows: in
             columns[index] = read[index]
         elif tensor.datatype != "FP64" or len(tensor.data) != 8 * rows or index in reader.converters:
             columns[index] = reader.read_column(index, tensor_values(tensor)).ravel()
-    return reader.without_markers(np.frombuffer(bytearray().join(columns)).reshape(-1, rows).T)
+    raw = reader.without_markers(np.frombuffer(bytearray().join(columns)).reshape(-1, rows).T)
+    return reader.distances.taken(raw)

@@ -1,5 +1,6 @@
 """Parquet, whose columns already have types."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,13 +9,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from lunecut.data.cells.columns import EXACT_INTEGERS
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 from lunecut.data.files.description import Detected
-from lunecut.data.files.grid import EXACT_INTEGERS, Grid, ReadContext, cells_of
+from lunecut.data.files.grid import Grid, ReadContext, cells_of
+from lunecut.data.files.names import quoted
 from lunecut.errors import InvalidInput, LunecutError
 
 VALUE_BYTES = {"INT64": 8, "DOUBLE": 8, "INT96": 12}
+PERIODS = {
+    "Y-DEC": "Y",
+    "A-DEC": "Y",
+    "Q-DEC": "3M",
+    "M": "M",
+    "W-SUN": "W",
+    "D": "D",
+    "h": "h",
+    "H": "h",
+    "min": "m",
+    "s": "s",
+}
 LISTED_BYTES = 32  # a value in a list passes through a Python object
 
 
@@ -56,7 +71,7 @@ def _read(data: bytes, context: ReadContext) -> Grid:
     context.check_unpacked(size + sum(_text_size(chunk) for cells in table.columns for chunk in cells.chunks))
     names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
     order = sorted(range(len(names)), key=lambda index: bool(names[index]))  # pandas puts its index last
-    columns = [_cells(table.column(index)) for index in order]
+    columns = [_cells(_from_periods(table.column(index), table.field(index))) for index in order]
     return Grid([names[index] for index in order], columns, Detected(format="parquet"), lambda row: f"Row {row + 1:,}")
 
 
@@ -84,6 +99,22 @@ def _text_size(cells: Cells) -> int:
     return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0)
 
 
+def _from_periods(cells: Cells, field: Any) -> Cells:
+    """pandas saves a period as its count since 1970, and names the unit beside it. It stands for its first moment."""
+    if getattr(field.type, "extension_name", None) == "pandas.period":  # once pandas is loaded, Arrow knows the type
+        cells, about = cells.cast(pa.int64()), field.type.__arrow_ext_serialize__()
+    elif (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+        about = field.metadata.get(b"ARROW:extension:metadata", b"")
+    else:
+        return cells
+    unit = re.search(rb'"freq": *"([^"]*)"', about)
+    if not unit or (step := PERIODS.get(unit[1].decode())) is None:
+        raise InvalidInput(f"Column {quoted(field.name)} holds periods of a rare length. Save them as timestamps.")
+    moments = arrays.to_numpy(cells.cast(pa.int64()), np.int64, 0).astype(f"M8[{step}]").astype("M8[ms]")
+    moments -= np.timedelta64(10 if step == "W" else 0, "D")  # its first week starts on a Monday in 1969
+    return arrays.from_numpy(moments.view(np.int64), ~arrays.present(cells)).view(pa.timestamp("ms"))
+
+
 def _cells(cells: Cells) -> Cells:
     kind = cells.type
     if pa.types.is_dictionary(kind):
@@ -99,7 +130,7 @@ def _cells(cells: Cells) -> Cells:
         if not (pa.types.is_integer(kind) and (np.abs(numbers) >= EXACT_INTEGERS).any()):
             return arrays.from_numpy(numbers, np.isnan(numbers))
     if pa.types.is_timestamp(kind):
-        cells = cells.cast(pa.timestamp("ms"), safe=False)  # in UTC
+        cells = cells.cast(pa.timestamp("ms", kind.tz), safe=False)  # whose text has the offset
     if pa.types.is_nested(kind):
         return cells_of(cells.to_pylist())
     try:

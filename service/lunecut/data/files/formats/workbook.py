@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from lunecut.data.cells.naming import is_positional
 from lunecut.data.cells.spelling import folded
 from lunecut.data.files import arrays
 from lunecut.data.files.data_rows import data_rows_only
 from lunecut.data.files.formats.sheet_sizes import CELL_BYTES, check_workbook
 from lunecut.data.files.grid import Grid, ReadContext, cells_of, joined, text_of
 from lunecut.data.files.layout import HEAD_CELLS, HEAD_ROWS, find_layout
-from lunecut.data.files.names import is_positional, match_columns, quoted, tidy
+from lunecut.data.files.names import match_columns, quoted, tidy
 from lunecut.errors import InvalidInput
 
 BATCH_CELLS = 200_000

@@ -1,0 +1,116 @@
+"""Which of a table's dates says when a row happened, and which others count as time before it."""
+
+import re
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+
+from lunecut.core.records import Floats, Integers
+from lunecut.data.cells import telling
+from lunecut.data.cells.dates import DAY_SECONDS, PARTS, date_part
+from lunecut.data.cells.naming import name_words
+from lunecut.data.files.description import ColumnDescription, TableDescription
+from lunecut.data.files.table import Table
+
+FEWEST_TIMES = 5
+NEARLY_ALL = 0.9
+MAX_DAYS_OF_UNNAMED_EVENTS = 30 * 365  # dates that span more, in no order, are births
+WIDER = 1.5  # how much more time the starts of contracts span than what happens under them, at the least
+SHORT = 0.2  # how long a call or a trip is, at most, beside the hours in which they start
+MAX_PAIRED_CLOCKS = 8
+
+_NAMES_NO_EVENT = re.compile(
+    r"birth|geburt|naiss|nacim|nasc|joined|signup|regist|enrol|expir|renew|cancel|churn|terminat|matur|deadline"
+    r"|founded|built|manufact|\b(dob|born|bday|join|sign|since|hired?|due|end|until|last|first|next|prev|previous"
+    r"|earliest|opened|closed|death|died|valid|released?)\b"
+)
+_NAMES_EVENT = re.compile(
+    r"^(date|time|date ?time|datum|fecha|day|month|period|ts|dt)$|time ?stamp"
+    r"|\b(created|event|transaction|trans|txn|order|purchase|invoice|visit|application|snapshot|observed|seen)\b"
+    r"|\b(incident|accident|claim|loss|occurred)\b"
+)
+_NAMES_NUMBERED_TIME = re.compile(r"time ?stamp|\b(date|datetime|epoch|unix|ts|at)\b")
+_NAMES_SNAPSHOT = re.compile(r"\b(snapshot|as ?of|cut ?off|extract(ed)?|report(ing)?|observation|reference|scoring)\b")
+
+
+def find_time(table: Table, columns: list[ColumnDescription]) -> str | None:
+    """The date of the event. The values rule out the starts of what it is part of, and names settle the rest."""
+    dates = {column.name: table.numbers(column.name) for column in columns if column.date_format}
+    ranks: dict[str, tuple[bool, bool, bool, float]] = {}
+    for column in columns:
+        values, name = table.cells[column.name], " ".join(name_words(column.name))
+        if not isinstance(values, np.ndarray) or not (column.date_format or _NAMES_NUMBERED_TIME.search(name)):
+            continue
+        known = values[~np.isnan(values)]
+        if _NAMES_NO_EVENT.search(name) or len(known) < NEARLY_ALL * len(values):
+            continue
+        if not column.date_format and not are_numbered_times(known):
+            continue
+        count, others = len(np.unique(known)), [other for other in dates.values() if other is not values]
+        is_snapshot = _NAMES_SNAPSHOT.search(name) or any(_follows(values, other) for other in others)
+        is_event, steps = bool(_NAMES_EVENT.search(name)), np.diff(known)
+        in_order = (steps >= 0).all() or (steps <= 0).all()
+        is_recent = is_event or in_order or not column.date_format or np.ptp(known) <= MAX_DAYS_OF_UNNAMED_EVENTS
+        if is_recent and (count >= FEWEST_TIMES or is_snapshot):
+            ranks[column.name] = (count == 1, not is_event, not in_order, -float(np.median(known)))
+    events = [dates[name] for name in ranks if name in dates and not ranks[name][0]]
+    for name in [name for name in ranks if name in dates]:
+        if any(_follows(event, dates[name]) and WIDER * _span(event) < _span(dates[name]) for event in events):
+            del ranks[name]
+    return min(ranks, key=ranks.__getitem__, default=None)
+
+
+def are_numbered_times(numbers: Floats) -> bool:
+    """Dates written as 20240131, or seconds to nanoseconds since 1970, between 1990 and 2100."""
+    spans = [(1990e4, 2100e4), *((6.3e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
+    return any(low <= numbers.min() and numbers.max() <= high for low, high in spans)
+
+
+def with_distances(table: Table, like: TableDescription | None) -> Table:
+    """A curve over the calendar is flat for every row to come, so other dates count as days before the row's time."""
+    description = table.description
+    offered = {column.name: column for column in description.columns if not column.reason}
+    time, known = offered.get(description.role("time") or ""), {one.name: one for one in like.columns} if like else {}
+    later = _ends_of_starts({name: table.numbers(name) for name, column in offered.items() if column.clock})
+    for name, column in offered.items():
+        if time and time.date_format and column.date_format and column is not time:
+            is_seasonal = _is_seasonal(table.numbers(name), table.numbers(time.name), table.labels().codes)
+            later |= {} if is_seasonal else {name: time.name}
+    if like and like.role("time") == description.role("time"):
+        later = {name: column for name, column in later.items() if name not in known}
+        later |= {
+            name: one.before for name, one in known.items() if one.before in offered and one.before and name in offered
+        }
+    columns = [column.model_copy(update={"before": later.get(column.name)}) for column in description.columns]
+    return replace(table, description=description.model_copy(update={"columns": columns}))
+
+
+def _is_seasonal(days: Floats, times: Floats, classes: Integers) -> bool:
+    """Whether a date's weekday, month or hour tells more than its distance does, as the day of an arrival may."""
+    rows = np.flatnonzero(~np.isnan(days))
+    cycles = [part for part, (_, period) in PARTS.items() if len(rows) and np.ptp(days[rows]) > 1.5 * period]
+    by_part = [telling.by_value(date_part(days[rows], part).astype(np.intp), classes[rows]) for part in cycles]
+    return any(by_part) and max(by_part) > telling.by_order(times - days, classes)
+
+
+def _ends_of_starts(clocks: dict[str, Floats]) -> dict[str, str]:
+    """The clocks that another follows closely. What they add to that one is how long the thing took."""
+    ends: dict[str, str] = {}
+    for (start, starts), (end, ends_at) in permutations(list(clocks.items())[:MAX_PAIRED_CLOCKS], 2):
+        lengths = (ends_at - starts)[~np.isnan(starts + ends_at)] % DAY_SECONDS
+        is_free = start not in ends and start not in ends.values() and end not in ends
+        if is_free and len(lengths) and 0 < np.quantile(lengths, NEARLY_ALL).item() < SHORT * _span(starts):
+            ends[start] = end
+    return ends
+
+
+def _follows(later: Floats, earlier: Floats) -> bool:
+    gaps = (later - earlier)[~np.isnan(later - earlier)]
+    return len(gaps) > 0 and bool(np.mean(gaps >= 0) >= NEARLY_ALL)
+
+
+def _span(values: Floats) -> float:
+    """Without the outer tenths, where a placeholder such as 9999-12-31 would be."""
+    low, high = np.nanquantile(values, [1 - NEARLY_ALL, NEARLY_ALL]).tolist()
+    return float(high - low)
