@@ -79,7 +79,7 @@ def migrate() -> None:
 
 EVERYDAY = (
     *(learning.upload, editing.edit, learning.train, learning.show, learning.predict),
-    *(releases.compare, releases.promote, releases.rollback, releases.history),
+    *(releases.evaluate, releases.compare, releases.promote, releases.rollback, releases.history),
     *(releases.outcomes, releases.performance, releases.drift, keys.audit),
 )
 CALLING = "Commands that call a running service, at LUNECUT_URL with LUNECUT_KEY"

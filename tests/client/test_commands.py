@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from lunecut.cli import app
 from lunecut.client.commands.learning import print_answers
-from lunecut.data.example import example_csv
+from lunecut.data.example import EXAMPLE_ROW, example_csv
 from tests.app.test_reviews import overlapping
 from tests.postgres import free_port
 from tests.service import LUNECUT, Server, eventually, new_name
@@ -64,7 +64,7 @@ def test_from_a_file_to_predictions(lunecut, client, tmp_path):
     assert lunecut("predict", name, "churn.csv", "--version", 2, "--json")["version"] == 2
 
 
-def test_a_promotion_waits_for_evidence(lunecut, client, imported, tmp_path):
+def test_a_promotion_waits_for_grounds(lunecut, client, imported, tmp_path):
     """Version 3 has learned the opposite, and the rows to compare on are new to all."""
     header, *rows = example_csv().splitlines()
     flipped = [row.rpartition(b",")[0] + (b",no" if row.endswith(b"yes") else b",yes") for row in rows[:100]]
@@ -82,6 +82,27 @@ def test_a_promotion_waits_for_evidence(lunecut, client, imported, tmp_path):
     assert "now version 3" in lunecut("rollback", imported)
     assert len(lunecut("history", imported).splitlines()) == 5
     assert lunecut("promote", imported, 2, "--alias", "staging", "--json")["alias"] == "staging"
+
+
+def test_a_version_is_judged_by_group_and_against_a_column_of_scores(lunecut, client, imported, tmp_path):
+    assert "(reference)" in lunecut("evaluate", imported, "--on", "churn.csv", "--by", "contract")
+    header, *rows = example_csv().splitlines()
+    scored = (
+        b"%d,N" % (row.endswith(b"yes") * 900 + place % 7) + row.replace(b",", b",1", 1)
+        for place, row in enumerate(rows)
+    )
+    (tmp_path / "later.csv").write_bytes(b"\n".join([b"old score," + header, *scored]))
+    against = ("--on", "later.csv", "--champion-column", "old score", "--class", "yes")
+    assert lunecut("compare", imported, *against).splitlines()[1].split()[:3] == ["ROC", "AUC", "1.000"]
+    lunecut("promote", imported, 1, "--if-better", *against, code=3)
+
+
+def test_drift_names_its_cause_and_the_refused_requests(lunecut, client, imported):
+    client.predict(imported, [EXAMPLE_ROW | {"contract": "weekly"}] * 300)
+    lunecut("predict", imported, "-", piped=b"a,b\n1,2\n", code=1)
+    printed = lunecut("drift", imported)
+    assert "contract has a category that training did not see in 100%" in printed and "were refused" in printed
+    assert lunecut("drift", imported, "--on", "churn.csv", "--json")["source"] == "dataset"
 
 
 def test_outcomes_give_performance(lunecut, client, imported):

@@ -30,7 +30,7 @@ from lunecut.client.frames import (
 from lunecut.client.network import Certificates, PemFile
 from lunecut.client.transport import Transport
 from lunecut.errors import Conflict, Forbidden, InvalidInput, JobFailed, LunecutError, NotBetter, NotFound
-from lunecut.model.metrics.metrics import Metrics
+from lunecut.model.metrics.groups import Evaluation
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target
 from lunecut.wire.comparison import Comparison, ComparisonQuery, Promotion, PromotionRequest
 from lunecut.wire.datasets import Dataset, UploadQuery, name_of_file
@@ -239,11 +239,10 @@ class Client:
             self._transport.read(VersionInterface, reply)  # which is all that a predict key is shown
             raise Forbidden("This key may only predict. Reading a version whole needs the role read.") from None
 
-    def evaluate(self, model: str, dataset: AnyDataset, version: int | str = PRODUCTION) -> Metrics:
-        path = f"{self._version_path(model, version)}/evaluate"
-        return self._transport.call(
-            Metrics, "POST", path, EvaluationRequest.checked({"dataset_id": _dataset_id(dataset)})
-        )
+    def evaluate(self, model: str, dataset: AnyDataset, version: int | str = PRODUCTION, **options: Any) -> Evaluation:
+        """With `by`, also on each group of that column. The options are those of `EvaluationRequest`."""
+        asked = EvaluationRequest.checked({"dataset_id": _dataset_id(dataset), **options})
+        return self._transport.call(Evaluation, "POST", f"{self._version_path(model, version)}/evaluate", asked)
 
     def export(self, model: str, version: int | str = PRODUCTION, format: ExportFormat = "json") -> bytes:
         path = f"{self._version_path(model, version)}/export"

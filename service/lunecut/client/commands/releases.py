@@ -20,11 +20,20 @@ from lunecut.client.commands.common import (
     is_stored,
     parse_options,
 )
-from lunecut.client.commands.display import FIGURES, interval_text, print_json, print_table, say, target_text
+from lunecut.client.commands.display import (
+    FIGURES,
+    interval_text,
+    print_json,
+    print_metrics,
+    print_table,
+    say,
+    target_text,
+)
 from lunecut.errors import InvalidInput, NotBetter, NotFound
 
 if TYPE_CHECKING:
     from lunecut.client.client import Client
+    from lunecut.model.metrics.groups import Group
     from lunecut.wire.comparison import Comparison
     from lunecut.wire.datasets import Dataset
 
@@ -62,6 +71,25 @@ def compare(
         terms = {"champion_column": champion_column, "class": label, "assume_new": assume_new}
         found = client.compare(model, version, rows, champion=champion, since=since, until=until, **terms)
         return print_json(found) if as_json else _print_comparison(found)
+
+
+def evaluate(
+    model: ModelName,
+    on: Annotated[str, typer.Option(help="A labelled file, - or a dataset's id.")],
+    version: Annotated[int | None, typer.Argument(help="By default the one in production.")] = None,
+    by: Annotated[str | None, typer.Option(help="Also score each group of this column, such as sex.")] = None,
+    reference: Annotated[str | None, typer.Option(help="The group that ratios are to. By default the largest.")] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Score a version on labelled rows, and show how it treats each group of them."""
+    with connected(url) as client:
+        version = client.alias(model).version if version is None else version
+        found = client.evaluate(model, _dataset(client, model, version, on), version, by=by, reference=reference)
+        if as_json:
+            return print_json(found)
+        print_metrics(found)
+        return _print_groups(by, found.groups) if by and found.groups else None
 
 
 def promote(
@@ -187,9 +215,11 @@ def drift(
 
 
 def _rows(client: "Client", model: str, version: int, source: str | None) -> "Dataset | None":
+    return None if source is None else _dataset(client, model, version, source)
+
+
+def _dataset(client: "Client", model: str, version: int, source: str) -> "Dataset":
     """A file is read as the version's training file was, while that is stored."""
-    if source is None:
-        return None
     reading = {}
     if not is_stored(source) and (lineage := client.version(model, version).lineage):
         with suppress(NotFound):
@@ -213,3 +243,25 @@ def _print_comparison(found: "Comparison") -> None:
     if found.coverage and not found.is_lopsided:
         say(found.coverage.summary)
     say(*(f"Warning: {warning}" for warning in found.warnings))
+
+
+def _print_groups(by: str, groups: "list[Group]") -> None:
+    names = [f"{one.value or '(empty)'}{' (reference)' * one.is_reference}" for one in groups]
+    figures = (
+        (name, one.metrics.rows, *attrgetter(*FIGURES)(one.metrics)) for name, one in zip(names, groups, strict=True)
+    )
+    print_table((by, "Rows", *FIGURES.values()), figures)
+    say("")
+    shares = (
+        (
+            name,
+            given.label,
+            given.share,
+            interval_text(given.interval),
+            given.ratio,
+            interval_text(given.ratio_interval),
+        )
+        for name, one in zip(names, groups, strict=True)
+        for given in one.labels
+    )
+    print_table((by, "Given", "Share", "95% interval", "Ratio", "95% interval"), shares)
