@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from lunecut.app.prediction_log.spool import Recording
 from lunecut.core.options.reading import ReadOptions
-from lunecut.errors import InvalidInput, NotFound
+from lunecut.errors import Forbidden, InvalidInput, NotFound
 from lunecut.server.bodies import Reply
 from lunecut.serving.answers import Extras
 from lunecut.serving.loaded import StoredVersion
@@ -34,6 +34,8 @@ class PredictQuery(ReadOptions):
     explain: bool = False
     reasons_for: Annotated[str, Field(max_length=1000)] | None = None
     """Explain what speaks for this class, whatever the label is."""
+    log: bool = True
+    """False for a trial, which is kept from the prediction log and the shadow. A predict key cannot ask for that."""
 
     @model_validator(mode="after")
     def _one_selector(self) -> Self:
@@ -54,6 +56,7 @@ class Question(NamedTuple):
     is_infer: bool
     extras: Extras
     reading: ReadOptions
+    is_recorded: bool
 
 
 class Delegated(NamedTuple):
@@ -81,9 +84,13 @@ def question_of(path: PredictionPath, query: bytes, sees_all: bool) -> Question:
     pairs = [] if is_infer else parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
     # An option with no value counts as unset, but its name must still be one.
     asked = PredictQuery.from_pairs(pair for pair in pairs if pair[1] or pair[0] not in PredictQuery.model_fields)
+    if not (asked.log or sees_all):
+        raise Forbidden("A predict key cannot keep its requests from the log. Leave out log=false.")
     selector = selector_of(path.model, path.version)
     extras = Extras(asked.probabilities, asked.explain or asked.reasons_for is not None, asked.reasons_for, sees_all)
-    return Question(path.model, asked.version or asked.alias or selector, is_infer, extras, asked.part(ReadOptions))
+    return Question(
+        path.model, asked.version or asked.alias or selector, is_infer, extras, asked.part(ReadOptions), asked.log
+    )
 
 
 def selector_of(model: str, version: str) -> str | int:

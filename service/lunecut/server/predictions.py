@@ -40,7 +40,7 @@ async def predict(
 def predict_now(
     service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes, request_id: bytes
 ) -> Reply:
-    versions, split, streams = _draw(service, lineup)
+    versions, split, streams = _draw(service, question, lineup)
     listener = service.prediction_log.listener(streams, request_id) if streams else None
     answerer = new_answerer(versions[0], split, question.extras, listener)
     if question.is_infer:
@@ -48,7 +48,9 @@ def predict_now(
     return Reply(answer_rows(answerer, body, service.limits))
 
 
-def _draw(service: Service, lineup: Lineup) -> tuple[list[LoadedVersion], CanarySplit | None, dict[int, Stream] | None]:
+def _draw(
+    service: Service, question: Question, lineup: Lineup
+) -> tuple[list[LoadedVersion], CanarySplit | None, dict[int, Stream] | None]:
     """The versions that answer, how a canary among them takes its ids, and where their rows are recorded."""
     version, canary, share, shadow, is_logged = lineup
     split = None
@@ -59,7 +61,8 @@ def _draw(service: Service, lineup: Lineup) -> tuple[list[LoadedVersion], Canary
         elif is_drawn:
             version = canary
     versions = [version, split.canary] if split else [version]
-    return versions, split, service.prediction_log.streams(versions, shadow, is_logged) if is_logged or shadow else None
+    is_recorded = question.is_recorded and (is_logged or shadow)
+    return versions, split, service.prediction_log.streams(versions, shadow, is_logged) if is_recorded else None
 
 
 def is_light(service: Service, question: Question, lineup: Lineup, headers: dict[bytes, bytes], body: bytes) -> bool:
@@ -90,7 +93,7 @@ async def _delegate(
     body: bytes | IO[bytes],
     request_id: bytes,
 ) -> Reply:
-    versions, split, streams = _draw(service, lineup)
+    versions, split, streams = _draw(service, question, lineup)
     recording = service.prediction_log.recording(streams, request_id) if streams else None
     work = Delegated([each.stored for each in versions], split[1:] if split else None, question, headers, recording)
     spool = Spool(TemporaryFile() if recording else None)  # noqa: SIM115
@@ -103,5 +106,6 @@ async def _delegate(
         raise
     for each, own in zip(versions, counts, strict=True):
         each.traffic.merge(own)
-    service.prediction_log.adopt(spool, recorded)
+    if streams:
+        service.prediction_log.adopt(spool, recorded, streams)
     return Reply(output, reply.content_type, reply.headers)

@@ -10,6 +10,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
+from lunecut.core.processes import ProcessPool
 from lunecut.core.records import unknown_option
 from lunecut.core.settings import Settings
 from lunecut.errors import InvalidInput, NotFound
@@ -129,11 +130,15 @@ async def is_large_dataset(service: Service, dataset_id: str | None) -> bool:
 
 
 async def computed_by(
-    request: Request, task: Callable[[Settings, *Arguments], Result], *arguments: *Arguments, is_large: bool = False
+    request: Request,
+    task: Callable[[Settings, *Arguments], Result],
+    *arguments: *Arguments,
+    is_large: bool = False,
+    pool: ProcessPool | None = None,
 ) -> Result:
     """What a task works out from the database."""
     service = await _service(request)
-    return await while_connected(request.receive, service.delegate(task, *arguments, is_large=is_large))
+    return await while_connected(request.receive, service.delegate(task, *arguments, is_large=is_large, pool=pool))
 
 
 async def written_by(
@@ -143,10 +148,13 @@ async def written_by(
     media_type: str = "application/json",
     file_name: str = "",
     is_large: bool = False,
+    pool: ProcessPool | None = None,
 ) -> Response:
     """Reply with what a task reads from the database and writes to a file."""
     service = await _service(request)
-    _, output = await while_connected(request.receive, service.delegate_writing(task, *arguments, is_large=is_large))
+    _, output = await while_connected(
+        request.receive, service.delegate_writing(task, *arguments, is_large=is_large, pool=pool)
+    )
     headers = {"content-disposition": f'attachment; filename="{file_name}"'} if file_name else {}
     return Download(output, headers, media_type)
 
@@ -160,12 +168,13 @@ async def rows_reply(
     csv: WriteRows[Asked],
     parquet: WriteRows[Asked] | None = None,
     suffix: str = "",
+    pool: ProcessPool | None = None,
 ) -> Response:
     """A page of JSON, or every row in the kind of file that `Accept` names. `suffix` follows the id in its name."""
     for media_type, ending, write in ((CSV, "csv", csv), (PARQUET, "parquet", parquet)):
         if write and media_type in request.headers.get("accept", ""):
             name = f"{id}{suffix}.{ending}"
             return await written_by(
-                request, write, id, asked, media_type=media_type, file_name=name, is_large=await is_large()
+                request, write, id, asked, media_type=media_type, file_name=name, is_large=await is_large(), pool=pool
             )
-    return await written_by(request, page, id, asked)
+    return await written_by(request, page, id, asked, pool=pool)

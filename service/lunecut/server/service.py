@@ -105,7 +105,7 @@ class Service:
         """
         size, runner = carried_bytes(arguments), pool or self.helpers
         is_small = not is_large and size <= SMALL_BYTES
-        expected = MEMORY_FACTOR * size if size > SMALL_BYTES and not pool else 0
+        expected = MEMORY_FACTOR * size if size > SMALL_BYTES and pool is not self.prediction_log.writer else 0
 
         def start() -> Awaitable[Result]:
             call = current_actor(), task, self.settings, *arguments
@@ -119,11 +119,14 @@ class Service:
         *arguments: *Positional,
         needs_database: bool = True,
         is_large: bool = False,
+        pool: ProcessPool | None = None,
     ) -> tuple[Result, IO[bytes]]:
         """The same, with a file as the last argument, which is returned for the caller to send and close."""
         output: IO[bytes] = TemporaryFile()  # noqa: SIM115
         try:
-            result = await self.delegate(task, *(*arguments, output), needs_database=needs_database, is_large=is_large)
+            result = await self.delegate(
+                task, *(*arguments, output), needs_database=needs_database, is_large=is_large, pool=pool
+            )
         except BaseException:
             output.close()
             raise

@@ -3,9 +3,10 @@
 from typing import IO
 
 from lunecut.app import datasets, versions
-from lunecut.app.prediction_log import calls
+from lunecut.app.prediction_log import outcomes
 from lunecut.core.settings import Settings
 from lunecut.server.forms import unwrap
+from lunecut.store.database import shared_database
 from lunecut.wire.datasets import Dataset, UploadQuery
 from lunecut.wire.log import OutcomeQuery, OutcomesTaken
 
@@ -18,10 +19,16 @@ def add_dataset(
 
 
 def add_outcomes(
-    settings: Settings, name: str, query: list[tuple[str, str]], content_type: bytes, body: bytes | IO[bytes]
+    settings: Settings,
+    name: str,
+    query: list[tuple[str, str]],
+    content_type: bytes,
+    sent_at: int,
+    body: bytes | IO[bytes],
 ) -> OutcomesTaken:
     file, _, fields = unwrap(body, content_type)
-    return calls.take_outcomes(settings, name, file.read(), OutcomeQuery.from_pairs([*fields, *query]))
+    asked = OutcomeQuery.from_pairs([*fields, *query])
+    return outcomes.take_outcomes(shared_database(settings), name, file.read(), asked, sent_at, settings)
 
 
 def add_version(settings: Settings, name: str, content_type: bytes, key: str | None, body: bytes | IO[bytes]) -> int:

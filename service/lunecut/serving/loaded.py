@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,6 @@ from lunecut.serving.formats.named_rows import NamedRows
 from lunecut.serving.formats.tensors import pack_texts
 from lunecut.serving.monitoring.traffic import Traffic
 from lunecut.store import versions
-
-if TYPE_CHECKING:
-    from lunecut.app.prediction_log.spool import Stream
 
 
 class StoredVersion(NamedTuple):
@@ -60,8 +57,6 @@ class LoadedVersion:
         self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
         self.most_work = self.row_work(probabilities=True, explain=False)
         self.last_used = 0
-        self.streams: dict[tuple[int | None, bool], Stream] = {}
-        """Where its rows are recorded, by the shadow's number and whether they are logged."""
 
     @cached_property
     def packed_labels(self) -> NDArray[np.object_]:

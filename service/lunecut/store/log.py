@@ -5,23 +5,25 @@ prediction. A part lists a four-byte key for each row's id, so the database can 
 import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
-from sqlalchemy import ColumnElement, LargeBinary, delete, func, insert, literal, or_, select, update
+from sqlalchemy import ColumnElement, LargeBinary, Select, delete, func, insert, literal, or_, select, update
 from sqlalchemy.orm import Session
 
 from lunecut.errors import NotFound
 from lunecut.store.database import upsert
 from lunecut.store.revision import begin_change
-from lunecut.store.schema import LogErasureRow, LogPartRow, LogRow, LogSpoolRow, now
+from lunecut.store.schema import LogErasureRow, LogLedgerRow, LogPartRow, LogRow, LogSpoolRow, now
 from lunecut.store.versions import require_model
 from lunecut.wire.log import Log, LogSettings, Period
 
-PartKind = Literal["predictions", "outcomes"]
+# Outcomes are `pending` until they are in their predictions' ledgers, and then `settled`, or `waiting` if they found
+# none. 0.2.0 stored plain `outcomes`. A `confirming` part says that the other predictions of a period were right.
+PartKind = Literal["predictions", "outcomes", "pending", "waiting", "settled", "confirming"]
+OUTCOME_KINDS: tuple[PartKind, ...] = ("outcomes", "pending", "waiting", "settled")  # in the order of their way
 HOUR = 3600 * 10**9  # times are nanoseconds since 1970. No part spans two hours
 END_OF_TIME = 2**63 - 1
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-REMEMBERED = timedelta(days=7)  # erasures and spools: far longer than a process holds rows that it could not write
 PARTS_AT_ONCE = 16
 EXPIRED_AT_ONCE = 64  # about 100 MB, so that other writers to SQLite wait for less than a second
 
@@ -48,12 +50,25 @@ class PartSummary(NamedTuple):
     """What is known of a part without reading it."""
 
     id: int
+    kind: PartKind
     version: int
     shadow: int | None
     first_at: int
     last_at: int
     rows: int
     size: int
+    revision: int | None
+    outcomes: int | None
+    """These two are its ledger's, if it has one."""
+
+
+class Ledger(NamedTuple):
+    """What changes about a part's predictions as their outcomes come."""
+
+    outcomes: int
+    tallies: bytes
+    sample: bytes
+    entries: bytes
 
 
 class LogPart(NamedTuple):
@@ -69,22 +84,23 @@ class LogPart(NamedTuple):
     request_keys: bytes
     answers: bytes
     inputs: bytes
+    ledger: Ledger | None
 
 
-def set_log(session: Session, model: str, settings: LogSettings) -> Log:
+def set_log(session: Session, model: str, settings: LogSettings) -> None:
     begin_change(session)
     require_model(session, model)
     row = session.get(LogRow, model) or LogRow(model=model)
     row.keep_days, row.paused = settings.keep_days, settings.paused
     session.add(row)
     session.flush()
-    return get_log(session, model)
 
 
 def get_log(session: Session, model: str) -> Log:
     row, part = _row(session, model), LogPartRow
-    query = select(part.kind, func.sum(part.rows), func.sum(part.size)).where(part.model == model).group_by(part.kind)
-    totals = session.execute(query.where(part.last_at >= _oldest(row))).all()
+    query = select(part.kind, func.sum(part.rows), func.sum(part.size + func.coalesce(LogLedgerRow.size, 0)))
+    query = query.outerjoin(LogLedgerRow).where(part.model == model, part.last_at >= _oldest(row))
+    totals = session.execute(query.group_by(part.kind)).all()
     rows = {kind: int(count) for kind, count, _ in totals}
     return Log(
         model=model,
@@ -92,7 +108,7 @@ def get_log(session: Session, model: str) -> Log:
         paused=row.paused,
         started_at=row.started_at,
         predictions=rows.get("predictions", 0),
-        outcomes=rows.get("outcomes", 0),
+        outcomes=sum(rows.get(kind, 0) for kind in OUTCOME_KINDS),
         stored_bytes=sum(int(size) for _, _, size in totals),
     )
 
@@ -126,8 +142,26 @@ def lock_existing_log(session: Session, model: str) -> None:
 
 def add_part(session: Session, part: LogPart) -> int:
     """Call after `lock_log`, as for all that change parts."""
-    size = sum(len(field) for field in part if isinstance(field, bytes))
-    return session.execute(insert(LogPartRow).returning(LogPartRow.id), part._asdict() | {"size": size}).scalar_one()
+    fields = {name: value for name, value in _sized(part).items() if name != "ledger"}
+    part_id = session.execute(insert(LogPartRow).returning(LogPartRow.id), fields).scalar_one()
+    if part.ledger:
+        session.execute(insert(LogLedgerRow), _sized(part.ledger) | {"part_id": part_id, "revision": 0})
+    return part_id
+
+
+def replace_ledgers(session: Session, model: str, ledgers: dict[PartSummary, Ledger]) -> list[int]:
+    """Returns the parts that it has left out, since they are no longer as they were read."""
+    lock_existing_log(session, model)
+    present = _as_stored(session, list(ledgers))
+    for head in present.intersection(ledgers):
+        session.execute(delete(LogLedgerRow).where(LogLedgerRow.part_id == head.id))
+        fields = {"part_id": head.id, "revision": (head.revision or 0) + 1}
+        session.execute(insert(LogLedgerRow), _sized(ledgers[head]) | fields)
+    return [head.id for head in ledgers if head not in present]
+
+
+def are_stored(session: Session, heads: Sequence[PartSummary]) -> bool:
+    return _as_stored(session, heads) == set(heads)
 
 
 def remove_parts(session: Session, heads: Sequence[PartSummary]) -> None:
@@ -141,12 +175,12 @@ def find_parts(
     span: Span,
     id_keys: Sequence[bytes] = (),
     request_key: bytes | None = None,
+    after_part: int = 0,
 ) -> list[PartSummary]:
-    """Those that may hold such rows, oldest first."""
+    """Those that may hold such rows, oldest first. A model's parts get their ids in the order they are stored."""
     part = LogPartRow
-    query = select(*(getattr(part, name) for name in PartSummary._fields)).where(
-        part.model == model, part.kind == kind, part.last_at >= span.since, part.first_at < span.until
-    )
+    query = _fields(*PartSummary._fields).where(part.model == model, part.kind == kind, part.id > after_part)
+    query = query.where(part.last_at >= span.since, part.first_at < span.until)
     if id_keys:
         query = query.where(or_(*(_holds(session, part.id_keys, key) for key in id_keys)))
     if request_key:
@@ -155,12 +189,34 @@ def find_parts(
 
 
 def read_parts(session: Session, heads: Sequence[PartSummary], *fields: str) -> Iterator[tuple[Any, ...]]:
-    """Those fields of each, in order."""
-    query = select(LogPartRow.id, *(getattr(LogPartRow, name) for name in fields))
+    """Those fields of each and of its ledger, in order."""
+    query = _fields("id", *fields)
     for start in range(0, len(heads), PARTS_AT_ONCE):
         ids = [head.id for head in heads[start : start + PARTS_AT_ONCE]]
-        found = {row[0]: tuple(row[1:]) for row in session.execute(query.where(LogPartRow.id.in_(ids)))}
+        found: dict[int, tuple[Any, ...]] = {
+            row[0]: tuple(row[1:]) for row in session.execute(query.where(LogPartRow.id.in_(ids)))
+        }
         yield from (found[id] for id in ids)
+
+
+def newest_part(session: Session, model: str) -> int:
+    return session.scalar(select(func.max(LogPartRow.id)).where(LogPartRow.model == model)) or 0
+
+
+def checked_part(session: Session, model: str) -> int:
+    return _row(session, model).checked_part
+
+
+def note_checked(session: Session, model: str, part_id: int) -> None:
+    session.execute(update(LogRow).where(LogRow.model == model).values(checked_part=part_id))
+
+
+def is_settled(session: Session, model: str) -> bool:
+    """Whether every prediction has a ledger, and every outcome is in those that it belongs in."""
+    part, has_news = LogPartRow, newest_part(session, model) > checked_part(session, model)
+    kinds = ["outcomes", "pending", "confirming", *["waiting"] * has_news]
+    is_open = part.kind.in_(kinds) | (part.kind == "predictions") & LogLedgerRow.part_id.is_(None)
+    return session.scalar(_fields("id").where(part.model == model, is_open).limit(1)) is None
 
 
 def note_erasure(session: Session, model: str, digest: bytes) -> None:
@@ -188,6 +244,20 @@ def advance_spool(session: Session, process: str, start: int, end: int) -> bool:
     return session.scalar(moved.returning(LogSpoolRow.id)) is not None
 
 
+def note_waiting(session: Session, process: str, since: int | None) -> None:
+    """That the process has yet to store rows which it answered from then on, or has none."""
+    values = {"waiting_since": since, "written_at": now()}
+    statement = upsert(session, LogSpoolRow).values(id=process, position=0, **values)
+    session.execute(statement.on_conflict_do_update(index_elements=["id"], set_=values))
+
+
+def others_have_rows(session: Session, process: str, before: int, silence: timedelta) -> bool:
+    """Whether another process, which has not been silent for that long, has yet to store rows from before then."""
+    row = LogSpoolRow
+    query = select(row.id).where(row.written_at > now() - silence, row.waiting_since <= before, row.id != process)
+    return session.scalar(query.limit(1)) is not None
+
+
 def with_expired(session: Session) -> list[str]:
     """The models that hold rows past their time."""
     logs = session.scalars(select(LogRow)).all()
@@ -200,8 +270,8 @@ def expire(session: Session, model: str) -> None:
         session.execute(delete(LogPartRow).where(LogPartRow.id.in_(_expired(_row(session, model)))))
 
 
-def forget_old_notes(session: Session) -> None:
-    before = now() - REMEMBERED
+def forget_old_notes(session: Session, age: timedelta) -> None:
+    before = now() - age
     session.execute(delete(LogSpoolRow).where(LogSpoolRow.written_at < before))
     session.execute(delete(LogErasureRow).where(LogErasureRow.erased_at < nanoseconds(before)))
 
@@ -225,13 +295,27 @@ def all_figures(session: Session) -> dict[str, list[Any]]:
     return dict(session.execute(select(LogRow.model, LogRow.figures)).all())
 
 
+def _fields(*names: str) -> Select[Any]:
+    columns = (getattr(LogPartRow if hasattr(LogPartRow, name) else LogLedgerRow, name) for name in names)
+    return select(*columns).select_from(LogPartRow).outerjoin(LogLedgerRow)
+
+
+def _as_stored(session: Session, heads: Sequence[PartSummary]) -> set[PartSummary]:
+    query = _fields(*PartSummary._fields).where(LogPartRow.id.in_([head.id for head in heads]))
+    return set(map(PartSummary._make, session.execute(query)))
+
+
+def _sized(stored: LogPart | Ledger) -> dict[str, Any]:
+    return stored._asdict() | {"size": sum(len(field) for field in stored if isinstance(field, bytes))}
+
+
 def _is_due() -> ColumnElement[bool]:
     return (LogRow.changes != LogRow.measured_changes) & (LogRow.measure_after <= now())
 
 
 def _expired(log: LogRow) -> Any:
     part = LogPartRow
-    is_past = part.kind.in_(("predictions", "outcomes")) & (part.last_at < _oldest(log))  # in the index's order
+    is_past = part.kind.in_(get_args(PartKind)) & (part.last_at < _oldest(log))  # in the index's order
     return select(part.id).where(part.model == log.model, is_past).limit(EXPIRED_AT_ONCE)
 
 

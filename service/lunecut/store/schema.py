@@ -222,6 +222,8 @@ class LogRow(Base):
     figures: Mapped[list[Any]] = mapped_column(default=list, deferred=True)
     measured_changes: Mapped[int] = mapped_column(BigInteger, default=0)
     measure_after: Mapped[datetime] = mapped_column(default=now)
+    # The outcomes that wait for their predictions have been matched with the parts up to this one.
+    checked_part: Mapped[int] = mapped_column(BigInteger, server_default="0")
 
 
 class LogPartRow(Base):
@@ -245,6 +247,20 @@ class LogPartRow(Base):
     inputs: Mapped[bytes]
 
 
+class LogLedgerRow(Base):
+    """See `store.log.Ledger`. It is apart from its part, which would otherwise be written anew with each outcome."""
+
+    __tablename__ = "log_ledgers"
+
+    part_id: Mapped[int] = mapped_column(ForeignKey("log_parts.id", ondelete="CASCADE"), primary_key=True)
+    revision: Mapped[int]
+    outcomes: Mapped[int]
+    size: Mapped[int]
+    tallies: Mapped[bytes]
+    sample: Mapped[bytes]
+    entries: Mapped[bytes]
+
+
 class LogErasureRow(Base):
     __tablename__ = "log_erasures"
 
@@ -259,6 +275,7 @@ class LogSpoolRow(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     position: Mapped[int] = mapped_column(BigInteger)
     written_at: Mapped[datetime] = mapped_column(index=True)
+    waiting_since: Mapped[int | None] = mapped_column(BigInteger)
 
 
 class RevisionRow(Base):

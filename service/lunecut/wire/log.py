@@ -1,17 +1,28 @@
 """The prediction log, outcomes, and the performance that they show."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lunecut.core.options.reading import ReadOptions
 from lunecut.core.records import Record
-from lunecut.model.metrics.expectation import Estimate
+from lunecut.model.metrics.coverage import Coverage
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.datasets import DatasetName
 from lunecut.wire.paging import PAGE, PageSize
+
+
+def _written_as_a_time(given: object) -> object:
+    """Pydantic would take a number for seconds since 1970."""
+    if not isinstance(given, int | float | str) or not re.fullmatch(r"[-+]?[\d.]+", text := str(given).strip()):
+        return given
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    raise ValueError("Write a time as 2025-01-31 or 2025-01-31T12:00Z")
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -20,9 +31,10 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Moment = Annotated[datetime, BeforeValidator(_written_as_a_time), AfterValidator(_in_utc)]
 RowId = Annotated[str, Field(min_length=1, max_length=10_000)]
 Every = Literal["hour", "day", "week", "month"]
+AppliesTo = Literal["latest", "all"]
 
 
 class LogSettings(Record):
@@ -39,6 +51,11 @@ class Log(LogSettings):
     outcomes: int
     """As they were sent, with repeats."""
     stored_bytes: int
+    id_column: str | None = None
+    time_column: str | None = None
+    """These two are production's. They tie an outcome to its prediction."""
+    warning: str | None = None
+    """What cannot be done for lack of an id column."""
 
 
 class Period(Record):
@@ -99,9 +116,19 @@ class Erased(Record):
 class OutcomeQuery(Period, ReadOptions):
     """With `since` or `until`, the outcomes hold only for the predictions of that period."""
 
+    applies_to: AppliesTo | None = None
+    """Where an id was predicted more than once: whether its outcome is about the latest prediction, or all."""
+    rest_was_right: bool = False
+    """The file holds only corrections. The period's other predictions get their own label as their outcome."""
+
 
 class OutcomesTaken(Record):
     outcomes: int
+    matched: int
+    """Those that are about a logged prediction."""
+    unmatched: int
+    confirmed: int
+    """With `rest_was_right`, the predictions that now count as right."""
     unlabelled_rows: int
     """Left out because their label was empty."""
     new_classes: list[str]
@@ -114,6 +141,27 @@ class PerformanceQuery(Period):
     """One item for each version and such period, in UTC. A week starts on Monday."""
 
 
+class ExpectedClass(Record):
+    label: str
+    support: float
+    predicted: int
+    precision: float | None
+    recall: float | None
+
+
+class Estimate(Record):
+    """No measurement: what the version's own probabilities expect. It cannot see that they have become wrong."""
+
+    rows: int
+    accuracy: float
+    balanced_accuracy: float
+    positive_class: str | None
+    roc_auc: float | None
+    average_precision: float | None
+    log_loss: float
+    classes: list[ExpectedClass]
+
+
 class Performance(Record):
     version: int
     since: datetime
@@ -123,6 +171,9 @@ class Performance(Record):
     shadowed: int
     metrics: Metrics
     """On the rows whose outcome is known."""
+    coverage: Coverage
+    """Which rows those are, by the label that the caller got."""
+    warning: str | None
     estimate: Estimate
     """On all the rows."""
 

@@ -12,7 +12,7 @@ import pytest
 from lunecut.app.prediction_log import writing
 from lunecut.app.prediction_log.erasure import erase_id
 from lunecut.app.prediction_log.parts import read_runs
-from lunecut.app.prediction_log.spool import Recorder, Source, Spool, Stream, other_columns
+from lunecut.app.prediction_log.spool import Recorder, Source, Spool, Spooled, Stream, other_columns
 from lunecut.serving.answers import Answerer, Extras
 from lunecut.serving.formats.rows import answer_rows
 from lunecut.serving.loaded import LoadedVersion, load_stored
@@ -77,7 +77,11 @@ def unwritten(server, logged):
             answerer = Answerer(version, Extras(), partial(recorder.record, streams, time.time_ns(), b"request"))
             answer_rows(answerer, json.dumps(as_rows(TABLE[start : start + 25])).encode(), LIMITS)
         spool = recorder.spool
-        yield database, model, partial(writing.write_spool, database, model, 5000, spool.file, spool.size)
+        yield (
+            database,
+            model,
+            partial(writing.write_spool, database, Spooled(model, 5000, spool.size, [*spool.rows]), spool.file),
+        )
         spool.close()
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import time
 from datetime import datetime
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ def exported(server, path, **query):
 def stored_text(server, path, kind):
     with open_database(server.database_url) as database, database.reading() as session:
         runs = read_runs(session, log.find_parts(session, path.split("/")[-1], kind, log.Span()), inputs=True)
-        return [str((run.answers.to_pylist(), run.inputs and run.inputs.to_pylist())) for run in runs]
+        return [str([table and table.to_pylist() for table in (run.answers, run.inputs, run.ledger)]) for run in runs]
 
 
 def send(server, path, table, form, request_id):
@@ -146,7 +147,7 @@ def test_a_parquet_download_holds_what_the_pages_do_for_versions_that_differ(ser
     server.call("PUT", f"{logged}/aliases/production", {"version": 1, "shadow": 2})
     for query in ({}, {"version": 3}, {"version": 2}):
         server.call("POST", f"{logged}/predict", as_csv(sent), **query)
-    server.call("POST", f"{logged}/outcomes", as_csv(sent[:2]))
+    server.call("POST", f"{logged}/outcomes", as_csv(sent[:2]), applies_to="all")
     with Client(server.url, frames="pyarrow") as client:
         rows = client.predictions(logged.split("/")[-1]).to_pylist()
     entries = server.items(f"{logged}/predictions")
@@ -187,8 +188,9 @@ def test_erasure_leaves_nothing_of_one_id_and_all_of_the_others(server, logged):
     server.call("POST", f"{logged}/outcomes", as_csv(table.assign(account=table["account"].str.lower())))
     for _ in range(2):
         server.call("POST", f"{logged}/predict", as_rows(table))
-    assert server.call("DELETE", f"{logged}/predictions", id="A00005") == {"predictions": 2, "outcomes": 1}
-    left = "".join(stored_text(server, logged, "predictions") + stored_text(server, logged, "outcomes")).lower()
+    server.call("POST", f"{logged}/outcomes", as_csv(table))
+    assert server.call("DELETE", f"{logged}/predictions", id="A00005") == {"predictions": 2, "outcomes": 2}
+    left = "".join(text for kind in get_args(log.PartKind) for text in stored_text(server, logged, kind)).lower()
     assert "a00005" not in left and "telltale" not in left
     assert exported(server, logged)["outcome"].tolist() == [*table["status"].drop(5)] * 2
     server.refusal(422, "DELETE", f"{logged}/predictions")

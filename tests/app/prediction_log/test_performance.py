@@ -1,19 +1,14 @@
 """Outcomes give real metrics, for the version that answered and for its shadow, and next month's dataset."""
 
-import json
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 from lunecut.app.prediction_log.performance import _period
-from lunecut.app.prediction_log.reading import _last_covering
-from lunecut.model.metrics.expectation import Expectation
-from lunecut.model.metrics.scores import Scores
 from lunecut.store.log import moment_of, nanoseconds
 from tests.app.prediction_log.accounts import FEATURES, accounts, as_csv, as_rows
-from tests.service import eventually, new_name
+from tests.service import eventually
 
 NOW = accounts(500, seed=7, prefix="N")
 HEADLINE = ("rows", "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss")
@@ -81,31 +76,11 @@ def test_an_outcome_for_a_period_leaves_other_periods_alone(server, logged):
     assert by_version(server, logged, until=second)[1]["metrics"]["rows"] == 1
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"account,status\nN1,bad\n,good\n", "Line 3"),
-        (b"account,status\nN1,yes\nN2,no\n", "'good'"),
-        (b"account,amount,day\nN1,1,2\nN2,3,4\n", "label="),
-    ],
-)
-def test_bad_outcomes_are_refused_whole(server, logged, content, cause):
-    assert cause in server.refusal(422, "POST", f"{logged}/outcomes", content)
-    assert server.call("GET", f"{logged}/log")["outcomes"] == 0
-
-
-def test_outcomes_need_an_id_column(server, example_export):
-    model = new_name()
-    server.call("POST", f"/models/{model}/import", json.loads(example_export) | {"about": {}})
-    server.call("PUT", f"/models/{model}/log", {})
-    assert "id=" in server.refusal(409, "POST", f"/models/{model}/outcomes", b"id,label\n1,yes\n")
-
-
 def test_logged_rows_with_outcomes_become_the_table_that_they_came_from(server, logged):
     table = NOW.assign(region=NOW["region"].where(NOW.index % 9 > 0, "west"), debt=NOW["debt"].where(NOW.index != 3))
     server.call("POST", f"{logged}/predict", as_rows(table[4:50].assign(debt=9)))  # an earlier look at the same ids
     server.call("POST", f"{logged}/predict", as_csv(table))
-    server.call("POST", f"{logged}/outcomes", as_csv(table[:400]))
+    server.call("POST", f"{logged}/outcomes", as_csv(table[:400]), applies_to="all")
     made = server.call("POST", f"{logged}/log/dataset", {"name": "next month"})
     direct = server.upload(as_csv(table[:400]), id="account", ignored="holder")
     own, expected = (server.items(f"/datasets/{each['id']}/rows", limit=1000) for each in (made, direct))
@@ -114,29 +89,6 @@ def test_logged_rows_with_outcomes_become_the_table_that_they_came_from(server, 
     assert server.train(logged.split("/")[-1], made["id"], exclude=["bonus"]) == 3
     server.call("PUT", f"{logged}/aliases/production", {"version": 3})
     assert server.call("POST", f"{logged}/predict", {"rows": NOW[FEATURES].to_numpy().tolist()})["version"] == 3
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_the_estimate_is_what_labels_drawn_from_the_probabilities_give(classes):
-    random = np.random.default_rng(0)
-    chances = random.dirichlet([0.2, 1, 1][:classes], 60_000)
-    truth, predicted = (random.random((len(chances), 1)) > chances.cumsum(1)).sum(1), chances.argmax(1)
-    expectation = Expectation(list("abc"[:classes]))
-    for rows in np.array_split(np.arange(len(truth)), 3):
-        expectation.add(Scores(predicted[rows], chances[rows]))
-    estimate, ranked = expectation.estimate(), range(classes if classes > 2 else 1)
-    assert estimate.accuracy == pytest.approx(np.mean(truth == predicted), abs=0.01)
-    for found, score in ((estimate.roc_auc, roc_auc_score), (estimate.average_precision, average_precision_score)):
-        assert found == pytest.approx(np.mean([score(truth == code, chances[:, code]) for code in ranked]), abs=0.01)
-
-
-def test_each_row_takes_the_last_outcome_that_covers_it():
-    random = np.random.default_rng(0)
-    for count in range(40):
-        (ids, times), (targets, since, length) = random.integers(-1, 5, (2, count)), random.integers(0, 5, (3, 12))
-        covers = (ids[:, None] == targets) & (times[:, None] >= since) & (times[:, None] < since + length)
-        expected = np.where(covers, np.arange(12), -1).max(axis=1)
-        assert _last_covering(ids, times, targets, since, since + length).tolist() == expected.tolist()
 
 
 def test_periods_follow_the_calendar():

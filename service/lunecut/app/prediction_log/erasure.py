@@ -2,14 +2,15 @@
 
 from sqlalchemy.orm import Session
 
-from lunecut.app.prediction_log.parts import keys_of, read_runs
-from lunecut.app.prediction_log.reading import LogReader, has_id, ids_meant
+from lunecut.app.prediction_log.parts import parts_of, read_runs
+from lunecut.app.prediction_log.reading import LogReader, has_id
+from lunecut.app.prediction_log.runs import keys_of
 from lunecut.app.prediction_log.writing import erasure_digest
-from lunecut.data.rows.ids import id_texts
+from lunecut.data.rows.ids import id_texts, ids_meant
 from lunecut.errors import InvalidInput
 from lunecut.store import log
 from lunecut.store.database import Database
-from lunecut.store.log import PartKind, Span
+from lunecut.store.log import OUTCOME_KINDS, PartKind, Span
 from lunecut.wire.log import Erased
 
 PARTS_AT_ONCE = 16  # rewritten in one transaction, while the log's writers wait
@@ -26,11 +27,13 @@ def erase_id(database: Database, model: str, given: str) -> Erased:
     with database.reading() as session:
         reader = LogReader(session, model)
         logged = reader.spellings(reader.holding("predictions", keys, Span()), keys)
-        sent = reader.spellings(reader.holding("outcomes", keys, Span()), keys)
+        sent = reader.spellings([head for kind in OUTCOME_KINDS for head in reader.holding(kind, keys, Span())], keys)
     own = ids_meant(row_id, logged)
     about_own = [text for text in sent if set(own).intersection(ids_meant(text, logged))]
     # Outcomes go first, since it takes the predictions to tell which spellings of theirs are meant.
-    outcomes = _erase(database, model, "outcomes", about_own if own else ids_meant(row_id, sent))
+    outcomes = sum(
+        _erase(database, model, kind, about_own if own else ids_meant(row_id, sent)) for kind in OUTCOME_KINDS
+    )
     return Erased(predictions=_erase(database, model, "predictions", own), outcomes=outcomes)
 
 
@@ -43,7 +46,7 @@ def _erase(database: Database, model: str, kind: PartKind, ids: list[str]) -> in
         for head in heads[:PARTS_AT_ONCE]:
             (run,) = read_runs(session, [head], inputs=True)
             if (is_own := has_id(run, ids)).any():
-                for part in run.where(~is_own).parts(model):
+                for part in parts_of(run.where(~is_own), model, kind):
                     clean.add(log.add_part(session, part))
                 log.remove_parts(session, [head])
             clean.add(head.id)

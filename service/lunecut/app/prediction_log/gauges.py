@@ -13,6 +13,7 @@ from lunecut.wire.log import Performance
 
 Sample = tuple[str, Sequence[str], float]
 """A family's name, its labels' values, and the figure."""
+EXPORTED_LABELS = 10  # the commonest, since each is a series for every version and period
 FAMILIES = {
     "logged_rows_total": ("model", "Predicted rows that were written to the log."),
     "log_dropped_rows_total": ("model", "Predicted rows that the log or the shadow had to drop."),
@@ -21,6 +22,8 @@ FAMILIES = {
     "performance_low": ("model version period metric", "The lower end of its 95% interval."),
     "performance_high": ("model version period metric", "The upper end of its 95% interval."),
     "performance_rows": ("model version period", "Logged rows whose outcome is known."),
+    "outcome_share": ("model version period label", "Of the rows that were given a label, the share with an outcome."),
+    "outcomes_lopsided": ("model version period", "1 if having an outcome depends on the answer that was given."),
     "performance_estimate": ("model version period metric", "What the version's own probabilities expect."),
 }
 
@@ -29,6 +32,9 @@ def figures_of(period: str, found: Performance) -> Iterator[Sample]:
     """Without the label `model`."""
     key = str(found.version), period
     yield "performance_rows", key, found.metrics.rows
+    yield "outcomes_lopsided", key, int(found.coverage.is_lopsided)
+    for each in sorted(found.coverage.labels, key=lambda each: -each.rows)[:EXPORTED_LABELS]:
+        yield "outcome_share", (*key, each.label), each.share
     for metric in get_args(Headline):
         interval = found.metrics.intervals.get(metric)
         figures = {

@@ -1,137 +1,37 @@
-"""How each version has done on the rows that it answered or shadowed."""
+"""How each version has done on the rows that it answered or shadowed, in memory that does not follow the log."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from lunecut.app.prediction_log.parts import Run
-from lunecut.app.prediction_log.reading import LogReader, MatchedOutcomes
-from lunecut.core.records import Integers, Mask
-from lunecut.model.metrics.coverage import Coverage, count_coverage, coverage_of
-from lunecut.model.metrics.expectation import Expectation
+from lunecut.app.prediction_log.parts import unpacked
+from lunecut.app.prediction_log.reading import LogReader
+from lunecut.app.prediction_log.runs import VersionAnswers, categories_of, numbers_in
+from lunecut.app.prediction_log.tallies import Tally, read_tally, sample_of, stored_share
+from lunecut.core.records import Integers
+from lunecut.data.files import arrays
+from lunecut.model.metrics.coverage import Coverage
+from lunecut.model.metrics.intervals import live_quantile
+from lunecut.model.metrics.metrics import Headline, Interval, Metrics
 from lunecut.model.metrics.scores import ScoredRows, Scores
+from lunecut.store import log
 from lunecut.store.log import HOUR, PartSummary, Span, moment_of, nanoseconds
 from lunecut.wire.log import Every, Performance, PerformanceQuery, Period
 
-KEPT_SCORES = 2**24  # 128 MB. More are read again for each pass over them
+SAMPLED_ROWS = 100_000  # of a version, for its intervals: a fifth of a second, and 30 MB
+PERIOD_ROWS = 1_000  # at least, for each period's, which gives their width to a few percent
+COMPARED_ROWS = 500_000  # which tell a gain in accuracy of 0.001 from none
+SAMPLED_SCORES = 2**22  # rows times classes: 32 MB
 RECENT = 7 * 24 * HOUR
 EXPORTED_VERSIONS = 10  # of a model, for Prometheus
-
-
-class PartRows(NamedTuple):
-    """A part's rows within the span."""
-
-    head: PartSummary
-    rows: slice
-    """Their places among all the rows that are studied."""
-    times: Span
-
-
-class MeasuredRows:
-    """Some parts' rows beside their outcomes. It holds a few numbers a row, and reads the scores again when asked."""
-
-    def __init__(self, reader: LogReader, heads: Sequence[PartSummary], span: Span) -> None:
-        self.reader, self.span = reader, span
-        self.pieces: list[PartRows] = []
-        self.shadowed: dict[int, Mask] = {}
-        self.classes: dict[int, list[str]] = {}
-        self.outcomes: MatchedOutcomes = reader.outcomes_of(self._noted(heads))
-
-    def _noted(self, heads: Sequence[PartSummary]) -> Iterator[Run]:
-        done = 0
-        for head, run in zip(heads, self.reader.runs(heads, self.span), strict=True):
-            if len(run):
-                times = Span(int(run.times.min()), int(run.times.max()))
-                self.pieces.append(PartRows(head, slice(done, done := done + len(run)), times))
-                for version in filter(None, (head.version, head.shadow)):
-                    if version not in self.classes:
-                        self.classes[version] = run.answers_of(version).classes
-                if head.shadow:
-                    self.shadowed[head.id] = run.numbers("shadow_label", np.int32) >= 0
-                yield run
-
-    def scored(self, piece: PartRows, *versions: int) -> Mask:
-        """The rows that all of these versions answered or shadowed."""
-        count = piece.rows.stop - piece.rows.start
-        if not {piece.head.version, piece.head.shadow}.issuperset(versions):
-            return np.zeros(count, np.bool_)
-        return self.shadowed[piece.head.id] if piece.head.shadow in versions else np.ones(count, np.bool_)
-
-    def scores(self, version: int, chosen: Sequence[tuple[PartRows, Mask]]) -> Iterator[Scores]:
-        runs = self.reader.runs([piece.head for piece, _ in chosen], self.span)
-        for (_, rows), run in zip(chosen, runs, strict=True):
-            given = run.answers_of(version)
-            yield Scores(given.labels[rows], given.probabilities[rows])
-
-    def answers(self, pieces: Sequence[PartRows], *versions: int) -> tuple[list[ScoredRows], Integers]:
-        """Each version's answers on the rows that all of them scored and whose outcome is known, and the units."""
-        labels = self.outcomes.labels
-        known = ((piece, self.scored(piece, *versions) & (labels.codes[piece.rows] >= 0)) for piece in pieces)
-        chosen = [(piece, rows) for piece, rows in known if rows.any()]
-        places = np.concatenate([np.empty(0, np.intp), *(p.rows.start + np.flatnonzero(rows) for p, rows in chosen)])
-        truth = labels[places]
-        answers = [
-            ScoredRows(self.classes[each], truth, self._repeatable(each, chosen, len(places))) for each in versions
-        ]
-        return answers, self.outcomes.units[places]
-
-    def _repeatable(
-        self, version: int, chosen: Sequence[tuple[PartRows, Mask]], rows: int
-    ) -> Callable[[], Iterable[Scores]]:
-        if rows * len(self.classes[version]) > KEPT_SCORES:
-            return partial(self.scores, version, chosen)
-        return list(self.scores(version, chosen)).copy
-
-    def performance(self, version: int, pieces: Sequence[PartRows], bounds: Span | None = None) -> Performance | None:
-        chosen = [(piece, rows) for piece in pieces if (rows := self.scored(piece, version)).any()]
-        if not chosen:
-            return None
-        expectation = Expectation(self.classes[version])
-        for scores in self.scores(version, chosen):
-            expectation.add(scores)
-        (answers,), units = self.answers(pieces, version)
-        since, until = bounds or (min(p.times.since for p, _ in chosen), max(p.times.until for p, _ in chosen))
-        return Performance(
-            version=version,
-            since=moment_of(since),
-            until=moment_of(until),
-            answered=sum(int(rows.sum()) for piece, rows in chosen if piece.head.version == version),
-            shadowed=sum(int(rows.sum()) for piece, rows in chosen if piece.head.version != version),
-            metrics=answers.metrics(units),
-            estimate=expectation.estimate(),
-        )
-
-
-def measure_performance(reader: LogReader, asked: PerformanceQuery) -> list[Performance]:
-    """By period, oldest first, and then by version."""
-    span = reader.span(asked)
-    heads = [head for head in reader.heads(span) if asked.version in (None, head.version, head.shadow or head.version)]
-    logged, periods = MeasuredRows(reader, heads, span), dict[Span | None, list[PartRows]]()
-    for piece in logged.pieces:
-        periods.setdefault(_period(piece.head.first_at, asked.every) if asked.every else None, []).append(piece)
-    versions = [version for version in sorted(logged.classes) if asked.version in (None, version)]
-    found = (logged.performance(version, pieces, bounds) for bounds, pieces in periods.items() for version in versions)
-    return [each for each in found if each]
-
-
-def compare_live(
-    reader: LogReader, versions: tuple[int, int], period: Period
-) -> tuple[list[ScoredRows], Integers] | None:
-    """Two versions' answers on the same rows, which one answered and the other shadowed, and the rows' units.
-
-    None if no such row has an outcome. The answers read from the reader's transaction, so use them inside it.
-    """
-    span = reader.span(period)
-    logged = MeasuredRows(
-        reader, [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}], span
-    )
-    if not logged.pieces:
-        return None
-    answers, units = logged.answers(logged.pieces, *versions)
-    return (answers, units) if len(units) else None
+ONLY_CORRECTIONS = (
+    "Every outcome differs from the label that was given. If only corrections were sent, say that the other "
+    "predictions were right, with rest_was_right."
+)
 
 
 class PairedRows(NamedTuple):
@@ -143,40 +43,187 @@ class PairedRows(NamedTuple):
     """Of all the rows that both scored, by the answer that the caller got."""
 
 
-def paired_rows(reader: LogReader, versions: tuple[int, int], period: Period) -> PairedRows | None:
-    """None if no such row has an outcome."""
-    span = reader.span(period)
-    logged = MeasuredRows(
-        reader, [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}], span
-    )
-    if not logged.pieces or not len((found := logged.answers(logged.pieces, *versions))[1]):
-        return None
-    answering = logged.pieces[-1].head.version
-    chosen = [(piece, logged.scored(piece, *versions)) for piece in logged.pieces if piece.head.version == answering]
-    counts = [
-        count_coverage(scores, logged.outcomes.labels.codes[piece.rows][rows] >= 0)
-        for (piece, rows), scores in zip(chosen, logged.scores(answering, chosen), strict=True)
-    ]
-    return PairedRows(*found, coverage_of(logged.classes[answering], np.sum(counts, axis=0)))
+class Tallied(NamedTuple):
+    tally: Tally
+    answered: int
+    times: Span
+    """Of the first row and the last."""
+
+
+def measure_performance(reader: LogReader, asked: PerformanceQuery) -> list[Performance]:
+    """By period, oldest first, and then by version."""
+    span = reader.span(asked)
+    heads, found = reader.heads(span), []
+    for version in (each for each in _versions_in(heads) if asked.version in (None, each)):
+        own, periods = _scored_by(heads, version), dict[Span | None, list[PartSummary]]()
+        for head in own:
+            periods.setdefault(_period(head.first_at, asked.every) if asked.every else None, []).append(head)
+        outcomes = max(_outcomes_in(own), 1)
+        for bounds, within in periods.items():
+            rows = max(math.ceil(SAMPLED_ROWS * _outcomes_in(within) / outcomes), PERIOD_ROWS)
+            if item := _performance(reader, within, span, version, rows, bounds):
+                found.append(item)
+    return sorted(found, key=lambda item: item.since) if asked.every else found
 
 
 def figures_to_export(reader: LogReader) -> Iterator[tuple[str, Performance]]:
     """Of the latest versions: on the whole `log`, on its `latest` week, and on the latest `labelled` week."""
-    logged = MeasuredRows(reader, reader.heads(reader.kept), reader.kept)
-    for version in sorted(logged.classes)[-EXPORTED_VERSIONS:]:
-        own = [piece for piece in logged.pieces if version in (piece.head.version, piece.head.shadow)]
-        labelled = [piece for piece in own if (logged.outcomes.labels.codes[piece.rows] >= 0).any()]
-        measured: dict[tuple[int, ...], Performance | None] = {}
-        for period, pieces in {"log": own, "latest": _last_week(own), "labelled": _last_week(labelled)}.items():
-            if (key := tuple(piece.head.id for piece in pieces)) not in measured:
-                measured[key] = logged.performance(version, pieces)
+    heads = reader.heads(reader.kept)
+    for version in _versions_in(heads)[-EXPORTED_VERSIONS:]:
+        own, measured = _scored_by(heads, version), dict[tuple[PartSummary, ...], Performance | None]()
+        labelled = [head for head in own if head.outcomes]
+        for period, within in {
+            "log": own,
+            "latest": _last_week(own, own),
+            "labelled": _last_week(own, labelled),
+        }.items():
+            if (key := tuple(within)) not in measured:
+                measured[key] = _performance(reader, within, reader.kept, version, SAMPLED_ROWS)
             if found := measured[key]:
                 yield period, found
 
 
-def _last_week(pieces: list[PartRows]) -> list[PartRows]:
-    end = max((piece.times.until for piece in pieces), default=0)
-    return [piece for piece in pieces if piece.times.until > end - RECENT]
+def paired_rows(reader: LogReader, versions: tuple[int, int], period: Period) -> PairedRows | None:
+    """None if no such row has an outcome."""
+    span = reader.span(period)
+    heads = [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}]
+    shadows = [_tallied(reader, [head for head in heads if head.shadow == each], span, each) for each in versions]
+    tallies = [each.tally for each in shadows if each]
+    if not (outcomes := sum(tally.pairs.total() for tally in tallies)):
+        return None
+    for other in tallies[1:]:  # the two have changed places
+        tallies[0].add_coverage(other.covered)
+    share = _share(outcomes, COMPARED_ROWS, tallies[0])
+    return PairedRows(*_sample(reader, heads, span, share, versions), tallies[0].coverage())
+
+
+def coverage_of_period(reader: LogReader, span: Span) -> Coverage:
+    """Of all the versions that answered. Call once there is a row."""
+    heads, total = reader.heads(span), Tally([""])
+    for version in sorted({head.version for head in heads}):
+        if found := _tallied(reader, [head for head in heads if head.version == version], span, version):
+            total.add_coverage(found.tally.covered)
+    return total.coverage()
+
+
+def _performance(
+    reader: LogReader, heads: Sequence[PartSummary], span: Span, version: int, rows: int, bounds: Span | None = None
+) -> Performance | None:
+    """The intervals are worked out on about that many `rows`."""
+    if (tallied := _tallied(reader, heads, span, version)) is None:
+        return None
+    tally, metrics = tallied.tally, tallied.tally.metrics()
+    if metrics.rows:
+        share = _share(metrics.rows, rows, tally)
+        (sample,), units = _sample(reader, heads, span, share, [version])
+        metrics = sample.metrics(units, is_live=True) if share == 1 else _with_intervals(metrics, sample, units)
+    since, until = bounds or tallied.times
+    return Performance(
+        version=version,
+        since=moment_of(since),
+        until=moment_of(until),
+        answered=tallied.answered,
+        shadowed=tally.rows() - tallied.answered,
+        metrics=metrics,
+        coverage=tally.coverage(),
+        warning=ONLY_CORRECTIONS if metrics.accuracy == 0 and metrics.rows < tally.rows() else None,
+        estimate=tally.estimate(),
+    )
+
+
+def _tallied(reader: LogReader, heads: Sequence[PartSummary], span: Span, version: int) -> Tallied | None:
+    """From the stored tallies, and from the rows of a part that the span cuts. None if the version scored no row."""
+    whole, cut = _by_span(heads, span)
+    tally, answered, times = None, 0, []
+    for head, (stream,) in zip(whole, log.read_parts(reader.session, whole, "tallies"), strict=True):
+        notes, places, sums = read_tally(unpacked(stream), version)
+        tally = tally or Tally(notes.classes)
+        tally.add_stored(notes, places, sums)
+        answered += head.rows * (head.version == version)
+        times += [head.first_at, head.last_at] * bool(len(places))
+    for run in filter(len, reader.runs(cut, span)):
+        tally = tally or Tally(run.answers_of(version).classes)
+        tally.add_run(run, version)
+        answered += len(run) * (run.version == version)
+        times += [int(run.times.min()), int(run.times.max())]
+    return Tallied(tally, answered, Span(min(times), max(times))) if tally and tally.rows() else None
+
+
+def _sample(
+    reader: LogReader, heads: Sequence[PartSummary], span: Span, share: float, versions: Sequence[int]
+) -> tuple[list[ScoredRows], Integers]:
+    """Each version's answers on that share of the rows that have an outcome and that all scored, and the units."""
+    whole, to_read = _by_span([head for head in heads if head.outcomes], span)
+    stored = [head for head in whole if stored_share(head.outcomes or 0) >= share]
+    to_read += [head for head in whole if stored_share(head.outcomes or 0) < share]
+
+    def samples() -> Iterator[pa.Table]:
+        yield from (unpacked(stream) for (stream,) in log.read_parts(reader.session, stored, "sample"))
+        yield from (sample_of(run, share) for run in reader.runs(to_read, span))
+
+    alike: dict[tuple[int, int | None], list[pa.Table]] = {}
+    for head, sample in zip([*stored, *to_read], samples(), strict=True):
+        is_kept = numbers_in(sample, "draw") < share
+        if head.shadow in versions:
+            is_kept &= numbers_in(sample, "shadow_label") >= 0
+        alike.setdefault((head.version, head.shadow), []).append(sample.filter(arrays.from_numpy(is_kept)))
+    tables = [(answering, pa.concat_tables(own)) for (answering, _), own in alike.items()]
+    truth = categories_of(pa.concat_arrays([arrays.contiguous(table["outcome"]) for _, table in tables]))
+    answers = []
+    for version in versions:
+        given = [VersionAnswers.read(table, is_shadow=version != answering) for answering, table in tables]
+        answers.append(ScoredRows(given[0].classes, truth, [Scores(*each[1:]) for each in given].copy))
+    return answers, np.concatenate([numbers_in(table, "unit") for _, table in tables]).astype(np.int64)
+
+
+def _with_intervals(metrics: Metrics, sample: ScoredRows, units: Integers) -> Metrics:
+    """The figures of all the rows, with the intervals that a sample of them implies.
+
+    A figure's variance has a part from each row alone, which shrinks with more rows, and a part from the rows that
+    share a unit, which a sample already shows in full.
+    """
+    alone = sample.metrics(is_live=True)
+    tied = sample.metrics(units, is_live=True) if len(np.unique(units)) < len(units) else alone
+    share, later = len(units) / metrics.rows, live_quantile(metrics.rows) / live_quantile(max(len(units), 1))
+
+    def reach(name: Headline, end: str) -> float:
+        of_rows, of_units = (getattr(each.intervals[name], end) - getattr(each, name) for each in (alone, tied))
+        return later * math.sqrt(share * of_rows**2 + max(of_units**2 - of_rows**2, 0))
+
+    intervals = {}
+    for name in tied.intervals:
+        figure, most = getattr(metrics, name), math.inf if name == "log_loss" else 1
+        intervals[name] = Interval(
+            low=max(figure - reach(name, "low"), 0), high=min(figure + reach(name, "high"), most)
+        )
+    return metrics.model_copy(update={"intervals": intervals})
+
+
+def _share(outcomes: int, rows: int, tally: Tally) -> float:
+    return min(1, min(rows, SAMPLED_SCORES / len(tally.classes)) / outcomes)
+
+
+def _by_span(heads: Sequence[PartSummary], span: Span) -> tuple[list[PartSummary], list[PartSummary]]:
+    """The parts that lie wholly within it, and the others."""
+    whole = {head for head in heads if span.since <= head.first_at and head.last_at < span.until}
+    return [head for head in heads if head in whole], [head for head in heads if head not in whole]
+
+
+def _versions_in(heads: Sequence[PartSummary]) -> list[int]:
+    return sorted({version for head in heads for version in (head.version, head.shadow) if version})
+
+
+def _scored_by(heads: Sequence[PartSummary], version: int) -> list[PartSummary]:
+    return [head for head in heads if version in (head.version, head.shadow)]
+
+
+def _outcomes_in(heads: Sequence[PartSummary]) -> int:
+    return sum(head.outcomes or 0 for head in heads)
+
+
+def _last_week(heads: Sequence[PartSummary], ending_with: Sequence[PartSummary]) -> list[PartSummary]:
+    end = max((head.last_at for head in ending_with), default=0)
+    return [head for head in heads if end - RECENT < head.last_at <= end]
 
 
 def _period(at: int, every: Every) -> Span:

@@ -1,40 +1,27 @@
-"""Logged rows by id, request or period, each with its outcome."""
+"""Logged rows by id, request or period."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy.orm import Session
 
-from lunecut.app.prediction_log.parts import KEY, Keys, Run, keys_of, read_runs, request_key
+from lunecut.app.prediction_log.parts import read_runs, request_key
+from lunecut.app.prediction_log.runs import KEY, Keys, Run, keys_of
 from lunecut.core.records import Integers, Mask
-from lunecut.data.cells.columns import Categories
-from lunecut.data.cells.spelling import Spellings, plain_spelling
 from lunecut.data.files import arrays
-from lunecut.data.files.arrays import Cells
-from lunecut.data.rows.ids import id_texts
+from lunecut.data.rows.ids import id_texts, ids_meant
 from lunecut.store import log
 from lunecut.store.log import PartKind, PartSummary, Span
 from lunecut.wire.log import Period, PredictionFilter
 
 FEW_KEYS = 4  # the database looks for each in turn, so for more it is quicker to fetch all keys
-PAGE_KEYS = 1000  # up to this many, a part that the filter passes is checked before it is read
-FILTER_BITS = 26
+FILTER_BITS = 24
 KNOWN_PARTS = 10_000  # about 3 MB
 
 _known_rows: dict[PartSummary, tuple[int, int]] = {}
 """The least and the greatest `row` in parts that were paged through. Or each page would read all of a long request."""
-
-
-class MatchedOutcomes(NamedTuple):
-    """For each of some logged rows."""
-
-    labels: Categories
-    """-1 where the outcome is not known."""
-    units: Integers
-    """Equal for the rows that one outcome is about."""
 
 
 class KeyFilter:
@@ -47,14 +34,6 @@ class KeyFilter:
 
     def passes(self, keys: Keys) -> Mask:
         return self.flags.take(keys >> self.shift)
-
-
-def ids_meant(row_id: str, known: Iterable[str]) -> list[str]:
-    """The known id that this one spells. If it is as close to one as to another, all of those."""
-    known = sorted(known)
-    if (place := Spellings(known).find(row_id)) is not None:
-        return [known[place]]
-    return [text for text in known if plain_spelling(text) == plain_spelling(row_id)]
 
 
 def has_id(run: Run, ids: Sequence[str]) -> Mask:
@@ -91,20 +70,19 @@ class LogReader:
         heads = [head for head in heads if asked.version in (None, head.version)]
         return Selection(self, heads, span, ids, asked.request_id)
 
-    def holding(self, kind: PartKind, keys: Keys, span: Span | None = None) -> list[PartSummary]:
+    def holding(self, kind: PartKind, keys: Keys, span: Span | None = None, after_part: int = 0) -> list[PartSummary]:
         """The parts that may hold ids with these keys."""
-        if not len(keys):
+        if not len(keys := np.unique(keys)):
             return []
-        if len(keys) <= PAGE_KEYS and len(keys := np.unique(keys)) <= FEW_KEYS:
-            return log.find_parts(self.session, self.model, kind, span or self.kept, [key.tobytes() for key in keys])
-        heads, key_filter = log.find_parts(self.session, self.model, kind, span or self.kept), KeyFilter(keys)
+        few = [key.tobytes() for key in keys] if len(keys) <= FEW_KEYS else []
+        heads = log.find_parts(self.session, self.model, kind, span or self.kept, few, after_part=after_part)
+        if few:
+            return heads
+        key_filter = KeyFilter(keys)
         held = (np.frombuffer(own, KEY) for (own,) in log.read_parts(self.session, heads, "id_keys"))
         passed = (own[key_filter.passes(own)] for own in held)
-        return [
-            head
-            for head, own in zip(heads, passed, strict=True)
-            if len(own) and (len(keys) > PAGE_KEYS or np.isin(own, keys).any())
-        ]
+        found = (keys.take(keys.searchsorted(own), mode="clip") == own for own in passed)
+        return [head for head, is_found in zip(heads, found, strict=True) if is_found.any()]
 
     def spellings(self, heads: Sequence[PartSummary], keys: Keys, enough: str | None = None) -> set[str]:
         """The ids in these parts that have one of the keys, and perhaps others. The search ends at `enough`."""
@@ -116,61 +94,6 @@ class LogReader:
             if enough in found:
                 break
         return found
-
-    def outcomes_of(self, runs: Iterable[Run]) -> MatchedOutcomes:
-        """The outcomes of these runs' rows, end to end. Of several for one id, the one sent last counts."""
-        columns = [(run.keys, run.times, arrays.contiguous(run.answers["id"])) for run in runs]
-        keys = np.concatenate([np.empty(0, KEY), *(keys for keys, _, _ in columns)])
-        chosen, key_filter = np.full(len(keys), -1), KeyFilter(keys)
-        sent = self.runs(self.holding("outcomes", keys), self.kept)
-        if not (tables := [run.where(key_filter.passes(run.keys)) for run in sent]):
-            return MatchedOutcomes(Categories(chosen, []), chosen)
-        outcomes = Run(0, None, np.concatenate([r.keys for r in tables]), pa.concat_tables([r.answers for r in tables]))
-        del tables
-        rows = np.flatnonzero(KeyFilter(outcomes.keys).passes(keys))
-        times = np.concatenate([times for _, times, _ in columns])[rows]
-        codes, logged = arrays.encoded(arrays.take(pa.chunked_array([ids for _, _, ids in columns]), rows))
-        del columns
-        targets = self._targets(outcomes, logged, keys[rows])
-        order = np.lexsort((outcomes.numbers("row", np.int32), outcomes.times))
-        order = order[targets[order] >= 0]
-        since, until = (outcomes.numbers(name, np.int64)[order] for name in ("since", "until"))
-        chosen[rows] = arrays.per_row(order, _last_covering(codes, times, targets[order], since, until), -1)
-        labels, values = arrays.encoded(outcomes.answers["outcome"])
-        return MatchedOutcomes(Categories(arrays.per_row(labels, chosen, -1), values.to_pylist()), chosen)
-
-    def _targets(self, outcomes: Run, logged: Cells, keys: Keys) -> Integers:
-        """Each outcome's place among the `logged` ids, or -1."""
-        targets = arrays.to_numpy(pc.index_in(outcomes.answers["id"], logged), np.int32, -1).copy()
-        loose = np.flatnonzero(targets < 0)
-        if len(loose := loose[np.isin(outcomes.keys[loose], keys)]):
-            # Spelled as no id here. It may still be the very id of a row elsewhere in the log.
-            own_keys, alike = outcomes.keys[loose], dict[int, list[str]]()
-            known = sorted(self.spellings(self.holding("predictions", own_keys), own_keys))
-            for key, text in zip(keys_of(known).tolist(), known, strict=True):
-                alike.setdefault(key, []).append(text)
-            given = arrays.take(outcomes.answers["id"], loose).to_pylist()
-            meant = [ids_meant(text, alike.get(key, ())) for key, text in zip(own_keys.tolist(), given, strict=True)]
-            sole = arrays.from_optional_texts([ids[0] if len(ids) == 1 else None for ids in meant])
-            targets[loose] = arrays.to_numpy(pc.index_in(sole, logged), np.int32, -1)
-        return targets
-
-
-def _last_covering(ids: Integers, times: Integers, targets: Integers, since: Integers, until: Integers) -> Integers:
-    """For each row, the last outcome whose target is its id and whose period holds its time, or -1."""
-    moments, ranks = np.unique(times, return_inverse=True)
-    stride = np.int64(len(moments) + 1)
-    places = ids * stride + ranks
-    by_place = np.argsort(places)
-    # In that order each outcome covers a stretch of the rows. Of those that cover the same, only the last matters.
-    starts, ends = (
-        np.searchsorted(places[by_place], targets * stride + moments.searchsorted(at)) for at in (since, until)
-    )
-    last = len(starts) - 1 - np.unique((starts * (len(ids) + 1) + ends)[::-1], return_index=True)[1]
-    lengths, found = (ends - starts)[last], np.full(len(ids), -1)
-    covered = np.arange(lengths.sum()) + np.repeat(ends[last] - lengths.cumsum(), lengths)
-    np.maximum.at(found, by_place[covered], last.repeat(lengths))
-    return found
 
 
 class Selection(NamedTuple):
@@ -195,9 +118,9 @@ class Selection(NamedTuple):
             if is_earlier or (found.shape[1] >= limit and (-head.last_at, first_row) > tuple(found[:2, -1])):
                 continue
             (whole,) = read_runs(self.reader.session, [head])
-            _remember_rows(head, whole.numbers("row", np.int32))
+            _remember_rows(head, whole.numbers("row"))
             run = self._selected(whole)
-            times, rows = run.times, run.numbers("row", np.int32)
+            times, rows = run.times, run.numbers("row")
             own = np.array([-times, rows, np.full(len(run), number), np.arange(len(run))])
             if after:
                 own = own[:, (times < after[0]) | ((times == after[0]) & (rows > after[1]))]

@@ -23,6 +23,8 @@ FEW_ROWS = 16
 PENDING_REQUESTS = 256
 LENGTH = struct.Struct("<Q")
 
+Versions = dict[tuple[str, int], StoredVersion]
+
 
 class Source(NamedTuple):
     model: str
@@ -30,6 +32,20 @@ class Source(NamedTuple):
     shadow: int | None
     is_logged: bool
     """If not, the rows are only for the shadow."""
+
+
+class Spooled(NamedTuple):
+    """What the writer is to store of a spool's file."""
+
+    process: str
+    offset: int
+    """The size of all that process's earlier spools."""
+    size: int
+    sources: list[Source]
+    only: str | None = None
+    """The one model that the sources are of, after the spool as a whole has failed."""
+    versions: Versions | None = None
+    """If they are given, they need not be in the database."""
 
 
 class Frame(msgspec.Struct, array_like=True):
@@ -92,14 +108,19 @@ class Spool:
     def __init__(self, file: IO[bytes] | None = None) -> None:
         self.file, self.size = file, 0
         self.rows = Counter[Source]()
+        self.versions: Versions = {}
+        """Those that answered and shadowed, which may be deleted before their rows are stored."""
+        self.is_parted = False
+        """Whether its models are stored one by one, since it has failed as a whole."""
 
-    def append(self, pieces: Sequence[Any], rows: Counter[Source]) -> None:
+    def append(self, pieces: Sequence[Any], rows: Counter[Source], versions: Versions) -> None:
         self.file = self.file or TemporaryFile()  # noqa: SIM115
         size = sum(memoryview(piece).nbytes for piece in pieces)
         if os.pwritev(self.file.fileno(), pieces, self.size) < size:
             raise OSError("The temporary folder is full.")
         self.size += size
         self.rows.update(rows)
+        self.versions |= versions
 
     def close(self) -> None:
         if self.file:
@@ -109,8 +130,11 @@ class Spool:
 class Stream:
     """The rows of one source in this process."""
 
-    def __init__(self, version: LoadedVersion, source: Source, others: list[Feature]) -> None:
+    def __init__(
+        self, version: LoadedVersion, source: Source, others: list[Feature], shadow: StoredVersion | None = None
+    ) -> None:
         self.source, self.others = source, others
+        self.versions = {(each.model, each.version): each for each in (version.stored, shadow) if each}
         own = [each.name for each in version.features if each.kind == "text" or each.name == version.id_column]
         self.names = [*own, *(feature.name for feature in others)]
         self.pending: list[Entry] = []
@@ -189,7 +213,7 @@ class Recorder:
     def _write(self, stream: Stream, entries: list[Entry]) -> None:
         rows = sum([len(entry.raw) for entry in entries])
         try:
-            self.spool.append(_packed(stream, entries), Counter({stream.source: rows}))
+            self.spool.append(_packed(stream, entries), Counter({stream.source: rows}), stream.versions)
         except Exception as error:
             self._drop(stream.source, rows, error)
 

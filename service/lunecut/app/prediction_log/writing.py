@@ -4,17 +4,18 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
 from sqlalchemy.orm import Session
 
-from lunecut.app.prediction_log.parts import Run, VersionAnswers, keys_of, merge_small_parts
-from lunecut.app.prediction_log.spool import Source, SpooledRows, other_columns, read_spool
+from lunecut.app.prediction_log.parts import merge_small_parts, parts_of
+from lunecut.app.prediction_log.runs import Run, VersionAnswers, keys_of, new_ledger, table_of
+from lunecut.app.prediction_log.spool import Source, Spooled, SpooledRows, other_columns, read_spool
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import Categories, Column, Columns, Notation, category_text
 from lunecut.data.cells.meaning import UNSEEN, is_missing, meaning_of, refuse_huge_values
@@ -23,7 +24,7 @@ from lunecut.data.cells.spelling import Spellings
 from lunecut.data.files import arrays
 from lunecut.data.files.dates import iso_text
 from lunecut.data.rows.ids import id_key, id_texts
-from lunecut.errors import Conflict, InvalidInput, NotFound
+from lunecut.errors import InvalidInput
 from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.store import log
 from lunecut.store.database import Database
@@ -34,50 +35,47 @@ STRETCH_SCORES = 2**22  # rows times classes, likewise
 KEPT_VERSIONS = 64
 
 
-class Written(NamedTuple):
-    lost: Counter[Source]
-    """Rows whose version was deleted before they could be stored."""
-    shadowed: Counter[tuple[Source, str]]
-    """Rows on which the shadow `agreed`, `differed` or `failed`."""
-
-
 def erasure_digest(row_id: str) -> bytes:
     return sha256(id_key(row_id)).digest()[:8]
 
 
-def write_spool(database: Database, process: str, offset: int, file: IO[bytes], size: int) -> Written:
-    """`offset` is the size of all that process's earlier spools."""
-    written, start = Written(Counter(), Counter()), max(0, database.read(log.spool_position, process) - offset)
-    for groups, end in _stretches(database, file, start, size):
+def write_spool(database: Database, spooled: Spooled, file: IO[bytes]) -> Counter[tuple[Source, str]]:
+    """Returns the rows on which a shadow `agreed`, `differed` or `failed`."""
+    process, offset, size, sources, only, given = spooled
+    numbers = {(each.model, number) for each in sources for number in (each.version, each.shadow) if number}
+    versions = {
+        key: LoadedVersion(given[key], shares_a_loop=False) if given else _version(database, *key) for key in numbers
+    }
+    name = f"{process}/{only}" if only else process  # each has its own position
+    reached = max(database.read(log.spool_position, each) for each in (process, name))
+    shadowed, start = Counter[tuple[Source, str]](), max(0, reached - offset)
+    for groups, end in _stretches(read_spool(file, start, size), versions, start, size):
         runs = []
         for (source, _), frames in groups.items():
-            if (version := _version(database, source.model, source.version)) is None:
-                written.lost[source] += sum(len(rows.raw) for rows in frames)
-                continue
-            shadow = _version(database, source.model, source.shadow) if source.shadow else None
-            run = _run(version, shadow, frames)
-            written.shadowed.update({(source, verdict): count for verdict, count in _verdicts(run).items()})
+            shadow = versions[source.model, source.shadow] if source.shadow else None
+            run = _run(versions[source.model, source.version], shadow, frames)
+            shadowed.update({(source, verdict): count for verdict, count in _verdicts(run).items()})
             if source.is_logged:
-                runs.append((source.model, run, list(run.parts(source.model))))
+                runs.append((source.model, run, list(parts_of(run, source.model, "predictions"))))
         if runs:
             with database.writing() as session:
-                if log.advance_spool(session, process, offset + start, offset + end):
+                if log.advance_spool(session, name, offset + start, offset + end):
                     for model, run, parts in sorted(runs, key=lambda each: each[0]):  # locks are taken in one order
                         _store(session, model, run, parts)
             start = end
-    return written
+    return shadowed
 
 
 def _stretches(
-    database: Database, file: IO[bytes], start: int, size: int
+    frames: Iterator[tuple[SpooledRows, int]], versions: dict[tuple[str, int], LoadedVersion], start: int, size: int
 ) -> Iterator[tuple[dict[tuple[Source, tuple[str, ...]], list[SpooledRows]], int]]:
-    """Frames that have the same source and columns, and where in the file the stretch ends."""
+    """These versions' frames that have the same source and columns, and where in the file the stretch ends."""
     groups: dict[tuple[Source, tuple[str, ...]], list[SpooledRows]] = {}
     scores = 0
-    for rows, end in read_spool(file, start, size):
+    for rows, end in frames:
         source = rows.frame.source
-        groups.setdefault((source, tuple(rows.frame.cells)), []).append(rows)
-        if version := _version(database, source.model, source.version):
+        if version := versions.get((source.model, source.version)):
+            groups.setdefault((source, tuple(rows.frame.cells)), []).append(rows)
             scores += len(rows.raw) * len(version.classes)
         if end - start >= STRETCH_BYTES or scores >= STRETCH_SCORES or end == size:
             yield groups, end
@@ -85,11 +83,8 @@ def _stretches(
 
 
 @lru_cache(KEPT_VERSIONS)
-def _version(database: Database, model: str, version: int) -> LoadedVersion | None:
-    try:
-        return LoadedVersion(database.read(load_stored, model, version), shares_a_loop=False)
-    except (NotFound, Conflict):
-        return None
+def _version(database: Database, model: str, version: int) -> LoadedVersion:
+    return LoadedVersion(database.read(load_stored, model, version), shares_a_loop=False)
 
 
 def _store(session: Session, model: str, run: Run, parts: list[LogPart]) -> None:
@@ -100,7 +95,7 @@ def _store(session: Session, model: str, run: Run, parts: list[LogPart]) -> None
     if erasures := log.erasures_since(session, model, first):
         ids = run.answers["id"].to_pylist()
         kept &= run.times > [0 if text is None else erasures.get(erasure_digest(text), 0) for text in ids]
-    for part in parts if kept.all() else run.where(kept).parts(model):
+    for part in parts if kept.all() else parts_of(run.where(kept), model, "predictions"):
         log.add_part(session, part)
     merge_small_parts(session, model, "predictions", first)
 
@@ -119,15 +114,14 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Spoo
     columns = _columns(version, shadow, raw, frames, cells)
     steps = np.concatenate([rows.steps for rows in frames])
     confidence = np.concatenate([rows.confidence for rows in frames])
+    request_ids = arrays.from_optional_texts(list(chain.from_iterable(head.request_ids for head in heads)))
     answers = {
-        "time": arrays.from_numpy(np.array(list(chain.from_iterable(head.times for head in heads)))[requests]),
-        "row": arrays.from_numpy(np.concatenate([rows.places for rows in frames])),
+        "time": np.array(list(chain.from_iterable(head.times for head in heads)))[requests],
+        "row": np.concatenate([rows.places for rows in frames]),
         "id": arrays.from_optional_texts(ids),
-        "request_id": arrays.take(
-            arrays.from_optional_texts(list(chain.from_iterable(head.request_ids for head in heads))), requests
-        ),
-        "step": arrays.from_numpy(steps),
-        "confidence": arrays.from_numpy(confidence),
+        "request_id": arrays.take(request_ids, requests),
+        "step": steps,
+        "confidence": confidence,
     }
     labels = version.walker.labels[steps]
     if len(version.classes) == 2:
@@ -139,14 +133,10 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Spoo
     if shadow:
         answers |= _shadowed(shadow, columns, requests).columns("shadow_")
         classes["shadow_classes"] = json.dumps(shadow.classes)
-    inputs = [_stored(column, columns.notation(name)) for name, column in columns.by_name.items()]
-    return Run(
-        version.version,
-        shadow.version if shadow else None,
-        keys_of(ids),
-        pa.Table.from_arrays(list(answers.values()), list(answers), metadata=classes),
-        pa.Table.from_arrays(inputs, list(columns.by_name)),
-    )
+    inputs = table_of({name: _stored(column, columns.notation(name)) for name, column in columns.by_name.items()})
+    run = Run(version.version, shadow.version if shadow else None, keys_of(ids), table_of(answers, classes), inputs)
+    readings = [each.stored.reading for each in (version, shadow) if each and each.stored.reading]
+    return replace(run, ledger=new_ledger(run, readings))
 
 
 def _columns(

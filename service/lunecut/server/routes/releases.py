@@ -7,9 +7,9 @@ from fastapi import Body, Query, Request
 from sqlalchemy.orm import Session
 
 from lunecut.app.releases import aliases, gate
+from lunecut.core.processes import ProcessPool
 from lunecut.errors import NotFound
 from lunecut.server import tasks
-from lunecut.server.routes.log import is_large_log
 from lunecut.server.routing import (
     API,
     AliasName,
@@ -25,6 +25,7 @@ from lunecut.server.routing import (
 )
 from lunecut.serving.monitoring.drift import Stretch, drift_of
 from lunecut.store import aliases as stored
+from lunecut.store import log
 from lunecut.store.idempotency import idempotency_of, once
 from lunecut.store.refusals import count_refusals
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
@@ -116,8 +117,8 @@ async def get_drift(
 ) -> Drift:
     """How far its scores, and each feature's points, are spread otherwise than in training."""
     if asked.dataset_id or asked.since or asked.until or await _is_logged(service, name):
-        is_large = await _is_large(service, name, asked)
-        found = await computed_by(request, tasks.drift.drift, name, version, asked, is_large=is_large)
+        is_large, pool = await _prepared(service, name, asked)
+        found = await computed_by(request, tasks.drift.drift, name, version, asked, is_large=is_large, pool=pool)
     else:
         loaded = await service.catalog.find(name, version)
         (traffic := loaded.traffic).settle()
@@ -163,16 +164,21 @@ async def promote(
 async def _compared(
     service: Served, request: Request, name: str, champion: int | None, challenger: int, rows: Contest
 ) -> Comparison:
-    is_large = await _is_large(service, name, rows)
-    return await computed_by(request, tasks.comparison.compare, name, champion, challenger, rows, is_large=is_large)
+    is_large, pool = await _prepared(service, name, rows)
+    return await computed_by(
+        request, tasks.comparison.compare, name, champion, challenger, rows, is_large=is_large, pool=pool
+    )
 
 
-async def _is_large(service: Served, name: str, rows: RowSource) -> bool:
-    return await is_large_dataset(service, rows.dataset_id) if rows.dataset_id else await is_large_log(service, name)
+async def _prepared(service: Served, name: str, rows: RowSource) -> tuple[bool, ProcessPool | None]:
+    """Whether reading the rows is large work, and where it is done if not by a helper."""
+    if rows.dataset_id:
+        return await is_large_dataset(service, rows.dataset_id), None
+    return False, await service.prediction_log.ready(name)
 
 
 async def _is_logged(service: Served, name: str) -> bool:
     with suppress(NotFound):
-        await is_large_log(service, name)
+        await service.read(log.oldest_kept, name)
         return True
     return False

@@ -1,0 +1,45 @@
+"""A log's settings and size, and what its model lets it do. This loads no pyarrow, so a serving process may use it."""
+
+from sqlalchemy.orm import Session
+
+from lunecut.data.files.description import TableDescription
+from lunecut.errors import Conflict
+from lunecut.store import log, models, versions
+from lunecut.wire.log import Log, LogSettings
+from lunecut.wire.names import PRODUCTION
+
+ADD_AN_ID = "Upload the table with id=COLUMN, and train a version on it."
+
+
+def set_log(session: Session, model: str, settings: LogSettings) -> Log:
+    log.set_log(session, model, settings)
+    return get_log(session, model)
+
+
+def get_log(session: Session, model: str) -> Log:
+    found, answering = log.get_log(session, model), _numbers_in_use(session, model)[0]
+    reading = versions.read_about(session, model, answering).reading
+    if reading and reading.role("id"):
+        return found.model_copy(update={"id_column": reading.role("id"), "time_column": reading.role("time")})
+    warning = (
+        f"Version {answering} has no id column, so its predictions cannot be given outcomes, looked up by id or "
+        f"erased. They give drift and an estimate, but no real performance, no comparison and no dataset. {ADD_AN_ID}"
+    )
+    return found.model_copy(update={"warning": warning})
+
+
+def readings_with_ids(session: Session, model: str, only: int | None = None) -> list[TableDescription]:
+    """Of the versions in use, production's first, and of the latest."""
+    log.oldest_kept(session, model)  # which refuses if the log is off
+    numbers = [only] if only else _numbers_in_use(session, model)
+    readings = (versions.read_about(session, model, number).reading for number in numbers)
+    if not (found := [reading for reading in readings if reading and reading.role("id")]):
+        which = f"Version {only}" if only else "The model"
+        raise Conflict(f"{which} has no id column, which ties an outcome to a prediction. {ADD_AN_ID}")
+    return found
+
+
+def _numbers_in_use(session: Session, name: str) -> list[int]:
+    model = models.get_model(session, name)
+    targets = [model.aliases[alias] for alias in sorted(model.aliases, key=lambda alias: alias != PRODUCTION)]
+    return list(dict.fromkeys([*(each for target in targets for each in target.in_use()), model.latest_version]))

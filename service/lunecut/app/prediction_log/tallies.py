@@ -1,0 +1,221 @@
+"""What a version did on some rows, in counts that add up, so that no figure needs the rows themselves.
+
+Each part is stored with its tallies, and with a sample of its rows that have an outcome, from which intervals come.
+Both are stored formats: a change to their layout or their bins needs a migration that deletes the ledgers' old ones.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from lunecut.app.prediction_log.runs import Run, categories_of, numbers_in, scrambled, table_of, with_columns
+from lunecut.core.records import Floats, Integers
+from lunecut.data.files import arrays
+from lunecut.model.metrics.coverage import BANDS, Coverage, count_coverage, coverage_of
+from lunecut.model.metrics.metrics import Metrics, ThresholdPoint
+from lunecut.model.metrics.scores import (
+    CONFIDENCE_BINS,
+    LEAST_PROBABILITY,
+    THRESHOLDS,
+    Counts,
+    Scores,
+    counted_metrics,
+    threshold_points,
+    true_classes,
+)
+from lunecut.wire.log import Estimate, ExpectedClass
+
+# Rows are ranked by their log odds in steps of 1/32, which moves an AUC by less than 0.001.
+LARGEST_LOGIT, RANKS = 16, 1024
+# A part's sample costs under two bytes a row. One who needs a larger share reads the part, but then has few to read.
+STORED_SHARE, STORED_ROWS = 1 / 16, 256
+
+
+class Notes(msgspec.Struct):
+    """What a tally holds by name."""
+
+    classes: list[str]
+    pairs: list[tuple[str, int, int]]
+    coverage: dict[str, list[int]]
+
+
+class BinnedRanking(NamedTuple):
+    """One class against the rest, from all rows and the class's own."""
+
+    rows: Floats
+    members: Floats
+    """These two are by rank, likeliest first."""
+    flags: Floats
+    """Both again, by how many of the THRESHOLDS they reach."""
+
+    def roc_auc(self) -> float | None:
+        others, ahead = self.rows - self.members, self.members.cumsum() - self.members / 2
+        return float(others @ ahead / (others.sum() * self.members.sum())) if others.sum() > 0 else None
+
+    def average_precision(self) -> float | None:
+        precisions = self.members.cumsum() / self.rows.cumsum().clip(1)
+        return None if self.roc_auc() is None else float(self.members @ precisions / self.members.sum())
+
+    def by_threshold(self) -> list[ThresholdPoint]:
+        flagged, found = self.flags[:, ::-1].cumsum(axis=1)[:, ::-1].astype(np.intp)
+        return threshold_points(found[1:], flagged[1:], found[0])
+
+
+class Tally:
+    def __init__(self, classes: list[str]) -> None:
+        self.classes, count = classes, len(classes)
+        sizes = [4 * count * RANKS, 2 * count * (len(THRESHOLDS) + 1), count, count, CONFIDENCE_BINS, 1, 1]
+        self.sums = np.zeros(sum(sizes))
+        ranks, flags, *others = np.split(self.sums, np.cumsum(sizes[:-1]))
+        self.ranks = ranks.reshape(4, count, RANKS)
+        """All rows and their expected members of each class, then the rows with an outcome and their true members."""
+        self.flags = flags.reshape(2, count, -1)
+        self.given, self.expected_hits, self.gaps, self.loss, self.expected_loss = others
+        self.pairs = Counter[tuple[str, int]]()
+        """The rows of each outcome and predicted class."""
+        self.covered: dict[str, Integers] = {}
+        """By the label that the caller got, which for a shadow is another version's."""
+
+    def add_run(self, run: Run, version: int) -> None:
+        run = run.where(run.answers_of(version).labels >= 0) if version != run.version else run
+        _, predicted, probabilities = run.answers_of(version)
+        confidence, logs = probabilities[np.arange(len(run)), predicted], np.log(probabilities.clip(LEAST_PROBABILITY))
+        logits = logs - np.log((1 - probabilities).clip(LEAST_PROBABILITY))
+        ranks = ((LARGEST_LOGIT - logits) * (RANKS / 2 / LARGEST_LOGIT)).clip(0, RANKS - 1).astype(np.intp)
+        _count(self.ranks[:2], ranks, probabilities)
+        self.given += np.bincount(predicted, minlength=len(self.classes))
+        self.expected_hits += np.bincount(predicted, confidence, len(self.classes))
+        self.expected_loss -= np.vdot(probabilities, logs)
+
+        outcomes, answered = categories_of(run.texts("outcome")), run.answers_of(run.version)
+        covered = count_coverage(Scores(answered.labels, answered.probabilities), outcomes.codes >= 0)
+        self.add_coverage({label: own for label, own in zip(answered.classes, covered, strict=True) if own.any()})
+        if not len(known := np.flatnonzero(outcomes.codes >= 0)):
+            return
+        names, truth = true_classes(self.classes, outcomes[known])
+        is_member, predicted, confidence = (
+            truth[:, None] == np.arange(len(self.classes)),
+            predicted[known],
+            confidence[known],
+        )
+        _count(self.ranks[2:], ranks[known], is_member)
+        _count(self.flags, THRESHOLDS.searchsorted(probabilities[known], "right"), is_member)
+        bins = np.minimum((confidence * CONFIDENCE_BINS).astype(np.intp), CONFIDENCE_BINS - 1)
+        self.gaps += np.bincount(bins, (truth == predicted) - confidence, CONFIDENCE_BINS)
+        strangers = np.count_nonzero(truth >= len(self.classes))
+        self.loss -= logs[known][is_member].sum() + strangers * np.log(LEAST_PROBABILITY)
+        for pair, rows in zip(*np.unique(truth * len(self.classes) + predicted, return_counts=True), strict=True):
+            self.pairs[names[pair // len(self.classes)], int(pair % len(self.classes))] += int(rows)
+
+    def add_stored(self, notes: Notes, places: Integers, sums: Floats) -> None:
+        self.sums[places] += sums
+        self.pairs.update({(outcome, predicted): rows for outcome, predicted, rows in notes.pairs})
+        self.add_coverage({label: np.reshape(counts, (BANDS, 2)) for label, counts in notes.coverage.items()})
+
+    def add_coverage(self, covered: dict[str, Integers]) -> None:
+        for label, counts in covered.items():
+            self.covered[label] = self.covered.get(label, 0) + counts
+
+    def rows(self) -> int:
+        return int(self.given.sum())
+
+    def coverage(self) -> Coverage:
+        labels = sorted(self.covered)
+        return coverage_of(labels, np.array([self.covered[label] for label in labels]))
+
+    def metrics(self) -> Metrics:
+        """Without intervals."""
+        names = [*self.classes, *sorted({outcome for outcome, _ in self.pairs}.difference(self.classes))]
+        places = {name: place for place, name in enumerate(names)}
+        listed = [(places[outcome], predicted, rows) for (outcome, predicted), rows in self.pairs.items()]
+        truth, predicted, rows = np.array(listed, np.intp).reshape(-1, 3).T
+        rankings = {
+            code: BinnedRanking(self.ranks[2, code], self.ranks[3, code], self.flags[:, code])
+            for code in range(len(self.classes))
+            if self.ranks[3, code].any()
+        }
+        return counted_metrics(
+            names, len(self.classes), Counts(truth, predicted, rows, self.loss[0], self.gaps), rankings
+        )
+
+    def estimate(self) -> Estimate:
+        """Each row counts as much of each class as the version's own probabilities say. Call once there is a row."""
+        total, support, hits = self.rows(), self.ranks[1].sum(axis=1), self.expected_hits
+        positive = int(support.argmin()) if len(self.classes) == 2 else None
+        rankings = [
+            BinnedRanking(self.ranks[0, code], self.ranks[1, code], self.flags[:, code])
+            for code in range(len(self.classes))
+            if positive in (None, code) and 0 < support[code] < total
+        ]
+        ranked = [(auc, each.average_precision()) for each in rankings if (auc := each.roc_auc()) is not None]
+        roc_auc, average_precision = np.array(ranked).mean(axis=0).tolist() if ranked else (None, None)
+        return Estimate(
+            rows=total,
+            accuracy=hits.sum() / total,
+            balanced_accuracy=(hits[support > 0] / support[support > 0]).mean(),
+            positive_class=None if positive is None else self.classes[positive],
+            roc_auc=roc_auc,
+            average_precision=average_precision,
+            log_loss=self.expected_loss[0] / total,
+            classes=[
+                ExpectedClass(
+                    label=label,
+                    support=expected,
+                    predicted=int(given),
+                    precision=own / given if given else None,
+                    recall=own / expected if expected else None,
+                )
+                for label, expected, given, own in zip(self.classes, support, self.given, hits, strict=True)
+            ],
+        )
+
+
+def _count(counts: Floats, bins: Integers, shares: np.ndarray) -> None:
+    """Adds the rows to `counts[0]`, and their `shares` of each class to `counts[1]`, by class and bin."""
+    places = (bins + np.arange(bins.shape[1]) * counts.shape[2]).ravel()
+    for total, weights in zip(counts, (None, shares.ravel()), strict=True):
+        total += np.bincount(places, weights, total.size).reshape(total.shape)
+
+
+def tallies_of(run: Run) -> pa.Table:
+    """Of the version and its shadow: the sums that are not 0, by their places, and the notes as metadata."""
+    pieces, notes = [], {}
+    for version in filter(None, (run.version, run.shadow)):
+        tally = Tally(run.answers_of(version).classes)
+        tally.add_run(run, version)
+        places = np.flatnonzero(tally.sums).astype(np.int32)
+        pieces.append(table_of({"version": np.full_like(places, version), "place": places, "sum": tally.sums[places]}))
+        pairs = [(*pair, rows) for pair, rows in tally.pairs.items()]
+        coverage = {label: counts.ravel().tolist() for label, counts in tally.covered.items()}
+        notes[str(version)] = msgspec.json.encode(Notes(tally.classes, pairs, coverage))
+    return pa.concat_tables(pieces).replace_schema_metadata(notes)
+
+
+def read_tally(stored: pa.Table, version: int) -> tuple[Notes, Integers, Floats]:
+    notes = msgspec.json.decode(stored.schema.metadata[b"%d" % version], type=Notes)
+    is_own = numbers_in(stored, "version") == version
+    return notes, numbers_in(stored, "place")[is_own], numbers_in(stored, "sum")[is_own]
+
+
+def stored_share(outcomes: int) -> float:
+    """Of a part's rows with an outcome, the share that its stored sample is drawn from."""
+    return min(1, max(STORED_SHARE, STORED_ROWS / max(outcomes, 1)))
+
+
+def sample_of(run: Run, share: float) -> pa.Table:
+    """That share of the rows with an outcome. A row's `draw` never changes, so a smaller share is among them.
+
+    Rows with the same `unit` are no independent witnesses: those of a group, or else of an id.
+    """
+    hashes = scrambled(scrambled(run.times) + run.numbers("row").astype(np.uint64))
+    draws = (hashes >> 40).astype(np.float32) / 2**24
+    is_drawn = arrays.present(run.texts("outcome")) & (draws < share)
+    run = run.where(is_drawn)
+    answers = run.answers.select(
+        [name for name in run.answers.column_names if name.endswith(("label", "probabilities"))]
+    )
+    units = np.where(run.numbers("group"), run.numbers("group"), run.keys)
+    return with_columns(answers, draw=draws[is_drawn], unit=units, outcome=run.texts("outcome"))
