@@ -1,7 +1,5 @@
 """Logged inputs with their outcomes, as a table to train on."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
@@ -18,7 +16,6 @@ from lunecut.data.files import arrays
 from lunecut.data.files.categories import merged, retyped_words
 from lunecut.data.files.description import ColumnDescription, ColumnWarning, TableDescription
 from lunecut.data.files.grid import joined
-from lunecut.data.files.leaks import find_leaks
 from lunecut.data.files.table import Table, TableColumn
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.store.log import PartSummary, Span
@@ -45,10 +42,7 @@ def logged_table(reader: LogReader, period: Period, like: TableDescription, limi
             own.append(arrays.contiguous(cells.get(name, pa.nulls(len(run), pa.float64()))))
     labels = match_labels(categories_of(joined(pieces.pop(like.label))), list(like.classes))
     columns = {column.name: _column(column, joined(pieces.pop(column.name))) for column in like.columns}
-    judged: dict[str, Any] = {
-        each.name: columns[each.name] for each in like.columns if not each.reason and each.kind != "text"
-    }
-    warnings = find_leaks(judged, labels)
+    warnings = []
     if (coverage := coverage_of_period(reader, span)).is_lopsided:
         warnings.append(ColumnWarning(column=like.label, kind="coverage", message=coverage.summary))
     description = like.model_copy(update={"warnings": warnings, "unlabelled_rows": 0})

@@ -84,6 +84,11 @@ class Entry(msgspec.Struct, gc=False):
     unseen: dict[str, list[Any]] | None
 
 
+def lacks_cells(feature: Feature) -> bool:
+    """Whether the raw matrix holds something else for it: a bag of words, or its distance to another date."""
+    return feature.kind == "text" or feature.before is not None
+
+
 def other_columns(version: StoredVersion, shadow: StoredVersion | None) -> list[Feature]:
     """What is kept beside the version's features: ids, groups, times, and columns that it or its shadow was offered.
 
@@ -135,7 +140,7 @@ class Stream:
     ) -> None:
         self.source, self.others = source, others
         self.versions = {(each.model, each.version): each for each in (version.stored, shadow) if each}
-        own = [each.name for each in version.features if each.kind == "text" or each.name == version.id_column]
+        own = [each.name for each in version.features if lacks_cells(each) or each.name == version.id_column]
         self.names = [*own, *(feature.name for feature in others)]
         self.pending: list[Entry] = []
 

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.app.prediction_log.parts import merge_small_parts, parts_of
 from lunecut.app.prediction_log.runs import Run, VersionAnswers, keys_of, new_ledger, table_of
-from lunecut.app.prediction_log.spool import Source, Spooled, SpooledRows, other_columns, read_spool
+from lunecut.app.prediction_log.spool import Source, Spooled, SpooledRows, lacks_cells, other_columns, read_spool
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import Categories, Column, Columns, Notation, category_text
 from lunecut.data.cells.meaning import UNSEEN, is_missing, meaning_of, refuse_huge_values
@@ -153,15 +153,17 @@ def _columns(
             codes = np.nan_to_num(column, nan=-1).astype(np.intp)
             codes[column == UNSEEN] = new.codes + len(feature.categories)
             by_name[feature.name] = Categories(codes, feature.categories + new.values)
+        elif lacks_cells(feature):
+            by_name[feature.name] = _other(feature, cells.get(feature.name) or [None] * len(column))
         else:
-            by_name[feature.name] = column if feature.kind == "numeric" else _categories(cells[feature.name])
+            by_name[feature.name] = column
     others = [each for each in other_columns(version.stored, shadow.stored if shadow else None) if each.name in cells]
     by_name |= {feature.name: _other(feature, cells[feature.name]) for feature in others}
-    return Columns(by_name, {each.name: Notation(each.date_format) for each in (*version.features, *others)})
+    return Columns(by_name, {each.name: Notation(each.written_date) for each in (*version.features, *others)})
 
 
 def _other(feature: Feature, cells: list[Any]) -> Column:
-    """No version has read this column yet. A cell that cannot be read counts as missing."""
+    """From the cells as they were sent. One that cannot be read counts as missing."""
     if feature.kind != "numeric":
         return _categories(cells)
     numbers = np.fromiter(map(meaning_of(feature).try_cell, cells), np.float64, len(cells))
