@@ -12,6 +12,7 @@ Code = Literal[
     "review_changed",
     "breaks_callers",
     "breaks_unnamed_rows",
+    "key_revoked",
     "lopsided_outcomes",
     "no_alias",
     "no_held_out_scores",

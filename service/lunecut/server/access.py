@@ -18,11 +18,11 @@ from lunecut.wire.keys import Key, Role
 
 OPEN = re.compile(r"(GET|HEAD) (/?|/docs|/openapi\.json|/healthz|/readyz|/v2/health/(live|ready)|/(console|docs)/.*)")
 PREDICTING = (
-    r"POST /api/v1/models/[^/]+/predict"
+    r"POST /api/v1/models/[^/]+/predict|GET /api/v1/whoami"
     r"|GET /api/v1/models(/[^/]+(/versions(/[^/]+)?|/aliases/[^/]+(/history)?)?)?"
     r"|(GET|POST) /v2(/.*)?"
 )
-WORK = r"/api/v1/(datasets|edits|jobs|models|example\.csv)(/.*)?"
+WORK = r"/api/v1/(datasets|edits|jobs|models|whoami|example\.csv)(/.*)?"
 READING = rf"{PREDICTING}|GET {WORK}|POST /api/v1/models/[^/]+/versions/[^/]+/evaluate"
 ROLES: dict[Role, tuple[re.Pattern[str], str]] = {
     "metrics": (re.compile("GET /metrics"), "This key may only read /metrics."),
@@ -38,7 +38,7 @@ ROLES: dict[Role, tuple[re.Pattern[str], str]] = {
 VARIABLES: dict[str, Role] = {"metrics_keys": "metrics", "predict_keys": "predict", "api_keys": "admin"}
 # A limited key is let through to its own models, and to what `store/scope.py` filters. Any other path is refused.
 OF_A_MODEL = re.compile(r"(?:/api/v1|/v2)/models/([^/]+)")
-FILTERED = re.compile(r"/api/v1/((datasets|edits|jobs)(/.*)?|models|example\.csv)|/v2")
+FILTERED = re.compile(r"/api/v1/((datasets|edits|jobs)(/.*)?|models|whoami|example\.csv)|/v2")
 
 
 class Caller(NamedTuple):
@@ -82,7 +82,8 @@ class Access:
             return LOCAL_USER
         call = f"{method} {path}"
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        caller = self.callers.get(sha256(key.strip()).digest(), STRANGER) if scheme.lower() == b"bearer" else STRANGER
+        digest = sha256(key.strip()).digest() if scheme.lower() == b"bearer" else b""
+        caller = self.callers.get(digest, STRANGER)
         for role in caller.roles:
             if ROLES[role][0].fullmatch(call):
                 if caller.key_scope and not OPEN.fullmatch(call):
@@ -92,6 +93,8 @@ class Access:
             return STRANGER
         if caller.roles:
             raise Forbidden(ROLES[caller.roles[-1]][1])
+        if digest in self.callers:
+            raise Unauthenticated("This key has been revoked. Ask for a new one.").coded("key_revoked")
         raise Unauthenticated("Send a valid key, as the header `Authorization: Bearer KEY`.")
 
 

@@ -76,7 +76,7 @@ class Gateway:
                 reply = await predict(self.service, question, head.headers, receive, head.request_id)
                 status = await _send_reply(scope, receive, send, reply, head.request_id)
             else:
-                scope["sees_all"] = caller.sees_all
+                scope["caller"] = caller
                 with acting_as(caller.making(head.method, head.path, head.request_id.decode())):
                     status = await self._pass_on(scope, receive, send, head)
         except ClientDisconnect:

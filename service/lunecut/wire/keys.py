@@ -46,6 +46,15 @@ class IssuedKey(Key):
     """For `Authorization: Bearer`. Only its hash is stored, so it is shown this once."""
 
 
+class Identity(Record):
+    name: str | None
+    """Null while the service has no keys."""
+    role: Role
+    models: list[str] | None = None
+    datasets: list[str] | None = None
+    """These two are set for a limited key."""
+
+
 class AuditEntry(Record):
     """A request that wrote to the database."""
 

@@ -130,6 +130,18 @@ def test_a_key_that_lists_only_an_edited_dataset_trains_on_it(closed):
     closed.refusal(404, "GET", f"/datasets/{upload}/rows", None, ours)
 
 
+def test_a_key_learns_who_it_is_and_that_it_was_revoked(closed):
+    ours = key(closed, "predict", "short-lived", models=["ours*"])
+    own = {"name": "short-lived", "role": "predict", "models": ["ours*"], "datasets": []}
+    assert closed.call("GET", "/whoami", None, ours) == own
+    assert closed.call("GET", "/whoami") == {"name": "LUNECUT_API_KEYS:1", "role": "admin"} | dict.fromkeys(
+        ("models", "datasets")
+    )
+    closed.call("DELETE", "/keys/short-lived")
+    replies = (closed.send("GET", "/whoami", None, headers) for headers in (ours, bearer("wrong")))
+    assert [(reply.status_code, reply.json().get("code")) for reply in replies] == [(401, "key_revoked"), (401, None)]
+
+
 def test_each_role_adds_to_the_one_before(closed):
     names = dict.fromkeys(("id", "name", "alias"), "absent") | {"version": 1}
     calls, allowed = [route[:2] for route in routes(closed)], {}

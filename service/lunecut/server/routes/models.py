@@ -98,7 +98,7 @@ async def get_version(
     service: Served, request: Request, name: ModelName, version: PathVersion
 ) -> Response | VersionInterface:
     """Its steps, features, metrics, options and lineage. A predict key gets only names, kinds, classes and aliases."""
-    if request.scope["sees_all"]:
+    if request.scope["caller"].sees_all:
         return await written_by(request, tasks.versions.describe, name, version)
     return await service.read(versions.get_interface, name, version)
 
