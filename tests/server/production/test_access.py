@@ -40,7 +40,7 @@ def test_each_key_may_do_only_its_part(closed):
     assert {path for _, path in allowed(closed, "metrics-one")} == OPEN | {"/metrics"}
     predicting = allowed(closed, "predict-one")
     assert {path.rsplit("/")[-1] for method, path in predicting if method != "GET"} == {"predict", "infer"}
-    assert all(path.startswith(("/api/v1/models", "/v2")) or path in OPEN for _, path in predicting)
+    assert all(path.startswith(("/api/v1/models", "/api/v1/whoami", "/v2")) or path in OPEN for _, path in predicting)
     assert not any(path.endswith("/export") for _, path in predicting)
     assert ("GET", "/api/v1/models/{name}/versions/{version}") in predicting
     assert predicting < allowed(closed, "admin-two")

@@ -152,7 +152,10 @@ def test_each_role_adds_to_the_one_before(closed):
     assert allowed["predict"] < allowed["read"] < allowed["review"] < allowed["write"] < allowed["admin"] == set(calls)
     sent = {path.rsplit("/")[-1] for method, path in allowed["read"] if method != "GET"}
     assert sent <= {"predict", "infer", "evaluate", "compare"}
-    assert allowed["review"] - allowed["read"] == {("POST", "/api/v1/edits/{id}/decisions")}
+    assert allowed["review"] - allowed["read"] == {
+        ("POST", "/api/v1/edits/{id}/decisions"),
+        ("PUT", "/api/v1/edits/{id}/review"),
+    }
     kept = {"/api/v1/keys", "/api/v1/keys/{name}", "/api/v1/audit", "/metrics"}
     assert {path for _, path in allowed["admin"] - allowed["write"]} == kept
 
