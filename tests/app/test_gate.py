@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from tests.app.test_decisions import loans
 from tests.app.test_scoring import as_csv
@@ -157,6 +157,8 @@ def test_the_champion_may_be_a_column_of_scores(server, rivals, name):
     assert found["metrics"]["roc_auc"]["champion"] == pytest.approx(
         roc_auc_score(scored.label == "good", scored.points)
     )
+    precision = average_precision_score(scored.label == "good", scored.points)
+    assert found["metrics"]["average_precision"]["champion"] == pytest.approx(precision)
     assert "speaks against 'bad'" in server.refusal(422, "GET", path, challenger=2, **rows | {"class": "bad"})
     assert "no numbers" in server.refusal(422, "GET", path, challenger=2, **rows | {"champion_column": "loan_id"})
     for alias in ("production", "signed"):

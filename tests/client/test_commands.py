@@ -98,7 +98,7 @@ def test_a_version_is_judged_by_group_and_against_a_column_of_scores(lunecut, cl
 
 
 def test_drift_names_its_cause_and_the_refused_requests(lunecut, client, imported):
-    client.predict(imported, [EXAMPLE_ROW | {"contract": "weekly"}] * 300)
+    client.answer(imported, [EXAMPLE_ROW | {"contract": "weekly"}] * 300)
     lunecut("predict", imported, "-", piped=b"a,b\n1,2\n", code=1)
     printed = lunecut("drift", imported)
     assert "contract has a category that training did not see in 100%" in printed and "were refused" in printed

@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics as reference
 
 from lunecut.data.cells.columns import Categories
+from lunecut.model.metrics.coverage import count_coverage, coverage_of
 from lunecut.model.metrics.scores import ScoredRows, Scores, differences
 
 
@@ -65,3 +66,18 @@ def test_an_equal_challenger_that_is_looked_at_daily_passes_under_one_time_in_fo
             )
             passed[is_live] += any(look.low > 0 for look in looks)
     assert passed[True] <= 120 / 40 < passed[False]
+
+
+def test_an_equal_challenger_that_wins_on_the_approved_rows_is_stopped_by_their_coverage():
+    wins = passes = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        first, second = rng.normal(size=(2, 1000))
+        truth = 1.5 * (first + second) + rng.logistic(size=1000) > 0.5
+        old, new = (1 / (1 + np.exp(0.5 - seen)) for seen in (first, second))
+        approved = old <= 0.5
+        answered = Scores((~approved).astype(int), np.column_stack([1 - old, old]))
+        found = compared(truth[approved], [old[approved], new[approved]], np.flatnonzero(approved), is_live=True)
+        wins += (has_won := found["roc_auc"].interval.low > 0)
+        passes += has_won and not coverage_of(["no", "yes"], count_coverage(answered, approved)).is_lopsided
+    assert wins > 10 and passes == 0

@@ -132,4 +132,4 @@ def _against_column(table: Table, column: str, code: int, model: DecisionList) -
 
 def _one_class(truth: Categories, chances: Floats) -> ScoredRows:
     scores = Scores((chances > 0.5).astype(np.intp), np.column_stack([1 - chances, chances]))
-    return ScoredRows(truth.values, truth, lambda: [scores])
+    return ScoredRows(truth.values, truth, lambda: [scores]).about(truth.values[1])
