@@ -69,6 +69,9 @@ def test_each_refusal_of_a_file_opens_its_field_and_a_correction_spares_what_is_
     follow(page, "Read")
     page.get_by_label("Label column").select_option("paid")
     button(page, "Apply changes").click()
+    expect_field_for_refusal(page, "Similar labels")
+    page.get_by_label("Similar labels").select_option(label="merge")
+    button(page, "Apply changes").click()
     expect(page.get_by_text("2 classes of paid")).to_be_visible()
     assert readings() == [(f"{table.name} (reading 2)", "paid"), (table.name, "plan")]
 
@@ -130,3 +133,39 @@ def test_a_predict_key_predicts_and_a_slip_is_not_taken_for_a_gap(page, model, t
     with page.expect_download() as download:
         button(page, "Read it again").click()
     assert len(download.value.path().read_text().splitlines()) == 2
+
+
+def test_an_answer_about_one_label_column_does_not_carry_over_to_another(page, service, tmp_path):
+    table = tmp_path / f"{new_name()}.csv"
+    lines = (f"{row},{['NA', 'EU'][row % 2]},{['web', 'shop', 'N/A'][row % 3]}\n" for row in range(60))
+    table.write_text("size,region,channel\n" + "".join(lines))
+    visit(page, "/")
+    choose_file(page, button(page, "Choose a file"), table)
+    expect_field_for_refusal(page, "Missing labels")
+    expect(page.get_by_label("Label column").get_by_role("option", name="region")).to_be_attached()
+    page.get_by_label("Missing labels").select_option(label="skip")
+    button(page, "Read it again").click()
+    expect(page.get_by_text("2 classes of channel")).to_be_visible()
+
+    page.get_by_label("Label column").select_option("region")
+    button(page, "Apply changes").click()
+    expect_field_for_refusal(page, "Missing labels")
+    page.get_by_label("Missing labels").select_option(label="keep")
+    button(page, "Apply changes").click()
+    expect(page.get_by_text(re.compile("^60 rows .* 2 classes of region"))).to_be_visible()
+
+
+def test_a_correction_can_be_applied_from_where_it_is_made_and_is_not_dropped_unasked(page, service):
+    lines = (",".join([*(str(row * column % 7) for column in range(1, 41)), "ab"[row % 2]]) for row in range(20))
+    header = ",".join(f"c{column}" for column in range(41))
+    dataset = service.upload("\n".join([header, *lines]).encode(), name=new_name())
+    visit(page, f"/datasets/{dataset['id']}")
+    page.get_by_label("Label column").select_option("c3")
+    expect(button(page, "Apply changes")).to_be_in_viewport()
+    page.get_by_role("link", name="Jobs").click()
+    button(page, "Stay").click()
+    page.wait_for_url(f"**/{dataset['id']}")
+    expect(page.get_by_label("Label column")).to_have_value("c3")
+    page.get_by_role("link", name="Jobs").click()
+    button(page, "Leave").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Jobs")

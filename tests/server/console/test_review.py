@@ -6,6 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.app.test_reviews import overlapping
 from tests.server.console.steps import button, come_back_online, follow, lose_reply, visit
 from tests.service import new_name
 
@@ -76,9 +77,10 @@ def test_decisions_are_made_by_keyboard_and_outlast_whatever_the_reader_does(pag
     expect_rows(page, [35, 45, 55])
     button(page, "Go on to rows that were not flagged").click()
     expect(page.locator(".ranked > li").first).to_contain_text("Not flagged")
-    for text, number in ("T102", 2), ("7", 7):
+    page.get_by_label("Order", exact=True).select_option("row")
+    for text, numbers in ("T102", [2]), ("t13", range(30, 40)), ("7", range(7, 60, 10)), ("row 7", [7]):
         page.get_by_label("Find a row").fill(text)
-        expect_rows(page, [number])
+        expect_rows(page, numbers)
     button(row(page, 7), "Remove").click()
     with page.expect_download() as download:
         button(page, "Download changes").click()
@@ -117,6 +119,7 @@ def test_a_second_reviewer_is_seen_and_never_overwritten_unseen(page, service, d
     service.call("POST", f"{report}/decisions", {"row": 15, "action": "keep"})
     button(row(page, 5), "Keep").click()
     expect(page.get_by_role("alert")).to_contain_text("Someone else has just removed it")
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
     expect(button(row(page, 5), "Remove")).to_have_attribute("aria-pressed", "true")
     expect(button(row(page, 15), "Keep")).to_have_attribute("aria-pressed", "true")
     button(row(page, 5), "Keep").click()
@@ -169,3 +172,120 @@ def test_a_report_is_picked_up_after_a_reload_and_a_cancelled_one_leaves_no_trac
     jobs.last.get_by_role("link", name="flagged").click()
     expect(page.get_by_text("Made by the auto rule")).to_be_visible()
     assert page.url == auto
+
+
+def test_the_review_opens_on_its_questions_and_the_estimate_narrows(page, service):
+    content, is_wrong = overlapping()
+    dataset = service.upload(content, id="key", name=new_name())
+    report = f"/edits/{service.edit(dataset['id'], report_only=True)['edit_id']}"
+    visit(page, f"/datasets/{dataset['id']}/edit")
+    expect(page.locator(".tally")).to_contain_text("up to")
+    page.locator(".ranked > li").first.focus()
+    widths = []
+    for answers in (10, 20, 30, 40):
+        questions = service.items(f"{report}/questions")
+        expect(page.locator(".ranked .name strong")).to_have_text([each["id"] for each in questions])
+        expect(row(page, questions[0]["row"])).to_be_focused()
+        page.keyboard.type("".join("l" if is_wrong[each["row"]] else "k" for each in questions))
+        expect(page.get_by_text(f"after {answers} answers")).to_be_visible()
+        widths.append(page.locator(".interval").evaluate("bar => parseFloat(getComputedStyle(bar, ':before').width)"))
+    assert widths[-1] < widths[0]
+    state = service.call("GET", f"{report}/review")
+    expect(button(page, f"Save {state['left'] + state['relabeled']} changes as a new dataset")).to_be_visible()
+    skipped = page.locator(".ranked .name strong").all_text_contents()
+    button(page, "Next").click()
+    expect(page.locator(".ranked .name strong").first).not_to_have_text(skipped[0])
+    assert set(skipped).isdisjoint(page.locator(".ranked .name strong").all_text_contents())
+
+
+def test_the_choice_for_undecided_rows_is_shared_and_save_does_what_the_page_shows(page, service, dataset, report):
+    service.call("POST", f"{report}/decisions", {"row": 5, "action": "remove"})
+    visit(page, f"/datasets/{dataset['id']}/edit")
+    choice = page.get_by_label("Flagged rows left undecided")
+    with page.expect_response(lambda reply: reply.request.method == "PUT"):
+        choice.get_by_label("Keep").check()
+    assert service.call("GET", f"{report}/review")["undecided"] == "keep"
+    service.call("PUT", f"{report}/review", {"undecided": "relabel"})
+    expect(choice.get_by_label("Relabel")).to_be_checked()
+    choice.get_by_label("Keep").check()
+
+    def be_quicker(method, path, body):
+        page.route("**/apply", lambda route: (service.call(method, report + path, body), route.continue_()), times=1)
+
+    be_quicker("POST", "/decisions", {"row": 15, "action": "remove"})
+    button(page, "Save 1 change as a new dataset").click()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was saved")
+    be_quicker("PUT", "/review", {"undecided": "remove"})
+    button(page, "Save 2 changes as a new dataset").click()
+    page.wait_for_url("**/train")
+    assert [other["rows"] for other in made_from(service, dataset)] == [58]
+
+
+def test_a_note_outlasts_a_reload_and_replaces_no_newer_one_unseen(page, service, dataset, report):
+    visit(page, f"/datasets/{dataset['id']}/edit")
+    note = row(page, 5).get_by_label("Note on")
+    row(page, 5).focus()
+    page.keyboard.type("nMine")
+    service.call("POST", f"{report}/decisions", {"row": 5, "action": "keep", "note": "Theirs"})
+    expect(button(row(page, 5), "Keep")).to_have_attribute("aria-pressed", "true")
+    page.reload()
+    expect(note).to_have_value("Mine")
+    note.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("“Theirs”")
+    assert [each["note"] for each in service.items(f"{report}/decisions")] == ["Theirs"]
+    with page.expect_response("**/decisions"):
+        note.press("Enter")
+    assert [each["note"] for each in service.items(f"{report}/decisions")] == ["Mine", "Theirs"]
+
+
+def test_a_colleagues_job_goes_on_when_the_rule_is_switched(page, service, dataset, report):
+    with service.stalled():
+        job = service.call("POST", f"/datasets/{dataset['id']}/edits", {"report_only": True})
+        visit(page, f"/datasets/{dataset['id']}/edit")
+        expect(page.get_by_role("progressbar")).to_be_visible()
+        page.get_by_label("Vote at β").check()
+        expect(page.get_by_role("progressbar")).to_have_count(0)
+        assert service.call("GET", f"/jobs/{job['id']}")["status"] == "queued"
+
+
+def test_links_lead_to_nothing_deleted_and_jobs_shows_a_later_job(page, service, dataset, report):
+    service.call("DELETE", f"/datasets/{service.job(f'{report}/apply', {})['dataset_id']}")
+    service.call("DELETE", report)
+    visit(page, "/jobs")
+    jobs = page.get_by_role("row").filter(has_text=dataset["name"])
+    expect(jobs.first).to_contain_text("6 changeddeleted")
+    assert jobs.first.get_by_role("link", name="changed").count() == 0
+    service.edit(dataset["id"], rule="vote", beta=2, report_only=True)
+    expect(jobs.first).to_contain_text("β = 2")
+    jobs.last.get_by_role("link", name="flagged").click()
+    expect(page.get_by_role("alert")).to_contain_text("That report has been deleted")
+    follow(page, "Open another report")
+    expect(page.get_by_text("Made by the vote at β = 2")).to_be_visible()
+
+
+def test_keys_wait_for_a_page_that_a_reload_keeps_and_moving_draws_no_plot(page, service, dataset, report):
+    visit(page, f"/datasets/{dataset['id']}/edit")
+    page.get_by_label("Which rows").select_option("all")
+    page.get_by_label("Order", exact=True).select_option("row")
+    expect_rows(page, range(40))
+    page.locator(".point").first.wait_for()
+    page.evaluate(
+        "() => { window.draws = 0; const draw = Plotly.react; Plotly.react = (...all) => (draws++, draw(...all)) }"
+    )
+    row(page, 34).focus()
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".overlay line")).to_have_count(2)
+    assert page.evaluate("draws") == 0
+
+    held = []
+    page.route(re.compile("cursor=[1-9]"), lambda route: held.append(route), times=1)
+    row(page, 39).focus()
+    page.keyboard.type("krknlook")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(row(page, 42).get_by_label("Note on")).to_have_value("look")
+    expect_tally(page, 6, 2, 1, 0)
+    page.reload()
+    expect_rows(page, range(40, 60))
+    expect(button(row(page, 40), "Remove")).to_have_attribute("aria-pressed", "true")

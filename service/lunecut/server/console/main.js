@@ -3,6 +3,7 @@
 import { learnAccess, mayManage } from "./lib/access.js";
 import { forgetKey, showKeyButton } from "./lib/key.js";
 import { h } from "./lib/dom.js";
+import { unsaved } from "./lib/memory.js";
 import { comparePage } from "./pages/compare.js";
 import { datasetPage } from "./pages/dataset.js";
 import { editPage } from "./pages/edit.js";
@@ -13,7 +14,7 @@ import { modelsPage } from "./pages/models.js";
 import { predictPage } from "./pages/predict.js";
 import { trainPage } from "./pages/train.js";
 import { versionPage } from "./pages/version.js";
-import { problem } from "./parts/feedback.js";
+import { confirmed, problem } from "./parts/feedback.js";
 import { heading } from "./parts/layout.js";
 
 const NAME = "(\\w[\\w.-]*)";
@@ -55,6 +56,10 @@ async function build(signal) {
 }
 
 async function show(event) {
+  if (unsaved.loss && event?.oldURL && !(await confirmed("Leave this page?", unsaved.loss, ["Stay", "Leave"]))) {
+    return history.pushState(null, "", event.oldURL);
+  }
+  unsaved.loss = null;
   visit?.abort();
   const { signal } = (visit = new AbortController());
   Object.assign(main, { ariaBusy: "true", inert: true });

@@ -4,12 +4,13 @@ import { download, get, remove } from "../lib/api.js";
 import { go, h, reload } from "../lib/dom.js";
 import { cell, commonestFirst, count, counted, percent, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
+import { unsaved } from "../lib/memory.js";
 import { fileOf, upload } from "../lib/uploads.js";
 import { datasetHeading, editText } from "../parts/datasets.js";
 import { action, attempt, deletion, form, notices, outlet } from "../parts/feedback.js";
 import { disclosure, field, pickFile, select } from "../parts/fields.js";
 import { badge, card, facts, linkButton, meter, muted, table } from "../parts/layout.js";
-import { optionFields, optionsOf, otherThan } from "../parts/options.js";
+import { clearLabelAnswers, optionFields, optionsOf, otherThan } from "../parts/options.js";
 
 const KINDS = ["numeric", "categorical", "text", "ignored"];
 const ROLES = [
@@ -95,15 +96,17 @@ function columnsCard(dataset, names, properties, top) {
     const chosen = label.value === dataset.label ? dataset.options.label : label.value;
     const kinds = Object.fromEntries(KINDS.map((kind) => [kind, ofKind(kind)]));
     const options = { name: dataset.name, label: chosen, ...roles.values(), ...kinds, ...more.values() };
+    const address = await upload(file, { ...options, replaces: dataset.id });
+    unsaved.loss = null;
     // The earlier reading may be gone now, so Back must not lead to it.
-    location.replace((await upload(file, { ...options, replaces: dataset.id })) + tab);
+    location.replace(address + tab);
   };
   const hint = fileOf(dataset.id)
     ? "The file is read again."
     : "You will be asked for the same file, to read it again.";
   const apply = h(
     "div",
-    { class: "row", hidden: true },
+    { class: "row pinned", hidden: true },
     h("button", { class: "primary" }, "Apply changes"),
     h("button", { type: "button", onclick: reload }, "Discard"),
     muted(hint),
@@ -121,6 +124,7 @@ function columnsCard(dataset, names, properties, top) {
   corrector.addEventListener("input", () => {
     apply.hidden = false;
     next.hidden = true;
+    unsaved.loss = "Your changes to how the file is read have not been applied.";
   });
   // Editing and training must see the changes, so their tabs apply them on the way.
   top.querySelector(".tabs").addEventListener("click", (event) => {
@@ -128,7 +132,7 @@ function columnsCard(dataset, names, properties, top) {
     event.preventDefault();
     attempt(corrector, errors, () => readAgain(event.target.hash.split(dataset.id)[1]));
   });
-  return card("Columns", next, corrector);
+  return card("Columns", next, clearLabelAnswers(corrector));
 }
 
 /** A picker for each role, and `values()`: null leaves a role to be found, and an empty name means none. */
@@ -167,6 +171,7 @@ function fileCard(dataset) {
     download("GET", `/datasets/${id}/rows`, { accept: "text/csv" }, `${dataset.name.replace(/\.csv$/, "")}.csv`);
   const erase = async () => {
     await remove(`/datasets/${id}`);
+    unsaved.loss = null;
     go("#/");
   };
   return card(

@@ -4,11 +4,12 @@ import { download, get, getAll, post, remove, unless } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, percent, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
+import { recall, remember } from "../lib/memory.js";
 import { datasetHeading, ruleName } from "../parts/datasets.js";
-import { action, attempt, deletion, form, notices, outlet } from "../parts/feedback.js";
+import { action, attempt, deletion, form, notices, outlet, problem } from "../parts/feedback.js";
 import { segments } from "../parts/fields.js";
 import { activeJobs, cancel, follow } from "../parts/job.js";
-import { card, muted, table } from "../parts/layout.js";
+import { card, linkButton, muted, table } from "../parts/layout.js";
 import { optionFields, optionsOf } from "../parts/options.js";
 import { Review } from "../parts/review.js";
 import { SkeletonPlot } from "../parts/skeleton-plot.js";
@@ -32,6 +33,11 @@ export async function editPage(signal, id, reportId) {
     optionsOf("EditOptions"),
   ]);
   const reports = edits.filter((edit) => !edit.options.decisions);
+  if (reportId && !reports.some((edit) => edit.id === reportId)) {
+    const other = linkButton(reports.length ? "Open another report" : "Make a new report", `#/datasets/${id}/edit`);
+    const gone = { message: "That report has been deleted. The decisions that were made on it stay." };
+    return [datasetHeading(dataset), problem(gone, other)];
+  }
   const wanted = reportId ?? localStorage.getItem(`lunecut-report-${id}`);
   const report = reports.find((edit) => edit.id === wanted) ?? reports[0];
   return [datasetHeading(dataset), new Editor(signal, dataset, properties, reports, report, jobs).element];
@@ -49,7 +55,10 @@ class Editor {
       onBeta: () => this.rule === "vote" && this.ask(),
       onPick: (row) => this.review.list.reveal(row),
     });
-    this.review = new Review(signal, dataset, this.marks, (row) => this.plot.choose(row));
+    this.review = new Review(signal, dataset, this.marks, {
+      onChoose: (row) => this.plot.choose(row),
+      onFlags: () => this.plot.refresh(),
+    });
     this.status = outlet();
     this.summary = h("div", { class: "stack" }, muted("The counts by class appear once the rule has run."));
     this.hint = h("small", { class: "muted" });
@@ -65,7 +74,7 @@ class Editor {
     const again = h("button", {}, "Find again");
     const tuning = form(outlet(), () => this.ask(true), this.common.element, this.ofVote.element, again);
     this.element = [
-      h("div", { class: "columns reviewing" }, this.plot.element, list, this.review.outcome),
+      h("div", { class: "columns reviewing" }, this.plot.element, list, this.review.ending),
       h("div", { class: "columns" }, card("Report", null, this.summary), card("Options", null, tuning)),
     ];
     const opened = this.open(
@@ -100,10 +109,11 @@ class Editor {
     return this.request({ options: { rule: this.rule, ...this.common.values(), ...ofVote }, anew });
   }
 
-  /** A job that has just ended cannot be cancelled, and needs no cancelling. */
+  /** Only a job that this tab started is cancelled. Anyone else's goes on unwatched. One that has just ended needs neither. */
   request(asked) {
     this.asked = asked;
-    if (this.job) cancel(this.job).catch(unless(404, 409));
+    if (this.job && this.job.id === recall(`job-${this.dataset.id}`)) cancel(this.job).catch(unless(404, 409));
+    else this.watching?.abort();
     return this.work();
   }
 
@@ -117,8 +127,11 @@ class Editor {
     let report = !asked.anew && !asked.job && this.reports.find(isAsked);
     if (!report) {
       this.job = asked.job ?? (await post(`/datasets/${this.dataset.id}/edits`, { ...options, report_only: true }));
+      if (!asked.job) remember(`job-${this.dataset.id}`, this.job.id);
+      this.watching = new AbortController();
       if (asked !== this.asked) this.request(this.asked);
-      const following = follow(this.job, `Running ${ruleName(options)}`, this.status, this.signal);
+      const signal = AbortSignal.any([this.signal, this.watching.signal]);
+      const following = follow(this.job, `Running ${ruleName(options)}`, this.status, signal);
       const result = await following.finally(() => (this.job = null));
       if (!result) return;
       this.reports.unshift((report = await get(`/edits/${result.edit_id}`)));

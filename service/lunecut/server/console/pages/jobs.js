@@ -1,6 +1,6 @@
-// The latest jobs, kept up to date while any is under way.
+// The latest jobs, kept up to date.
 
-import { poll } from "../lib/api.js";
+import { get, poll, unless } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, counted, percent, when } from "../lib/format.js";
 import { ruleName } from "../parts/datasets.js";
@@ -10,6 +10,8 @@ import { badge, card, heading, muted, table } from "../parts/layout.js";
 import { versionPath } from "../parts/versions.js";
 
 const TONES = { succeeded: "good", failed: "bad", running: "accent" };
+
+const [BUSY_MS, IDLE_MS] = [1000, 3000];
 
 const link = (path, text) => h("a", { href: `#${path}` }, text);
 
@@ -21,11 +23,16 @@ function task({ kind, model, brief }) {
   return `${brief.report_only ? "Report" : "Edit"} by ${ruleName(brief)}`;
 }
 
-function outcome({ result, error, dataset_id, dataset_name, brief }) {
+const carriesOutRulings = ({ brief }) => Boolean(brief?.report_id) || typeof brief?.decisions === "number";
+
+/** `made` says by id whether the datasets that jobs made still exist. */
+function resultOf(job, made) {
+  const { result, error, dataset_id, dataset_name } = job;
   if (!result) return error;
   if (!result.edit_id) return link(versionPath(result), `Version ${result.version}`);
-  if (brief?.report_id || typeof brief?.decisions === "number") {
-    return link(`/datasets/${result.dataset_id}`, `${count(result.flagged)} changed`);
+  if (carriesOutRulings(job)) {
+    const changed = `${count(result.flagged)} changed`;
+    return made.get(result.dataset_id) ? link(`/datasets/${result.dataset_id}`, changed) : [changed, muted("deleted")];
   }
   const flagged = `${count(result.flagged)} flagged`;
   return dataset_name === null ? flagged : link(`/datasets/${dataset_id}/edit/${result.edit_id}`, flagged);
@@ -33,7 +40,7 @@ function outcome({ result, error, dataset_id, dataset_name, brief }) {
 
 export async function jobsPage(signal) {
   const [list, errors] = [h("div"), outlet()];
-  const bars = new Map();
+  const [bars, made] = [new Map(), new Map()];
   const progress = (job) => {
     bars.set(job.id, h("progress", { "aria-label": "Progress" }));
     return h(
@@ -52,21 +59,24 @@ export async function jobsPage(signal) {
       (job) => (job.dataset_name === null ? muted("deleted") : link(`/datasets/${job.dataset_id}`, job.dataset_name)),
     ],
     ["Status", ({ status }) => badge(status, TONES[status])],
-    ["Outcome", (job) => (isActive(job) ? progress(job) : outcome(job))],
+    ["Outcome", (job) => (isActive(job) ? progress(job) : resultOf(job, made))],
     ["Took", seconds, "number"],
     ["Started", ({ created_at }) => when(created_at), "number muted"],
   ];
   let shown;
   const refresh = async () => {
     const { items } = await poll("/jobs");
+    const unknown = items.filter((job) => job.result && carriesOutRulings(job) && !made.has(job.result.dataset_id));
+    const lookUp = async (id) => made.set(id, Boolean(await get(`/datasets/${id}`).catch(unless(404))));
+    await Promise.all(unknown.map(({ result }) => lookUp(result.dataset_id)));
     // Progress alone leaves the table in place, and the keyboard's focus with it.
-    const state = items.map(({ id, status }) => id + status).join();
+    const state = items.map(({ id, status, dataset_name }) => [id, status, dataset_name]).join();
     if (state !== shown)
       fill(list, items.length ? table("Jobs", columns, items) : muted("No job has been started yet."));
     shown = state;
     for (const job of items.filter(isActive))
       Object.assign(bars.get(job.id), { value: job.progress, title: percent(job.progress, 0) });
-    if (items.some(isActive)) setTimeout(() => signal.aborted || attempt(list, errors, refresh), 1000);
+    setTimeout(() => signal.aborted || attempt(list, errors, refresh), items.some(isActive) ? BUSY_MS : IDLE_MS);
   };
   await refresh();
   return [

@@ -1,6 +1,6 @@
 // Plotly, in the page's colours. It reads some HTML in its texts, so titles, legends and tips are the page's own.
 
-import { fill, h } from "../lib/dom.js";
+import { fill, h, svg } from "../lib/dom.js";
 
 const CONFIG = { displayModeBar: false, doubleClick: "reset", showTips: false };
 let loading;
@@ -27,9 +27,18 @@ export class Chart {
   constructor(signal, { describe, pick, kind = "" }) {
     Object.assign(this, { signal, describe, pick });
     this.canvas = h("div", { class: "canvas", role: "img" });
+    this.overlay = svg("svg", { class: "overlay", "aria-hidden": "true" });
     this.tip = h("div", { class: "tip", hidden: true });
     this.titles = { x: h("span", { class: "x-title" }), y: h("span", { class: "y-title" }) };
-    this.element = h("div", { class: `chart ${kind}` }, this.titles.y, this.canvas, this.titles.x, this.tip);
+    this.element = h(
+      "div",
+      { class: `chart ${kind}` },
+      this.titles.y,
+      this.canvas,
+      this.overlay,
+      this.titles.x,
+      this.tip,
+    );
     const watcher = new ResizeObserver(() => this.redraw());
     watcher.observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw(), { signal });
@@ -72,9 +81,30 @@ export class Chart {
     const drawn = Plotly.react(this.canvas, traces, layout, CONFIG);
     if (isNew) this.listen();
     await drawn;
+    this.annotate();
+  }
+
+  /**
+   * Draws over the figure, since Plotly takes tenths of a second to draw anything again. `shapes` gives SVG elements,
+   * and is given a function from a point's x and y to its pixels.
+   */
+  annotate(shapes = this.shapes) {
+    this.shapes = shapes;
+    const { xaxis, yaxis } = this.canvas._fullLayout ?? {};
+    if (!shapes || !xaxis) return;
+    const area = { x: xaxis._offset, y: yaxis._offset, width: xaxis._length, height: yaxis._length };
+    fill(
+      this.overlay,
+      svg(
+        "svg",
+        area,
+        shapes((x, y) => [xaxis.d2p(x), yaxis.d2p(y)]),
+      ),
+    );
   }
 
   listen() {
+    this.canvas.on("plotly_afterplot", () => this.annotate());
     this.canvas.on("plotly_hover", ({ points, event }) => {
       const box = this.element.getBoundingClientRect();
       const left = event.clientX - box.left;

@@ -73,21 +73,25 @@ export function form(place, work, ...children) {
   return h("form", { class: "stack", onsubmit }, children);
 }
 
+/** Resolves to whether the reader chose the second of the two answers, which loses something. */
+export function confirmed(question, consequence, [safe, risky]) {
+  return new Promise((resolve) => {
+    const id = newId();
+    const onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === risky);
+    };
+    const answer = (text, kind) => h("button", { class: kind, onclick: () => dialog.close(text) }, text);
+    const answers = h("div", { class: "row end" }, answer(safe), answer(risky, "danger"));
+    const words = [h("h2", { id }, question), h("p", { class: "muted" }, consequence)];
+    const dialog = h("dialog", { "aria-labelledby": id, onclose }, h("div", { class: "stack" }, words, answers));
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}
+
 /** A button that asks before it runs `work`. */
 export function deletion(question, consequence, place, work, text = "Delete") {
-  const ask = () =>
-    new Promise((resolve) => {
-      const id = newId();
-      const onclose = () => {
-        dialog.remove();
-        resolve(dialog.returnValue === "delete");
-      };
-      const answer = (text, value, kind) => h("button", { class: kind, onclick: () => dialog.close(value) }, text);
-      const answers = h("div", { class: "row end" }, answer("Keep it", "keep"), answer("Delete", "delete", "danger"));
-      const words = [h("h2", { id }, question), h("p", { class: "muted" }, consequence)];
-      const dialog = h("dialog", { "aria-labelledby": id, onclose }, h("div", { class: "stack" }, words, answers));
-      document.body.append(dialog);
-      dialog.showModal();
-    });
+  const ask = () => confirmed(question, consequence, ["Keep it", "Delete"]);
   return action(text, place, async () => (await ask()) && work(), { class: "quiet" });
 }

@@ -6,6 +6,7 @@ import { sentenceCase } from "../lib/format.js";
 import { field, select } from "./fields.js";
 
 const TITLES = { label: "Label column", numeric: "Read as numbers", categorical: "Read as categories" };
+const LABEL_ANSWERS = ["missing_labels", "similar_labels", "label_is_class"];
 
 let schemas;
 
@@ -37,7 +38,9 @@ function control(schema, given, offered) {
   if (!typed || offered.length) {
     const values = schema.default === undefined ? [undefined, ...choices] : choices;
     const texts = values.map((value, place) => [place, value === undefined ? "not set" : choiceText(value)]);
-    const input = select(texts, values.indexOf(given ?? schema.default));
+    const input = select(texts, values.indexOf(given ?? schema.default), {
+      "data-unset": values.indexOf(schema.default),
+    });
     return [input, () => (values[input.value] === schema.default ? undefined : values[input.value])];
   }
   const isNumber = /number|integer/.test(typed.type);
@@ -76,3 +79,14 @@ export const optionText = (value) =>
   JSON.stringify(value ?? undefined, (_, part) =>
     typeof part === "number" && part % 1 ? +part.toPrecision(4) : (part ?? undefined),
   );
+
+/** What was said of one column's labels does not hold for another's, so choosing the label column clears it. */
+export function clearLabelAnswers(form) {
+  form.addEventListener("change", ({ target }) => {
+    if (target.dataset.option !== "label") return;
+    for (const name of LABEL_ANSWERS) {
+      for (const picker of form.querySelectorAll(`select[data-option=${name}]`)) picker.value = picker.dataset.unset;
+    }
+  });
+  return form;
+}

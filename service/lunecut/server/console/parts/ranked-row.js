@@ -2,6 +2,7 @@
 
 import { fill, h } from "../lib/dom.js";
 import { commonestFirst, counted, NONE, percent } from "../lib/format.js";
+import { recall, remember } from "../lib/memory.js";
 import { select } from "./fields.js";
 
 const SHOWN_VOTES = 3;
@@ -28,7 +29,8 @@ export class RankedRow {
       "aria-label": `Note on ${name}`,
       placeholder: "A note for the other reviewers",
       maxlength: 2000,
-      onchange: () => list.decide(item.row, { note: this.note.value.trim() }),
+      oninput: () => (this.draft = { text: this.note.value, over: this.draft?.over ?? this.word.note }),
+      onblur: () => this.saveNote(),
       onkeydown: ({ key }) => (key === "Enter" || key === "Escape") && this.element.focus(),
     });
     const noter = h("button", { type: "button", class: "quiet", onclick: () => this.annotate() }, "Note");
@@ -52,7 +54,7 @@ export class RankedRow {
       h(
         "div",
         { class: "row between compact" },
-        item.flagged ? this.votes() : h("small", { class: "votes muted" }, "Not flagged"),
+        this.votes(),
         this.author,
         noter,
         h("div", { class: "fates", role: "group", "aria-label": `Decision on ${name}` }, this.buttons),
@@ -63,7 +65,16 @@ export class RankedRow {
   }
 
   get word() {
-    return this.list.decisions.on(this.item.row);
+    return this.list.rulings.on(this.item.row);
+  }
+
+  /** A note that is not stored yet: its `text`, and the note that it was typed `over`. */
+  get draft() {
+    return recall(`note-${this.list.dataset.id}-${this.item.row}`);
+  }
+
+  set draft(draft) {
+    remember(`note-${this.list.dataset.id}-${this.item.row}`, draft);
   }
 
   /** The classes that the row could be given. */
@@ -81,12 +92,32 @@ export class RankedRow {
     this.note.focus();
   }
 
+  /** The text stays in its box until it is stored. It replaces no note that the reader has not been shown. */
+  async saveNote() {
+    if (!this.draft) return;
+    const { text, over } = this.draft;
+    const [note, theirs] = [text.trim(), this.word.note];
+    let isStored = note === theirs;
+    if (!isStored && theirs !== over) {
+      const news = `Someone else has just changed it to “${theirs}”. Press Enter in yours to replace theirs.`;
+      this.list.onRefusal(new Error(`Your note on row ${this.item.row} was not stored. ${news}`));
+    } else if (!isStored) {
+      this.draft = { text, over: note };
+      isStored = await this.list.decide(this.item.row, { note });
+    }
+    if (this.draft?.text === text) this.draft = isStored ? null : { text, over: this.word.note };
+    this.show();
+  }
+
   show() {
     const { action, label, note } = this.word;
-    const author = this.list.decisions.author(this.item.row);
+    const author = this.list.rulings.author(this.item.row);
     Object.assign(this.author, { textContent: `by ${author}`, hidden: !author });
     for (const button of this.buttons) button.ariaPressed = button.value === action;
-    if (document.activeElement !== this.note) Object.assign(this.note, { value: note, hidden: !note });
+    const text = this.draft?.text ?? note;
+    if (this.note.value !== text) this.note.value = text;
+    if (document.activeElement !== this.note) this.note.hidden = !text && !this.draft;
+    this.note.classList.toggle("draft", text.trim() !== note);
     if (this.naming?.action === action && this.naming.label === label) return;
     this.naming = null;
     const hadFocus = this.picker.contains(document.activeElement);
@@ -105,7 +136,7 @@ export class RankedRow {
     return picker;
   }
 
-  /** `naming` is the decision meanwhile. Only another one takes away what is being typed. */
+  /** `naming` is the ruling meanwhile. Only another one takes away what is being typed. */
   askForClass() {
     this.naming = this.word;
     const input = h("input", { "aria-label": "Name of the new class", placeholder: "New class", required: true });
@@ -124,7 +155,7 @@ export class RankedRow {
     input.focus();
   }
 
-  /** Unrounded and uncut, since a decision may turn on any digit or word. */
+  /** Unrounded and uncut, since a ruling may turn on any digit or word. */
   cells() {
     const { dataset, idColumn } = this.list;
     const names = dataset.columns.map(({ name }) => name).filter((name) => name !== idColumn);
@@ -141,6 +172,8 @@ export class RankedRow {
 
   votes() {
     const votes = commonestFirst(this.item.votes);
+    const flagged = this.item.flagged ? "Flagged after the answers so far" : "Not flagged";
+    if (!votes.length) return h("small", { class: "votes muted" }, flagged);
     const rest = votes.slice(SHOWN_VOTES).reduce((sum, [, number]) => sum + number, 0);
     const part = ([label, number]) => h("i", { "--share": number, "--colour": this.list.marks.of(label).colour });
     const words = votes

@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { explain, form, outlet } from "./feedback.js";
 import { disclosure } from "./fields.js";
 import { card } from "./layout.js";
-import { optionFields, optionsOf, otherThan } from "./options.js";
+import { clearLabelAnswers, optionFields, optionsOf, otherThan } from "./options.js";
 
 /** Calls `send` with reading options: none at first, then those that the reader gives in a form at `place`. */
 export async function sendFile(file, place, send, given = {}, offered = {}) {
@@ -26,7 +26,8 @@ export async function sendFile(file, place, send, given = {}, offered = {}) {
     const retry = () => sendFile(file, place, send, { ...fields[0].values(), ...fields[1].values() }, offered);
     const more = disclosure(named.length ? "More options" : "Reading options", fields[1].element);
     const button = h("button", { class: "primary" }, "Read it again");
-    fill(place, card(`How to read ${file.name}`, null, form(errors, retry, errors, fields[0].element, more, button)));
+    const reading = clearLabelAnswers(form(errors, retry, errors, fields[0].element, more, button));
+    fill(place, card(`How to read ${file.name}`, null, reading));
     explain(error, errors);
   }
 }

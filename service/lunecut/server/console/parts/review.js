@@ -1,9 +1,10 @@
-// A dataset's review, as one of its reports shows it: how much is left, the rows, and saving the outcome.
+// A dataset's review, as one of its reports shows it: how much is left, the rows, and saving the result.
 
-import { download, get, poll, post } from "../lib/api.js";
-import { Decisions } from "../lib/decisions.js";
+import { download, get, poll, post, put } from "../lib/api.js";
+import { Rulings } from "../lib/rulings.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
-import { count, counted, percent } from "../lib/format.js";
+import { count, counted } from "../lib/format.js";
+import { figure, interval, noiseFigure } from "./estimate.js";
 import { action, attempt, outlet, problem } from "./feedback.js";
 import { segments } from "./fields.js";
 import { follow } from "./job.js";
@@ -14,38 +15,45 @@ import { RowList } from "./row-list.js";
 const CATCH_UP_MS = 5000;
 
 export class Review {
-  /** `onChoose` is given the row that is being looked at. */
-  constructor(signal, dataset, marks, onChoose) {
-    Object.assign(this, { signal, dataset, remembered: `lunecut-undecided-${dataset.id}` });
-    [this.refusals, this.errors, this.saving] = [outlet(), outlet(), outlet()];
-    const staleness = outlet();
+  /** `onChoose` is given the row that is being looked at, and `onFlags` is told when answers may have moved flags. */
+  constructor(signal, dataset, marks, { onChoose, onFlags }) {
+    Object.assign(this, { signal, dataset, choices: 0, choosing: Promise.resolve() });
+    [this.errors, this.saving] = [outlet(), outlet()];
+    const [staleness, refusals] = [outlet(), h("div", { class: "outlet floating" })];
+    const dismisser = () => action("Dismiss", outlet(), () => fill(refusals));
+    const onRefusal = (error) => refusals.append(problem(error, dismisser()));
     this.refresh = coalesced(() => attempt(staleness, staleness, () => this.loadState()));
-    this.decisions = new Decisions({
+    this.rulings = new Rulings({
       onChange: (row) => this.list.redraw(row),
       onStored: (error) => {
-        if (error)
-          this.refusals.append(
-            problem(
-              error,
-              action("Dismiss", outlet(), () => fill(this.refusals)),
-            ),
-          );
+        if (error) onRefusal(error);
         this.refresh();
       },
     });
     const classes = () => [...Object.keys(dataset.classes), ...this.state.new_classes];
-    this.list = new RowList(dataset, marks, this.decisions, { classes, onChoose });
+    // Drawing takes a while, so the picture follows a page at a time.
+    const onPage = () => {
+      if (this.state.estimate && this.drawn !== this.revision) onFlags();
+      this.drawn = this.revision;
+    };
+    this.list = new RowList(dataset, marks, this.rulings, { classes, onChoose, onPage, onRefusal });
     this.tally = h("div", { class: "stack tight", role: "status" });
-    this.rest = h("div", { class: "row between" });
+    const name = "Flagged rows left undecided";
+    this.rest = h(
+      "div",
+      { class: "row between" },
+      muted(name),
+      segments(name, FATES, null, (fate) => this.choose(fate)),
+    );
     this.links = h("div", { class: "row" });
     this.saver = action("", this.saving, () => this.save(), { class: "primary" });
     const changes = action("Download changes", this.errors, () => this.downloadChanges());
     const ends = h("div", { class: "row between" }, changes, h("div", { class: "row" }, this.links, this.saver));
     this.body = h("div", { class: "findings", hidden: true }, this.tally, this.list.element);
-    this.choices = h("div", { class: "stack" }, this.rest, ends);
-    this.element = [this.body, this.refusals, staleness];
-    const parts = [this.choices, this.errors, this.saving];
-    this.outcome = h("section", { class: "card", "aria-label": "Outcome", hidden: true }, parts);
+    this.controls = h("div", { class: "stack" }, this.rest, ends);
+    this.element = [this.body, refusals, staleness];
+    const parts = [this.controls, this.errors, this.saving];
+    this.ending = h("section", { class: "card", "aria-label": "Outcome", hidden: true }, parts);
     const timer = setInterval(() => this.edit && !document.hidden && this.refresh(), CATCH_UP_MS);
     signal.addEventListener("abort", () => clearInterval(timer));
   }
@@ -54,37 +62,46 @@ export class Review {
     return `/edits/${this.edit.id}`;
   }
 
+  /** The latest that the page shows. */
+  get revision() {
+    return Math.max(this.state.revision, this.rulings.revision);
+  }
+
   /** What becomes of the flagged rows that nobody has decided. */
   get undecided() {
-    return localStorage.getItem(this.remembered) ?? this.edit.options.action;
+    return this.state.undecided;
   }
 
   async show(edit) {
     this.state = await get(`/edits/${edit.id}/review`);
-    this.edit = edit;
-    await this.list.show(edit, this.state.id_column);
-    const choose = (fate) => {
-      localStorage.setItem(this.remembered, fate);
-      this.showState();
-    };
-    const name = "Flagged rows left undecided";
-    fill(this.rest, muted(name), segments(name, FATES, this.undecided, choose));
+    Object.assign(this, { edit, drawn: this.revision });
+    await this.list.show(edit, this.state);
     this.showState();
-    this.body.hidden = this.outcome.hidden = false;
+    this.body.hidden = this.ending.hidden = false;
+  }
+
+  /** Shown at once, and stored in order. If that fails, the next refresh shows what holds. */
+  choose(undecided) {
+    this.state = { ...this.state, undecided };
+    this.choices += 1;
+    this.showState();
+    const store = () => attempt(this.rest, this.errors, () => put(`${this.path}/review`, { undecided }));
+    this.choosing = this.choosing.then(store);
   }
 
   async loadState() {
-    const { edit, state: before } = this;
+    const { edit, choices } = this;
+    await this.choosing;
     const state = await poll(`${this.path}/review`);
-    if (edit !== this.edit || JSON.stringify(state) === JSON.stringify(before)) return;
+    if (choices !== this.choices) return void this.refresh();
+    if (edit !== this.edit || JSON.stringify(state) === JSON.stringify(this.state)) return;
     this.state = state;
     this.showState();
     await this.list.catchUp();
   }
 
   showState() {
-    const { flagged, left, kept, removed, relabeled, applied, revision } = this.state;
-    const figure = (value, text) => h("p", {}, h("strong", {}, value), text);
+    const { flagged, left, kept, removed, relabeled, applied, revision, estimate } = this.state;
     const decided = `${count(kept)} kept · ${count(removed)} removed · ${count(relabeled)} relabelled`;
     fill(
       this.tally,
@@ -92,11 +109,13 @@ export class Review {
         "div",
         { class: "tally" },
         figure(count(left), ` of ${counted(flagged, "flagged row")} left`),
-        figure(percent(this.edit.noise_rate), this.edit.options.rule === "auto" ? " estimated noise" : " outvoted"),
+        noiseFigure(this.edit, estimate),
       ),
       h("div", { class: "gauge" }, meter(flagged ? 1 - left / flagged : 1, "var(--accent)"), h("small", {}, decided)),
+      estimate && interval(estimate),
     );
     this.rest.hidden = !left;
+    this.rest.querySelector(`[value=${this.undecided}]`).checked = true;
     const { report_id, revision: savedAt, undecided } = applied?.review ?? {};
     const isSaved = report_id === this.edit.id && savedAt === revision && (!left || undecided === this.undecided);
     const changed = removed + relabeled + (this.undecided === "keep" ? 0 : left);
@@ -113,21 +132,25 @@ export class Review {
   }
 
   async downloadChanges() {
-    await this.decisions.settled();
+    await this.rulings.settled();
     const query = { undecided: this.undecided };
     await download("GET", `${this.path}/changes`, { query, accept: "text/csv" }, "changes.csv");
   }
 
-  /** Nothing can be decided meanwhile, so what is counted is what is saved. `job` is one that is under way already. */
+  /** It saves what the page shows, or nothing. `job` is one that is under way already. */
   async save(job) {
-    this.body.inert = this.choices.inert = true;
+    this.body.inert = this.controls.inert = true;
     try {
-      if (!(await this.decisions.settled())) return;
-      job ??= await post(`${this.path}/apply`, { undecided: this.undecided });
+      if (!(await this.rulings.settled())) return;
+      job ??= await post(`${this.path}/apply`, { undecided: this.undecided, revision: this.revision });
       const result = await follow(job, "Saving", this.saving, this.signal);
       if (result) go(`#/datasets/${result.dataset_id}/train`);
+    } catch (error) {
+      if (error.code !== "review_changed") throw error;
+      await this.refresh();
+      throw new Error("Nothing was saved, since someone else has just decided rows. Check the count, and save again.");
     } finally {
-      this.body.inert = this.choices.inert = false;
+      this.body.inert = this.controls.inert = false;
     }
   }
 

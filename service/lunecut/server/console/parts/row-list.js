@@ -1,15 +1,20 @@
-// A report's rows, a page at a time: found, filtered, sorted, and decided by mouse or keyboard.
+// A report's questions and rows, a page at a time: found, filtered, sorted, and decided by mouse or keyboard.
 
 import { get } from "../lib/api.js";
 import { coalesced, fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
+import { recall, remember } from "../lib/memory.js";
 import { action, attempt, outlet } from "./feedback.js";
 import { select } from "./fields.js";
 import { RankedRow } from "./ranked-row.js";
 
 const PAGE = 40;
+const QUESTIONS = 10; // each set is chosen by the answers to those before
+const MOST_ROWS = 1000;
 const SCOPES = [
+  ["questions", "Questions"],
   ["flagged", "Flagged rows"],
+  ["unflagged", "Rows not flagged"],
   ["all", "All rows"],
 ];
 const DECISIONS = [
@@ -31,9 +36,12 @@ const DECIDING_KEYS = { k: "keep", r: "remove", l: "relabel" };
 const KEYS = { "↑↓": "move", K: "keep", R: "remove", L: "relabel", N: "note", U: "undo", "/": "find" };
 
 export class RowList {
-  /** `classes()` lists the labels that a row may be given, and `onChoose` is given the row that is being looked at. */
-  constructor(dataset, marks, decisions, { classes, onChoose }) {
-    Object.assign(this, { dataset, marks, decisions, classes, onChoose, rows: [], cursors: [0] });
+  /**
+   * `classes()` lists the labels that a row may be given. `onChoose` is given the row that is being looked at,
+   * `onPage` is told of each new page, and `onRefusal` is given an error about a row.
+   */
+  constructor(dataset, marks, rulings, handlers) {
+    Object.assign(this, { dataset, marks, rulings, ...handlers, rows: [], cursors: [0], skipped: [] });
     this.list = h("ol", { class: "ranked", "aria-label": "Rows", onkeydown: (event) => this.press(event) });
     this.errors = outlet();
     this.position = h("span", { class: "muted" });
@@ -50,13 +58,14 @@ export class RowList {
     this.label = filter("Class", [["", "Any class"], ...Object.keys(dataset.classes).sort()]);
     this.decision = filter("Decision", DECISIONS);
     this.sort = filter("Order", SORTS);
-    // A decision on a row that this report does not flag would otherwise seem lost.
+    this.filters = [this.find, this.scope, this.label, this.decision, this.sort];
+    // A ruling on a row that this report does not flag would otherwise seem lost.
     this.decision.addEventListener("input", ({ target: { value } }) => {
       if (value && value !== "undecided") this.scope.value = "all";
     });
     const keys = Object.entries(KEYS).map(([key, use]) => h("span", {}, h("kbd", {}, key), ` ${use}`));
     this.element = [
-      h("div", { class: "filters compact" }, this.find, this.scope, this.label, this.decision, this.sort, this.undoer),
+      h("div", { class: "filters compact" }, this.filters, this.undoer),
       this.list,
       h(
         "div",
@@ -68,65 +77,91 @@ export class RowList {
     ];
   }
 
-  show(edit, idColumn) {
-    Object.assign(this, { edit, idColumn });
+  /** Where the reader left this report, or else on its questions, if answers can teach it. */
+  show(edit, { id_column: idColumn, estimate }) {
+    Object.assign(this, { edit, idColumn, cursors: [0], skipped: [] });
     this.find.placeholder = idColumn ? "Find an id or a row" : "Find a row number";
     this.sort.querySelector("[value=id]").hidden = !idColumn;
-    return this.restart();
-  }
-
-  restart() {
-    this.cursors = [0];
+    this.scope.querySelector("[value=questions]").hidden = !estimate;
+    const left = recall(`list-${edit.id}`);
+    if (left) {
+      this.filters.forEach((filter, place) => (filter.value = left.filters[place]));
+      Object.assign(this, { cursors: left.cursors, skipped: left.skipped });
+    } else this.scope.value = estimate ? "questions" : "flagged";
     return this.load();
   }
 
-  /** A search looks through every row, whatever the filters. */
+  restart() {
+    Object.assign(this, { cursors: [0], skipped: [] });
+    return this.load();
+  }
+
+  get search() {
+    return this.find.value.trim();
+  }
+
+  get isAsking() {
+    return this.scope.value === "questions" && !this.search;
+  }
+
+  /** A search looks through every row, whatever the filters. "Row 7" is that row alone. */
   query() {
-    const text = this.find.value.trim();
-    for (const filter of [this.scope, this.label, this.decision]) filter.disabled = Boolean(text);
+    const [, named, row] = this.search.match(/^(row )?(\d{1,9})$/i) ?? [];
     const [sort, reverse] = this.sort.value.split(" ");
-    const chosen = text
-      ? { id: text, row: text.match(/^(?:row )?(\d{1,9})$/i)?.[1] }
+    const chosen = this.search
+      ? { search: named ? null : this.search, row }
       : { scope: this.scope.value, label: this.label.value || null, decision: this.decision.value || null };
     return { ...chosen, sort, reverse: Boolean(reverse), cursor: this.cursors.at(-1), limit: PAGE };
   }
 
+  async fetchPage() {
+    if (!this.isAsking) return get(`/edits/${this.edit.id}/rows`, this.query());
+    const limit = Math.min(QUESTIONS + this.skipped.length, MOST_ROWS);
+    const { items } = await get(`/edits/${this.edit.id}/questions`, { limit });
+    const fresh = items.filter(({ row }) => !this.skipped.includes(row)).slice(0, QUESTIONS);
+    return { items: fresh, next: fresh.length > 0 };
+  }
+
   async showPage() {
-    await this.decisions.settled();
-    const { items, next, total, before } = await get(`/edits/${this.edit.id}/rows`, this.query());
-    for (const item of items) this.decisions.learn(item);
+    await this.rulings.settled();
+    const { isAsking, search, cursors, skipped } = this;
+    this.scope.disabled = Boolean(search);
+    this.label.disabled = this.decision.disabled = isAsking || Boolean(search);
+    this.sort.disabled = isAsking;
+    remember(`list-${this.edit.id}`, { filters: this.filters.map(({ value }) => value), cursors, skipped });
+    const { items, next, total, before } = await this.fetchPage();
+    for (const item of items) this.rulings.learn(item);
     Object.assign(this, { next, rows: items.map((item) => new RankedRow(item, this)) });
     fill(this.list, items.length ? this.rows.map(({ element }) => element) : this.emptiness());
-    fill(this.position, items.length > 0 && `${count(before + 1)}–${count(before + items.length)} of ${count(total)}`);
-    const goesOn = !next && this.scope.value === "flagged" && !this.scope.disabled && items.length > 0;
+    const isCounted = items.length > 0 && !isAsking;
+    fill(this.position, isCounted && `${count(before + 1)}–${count(before + items.length)} of ${count(total)}`);
+    const goesOn = !next && this.scope.value === "flagged" && !search && items.length > 0;
     if (goesOn) this.list.append(h("li", { class: "empty" }, this.pastFlagged()));
-    [this.back.disabled, this.on.disabled] = [this.cursors.length < 2, !next];
+    [this.back.disabled, this.on.disabled] = [cursors.length < 2, !next];
     this.list.scrollTop = 0;
+    this.onPage();
   }
 
   emptiness() {
-    if (this.scope.disabled)
-      return h("li", { class: "empty" }, `No row has that ${this.idColumn ? "id or " : ""}number.`);
-    const isClean = !this.edit.flagged && this.scope.value === "flagged";
-    return h(
-      "li",
-      { class: "empty" },
-      isClean ? ["No label looks wrong.", this.pastFlagged()] : "No row fits these filters.",
-    );
+    const say = (...content) => h("li", { class: "empty" }, content);
+    if (this.search) return say(`No row has that ${this.idColumn ? "id or " : ""}number.`);
+    if (this.isAsking) return say("There is nothing more to ask.");
+    const isClean = this.scope.value === "flagged" && !this.label.value && !this.decision.value;
+    return isClean ? say("No label looks wrong.", this.pastFlagged()) : say("No row fits these filters.");
   }
 
-  /** In the order of suspicion, a cursor is a rank. */
   pastFlagged() {
     return action("Go on to rows that were not flagged", this.errors, async () => {
-      [this.scope.value, this.sort.value] = ["all", "suspicion"];
-      this.cursors = this.edit.flagged ? [0, this.edit.flagged] : [0];
-      await this.load();
+      [this.scope.value, this.sort.value] = ["unflagged", "suspicion"];
+      await this.restart();
       this.focus(0);
     });
   }
 
   turnOn() {
-    this.cursors.push(this.next);
+    const isOpen = ({ word }) => word.action === "undecided";
+    if (this.isAsking) this.skipped.push(...this.rows.filter(isOpen).map(({ item }) => item.row));
+    else this.cursors.push(this.next);
     this.next = null;
     return this.load();
   }
@@ -140,12 +175,12 @@ export class RowList {
   async catchUp() {
     if (!this.rows.length) return;
     const { items } = await get(`/edits/${this.edit.id}/rows`, { row: this.rows.map(({ item }) => item.row) });
-    for (const item of items) if (this.decisions.learn(item)) this.redraw(item.row);
+    for (const item of items) if (this.rulings.learn(item)) this.redraw(item.row);
   }
 
   redraw(row) {
     this.rows.find(({ item }) => item.row === row)?.show();
-    this.undoer.disabled = !this.decisions.undoable.length;
+    this.undoer.disabled = !this.rulings.undoable.length;
   }
 
   /** Gives a row the focus, and searches for it if it is not on this page. */
@@ -169,36 +204,59 @@ export class RowList {
   }
 
   decide(row, change) {
-    this.decisions.decide(this.edit.id, row, change);
+    return this.rulings.decide(this.edit.id, row, change);
   }
 
   async undo() {
-    const row = this.decisions.undo(this.edit.id);
+    const row = this.rulings.undo(this.edit.id);
     if (row !== undefined) await this.reveal(row);
   }
 
-  async move(by) {
+  /** Returns a promise only if it must turn the page. */
+  move(by) {
     const place = this.rows.indexOf(this.chosen) + by;
     if (place in this.rows) this.focus(place);
-    else if (place >= 0 && this.next) await this.turnOn().then(() => this.focus(0));
-    else if (place < 0 && this.cursors.length > 1) await this.turnBack().then(() => this.focus(-1));
+    else if (place >= 0 && this.next) return this.turnOn().then(() => this.focus(0));
+    else if (place < 0 && this.cursors.length > 1) return this.turnBack().then(() => this.focus(-1));
   }
 
-  press(event) {
-    const isCommand = event.ctrlKey || event.metaKey;
-    const key = isCommand ? event.key === "z" && "u" : event.key.toLowerCase();
-    const fate = DECIDING_KEYS[key];
-    const work = {
+  /** What a key does, if anything. */
+  command(key) {
+    if (key in DECIDING_KEYS) return () => (this.chosen.decide(DECIDING_KEYS[key]), this.move(1));
+    return {
       arrowdown: () => this.move(1),
       arrowup: () => this.move(-1),
       n: () => this.chosen.annotate(),
       u: () => this.undo(),
       "/": () => this.find.select(),
-      ...(fate && { [key]: () => (this.chosen.decide(fate), this.move(1)) }),
     }[key];
-    if (!work || event.altKey || event.target.matches("input, select, .empty *")) return;
+  }
+
+  press(event) {
+    const isCommand = event.ctrlKey || event.metaKey;
+    const key = isCommand ? event.key === "z" && "u" : event.key.toLowerCase();
+    if (event.altKey || event.target.matches("input, select, .empty *")) return;
+    // What is typed after N or / is text for the box that they will open, and must not decide rows.
+    const isText = this.waiting && "n/".includes(this.waiting.at(-1)?.key) && !isCommand && event.key.length === 1;
+    if (!isText && !this.command(key)) return;
     event.preventDefault();
-    // A held key must not decide a whole page, nor a hasty one a row that is about to be replaced.
-    if (!(fate && event.repeat) && this.list.ariaBusy !== "true") work();
+    if (isText) this.waiting.at(-1).text += event.key;
+    // A held key must not decide a whole page, nor a hasty one a row that another filter is about to replace.
+    else if (event.repeat && (this.waiting || key in DECIDING_KEYS)) return;
+    else if (this.waiting) this.waiting.push({ key, text: "" });
+    else if (this.list.ariaBusy !== "true") this.obey(key);
+  }
+
+  /** Keys that are pressed while a page turns wait for it, unless it fails to come. */
+  async obey(first) {
+    this.waiting = [{ key: first, text: "" }];
+    for (let pressed; (pressed = this.waiting.shift());) {
+      const turning = this.command(pressed.key)();
+      if (pressed.text) document.execCommand("insertText", false, pressed.text);
+      if (!turning) continue;
+      await turning;
+      if (this.errors.hasChildNodes() || !this.rows.length) break;
+    }
+    this.waiting = null;
   }
 }

@@ -1,14 +1,14 @@
 // A dataset's rows with the skeleton's edges, and the rows that an edit flagged.
 
 import { get } from "../lib/api.js";
-import { coalesced, fill, h } from "../lib/dom.js";
+import { coalesced, fill, h, svg } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { Chart, colour, loadPlotly } from "./chart.js";
 import { featureNames } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
 import { select } from "./fields.js";
 import { caption, card } from "./layout.js";
-import { axisLayout, edgeTrace, legend, markSize, ringTrace, rowTip, rowTrace, viewPicker } from "./scatter.js";
+import { axisLayout, edgeTrace, legend, markSize, placed, ringTrace, rowTip, rowTrace, viewPicker } from "./scatter.js";
 
 const GRAPHS = new Map([
   [1, "Gabriel graph"],
@@ -35,6 +35,7 @@ export class SkeletonPlot {
       describe: (place) => rowTip(this.plot, marks, place, this.plot.flagged.includes(place) && "Flagged"),
       pick: (place) => this.plot.flagged.includes(place) && onPick(this.plot.rows[place]),
     });
+    this.chart.annotate((pixels) => this.highlight(pixels));
     this.view = viewPicker(names, refresh);
     this.space = select(SPACES, "table", { "aria-label": "Where edges are built", onchange: refresh });
     const slide = () => {
@@ -82,7 +83,7 @@ export class SkeletonPlot {
   choose(row) {
     if (row === this.chosen) return;
     this.chosen = row;
-    this.chart.redraw();
+    this.chart.annotate();
   }
 
   async load() {
@@ -93,12 +94,9 @@ export class SkeletonPlot {
     await this.chart.draw(() => this.figure());
   }
 
-  figure() {
-    const { plot, marks, chosen } = this;
-    const flagged = new Set(plot.flagged);
-    const size = markSize(plot);
+  highlight(pixels) {
+    const { plot, chosen } = this;
     const centre = chosen ? plot.rows.indexOf(chosen.row) : -1;
-    const rivals = centre < 0 ? [] : chosen.neighbors.map(({ row }) => plot.rows.indexOf(row)).filter((at) => at >= 0);
     const aside = chosen && centre < 0 ? `Row ${chosen.row} is not in the sample.` : "";
     fill(
       this.caption,
@@ -107,6 +105,20 @@ export class SkeletonPlot {
       plot.notes.join(" "),
       " Drag to zoom, and double-click to go back.",
     );
+    if (centre < 0) return [];
+    const at = (place) => pixels(...[plot.x, plot.y].map((axis) => placed(axis, axis.values[place])));
+    const [cx, cy] = at(centre);
+    const rivals = chosen.neighbors.map(({ row }) => plot.rows.indexOf(row)).filter((place) => place >= 0);
+    return [
+      rivals.map(at).map(([x2, y2]) => svg("line", { x1: cx, y1: cy, x2, y2 })),
+      svg("circle", { cx, cy, r: markSize(plot) + 6.5 }),
+    ];
+  }
+
+  figure() {
+    const { plot, marks } = this;
+    const flagged = new Set(plot.flagged);
+    const size = markSize(plot);
     return {
       x: axisLayout(plot.x),
       y: axisLayout(plot.y),
@@ -119,15 +131,8 @@ export class SkeletonPlot {
           [...plot.rows.keys()].filter((place) => !flagged.has(place)),
           { size, opacity: 0.85 },
         ),
-        edgeTrace(
-          plot,
-          rivals.map((rival) => [centre, rival]),
-          colour("accent"),
-          2,
-        ),
         ringTrace(plot, plot.flagged, 2 * size + 2, colour("ink"), 1.2),
-        rowTrace(plot, marks, [...rivals, ...plot.flagged], { size: size + 1.5 }),
-        ringTrace(plot, centre < 0 ? [] : [centre], 2 * size + 13, colour("accent"), 2.5),
+        rowTrace(plot, marks, plot.flagged, { size: size + 1.5 }),
       ],
     };
   }

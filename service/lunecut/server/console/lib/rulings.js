@@ -1,4 +1,4 @@
-// The reader's decisions on their way to the service: shown at once, stored in order, and open to undoing.
+// The reader's rulings on their way to the service: shown at once, stored in order, and open to undoing.
 
 import { get, post } from "./api.js";
 
@@ -10,10 +10,11 @@ addEventListener("beforeunload", (event) => unsent && event.preventDefault());
 
 const wordOf = (stored) => (stored ? { action: stored.action, label: stored.label, note: stored.note } : UNDECIDED);
 
-export class Decisions {
-  /** `onChange` is given a row whose decision must be shown again, and `onStored` any error once it is settled. */
+export class Rulings {
+  /** `onChange` is given a row whose ruling must be shown again, and `onStored` any error once it is settled. */
   constructor({ onChange, onStored }) {
     Object.assign(this, { onChange, onStored, rows: new Map(), undoable: [], queue: Promise.resolve(true) });
+    this.revision = 0; // of the reader's own latest ruling
   }
 
   /** What a row shows: its action, new label and note. */
@@ -22,7 +23,7 @@ export class Decisions {
     return waiting.at(-1) ?? wordOf(stored);
   }
 
-  /** The name of the key that made the row's stored decision, unless another is on its way. */
+  /** The name of the key that made the row's stored ruling, unless another is on its way. */
   author(row) {
     const { stored, waiting } = this.rows.get(row);
     return waiting.length ? null : stored?.author;
@@ -37,12 +38,13 @@ export class Decisions {
     return true;
   }
 
+  /** Resolves to whether it has been stored. */
   decide(editId, row, change) {
     this.undoable.push({ row, before: this.on(row) });
-    this.store(editId, row, { ...this.on(row), ...change });
+    return this.store(editId, row, { ...this.on(row), ...change });
   }
 
-  /** Returns the row whose last decision was taken back, if any. */
+  /** Returns the row whose last ruling was taken back, if any. */
   undo(editId) {
     const step = this.undoable.pop();
     if (step) this.store(editId, step.row, { ...step.before });
@@ -61,6 +63,7 @@ export class Decisions {
       const body = { row, ...word, new_class: word.action === "relabel", replaces: entry.stored?.revision };
       entry.stored = await post(`/edits/${editId}/decisions`, body);
       entry.waiting.shift();
+      this.revision = Math.max(this.revision, entry.stored.revision);
       if (entry.stored.author) this.onChange(row);
     };
     const earlier = unsent ? this.queue : Promise.resolve(true);
@@ -73,9 +76,10 @@ export class Decisions {
       this.onStored(error);
       return wereStored && !error;
     });
+    return this.queue.then(() => entry.stored?.action === word.action && entry.stored.note === word.note);
   }
 
-  /** Later decisions on the row were made on top of the refused one, so they go too. */
+  /** Later rulings on the row were made on top of the refused one, so they go too. */
   async withdraw(editId, row, error) {
     const isDecided = error.code === "already_decided";
     const latest = isDecided && (await get(`/edits/${editId}/rows`, { row }).catch(() => null));
@@ -83,8 +87,9 @@ export class Decisions {
     this.undoable = this.undoable.filter((step) => step.row !== row);
     if (latest) this.learn(latest.items[0]);
     this.onChange(row);
-    const { action, label } = this.on(row);
-    const other = `Someone else has just ${DONE[action] ?? `relabelled it ${label}`}. Decide again to overrule them.`;
+    const { action, label, note } = this.on(row);
+    const done = (DONE[action] ?? `relabelled it ${label}`) + (note && `, with the note “${note}”`);
+    const other = `Someone else has just ${done}. Decide again to overrule them.`;
     return new Error(`Your decision on row ${row} was not stored. ${latest ? other : error.message}`);
   }
 }
