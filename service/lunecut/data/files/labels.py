@@ -43,6 +43,9 @@ def read_labels(grid: Grid, index: int, context: ReadContext, trusted: bool) -> 
             label_is_class=(),
         )
 
+    # The doubt may only show that the column was guessed wrongly.
+    other_labels = {"label": grid.names} if options.label is None else {}
+
     def place(label: str) -> str:
         return grid.place(int((labels.codes == labels.values.index(label)).argmax()))
 
@@ -51,6 +54,7 @@ def read_labels(grid: Grid, index: int, context: ReadContext, trusted: bool) -> 
             f"{place(doubtful[0])}: the label {quoted(doubtful[0])} in column {name} may mean missing.",
             "Set missing_labels=skip to leave such rows out, or missing_labels=keep to make it a class.",
             missing_labels=(),
+            **other_labels,
         )
     if options.similar_labels is None and (groups := spellings(labels)):
         usual, other = groups[0][:2]
@@ -59,6 +63,7 @@ def read_labels(grid: Grid, index: int, context: ReadContext, trusted: bool) -> 
             f"{place(other)}: the labels {quoted(other)} and {quoted(usual)} in column {name} differ only in {how}.",
             "Set similar_labels=merge to make them one class, or similar_labels=keep.",
             similar_labels=(),
+            **other_labels,
         )
     return labels
 
