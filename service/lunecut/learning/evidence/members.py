@@ -73,10 +73,10 @@ class Members:
     def _share_of_ridges(self, sources: Singles) -> float:
         """How far the ridges take part, from 0 to 1. They fade in, so that a few rows more or less switch nothing.
 
-        A long table tries one first, in the region where the blend of the other sources is most in doubt.
+        Past two regions of rows, one is tried first, in the region where the blend of the other sources is most in doubt.
         """
         sample, chances = self.sample, self.blend.probabilities(self.blend.scores(sources))
-        if (by_size := 2 - len(sample) / REGION_ROWS) >= 1:
+        if (by_size := 3 - len(sample) / REGION_ROWS) >= 1:
             return 1.0
         targets = np.eye(len(sample.classes), dtype=np.float32)[sample.codes]
         misses, points = targets - chances.T, self.space.place(sample.raw)[1]
