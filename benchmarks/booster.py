@@ -1,8 +1,8 @@
 """The evidence with Lunecut's own booster, and with LightGBM as the trees' member.
 
-    python benchmarks/booster.py [--data business]
+    python -m benchmarks.booster [--data business]
 
-LightGBM gets the same columns, folds and rule for stopping, on one thread. Two thirds of at most 12,000 rows train.
+LightGBM gets the same columns, folds and patience, on one thread. Two thirds of at most 12,000 rows train.
 """
 
 import argparse
@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
-from tables import labelled_tables
 
+from benchmarks.tables import labelled_tables
 from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.schema import learn_features, raw_matrix
 from lunecut.learning.evidence import members, trees

@@ -44,8 +44,10 @@ class Members:
         sources = np.array([for_each_class(each) for each in (self.trees.held_out, *linear)])
         self.ridges: Ridges | None = None
         self.blend = self._blend(sources)
-        if self.space.dimensions and (share := self._share_of_ridges(sources)):
-            self.ridges = Ridges(self.space, sample.as_edited(), share)
+        promise = self._promise_of_ridges(sources) if self.space.dimensions else 0.0
+        # Up to two regions of rows they are cheap, and past that they fade out, so that no few rows switch anything.
+        if self.space.dimensions and (share := max(promise, min(3 - len(sample) / REGION_ROWS, 1))):
+            self.ridges = Ridges(self.space, sample.as_edited(), promise)
             sources = np.concatenate([sources, self.ridges.held_out])
             self.blend = self.blend.towards(self._blend(sources), share)
         self.held_out = self.blend.scores(sources)
@@ -70,13 +72,10 @@ class Members:
         weights = (weights * shares[codes])[rows]
         return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
 
-    def _share_of_ridges(self, sources: Singles) -> float:
-        """How far the ridges take part, from 0 to 1. They fade in, so that a few rows more or less switch nothing.
-
-        Past two regions of rows, one is tried first, in the region where the blend of the other sources is most in doubt.
-        """
+    def _promise_of_ridges(self, sources: Singles) -> float:
+        """From 0 to 1, by a trial in the region where the blend of the other sources is most in doubt."""
         sample, chances = self.sample, self.blend.probabilities(self.blend.scores(sources))
-        if (by_size := 3 - len(sample) / REGION_ROWS) >= 1:
+        if len(sample) <= REGION_ROWS:
             return 1.0
         targets = np.eye(len(sample.classes), dtype=np.float32)[sample.codes]
         misses, points = targets - chances.T, self.space.place(sample.raw)[1]
@@ -88,21 +87,21 @@ class Members:
         )
         mixed = (2 * misses[rows] + targets[rows] - ridge.held_out) / 3
         gain = 1 - np.square(mixed).sum() / np.square(misses[rows]).sum()
-        return float(np.clip(max(gain / KERNEL_GAIN - 1, by_size), 0, 1))
+        return float(np.clip(gain / KERNEL_GAIN - 1, 0, 1))
 
 
 class Ridges:
     """The three ridges. Each gives two sources: its shares, and about their logarithm, which parts small ones."""
 
-    def __init__(self, space: Space, rows: FoldedRows, share: float) -> None:
-        """With a small `share` in the blend they get that share of the time, by smaller regions."""
+    def __init__(self, space: Space, rows: FoldedRows, promise: float) -> None:
+        """They get time in proportion to their `promise`, by the size of the regions."""
         self.space = space
         plain, ranked = space.place(rows.raw)
         self.centre, self.unit = plain.mean(axis=0), 1 / np.sqrt(plain.var(axis=0).sum() + np.float32(1e-12))
         plain = (plain - self.centre) * self.unit
         targets = np.eye(len(rows.classes), dtype=np.float32)[rows.codes]
         known = targets, rows.weights.astype(np.float32).clip(1e-3), rows.fine_folds
-        self.laplace = LaplaceRidge(ranked, *known, max(int(REGION_ROWS * np.sqrt(share)), FEW_ROWS))
+        self.laplace = LaplaceRidge(ranked, *known, max(int(REGION_ROWS * np.sqrt(promise)), 2 * FEW_ROWS))
         self.gaussian, self.linear = GaussianRidge(plain, *known), LinearRidge(plain, *known)
         self.held_out = _sources(self.laplace.held_out, self.gaussian.held_out, self.linear.held_out)
 
