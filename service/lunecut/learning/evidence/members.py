@@ -19,7 +19,7 @@ from lunecut.learning.evidence.trees import Trees
 MAX_CELLS = 2**20  # the sample's rows × classes, which bounds the memory
 MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the linear member takes more of them
 BLEND_CELLS = 100_000  # enough for a dozen parameters
-KERNEL_GAIN = 0.01  # of the squared error in a trial, short of which a long table is not worth the kernels' time
+KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
 KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
 
 
