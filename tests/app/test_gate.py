@@ -96,6 +96,10 @@ def test_outcomes_for_the_approved_rows_alone_promote_nothing(server, name):
     coverage = server.call("GET", f"/models/{name}/comparison", challenger=3)["coverage"]
     assert {one["label"]: one["share"] for one in coverage["labels"]} == {"good": 1, "bad": 0}
     assert server.send("POST", f"{path}/promote", asked).json()["code"] == "lopsided_outcomes"
+    by_dataset = {"dataset_id": server.call("POST", f"/models/{name}/log/dataset", {})["id"], "min_gain": -1}
+    assert (
+        server.send("POST", f"{path}/promote", asked | {"evidence": by_dataset}).json()["code"] == "lopsided_outcomes"
+    )
     server.call("POST", f"/models/{name}/outcomes", as_csv(LATER.loc[~approved, ["loan_id", "label"]]))
     assert server.call("POST", f"{path}/promote", asked)["version"] == 3
 
@@ -232,3 +236,25 @@ def test_drift_counts_the_requests_that_were_refused(server, name):
     found = server.call("GET", f"/models/{name}/versions/2/drift")
     assert found["refused_requests"] == 2 and found["last_refused_at"]
     assert f'lunecut_refused_predictions_total{{model="{name}"}} 2.0' in server.http.get("/metrics").text
+
+
+def test_logged_rows_of_one_group_are_one_witness(server):
+    """Each customer comes ten times, with a cell that differs in its last digit and the same outcome."""
+
+    def visits(seed, prefix):
+        rows = loans(200, seed).assign(customer=[f"{prefix}{number}" for number in range(200)])
+        rows = rows.loc[rows.index.repeat(10)].reset_index(drop=True)
+        return with_ids(rows.assign(income=rows.income + rows.index % 10 / 1000), prefix)
+
+    widths, later = [], visits(1, "n")
+    for roles in {"group": "customer"}, {"ignore": "customer"}:
+        name, past = new_name(), server.upload(as_csv(visits(0, "p")), id="loan_id", **roles)["id"]
+        for exclude in ["debt"], []:
+            server.train(name, past, exclude=exclude)
+        server.call("PUT", f"/models/{name}/log", {})
+        server.call("PUT", f"/models/{name}/aliases/production", {"version": 1, "shadow": 2})
+        for path in ("predict", "outcomes"):
+            server.call("POST", f"/models/{name}/{path}", as_csv(later))
+        interval = server.call("GET", f"/models/{name}/comparison", challenger=2)["metrics"]["roc_auc"]["interval"]
+        widths.append(interval["high"] - interval["low"])
+    assert widths[0] > 2 * widths[1]

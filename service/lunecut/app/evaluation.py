@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from lunecut.app.tables import load_table, require_like
-from lunecut.core.records import Floats
+from lunecut.core.records import Floats, Integers
 from lunecut.core.settings import Settings
 from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.spelling import Spellings
@@ -14,7 +14,8 @@ from lunecut.data.files.names import find_column
 from lunecut.data.files.table import Table
 from lunecut.errors import InvalidInput, listed
 from lunecut.model.metrics.groups import Evaluation, measure_groups
-from lunecut.model.metrics.measure import measure
+from lunecut.model.metrics.measure import measure, scored_rows, trial_on
+from lunecut.model.metrics.scores import ScoredRows
 from lunecut.model.metrics.scoring import units_for
 from lunecut.store import versions
 from lunecut.store.database import shared_database
@@ -28,12 +29,16 @@ def evaluate(settings: Settings, name: str, version: int, asked: EvaluationReque
     with shared_database(settings).reading() as session:
         model, table = versions.read_definition(session, name, version), load_table(session, asked.dataset_id)
     require_like(table, model.features)
-    rows = table.readable(), table.labels(), units_for([model], table)
-    whole = measure(model, *rows)
+    columns, labels, units = table.readable(), table.labels(), units_for([model], table)
+    whole = measure(model, columns, labels, units)
     if asked.by is None:
         return Evaluation(**dict(whole))
     groups = _groups(table, find_column(asked.by, list(table.cells), "by"))
-    return Evaluation(**dict(whole), groups=measure_groups(model, *rows, groups, _reference(groups, asked), whole))
+
+    def answers_of(rows: Integers) -> ScoredRows:
+        return scored_rows([trial_on(model, columns, rows)], labels[rows])
+
+    return Evaluation(**dict(whole), groups=measure_groups(answers_of, units, groups, _reference(groups, asked), whole))
 
 
 def _groups(table: Table, name: str) -> Categories:

@@ -1,16 +1,16 @@
 """A model's metrics for each group of rows, and how unevenly it gives its labels between them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from pydantic import Field
 
 from lunecut.core.records import Integers, Mask, Record
-from lunecut.data.cells.columns import Categories, Columns
-from lunecut.model.decision_list import DecisionList
+from lunecut.data.cells.columns import Categories
 from lunecut.model.metrics.intervals import Uncertainty
-from lunecut.model.metrics.measure import scored_rows, trial_on
 from lunecut.model.metrics.metrics import Interval, Metrics
+from lunecut.model.metrics.scores import ScoredRows
 
 
 class LabelShare(Record):
@@ -38,20 +38,14 @@ class Evaluation(Metrics):
 
 
 def measure_groups(
-    model: DecisionList,
-    columns: Columns,
-    labels: Categories,
-    units: Integers,
-    groups: Categories,
-    reference: int,
-    whole: Metrics,
+    answers_of: Callable[[Integers], ScoredRows], units: Integers, groups: Categories, reference: int, whole: Metrics
 ) -> list[Group]:
     """`reference` is a code of `groups`, and `whole` the metrics of all the rows."""
     given = [one.label for one in whole.classes if one.predicted]
     measured, shares = {}, {}
     for code in sorted(np.unique(groups.codes).tolist(), key=lambda code: (code < 0, code)):
         rows = np.flatnonzero(groups.codes == code)
-        answers = scored_rows([trial_on(model, columns, rows)], labels[rows]).about(whole.positive_class)
+        answers = answers_of(rows).about(whole.positive_class)
         measured[code], uncertainty = answers.metrics(units[rows]), Uncertainty.over(units[rows])
         shares[code] = [_share(label, answers.predicted == answers.names.index(label), uncertainty) for label in given]
     return [

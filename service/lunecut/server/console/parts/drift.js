@@ -8,7 +8,6 @@ import { badge, caption, card, meter, muted, table } from "./layout.js";
 import { versionPath } from "./versions.js";
 
 const SOURCES = { log: "of its last day in the log", process: "that this process answered last" };
-const CAUSES = { empty: "empty", unseen: "unseen", out_of_range: "out of range", shifted: "shifted" };
 const SHOWN = 8;
 const ENOUGH_ROWS = 500; // as the alerts need
 
@@ -33,12 +32,12 @@ function report({ rows, source, favoured, scores, features, refused_requests, la
       muted("It has answered no rows yet, or has no training rows to compare them with."),
     ];
   }
-  const gauge = ({ drift, is_alarming, cause }) =>
+  const gauge = ({ drift, is_alarming }) =>
     h(
       "div",
       { class: "gauge" },
       meter(drift, `var(--${is_alarming ? "bad" : "accent"})`),
-      is_alarming ? badge(`${drift.toFixed(2)} ${CAUSES[cause]}`, "bad") : drift.toFixed(2),
+      is_alarming ? badge(drift.toFixed(2), "bad") : drift.toFixed(2),
     );
   const pull = ({ signal, shift, drift }) =>
     signal !== "points" || drift < 0.005 ? NONE : `${shift > 0 ? "+" : ""}${points(shift)}`;
