@@ -12,7 +12,7 @@ from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.evidence.linear import Linear, for_each_class
 from lunecut.learning.evidence.partition import Partition
 from lunecut.learning.evidence.ridges import FEW_ROWS, REGION_ROWS, GaussianRidge, LaplaceRidge, LinearRidge
-from lunecut.learning.evidence.rows import MAX_ROWS, FoldedRows
+from lunecut.learning.evidence.rows import LEADING_CLASSES, MAX_ROWS, FoldedRows
 from lunecut.learning.evidence.space import Space
 from lunecut.learning.evidence.trees import Trees
 
@@ -87,7 +87,9 @@ class Members:
         )
         mixed = (2 * misses[rows] + targets[rows] - ridge.held_out) / 3
         gain = 1 - np.square(mixed).sum() / np.square(misses[rows]).sum()
-        return float(np.clip(gain / KERNEL_GAIN - 1, 0, 1))
+        # With many classes the other members take so long that a smaller gain is worth the time.
+        worth = KERNEL_GAIN * min(LEADING_CLASSES / len(chances), 1)
+        return float(np.clip(gain / worth - 1, 0, 1))
 
 
 class Ridges:
