@@ -5,6 +5,7 @@ they still exist.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -62,7 +63,9 @@ def _plotter(database: Database, dataset_id: str, edit_id: str | None) -> Skelet
     wanted = [
         row["row"] for found in findings[:FAVOURED_ROWS] for row in (found, *found["neighbors"][:FAVOURED_NEIGHBORS])
     ]
-    sample = take_sample(table.features(), table.labels(), wanted)
+    sample = _numbered(
+        take_sample(table.features(), table.labels(), table.row_numbers().searchsorted(wanted).tolist()), table
+    )
     return SkeletonPlotter(sample, learn_features(sample.columns), [found["row"] for found in findings], scale)
 
 
@@ -74,4 +77,8 @@ def _sample_for(database: Database, dataset_id: str, features: list[Feature]) ->
 @lru_cache(maxsize=2)
 def _sample(database: Database, dataset_id: str) -> Sample:
     table = database.read(load_table, dataset_id)
-    return take_sample(table.readable(), table.labels())
+    return _numbered(take_sample(table.readable(), table.labels()), table)
+
+
+def _numbered(sample: Sample, table: Table) -> Sample:
+    return replace(sample, rows=table.row_numbers()[sample.rows])

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable
 from multiprocessing import current_process
-from typing import Any, Self, TypeAlias, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from lunecut.errors import InvalidInput, listed
 
@@ -16,6 +16,15 @@ Mask: TypeAlias = NDArray[np.bool_]
 Part = TypeVar("Part", bound=BaseModel)
 # Reading the fields' docstrings from the source slows a start by a sixth, and a pool's child publishes no schema.
 IS_DESCRIBED = not current_process().daemon
+
+
+def _class_text(label: object) -> object:
+    """A class that is given as a number or a boolean, in a spelling that the class has."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return str(label).lower().removesuffix(".0") if isinstance(label, int | float) else label
+
+
+ClassName: TypeAlias = Annotated[str, BeforeValidator(_class_text)]
 
 
 class Record(BaseModel):

@@ -1,12 +1,30 @@
-"""Whether one model can stand in for another."""
+"""What a model asks of its callers, and whether another can stand in for it."""
 
 import msgspec
+import numpy as np
+
+from lunecut.model.decision_list import DecisionList
+
+
+def needed_columns(model: DecisionList) -> frozenset[str]:
+    """The features that some step weighs, and those that they count from. Rows with names may lack the others."""
+    is_weighed = np.zeros(len(model.terms), bool)
+    for step in model.steps:
+        is_weighed |= np.array(model.weights_of(step)) != 0
+    features = [model.features[model.terms[place].feature] for place in np.flatnonzero(is_weighed).tolist()]
+    return frozenset({one.name for one in features} | {one.before.column for one in features if one.before})
+
+
+class Distance(msgspec.Struct):
+    date_format: str | None = None
 
 
 class Named(msgspec.Struct):
     name: str
     kind: str
     date_format: str | None = None
+    before: Distance | None = None
+    clock: str | None = None
 
 
 class Signature(msgspec.Struct):
@@ -49,4 +67,6 @@ def _kinds(model: Signature) -> dict[str, str]:
 
 
 def _kind(feature: Named) -> str:
-    return f"a date written as {feature.date_format}" if feature.date_format else feature.kind
+    if date_format := feature.before.date_format if feature.before else feature.date_format:
+        return f"a date written as {date_format}"
+    return f"a time written as {feature.clock}" if feature.clock else feature.kind

@@ -19,6 +19,7 @@ from lunecut.data.cells.meaning import meaning_of
 from lunecut.data.cells.raw import CellReader
 from lunecut.data.cells.spelling import folded, number_markers
 from lunecut.errors import InvalidInput, TooLarge
+from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.explain import Explanation, explain
 from lunecut.model.export.sql import to_sql
@@ -109,8 +110,8 @@ def load_model(source: str | PathLike[str] | bytes) -> "Model":
 class Model:
     """Predicts as the service does.
 
-    Rows that have names, as any frame, dicts and a database cursor do, are read by name, and other columns are
-    ignored. An array or a list of lists is in the order of `features`. None and NaN are missing values.
+    Rows that have names, as any frame, dicts and a database cursor do, are read by name, and need only the columns
+    that the model uses. An array or a list of lists is in the order of `features`. None and NaN are missing values.
     """
 
     def __init__(self, decision_list: DecisionList) -> None:
@@ -118,7 +119,9 @@ class Model:
         self.classes = list(decision_list.classes)
         self.features = [feature.name for feature in decision_list.features]
         self._walker = Walker(decision_list)
-        self._reader = CellReader([meaning_of(feature) for feature in decision_list.features])
+        self._reader = CellReader(
+            [meaning_of(feature) for feature in decision_list.features], needed_columns(decision_list)
+        )
 
     def __repr__(self) -> str:
         steps = len(self.decision_list.steps)

@@ -46,6 +46,7 @@ class TableFile:
                 self.options,
                 self.settings,
                 self.others.get(version.version, ()),
+                version.cells.optional,
             )
         return self.tables[version.version]
 

@@ -58,6 +58,12 @@ class Catalog:
         loaded.last_used = next(self.uses)
         return loaded
 
+    def omitted(self, model: str, alias: str) -> set[str]:
+        """The features that callers of the alias's version have left out of their rows, as far as this process saw."""
+        route = self.routes.get((model, alias))
+        loaded = route and self.loaded.get((model, route.version))
+        return set(loaded.omitted) if loaded else set()
+
     def known_lineup(self, model: str, selector: str | int) -> Lineup | None:
         if lineup := self.lineups.get((model, selector)):
             lineup.version.last_used = use = next(self.uses)

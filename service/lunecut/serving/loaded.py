@@ -1,5 +1,6 @@
 """A version held in memory, ready to answer."""
 
+from collections.abc import Container
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from sqlalchemy.orm import Session
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.meaning import CategoryMeaning, meaning_of
 from lunecut.data.files.description import TableDescription
+from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference, reference_of_labels
 from lunecut.model.walk import Walker
@@ -44,7 +46,9 @@ class LoadedVersion:
         self.names = [feature.name for feature in self.features]
         self.places = {name: place for place, name in enumerate(self.names)}
         self.pick = itemgetter(*self.names) if len(self.names) > 1 else lambda row: (row[self.names[0]],)
-        self.cells = BulkReader([meaning_of(feature) for feature in self.features])
+        self.cells = BulkReader([meaning_of(feature) for feature in self.features], needed_columns(definition))
+        self.omitted: set[str] = set()
+        """The features that this process's callers have left out, as they may if the version does not use them."""
         if shares_a_loop:  # the first new spelling would otherwise hold the loop while every category is indexed
             for meaning in self.cells.meanings:
                 if isinstance(meaning, CategoryMeaning):
@@ -67,7 +71,14 @@ class LoadedVersion:
     def named_rows(self) -> NamedRows | None:
         reading = self.stored.reading
         roles = [reading.role("id"), reading.role("group"), reading.role("time")] if reading else []
-        return NamedRows.of(self.features, list(filter(None, roles)))
+        return NamedRows.of(self.features, self.cells.optional, list(filter(None, roles)))
+
+    def lacking(self, given: Container[str]) -> str | None:
+        """The first needed feature that is not given, if there is one."""
+        absent = [name for name in self.names if name not in given]
+        if (needed := next((name for name in absent if name not in self.cells.optional), None)) is None:
+            self.omitted.update(absent)
+        return needed
 
     def row_work(self, probabilities: bool, explain: bool) -> int:
         """What a row costs, counted in the array cells that numpy would get through meanwhile."""

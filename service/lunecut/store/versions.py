@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.data.files.description import TableDescription
 from lunecut.errors import Conflict, InvalidInput, NotFound
-from lunecut.model.compatibility import Signature
+from lunecut.model.compatibility import Signature, needed_columns
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference
 from lunecut.model.formula import formula
@@ -31,13 +31,17 @@ class About(Provenance):
 
 
 def get_interface(session: Session, model: str, version: int) -> VersionInterface:
-    definition = read_signature(session, model, version)
+    definition = read_definition(session, model, version)
     return VersionInterface(
         model=model,
         version=version,
         created_at=_row(session, model, version).created_at,
         aliases=aliases_using(session, model, version),
-        features=[FeatureKind.model_validate(feature, from_attributes=True) for feature in definition.features],
+        features=[
+            FeatureKind(name=one.name, kind=one.kind, date_format=one.written_date, clock=one.clock)
+            for one in definition.features
+        ],
+        needed=_needed(definition),
         classes=definition.classes,
     )
 
@@ -50,6 +54,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
         **dict(about.part(Provenance)),
         aliases=aliases_using(session, model, version),
         features=definition.features,
+        needed=_needed(definition),
         classes=definition.classes,
         steps=readable_steps(definition, SHOWN_WEIGHTS),
         formula=formula(definition),
@@ -140,6 +145,11 @@ def _row(session: Session, model: str, version: int) -> VersionRow:
 def aliases_using(session: Session, model: str, version: int) -> list[str]:
     uses = (AliasRow.version == version) | (AliasRow.canary_version == version) | (AliasRow.shadow_version == version)
     return list(session.scalars(select(AliasRow.alias).where(AliasRow.model == model, uses).order_by(AliasRow.alias)))
+
+
+def _needed(definition: DecisionList) -> list[str]:
+    needed = needed_columns(definition)
+    return [feature.name for feature in definition.features if feature.name in needed]
 
 
 def _summary(row: VersionRow) -> VersionSummary:

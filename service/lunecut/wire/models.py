@@ -119,6 +119,8 @@ class VersionSummary(Record):
 class Version(Provenance, VersionSummary):
     aliases: list[str]
     features: list[Feature]
+    needed: list[str] = []
+    """The features that a row with names must have. It may lack the others."""
     classes: list[str]
     steps: list[Rule]
     formula: list[str] = []
@@ -131,6 +133,7 @@ class FeatureKind(Record):
     name: str
     kind: str
     date_format: str | None
+    clock: str | None = None
 
 
 class VersionInterface(Record):
@@ -141,4 +144,6 @@ class VersionInterface(Record):
     created_at: datetime
     aliases: list[str]
     features: list[FeatureKind]
+    needed: list[str] = []
+    """The features that a row with names must have. It may lack the others."""
     classes: list[str]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lunecut.core.records import Record
+from lunecut.core.records import ClassName, Record
 from lunecut.learning.editing.report import Estimate
 from lunecut.wire.datasets import RowCells
 from lunecut.wire.edits import Edit, RowAction
@@ -24,7 +24,7 @@ class NewRuling(Record):
     """Or its cell in the dataset's id column."""
     action: ReviewAction
     """`keep` confirms the label. `undecided` takes a decision back, or only leaves a note."""
-    label: str | None = Field(None, min_length=1, max_length=1000)
+    label: ClassName | None = Field(None, min_length=1, max_length=1000)
     """For `relabel`. By default the suggested class."""
     new_class: bool = False
     """Accept a label that is not a class yet."""

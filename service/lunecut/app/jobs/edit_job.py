@@ -19,6 +19,7 @@ from lunecut.data.cells.frames import as_labels
 from lunecut.data.cells.spelling import Spellings
 from lunecut.data.files.parts import to_parts
 from lunecut.data.files.table import Table
+from lunecut.errors import InvalidInput
 from lunecut.learning.editing.edit import edit_labels
 from lunecut.learning.editing.report import NO_NEIGHBOR, NO_SUGGESTION, Findings
 from lunecut.model.metrics.scoring import groups_of
@@ -46,10 +47,10 @@ def run_edit(database: Database, job: Job, request: EditRequest | ReviewToApply,
         descent = datasets.read_edit_history(session, source)
         table = load_table(session, source.id)
         if isinstance(request, EditRequest):
-            plan = _plan_edit(session, source, descent, request.part(EditOptions))
+            plan = _plan_edit(session, source, descent, table, request.part(EditOptions))
             review, stored_options = None, request.part(EditOptions)
         else:
-            plan = _plan_review(session, source, descent, table.labels(), request)
+            plan = _plan_review(session, source, descent, table, request)
             review, stored_options = AppliedReview(**dict(request), job_id=job.id), plan.options
     editing = between(progress, 0.05, 0.9)
     findings, labels = apply_edit(table.features(), table.labels(), groups_of(table), plan.options, editing)
@@ -116,32 +117,51 @@ def on_other_rows(options: EditOptions, places: Integers) -> EditOptions:
     )
 
 
-def _plan_edit(session: Session, source: Dataset, descent: datasets.EditHistory, options: EditOptions) -> Plan:
+def _plan_edit(
+    session: Session, source: Dataset, descent: datasets.EditHistory, table: Table, options: EditOptions
+) -> Plan:
+    places = _places(table)
+    for row in (*options.confirmed, *(ruling.row for ruling in (*(options.decisions or []), *options.answers))):
+        if row >= len(places) or places[row] < 0:
+            raise InvalidInput(f"Row {row} is not in the dataset. It had no label, or was no row of data.")
+    options = on_other_rows(options, places)
     if options.decisions is None:
         kept = [row for row, ruling in reviews.current_rulings(session, source.id).items() if ruling.action == "keep"]
-        options = _sparing(options, kept, descent)
+        options = _sparing(options, places[kept].tolist(), descent)
     return Plan(options, [options], options)
 
 
 def _plan_review(
-    session: Session, source: Dataset, descent: datasets.EditHistory, labels: Categories, asked: ReviewToApply
+    session: Session, source: Dataset, descent: datasets.EditHistory, table: Table, asked: ReviewToApply
 ) -> Plan:
     """The rule saw every row, so a replay runs it anew rather than copy what it flagged, taught by the same rulings."""
     report = Report(session, *get_report(session, asked.report_id), asked.revision)
     changes, ranking = report.changes(asked.undecided), report.ranking
-    made = [RowRuling(row=int(ranking.rows[change.rank]), label=change.label) for change in changes]
+    labels, places = table.labels(), _places(table)
+    made = [RowRuling(row=int(places[ranking.rows[change.rank]]), label=change.label) for change in changes]
     ruled = [
-        RowRuling(row=row, label=labels.values[labels.codes[row]] if ruling.action == "keep" else ruling.label)
+        RowRuling(
+            row=int(places[row]),
+            label=labels.values[labels.codes[places[row]]] if ruling.action == "keep" else ruling.label,
+        )
         for row, ruling in report.rulings.items()
         if ruling.action != "undecided"
     ]
     replay = [EditOptions(decisions=ruled, keep_classes=False)]
     if any(change.ruling is None for change in changes):
-        rule = report.edit.options.model_copy(
+        rule = on_other_rows(report.edit.options, places).model_copy(
             update={"action": asked.undecided, "answers": ruled if report.line else []}
         )
         replay.insert(0, _sparing(rule, [ruling.row for ruling in ruled], descent))
     return Plan(EditOptions(decisions=made, keep_classes=False), replay, replay[0], len(ruled))
+
+
+def _places(table: Table) -> Integers:
+    """For each number that users know a row by, where that row is in the table, or -1."""
+    numbers = table.row_numbers()
+    places = np.full(numbers[-1] + 1, -1)
+    places[numbers] = np.arange(len(table))
+    return places
 
 
 def _sparing(rule: EditOptions, rows: Collection[int], descent: datasets.EditHistory) -> EditOptions:
@@ -163,24 +183,29 @@ def _stored_rows(table: Table, findings: Findings, ranks_all: bool) -> edits.Sto
     codes = np.concatenate([findings.suggested, np.where(likeliest == own, NO_SUGGESTION, likeliest)])
     suggested = Categories(codes, [counts.label for counts in findings.summary.classes])
     ranked = table.take(rows)
-    ranking = rankings.rank_table(ranked, len(findings.rows), rows, suggested, findings.suspicion[rows])
+    ranking = rankings.rank_table(
+        ranked, len(findings.rows), table.row_numbers()[rows], suggested, findings.suspicion[rows]
+    )
     ranking = replace(ranking, doubts=findings.doubts and findings.doubts.reordered(rows))
     parts = list(to_parts(ranked, rankings.PART_ROWS))
-    return edits.StoredRows(ranking.to_bytes(), parts, _flagged_rows(findings, table.labels()))
+    return edits.StoredRows(ranking.to_bytes(), parts, _flagged_rows(findings, table))
 
 
-def _flagged_rows(findings: Findings, labels: Categories) -> list[dict[str, Any]]:
+def _flagged_rows(findings: Findings, table: Table) -> list[dict[str, Any]]:
+    labels, numbers = table.labels(), table.row_numbers()
     classes = [counts.label for counts in findings.summary.classes]
     given = np.array(labels.values, object)[labels.codes]
     arrays = findings.rows, findings.suggested, findings.scores, findings.neighbors, findings.found_in_pass
     return [
         {
-            "row": row,
+            "row": int(numbers[row]),
             "label": given[row],
             "suggested": None if suggested == NO_SUGGESTION else classes[suggested],
             "score": score,
             "votes": {classes[code]: int(votes[code]) for code in votes.nonzero()[0]},
-            "neighbors": [{"row": other, "label": given[other]} for other in neighbors if other != NO_NEIGHBOR],
+            "neighbors": [
+                {"row": int(numbers[other]), "label": given[other]} for other in neighbors if other != NO_NEIGHBOR
+            ],
             "found_in_pass": found_in_pass,
         }
         for votes, row, suggested, score, neighbors, found_in_pass in zip(

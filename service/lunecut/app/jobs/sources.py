@@ -12,13 +12,13 @@ from lunecut.app.tables import load_table
 from lunecut.core.options.editing import EditOptions
 from lunecut.core.progress import Progress
 from lunecut.core.records import Integers
-from lunecut.data.cells.columns import Categories, Texts
+from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.spelling import match_labels
 from lunecut.data.cells.stacking import stacked, stacked_categories
 from lunecut.data.files import arrays
 from lunecut.data.files.combining import joint_description
 from lunecut.data.files.roles import column_text
-from lunecut.data.files.table import Table, TableColumn
+from lunecut.data.files.table import Table, TableColumn, gaps
 from lunecut.model.metrics.scoring import groups_of
 from lunecut.store import datasets
 from lunecut.wire.datasets import Dataset
@@ -93,15 +93,9 @@ def _as_one(tables: list[tuple[str, Table]], exclude: list[str]) -> Table:
     cells: dict[str, TableColumn] = {}
     for name in description.names():
         kind = kinds.get(name, "categorical")
-        pieces = [table.cells[name] if name in table.cells else _gaps(kind, len(table)) for _, table in tables]
+        pieces = [table.cells[name] if name in table.cells else gaps(kind, len(table)) for _, table in tables]
         if kind == "ignored":
             cells[name] = arrays.contiguous(pa.chunked_array(list(map(column_text, pieces)), pa.string()))
         else:
             cells[name] = stacked(pieces)
     return Table(description, cells)
-
-
-def _gaps(kind: str, rows: int) -> TableColumn:
-    if kind == "numeric":
-        return np.full(rows, np.nan)
-    return (Texts if kind == "text" else Categories)(np.full(rows, -1), [])

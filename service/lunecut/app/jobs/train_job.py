@@ -1,9 +1,11 @@
 """Training: fit on every row, score honestly on rows that other fits never saw, and store the version."""
 
+from dataclasses import replace
 from importlib.metadata import version as installed_version
 
 import numpy as np
 
+from lunecut.app.jobs import caveats
 from lunecut.app.jobs.sources import Sources
 from lunecut.app.models import add_version
 from lunecut.app.tables import load_table, require_like
@@ -11,20 +13,20 @@ from lunecut.core.options.training import TrainOptions
 from lunecut.core.progress import Progress, between, in_parts
 from lunecut.core.records import Integers, Mask
 from lunecut.core.threads import both
-from lunecut.data.cells.columns import Categories, Columns
+from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.frames import as_labels
 from lunecut.data.cells.schema import learn_features
 from lunecut.data.cells.spelling import class_code
-from lunecut.data.files.description import TableDescription
-from lunecut.data.files.names import find_column
+from lunecut.data.files.names import find_column, match_columns
+from lunecut.data.files.roles import times
 from lunecut.data.files.seen import seen_in_training
 from lunecut.data.files.table import Table
+from lunecut.data.files.times import unripe_rows
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import Fitted, fit_list
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import learn_reference
 from lunecut.model.metrics.measure import fits_at_once, sample_learned
-from lunecut.model.metrics.metrics import Metrics
 from lunecut.model.metrics.scoring import (
     HeldRows,
     groups_of,
@@ -57,7 +59,8 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         choosing = load_table(session, selection.id) if selection else None
 
     upload = sources.upload
-    examples = _examples(sources, np.arange(len(upload)), sources.kept, sources.labels, request)
+    unripe = None if (when := times(upload)) is None else unripe_rows(when, upload.labels().codes)
+    examples = _examples(sources, np.arange(len(upload)), sources.kept, sources.labels, request, unripe)
     for table in (later, choosing):
         if table is not None:
             require_like(table, learn_features(examples.columns))
@@ -66,10 +69,11 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         if later is not None and table is not None:
             seen |= seen_in_training(table, examples.columns.by_name, later)
     fresh = later if has_enough_new(seen) else None
-    parts = in_parts(between(progress, 0.02, 0.95), 2 if fresh is None else 1)
+    holds_out = fresh is None and unripe is None
+    parts = in_parts(between(progress, 0.02, 0.95), 2 if holds_out else 1)
     fitted, held = both(
         lambda: _fit(examples, request, parts[0], choosing),
-        lambda: _held_rows(sources, request, parts[1]) if fresh is None else None,
+        lambda: _held_rows(sources, request, parts[1]) if holds_out else None,
         fits_at_once(examples.columns, request),
     )
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
@@ -92,6 +96,11 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         job_id=job.id,
         lunecut_version=installed_version("lunecut"),
     )
+    excluded = match_columns(request.exclude, list(upload.cells)).values()
+    warnings = [warning.message for warning in upload.description.warnings if warning.column not in excluded]
+    warnings += caveats.on_scored_rows(upload, unripe, seen, scored_on, metrics)
+    if metrics:
+        warnings += never_predicting(metrics) + caveats.on_score(model, examples.columns, metrics)
     about = About(
         options=request.part(TrainOptions),
         lineage=lineage,
@@ -99,7 +108,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         scored_on=scored_on if metrics else None,
         scoring=scoring,
         notes=fitted.notes,
-        warnings=_warnings(upload.description, examples.columns, metrics, scored_on, seen),
+        warnings=warnings,
         reading=upload.description,
         reference=learn_reference(model, examples.columns, examples.codes),
     )
@@ -130,11 +139,20 @@ def _fit(examples: Examples, request: TrainRequest, progress: Progress, choosing
     return fit_list(examples, options, progress, (choosing.readable(), codes[labels.codes]))
 
 
-def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categories, request: TrainRequest) -> Examples:
+def _examples(
+    sources: Sources,
+    rows: Integers,
+    kept: Integers,
+    labels: Categories,
+    request: TrainRequest,
+    unripe: Mask | None = None,
+) -> Examples:
     """The uploads' `rows`, of which the edits kept some, under these labels.
 
     A person's decision is final. But the rows that a rule changed are the ones that a model finds hard, so they stay,
     with their first labels, for the probabilities to hold on unedited rows.
+
+    `unripe` rows have no true label yet. Those before them may lack some too, so then the time weighs nothing.
     """
     upload, (classes, codes) = sources.upload, as_labels(labels)
     first, given = upload.labels(), np.full(len(upload), -1)
@@ -144,13 +162,17 @@ def _examples(sources: Sources, rows: Integers, kept: Integers, labels: Categori
     edited[kept] = codes
     given[sources.decided] = edited[sources.decided]
     given = np.where((edited >= 0) & ((given < 0) | ~np.isin(edited, given)), edited, given)
+    columns, time = upload.features(request.exclude), upload.description.role("time")
+    if unripe is not None and time:
+        given[unripe] = edited[unripe] = -1
+        columns = replace(columns, left_out={time: "the latest rows are too new"} | columns.left_out)
     examples = Examples(
-        upload.features(request.exclude),
+        columns,
         given,
         classes.tolist(),
         groups_of(upload),
         edited=None if np.array_equal(given, edited) else edited,
-        time=upload.description.role("time"),
+        time=time,
     )
     return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
 
@@ -167,17 +189,3 @@ def _held_rows(sources: Sources, request: TrainRequest, progress: Progress) -> H
         return _fit(_examples(sources, rows, kept, labels, request), undecided, between(part, 0.2, 1)).model
 
     return hold_out(upload, upload.features(request.exclude), request, refit, progress)
-
-
-def _warnings(
-    described: TableDescription, columns: Columns, metrics: Metrics | None, scored_on: ScoredOn, seen: Mask
-) -> list[str]:
-    warnings = [warning.message for warning in described.warnings if warning.column in columns.by_name]
-    if seen.any():
-        outcome = "They are left out of the score" if scored_on == "validation" else "Too few are left to score on"
-        warnings.append(f"Training saw {seen.sum():,} of the {len(seen):,} validation rows, or their group. {outcome}.")
-    if metrics is None:
-        return [*warnings, "There are too few unrelated rows to hold any out, so the version has no metrics."]
-    if scored_on == "held_out_edited":
-        warnings.append("The upload was deleted, so the metrics come from edited rows and are too high.")
-    return warnings + never_predicting(metrics)

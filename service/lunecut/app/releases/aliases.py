@@ -1,12 +1,14 @@
 """How an alias may move: to which targets, and where a rollback leads."""
 
+from collections.abc import Collection
+
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Code, Conflict, InvalidInput
-from lunecut.model.compatibility import Signature, breaking_change, spares_named_rows
+from lunecut.model.compatibility import Signature, breaking_change, needed_columns, spares_named_rows
 from lunecut.store import aliases
 from lunecut.store.revision import begin_change
-from lunecut.store.versions import read_signature
+from lunecut.store.versions import read_definition, read_signature
 from lunecut.wire.aliases import Alias, AliasState, Target
 
 MAX_ROLLBACKS = 100
@@ -19,9 +21,18 @@ def state_of(session: Session, model: str, alias: str) -> AliasState:
 
 
 def set_alias(
-    session: Session, model: str, alias: str, target: Target, force: bool, if_revision: int | None = None
+    session: Session,
+    model: str,
+    alias: str,
+    target: Target,
+    force: bool,
+    if_revision: int | None = None,
+    omitted: Collection[str] = (),
 ) -> Alias:
-    """The caller has seen that the versions load, which takes too long to do while others wait."""
+    """The caller has seen that the versions load, which takes too long to do while others wait.
+
+    `omitted` are the features that callers are known to leave out.
+    """
     revision = begin_change(session)
     if target.canary and target.canary.version == target.version:
         raise InvalidInput("The canary is the alias's own version. Name another, or leave the canary out.")
@@ -38,6 +49,10 @@ def set_alias(
     candidates = {version: read_signature(session, model, version) for version in answering}
     if not force and candidates.keys() != {serving}:
         _refuse_breaking(serving, read_signature(session, model, serving), candidates)
+        for version in sorted(candidates.keys() - {serving}) if omitted else ():
+            if lacking := needed_columns(read_definition(session, model, version)).intersection(omitted):
+                cause = f"Version {version} needs {min(lacking)!r}, which callers of version {serving} leave out."
+                raise Conflict(cause, "Have them send it, and add force=true.", force=()).coded("breaks_callers")
     earlier = aliases.earlier_versions(session, model, alias) if current else []
     if serving != target.version:
         earlier = [*earlier, serving][-MAX_ROLLBACKS:]

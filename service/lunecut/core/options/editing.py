@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
 
-from lunecut.core.records import Record
+from lunecut.core.records import ClassName, Record
 
 VOTE_BETA = 1.0
 AUTO_NEIGHBORS = 16
@@ -16,7 +16,7 @@ class RowRuling(Record):
 
     row: int = Field(ge=0)
     """The row's position, counting from 0."""
-    label: str | None = None
+    label: ClassName | None = None
     """The class that the row is given. None removes the row."""
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, PositiveFloat, model_validator
 
 from lunecut.core.options.strict import StrictOptions
-from lunecut.core.records import Record
+from lunecut.core.records import ClassName, Record
 from lunecut.errors import InvalidInput
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -14,7 +14,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class AboutClass(Record):
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True, coerce_numbers_to_str=True)
 
-    label: str = Field(alias="class")
+    label: ClassName = Field(alias="class")
 
 
 class Costs(Record):
@@ -66,7 +66,7 @@ class TrainOptions(StrictOptions):
     """`auto` tolerates overlap and wrong labels. `strict` is the papers' method, which fits every training row."""
     edit: Literal["auto"] | bool = "auto"
     """`true` leaves out rows with suspect labels first. `auto` keeps them, and lets the strategy deal with them."""
-    class_weight: Literal["balanced"] | dict[str, PositiveFloat] | None = None
+    class_weight: Literal["balanced"] | dict[ClassName, PositiveFloat] | None = None
     """How much a row of each class counts."""
     decision: Decision | None = None
     """When a class is given. Left out, each row gets its likeliest."""

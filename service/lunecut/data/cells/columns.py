@@ -66,7 +66,7 @@ class Columns:
     before: dict[str, str] = field(default_factory=dict)
     """Those that count as time before another, if that one is there."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why some of them, though rows have them, must not be learned from."""
+    """Why columns are not learned from. One that is here all the same is read, and weighs nothing."""
 
     def __len__(self) -> int:
         return len(next(iter(self.by_name.values()), ()))

@@ -7,7 +7,6 @@ from decimal import Decimal
 from enum import Enum
 from functools import cache, lru_cache, partial
 from importlib import import_module
-from itertools import repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -106,7 +105,9 @@ def read_rows(reader: CellReader, table: Any) -> Floats:
     else:
         columns = [
             column if feature.kind == "numeric" else _spelled(column, feature.categories)
-            for feature, column in zip(reader.features, _named_cells(table, reader.names).values(), strict=True)
+            for feature, column in zip(
+                reader.features, _named_cells(table, reader.names, reader.optional).values(), strict=True
+            )
         ]
         raw = np.array([_read(meaning, cells) for meaning, cells in zip(reader.meanings, columns, strict=True)]).T
         raw = with_texts(reader.meanings, reader.distances.taken(raw), lambda index: columns[index][:2])
@@ -118,15 +119,18 @@ def _plain_cells(reader: CellReader, table: Any) -> list[Any] | None:
     """Row after row, if that is the quicker way to read them and each is of a type that `CellReader` takes."""
     cells: list[Any] = []
     if type(table) is list:
+        absent = [None if name in reader.optional else ... for name in reader.names]  # the last is no plain type
         for row in table:
             if type(row) is dict:
-                cells += map(row.get, reader.names, repeat(...))  # which is no plain type
+                cells += map(row.get, reader.names, absent)
             elif type(row) in (list, tuple) and len(row) == len(reader.names):
                 cells += row
             else:
                 return None
     elif hasattr(table, "iloc") and table.ndim == 2 and len(table) <= FEW_ROWS and not reader.has_markers:
-        places = _places(tuple(map(str, table.columns.tolist())), reader.names)
+        places = _places(tuple(map(str, table.columns.tolist())), reader.names, reader.optional)
+        if -1 in places:
+            return None
         cells = table.to_numpy(object).take(places, axis=1).ravel().tolist()
         # A float32 or a long whole number may have become a float, which is another category and misses its marker.
         others = (cell for index in reader.converters for cell in cells[index :: len(places)])
@@ -262,8 +266,10 @@ def _date_format(name: str, texts: list[str]) -> str | None:
     return next(iter(readings), None)
 
 
-def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, FrameColumn]:
-    """The columns called `names`, in that order, or else all of them."""
+def _named_cells(
+    table: Any, names: tuple[str, ...] | None, optional: frozenset[str] = frozenset()
+) -> dict[str, FrameColumn]:
+    """The columns called `names`, in that order, or else all of them. An `optional` one that is absent is empty."""
     convert: Callable[[Any], FrameColumn]
     if hasattr(table, "iloc") and table.ndim == 2:
         given, columns = table.columns.tolist(), [series for _, series in table.items()]
@@ -285,7 +291,7 @@ def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, FrameCo
         given, columns, convert = table.dtype.names, [table[name] for name in table.dtype.names], _from_sequence
     else:
         is_rows = isinstance(table, Iterable) and not hasattr(table, "__array__")
-        given, array = _from_rows(table, names) if is_rows else (names, np.asanyarray(table))
+        given, array = _from_rows(table, names, optional) if is_rows else (names, np.asanyarray(table))
         if array.ndim != 2:
             raise InvalidInput(f"Expected a 2D array of rows, not a {array.ndim}D one. Reshape your data.")
         given = given or _positional(array.shape[1])
@@ -294,21 +300,24 @@ def _named_cells(table: Any, names: tuple[str, ...] | None) -> dict[str, FrameCo
         columns, convert = list((array if np.ma.isMaskedArray(array) else np.asarray(array)).T), _from_sequence
     given = tuple(map(str, given))
     names = given if names is None else names
-    return {name: convert(columns[place]) for name, place in zip(names, _places(given, names), strict=True)}
+    places = dict(zip(names, _places(given, names, optional), strict=True))
+    empty = FrameColumn(np.empty(0, object), np.full(len(columns[0]) if -1 in places.values() and columns else 0, -1))
+    return {name: empty if place < 0 else convert(columns[place]) for name, place in places.items()}
 
 
 @lru_cache(maxsize=16)
-def _places(given: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
-    """Where each of `names` is among `given`. Order counts only if one side has no real names."""
+def _places(given: tuple[str, ...], names: tuple[str, ...], optional: frozenset[str]) -> list[int]:
+    """Where each of `names` is among `given`, or -1. Order counts only if one side has no real names."""
     places = {name: place for place, name in enumerate(given)}
     if absent := [name for name in names if name not in places]:
         unnamed = all(own in (name, str(n), f"_{n}") for n, (own, name) in enumerate(zip(given, names, strict=False)))
         if len(given) == len(names) and (unnamed or names == _positional(len(names))):
             return list(range(len(names)))
-        raise InvalidInput(f"Column {absent[0]!r} is absent. The model needs it.")
+        if needed := [name for name in absent if name not in optional]:
+            raise InvalidInput(f"Column {needed[0]!r} is absent. The model needs it.")
     if len(places) < len(given) and (twice := [name for name in names if given.count(name) > 1]):
         raise InvalidInput(f"Two columns have the same name, {twice[0]!r}. Rename one.")
-    return [places[name] for name in names]
+    return [places.get(name, -1) for name in names]
 
 
 def _positional(count: int) -> tuple[str, ...]:
@@ -320,7 +329,9 @@ def _keys(row: Any) -> Any:
     return row._fields if hasattr(row, "_fields") else row.keys() if hasattr(row, "keys") else None
 
 
-def _from_rows(table: Any, names: tuple[str, ...] | None) -> tuple[tuple[str, ...], NDArray[Any]]:
+def _from_rows(
+    table: Any, names: tuple[str, ...] | None, optional: frozenset[str]
+) -> tuple[tuple[str, ...], NDArray[Any]]:
     described = tuple(column[0] for column in getattr(table, "description", None) or ())  # a cursor has these
     rows, learning = list(table), names is None
     if rows and not names and isinstance(rows[0], Mapping):
@@ -332,11 +343,16 @@ def _from_rows(table: Any, names: tuple[str, ...] | None) -> tuple[tuple[str, ..
     for number, row in enumerate(rows):
         if isinstance(row, Mapping):
             try:
-                row = [row.get(name) if learning else row[name] for name in names]
+                row = [row.get(name) if learning or name in optional else row[name] for name in names]
             except KeyError as error:
                 raise InvalidInput(f"Row {number} lacks {error.args[0]!r}. Use None for a missing value.") from None
         elif (keys := _keys(row)) is not None or described:
-            row = list(map(list(row).__getitem__, _places(described or tuple(map(str, keys)), tuple(map(str, names)))))
+            row = list(
+                map(
+                    [*row, None].__getitem__,
+                    _places(described or tuple(map(str, keys)), tuple(map(str, names)), optional),
+                )
+            )
         elif isinstance(row, str | bytes) or not isinstance(row, Sequence | np.ndarray) or len(row) != len(names):
             raise InvalidInput(f"Row {number} must be a dict, or a list of {len(names)} values.")
         array[number] = np.fromiter(row, object, len(names))

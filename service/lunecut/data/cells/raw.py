@@ -1,7 +1,7 @@
 """Lists of plain values and arrays of numbers become the raw matrix, as quickly as `meaning` allows."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,9 +24,11 @@ from lunecut.data.cells.words import bags_in, with_bags
 class CellReader:
     """Reads cells that come row after row in one flat list or array."""
 
-    def __init__(self, meanings: Sequence[Meaning]) -> None:
+    def __init__(self, meanings: Sequence[Meaning], needed: Collection[str] | None = None) -> None:
+        """Rows with names may lack the features that are not `needed`."""
         self.meanings, self.features = meanings, [meaning.feature for meaning in meanings]
         self.names = tuple(feature.name for feature in self.features)
+        self.optional = frozenset(() if needed is None else set(self.names).difference(needed))
         # Plain numbers need no call for each cell. They are packed as they are, and their markers found together.
         numbers = {index: each for index, each in enumerate(meanings) if type(each) is NumberMeaning}
         self.converters = {index: each.cell for index, each in enumerate(meanings) if index not in numbers}

@@ -90,6 +90,8 @@ class TableDescription(Record):
     """Null for a dataset that 0.1.0 stored, whose roles are found when it is used."""
     unlabelled_rows: int = 0
     """Rows left out because their label was empty."""
+    last_row: int | None = None
+    """If rows were left out: the number of the last that was kept. A row's number is its place in the file, from 0."""
     detected: Detected = Detected()
     options: ReadOptions = ReadOptions()
     """The options that the file was read with."""

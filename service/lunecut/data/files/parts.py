@@ -34,6 +34,9 @@ def to_parts(table: Table, max_rows: int | None = None) -> Iterator[Part]:
     step = min(step, max_rows or step)
     slicers = [_slicer(column) for column in table.cells.values()]
     names = [str(index) for index in range(len(slicers))]
+    if table.numbering is not None:
+        slicers.append(_slicer(table.numbering.astype(np.float64)))
+        names.append("row")
 
     def part_at(first: int) -> Part:
         batch = pa.RecordBatch.from_arrays([slicer(slice(first, first + step)) for slicer in slicers], names=names)
@@ -75,7 +78,11 @@ def from_parts(description: TableDescription, parts: Iterable[bytes], rows: rang
             coded = arrays.contiguous(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
             column = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
             cells[name] = Texts(column.codes, column.values) if kinds.get(name) == "text" else column
-    return Table(description, cells)
+    if not batches or "row" not in batches[0].schema.names:
+        return Table(description, cells)
+    return Table(
+        description, cells, np.concatenate([arrays.to_floats(batch["row"]) for batch in batches]).astype(np.intp)
+    )
 
 
 def _cut(batch: pa.RecordBatch, start: int, stop: int) -> pa.RecordBatch:

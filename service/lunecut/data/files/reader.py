@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.data.cells.columns import Categories, Columns, Notation
@@ -24,7 +23,7 @@ from lunecut.data.files.labels import read_labels
 from lunecut.data.files.names import column_markers, find_column, match_columns, quoted
 from lunecut.data.files.opening import FORM_OPTIONS, open_like, open_named
 from lunecut.data.files.roles import chosen_roles, implied_kinds, with_roles
-from lunecut.data.files.table import Table, TableColumn, Unlabelled, count_classes
+from lunecut.data.files.table import Table, TableColumn, Unlabelled, count_classes, gaps
 from lunecut.data.files.times import with_distances
 from lunecut.errors import InvalidInput
 
@@ -74,7 +73,9 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
             typed = reader.read_as(index, kind, before if before and before.kind == kind else None, name in asked)
         cells[name] = typed.values
         columns.append(typed.description.model_copy(update={"markers": markers.get(name, [])}))
+    numbering = grid.numbers if grid.row_numbers()[-1] >= len(labels) else None
     description = TableDescription(
+        last_row=None if numbering is None else int(numbering[-1]),
         rows=len(labels),
         label=label,
         label_position=grid.names.index(label),
@@ -89,7 +90,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     earlier_leaks = {name for name, column in known.items() if column.reason == FILLED_IN} - asked.keys()
     described, warnings = _without_leaks(table, inferred, earlier_leaks)
     update = {"columns": described, "warnings": warnings + reader.warnings}
-    return with_distances(replace(table, description=table.description.model_copy(update=update)), like)
+    return with_distances(Table(table.description.model_copy(update=update), table.cells, numbering), like)
 
 
 def _blank_markers(grid: Grid, given: ReadOptions, like: TableDescription | None) -> dict[str, list[str]]:
@@ -139,10 +140,11 @@ def read_for_prediction(
     options: ReadOptions,
     limits: TableLimits,
     optional: Sequence[Feature] = (),
+    unused: Collection[str] = (),
 ) -> Unlabelled:
     """Every data row of the file, with the features read by their stored kinds and formats.
 
-    `optional` ones are read too, where the file has them and they can be read.
+    `optional` ones are read too, where the file has them and they can be read. `unused` ones may be absent.
     """
     given, options = options, _inherit(options, like)
     if options.uneven_rows != given.uneven_rows and options.uneven_rows == "skip":
@@ -151,9 +153,10 @@ def read_for_prediction(
     orders = [like.names(), [column.name for column in like.columns], wanted] if like else [wanted]
     earlier, categories = like.detected if like else Detected(), [feature.categories for feature in features]
     context = ReadContext(options, limits, orders[0], earlier, every_row=True, categories=categories)
-    grid = open_like(data, context, orders, wanted, like.options if like else ReadOptions())
+    needed = [name for name in wanted if name not in unused] or wanted
+    grid = open_like(data, context, orders, needed, like.options if like else ReadOptions())
     positions = {name: index for index, name in enumerate(grid.names)}
-    if absent := [name for name in wanted if name not in positions]:
+    if absent := [name for name in needed if name not in positions]:
         others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
         raise InvalidInput(f"The file lacks the column {quoted(absent[0])}{others}, which the model needs.")
     asked = _asked_kinds(grid.names, options, given)
@@ -162,6 +165,8 @@ def read_for_prediction(
     reader = ColumnReader(grid, options, like.detected if like else None)
     columns = {
         name: reader.read_for(positions[name], feature, known.get(name), asked.get(name) == "numeric")
+        if name in positions
+        else gaps(feature.kind, len(grid))
         for name, feature in zip(wanted, features, strict=True)
     }
     notations = {feature.name: Notation(feature.written_date) for feature in features}

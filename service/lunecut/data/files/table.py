@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lunecut.core.records import Floats, Integers, Mask
-from lunecut.data.cells.columns import Categories, Column, Columns
+from lunecut.data.cells.columns import Categories, Column, Columns, Texts
 from lunecut.data.files import arrays
 from lunecut.data.files.dates import clock_text, iso_text
 from lunecut.data.files.description import TableDescription
@@ -29,6 +29,8 @@ class Table:
 
     description: TableDescription
     cells: dict[str, TableColumn]
+    numbering: Integers | None = None
+    """Each row's place in what the user sent, if some rows of that were left out."""
 
     def __len__(self) -> int:
         return len(self.labels())
@@ -37,6 +39,9 @@ class Table:
         labels = self.cells[self.description.label]
         assert isinstance(labels, Categories)
         return labels
+
+    def row_numbers(self) -> Integers:
+        return np.arange(len(self)) if self.numbering is None else self.numbering
 
     def numbers(self, name: str) -> Floats:
         numbers = self.cells[name]
@@ -50,7 +55,8 @@ class Table:
         if not features:
             raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
         before = {column.name: column.before for column in self.description.columns if column.before}
-        return Columns(features, self.description.notations(), before)
+        left_out = {one.name: one.reason or "excluded" for one in self.description.columns if one.name not in features}
+        return Columns(features, self.description.notations(), before, left_out)
 
     def readable(self) -> Columns:
         """All that some version may need: the features, and ids or groups that were read as numbers or categories."""
@@ -110,7 +116,7 @@ class Table:
             column.model_copy(update={"missing": count_missing(cells[column.name])})
             for column in self.description.columns
         ]
-        counted = {"rows": len(labels), "classes": count_classes(labels), "columns": columns}
+        counted = {"rows": len(labels), "classes": count_classes(labels), "columns": columns, "last_row": None}
         return Table(self.description.model_copy(update=counted), cells)
 
 
@@ -147,3 +153,9 @@ def _json_cells(column: TableColumn) -> list[Any]:
     if isinstance(column, Categories):
         return arrays.to_texts(column)
     return list(column.to_pylist())
+
+
+def gaps(kind: str, rows: int) -> Column:
+    if kind == "numeric":
+        return np.full(rows, np.nan)
+    return (Texts if kind == "text" else Categories)(np.full(rows, -1), [])

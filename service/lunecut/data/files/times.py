@@ -1,4 +1,4 @@
-"""Which of a table's dates says when a row happened, and which others count as time before it."""
+"""Which date says when a row happened, which others count as time before it, and which rows are too new."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from lunecut.core.records import Floats, Integers
+from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells import telling
 from lunecut.data.cells.dates import DAY_SECONDS, PARTS, date_part
 from lunecut.data.cells.naming import name_words
@@ -19,6 +19,8 @@ MAX_DAYS_OF_UNNAMED_EVENTS = 30 * 365  # dates that span more, in no order, are 
 WIDER = 1.5  # how much more time the starts of contracts span than what happens under them, at the least
 SHORT = 0.2  # how long a call or a trip is, at most, beside the hours in which they start
 MAX_PAIRED_CLOCKS = 8
+QUIET, SURE_COUNT = 0.1, 12  # chance gives a tenth of twelve expected rows once in 12,000 times
+LEAST_RIPE = 0.3  # of the rows
 
 _NAMES_NO_EVENT = re.compile(
     r"birth|geburt|naiss|nacim|nasc|joined|signup|regist|enrol|expir|renew|cancel|churn|terminat|matur|deadline"
@@ -84,6 +86,36 @@ def with_distances(table: Table, like: TableDescription | None) -> Table:
         }
     columns = [column.model_copy(update={"before": later.get(column.name)}) for column in description.columns]
     return replace(table, description=description.model_copy(update={"columns": columns}))
+
+
+def unripe_rows(times: Floats, classes: Integers) -> Mask | None:
+    """The latest rows, if they have had no time to show the rarer classes, as a new loan has had none to default.
+
+    Such classes are then all but absent from a last stretch of the rows, as they were from no earlier one.
+    """
+    order = np.flatnonzero(~np.isnan(times))
+    order = order[times[order].argsort(kind="stable")]
+    counts = np.append(0, (classes[order] != np.bincount(classes).argmax()).cumsum())
+    cuts = np.flatnonzero(np.diff(times[order])) + 1  # rows of one time stay together
+    cuts = cuts[(cuts >= LEAST_RIPE * len(order)) & (counts[cuts] < cuts / 2)]
+    expected = counts[cuts] / cuts * (len(order) - cuts)
+    quiet = cuts[(expected >= SURE_COUNT) & (counts[-1] - counts[cuts] <= QUIET * expected)]
+    if not len(quiet):
+        return None
+    # The share sinks for a while before it is nothing, so the cut goes back for as long as a fall shows.
+    cut = int(quiet[0])
+    stretch = min(len(order) - cut, cut // 2)
+    while len(earlier := cuts[cuts < cut]):
+        share = counts[cut] / cut
+        falls = (counts[earlier] - share * earlier) / np.sqrt(share * earlier * (1 - earlier / cut))
+        if falls.max() < telling.BEYOND_CHANCE:
+            break
+        cut = int(earlier[falls.argmax()])
+    if (counts[stretch : cut + 1] - counts[: max(cut + 1 - stretch, 0)]).min(initial=cut) <= QUIET * stretch * counts[
+        cut
+    ] / cut:
+        return None  # they come in bursts
+    return times >= float(times[order[cut]])
 
 
 def _is_seasonal(days: Floats, times: Floats, classes: Integers) -> bool:

@@ -72,9 +72,9 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         options = EditOptions.checked(self.get_params() | listed | {"confirmed": np.asarray(self.confirmed).tolist()})
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
             raise InvalidInput(f"y has the shape {np.shape(y)}. Give one label for each row.")
-        columns = as_columns(X.toarray() if issparse(X) else X)
         self.classes_, codes = as_labels(y)
         self._codes = codes.ravel()
+        columns = as_columns(X.toarray() if issparse(X) else X, self._codes)
         self._classes = [category_text(label) for label in self.classes_]
         self._flags = flag_rows(columns, self._codes, self._classes, options, groups=as_groups(groups, len(columns)))
         self.n_features_in_ = len(columns.by_name)

@@ -20,6 +20,7 @@ from lunecut.data.cells.spelling import class_code, match_labels
 from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import fit_list
+from lunecut.model.compatibility import needed_columns
 from lunecut.model.walk import Walker
 
 DEFAULTS = TrainOptions()
@@ -83,10 +84,11 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         `X_val` and `y_val` are the rows by which `selection="validation"` chooses. A score on them would flatter.
         """
         options = self._options()
-        columns = as_columns(X := self._checked(X, reset=True))
+        X = self._checked(X, reset=True)
+        self.classes_, codes = _labels(y)
+        columns = as_columns(X, codes)
         if has_names(X) and not hasattr(X, "iloc"):
             self.feature_names_in_, self.n_features_in_ = np.array([*columns.by_name], object), len(columns.by_name)
-        self.classes_, codes = _labels(y)
         classes = [category_text(label) for label in self.classes_]
         examples = Examples(columns, codes, classes, as_groups(groups, len(columns)))
         validation = None if X_val is None and y_val is None else self._validation(X_val, y_val, examples, options)
@@ -94,7 +96,9 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         fitted = fit_list(examples, options, validation=validation)
         self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
-        self._reader = CellReader([meaning_of(feature) for feature in fitted.model.features])
+        self._reader = CellReader(
+            [meaning_of(feature) for feature in fitted.model.features], needed_columns(fitted.model)
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

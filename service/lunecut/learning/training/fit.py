@@ -23,6 +23,7 @@ from lunecut.learning.training.decision import choose_threshold
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.grown import Grown
 from lunecut.learning.training.strict.growth import grow_strict
+from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.soft_list import SoftShares
 from lunecut.model.walk import Walker
@@ -69,7 +70,24 @@ def fit_list(
     codes = examples.codes if examples.edited is None else examples.edited
     with np.errstate(over="ignore", invalid="ignore"):
         steps = Walker(model).steps_of(learner.raw)
-    return Fitted(model.counting(steps[codes >= 0], codes[codes >= 0]), learner.notes)
+    return Fitted(
+        model.counting(steps[codes >= 0], codes[codes >= 0]), learner.notes + _on_columns(examples.columns, model)
+    )
+
+
+def _on_columns(columns: Columns, model: DecisionList) -> list[str]:
+    """Which columns the list does not learn from, and why."""
+    needed = needed_columns(model)
+    idle = {name: "" for name in columns.by_name if name not in needed and model.steps}
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in (idle | columns.left_out).items():
+        by_reason.setdefault(reason, []).append(name)
+    return [
+        f"Not learned from ({reason}): {listed(names, '')}."
+        if reason
+        else f"Of no use to any step: {listed(names, '')}."
+        for reason, names in sorted(by_reason.items(), reverse=True)
+    ]
 
 
 class _Learner:
@@ -77,6 +95,7 @@ class _Learner:
         self.examples, self.options = examples, options
         self.features = learn_features(examples.columns)
         self.raw = raw_matrix(self.features, examples.columns)
+        self.raw[:, [feature.name in examples.columns.left_out for feature in self.features]] = np.nan
         self.validation = validation and (self._read_validation(validation[0]), validation[1])
         self.places = {feature.name: index for index, feature in enumerate(self.features)}
         self.class_weights, self.directions = self._class_weights(), self._directions()

@@ -1,6 +1,6 @@
 """Cells that were read in bulk, as numbers and tokens, become the raw matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from lunecut.serving.formats.tokens import Tokens, TokenTable
 
 
 class BulkReader(CellReader):
-    def __init__(self, meanings: Sequence[Meaning]) -> None:
-        super().__init__(meanings)
+    def __init__(self, meanings: Sequence[Meaning], needed: Collection[str] | None = None) -> None:
+        super().__init__(meanings, needed)
         self.tables: dict[int, TokenTable] = {}
 
     def read_json(self, cells: JsonCells, by_column: bool) -> Floats | None:

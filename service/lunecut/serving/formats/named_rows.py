@@ -1,45 +1,51 @@
 """Rows sent as objects, decoded into structs that are made for one version: in a third of the time that dicts take."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from types import GenericAlias
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 from msgspec.structs import astuple
 
 from lunecut.data.cells.schema import Feature
 from lunecut.serving.formats.documents import NOT_JSON
 
 MOST_FIELDS = 100  # msgspec goes through them all for a key that is out of order, so beyond this dicts can be quicker
+ABSENT = np.nan  # a missing cell to every feature, which no JSON can hold
 Number = float | str | bool | None  # a whole number becomes a float, which is packed three times as quickly
 
 
 class NamedRows:
-    def __init__(self, features: Sequence[Feature], roles: Sequence[str]) -> None:
+    def __init__(self, features: Sequence[Feature], optional: Container[str], roles: Sequence[str]) -> None:
         self.width = len(features)
         names = dict.fromkeys([*(feature.name for feature in features), *roles])
         self.places = {name: place for place, name in enumerate(names)}
         fields: list[Any] = [
-            (f"f{place}", Number if feature.kind == "numeric" and feature.name not in roles else Any)
+            (
+                f"f{place}",
+                Number if feature.kind == "numeric" and feature.name not in roles else Any,
+                ABSENT if feature.name in optional else msgspec.NODEFAULT,
+            )
             for place, feature in enumerate(features)
         ]
         fields += [(f"f{place}", Any, None) for place in range(self.width, len(names))]
         rename = {f"f{place}": name for name, place in self.places.items()}
-        rows = GenericAlias(list, msgspec.defstruct("Row", fields, rename=rename, gc=False))
+        rows = GenericAlias(list, msgspec.defstruct("Row", fields, rename=rename, kw_only=True, gc=False))
         body = msgspec.defstruct("Body", [("rows", rows)], forbid_unknown_fields=True, gc=False)
         self.decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(body)
 
     @classmethod
-    def of(cls, features: Sequence[Feature], roles: Sequence[str]) -> Self | None:
+    def of(cls, features: Sequence[Feature], optional: Container[str], roles: Sequence[str]) -> Self | None:
         """The columns called `roles` are kept as they came, if they do. None if structs do not suit the names."""
         with suppress(ValueError):  # a name that JSON must escape
-            return cls(features, roles) if len(features) <= MOST_FIELDS else None
+            return cls(features, optional, roles) if len(features) <= MOST_FIELDS else None
         return None
 
     def decode(self, body: bytes) -> list[Any] | None:
-        """None unless the body is sound, and holds only objects that have every feature."""
+        """None unless the body is sound, and holds only objects that have every needed feature."""
         try:
             rows: list[Any] = self.decoder.decode(body).rows
         except NOT_JSON:

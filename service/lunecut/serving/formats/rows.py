@@ -15,7 +15,7 @@ from lunecut.serving.answers import Answerer, Answers, Batch
 from lunecut.serving.formats.blocks import JsonArray, Limits, ReplyColumns, block_starts
 from lunecut.serving.formats.documents import BULK_BYTES, NOT_JSON, not_json, refuse_keys, to_json
 from lunecut.serving.formats.json_cells import read_json_cells
-from lunecut.serving.formats.named_rows import NamedRows
+from lunecut.serving.formats.named_rows import ABSENT, NamedRows
 from lunecut.serving.loaded import LoadedVersion
 from lunecut.wire.predictions import Rows
 
@@ -66,9 +66,11 @@ class RowsBatch:
             if type(row) is dict:
                 try:
                     cells += pick(row)
-                except KeyError as error:
-                    fault = f" has no column {error.args[0]!r}. Send null if it is missing."
-                    raise RefusedRow.at(len(cells) // width, fault) from None
+                except KeyError:
+                    if (name := version.lacking(row)) is not None:
+                        fault = f" has no column {name!r}. Send null if it is missing."
+                        raise RefusedRow.at(len(cells) // width, fault) from None
+                    cells += map(row.get, version.names)
             elif type(row) is not list:
                 raise RefusedRow.at(len(cells) // width, f" is neither an object nor an array. {EXPECTED}")
             elif len(row) == width:
@@ -98,7 +100,10 @@ class RowsBatch:
         if not (reader and is_narrow) or _may_repeat_rows(body) or (rows := reader.decode(body)) is None:
             return None
         self.named = reader, rows
-        return reader.cells(rows)
+        cells = reader.cells(rows)
+        if ABSENT in (first := cells[: reader.width]):
+            version.omitted.update(name for name, cell in zip(version.names, first, strict=True) if cell is ABSENT)
+        return cells
 
     def _arrays(self, version: LoadedVersion, start: re.Match[bytes]) -> Floats | None:
         body, end = self.body, self.body.rfind(b"]") + 1

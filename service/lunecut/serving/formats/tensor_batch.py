@@ -23,12 +23,17 @@ class TensorBatch:
 
     def raw(self, version: LoadedVersion) -> Floats:
         matrix, cells = self._matrix(version), version.cells
-        if len(self.by_name) > (1 if matrix else len(version.names)):
+        tensors = [matrix] if matrix else self._columns(version)
+        if len(self.by_name) > len(tensors):
             for tensor in self.by_name.values():  # an input that is no feature must be sound too
                 if tensor is not matrix and tensor.name not in version.places:
                     tensor_values(tensor)
         if matrix is None:
-            return _from_columns(cells, self._columns(version))
+            if len(tensors) == len(version.names):
+                return _from_columns(cells, tensors)
+            given = {tensor.name: tensor_values(tensor) for tensor in tensors}
+            gaps = np.full(tensors[0].shape[0], np.nan)
+            return cells.read_columns([given.get(name, gaps) for name in version.names])
         if type(matrix.data) is bytes and (raw := _from_json_matrix(cells, matrix)) is not None:
             return raw
         values = tensor_values(matrix)
@@ -76,12 +81,15 @@ class TensorBatch:
         return tensor
 
     def _columns(self, version: LoadedVersion) -> Sequence[Tensor]:
+        """Those of the features that were sent."""
         try:
             tensors: Sequence[Tensor] = version.pick(self.by_name)
-        except KeyError as error:
-            raise InvalidInput(
-                f"There is no input {error.args[0]!r}. Send one for each feature, or one [rows, features] tensor."
-            ) from None
+        except KeyError:
+            tensors = [self.by_name[name] for name in version.names if name in self.by_name]
+            if (name := version.lacking(self.by_name) if tensors else version.names[0]) is not None:
+                raise InvalidInput(
+                    f"There is no input {name!r}. Send one for each feature, or one [rows, features] tensor."
+                ) from None
         shapes = [tensors[0].shape[0]], [tensors[0].shape[0], 1]
         for tensor in tensors:
             if tensor.shape not in shapes:
