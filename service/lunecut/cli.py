@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lunecut.client.commands import editing, keys, learning, releases
+from lunecut.client.commands import editing, keys, learning, log, releases
 from lunecut.client.commands.common import Label
 from lunecut.core.limits import fit_threads_to_quota, let_idle_threads_sleep
 from lunecut.core.processes import collect_less_often
@@ -80,7 +80,7 @@ def migrate() -> None:
 EVERYDAY = (
     *(learning.upload, editing.edit, learning.train, learning.show, learning.predict),
     *(releases.evaluate, releases.compare, releases.promote, releases.rollback, releases.history),
-    *(releases.outcomes, releases.performance, releases.drift, keys.audit),
+    *(log.log, log.outcomes, log.performance, log.dataset_from_log, releases.drift, keys.audit),
 )
 CALLING = "Commands that call a running service, at LUNECUT_URL with LUNECUT_KEY"
 for command in EVERYDAY:

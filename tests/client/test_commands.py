@@ -105,11 +105,15 @@ def test_drift_names_its_cause_and_the_refused_requests(lunecut, client, importe
     assert lunecut("drift", imported, "--on", "churn.csv", "--json")["source"] == "dataset"
 
 
-def test_outcomes_give_performance(lunecut, client, imported):
-    client.set_log(imported)
+def test_outcomes_give_performance(lunecut, imported):
+    assert "keeps 45 days" in lunecut("log", imported, "keep_days=45")
     lunecut("predict", imported, "churn.csv")
-    assert "Took 200" in lunecut("outcomes", imported, "churn.csv")
+    assert "Took 200 outcomes, of which 200 matched" in lunecut("outcomes", imported, "churn.csv")
+    assert "200 rows of next" in lunecut("dataset-from-log", imported, "name=next")
+    assert "paused, and keeps 45 days" in lunecut("log", imported, "paused=true")
     assert lunecut("performance", imported).splitlines()[1].split()[3:6] == ["200", "0", "200"]
+    lunecut("log", imported, "--off")
+    assert "keeps no log" in lunecut("log", imported, code=1)
 
 
 def test_a_failure_has_its_cause_and_its_exit_code(lunecut, client):

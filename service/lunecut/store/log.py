@@ -90,8 +90,10 @@ class LogPart(NamedTuple):
 def set_log(session: Session, model: str, settings: LogSettings) -> None:
     begin_change(session)
     require_model(session, model)
-    row = session.get(LogRow, model) or LogRow(model=model)
-    row.keep_days, row.paused = settings.keep_days, settings.paused
+    row = session.get(LogRow, model) or LogRow(model=model, keep_days=settings.keep_days)
+    row.paused = settings.paused
+    if "keep_days" in settings.model_fields_set:
+        row.keep_days = settings.keep_days
     session.add(row)
     session.flush()
 

@@ -39,7 +39,7 @@ AppliesTo = Literal["latest", "all"]
 
 class LogSettings(Record):
     keep_days: float = Field(30, gt=0, le=3660)
-    """How long a prediction or an outcome is kept."""
+    """How long a prediction or an outcome is kept. A log that is on keeps its days unless this is given."""
     paused: bool = False
     """Log nothing new, and keep what is there."""
 

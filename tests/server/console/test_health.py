@@ -33,6 +33,7 @@ def test_a_challenger_wins_on_live_rows(page, service, tmp_path):
 
     (outcomes := tmp_path / "outcomes.csv").write_bytes(as_csv(later[["loan_id", "label"]]))
     choose_file(page, button(page, "Send outcomes"), outcomes)
+    button(page, "Send").click()
     expect(rival).to_contain_text("On the same 3,000 rows")
     champion = service.call("GET", f"/models/{name}/performance")["items"][0]["metrics"]
     expect(page.locator(".stats")).to_contain_text(f"{champion['roc_auc']:.3f}")

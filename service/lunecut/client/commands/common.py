@@ -27,6 +27,8 @@ Source = Annotated[str, typer.Argument(help="A table file, - for standard input,
 Label = Annotated[str | None, typer.Option(help="The file's label column. By default the last.")]
 ModelName = Annotated[str, typer.Argument(metavar="MODEL")]
 File = Annotated[str, typer.Argument(help="A table file, or - for standard input.")]
+Since = Annotated[str | None, typer.Option(help="Only rows logged from then on, such as 2025-01-31T00:00Z.")]
+Until = Annotated[str | None, typer.Option(help="Only rows logged before then.")]
 Options = Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Options, as the API names them.")]
 
 

@@ -8,17 +8,15 @@ import typer
 
 from lunecut.client.commands.common import (
     NOT_BETTER,
-    File,
     Json,
     ModelName,
-    Options,
+    Since,
+    Until,
     Url,
     connected,
     dataset_of,
     fail,
-    file_of,
     is_stored,
-    parse_options,
 )
 from lunecut.client.commands.display import (
     FIGURES,
@@ -40,8 +38,6 @@ if TYPE_CHECKING:
 AliasName = Annotated[str, typer.Option()]
 Candidate = Annotated[int | None, typer.Argument(help="By default the latest.")]
 On = Annotated[str | None, typer.Option(help="A labelled file, - or a dataset's id. By default the logged rows.")]
-Since = Annotated[str | None, typer.Option(help="Only rows logged from then on, such as 2025-01-31T00:00Z.")]
-Until = Annotated[str | None, typer.Option(help="Only rows logged before then.")]
 ChampionColumn = Annotated[
     str | None, typer.Option(help="A column of --on with the scores of a model outside Lunecut.")
 ]
@@ -153,38 +149,6 @@ def history(model: ModelName, alias: AliasName = "production", url: Url = None, 
         events = client.history(model, alias)
         rows = ((each.created_at, each.author, each.action, each.version and target_text(each)) for each in events)
         return print_json(events) if as_json else print_table(("When", "Key", "Action", "To"), rows)
-
-
-def outcomes(model: ModelName, file: File, options: Options = None, url: Url = None, as_json: Json = False) -> None:
-    """Send true labels for logged predictions: a table with the id and label columns."""
-    with connected(url) as client:
-        from lunecut.wire.log import OutcomeQuery
-
-        [asked] = parse_options(options, OutcomeQuery)
-        taken = client.add_outcomes(model, file_of(file), **asked)
-        if as_json:
-            return print_json(taken)
-        say(f"Took {taken.outcomes:,} outcomes, and left out {taken.unlabelled_rows:,} rows without a label.")
-        return say(*(f"Warning: no version gives {label!r}, so it counts as an error." for label in taken.new_classes))
-
-
-def performance(
-    model: ModelName,
-    since: Since = None,
-    until: Until = None,
-    every: Annotated[str | None, typer.Option(help="hour, day, week or month.")] = None,
-    url: Url = None,
-    as_json: Json = False,
-) -> None:
-    """Show each version's score on the logged rows whose outcome is known."""
-    with connected(url) as client:
-        found = client.performance(model, since=since, until=until, every=every)
-        heads = ("Version", "Since", "Answered", "Shadowed", "Outcomes", *FIGURES.values())
-        rows = (
-            (each.version, each.since, each.answered, each.shadowed, *attrgetter("rows", *FIGURES)(each.metrics))
-            for each in found
-        )
-        return print_json(found) if as_json else print_table(heads, rows)
 
 
 def drift(

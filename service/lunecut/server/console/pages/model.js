@@ -8,7 +8,8 @@ import { comparisonCard } from "../parts/comparison.js";
 import { driftCard } from "../parts/drift.js";
 import { attempt, deletion, outlet } from "../parts/feedback.js";
 import { card, heading, linkButton, table } from "../parts/layout.js";
-import { logOffer, performanceSection } from "../parts/performance.js";
+import { logOffer } from "../parts/log.js";
+import { performanceSection } from "../parts/performance.js";
 import { releaseCard } from "../parts/release.js";
 import { aliasBadges, versionPath } from "../parts/versions.js";
 

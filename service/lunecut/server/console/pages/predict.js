@@ -58,7 +58,7 @@ export async function predictPage(_, model, number) {
     try {
       const body = { rows: [Object.fromEntries(fields.map(([name, , read]) => [name, read()]))] };
       fill(command, curlCommand(`${path}?version=${version.version}`, body));
-      const query = { version: version.version, probabilities: true, explain: mayManage() };
+      const query = { version: version.version, probabilities: true, explain: mayManage(), log: !mayManage() };
       const reply = await post(path, body, { ...query, reasons_for: named.value || null });
       fill(answer, verdict(reply, marks));
       if (mayManage()) fill(reasons, explanation(reply.explanations[0], version, marks, Boolean(named.value)));
@@ -83,7 +83,9 @@ export async function predictPage(_, model, number) {
     fields.map(([, element]) => element),
   );
   const row = form(outlet(), predict, inputs, h("button", { class: "primary" }, "Predict"), errors);
-  await predict();
+  // A predict key's rows are always logged, so nothing is asked until the reader does.
+  if (mayManage()) await predict();
+  else fill(answer, muted("Choose Predict. With this key, the row counts as a real request."));
   return [
     versionHeading(version),
     h(

@@ -1,45 +1,53 @@
 // How a model is doing, from its log: traffic, and real performance beside the estimate.
 
-import { get, post, put, Refusal } from "../lib/api.js";
-import { coalesced, fill, h, reload } from "../lib/dom.js";
-import { count, counted, DAY, NONE, percent, when } from "../lib/format.js";
+import { get } from "../lib/api.js";
+import { coalesced, fill, h } from "../lib/dom.js";
+import { count, counted, DAY, NONE, percent, shortened, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { Chart } from "./chart.js";
-import { action, attempt, form, notices, outlet } from "./feedback.js";
-import { field, pickFile, select } from "./fields.js";
-import { card, legendKey, muted, stats } from "./layout.js";
+import { attempt, notices, outlet } from "./feedback.js";
+import { select } from "./fields.js";
+import { card, legendKey, muted, stats, table } from "./layout.js";
+import { logControls } from "./log.js";
 import { FIGURES, intervalText } from "./versions.js";
 
 /** [the length of a bar, the name of the period, its days] */
 const PERIODS = [
   ["hour", "Last 2 days", 2],
   ["day", "Last 60 days", 60],
-  ["week", "The whole log", Infinity],
+  ["week", "The whole log, by week", Infinity],
+  ["month", "The whole log, by month", Infinity],
 ];
+const NAMED_LABELS = 3; // whose share of outcomes fits under the figure
 const ESTIMATED = FIGURES.filter(([key]) => key !== "calibration_error");
 
 const title = (version) => `Version ${version}`;
 const sum = (items, read) => items.reduce((total, item) => total + read(item), 0);
 const middle = ({ since, until }) => new Date((Date.parse(since) + Date.parse(until)) / 2);
 
-export function logOffer(name) {
-  const days = h("input", { type: "number", value: 90, min: 1, required: true, "data-option": "keep_days" });
-  const errors = outlet();
-  const start = () => put(`/models/${name}/log`, { keep_days: +days.value }).then(reload);
-  return card(
-    "Traffic and performance",
-    null,
-    muted(
-      "The prediction log is off. Turn it on to see the traffic, and how the answers hold up once their true labels arrive. It keeps the rows that callers send.",
-    ),
-    form(
-      errors,
-      start,
-      h("div", { class: "fields two" }, field("Days to keep", days, "More than your labels take to arrive.")),
-      h("button", {}, "Turn the log on"),
-      errors,
-    ),
-  );
+/** The service's periods begin in UTC. */
+function periodName(since, every) {
+  if (every === "hour") return when(since);
+  const parts = every === "month" ? { month: "long", year: "numeric" } : { dateStyle: "medium" };
+  return `${every === "week" ? "Week of " : ""}${new Date(since).toLocaleString("en", { ...parts, timeZone: "UTC" })}`;
+}
+
+function periodTable(items, every, [key, name, format]) {
+  const known = ({ metrics, answered, shadowed, coverage }) => [
+    `${count(metrics.rows)} (${percent(metrics.rows / (answered + shadowed))})`,
+    coverage.is_lopsided && [" ", h("span", { class: "badge", title: coverage.summary }, "lopsided")],
+  ];
+  const columns = [
+    ["Period", ({ since }) => periodName(since, every), "short"],
+    ["Version", ({ version }) => version, "number"],
+    ["Answered", ({ answered }) => count(answered), "number"],
+    ["Shadowed", ({ shadowed }) => count(shadowed), "number"],
+    ["Outcomes", known, "number"],
+    [name, ({ metrics }) => format(metrics[key]), "number"],
+    ["95% interval", ({ metrics }) => intervalText(metrics, key, format), "number muted"],
+    ["Estimated", ({ estimate }) => format(estimate[key]), "number muted"],
+  ];
+  return table("Figures by period", columns, items.toReversed());
 }
 
 function headline(totals, champion) {
@@ -53,17 +61,25 @@ function headline(totals, champion) {
     const interval = h("small", { title: "95% interval" }, intervalText(own.metrics, key, format));
     return [name, [format(own.metrics[key]), interval], before];
   };
-  return stats(
+  const shares = own?.coverage.labels
+    .toSorted((a, b) => b.rows - a.rows)
+    .slice(0, NAMED_LABELS)
+    .map(({ label, share }) => [h("br"), `${percent(share)} of those given ${shortened(label, 20)}`]);
+  const lopsided = own?.coverage.is_lopsided && `${own.coverage.summary} The figures are of those with one, and say little of the rest.`;
+  const figures = stats(
     ["Rows answered", count(answered), own && `${count(own.answered)} by version ${champion.version}`],
-    ["Outcomes known", own ? percent(known / (own.answered + own.shadowed)) : NONE, counted(known, "row")],
+    ["Outcomes known", own ? percent(known / (own.answered + own.shadowed)) : NONE, [counted(known, "row"), known > 0 && shares]],
     ...FIGURES.filter(([key]) => ["accuracy", "roc_auc", "average_precision"].includes(key)).map(figure),
   );
+  return [figures, notices("warning", [own?.warning, lopsided].filter(Boolean))];
 }
 
 /** `champion` is the version in production. */
 export function performanceSection(signal, log, champion) {
   const path = `/models/${log.model}`;
-  const [top, errors, said] = [h("div"), outlet(), outlet()];
+  const [top, periods, errors] = [h("div", { class: "stack" }), h("div"), outlet()];
+  const [controls, opened] = logControls(log);
+  let showPeriods;
   const legends = [h("div", { class: "legend" }), h("div", { class: "legend" })];
   const age = (Date.now() - Date.parse(log.started_at)) / DAY;
   const refresh = coalesced(() => attempt(charts, errors, load));
@@ -75,7 +91,7 @@ export function performanceSection(signal, log, champion) {
   const metric = select(
     ESTIMATED.map(([key, name]) => [key, name]),
     "roc_auc",
-    { "aria-label": "Metric", onchange: () => quality.redraw() },
+    { "aria-label": "Metric", onchange: () => Promise.all([quality.redraw(), showPeriods()]) },
   );
   const chosen = () => ESTIMATED.find(([key]) => key === metric.value);
   const describe = ({ version, since, answered, shadowed, metrics, estimate }) => {
@@ -94,6 +110,8 @@ export function performanceSection(signal, log, champion) {
     card("Traffic", null, legends[0], traffic.element),
     card("Performance over time", metric, legends[1], quality.element),
   );
+  const figures = card("By period", null, periods);
+  figures.hidden = true;
 
   async function load() {
     const [every, , days] = PERIODS.find(([every]) => every === period.value);
@@ -103,8 +121,10 @@ export function performanceSection(signal, log, champion) {
       get(`${path}/performance`, { since, every }),
     ]);
     fill(top, items.length ? headline(totals, champion) : notices("", ["No prediction was logged in this period."]));
-    charts.hidden = !items.length;
+    charts.hidden = figures.hidden = !items.length;
     if (!items.length) return;
+    showPeriods = () => fill(periods, periodTable(items, every, chosen()));
+    showPeriods();
     const marks = new Marks(totals.map(({ version }) => title(version)));
     const series = totals.map(({ version }) => [
       marks.of(title(version)),
@@ -176,17 +196,6 @@ export function performanceSection(signal, log, champion) {
     await Promise.all([traffic.draw(bars), quality.draw(lines)]);
   }
 
-  const sendOutcomes = async () => {
-    const body = await pickFile();
-    if (!body) return;
-    // The page has no fields for reading a file, so a refusal names none.
-    const taken = await post(`${path}/outcomes`, body).catch(({ message, status }) =>
-      Promise.reject(new Refusal(message, status)),
-    );
-    if (!taken.new_classes.length) return reload();
-    fill(said, notices("warning", [`These labels are no class of the model: ${taken.new_classes.join(", ")}.`]));
-    await refresh();
-  };
   refresh();
   const kept = `The log ${log.paused ? "is paused, and " : ""}keeps ${counted(log.keep_days, "day")}.`;
   return h(
@@ -196,11 +205,13 @@ export function performanceSection(signal, log, champion) {
       "div",
       { class: "row between" },
       muted(`Version ${champion.version} is in production. ${kept}`),
-      h("div", { class: "row" }, action("Send outcomes", said, sendOutcomes), period),
+      h("div", { class: "row" }, controls, period),
     ),
-    said,
+    log.warning && notices("warning", [log.warning]),
+    opened,
     errors,
     top,
     charts,
+    figures,
   );
 }
