@@ -248,7 +248,7 @@ def test_logged_rows_of_one_group_are_one_witness(server):
 
     widths, later = [], visits(1, "n")
     for roles in {"group": "customer"}, {"ignore": "customer"}:
-        name, past = new_name(), server.upload(as_csv(visits(0, "p")), id="loan_id", **roles)["id"]
+        name, past = new_name(), server.upload(as_csv(visits(0, "p")), id="loan_id", label="label", **roles)["id"]
         for exclude in ["debt"], []:
             server.train(name, past, exclude=exclude)
         server.call("PUT", f"/models/{name}/log", {})
