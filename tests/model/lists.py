@@ -102,6 +102,37 @@ def decided(seed, frame, classes, root):
     return model.model_copy(update={"decision": OperatingPoint(label=label, threshold=threshold)})
 
 
+def every_calibration(frame):
+    """By name, lists that between them take every way from margins to a label and probabilities."""
+
+    def changed(model, **fields):
+        return model.model_copy(update={"calibration": model.calibration.model_copy(update=fields)})
+
+    shared = in_points(4, frame, "abcdefg", steps=6)
+    again = [
+        step.model_copy(update={"weights": [], "scorecard_of": place, "bias": step.bias + 15 * turn})
+        for turn in (1, 2, 3)
+        for place, step in enumerate(shared.steps)
+    ]
+    lists = {
+        "one step": in_points(0, frame, "ab", steps=1),
+        "two classes": in_points(1, frame, "ab", 0.03, steps=3),
+        "three classes": in_points(2, frame, "abc", 0.02, steps=6),
+        "a class without a step": in_points(3, frame, "abcd", 0.01, steps=2),
+        "a class apart": changed(in_points(3, frame, "abc", steps=4), apart=2),
+        "shared scorecards": changed(
+            shared.model_copy(update={"steps": shared.steps + again}), sharpness=[np.log(2) / 20] * 24
+        ),
+    }
+    for name, model in list(lists.items()):
+        lists[f"{name}, decided"] = model.decided(OperatingPoint(label=1, threshold=0.21))
+    lists["a threshold under the floor"] = lists["two classes"].decided(OperatingPoint(label=1, threshold=0.01))
+    for seed, (classes, root) in enumerate([("ab", True), ("abc", True), ("abcd", False)]):
+        lists[f"soft {classes}, decided"] = decided(seed, frame, classes, root)
+        lists[f"soft {classes}"] = lists[f"soft {classes}, decided"].decided(None)
+    return lists
+
+
 def table(rows, seed=0):
     rng = np.random.default_rng(seed)
     seconds = rng.integers(17_000 * 86_400, 20_000 * 86_400, rows).astype("datetime64[s]")

@@ -1,5 +1,7 @@
 """A model in forms that run without Lunecut."""
 
+from collections.abc import Container
+
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList
 
@@ -11,3 +13,9 @@ def refuse_text(model: DecisionList, form: str) -> None:
                 f"{form} cannot split the text in {feature.name[:40]!r} into words. "
                 "Export JSON, or train with that column in exclude."
             )
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -23,10 +23,11 @@ def model(nodes: list[bytes], inputs: list[bytes], outputs: list[bytes], propert
     return _message({1: IR_VERSION, 2: "lunecut", 7: graph, 8: opsets, 14: entries})
 
 
-def port(name: str, element_type: int) -> bytes:
-    """An input or output of shape [rows]."""
-    shape = _message({1: _message({2: "rows"})})
-    return _message({1: name, 2: _message({1: _message({1: element_type, 2: shape})})})
+def port(name: str, element_type: int, width: int | None = None, is_optional: bool = False) -> bytes:
+    """An input or output of shape [rows], or [rows, width]."""
+    shape = _message({1: [_message({2: "rows"}), *([_message({1: width})] if width else [])]})
+    kind = _message({1: _message({1: element_type, 2: shape})})
+    return _message({1: name, 2: _message({9: _message({1: kind})}) if is_optional else kind})
 
 
 def node(operator: str, inputs: list[str], output: str, domain: str = "", **attributes: Any) -> bytes:
