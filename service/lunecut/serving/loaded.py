@@ -1,6 +1,6 @@
 """A version held in memory, ready to answer."""
 
-from collections.abc import Container
+from collections.abc import Container, Set
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.meaning import CategoryMeaning, meaning_of
 from lunecut.data.files.description import TableDescription
+from lunecut.data.files.names import loose
 from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference, reference_of_labels
@@ -79,6 +80,11 @@ class LoadedVersion:
         if (needed := next((name for name in absent if name not in self.cells.optional), None)) is None:
             self.omitted.update(absent)
         return needed
+
+    def spellings_of(self, name: str, keys: Set[str]) -> list[str]:
+        """The keys that name a column, the exact one first. One that is no feature is found as in a file's header."""
+        others = () if name in self.places else keys - self.places.keys() - {name}
+        return [name] * (name in keys) + sorted(key for key in others if loose(key) == loose(name))
 
     def row_work(self, probabilities: bool, explain: bool) -> int:
         """What a row costs, counted in the array cells that numpy would get through meanwhile."""

@@ -121,6 +121,21 @@ def test_an_id_is_matched_as_a_category_is(server, logged):
     assert "'=1+1" in exported(server, logged)["id"].tolist()
 
 
+@pytest.mark.parametrize("form", ["objects", "objects, large", "file", "tensors"])
+def test_the_id_column_is_found_under_the_same_names_in_every_body_form(server, logged, form):
+    table = accounts(3, seed=2)
+    for request_id, name in enumerate(["Account", " ACCOUNT", "ac_count"]):
+        send(server, logged, table.rename(columns={"account": name}), form, str(request_id))
+    assert [entry["id"] for entry in server.items(f"{logged}/predictions")] == [*table["account"]] * 3
+
+
+def test_rows_of_one_request_may_spell_the_id_column_differently(server, logged):
+    first, second, third = as_rows(accounts(3, seed=2))["rows"]
+    second["Account"], third["number"] = second.pop("account"), third.pop("account")
+    server.call("POST", f"{logged}/predict", {"rows": [first, second, third]})
+    assert [entry["id"] for entry in server.items(f"{logged}/predictions")] == ["A00000", "A00001", None]
+
+
 def test_a_trickle_is_merged_and_read_by_page_period_and_export(server, logged):
     table = accounts(SMALL_PARTS + 4, seed=3)
     for row in range(len(table)):

@@ -105,6 +105,7 @@ def _refuse_doubts(found: Matched, asked: OutcomeQuery, readings: Sequence[Table
             since=(),
             until=(),
             applies_to=("latest", "all"),
+            **({"time": ()} if time else {}),
         )
     if asked.rest_was_right and not found.is_matched.any():
         raise InvalidInput(

@@ -80,18 +80,22 @@ class RowsBatch:
         return version.cells.read(cells)
 
     def column(self, version: LoadedVersion, name: str) -> list[Any] | None:
-        if self.named and name in self.named[0].places:
-            return self.named[0].column(self.named[1], name)
         place = version.places.get(name)
+        if self.named:
+            reader, named = self.named
+            cells = reader.column(named, name) if name in reader.places else None
+            if cells is not None and (place is not None or None not in cells):
+                return cells
+            if not version.omitted and self.body.count(b":") == 1 + len(named) * len(version.names):
+                return cells  # the rows have no other key
         if place is None and self.rows is None and self.body.find(b"{", self.body.find(b"[")) < 0:
             return None  # arrays hold only features, and need not be decoded to learn that
         rows = self.rows or self._decoded(version)
         try:
             return [row[name] for row in rows]
         except (KeyError, TypeError):
-            if place is None and not any(type(row) is dict and name in row for row in rows):
-                return None
-        return [_cell(row, name, place) for row in rows]
+            keys = version.spellings_of(name, set().union(*(row for row in rows if type(row) is dict)))
+        return [_cell(row, keys, place) for row in rows] if keys or place is not None else None
 
     def _named(self, version: LoadedVersion) -> list[Any] | None:
         """The cells, if all rows are objects, and nothing calls for the general reader."""
@@ -196,9 +200,9 @@ def _add_columns(reply: dict[str, Any], answerer: Answerer, answers: Answers) ->
         reply["explanations"] = answers.explanations
 
 
-def _cell(row: Any, name: str, place: int | None) -> Any:
+def _cell(row: Any, keys: list[str], place: int | None) -> Any:
     if type(row) is dict:
-        return row.get(name)
+        return next((row[key] for key in keys if key in row), None)
     return row[place] if place is not None and type(row) is list and place < len(row) else None
 
 

@@ -43,7 +43,8 @@ class TensorBatch:
         matrix, width = self._matrix(version), len(version.names)
         if matrix and name in version.places:
             return tensor_values(matrix)[version.places[name] :: width]
-        if (tensor := self.by_name.get(name)) is None or tensor is matrix:
+        tensor = next((self.by_name[key] for key in version.spellings_of(name, self.by_name.keys())), None)
+        if tensor is None or tensor is matrix:
             return None
         return tensor_values(tensor) if math.prod(tensor.shape) == self._rows(version, matrix) else None
 

@@ -110,7 +110,12 @@ function receiptOf({ outcomes, matched, unmatched, confirmed, unlabelled_rows, n
     unlabelled_rows && `Left out ${counted(unlabelled_rows, "row")} without a label.`,
   );
   const strangers = new_classes.length ? [`These labels are no class of the model: ${new_classes.join(", ")}.`] : [];
-  return h("div", { class: "stack", role: "status" }, notices(unmatched ? "warning" : "", [taken]), notices("warning", strangers));
+  return h(
+    "div",
+    { class: "stack", role: "status" },
+    notices(unmatched ? "warning" : "", [taken]),
+    notices("warning", strangers),
+  );
 }
 
 async function openOutcomes(log, place) {
@@ -130,7 +135,11 @@ async function openOutcomes(log, place) {
   const send = async () => {
     const named = Object.fromEntries(roles.map(([role], place) => [role, columns[place].value]));
     const options = given({ ...named, applies_to: appliesTo.value, rest_was_right: rest.checked });
-    const taken = await post(`/models/${log.model}/outcomes`, file, { ...reading.values(), ...readPeriod(), ...options });
+    const taken = await post(`/models/${log.model}/outcomes`, file, {
+      ...reading.values(),
+      ...readPeriod(),
+      ...options,
+    });
     receipt = { model: log.model, element: receiptOf(taken) };
     reload();
   };

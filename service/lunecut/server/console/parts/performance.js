@@ -65,10 +65,16 @@ function headline(totals, champion) {
     .toSorted((a, b) => b.rows - a.rows)
     .slice(0, NAMED_LABELS)
     .map(({ label, share }) => [h("br"), `${percent(share)} of those given ${shortened(label, 20)}`]);
-  const lopsided = own?.coverage.is_lopsided && `${own.coverage.summary} The figures are of those with one, and say little of the rest.`;
+  const lopsided =
+    own?.coverage.is_lopsided &&
+    `${own.coverage.summary} The figures are of those with one, and say little of the rest.`;
   const figures = stats(
     ["Rows answered", count(answered), own && `${count(own.answered)} by version ${champion.version}`],
-    ["Outcomes known", own ? percent(known / (own.answered + own.shadowed)) : NONE, [counted(known, "row"), known > 0 && shares]],
+    [
+      "Outcomes known",
+      own ? percent(known / (own.answered + own.shadowed)) : NONE,
+      [counted(known, "row"), known > 0 && shares],
+    ],
     ...FIGURES.filter(([key]) => ["accuracy", "roc_auc", "average_precision"].includes(key)).map(figure),
   );
   return [figures, notices("warning", [own?.warning, lopsided].filter(Boolean))];
@@ -79,7 +85,7 @@ export function performanceSection(signal, log, champion) {
   const path = `/models/${log.model}`;
   const [top, periods, errors] = [h("div", { class: "stack" }), h("div"), outlet()];
   const [controls, opened] = logControls(log);
-  let showPeriods;
+  let showPeriods = () => {};
   const legends = [h("div", { class: "legend" }), h("div", { class: "legend" })];
   const age = (Date.now() - Date.parse(log.started_at)) / DAY;
   const refresh = coalesced(() => attempt(charts, errors, load));
