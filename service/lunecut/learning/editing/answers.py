@@ -16,9 +16,9 @@ from lunecut.core.records import Floats, Integers, Mask
 from lunecut.learning.editing.report import NO_NEIGHBOR, Doubts, Estimate
 
 # How far off the rule's log odds may be: one standard deviation of each correction.
-LEVEL_SPREAD, CLASS_LEVEL_SPREAD = 1.0, 1.5  # mistakes that run one way move a class by itself
-SLOPE_SPREAD, CLASS_SLOPE_SPREAD = 0.25, 0.2  # the ranking is good, so its slope is nearly right
-OPPOSITION_SPREAD = 1.5  # between a row whose neighbours all agree with it and one whose neighbours all object
+LEVEL_SPREAD, CLASS_SPREAD = 0.6, 1.2  # mistakes that run one way move a class by itself
+SLOPE_SPREAD = 0.3  # the ranking is good, so its slope is nearly right
+OPPOSITION_SPREAD = 0.8  # between a row whose neighbours all agree with it and one whose neighbours all object
 PATCH_SPREAD = 1.0  # of a row and its neighbours together
 PIVOT = -1.0  # the log odds about which slopes turn: near the line, where the questions are
 REACH = 3.0  # of a slope, in log odds from there. Answers cannot show how it goes on among the surest rows
@@ -30,8 +30,9 @@ HEEDED_ANSWERS, TRUSTED_ANSWERS = 10, 30
 LEAST_RIGHT = 5  # right labels among the answers, before more rows are flagged: a line is placed from both sides
 # More answers would change little once knowing the corrections exactly would gain less F1 than this. Where hardly any
 # label is wrong, F1 means little, so its denominator is at least a twentieth of the rows.
-SETTLED_LOSS = 0.02
+SETTLED_LOSS = 0.01
 CANDIDATES, SUMMED_ROWS, DRAWS = 2000, 10_000, 200  # they bound the time, and more would change nothing that is shown
+CURIOSITY = 0.3  # the power of a row's variance in its worth as a question. More asks about rows that hardly matter
 SURE = 1e-5  # no suspicion is nearer 0 or 1, so that answers can still move it
 
 
@@ -76,7 +77,7 @@ class Line:
         lessons = np.zeros((min(count, len(rows)), len(rows)))  # what each answer takes out of the rows' covariance
         chosen: list[int] = []
         for turn in range(len(lessons)):
-            worth = stakes * np.sqrt(variances.clip(0))
+            worth = stakes * variances.clip(0) ** CURIOSITY
             worth[chosen] = -1
             chosen.append(best := int(worth.argmax()))
             information = chances[best] * (1 - chances[best])
@@ -113,12 +114,12 @@ class Line:
     def _terms(self, rows: Integers) -> csr_array:
         """(rows, corrections): what a standard deviation of each correction adds to the log odds."""
         ones, slopes = np.ones(len(rows)), (self.start[rows] - PIVOT).clip(-REACH, REACH)
-        opposition, own = self.doubts.opposition[rows] - 0.5, 3 + 2 * self.doubts.classes[rows]
-        common = LEVEL_SPREAD * ones, SLOPE_SPREAD * slopes, OPPOSITION_SPREAD * opposition
-        values = np.column_stack([*common, CLASS_LEVEL_SPREAD * ones, CLASS_SLOPE_SPREAD * slopes])
-        columns = np.column_stack(np.broadcast_arrays(0, 1, 2, own, own + 1))
+        opposition = self.doubts.opposition[rows] - 0.5
+        values = np.column_stack([ones, slopes, opposition, ones])
+        values *= LEVEL_SPREAD, SLOPE_SPREAD, OPPOSITION_SPREAD, CLASS_SPREAD
+        columns = np.column_stack(np.broadcast_arrays(0, 1, 2, 3 + self.doubts.classes[rows]))
         starts = np.arange(0, values.size + 1, values.shape[1])
-        return csr_array((values.ravel(), columns.ravel(), starts), shape=(len(rows), 3 + 2 * self.class_count))
+        return csr_array((values.ravel(), columns.ravel(), starts), shape=(len(rows), 3 + self.class_count))
 
     def _patches(self) -> Floats:
         """Mistakes come in patches, so each row moves by what the answers around it say beyond the corrections."""
