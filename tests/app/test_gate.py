@@ -247,8 +247,9 @@ def test_logged_rows_of_one_group_are_one_witness(server):
         return with_ids(rows.assign(income=rows.income + rows.index % 10 / 1000), prefix)
 
     widths, later = [], visits(1, "n")
-    for roles in {"group": "customer"}, {"ignore": "customer"}:
-        name, past = new_name(), server.upload(as_csv(visits(0, "p")), id="loan_id", label="label", **roles)["id"]
+    for roles, dropped in ({"group": "customer"}, []), ({}, ["customer"]):
+        rows = as_csv(visits(0, "p").drop(columns=dropped))
+        name, past = new_name(), server.upload(rows, id="loan_id", label="label", **roles)["id"]
         for exclude in ["debt"], []:
             server.train(name, past, exclude=exclude)
         server.call("PUT", f"/models/{name}/log", {})
