@@ -32,6 +32,11 @@ def require_like(table: Table, features: list[Feature]) -> None:
     )
     for feature in features:
         column = columns[feature.name]
+        if column.has_offsets() and column.local_time != feature.local_time:
+            raise InvalidInput(
+                f"The model and that dataset differ in whether the times in column {column.name!r} count in UTC. "
+                "Upload that file with like= set to the training dataset."
+            )
         if feature.kind == "categorical" and not column.verbatim:
             blanked = sorted(MISSING_ANYWHERE.intersection(feature.categories)) if column.missing else []
             merges = column.name not in description.options.categorical and description.detected.format != "arff"

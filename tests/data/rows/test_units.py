@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lunecut.data.cells.columns import Categories, Columns, Texts
+from lunecut.data.cells.frames import as_columns
 from lunecut.data.rows.units import units
 
 
@@ -85,3 +87,27 @@ def test_groups_stand_when_copies_would_chain_them_into_one():
     rows = np.arange(200)
     matrix = np.random.default_rng(0).normal(size=(101, 3))[(rows + 1) // 2]
     assert same_sets(units(numbers(matrix), rows // 2), rows // 2)
+
+
+def with_near_copies(rows, rng):
+    """The first 40 rows are there six times, with two categories drawn anew."""
+    sources = np.r_[np.repeat(np.arange(40), 6), np.arange(40, len(rows))]
+    drawn = {name: rng.choice(list("abcdefg"), len(sources)) for name in ("state", "policy")}
+    return rows.iloc[sources].assign(**drawn), sources
+
+
+@pytest.mark.parametrize("cells", ["amounts", "ratings"])
+def test_near_copies_are_one_unit_in_any_order_of_the_rows(cells):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1000, 5)).round(3) if cells == "amounts" else rng.integers(5, size=(1000, 25))
+    frame, sources = with_near_copies(pd.DataFrame(rows), rng)
+    for order in (np.arange(len(frame)), rng.permutation(len(frame))):
+        found = units(as_columns(frame.iloc[order]), None)
+        assert pd.factorize(found)[0].tolist() == pd.factorize(sources[order])[0].tolist()
+
+
+def test_rows_that_share_what_their_town_has_are_no_near_copies():
+    rng = np.random.default_rng(0)
+    towns = pd.DataFrame(rng.normal(size=(60, 5))).iloc[rng.integers(60, size=2000)]
+    frame = towns.assign(age=rng.normal(size=2000), income=rng.normal(size=2000))
+    assert len(set(units(as_columns(frame), None))) == 2000

@@ -14,9 +14,8 @@ from lunecut.core.progress import Progress
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.spelling import match_labels
-from lunecut.data.cells.stacking import stacked, stacked_categories
 from lunecut.data.files import arrays
-from lunecut.data.files.combining import joint_description
+from lunecut.data.files.combining import joint_description, stacked, stacked_categories
 from lunecut.data.files.roles import column_text
 from lunecut.data.files.table import Table, TableColumn, gaps
 from lunecut.model.metrics.scoring import groups_of

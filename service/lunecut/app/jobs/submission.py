@@ -144,8 +144,9 @@ def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> Non
             "An edit removed rows to make this dataset, so the row numbers in its report mean other rows here. Send "
             "them to the dataset that the report is of, or set edit_id to a report of this one."
         )
-    if (last := max([0, *request.confirmed, *(ruling.row for ruling in rulings)])) >= dataset.rows:
-        raise InvalidInput(f"There is no row {last}. Rows count from 0 to {dataset.rows - 1}.")
+    last = dataset.last_row or dataset.rows - 1
+    if (row := max([0, *request.confirmed, *(ruling.row for ruling in rulings)])) > last:
+        raise InvalidInput(f"There is no row {row}. Rows count from 0 to {last}.")
     for label in {ruling.label for ruling in rulings} - {None}:
         class_code("decisions" if request.decisions else "answers", label, dataset.classes)
 
@@ -153,7 +154,10 @@ def _check_edit(session: Session, request: EditRequest, dataset: Dataset) -> Non
 def _differs_from_its_reports(session: Session, dataset: Dataset) -> bool:
     """Whether it comes from a report, and its rows have moved."""
     comes_from_report = any(edit.options.decisions is None or edit.reviewed for edit in dataset.edits)
-    return comes_from_report and bool(read_edit_history(session, dataset).rows[-1] != dataset.rows - 1)
+    if not comes_from_report:
+        return False
+    upload = get_dataset(session, dataset.origin_id) if dataset.origin_id else dataset
+    return bool(upload.last_row or read_edit_history(session, dataset).rows[-1] != dataset.rows - 1)
 
 
 def _column(option: str, name: str, names: list[str]) -> str:

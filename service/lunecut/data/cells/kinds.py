@@ -66,9 +66,11 @@ def judge_numbers(name: str, position: int, values: Floats, classes: Integers) -
 
 
 def is_telling(name: str, strength: float, numbers: Floats | None = None) -> bool:
-    """Numbers that rise through the file tell the label if the file is sorted by it, which shows nothing."""
+    """Numbers that were given to the rows in turn tell the label if the rows were sorted by it, which shows nothing."""
     is_strong = strength >= (TELLING_DESPITE_NAME if naming(name) is Naming.ID else TELLING)
-    return is_strong and not (numbers is not None and _mostly_rising(numbers))
+    if not is_strong or numbers is None:
+        return is_strong
+    return not (_mostly_rising(numbers) or (naming(name) is Naming.ID and _are_handed_out(numbers)))
 
 
 def _named_numbers(name: str, position: int, given: Floats, distinct: Floats) -> Verdict:
@@ -79,8 +81,8 @@ def _named_numbers(name: str, position: int, given: Floats, distinct: Floats) ->
     if naming(name) is Naming.ID:
         return "identifier"
     # A Reynolds number is a measurement. An invoice number comes in turn, or has a fixed length, or stands first.
-    is_handed_out = len(distinct) == len(given) and (position == 0 or np.median(np.diff(distinct)) <= 2)
-    if not (is_handed_out or _mostly_rising(given) or digits_of(distinct) >= 6):
+    is_first = position == 0 and len(distinct) == len(given)
+    if not (is_first or _are_handed_out(given) or _mostly_rising(given) or digits_of(distinct) >= 6):
         return "numeric"
     return "row number" if _counts_up(given) else "identifier"
 
@@ -168,13 +170,14 @@ def _are_people(name: str, values: Sequence[str]) -> bool:
 
 
 def _are_numbered_in_turn(column: Categories) -> bool:
-    """As `T-001` and `T-002`, whose digits tell the label of a file that is sorted by it."""
-    texts = [column.values[code] for code in column.codes[column.codes >= 0][:SAMPLE_VALUES].tolist()]
-    parts = [re.fullmatch(r"(\D*)(\d{1,15})(\D*)", text) for text in texts]
-    stems = {part and (part[1], part[3]) for part in parts}
-    return (
-        len(stems) == 1 and None not in stems and _mostly_rising(np.array([float(part[2]) for part in parts if part]))
+    """As `T-001` and `T-002`, whose digits tell the label of a file that is or was sorted by it."""
+    rows = column.codes[column.codes >= 0][: telling.TEXT_ROWS]
+    parts = [re.fullmatch(r"(\D*)(\d{1,15})(\D*)", column.values[code]) for code in rows.tolist()]
+    stems, numbers = (
+        {part and (part[1], part[3]) for part in parts},
+        np.array([float(part[2]) for part in parts if part]),
     )
+    return len(stems) == 1 and None not in stems and (_mostly_rising(numbers) or _are_handed_out(numbers))
 
 
 def _is_text_identifier(name: str, column: Categories, filled: int) -> bool:
@@ -196,6 +199,12 @@ def _is_named_identifier(name: str, distinct: int, rows: int) -> bool:
 
 def _counts_up(numbers: Floats) -> bool:
     return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def _are_handed_out(numbers: Floats) -> bool:
+    """They lie so close together that some would be equal, had they been measured. Yet none are."""
+    gaps = np.diff(np.sort(numbers))
+    return len(gaps) > 0 and bool(gaps.all() and np.median(gaps) <= 2)
 
 
 def _mostly_rising(numbers: Floats) -> bool:

@@ -27,6 +27,7 @@ MISSING_AMONG_NUMBERS = frozenset(word.lower() for word in MISSING_ANYWHERE) | {
 
 _NUMBER = re.compile(r"([-+]?)(?=[.,]?\d)(\d*)(?:(?:\.|,(?!\d{3}$))(\d*))?(e[-+]?\d{1,3})?", re.ASCII)  # not 1,000
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d:\d\d)(?:\.0+)?")
+_INTERVAL = re.compile(r"[(\[]-?[\d.]+, -?[\d.]+[)\]]")
 _BOOLEANS = [("true", "1", "t"), ("false", "0", "f")]  # the letters are Postgres's
 
 
@@ -45,6 +46,8 @@ def plain_spelling(text: str) -> str:
     if not text[:1].isalpha():
         if number := _NUMBER.fullmatch(text):
             return _plain_number(*number.groups(""))
+        if _INTERVAL.fullmatch(text):  # pandas gives whole ends a point once their column has a gap
+            return re.sub(r"\.0\b", "", text)
         if moment := _MOMENT.fullmatch(text):
             return f"{moment[1]} {moment[2]}".removesuffix(" 00:00:00")
     return text.removesuffix(".") or text

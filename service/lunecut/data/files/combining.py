@@ -1,10 +1,13 @@
-"""Whether several tables can be learned from as one, and what that one is like."""
+"""Several tables as one: whether they can be, what that one is like, and their columns end to end."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from lunecut.core.options.reading import ROLES
-from lunecut.data.cells.spelling import Spellings
+from lunecut.data.cells.columns import Categories, Column, Texts
+from lunecut.data.cells.spelling import Spellings, match_labels
 from lunecut.data.files.description import ColumnDescription, Roles, TableDescription
 from lunecut.data.files.names import match_columns, quoted
 from lunecut.errors import InvalidInput
@@ -80,4 +83,22 @@ def _joint_column(found: list[ColumnDescription | None], titles: list[str], is_s
 
 
 def _kind(column: ColumnDescription | None) -> str:
-    return "absent" if column is None else "a date" if column.date_format else column.kind
+    if column is None or not column.date_format:
+        return column.kind if column else "absent"
+    return "a date in UTC" if column.has_offsets() and not column.local_time else "a date"
+
+
+def stacked(columns: Sequence[Column]) -> Column:
+    """The columns are of one kind."""
+    coded = [column for column in columns if isinstance(column, Categories)]
+    return stacked_categories(coded) if coded else np.concatenate(columns)  # type: ignore[arg-type]
+
+
+def stacked_categories(columns: Sequence[Categories]) -> Categories:
+    """A category is spelled as in the first table that has it."""
+    places: dict[str, int] = {}
+    codes = []
+    for column in columns:
+        own = match_labels(column, list(places)) if places and not isinstance(column, Texts) else column
+        codes.append(np.array([*(places.setdefault(value, len(places)) for value in own.values), -1])[own.codes])
+    return type(columns[0])(np.concatenate(codes).astype(np.int32), list(places))

@@ -45,6 +45,9 @@ class ColumnDescription(Record):
     verbatim: bool = False
     """The column was set as categorical, so `NA` is a value and no two spellings were merged."""
 
+    def has_offsets(self) -> bool:
+        return "%z" in (self.date_format or "")
+
 
 class Roles(Record):
     id: str | None = None

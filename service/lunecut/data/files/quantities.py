@@ -17,6 +17,7 @@ from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 from lunecut.data.files.dates import read_clocks, read_dates
 from lunecut.data.files.description import ColumnDescription, Detected
+from lunecut.data.files.formulas import unescaped
 from lunecut.data.files.grid import Grid, marker_spellings, trimmed
 from lunecut.data.files.numbers import OTHER_MARK, plain_numbers, read_numbers, shown_decimal
 
@@ -99,7 +100,7 @@ def are_dates(cells: Cells) -> bool:
 
 
 def _clock_of(cells: Cells) -> Clock | None:
-    return clock_of(arrays.sample(cells.drop_null(), SAMPLE_CELLS).to_pylist())
+    return clock_of(unescaped(arrays.sample(cells.drop_null(), SAMPLE_CELLS)).to_pylist())
 
 
 class Doubt(NamedTuple):
@@ -147,7 +148,7 @@ def read_quantities(
     if known.date_format if known else are_dates(text):
         read = _dates(text, conventions, known, conventions.options.latest_year or latest_year)
     elif clock := known.clock if known else _clock_of(text):
-        seconds = read_clocks(text, clock)
+        seconds = read_clocks(unescaped(text), clock)
         if known and (np.isnan(seconds) & arrays.present(text)).any():  # then a number is seconds, as at other doors
             seconds = np.where(np.isnan(seconds), read_numbers(text, unit="s").values, seconds)
         read = Quantities(seconds, clock=clock)

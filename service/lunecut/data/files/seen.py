@@ -6,8 +6,8 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.columns import Categories, Column, Columns
-from lunecut.data.cells.stacking import stacked
 from lunecut.data.files import arrays, roles
+from lunecut.data.files.combining import stacked
 from lunecut.data.files.table import Table
 from lunecut.data.rows.ids import find_ids
 from lunecut.data.rows.units import units

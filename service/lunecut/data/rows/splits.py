@@ -11,7 +11,8 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.columns import Categories, Column, Columns
-from lunecut.data.rows.units import fingerprints, renumbered
+from lunecut.data.rows.likeness import fingerprints
+from lunecut.data.rows.units import renumbered
 
 FOLDS = 5
 MAX_HELD_OUT_ROWS = 100_000

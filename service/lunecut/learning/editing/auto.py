@@ -9,7 +9,7 @@ from lunecut.core.options.editing import AUTO_NEIGHBORS
 from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
 from lunecut.core.threads import in_threads
-from lunecut.data.rows.units import fingerprints
+from lunecut.data.rows.likeness import fingerprints
 from lunecut.learning.editing.neighbors import DistinctRows, Neighbors, Verdict
 from lunecut.learning.evidence.evidence import Evidence
 from lunecut.learning.evidence.members import Members

@@ -18,7 +18,7 @@ const MAX_SUGGESTIONS = 1000;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
 /** A feature's field, filled with its typical value, and a function that reads it. A predict key sees no values. */
-function featureField({ name, kind, categories = [], fill: median, low, high, date_format }) {
+function featureField({ name, kind, categories = [], fill: median, low, high, date_format, clock, before }) {
   if (kind === "text") {
     const input = h("textarea", { rows: 3, placeholder: "missing" });
     const element = field(name, input);
@@ -32,6 +32,11 @@ function featureField({ name, kind, categories = [], fill: median, low, high, da
       : h("input", { value: categories[0], placeholder: "missing" });
     const list = !isShort && suggestions(input, categories.slice(0, MAX_SUGGESTIONS));
     return [[field(name, input), list], () => input.value || null];
+  }
+  if (before || clock) {
+    // Its typical value is in seconds or in days before another column, which is not how it is written.
+    const input = h("input", { placeholder: "missing" });
+    return [field(name, input, clock ? "Such as 13:45:00" : "Such as 2024-01-31"), () => input.value.trim() || null];
   }
   const text = date_format ? dateText : cell;
   // Not of the type number, which would drop a slip of the finger or read the whole as empty.
