@@ -22,7 +22,7 @@ PREDICTING = (
     r"|GET /api/v1/models(/[^/]+(/versions(/[^/]+)?|/aliases/[^/]+(/history)?)?)?"
     r"|(GET|POST) /v2(/.*)?"
 )
-WORK = r"/api/v1/(datasets|edits|jobs|models|whoami|example\.csv)(/.*)?"
+WORK = r"/api/v1/(datasets|edits|jobs|models|example\.csv)(/.*)?"
 READING = rf"{PREDICTING}|GET {WORK}|POST /api/v1/models/[^/]+/versions/[^/]+/evaluate"
 ROLES: dict[Role, tuple[re.Pattern[str], str]] = {
     "metrics": (re.compile("GET /metrics"), "This key may only read /metrics."),

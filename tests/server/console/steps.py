@@ -21,9 +21,9 @@ def give_key(page, key):
     page.keyboard.press("Enter")
 
 
-def visit(page, address):
+def visit(page, address, key=KEY):
     """With the key given already."""
-    page.add_init_script(f"sessionStorage.setItem('lunecut-key', '{KEY}')")
+    page.add_init_script(f"sessionStorage.setItem('lunecut-key', '{key}')")
     page.goto(f"/#{address}")
 
 

@@ -1,6 +1,6 @@
 // Shows the page that the address names.
 
-import { learnAccess, mayManage } from "./lib/access.js";
+import { learnAccess, may } from "./lib/access.js";
 import { forgetKey, showKeyButton } from "./lib/key.js";
 import { h } from "./lib/dom.js";
 import { unsaved } from "./lib/memory.js";
@@ -31,11 +31,12 @@ const PAGES = [
   ["/jobs", jobsPage],
 ];
 
-// A key that may only predict is led from each of these to the nearest page that it can use.
+// A key that lacks the role is led from each of these to the nearest page that it can use.
 const DETOURS = [
-  [/^\/(datasets.*|jobs)?$/, "/models"],
-  [/^(\/models\/[^/]+)\/(compare|release)\/.*/, "$1"],
-  [/^\/models\/[^/]+\/versions\/\d+$/, "$&/predict"],
+  ["read", /^\/(datasets.*|jobs)?$/, "/models"],
+  ["read", /^(\/models\/[^/]+)\/(compare|release)\/.*/, "$1"],
+  ["read", /^\/models\/[^/]+\/versions\/\d+$/, "$&/predict"],
+  ["write", /^(\/datasets\/[^/]+)\/train$/, "$1"],
 ];
 
 const main = document.querySelector("main");
@@ -44,10 +45,11 @@ let visit;
 
 /** A page takes a signal that fires when the reader leaves it, and then the parts of its address. */
 async function build(signal) {
-  await learnAccess();
-  for (const link of document.querySelectorAll(".bar .managing")) link.hidden = !mayManage();
-  const detour = !mayManage() && DETOURS.find(([pattern]) => pattern.test(currentPath()));
-  if (detour) history.replaceState(null, "", `#${currentPath().replace(...detour)}`);
+  const { name, role } = await learnAccess();
+  Object.assign(document.querySelector("#who"), { textContent: `${name} · ${role}`, hidden: !name });
+  for (const link of document.querySelectorAll(".bar .reading")) link.hidden = !may("read");
+  const detour = DETOURS.find(([needed, pattern]) => !may(needed) && pattern.test(currentPath()));
+  if (detour) history.replaceState(null, "", `#${currentPath().replace(...detour.slice(1))}`);
   for (const [pattern, page] of PAGES) {
     const match = currentPath().match(`^${pattern}$`);
     if (match) return page(signal, ...match.slice(1));

@@ -1,19 +1,20 @@
-// What the reader's key may do, which the service tells by what it refuses.
+// Who the reader is. A control is offered only if `may` allows the role that its request needs.
 
 import { get, unless } from "./api.js";
 import { askForKey, currentKey } from "./key.js";
 
+const ROLES = ["predict", "read", "review", "write", "admin"]; // each may do all that those before it may
 let known;
 
-/** False for a key that may only read models and predict. */
-export const mayManage = () => known.mayManage;
+export const may = (role) => ROLES.indexOf(known.role) >= ROLES.indexOf(role);
+export const mayManage = () => may("read");
 
+/** Resolves to the key's `name` and `role`. */
 export async function learnAccess() {
   while (known?.key !== currentKey()) {
-    const allows = async (path) => Boolean(await get(path, { limit: 1 }).catch(unless(403)));
-    const seesDatasets = await allows("/datasets");
-    const isUsable = seesDatasets || !currentKey() || (await allows("/models"));
-    if (isUsable) known = { key: currentKey(), mayManage: seesDatasets || !currentKey() };
+    const identity = await get("/whoami").catch(unless(403));
+    if (identity) known = { ...identity, key: currentKey() };
     else if (!(await askForKey("That key may only read metrics."))) throw new Error("This key may only read metrics.");
   }
+  return known;
 }

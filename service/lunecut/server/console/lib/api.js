@@ -80,12 +80,12 @@ export async function send(method, path, { query = {}, body, accept = "*/*", pat
       unsettled.delete(call);
     }
     if (reply.status < 300 || (wasCut && method === "DELETE" && reply.status === 404)) return reply;
+    const { cause, detail, options, code } = await new Response(reply.blob).json().catch(() => ({}));
     if (reply.status === 401) {
-      if (key !== currentKey() || (await askForKey(key && "That key is wrong. The service does not know it.")))
-        continue;
+      const reason = code === "key_revoked" ? detail : key && "That key is wrong. The service does not know it.";
+      if (key !== currentKey() || (await askForKey(reason))) continue;
       throw new Refusal("This service needs a key. Reload the page to give one.", 401);
     }
-    const { cause, detail, options, code } = await new Response(reply.blob).json().catch(() => ({}));
     throw new Refusal(cause ?? detail ?? `The service answered ${reply.status}.`, reply.status, options, code);
   }
 }

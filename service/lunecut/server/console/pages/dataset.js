@@ -1,5 +1,6 @@
 // How a file was read, with its label, its roles and its columns' kinds open to correction.
 
+import { may } from "../lib/access.js";
 import { download, get, remove } from "../lib/api.js";
 import { go, h, reload } from "../lib/dom.js";
 import { cell, commonestFirst, count, counted, percent, when } from "../lib/format.js";
@@ -55,7 +56,7 @@ export async function datasetPage(_, id) {
 }
 
 function columnsCard(dataset, names, properties, top) {
-  const isUpload = !dataset.edits.length;
+  const isOpen = !dataset.edits.length && may("write"); // to correction
   const corrections = new Map(KINDS.flatMap((kind) => dataset.options[kind].map((name) => [name, kind])));
   const kindPicker = ({ name, kind }) =>
     select(KINDS, kind, {
@@ -72,16 +73,16 @@ function columnsCard(dataset, names, properties, top) {
     "Columns",
     [
       ["Column", ({ name }) => [h("strong", {}, name), roleBadges(name)]],
-      ["Kind", isUpload ? kindPicker : ({ kind }) => kind, "compact"],
+      ["Kind", isOpen ? kindPicker : ({ kind }) => kind, "compact"],
       ["Missing", ({ missing }) => count(missing), "number"],
       ["Remark", remark, "muted"],
     ],
     dataset.columns,
   );
-  const next = isUpload
+  const next = isOpen
     ? linkButton("Find wrong labels", `#/datasets/${dataset.id}/edit`, "primary")
     : linkButton("Train a model", `#/datasets/${dataset.id}/train`, "primary");
-  if (!isUpload) return card("Columns", next, columns);
+  if (!isOpen) return card("Columns", may("write") && next, columns);
 
   const errors = outlet();
   const label = select(names, dataset.label, { "data-option": "label" });

@@ -1,5 +1,6 @@
 // Find the wrong labels, look at them, decide on each, and save a new dataset.
 
+import { may } from "../lib/access.js";
 import { download, get, getAll, post, remove, unless } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, percent, when } from "../lib/format.js";
@@ -38,6 +39,9 @@ export async function editPage(signal, id, reportId) {
     const gone = { message: "That report has been deleted. The decisions that were made on it stay." };
     return [datasetHeading(dataset), problem(gone, other)];
   }
+  if (!reports.length && !may("write") && !jobs.some(({ brief }) => brief?.report_only)) {
+    return [datasetHeading(dataset), notices("", ["There is no report yet. Making one takes a key that may write."])];
+  }
   const wanted = reportId ?? localStorage.getItem(`lunecut-report-${id}`);
   const report = reports.find((edit) => edit.id === wanted) ?? reports[0];
   return [datasetHeading(dataset), new Editor(signal, dataset, properties, reports, report, jobs).element];
@@ -52,7 +56,7 @@ class Editor {
     this.marks = new Marks(Object.keys(dataset.classes));
     this.plot = new SkeletonPlot(signal, dataset, this.marks, {
       beta: options.beta ?? 1,
-      onBeta: () => this.rule === "vote" && this.ask(),
+      onBeta: () => may("write") && this.rule === "vote" && this.ask(),
       onPick: (row) => this.review.list.reveal(row),
     });
     this.review = new Review(signal, dataset, this.marks, {
@@ -69,13 +73,19 @@ class Editor {
       this.ask();
     });
     this.showRule(options.rule ?? "auto");
-    const list = card("Review", this.rules, this.hint, this.status, this.review.element);
+    const list = card(
+      "Review",
+      may("write") && this.rules,
+      may("write") && this.hint,
+      this.status,
+      this.review.element,
+    );
     list.classList.add("review");
     const again = h("button", {}, "Find again");
     const tuning = form(outlet(), () => this.ask(true), this.common.element, this.ofVote.element, again);
     this.element = [
       h("div", { class: "columns reviewing" }, this.plot.element, list, this.review.ending),
-      h("div", { class: "columns" }, card("Report", null, this.summary), card("Options", null, tuning)),
+      h("div", { class: "columns" }, card("Report", null, this.summary), may("write") && card("Options", null, tuning)),
     ];
     const opened = this.open(
       report,
@@ -148,7 +158,7 @@ class Editor {
       this.setControls(options);
       return this.request({ options, anew: true });
     };
-    this.status.append(action("Try again", outlet(), retry));
+    if (may("write")) this.status.append(action("Try again", outlet(), retry));
   }
 
   setControls({ rule = "auto", beta }) {

@@ -1,5 +1,6 @@
 // Drop in a file, and see the datasets so far.
 
+import { may } from "../lib/access.js";
 import { get, send } from "../lib/api.js";
 import { fill, go, h } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
@@ -26,9 +27,10 @@ const COLUMNS = [
 export async function homePage() {
   const load = (cursor) => get("/datasets", { cursor, limit: 25 });
   const first = await load();
-  if (first.items.length) {
+  if (first.items.length || !may("write")) {
     const list = growing(first, load, (items) => table("Datasets", COLUMNS, items));
-    return [heading({ title: "Datasets" }), dropZone(), card("Stored", null, list)];
+    const stored = card("Stored", null, first.items.length ? list : muted("Your key reaches no dataset yet."));
+    return [heading({ title: "Datasets" }), may("write") && dropZone(), stored];
   }
   return [
     h(

@@ -4,8 +4,8 @@ import { get, poll, unless } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, counted, percent, when } from "../lib/format.js";
 import { ruleName } from "../parts/datasets.js";
-import { action, attempt, outlet } from "../parts/feedback.js";
-import { cancel, isActive } from "../parts/job.js";
+import { attempt, outlet } from "../parts/feedback.js";
+import { cancelButton, isActive } from "../parts/job.js";
 import { badge, card, heading, muted, table } from "../parts/layout.js";
 import { versionPath } from "../parts/versions.js";
 
@@ -43,12 +43,7 @@ export async function jobsPage(signal) {
   const [bars, made] = [new Map(), new Map()];
   const progress = (job) => {
     bars.set(job.id, h("progress", { "aria-label": "Progress" }));
-    return h(
-      "div",
-      { class: "gauge compact" },
-      bars.get(job.id),
-      action("Cancel", errors, () => cancel(job)),
-    );
+    return h("div", { class: "gauge compact" }, bars.get(job.id), cancelButton(job, errors));
   };
   const seconds = ({ started_at, ended_at }) =>
     started_at && ended_at && `${((new Date(ended_at) - new Date(started_at)) / 1000).toFixed(1)} s`;

@@ -1,6 +1,6 @@
 // Every model, and a way to import one.
 
-import { mayManage } from "../lib/access.js";
+import { may } from "../lib/access.js";
 import { get, post } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
@@ -38,12 +38,12 @@ export async function modelsPage() {
         "div",
         { class: "empty stack" },
         muted("There is no model yet. One is trained from a dataset."),
-        mayManage() && linkButton("Go to the datasets", "#/", "primary"),
+        may("read") && linkButton("Go to the datasets", "#/", "primary"),
       );
   return [
-    heading({ title: "Models", about: !mayManage() && "Your key may read models and predict." }),
+    heading({ title: "Models", about: !may("read") && "Your key may read models and predict." }),
     card("Stored", null, list),
-    mayManage() && importCard(),
+    may("write") && importCard(),
   ];
 }
 

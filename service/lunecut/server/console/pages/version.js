@@ -1,5 +1,6 @@
 // One version: its steps, how well it does, where it comes from, and its exports.
 
+import { may } from "../lib/access.js";
 import { download, get, getAll, remove, unless } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { Marks } from "../lib/marks.js";
@@ -118,7 +119,7 @@ function exportsCard(version) {
     "Exports",
     null,
     h("div", { class: "exports" }, EXPORTS.map(offer)),
-    h("div", { class: "row between" }, muted("A version that no alias uses can be deleted."), eraser),
+    may("write") && h("div", { class: "row between" }, muted("A version that no alias uses can be deleted."), eraser),
     errors,
   );
 }

@@ -1,5 +1,6 @@
 // A champion against a challenger on the same rows, and a promotion that rests on it.
 
+import { may } from "../lib/access.js";
 import { get, post } from "../lib/api.js";
 import { coalesced, fill, h, reload } from "../lib/dom.js";
 import { count, counted, NONE, sentences } from "../lib/format.js";
@@ -102,7 +103,8 @@ export function comparisonCard(title, pair, datasets, production) {
   async function compare(assume_new) {
     const rows = { dataset_id: source.value === LIVE ? null : source.value, assume_new };
     const found = await get(`/models/${model}/comparison`, { champion, challenger, ...rows });
-    return [pairedFigures(found), production?.version === champion && !found.is_lopsided && promotion(found, rows)];
+    const mayRelease = may("write") && production?.version === champion && !found.is_lopsided;
+    return [pairedFigures(found), mayRelease && promotion(found, rows)];
   }
 
   async function score() {

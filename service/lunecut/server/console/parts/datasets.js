@@ -1,5 +1,6 @@
 // A dataset in a few words: the top of its pages, and its entry in a select.
 
+import { may } from "../lib/access.js";
 import { count, counted, shortened, when } from "../lib/format.js";
 import { badge, heading } from "./layout.js";
 
@@ -19,11 +20,7 @@ export function datasetHeading(dataset) {
     trail: [["Datasets", "#/"]],
     badges: dataset.edits.length > 0 && badge(counted(dataset.edits.length, "edit"), "accent"),
     about: sizes.join(" · "),
-    tabs: [
-      ["Read", address],
-      ["Edit", `${address}/edit`],
-      ["Train", `${address}/train`],
-    ],
+    tabs: [["Read", address], ["Edit", `${address}/edit`], ...(may("write") ? [["Train", `${address}/train`]] : [])],
   });
 }
 

@@ -1,5 +1,6 @@
 // The operating point: choose one on a slider, and keep it as a new version.
 
+import { may } from "../lib/access.js";
 import { get, getAll, post } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, percent } from "../lib/format.js";
@@ -41,6 +42,7 @@ export async function decisionCard(signal, version) {
   const saver = (aim) =>
     action("Save as a new version", errors, () => save({ class: label.value, ...aim() }), { class: "primary" });
   const buttons = (aim) =>
+    may("write") &&
     h("div", { class: "row" }, saver(aim), current && action("Save without a decision", errors, () => save(null)));
 
   function figure() {
@@ -78,6 +80,7 @@ export async function decisionCard(signal, version) {
   }
 
   function offerThreshold(cause) {
+    if (!may("write")) return fill(body, muted(cause, " Choose a labelled dataset."));
     const remedy = muted(cause, " Choose a labelled dataset, or give a threshold.");
     const aim = () => ({ threshold: input.value / 100 });
     fill(body, h("div", { class: "stack" }, remedy, field("Threshold, %", input), buttons(aim)));

@@ -1,5 +1,6 @@
 // What an action says while it runs and when it fails, in the place where it was asked for.
 
+import { may } from "../lib/access.js";
 import { fill, h, newId } from "../lib/dom.js";
 
 export const problem = (error, ...more) =>
@@ -93,5 +94,5 @@ export function confirmed(question, consequence, [safe, risky]) {
 /** A button that asks before it runs `work`. */
 export function deletion(question, consequence, place, work, text = "Delete") {
   const ask = () => confirmed(question, consequence, ["Keep it", "Delete"]);
-  return action(text, place, async () => (await ask()) && work(), { class: "quiet" });
+  return action(text, place, async () => (await ask()) && work(), { class: "quiet", hidden: !may("write") });
 }

@@ -1,5 +1,6 @@
 // A job under way: its progress, and a way to cancel it.
 
+import { may } from "../lib/access.js";
 import { get, poll, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { action, outlet } from "./feedback.js";
@@ -9,17 +10,13 @@ const WAIT_SECONDS = 0.4;
 export const isActive = (job) => job.status === "queued" || job.status === "running";
 export const activeJobs = async (dataset_id) => (await get("/jobs", { dataset_id })).items.filter(isActive);
 export const cancel = (job) => post(`/jobs/${job.id}/cancel`);
+export const cancelButton = (job, errors) => may("write") && action("Cancel", errors, () => cancel(job));
 
 /** Resolves to the job's result, or to null if it was cancelled or `signal` fired. Throws its error if it failed. */
 export async function follow(job, title, place, signal) {
   const [bar, state, errors] = [h("progress", { "aria-label": title }), h("span", { class: "muted" }), outlet()];
   const words = h("div", { class: "row between" }, h("strong", { role: "status" }, title), state);
-  const box = h(
-    "div",
-    { class: "job" },
-    h("div", {}, words, bar),
-    action("Cancel", errors, () => cancel(job)),
-  );
+  const box = h("div", { class: "job" }, h("div", {}, words, bar), cancelButton(job, errors));
   fill(place, box, errors);
   try {
     while (isActive(job) && !signal?.aborted) {

@@ -1,5 +1,6 @@
 // One row of a report: what speaks against its label, its cells, and the buttons that decide it.
 
+import { may } from "../lib/access.js";
 import { fill, h } from "../lib/dom.js";
 import { commonestFirst, counted, NONE, percent } from "../lib/format.js";
 import { recall, remember } from "../lib/memory.js";
@@ -21,7 +22,7 @@ export class RankedRow {
     const name = `row ${item.row}`;
     this.buttons = FATES.map(([action, text]) => {
       const onclick = ({ detail }) => detail > 1 || this.decide(this.word.action === action ? "undecided" : action);
-      return h("button", { type: "button", class: action, value: action, onclick }, text);
+      return h("button", { type: "button", class: action, value: action, onclick, disabled: !may("review") }, text);
     });
     this.picker = h("div", { class: "row" });
     this.author = h("small", { class: "muted" });
@@ -29,6 +30,7 @@ export class RankedRow {
       "aria-label": `Note on ${name}`,
       placeholder: "A note for the other reviewers",
       maxlength: 2000,
+      readonly: !may("review"),
       oninput: () => (this.draft = { text: this.note.value, over: this.draft?.over ?? this.word.note }),
       onblur: () => this.saveNote(),
       onkeydown: ({ key }) => (key === "Enter" || key === "Escape") && this.element.focus(),
@@ -56,7 +58,7 @@ export class RankedRow {
         { class: "row between compact" },
         this.votes(),
         this.author,
-        noter,
+        may("review") && noter,
         h("div", { class: "fates", role: "group", "aria-label": `Decision on ${name}` }, this.buttons),
       ),
       h("div", { class: "remarks compact" }, this.picker, this.note),
@@ -131,6 +133,7 @@ export class RankedRow {
     const picker = select([...labels, ["", "A new class…"]], label, {
       "aria-label": `New label of row ${this.item.row}`,
       onchange,
+      disabled: !may("review"),
     });
     labels.forEach((whole, place) => (picker.options[place].text = whole));
     return picker;

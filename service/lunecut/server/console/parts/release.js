@@ -1,5 +1,6 @@
 // Which version an alias means: promote, set a canary or a shadow, roll back.
 
+import { may } from "../lib/access.js";
 import { get, post, put, Refusal, remove, unless } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { percent, when } from "../lib/format.js";
@@ -108,7 +109,7 @@ export async function releaseCard(name, versions, candidate, onChange) {
     fill(errors);
     nameButtons();
   };
-  const fields = [field("Alias", alias), field("Version", version), field("Canary share, %", share)];
+  const fields = [field("Alias", alias), may("write") && [field("Version", version), field("Canary share, %", share)]];
   await refresh();
   return card(
     "Release",
@@ -116,7 +117,7 @@ export async function releaseCard(name, versions, candidate, onChange) {
     state,
     h("div", { class: "fields three", oninput }, fields),
     known,
-    h("div", { class: "row" }, promoter, starter, shadower, roller, eraser),
+    may("write") && h("div", { class: "row" }, promoter, starter, shadower, roller, eraser),
     errors,
     history,
   );

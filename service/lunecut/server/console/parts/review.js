@@ -1,5 +1,6 @@
 // A dataset's review, as one of its reports shows it: how much is left, the rows, and saving the result.
 
+import { may } from "../lib/access.js";
 import { download, get, poll, post, put } from "../lib/api.js";
 import { Rulings } from "../lib/rulings.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
@@ -45,10 +46,16 @@ export class Review {
       muted(name),
       segments(name, FATES, null, (fate) => this.choose(fate)),
     );
+    for (const input of this.rest.querySelectorAll("input")) input.disabled = !may("review");
     this.links = h("div", { class: "row" });
     this.saver = action("", this.saving, () => this.save(), { class: "primary" });
     const changes = action("Download changes", this.errors, () => this.downloadChanges());
-    const ends = h("div", { class: "row between" }, changes, h("div", { class: "row" }, this.links, this.saver));
+    const ends = h(
+      "div",
+      { class: "row between" },
+      changes,
+      may("write") && h("div", { class: "row" }, this.links, this.saver),
+    );
     this.body = h("div", { class: "findings", hidden: true }, this.tally, this.list.element);
     this.controls = h("div", { class: "stack" }, this.rest, ends);
     this.element = [this.body, refusals, staleness];

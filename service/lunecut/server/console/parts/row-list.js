@@ -1,5 +1,6 @@
 // A report's questions and rows, a page at a time: found, filtered, sorted, and decided by mouse or keyboard.
 
+import { may } from "../lib/access.js";
 import { get } from "../lib/api.js";
 import { coalesced, fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
@@ -33,7 +34,8 @@ const SORTS = [
   ["label", "By class"],
 ];
 const DECIDING_KEYS = { k: "keep", r: "remove", l: "relabel" };
-const KEYS = { "↑↓": "move", K: "keep", R: "remove", L: "relabel", N: "note", U: "undo", "/": "find" };
+const READING_KEYS = { "↑↓": "move", "/": "find" };
+const KEYS = { ...READING_KEYS, K: "keep", R: "remove", L: "relabel", N: "note", U: "undo" };
 
 export class RowList {
   /**
@@ -63,9 +65,11 @@ export class RowList {
     this.decision.addEventListener("input", ({ target: { value } }) => {
       if (value && value !== "undecided") this.scope.value = "all";
     });
-    const keys = Object.entries(KEYS).map(([key, use]) => h("span", {}, h("kbd", {}, key), ` ${use}`));
+    const keys = Object.entries(may("review") ? KEYS : READING_KEYS).map(([key, use]) =>
+      h("span", {}, h("kbd", {}, key), ` ${use}`),
+    );
     this.element = [
-      h("div", { class: "filters compact" }, this.filters, this.undoer),
+      h("div", { class: "filters compact" }, this.filters, may("review") && this.undoer),
       this.list,
       h(
         "div",
@@ -222,14 +226,10 @@ export class RowList {
 
   /** What a key does, if anything. */
   command(key) {
+    const reading = { arrowdown: () => this.move(1), arrowup: () => this.move(-1), "/": () => this.find.select() };
+    if (!may("review")) return reading[key];
     if (key in DECIDING_KEYS) return () => (this.chosen.decide(DECIDING_KEYS[key]), this.move(1));
-    return {
-      arrowdown: () => this.move(1),
-      arrowup: () => this.move(-1),
-      n: () => this.chosen.annotate(),
-      u: () => this.undo(),
-      "/": () => this.find.select(),
-    }[key];
+    return { ...reading, n: () => this.chosen.annotate(), u: () => this.undo() }[key];
   }
 
   press(event) {

@@ -1,6 +1,6 @@
 // A version in words: the top of its pages, its rules, and the figures it is judged by.
 
-import { mayManage } from "../lib/access.js";
+import { may } from "../lib/access.js";
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, counted, fixed, percent, points, sentences, when } from "../lib/format.js";
@@ -57,7 +57,7 @@ export const aliasBadges = (targets, version) =>
 export function versionHeading(version) {
   const address = `#${versionPath(version)}`;
   const sizes = [
-    mayManage() && counted(version.hyperplanes, "hyperplane"),
+    may("read") && counted(version.hyperplanes, "hyperplane"),
     counted(version.features.length, "feature"),
     counted(version.classes.length, "class", "classes"),
   ];
@@ -69,13 +69,18 @@ export function versionHeading(version) {
     ],
     badges: [aliasBadges(version.targets, version.version), version.imported && badge("imported")],
     about: [...sizes, when(version.created_at)].filter(Boolean).join(" · "),
-    tabs: mayManage()
+    tabs: may("read")
       ? [
           ["Steps and metrics", address],
           ["Try a prediction", `${address}/predict`],
         ]
       : null,
-    actions: mayManage() && linkButton("Release or compare", `#/models/${version.model}/release/${version.version}`),
+    actions:
+      may("read") &&
+      linkButton(
+        may("write") ? "Release or compare" : "Compare",
+        `#/models/${version.model}/release/${version.version}`,
+      ),
   });
 }
 
