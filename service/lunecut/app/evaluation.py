@@ -33,7 +33,7 @@ def evaluate(settings: Settings, name: str, version: int, asked: EvaluationReque
     whole = measure(model, columns, labels, units)
     if asked.by is None:
         return Evaluation(**dict(whole))
-    groups = _groups(table, find_column(asked.by, list(table.cells), "by"))
+    groups = _groups(table, find_column(asked.by, list(table.by_name), "by"))
 
     def answers_of(rows: Integers) -> ScoredRows:
         return scored_rows([trial_on(model, columns, rows)], labels[rows])
@@ -42,7 +42,7 @@ def evaluate(settings: Settings, name: str, version: int, asked: EvaluationReque
 
 
 def _groups(table: Table, name: str) -> Categories:
-    if isinstance(column := table.cells[name], np.ndarray):
+    if isinstance(column := table.by_name[name], np.ndarray):
         return _bands(table, name, column)
     if not isinstance(column, Categories):
         codes, values = arrays.encoded(column)

@@ -28,7 +28,7 @@ def require_like(table: Table, features: list[Feature]) -> None:
     require_kinds(description, {feature.name: feature.kind for feature in features})
     columns, readable = (
         {column.name: column for column in description.columns},
-        table.readable() if table.cells else None,
+        table.readable() if table.by_name else None,
     )
     for feature in features:
         column = columns[feature.name]

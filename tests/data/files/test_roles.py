@@ -151,7 +151,7 @@ def test_a_dataset_stored_without_roles_finds_them_and_keeps_its_kinds():
     data = file(customer_id=SUBJECTS, date=DAYS)
     table = read(data, numeric=["customer_id"])
     forgotten = {"roles": None, "options": type(table.description.options)()}
-    old = Table(table.description.model_copy(update=forgotten), table.cells)
+    old = Table(table.description.model_copy(update=forgotten), table.by_name)
     like_old = read(data, like=old)
     for found in (with_roles(old, {}), like_old, read(data, like=like_old)):
         assert roles(found) == {"group": "customer_id", "time": "date"}

@@ -102,7 +102,7 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
     table = reader.read_table(path.read_bytes(), reader.ReadOptions(), reader.TableLimits())
     table = parts.from_parts(table.description, [part.data for part in parts.to_parts(table)])
     table.digest(), table.records(), list(writing.csv_chunks(table))
-    writing.write_parquet(dict.fromkeys(table.cells, writing.pa.string()), [table.shown().values()], io.BytesIO())
+    writing.write_parquet(dict.fromkeys(table.by_name, writing.pa.string()), [table.shown().values()], io.BytesIO())
 print("pandas" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "False\n"

@@ -89,12 +89,12 @@ def _as_one(tables: list[tuple[str, Table]], exclude: list[str]) -> Table:
         return tables[0][1]
     description = joint_description([(repr(name), table.description) for name, table in tables], exclude)
     kinds = {column.name: column.kind for column in description.columns}
-    cells: dict[str, TableColumn] = {}
+    by_name: dict[str, TableColumn] = {}
     for name in description.names():
         kind = kinds.get(name, "categorical")
-        pieces = [table.cells[name] if name in table.cells else gaps(kind, len(table)) for _, table in tables]
+        pieces = [table.by_name[name] if name in table.by_name else gaps(kind, len(table)) for _, table in tables]
         if kind == "ignored":
-            cells[name] = arrays.contiguous(pa.chunked_array(list(map(column_text, pieces)), pa.string()))
+            by_name[name] = arrays.contiguous(pa.chunked_array(list(map(column_text, pieces)), pa.string()))
         else:
-            cells[name] = stacked(pieces)
-    return Table(description, cells)
+            by_name[name] = stacked(pieces)
+    return Table(description, by_name)

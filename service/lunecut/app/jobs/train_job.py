@@ -96,7 +96,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         job_id=job.id,
         lunecut_version=installed_version("lunecut"),
     )
-    excluded = match_columns(request.exclude, list(upload.cells)).values()
+    excluded = match_columns(request.exclude, list(upload.by_name)).values()
     warnings = [warning.message for warning in upload.description.warnings if warning.column not in excluded]
     warnings += caveats.on_scored_rows(upload, unripe, seen, scored_on, metrics)
     if metrics:

@@ -52,7 +52,7 @@ def compare(settings: Settings, name: str, champion: int | None, challenger: int
     warnings = lopsided + [_unchecked(numbers[place], abouts[place], asked.assume_new) for place in unchecked]
     table, column = table.take(~seen) if seen.any() else table, None
     if asked.champion_column:
-        column = find_column(asked.champion_column, list(table.cells), "champion_column")
+        column = find_column(asked.champion_column, list(table.by_name), "champion_column")
         if unscored := int((is_empty := np.isnan(_scores_in(table, column))).sum()):
             table = table.take(~is_empty)
             warnings.append(f"{unscored:,} rows were left out, because {column!r} is empty in them.")

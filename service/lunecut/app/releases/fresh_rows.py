@@ -64,6 +64,6 @@ def _upload_of(session: Session, source: DatasetLineage, model: DecisionList, ab
         return None
     table = load_table(session, stored.id)
     roles = about.reading and about.reading.roles
-    if roles and set(filter(None, dict(roles).values())) <= table.cells.keys():  # a copy may have come without them
+    if roles and set(filter(None, dict(roles).values())) <= table.by_name.keys():  # a copy may have come without them
         return replace(table, description=table.description.model_copy(update={"roles": roles}))
     return table

@@ -29,10 +29,10 @@ class Part(NamedTuple):
 
 
 def to_parts(table: Table, max_rows: int | None = None) -> Iterator[Part]:
-    size = sum(8 * len(table) + _text_bytes(column) for column in table.cells.values())
+    size = sum(8 * len(table) + _text_bytes(column) for column in table.by_name.values())
     step = max(1, PART_BYTES * len(table) // max(size, 1))
     step = min(step, max_rows or step)
-    slicers = [_slicer(column) for column in table.cells.values()]
+    slicers = [_slicer(column) for column in table.by_name.values()]
     names = [str(index) for index in range(len(slicers))]
     if table.numbering is not None:
         slicers.append(_slicer(table.numbering.astype(np.float64)))
@@ -67,21 +67,21 @@ def from_parts(description: TableDescription, parts: Iterable[bytes], rows: rang
             _cut(batch, rows.start - first, rows.stop - first) for batch, first in zip(batches, firsts, strict=False)
         ]
     kinds = {column.name: column.kind for column in description.columns}
-    cells: dict[str, TableColumn] = {}
+    by_name: dict[str, TableColumn] = {}
     for index, name in enumerate(description.names()):
         chunks = [batch[index] for batch in batches]
         if kinds.get(name) == "numeric":
-            cells[name] = np.concatenate([np.empty(0), *map(arrays.to_floats, chunks)])
+            by_name[name] = np.concatenate([np.empty(0), *map(arrays.to_floats, chunks)])
         elif kinds.get(name) == "ignored":
-            cells[name] = arrays.contiguous(pa.chunked_array(chunks, pa.string()))
+            by_name[name] = arrays.contiguous(pa.chunked_array(chunks, pa.string()))
         else:
             coded = arrays.contiguous(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
             column = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
-            cells[name] = Texts(column.codes, column.values) if kinds.get(name) == "text" else column
+            by_name[name] = Texts(column.codes, column.values) if kinds.get(name) == "text" else column
     if not batches or "row" not in batches[0].schema.names:
-        return Table(description, cells)
+        return Table(description, by_name)
     return Table(
-        description, cells, np.concatenate([arrays.to_floats(batch["row"]) for batch in batches]).astype(np.intp)
+        description, by_name, np.concatenate([arrays.to_floats(batch["row"]) for batch in batches]).astype(np.intp)
     )
 
 

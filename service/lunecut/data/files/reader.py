@@ -60,18 +60,18 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
     roles = chosen_roles(grid.names, label, given, like)
     kinds = implied_kinds(roles, {name: column.kind for name, column in known.items()}, asked)
     reader = ColumnReader(grid, options, like.detected if like else None, labels.codes)
-    cells: dict[str, TableColumn] = {}
+    by_name: dict[str, TableColumn] = {}
     columns = []
     for index, name in enumerate(grid.names):
         if name == label:
-            cells[name] = labels
+            by_name[name] = labels
             continue
         before, kind = known.get(name), kinds.get(name)
         if kind is None:
             typed = reader.infer(index)
         else:
             typed = reader.read_as(index, kind, before if before and before.kind == kind else None, name in asked)
-        cells[name] = typed.values
+        by_name[name] = typed.values
         columns.append(typed.description.model_copy(update={"markers": markers.get(name, [])}))
     numbering = grid.numbers if grid.row_numbers()[-1] >= len(labels) else None
     description = TableDescription(
@@ -85,12 +85,12 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         detected=grid.noting(decimal=reader.decimal()).detected,
         options=_with_form(options, like),
     )
-    inferred = cells.keys() - kinds.keys()
-    table = with_roles(Table(description, cells), roles, inferred, like)
+    inferred = by_name.keys() - kinds.keys()
+    table = with_roles(Table(description, by_name), roles, inferred, like)
     earlier_leaks = {name for name, column in known.items() if column.reason == FILLED_IN} - asked.keys()
     described, warnings = _without_leaks(table, inferred, earlier_leaks)
     update = {"columns": described, "warnings": warnings + reader.warnings}
-    return with_distances(Table(table.description.model_copy(update=update), table.cells, numbering), like)
+    return with_distances(Table(table.description.model_copy(update=update), table.by_name, numbering), like)
 
 
 def _blank_markers(grid: Grid, given: ReadOptions, like: TableDescription | None) -> dict[str, list[str]]:
@@ -118,7 +118,7 @@ def _without_leaks(
         column.name: column for column in description.columns if not column.reason and column.name not in earlier
     }
     notations = description.notations()
-    for leak in find_leaks({name: table.cells[name] for name in offered}, table.labels().codes):
+    for leak in find_leaks({name: table.by_name[name] for name in offered}, table.labels().codes):
         column, advice = offered[leak.column], "Exclude it unless it is known before the label is."
         is_spare = column.name in inferred and not notations[column.name].missing and len(offered.keys() - left_out) > 1
         if leak.is_filled_in and is_spare and column.name != description.role("time"):

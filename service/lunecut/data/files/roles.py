@@ -103,7 +103,7 @@ def with_roles(
 
     Only `inferred` columns become ignored. The others keep the kind that earlier versions read them by.
     """
-    description, cells = table.description, dict(table.cells)
+    description, by_name = table.description, dict(table.by_name)
     free = [column for column in description.columns if column.name not in (chosen.get("group"), chosen.get("time"))]
     row_id = chosen["id"] if "id" in chosen else _find_id(table, free)
     if description.options.group == "":
@@ -116,7 +116,7 @@ def with_roles(
     roles = Roles(id=row_id or None, group=chosen.get("group", next(iter(subjects), None)) or None, time=time or None)
     reasons = {roles.id: IDENTIFIER} | dict.fromkeys([*subjects, roles.group], GROUP)
     options = description.options
-    learned = set(match_columns([*options.numeric, *options.categorical, *options.text], list(cells)).values())
+    learned = set(match_columns([*options.numeric, *options.categorical, *options.text], list(by_name)).values())
     # An id whose parts tell the label is text, and stays a feature.
     described = like.columns if like else [] if "id" in chosen else description.columns
     learned |= {
@@ -127,18 +127,18 @@ def with_roles(
         if column.name in reasons and column.name not in learned:
             column = column.model_copy(update={"reason": reasons[column.name]})
             if column.name in inferred:
-                cells[column.name] = column_text(cells[column.name])
+                by_name[column.name] = column_text(by_name[column.name])
                 column = ColumnDescription(
                     name=column.name, kind="ignored", missing=column.missing, reason=column.reason
                 )
         columns.append(column)
-    return Table(description.model_copy(update={"columns": columns, "roles": roles}), cells)
+    return Table(description.model_copy(update={"columns": columns, "roles": roles}), by_name)
 
 
 def row_ids(table: Table) -> tuple[str | None, arrays.Cells]:
     """The id column and its cells as text, which are all empty if there is none."""
     name = table.description.role("id")
-    return name, pa.nulls(len(table), pa.string()) if name is None else column_text(table.cells[name])
+    return name, pa.nulls(len(table), pa.string()) if name is None else column_text(table.by_name[name])
 
 
 def groupings(table: Table) -> list[Integers]:
@@ -156,7 +156,7 @@ def tying_columns(description: TableDescription) -> list[str]:
 
 
 def times(table: Table) -> Floats | None:
-    column = table.cells[name] if (name := table.description.role("time")) else None
+    column = table.by_name[name] if (name := table.description.role("time")) else None
     return column if isinstance(column, np.ndarray) else None
 
 
@@ -178,7 +178,7 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
             continue
         if (
             column.kind == "text"
-            or not _may_be_codes(table.cells[column.name])
+            or not _may_be_codes(table.by_name[column.name])
             or _describes_the_row(table, column.name)
         ):
             continue
@@ -205,7 +205,7 @@ def _describes_the_row(table: Table, name: str) -> bool:
     if np.count_nonzero(np.diff(codes)) < len(values):  # each one's rows stand together, and may be sorted by the label
         return False
     if len(values) < ENOUGH_ROWS:
-        is_count = isinstance(table.cells[name], np.ndarray)
+        is_count = isinstance(table.by_name[name], np.ndarray)
         return naming(name) is not Naming.ID and (is_count or is_telling(name, telling.by_value(codes, classes)))
     numbers = plain_numbers(values)
     return numbers is not None and is_telling(name, telling.by_order(arrays.per_row(numbers, codes, np.nan), classes))
@@ -216,7 +216,7 @@ def _numbers_subjects(table: Table, name: str) -> bool:
 
     They are written as ids are, their order says nothing of the label, and the rows that share one are alike.
     """
-    values = table.cells[name]
+    values = table.by_name[name]
     if not isinstance(values, np.ndarray) or naming(name) is Naming.QUANTITY or not (values[:64] >= 1000).any():
         return False
     if not _may_be_codes(values):
@@ -235,7 +235,7 @@ def _numbers_subjects(table: Table, name: str) -> bool:
         return True
     order = values.argsort(kind="stable")
     is_same = np.diff(values[order]) == 0
-    for other in table.cells.values():
+    for other in table.by_name.values():
         if isinstance(other, Categories):
             differences = np.abs(np.sign(np.diff(other.codes[order])))
         elif isinstance(other, np.ndarray) and other is not values:
@@ -280,7 +280,7 @@ def _tally(table: Table, name: str) -> Tally:
 def keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
     """Each row's index into the column's distinct texts, or -1 where the cell is missing, and those texts."""
     markers = [*MISSING_ANYWHERE, *table.description.options.missing]
-    return arrays.encoded(arrays.without(column_text(table.cells[name]), marker_spellings(markers)))
+    return arrays.encoded(arrays.without(column_text(table.by_name[name]), marker_spellings(markers)))
 
 
 def column_text(column: TableColumn) -> arrays.Cells:

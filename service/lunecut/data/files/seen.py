@@ -32,7 +32,7 @@ def seen_in_training(training: Table, features: Iterable[str], table: Table) -> 
 
 def _times(training: Table, table: Table) -> tuple[Floats, Floats]:
     """Of both tables' rows. A training row without a time counts as early, and another row without one as not later."""
-    trained_at, times = roles.times(training), table.cells.get(training.description.role("time") or "")
+    trained_at, times = roles.times(training), table.by_name.get(training.description.role("time") or "")
     if trained_at is None or not isinstance(times, np.ndarray):
         return np.zeros(len(training)), np.zeros(len(table))
     return np.nan_to_num(trained_at, nan=np.finfo(float).min), times
@@ -46,7 +46,7 @@ def _ties(training: Table, features: Iterable[str], table: Table) -> Iterator[tu
     yield copies[: len(training)], copies[len(training) :]
     labels = stacked([training.labels(), table.labels()])
     for name in roles.tying_columns(training.description):
-        if name not in table.cells:
+        if name not in table.by_name:
             continue
         (trained_codes, known), (codes, given) = roles.keys(training, name), roles.keys(table, name)
         ties = arrays.per_row(find_ids(given.to_pylist(), known.to_pylist()), codes, -1)

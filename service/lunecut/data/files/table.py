@@ -22,13 +22,13 @@ TableColumn: TypeAlias = Column | arrays.Cells
 
 @dataclass(frozen=True)
 class Table:
-    """`cells` holds every column in file order, with the label.
+    """`by_name` holds every column in file order, with the label.
 
     A table made from some of a dataset's parts has fewer rows than its description counts.
     """
 
     description: TableDescription
-    cells: dict[str, TableColumn]
+    by_name: dict[str, TableColumn]
     numbering: Integers | None = None
     """Each row's place in what the user sent, if some rows of that were left out."""
 
@@ -36,7 +36,7 @@ class Table:
         return len(self.labels())
 
     def labels(self) -> Categories:
-        labels = self.cells[self.description.label]
+        labels = self.by_name[self.description.label]
         assert isinstance(labels, Categories)
         return labels
 
@@ -44,14 +44,14 @@ class Table:
         return np.arange(len(self)) if self.numbering is None else self.numbering
 
     def numbers(self, name: str) -> Floats:
-        numbers = self.cells[name]
+        numbers = self.by_name[name]
         assert isinstance(numbers, np.ndarray)
         return numbers
 
     def features(self, exclude: Iterable[str] = ()) -> Columns:
-        excluded = {find_column(name, list(self.cells), "exclude") for name in exclude}
+        excluded = {find_column(name, list(self.by_name), "exclude") for name in exclude}
         offered = (column.name for column in self.description.columns if not column.reason)
-        features = {name: self.cells[name] for name in offered if name not in excluded}
+        features = {name: self.by_name[name] for name in offered if name not in excluded}
         if not features:
             raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
         before = {column.name: column.before for column in self.description.columns if column.before}
@@ -61,21 +61,21 @@ class Table:
     def readable(self) -> Columns:
         """All that some version may need: the features, and ids or groups that were read as numbers or categories."""
         names = (column.name for column in self.description.columns if column.kind != "ignored")
-        return Columns({name: self.cells[name] for name in names}, self.description.notations())
+        return Columns({name: self.by_name[name] for name in names}, self.description.notations())
 
     def take(self, rows: Integers | Mask) -> "Table":
         return self._recounted(self._rows(rows))
 
     def edited(self, kept: Integers | Mask, labels: Categories) -> "Table":
         """The kept rows under new labels: one for each kept row, or else one for each row of this table."""
-        cells = self._rows(kept)
+        by_name = self._rows(kept)
         label = self.description.label
-        cells[label] = labels if len(labels) == len(cells[label]) else labels[np.arange(len(self))[kept]]
-        return self._recounted(cells)
+        by_name[label] = labels if len(labels) == len(by_name[label]) else labels[np.arange(len(self))[kept]]
+        return self._recounted(by_name)
 
     def shown(self) -> dict[str, TableColumn]:
         """The columns as people read them: a date as ISO 8601 text, and a clock with its seconds."""
-        shown = dict(self.cells)
+        shown = dict(self.by_name)
         for column in self.description.columns:
             if isinstance(values := shown[column.name], np.ndarray) and (column.date_format or column.clock):
                 shown[column.name] = clock_text(values) if column.clock else iso_text(values)
@@ -83,13 +83,13 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         lists = map(_json_cells, self.shown().values())
-        return [dict(zip(self.cells, row, strict=True)) for row in zip(*lists, strict=True)]
+        return [dict(zip(self.by_name, row, strict=True)) for row in zip(*lists, strict=True)]
 
     def digest(self) -> str:
         """SHA-256 of names, kinds and values. The file's format and the table's history play no part."""
         kinds = [(column.name, column.kind, bool(column.date_format)) for column in self.description.columns]
         digest = hashlib.sha256(json.dumps([len(self), self.description.label, kinds]).encode())
-        for column in self.cells.values():
+        for column in self.by_name.values():
             if isinstance(column, np.ndarray):
                 numbers = np.add(column, 0.0, dtype=np.float64)  # -0 becomes 0
                 numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
@@ -107,17 +107,17 @@ class Table:
         indices = np.arange(len(self))[rows]
         return {
             name: column[indices] if isinstance(column, np.ndarray | Categories) else arrays.take(column, indices)
-            for name, column in self.cells.items()
+            for name, column in self.by_name.items()
         }
 
-    def _recounted(self, cells: dict[str, TableColumn]) -> "Table":
-        labels = Table(self.description, cells).labels()
+    def _recounted(self, by_name: dict[str, TableColumn]) -> "Table":
+        labels = Table(self.description, by_name).labels()
         columns = [
-            column.model_copy(update={"missing": count_missing(cells[column.name])})
+            column.model_copy(update={"missing": count_missing(by_name[column.name])})
             for column in self.description.columns
         ]
         counted = {"rows": len(labels), "classes": count_classes(labels), "columns": columns, "last_row": None}
-        return Table(self.description.model_copy(update=counted), cells)
+        return Table(self.description.model_copy(update=counted), by_name)
 
 
 @dataclass(frozen=True)

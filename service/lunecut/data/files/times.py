@@ -41,7 +41,7 @@ def find_time(table: Table, columns: list[ColumnDescription]) -> str | None:
     dates = {column.name: table.numbers(column.name) for column in columns if column.date_format}
     ranks: dict[str, tuple[bool, bool, bool, float]] = {}
     for column in columns:
-        values, name = table.cells[column.name], " ".join(name_words(column.name))
+        values, name = table.by_name[column.name], " ".join(name_words(column.name))
         if not isinstance(values, np.ndarray) or not (column.date_format or _NAMES_NUMBERED_TIME.search(name)):
             continue
         known = values[~np.isnan(values)]
