@@ -80,7 +80,7 @@ def migrate() -> None:
 EVERYDAY = (
     *(learning.upload, editing.edit, learning.train, learning.show, learning.predict),
     *(releases.evaluate, releases.compare, releases.promote, releases.rollback, releases.history),
-    *(log.log, log.outcomes, log.performance, log.dataset_from_log, releases.drift, keys.audit),
+    *(log.log, log.outcomes, log.performance, log.dataset_from_log, releases.drift, keys.whoami, keys.audit),
 )
 CALLING = "Commands that call a running service, at LUNECUT_URL with LUNECUT_KEY"
 for command in EVERYDAY:

@@ -37,7 +37,7 @@ from lunecut.wire.datasets import Dataset, UploadQuery, name_of_file
 from lunecut.wire.drift import Drift, DriftQuery
 from lunecut.wire.edits import Edit, EditRequest, RowAction
 from lunecut.wire.jobs import ACTIVE, EditResult, Job, Status, TrainResult
-from lunecut.wire.keys import AuditEntry, IssuedKey, Key, NewKey, Role
+from lunecut.wire.keys import AuditEntry, Identity, IssuedKey, Key, NewKey, Role
 from lunecut.wire.log import Erased, Log, LoggedDataset, LogSettings, OutcomeQuery, OutcomesTaken, Performance
 from lunecut.wire.models import (
     EvaluationRequest,
@@ -407,6 +407,9 @@ class Client:
             raise
 
     # Keys
+
+    def whoami(self) -> Identity:
+        return self._transport.call(Identity, "GET", "/whoami")
 
     def create_key(
         self, name: str, role: Role, models: Sequence[str] | None = None, datasets: Sequence[str] | None = None

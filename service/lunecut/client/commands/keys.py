@@ -56,6 +56,14 @@ def revoke(name: Name, url: Url = None) -> None:
         say(f"The key {name} is revoked.")
 
 
+def whoami(url: Url = None, as_json: Json = False) -> None:
+    """Show the name, role and limits of the key in use."""
+    with connected(url) as client:
+        own = client.whoami()
+        row = own.name, own.role, *("**" if own.models is None else (own.models, own.datasets))
+        return print_json(own) if as_json else print_table(("Name", "Role", "Models", "Datasets"), [row])
+
+
 def audit(
     author: Annotated[str | None, typer.Option(help="Only this key's.")] = None,
     limit: Annotated[int, typer.Option(min=1)] = 100,

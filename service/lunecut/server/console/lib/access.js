@@ -7,7 +7,6 @@ const ROLES = ["predict", "read", "review", "write", "admin"]; // each may do al
 let known;
 
 export const may = (role) => ROLES.indexOf(known.role) >= ROLES.indexOf(role);
-export const mayManage = () => may("read");
 
 /** Resolves to the key's `name` and `role`. */
 export async function learnAccess() {

@@ -1,6 +1,6 @@
 // How a model is doing, its versions, and which of them answers.
 
-import { mayManage } from "../lib/access.js";
+import { may } from "../lib/access.js";
 import { get, getAll, remove, unless } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, counted, percent, when } from "../lib/format.js";
@@ -59,7 +59,7 @@ export async function modelPage(signal, name, candidate) {
   );
 
   const show = ({ aliases }) => {
-    if (mayManage() && JSON.stringify(aliases.production) !== JSON.stringify(shown)) {
+    if (may("read") && JSON.stringify(aliases.production) !== JSON.stringify(shown)) {
       shown = aliases.production;
       showHealth();
     }
@@ -79,8 +79,8 @@ export async function modelPage(signal, name, candidate) {
     const other = inUse === offered ? versions.find(({ version }) => version !== offered)?.version : offered;
     fill(
       actions,
-      mayManage() && eraser,
-      mayManage() && other && linkButton("Compare versions", `#/models/${name}/compare/${inUse}/${other}`),
+      eraser,
+      may("read") && other && linkButton("Compare versions", `#/models/${name}/compare/${inUse}/${other}`),
       linkButton("Try a prediction", `#/models/${name}/versions/${inUse}/predict`),
     );
   };
@@ -91,9 +91,9 @@ export async function modelPage(signal, name, candidate) {
     !candidate && doing,
     h(
       "div",
-      { class: `columns ${mayManage() ? "wide-left" : "single"}` },
+      { class: `columns ${may("read") ? "wide-left" : "single"}` },
       card("Versions", null, list),
-      mayManage() && (await releaseCard(name, versions, offered, show)),
+      may("read") && (await releaseCard(name, versions, offered, show)),
     ),
     candidate && doing, // someone who came to release a version sees that first
   ];

@@ -1,6 +1,6 @@
 // Try a prediction, see why it came out so, and take the command away.
 
-import { mayManage } from "../lib/access.js";
+import { may } from "../lib/access.js";
 import { download, post } from "../lib/api.js";
 import { curlCommand } from "../lib/curl.js";
 import { coalesced, fill, h } from "../lib/dom.js";
@@ -63,10 +63,10 @@ export async function predictPage(_, model, number) {
     try {
       const body = { rows: [Object.fromEntries(fields.map(([name, , read]) => [name, read()]))] };
       fill(command, curlCommand(`${path}?version=${version.version}`, body));
-      const query = { version: version.version, probabilities: true, explain: mayManage(), log: !mayManage() };
+      const query = { version: version.version, probabilities: true, explain: may("read"), log: !may("read") };
       const reply = await post(path, body, { ...query, reasons_for: named.value || null });
       fill(answer, verdict(reply, marks));
-      if (mayManage()) fill(reasons, explanation(reply.explanations[0], version, marks, Boolean(named.value)));
+      if (may("read")) fill(reasons, explanation(reply.explanations[0], version, marks, Boolean(named.value)));
     } catch (error) {
       for (const stale of [answer, reasons]) fill(stale, muted("No prediction for this row."));
       throw error;
@@ -89,7 +89,7 @@ export async function predictPage(_, model, number) {
   );
   const row = form(outlet(), predict, inputs, h("button", { class: "primary" }, "Predict"), errors);
   // A predict key's rows are always logged, so nothing is asked until the reader does.
-  if (mayManage()) await predict();
+  if (may("read")) await predict();
   else fill(answer, muted("Choose Predict. With this key, the row counts as a real request."));
   return [
     versionHeading(version),
@@ -107,7 +107,7 @@ export async function predictPage(_, model, number) {
         "div",
         { class: "stack" },
         card("Prediction", null, answer),
-        mayManage() && card("Why", given.size > 1 && named, reasons),
+        may("read") && card("Why", given.size > 1 && named, reasons),
       ),
     ),
   ];

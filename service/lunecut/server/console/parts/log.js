@@ -1,5 +1,6 @@
 // What is done with a model's prediction log: turn it on and off, send it outcomes, and make a dataset of it.
 
+import { may } from "../lib/access.js";
 import { post, put, remove } from "../lib/api.js";
 import { fill, go, h, reload } from "../lib/dom.js";
 import { count, counted, sentences } from "../lib/format.js";
@@ -52,7 +53,8 @@ export function logOffer(model) {
     muted(
       "The prediction log is off. Turn it on to see the traffic, and how the answers hold up once their true labels arrive. It keeps the rows that callers send.",
     ),
-    form(errors, start, h("div", { class: "fields two" }, days), h("button", {}, "Turn the log on"), errors),
+    may("write") &&
+      form(errors, start, h("div", { class: "fields two" }, days), h("button", {}, "Turn the log on"), errors),
   );
 }
 
@@ -166,5 +168,5 @@ export function logControls(log) {
   receipt = null;
   const opener = (text, show) => action(text, place, () => show(log, place));
   const withIds = [opener("Send outcomes", openOutcomes), opener("Make a dataset", openDataset)];
-  return [[log.id_column && withIds, opener("Log settings", openSettings)], place];
+  return [may("write") && [log.id_column && withIds, opener("Log settings", openSettings)], place];
 }
