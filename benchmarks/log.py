@@ -118,21 +118,20 @@ def requests(bench):
         print(f"| {title} | {plain * 1e6:,.0f} | {shown} | {dropped:.0%} |", flush=True)
     for name in ("on", "shadowed"):
         bench.server.call("DELETE", f"/models/{name}/log")
-    bench.sql("VACUUM FULL log_parts")
+    bench.sql("VACUUM FULL log_parts, log_ledgers")
 
 
 def size(bench, rows):
-    server, path, outcomes = bench.server, "/models/large", [b"customer,label\n"]
+    server, path, outcomes = bench.server, "/models/large", [[b"customer,label\n"] for _ in range(10)]
     bench.turn_on("large")
     for number, first in enumerate(range(0, rows, BATCH)):
         body, headers = binary_with_ids(frame := table(first, BATCH))
         server.http.post(INFER.format("large"), content=body, headers=headers | {"X-Request-ID": f"r{number}"})
-        if number % 10 == 0:
-            outcomes.append(frame[["customer", "label"]].to_csv(index=False, header=False).encode())
+        outcomes[number % 10].append(frame[["customer", "label"]].to_csv(index=False, header=False).encode())
         if number % 100 == 0:
             server.call("GET", f"{path}/log")  # which waits for the writer
     eventually(lambda: server.call("GET", f"{path}/log")["predictions"] == rows, 120)
-    stored = bench.sql("SELECT pg_total_relation_size('log_parts')")
+    stored = bench.sql("SELECT pg_total_relation_size('log_parts') + pg_total_relation_size('log_ledgers')")
     print(f"\n{rows:,} rows take {stored / 1e6:,.0f} MB on disk, {stored / rows:.0f} bytes each.\n")
     (customer,), request = ids(rows // 2, 1), f"r{rows // BATCH // 2}"
     since = server.call("GET", f"{path}/predictions", request_id=request)["items"][0]["time"]
@@ -145,20 +144,33 @@ def size(bench, rows):
         query = {"since": since, "until": until}
         server.send("GET", f"{path}/predictions", headers={"Accept": form}, **query).raise_for_status()
 
+    def send_outcomes(*tenths):
+        for lines in tenths:
+            server.call("POST", f"{path}/outcomes", b"".join(lines))
+
+    def measure_gauges():
+        bench.sql("UPDATE logs SET measure_after = now(), figures = '[]'")
+        eventually(lambda: time.sleep(0.1) or bench.sql("SELECT figures::text != '[]' FROM logs"), 600)
+
     def expire():
         server.call("PUT", f"{path}/log", {"keep_days": 1e-9})
         eventually(lambda: time.sleep(1) or not bench.sql("SELECT count(*) FROM log_parts"), 600)
 
     print("| | CPU seconds | Wall seconds | MB gained |\n|---|---|---|---|")
-    bench.timed("Outcomes for a tenth of the rows", lambda: server.call("POST", f"{path}/outcomes", b"".join(outcomes)))
+    bench.timed("Outcomes for a tenth of the rows", lambda: send_outcomes(outcomes[0]))
     bench.timed("Look up an id", lambda: look_up(id=customer))
     bench.timed("The first page of a request", lambda: look_up(request_id=request))
     bench.timed("The first page of a period", lambda: look_up(since=since, until=until))
     bench.timed("Erase an id", lambda: server.call("DELETE", f"{path}/predictions", id=customer))
     bench.timed("Export a tenth as CSV", lambda: export(CSV))
     bench.timed("Export a tenth as Parquet", lambda: export(PARQUET))
-    bench.timed("Performance of all rows", lambda: server.call("GET", f"{path}/performance"))
     bench.timed("A dataset of the rows with outcomes", lambda: server.call("POST", f"{path}/log/dataset"))
+    send_outcomes(*outcomes[1:])
+    bench.timed("One outcome", lambda: send_outcomes([outcomes[0][0], outcomes[0][1].partition(b"\n")[0]]))
+    bench.timed("Performance, with an outcome for every row", lambda: server.call("GET", f"{path}/performance"))
+    bench.timed("The same by the hour", lambda: server.call("GET", f"{path}/performance", every="hour"))
+    bench.timed("Drift", lambda: server.call("GET", f"{path}/versions/1/drift"))
+    bench.timed("The gauges", measure_gauges)
     bench.timed("Expire all rows", expire)
 
 

@@ -76,8 +76,8 @@ def stored(server, logged):
 @pytest.mark.parametrize(("classes", "shops"), [(2, 50), (2, 10_000), (3, 10**7)])
 def test_a_long_logs_figures_and_intervals_are_those_of_all_its_rows(stored, monkeypatch, classes, shops):
     chances, shop, truth = drawn(60_000, classes, shops)
-    ids, now = [f"I{row}" for row in range(len(shop))], time.time_ns()
-    database, model = stored(("predictions", predictions(now, ids, chances, shop, truth)))
+    ids, at = [f"I{row}" for row in range(len(shop))], 7 * 10**18  # which seeds the sample, and does not expire
+    database, model = stored(("predictions", predictions(at, ids, chances, shop, truth)))
     known = np.flatnonzero(truth.codes >= 0)
     rows = ScoredRows("abc"[:classes], truth[known], [Scores(chances.argmax(axis=1)[known], chances[known])].copy)
     exact = rows.metrics(shop[known], is_live=True)
