@@ -153,8 +153,9 @@ def test_one_command_serves_a_file_and_keys_guard_it(lunecut, tmp_path):
         app_key = lunecut("keys", "create", "app", "--role", "predict", "--model", "churn", **admin)
         assert "role read" in lunecut("show", "churn", code=1, **admin | {"LUNECUT_KEY": app_key})
         lunecut("predict", "churn", "churn.csv", **admin | {"LUNECUT_KEY": app_key})
+        assert re.search("app +predict +churn", lunecut("whoami", **admin | {"LUNECUT_KEY": app_key}))
         lunecut("keys", "revoke", "app", **admin)
-        assert "valid key" in lunecut("predict", "churn", "churn.csv", code=1, **admin | {"LUNECUT_KEY": app_key})
+        assert "revoked" in lunecut("predict", "churn", "churn.csv", code=1, **admin | {"LUNECUT_KEY": app_key})
         assert "predict" in lunecut("keys", "list", **admin) and "DELETE /api/v1/keys/app" in lunecut("audit", **admin)
 
 
