@@ -2,7 +2,7 @@
 
 import json
 
-from lunecut.serving.formats.tensors import pack_texts
+from lunecut.wire.inference import pack_texts
 
 JSON = {"Content-Type": "application/json"}
 

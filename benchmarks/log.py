@@ -16,7 +16,7 @@ import psycopg
 from benchmarks.bodies import binary_tensors, compact, named_rows
 from benchmarks.running import requests_per_second, service, watching_memory
 from benchmarks.serving import INFER, PREDICT
-from lunecut.serving.formats.tensors import pack_texts
+from lunecut.wire.inference import pack_texts
 from lunecut.wire.names import CSV, PARQUET
 from tests.postgres import Cluster
 from tests.service import eventually

@@ -19,10 +19,11 @@ from benchmarks.wide import make_table
 from lunecut import AsymmetricClassifier
 from lunecut.core.settings import Settings
 from lunecut.serving.answers import Answerer, Extras
-from lunecut.serving.formats import documents, open_inference, rows, tensor_batch
+from lunecut.serving.formats import open_inference, rows, tensor_batch
 from lunecut.serving.formats.blocks import Limits
-from lunecut.serving.formats.json_cells import read_json_cells
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.serving.readers import documents
+from lunecut.serving.readers.json_cells import read_json_cells
 
 NEVER = 2**62
 ROUNDS, CALLS = 15, 8

@@ -27,7 +27,7 @@ from benchmarks.common import timed
 from benchmarks.running import service, watching_memory
 from lunecut import AsymmetricClassifier, Client, SkeletonEditor, beta_skeleton, load_model
 from lunecut.app.jobs.warmup import warm_up
-from lunecut.app.models import add_version
+from lunecut.app.releases.models import add_version
 from lunecut.errors import LunecutError
 from lunecut.model.loading import parse_model
 from lunecut.store import datasets

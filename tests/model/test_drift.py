@@ -10,8 +10,8 @@ from lunecut.errors import InvalidInput
 from lunecut.learning.training.classifier import AsymmetricClassifier
 from lunecut.model.drift import ALARMING, Binner, learn_reference, reference_of_labels
 from lunecut.model.walk import Walker
-from lunecut.serving.monitoring import traffic
-from lunecut.serving.monitoring.drift import Stretch, drift_of
+from lunecut.serving import traffic
+from lunecut.serving.drift import Stretch, drift_of
 
 
 def claims(rows, seed):

@@ -14,9 +14,9 @@ from lunecut.data.cells.meaning import meaning_of
 from lunecut.data.cells.raw import CellReader
 from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.errors import InvalidInput
-from lunecut.serving.formats.documents import BULK_BYTES
 from lunecut.serving.formats.tensors import NUMERIC_TYPES
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.serving.readers.documents import BULK_BYTES
 from tests.serving.ways import answer_rows, answer_tensors
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from lunecut.data.cells.meaning import meaning_of
 from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.errors import InvalidInput
-from lunecut.serving.formats.bulk import BulkReader
-from lunecut.serving.formats.documents import BULK_BYTES
-from lunecut.serving.formats.json_cells import read_json_cells
-from lunecut.serving.formats.tensors import pack_texts, text_tokens
+from lunecut.serving.formats.tensors import text_tokens
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.serving.readers.bulk import BulkReader
+from lunecut.serving.readers.documents import BULK_BYTES
+from lunecut.serving.readers.json_cells import read_json_cells
+from lunecut.wire.inference import pack_texts
 from tests.model.lists import listed
 from tests.serving.test_bodies import seeded
 from tests.serving.ways import at_once_rows, at_once_tensors

@@ -1,6 +1,6 @@
 import asyncio
 
-from lunecut.app.models import add_version
+from lunecut.app.releases.models import add_version
 from lunecut.model.loading import parse_model
 from lunecut.serving.catalog import Catalog
 from lunecut.serving.monitoring.meter import Meter

@@ -8,9 +8,9 @@ import pytest
 from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
 from lunecut.model.terms import Term
-from lunecut.serving.formats.documents import BULK_BYTES
 from lunecut.serving.formats.rows import holds_rows
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.serving.readers.documents import BULK_BYTES
 from tests.model.lists import listed
 from tests.serving.ways import answer_rows, answer_tensors
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from lunecut.app.models import add_version
+from lunecut.app.releases.models import add_version
 from lunecut.core.settings import Settings
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.model.decision_list import DecisionList

@@ -16,7 +16,7 @@ from lunecut.core.settings import Settings
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.server.bodies import Download, receive_body, while_connected, whole
 from lunecut.server.service import Service
-from lunecut.serving.formats.documents import NOT_JSON, not_json
+from lunecut.serving.readers.documents import NOT_JSON, not_json
 from lunecut.store import datasets
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.datasets import Identifier

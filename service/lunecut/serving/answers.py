@@ -13,8 +13,8 @@ from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.meaning import RefusedRow, refuse_huge_values
 from lunecut.data.rows.ids import id_keys, id_texts
 from lunecut.model.explain import Explanation, explain, without_figures
-from lunecut.serving.formats.tensors import pack_texts
 from lunecut.serving.loaded import LoadedVersion
+from lunecut.wire.inference import pack_texts
 
 BLOCK_WORK = 2_000_000  # tens of megabytes, and enough rows that numpy's overhead does not show
 

@@ -17,11 +17,11 @@ from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Reference, reference_of_labels
 from lunecut.model.walk import Walker
-from lunecut.serving.formats.bulk import BulkReader
-from lunecut.serving.formats.named_rows import NamedRows
-from lunecut.serving.formats.tensors import pack_texts
-from lunecut.serving.monitoring.traffic import Traffic
+from lunecut.serving.readers.bulk import BulkReader
+from lunecut.serving.readers.named_rows import NamedRows
+from lunecut.serving.traffic import Traffic
 from lunecut.store import versions
+from lunecut.wire.inference import pack_texts
 
 
 class StoredVersion(NamedTuple):

@@ -1,9 +1,12 @@
 """The bodies of the Open Inference Protocol's `infer` call. msgspec reads them, and makes their JSON Schema."""
 
+import struct
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+LENGTH = struct.Struct("<I")  # before each element of a binary BYTES tensor
 Size = Annotated[int, Meta(ge=0, le=2**40)]
 
 
@@ -54,3 +57,8 @@ class InferenceReply(Struct):
     outputs: list[Tensor]
     id: str | None = None
     parameters: dict[str, int] | None = None
+
+
+def pack_texts(texts: Iterable[str]) -> list[bytes]:
+    """Each text as an element of a BYTES tensor."""
+    return [LENGTH.pack(len(encoded)) + encoded for encoded in map(str.encode, texts)]

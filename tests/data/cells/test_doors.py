@@ -27,9 +27,9 @@ from lunecut.model.loading import Model
 from lunecut.model.metrics.measure import measure
 from lunecut.model.terms import Term
 from lunecut.serving.answers import Answerer, Extras
-from lunecut.serving.formats.documents import BULK_BYTES
-from lunecut.serving.formats.tensors import pack_texts
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
+from lunecut.serving.readers.documents import BULK_BYTES
+from lunecut.wire.inference import pack_texts
 from tests.data.files.samples import labelled, read
 from tests.model.lists import listed
 from tests.serving.ways import at_once_rows, at_once_tensors

@@ -7,7 +7,7 @@ import numpy as np
 
 from lunecut.app.jobs import caveats
 from lunecut.app.jobs.sources import Sources
-from lunecut.app.models import add_version
+from lunecut.app.releases.models import add_version
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.options.training import TrainOptions
 from lunecut.core.progress import Progress, between, in_parts

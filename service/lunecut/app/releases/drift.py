@@ -16,7 +16,7 @@ from lunecut.data.files import arrays
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Binner, reference_of_labels
 from lunecut.model.walk import Walker
-from lunecut.serving.monitoring.drift import GROWTH, LEAST_WINDOW, Stretch, drift_of
+from lunecut.serving.drift import GROWTH, LEAST_WINDOW, Stretch, drift_of
 from lunecut.store import versions
 from lunecut.store.database import shared_database
 from lunecut.store.log import HOUR, Span, moment_of

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.app.models import add_version
 from lunecut.app.releases.fresh_rows import fresh_rows
+from lunecut.app.releases.models import add_version
 from lunecut.core.settings import Settings
 from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
-from lunecut.app import models as rules
 from lunecut.app.jobs import submission as queue
+from lunecut.app.releases import models as rules
 from lunecut.model.metrics.groups import Evaluation
 from lunecut.server import tasks
 from lunecut.server.openapi import EXPORTS, IMPORT_BODY

@@ -23,7 +23,7 @@ from lunecut.server.routing import (
     is_large_dataset,
     new_router,
 )
-from lunecut.serving.monitoring.drift import Stretch, drift_of
+from lunecut.serving.drift import Stretch, drift_of
 from lunecut.store import aliases as stored
 from lunecut.store import log
 from lunecut.store.idempotency import idempotency_of, once

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lunecut.core.records import Integers
 from lunecut.core.settings import Settings
 from lunecut.errors import TooLarge
-from lunecut.serving.formats.documents import to_json
+from lunecut.serving.readers.documents import to_json
 
 BLOCK_BYTES = 2**20  # of JSON, which as Python objects takes up to 30 times as much
 REPLY_FACTOR = 16  # a reply may be this many times the largest body

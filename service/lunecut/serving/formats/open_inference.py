@@ -12,10 +12,10 @@ from lunecut.data.cells.raw import CellReader
 from lunecut.errors import InvalidInput
 from lunecut.serving.answers import Answerer, Answers, Extras
 from lunecut.serving.formats.blocks import Limits, ReplyColumns
-from lunecut.serving.formats.documents import BULK_BYTES, not_json, refuse_keys, to_json
-from lunecut.serving.formats.json_cells import BACKSLASH, BRACKET, QUOTE
 from lunecut.serving.formats.tensor_batch import TensorBatch
 from lunecut.serving.formats.tensors import DATATYPES
+from lunecut.serving.readers.documents import BULK_BYTES, not_json, refuse_keys, to_json
+from lunecut.serving.readers.json_cells import BACKSLASH, BRACKET, QUOTE
 from lunecut.wire.inference import InferenceRequest, RequestParameters, Tensor, TensorParameters
 
 OUTPUT_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64", "version": "INT64"}

@@ -13,10 +13,10 @@ from lunecut.data.cells.meaning import RefusedRow
 from lunecut.errors import InvalidInput
 from lunecut.serving.answers import Answerer, Answers, Batch
 from lunecut.serving.formats.blocks import JsonArray, Limits, ReplyColumns, block_starts
-from lunecut.serving.formats.documents import BULK_BYTES, NOT_JSON, not_json, refuse_keys, to_json
-from lunecut.serving.formats.json_cells import read_json_cells
-from lunecut.serving.formats.named_rows import ABSENT, NamedRows
 from lunecut.serving.loaded import LoadedVersion
+from lunecut.serving.readers.documents import BULK_BYTES, NOT_JSON, not_json, refuse_keys, to_json
+from lunecut.serving.readers.json_cells import read_json_cells
+from lunecut.serving.readers.named_rows import ABSENT, NamedRows
 from lunecut.wire.predictions import Rows
 
 EXPECTED = 'Send {"rows": [...]}, each row an object keyed by feature name or an array in the order of the features.'

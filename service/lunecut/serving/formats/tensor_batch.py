@@ -9,11 +9,11 @@ import numpy as np
 from lunecut.core.records import Floats
 from lunecut.errors import InvalidInput
 from lunecut.serving.formats.blocks import Limits, block_starts
-from lunecut.serving.formats.bulk import BulkReader
-from lunecut.serving.formats.documents import BULK_BYTES
-from lunecut.serving.formats.json_cells import read_json_cells
 from lunecut.serving.formats.tensors import NESTED, tensor_blocks, tensor_values, text_tokens
 from lunecut.serving.loaded import LoadedVersion
+from lunecut.serving.readers.bulk import BulkReader
+from lunecut.serving.readers.documents import BULK_BYTES
+from lunecut.serving.readers.json_cells import read_json_cells
 from lunecut.wire.inference import Tensor
 
 

@@ -7,7 +7,7 @@ Once its request is read, a tensor's `data` is decoded JSON, or `bytes` of JSON 
 import math
 import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from lunecut.errors import InvalidInput
 from lunecut.serving.formats.blocks import JsonArray
-from lunecut.serving.formats.documents import NOT_JSON, not_json
-from lunecut.serving.formats.tokens import PADDING, Tokens, read_windows
-from lunecut.wire.inference import Tensor
+from lunecut.serving.readers.documents import NOT_JSON, not_json
+from lunecut.serving.readers.tokens import PADDING, Tokens, read_windows
+from lunecut.wire.inference import LENGTH, Tensor
 
 NUMERIC_TYPES = {
     "BOOL": np.dtype("?"),
@@ -30,7 +30,6 @@ NUMERIC_TYPES = {
 }
 DATATYPES = {*NUMERIC_TYPES, "BYTES"}
 NESTED = re.compile(rb"\[\s*\[")
-LENGTH = struct.Struct("<I")
 
 
 def tensor_values(tensor: Tensor) -> NDArray[Any] | list[Any]:
@@ -111,11 +110,6 @@ def _texts_end(binary: memoryview, count: int) -> int:
 
 def _misfit(tensor: Tensor, values: int) -> InvalidInput:
     return InvalidInput(f"Input {tensor.name!r} has {values} values, but its shape is {tensor.shape}.")
-
-
-def pack_texts(texts: Iterable[str]) -> list[bytes]:
-    """Each text as an element of a BYTES tensor."""
-    return [LENGTH.pack(len(encoded)) + encoded for encoded in map(str.encode, texts)]
 
 
 def _from_json(tensor: Tensor) -> list[Any]:

@@ -1,1 +1,1 @@
-"""What has been answered, counted for Prometheus and for drift."""
+"""The counts of all processes, as Prometheus reads them."""

@@ -8,7 +8,7 @@ import numpy as np
 from lunecut.core.records import Floats, Integers
 from lunecut.model.drift import Binner, OddCells, Reference
 from lunecut.model.walk import Walker
-from lunecut.serving.monitoring.drift import LEAST_WINDOW
+from lunecut.serving.drift import LEAST_WINDOW
 
 FEW_ROWS = 16
 PENDING_REQUESTS = 128

@@ -8,9 +8,9 @@ from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import EXACT_INTEGERS
 from lunecut.data.cells.meaning import Meaning
 from lunecut.data.cells.raw import CellReader
-from lunecut.serving.formats.documents import NOT_JSON
-from lunecut.serving.formats.json_cells import JsonCells
-from lunecut.serving.formats.tokens import Tokens, TokenTable
+from lunecut.serving.readers.documents import NOT_JSON
+from lunecut.serving.readers.json_cells import JsonCells
+from lunecut.serving.readers.tokens import Tokens, TokenTable
 
 
 class BulkReader(CellReader):

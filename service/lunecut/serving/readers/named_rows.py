@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from lunecut.data.cells.schema import Feature
-from lunecut.serving.formats.documents import NOT_JSON
+from lunecut.serving.readers.documents import NOT_JSON
 
 MOST_FIELDS = 100  # msgspec goes through them all for a key that is out of order, so beyond this dicts can be quicker
 ABSENT = np.nan  # a missing cell to every feature, which no JSON can hold

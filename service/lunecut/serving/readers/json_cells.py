@@ -12,7 +12,7 @@ import numpy as np
 import simdjson
 
 from lunecut.core.records import Floats, Integers
-from lunecut.serving.formats.tokens import LONGEST, PADDING, Tokens, Words, read_windows, windows
+from lunecut.serving.readers.tokens import LONGEST, PADDING, Tokens, Words, read_windows, windows
 
 QUOTE, COMMA, BRACKET, BACKSLASH = b'",[\\'
 LITERALS = (b"null", b"true", b"false")
