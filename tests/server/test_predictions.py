@@ -89,3 +89,13 @@ def test_a_file_can_be_answered_with_a_csv_that_keeps_its_identifiers(server, mo
     assert [row["label"] for row in rows] == labels
     assert (rows[-1]["customer_id"], rows[-1]["version"]) == ("C01000", "1")
     assert float(rows[0]["probability_no"]) + float(rows[0]["probability_yes"]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("content", [example_csv().splitlines()[0], b"[]"])
+def test_a_day_with_no_rows_gets_no_answers(server, model, content):
+    path = f"/models/{model}/predict"
+    reply = server.call("POST", path, content, probabilities=True)
+    assert reply["labels"] == reply["probabilities"] == []
+    [header] = server.send("POST", path, content, {"Accept": "text/csv"}).text.splitlines()
+    assert header == server.send("POST", path, example_csv(), {"Accept": "text/csv"}).text.splitlines()[0]
+    assert "lacks the column" in server.refusal(422, "POST", path, b"some,other\n")

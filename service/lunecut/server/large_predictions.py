@@ -52,7 +52,7 @@ class TableFile:
 
     def blocks(self, answerer: Answerer) -> Iterator["FileBatch"]:
         rows, size = len(self.table(answerer.version)), answerer.block_rows()
-        return (FileBatch(self, start, min(start + size, rows)) for start in range(0, rows, size))
+        return (FileBatch(self, start, min(start + size, rows)) for start in range(0, max(rows, 1), size))
 
 
 class FileBatch:

@@ -41,7 +41,10 @@ def open_named(data: bytes, context: ReadContext, orders: Sequence[Sequence[str]
     """
     grid = _open_grid(data, context)
     if not len(grid):
-        raise InvalidInput("The file has no data rows.")
+        if not (context.every_row and grid.detected.header):  # a day may have no rows to predict
+            raise InvalidInput("The file has no data rows.")
+        if not grid.names:  # JSON records, which name their columns in each row
+            grid = replace(grid, names=list(context.names), columns=[arrays.from_texts([]) for _ in context.names])
     names = [unescaped_text(tidy(name)) for name in grid.names]
     used = [index for index, name in enumerate(names) if name or _has_values(grid.columns[index])]
     if not grid.detected.header:
