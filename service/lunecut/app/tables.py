@@ -13,7 +13,7 @@ from lunecut.data.files.parts import from_parts
 from lunecut.data.files.roles import with_roles
 from lunecut.data.files.table import Table
 from lunecut.errors import InvalidInput
-from lunecut.store.datasets import get_dataset, read_parts, require_kinds
+from lunecut.store.datasets import get_dataset, read_parts
 
 
 def load_table(session: Session, dataset_id: str) -> Table:
@@ -25,7 +25,7 @@ def load_table(session: Session, dataset_id: str) -> Table:
 def require_like(table: Table, features: list[Feature]) -> None:
     """Refuse a dataset whose cells cannot mean to the model what they would in a prediction."""
     description = table.description
-    require_kinds(description, {feature.name: feature.kind for feature in features})
+    description.require_kinds({feature.name: feature.kind for feature in features})
     columns, readable = (
         {column.name: column for column in description.columns},
         table.readable() if table.by_name else None,

@@ -1,10 +1,7 @@
-"""Datasets: a description, and rows in parts that are opaque here. A corrected reading may replace an unused one."""
+"""Datasets: a description, and rows in parts that are opaque here."""
 
-import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from itertools import count
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +12,7 @@ from sqlalchemy.orm import Session
 from lunecut.core.options.editing import EditOptions
 from lunecut.core.records import Integers
 from lunecut.data.files.description import TableDescription
-from lunecut.errors import Conflict, InvalidInput, NotFound
+from lunecut.errors import Conflict, NotFound
 from lunecut.store.paging import page_of
 from lunecut.store.schema import DatasetPartRow, DatasetRow, EditRow, JobInputRow, RulingRow, VersionRow
 from lunecut.store.scope import unlimited
@@ -94,17 +91,6 @@ def read_parts(session: Session, dataset_id: str, rows: range | None = None) -> 
     yield from session.execute(query.execution_options(yield_per=4))
 
 
-def require_kinds(description: TableDescription, needed: Mapping[str, str]) -> None:
-    """Refuse a dataset whose columns were not read as the model's were."""
-    kinds = {column.name: column.kind for column in description.columns}
-    for name, kind in needed.items():
-        if (found := kinds.get(name, "absent")) != kind:
-            raise InvalidInput(
-                f"Column {name!r} is {found} in that dataset, but the model needs it {kind}. "
-                "Upload that file with like= set to the training dataset."
-            )
-
-
 def delete_dataset(session: Session, dataset_id: str) -> None:
     _row(session, dataset_id)
     job_id = session.scalar(select(JobInputRow.job_id).where(JobInputRow.dataset_id == dataset_id).limit(1))
@@ -113,6 +99,24 @@ def delete_dataset(session: Session, dataset_id: str) -> None:
     except IntegrityError:
         job = f"Job {job_id}" if job_id else "A job"
         raise Conflict(f"{job} needs this dataset. Wait for it to end, or cancel it.") from None
+
+
+def lock_dataset(session: Session, dataset_id: str) -> Dataset:
+    session.execute(select(DatasetRow.id).where(DatasetRow.id == dataset_id).with_for_update())
+    return get_dataset(session, dataset_id)
+
+
+def names_from(session: Session, start: str) -> set[str]:
+    return set(session.scalars(select(DatasetRow.name).where(DatasetRow.name.startswith(start, autoescape=True))))
+
+
+def is_used(session: Session, dataset_id: str) -> bool:
+    users = EditRow.source_id, RulingRow.dataset_id, JobInputRow.dataset_id, DatasetRow.origin_id
+    # A version names datasets at several depths of these records.
+    records = (VersionRow.about[name].as_string() for name in ("lineage", "derived_from"))
+    uses = [*(user == dataset_id for user in users), *(record.contains(dataset_id) for record in records)]
+    with unlimited(session):
+        return bool(session.scalar(select(or_(*(exists().where(use) for use in uses)))))
 
 
 def _row(session: Session, dataset_id: str) -> DatasetRow:
@@ -124,36 +128,3 @@ def _row(session: Session, dataset_id: str) -> DatasetRow:
 def _describe(row: DatasetRow) -> Dataset:
     own = {name: getattr(row, name) for name in ("id", "name", "digest", "author", "created_at", "origin_id", "edits")}
     return Dataset.model_validate(row.description | own)
-
-
-def require_same_file(session: Session, dataset_id: str, file_digest: str) -> None:
-    with suppress(NotFound):  # this may be a retry of the upload that replaced it
-        earlier = get_dataset(session, dataset_id)
-        if earlier.edits:
-            raise InvalidInput.of("replaces", "That dataset comes from an edit, not from a file. Name an upload.")
-        if earlier.file_digest not in (None, file_digest):
-            cause = f"This is not the file that {earlier.name!r} was read from."
-            raise InvalidInput(cause, "Send that file, or leave replaces out.", replaces=())
-
-
-def supersede(session: Session, dataset_id: str, name: str | None) -> str:
-    """Delete the earlier reading if it is unused. Returns the new one's name, which differs if both are to exist."""
-    session.execute(select(DatasetRow.id).where(DatasetRow.id == dataset_id).with_for_update())
-    earlier = get_dataset(session, dataset_id)
-    if earlier.file_digest and not _is_used(session, dataset_id):  # without a digest, it may be another file
-        delete_dataset(session, dataset_id)
-        return name or earlier.name
-    if name and name != earlier.name:
-        return name
-    stem = re.sub(r" \(reading \d+\)$", "", earlier.name)
-    taken = set(session.scalars(select(DatasetRow.name).where(DatasetRow.name.startswith(stem, autoescape=True))))
-    return next(free for number in count(2) if (free := f"{stem} (reading {number})") not in taken)
-
-
-def _is_used(session: Session, dataset_id: str) -> bool:
-    users = EditRow.source_id, RulingRow.dataset_id, JobInputRow.dataset_id, DatasetRow.origin_id
-    # A version names datasets at several depths of these records.
-    records = (VersionRow.about[name].as_string() for name in ("lineage", "derived_from"))
-    uses = [*(user == dataset_id for user in users), *(record.contains(dataset_id) for record in records)]
-    with unlimited(session):
-        return bool(session.scalar(select(or_(*(exists().where(use) for use in uses)))))

@@ -12,7 +12,7 @@ from lunecut.data.files.description import TableDescription
 from lunecut.data.files.names import match_columns, quoted
 from lunecut.errors import Conflict, InvalidInput, NotFound, listed
 from lunecut.store import edits, jobs
-from lunecut.store.datasets import get_dataset, read_edit_history, require_kinds
+from lunecut.store.datasets import get_dataset, read_edit_history
 from lunecut.store.edits import get_edit
 from lunecut.store.reviews import lock_review
 from lunecut.store.scope import unlimited
@@ -124,7 +124,7 @@ def _check_training(request: TrainRequest, dataset: TableDescription, others: di
             class_code("selection_dataset_id", label, list(dataset.classes))
     for option, other in others.items():
         try:
-            require_kinds(other, kinds)
+            other.require_kinds(kinds)
         except InvalidInput as error:
             raise InvalidInput.of(option, str(error)) from None
 

@@ -59,7 +59,7 @@ def _upload_of(session: Session, source: DatasetLineage, model: DecisionList, ab
     if stored is None:
         return None
     try:
-        datasets.require_kinds(stored, {feature.name: feature.kind for feature in model.features})
+        stored.require_kinds({feature.name: feature.kind for feature in model.features})
     except InvalidInput:  # an import's lineage may name any dataset
         return None
     table = load_table(session, stored.id)

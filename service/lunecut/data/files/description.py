@@ -1,5 +1,6 @@
 """What is known of a table apart from its cells: enough to show it, and to read a later file the same way."""
 
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 from lunecut.core.options.reading import ReadOptions
@@ -8,6 +9,7 @@ from lunecut.data.cells.columns import MissingWords, Notation
 from lunecut.data.cells.dates import Clock
 from lunecut.data.cells.spelling import number_markers
 from lunecut.data.files.names import column_markers, match_columns
+from lunecut.errors import InvalidInput
 
 ColumnKind: TypeAlias = Literal["numeric", "categorical", "text", "ignored"]
 Format: TypeAlias = Literal["delimited", "workbook", "parquet", "arff", "json", "jsonl"]
@@ -109,6 +111,16 @@ class TableDescription(Record):
     def role(self, role: Literal["id", "group", "time"]) -> str | None:
         """The column that has it."""
         return getattr(self.roles, role, None)
+
+    def require_kinds(self, needed: Mapping[str, str]) -> None:
+        """Refuse a dataset whose columns were not read as a model's were."""
+        kinds = {column.name: column.kind for column in self.columns}
+        for name, kind in needed.items():
+            if (found := kinds.get(name, "absent")) != kind:
+                raise InvalidInput(
+                    f"Column {name!r} is {found} in that dataset, but the model needs it {kind}. "
+                    "Upload that file with like= set to the training dataset."
+                )
 
     def notations(self) -> dict[str, Notation]:
         """What each column's feature must remember of how it was read."""
