@@ -1,4 +1,4 @@
-"""Full disks, an old SQLite and a CPU quota. Each process gets small file systems that only it can see."""
+"""Full disks, an old SQLite and limits on memory and CPU. Each process gets file systems of its own."""
 
 import os
 import subprocess
@@ -97,6 +97,14 @@ def test_an_old_sqlite_and_a_wrong_file_say_so(tmp_path):
     ):
         with Process(f"sqlite:///{tmp_path}/{name}", "migrate", wrapper=wrapper) as command:
             assert command.process.wait(60) == 1 and cause in command.log and "Traceback" not in command.log
+
+
+def test_a_body_that_cannot_fit_under_the_memory_limit_is_refused(tmp_path):
+    files = f"echo {1024 * MB} > memory.max && echo {956 * MB} > memory.current && touch memory.stat"
+    wrapper = with_own_disks({"/sys/fs/cgroup": MB}, f"cd /sys/fs/cgroup && {files}")
+    with Server(f"sqlite:///{tmp_path}/db", "--no-jobs", wrapper=wrapper) as server:
+        assert "container has 4 MiB free" in server.refusal(413, "POST", "/datasets", table(1))
+        assert server.upload(table(0.2))["rows"] and len(server.items("/datasets")) == 1
 
 
 def test_a_cpu_quota_bounds_every_kind_of_thread():
