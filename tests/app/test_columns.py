@@ -64,6 +64,8 @@ def test_a_last_purchase_counts_from_the_snapshot_in_years_to_come(sqlite_server
     taken, idle = 30 * rng.integers(8, size=N), rng.integers(200, size=N)
     frame = pd.DataFrame({"last_purchase": days(taken - idle), "snapshot": days(taken), "left": idle > 100})
     name, _ = trained(sqlite_server, frame)
+    card = sqlite_server.send("GET", f"/models/{name}/versions/1/export", format="text").text
+    assert "last_purchase (days before snapshot)" in card
     rows = [{"last_purchase": day, "snapshot": "2030-07-01"} for day in ("2030-06-20", "2030-01-10")]
     for sent in (rows, [list(row.values()) for row in rows], rows * 2000, [list(row.values()) for row in rows] * 2000):
         assert sqlite_server.predict(name, sent)["labels"] == ["False", "True"] * (len(sent) // 2)
@@ -126,7 +128,9 @@ def test_a_frame_means_the_same_to_the_client_the_classifier_and_an_export(clien
     frame, labels = pd.DataFrame(COLUMNS), LEVELS > 3
     frame.loc[0, ["period", "interval", "list", "time", "duration", "zoned", "flag"]] = None
     name = new_name()
-    client.train(name, client.upload(frame.assign(y=labels), time=""), decision={"class": True, "threshold": 0.5})
+    dataset = client.upload(frame.assign(y=labels), time="")
+    client.train(name, dataset, decision={"class": True, "threshold": 0.5})
+    assert client.rows(dataset)["time"][1] == str(frame["time"][1])
     served = load_model(client.export(name, format="json"))
     fitted = load_model(AsymmetricClassifier().fit(frame, labels).model_.model_dump_json().encode())
     features = served.decision_list.features

@@ -88,7 +88,7 @@ def write_csv(settings: Settings, dataset_id: str, _: range, output: IO[bytes]) 
 def write_parquet(settings: Settings, dataset_id: str, _: range, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
         dataset = datasets.get_dataset(session, dataset_id)
-        numbers = {column.name for column in dataset.columns if column.kind == "numeric" and not column.date_format}
+        numbers = {one.name for one in dataset.columns if one.kind == "numeric" and not (one.date_format or one.clock)}
         types = {name: pa.float64() if name in numbers else pa.string() for name in dataset.names()}
         tables = (from_parts(dataset, [data]) for _, data in datasets.read_parts(session, dataset_id))
         writing.write_parquet(types, (table.shown().values() for table in tables), output)

@@ -29,7 +29,7 @@ def test_text_outlasts_storage_in_parts_of_bounded_size(monkeypatch):
     stored = list(parts.to_parts(table))
     assert max(part.rows for part in stored) * len(MESSAGES[-1]) < 2000
     loaded = parts.from_parts(table.description, [part.data for part in stored])
-    assert isinstance(loaded.cells["message"], Texts)
+    assert isinstance(loaded.by_name["message"], Texts)
     assert (loaded.digest(), loaded.records()) == (table.digest(), table.records())
 
 

@@ -59,6 +59,14 @@ def test_a_repeated_number_of_a_subject_is_the_group_under_any_name(numbers):
     assert (table.description.roles.group, kinds(table)["abonent"]) == ("abonent", "group")
 
 
+def test_long_numbers_that_repeat_on_unlike_rows_are_categories():
+    assert kinds(table_of(COIN, pin=RNG.integers(100_000, 999_999, N)[SUBJECTS]))["pin"] == "categorical"
+
+
+def test_patients_who_were_numbered_by_their_class_are_still_the_group():
+    assert table_of(SUBJECTS < 70, patient_id=SUBJECTS).description.roles.group == "patient_id"
+
+
 def test_a_measurement_of_a_subject_is_no_group():
     income = RNG.integers(20_000, 99_999, N)[SUBJECTS]
     assert kinds(table_of(income > 50_000, income=income))["income"] == "numeric"
@@ -67,6 +75,7 @@ def test_a_measurement_of_a_subject_is_no_group():
 
 TAGS, FACES = drawn([f"tag_{letter}" for letter in "abcdefghijkl"], 2, 5), drawn(list("😀😡🔥💸👍👎🎉🚀⭐❌✅💤"), 2, 5)
 KHMER = drawn(["សួស្តី", "អរគុណ", "ទឹក", "ផ្ទះ", "សាលា", "ឡាន", "បាយ", "ភ្នំ", "ក្រុង", "ដើម"], 3, 6)
+KOREAN = drawn(["좋아요", "배송", "가격", "상품", "빨리", "정말", "포장", "색깔", "크기", "주문"], 4, 6)
 SERIALS = RNG.integers(10_000, 99_999, N)
 
 
@@ -74,6 +83,14 @@ SERIALS = RNG.integers(10_000, 99_999, N)
     ("cells", "label"),
     [
         *(([mark.join(tags) for tags in TAGS], ["tag_a" in tags for tags in TAGS]) for mark in ";|,/ "),
+        (
+            [
+                f"{serial % 31};{serial % 37};{serial % 41};{90 + coin}"
+                for coin, serial in zip(COIN, SERIALS, strict=True)
+            ],
+            COIN,
+        ),
+        (["".join(words) for words in KOREAN], ["좋아요" in words for words in KOREAN]),
         (["".join(faces) for faces in FACES], ["😡" in faces for faces in FACES]),
         (["".join(words) for words in KHMER], ["ផ្ទះ" in words for words in KHMER]),
         ([f"{'EU' if coin else 'US'}-{serial}" for coin, serial in zip(COIN, SERIALS, strict=True)], COIN),

@@ -188,6 +188,12 @@ def clock_text(seconds: float) -> str:
     return "-" + text if seconds < 0 else text
 
 
+def are_numbered_times(numbers: Floats) -> bool:
+    """Dates written as 20240131, or seconds to nanoseconds since 1970, between 1990 and 2100."""
+    spans = [(1990e4, 2100e4), *((6.3e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
+    return any(low <= numbers.min() and numbers.max() <= high for low, high in spans)
+
+
 def date_part(days: Floats, part: DatePart) -> Floats:
     """In UTC, counting from 0: Monday, January or midnight. NaN stays NaN."""
     days = days.clip(FIRST_DAY, END_OF_DAYS) + HALF_MILLISECOND

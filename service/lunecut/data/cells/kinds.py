@@ -12,6 +12,7 @@ import numpy as np
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells import telling
 from lunecut.data.cells.columns import EXACT_INTEGERS, Categories
+from lunecut.data.cells.dates import are_numbered_times
 from lunecut.data.cells.naming import Naming, may_name_identifier, names_a_code, naming
 from lunecut.data.cells.words import ALL_UNSPACED, words_of
 
@@ -22,6 +23,7 @@ ENOUGH_ROWS = 20  # in fewer, values can all differ, or count up, by chance
 # How telling a column must be to outweigh what else speaks for an identifier. Ids are handed out in time or by
 # family, so a true one often tells a little: the names of proteins in a well-known table reach 0.37.
 TELLING, TELLING_DESPITE_VALUES, TELLING_DESPITE_NAME = 0.2, 0.4, 0.5
+CODE_DIGITS = 6  # few measurements have so many in every row, and none of them rounded
 THIN_ROWS = 10  # a category with fewer rows is mostly guessed at
 SAMPLE_VALUES = 200
 FEWEST_VALUES = 5
@@ -51,7 +53,8 @@ def judge_numbers(name: str, position: int, values: Floats, classes: Integers) -
         return "numeric"
     in_turn = head[0] in (0, 1) and head[-1] == head[0] + len(head) - 1
     is_named = may_name_identifier(name) or names_a_code(name, False)
-    if not (position == 0 or is_named or in_turn or (np.abs(head) >= EXACT_INTEGERS).any()):
+    is_long = np.fmin.reduce(head) >= 10 ** (CODE_DIGITS - 1) or (np.abs(head) >= EXACT_INTEGERS).any()
+    if not (position == 0 or is_named or in_turn or is_long):
         return "numeric"
     given = values[~np.isnan(values)]
     if len(given) < 2 or (given != np.rint(given)).any() or np.abs(given).max() > 1e40:
@@ -61,6 +64,8 @@ def judge_numbers(name: str, position: int, values: Floats, classes: Integers) -
         if len(distinct) > len(given) / 10 and is_telling(name, telling.by_order(values, classes), given):
             return "numeric"  # too thin as categories, and their order says more
         return "identifier" if _is_named_identifier(name, len(distinct), len(given)) else "categorical"
+    if may_be_keys(name, values, classes, CODE_DIGITS):
+        return "categorical"
     verdict = _named_numbers(name, position, given, distinct) if is_named else _other_numbers(named, position, given)
     return "numeric" if verdict == "numeric" or is_telling(name, telling.by_order(values, classes), given) else verdict
 
@@ -70,7 +75,7 @@ def is_telling(name: str, strength: float, numbers: Floats | None = None) -> boo
     is_strong = strength >= (TELLING_DESPITE_NAME if naming(name) is Naming.ID else TELLING)
     if not is_strong or numbers is None:
         return is_strong
-    return not (_mostly_rising(numbers) or (naming(name) is Naming.ID and _are_handed_out(numbers)))
+    return not (_mostly_rising(numbers) or (naming(name) is Naming.ID and are_handed_out(numbers)))
 
 
 def _named_numbers(name: str, position: int, given: Floats, distinct: Floats) -> Verdict:
@@ -82,7 +87,7 @@ def _named_numbers(name: str, position: int, given: Floats, distinct: Floats) ->
         return "identifier"
     # A Reynolds number is a measurement. An invoice number comes in turn, or has a fixed length, or stands first.
     is_first = position == 0 and len(distinct) == len(given)
-    if not (is_first or _are_handed_out(given) or _mostly_rising(given) or digits_of(distinct) >= 6):
+    if not (is_first or are_handed_out(given) or _mostly_rising(given) or digits_of(distinct) >= CODE_DIGITS):
         return "numeric"
     return "row number" if _counts_up(given) else "identifier"
 
@@ -106,6 +111,14 @@ def _other_numbers(named: Naming, position: int, given: Floats) -> Verdict:
     return "numeric"
 
 
+def may_be_keys(name: str, values: Floats, classes: Integers, digits: int) -> bool:
+    """Whether whole numbers that repeat have so many digits, as ids do, and their order says nothing of the label."""
+    distinct = np.unique(given := values[~np.isnan(values)])
+    if naming(name) is Naming.QUANTITY or not ENOUGH_ROWS <= len(distinct) <= 0.7 * len(given):
+        return False
+    return digits_of(distinct) >= digits and not are_numbered_times(distinct) and not telling.by_order(values, classes)
+
+
 def digits_of(distinct: Floats) -> int:
     """How many digits these sorted whole numbers all have. 0 if they differ in that, or are as round as prices."""
     lengths = {len(f"{end:.0f}") for end in distinct[[0, -1]]}
@@ -124,9 +137,9 @@ def judge_text(name: str, column: Categories, classes: Integers) -> Verdict:
         return "identifier" if is_identifier else "categorical"
     if _are_tags(column.values):
         return "text"
-    by_value, by_words = telling.by_value(column.codes, classes), telling.by_words(column, classes)
-    is_told = is_telling(name, by_words - by_value) and (by_words >= TELLING_DESPITE_VALUES or not is_identifier)
-    if is_told and not _are_numbered_in_turn(column):
+    by_value = telling.by_value(column.codes, classes)
+    by_words = 0.0 if _are_numbered_in_turn(column) else telling.by_words(column, classes)
+    if is_telling(name, by_words - by_value) and (by_words >= TELLING_DESPITE_VALUES or not is_identifier):
         return "text"
     return "identifier" if is_identifier and not is_telling(name, by_value) else "categorical"
 
@@ -177,7 +190,7 @@ def _are_numbered_in_turn(column: Categories) -> bool:
         {part and (part[1], part[3]) for part in parts},
         np.array([float(part[2]) for part in parts if part]),
     )
-    return len(stems) == 1 and None not in stems and (_mostly_rising(numbers) or _are_handed_out(numbers))
+    return len(stems) == 1 and None not in stems and (_mostly_rising(numbers) or are_handed_out(numbers))
 
 
 def _is_text_identifier(name: str, column: Categories, filled: int) -> bool:
@@ -201,7 +214,7 @@ def _counts_up(numbers: Floats) -> bool:
     return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
-def _are_handed_out(numbers: Floats) -> bool:
+def are_handed_out(numbers: Floats) -> bool:
     """They lie so close together that some would be equal, had they been measured. Yet none are."""
     gaps = np.diff(np.sort(numbers))
     return len(gaps) > 0 and bool(gaps.all() and np.median(gaps) <= 2)

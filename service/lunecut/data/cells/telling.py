@@ -13,12 +13,13 @@ BEYOND_CHANCE = 3.5  # standard errors, which one idle column in 4,000 reaches f
 JUDGED_CLASSES = 10
 BINS = 8  # few, so that a small table fills them
 TEXT_ROWS = 3_000  # which show any word that one row in a hundred has
+NUMBER_ROWS = 20_000
 PRIOR_ROWS = 5
 
 
 def by_order(numbers: Floats, classes: Integers) -> float:
     """Rows are held out with all others of their value, so what one customer's rows share does not count."""
-    rows = np.flatnonzero(~np.isnan(numbers))
+    rows = spread(np.flatnonzero(~np.isnan(numbers)), NUMBER_ROWS)
     distinct, ranks = np.unique(numbers[rows], return_inverse=True)
     bins = ranks * BINS // max(len(distinct), 1)
     return _held_out(np.arange(len(rows)), bins, classes[rows], ranks % 2 == 0, len(distinct))
@@ -26,7 +27,6 @@ def by_order(numbers: Floats, classes: Integers) -> float:
 
 def by_value(codes: Integers, classes: Integers) -> float:
     rows = np.flatnonzero(codes >= 0)
-    rows = rows[codes[rows].argsort(kind="stable")]
     halves = np.random.default_rng(0).random(len(rows)) < 0.5
     return _held_out(np.arange(len(rows)), codes[rows], classes[rows], halves, len(rows))
 

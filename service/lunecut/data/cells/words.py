@@ -20,6 +20,7 @@ ALL_UNSPACED = (
 )
 _ANY_UNSPACED_RUN = re.compile(f"[{ALL_UNSPACED}]+")
 _SYMBOL = re.compile(r"[\U0001f1e6-\U0001f1ff]{2}|[^\w\s\x00-\x7f]")  # a flag is two characters
+_PARTED = re.compile(rf"[ {ALL_UNSPACED}]|[^\w\x00-\x7f]")  # what shows where words end, or is one itself
 _RUN = re.compile(r"[^\W\d_]+|\d+|\S")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # \w alone breaks at the vowel signs of Indic scripts.
@@ -27,6 +28,7 @@ _WORD = re.compile(r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]+")
 _ASCII_WORDS = re.sub(rb"\W", b" ", bytes(range(256)).lower())
 LONGEST_WORD = 40  # a longer run of letters is a token or a key
 MAX_WORDS = 50_000
+LONGEST_RUN = 6
 LONGEST_CODE = 24  # beyond this, a character's place says little
 SAMPLE_TEXTS = 2_000
 
@@ -48,16 +50,21 @@ def words_of(text: str, cutting: Cutting = "words") -> set[str]:
 
 
 def _parts_of_code(text: str) -> set[str]:
-    """Its runs of letters or digits and its signs, how it starts and ends, and each character in its place: `··7`."""
+    """Its runs of letters or digits and its signs, how it starts and ends, and each character in its place: `··7`.
+
+    A long run of letters is several words without spaces, so each few of those letters count too.
+    """
     ends = {part for size in range(1, min(len(text), 5)) for part in (text[:size] + "…", "…" + text[-size:])}
     placed = ("·" * place + text[place] for place in range(1, len(text))) if len(text) <= LONGEST_CODE else ()
-    return ends.union(_RUN.findall(text), placed)
+    runs, size = _RUN.findall(text), 3 if text.isascii() else 2
+    long = [run for run in runs if run.isalpha() and len(run) > LONGEST_RUN]
+    return ends.union(runs, placed, (f"…{run[at : at + size]}…" for run in long for at in range(len(run) - size + 1)))
 
 
 def cutting_for(texts: Sequence[str]) -> Cutting:
     """Different texts are codes if they have no spaces, and whole words leave much of them unshared."""
     sample = sorted(texts)[:: 1 + len(texts) // SAMPLE_TEXTS]
-    if sum(" " in text.strip() or not text.isascii() for text in sample) >= len(sample) / 2:
+    if sum(bool(_PARTED.search(text.strip())) for text in sample) >= len(sample) / 2:
         return "symbols"
     counts = Counter(word for text in sample for word in words_of(text))
     shared = sum(count for count in counts.values() if count > 1)

@@ -11,8 +11,16 @@ from lunecut.core.options.reading import ROLES, ReadOptions
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells import telling
 from lunecut.data.cells.columns import Categories
-from lunecut.data.cells.kinds import ENOUGH_ROWS, digits_of, is_telling
-from lunecut.data.cells.naming import POSSIBLE_SUBJECT, SUBJECT, Naming, name_words, naming
+from lunecut.data.cells.kinds import ENOUGH_ROWS, are_handed_out, digits_of, is_telling, may_be_keys
+from lunecut.data.cells.naming import (
+    POSSIBLE_SUBJECT,
+    SUBJECT,
+    Naming,
+    may_name_identifier,
+    name_words,
+    names_a_code,
+    naming,
+)
 from lunecut.data.cells.spelling import MISSING_ANYWHERE
 from lunecut.data.files import arrays
 from lunecut.data.files.description import (
@@ -28,7 +36,7 @@ from lunecut.data.files.grid import marker_spellings
 from lunecut.data.files.names import find_column, match_columns, quoted
 from lunecut.data.files.numbers import plain_numbers
 from lunecut.data.files.table import Table, TableColumn
-from lunecut.data.files.times import are_numbered_times, find_time
+from lunecut.data.files.times import find_time
 from lunecut.errors import InvalidInput
 
 FEWEST_GROUPS = 5  # one for each fold
@@ -176,15 +184,13 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
             if _numbers_subjects(table, column.name):
                 possible[column.name] = _tally(table, column.name)
             continue
-        if (
-            column.kind == "text"
-            or not _may_be_codes(table.by_name[column.name])
-            or _describes_the_row(table, column.name)
-        ):
+        if column.kind == "text" or not _may_be_codes(table.by_name[column.name]):
             continue
         if joined in _TOPICS and not arrays.matches(keys(table, column.name)[1], r"\d").all():
             continue
         tally = _tally(table, column.name)
+        if tally.distinct < tally.filled and _describes_the_row(table, column.name):
+            continue
         if is_sure and tally.distinct >= FEWEST_GROUPS:
             sure[column.name] = tally
         elif tally.distinct < ENOUGH_ROWS or (column.kind == "numeric" and tally.distinct > tally.filled / 2):
@@ -207,47 +213,44 @@ def _describes_the_row(table: Table, name: str) -> bool:
     if len(values) < ENOUGH_ROWS:
         is_count = isinstance(table.by_name[name], np.ndarray)
         return naming(name) is not Naming.ID and (is_count or is_telling(name, telling.by_value(codes, classes)))
-    numbers = plain_numbers(values)
-    return numbers is not None and is_telling(name, telling.by_order(arrays.per_row(numbers, codes, np.nan), classes))
+    if (numbers := plain_numbers(values)) is None or (naming(name) is Naming.ID and are_handed_out(numbers)):
+        return False
+    return is_telling(name, telling.by_order(arrays.per_row(numbers, codes, np.nan), classes))
 
 
 def _numbers_subjects(table: Table, name: str) -> bool:
-    """Whether numbers that repeat name what the rows are about, as a subscriber's does, under any name.
-
-    They are written as ids are, their order says nothing of the label, and the rows that share one are alike.
-    """
-    values = table.by_name[name]
-    if not isinstance(values, np.ndarray) or naming(name) is Naming.QUANTITY or not (values[:64] >= 1000).any():
-        return False
-    if not _may_be_codes(values):
+    """Whether numbers that repeat name what the rows are about, as a subscriber's does, under any name."""
+    column, classes = table.by_name[name], table.labels().codes
+    if isinstance(column, Categories) and not may_name_identifier(name) and not names_a_code(name, True):
+        if not all(
+            text.isascii() and text.lstrip("+").isdigit() and len(text) >= SURE_DIGITS - 1 for text in column.values
+        ):
+            return False
+        values = arrays.per_row(np.array(column.values, float), column.codes, np.nan)
+    elif isinstance(column, np.ndarray) and np.fmin.reduce(column[:64]) >= 1000 and _may_be_codes(column):
+        values = column
+    else:
         return False
     distinct = np.unique(values[~np.isnan(values)])
-    if not max(ENOUGH_ROWS, len(values) / MAX_ROWS_OF_POSSIBLE_SUBJECT) <= len(distinct) <= 0.7 * len(values):
+    digits = 0 if len(distinct) > 1 and np.mean(np.diff(distinct) == 1) > 0.9 else FEWEST_DIGITS
+    if len(values) > MAX_ROWS_OF_POSSIBLE_SUBJECT * len(distinct) or not may_be_keys(name, values, classes, digits):
         return False
-    digits, is_run = digits_of(distinct), np.mean(np.diff(distinct) == 1) > 0.9 and distinct[0] >= 1000
-    if (digits < FEWEST_DIGITS and not is_run) or are_numbered_times(distinct):
+    others = (other for own, other in table.by_name.items() if own != name)
+    return digits_of(distinct) >= SURE_DIGITS or any(_is_shared(other, values) for other in others)
+
+
+def _is_shared(column: TableColumn, numbers: Floats) -> bool:
+    """Whether rows with the same number are far closer in this column than rows with the next number are."""
+    order = numbers.argsort(kind="stable")
+    if isinstance(column, Categories):
+        differences = np.abs(np.sign(np.diff(column.codes[order])))
+    elif isinstance(column, np.ndarray):
+        differences = np.abs(np.diff(np.nan_to_num(column[order]) / 2))
+    else:
         return False
-    if np.count_nonzero(values == np.nanmedian(values)) > len(values) / 4 or telling.by_order(
-        values, table.labels().codes
-    ):
-        return False
-    if digits >= SURE_DIGITS:
-        return True
-    order = values.argsort(kind="stable")
-    is_same = np.diff(values[order]) == 0
-    for other in table.by_name.values():
-        if isinstance(other, Categories):
-            differences = np.abs(np.sign(np.diff(other.codes[order])))
-        elif isinstance(other, np.ndarray) and other is not values:
-            differences = np.abs(np.diff(np.nan_to_num(other[order]) / 2))
-        else:
-            continue
-        if (
-            np.mean(differences[~is_same] > 0) > 0.3
-            and differences[is_same].mean() < CLOSER * differences[~is_same].mean()
-        ):
-            return True
-    return False
+    steps = np.diff(numbers[order])
+    within, between = differences[steps == 0], differences[steps > 0]
+    return bool(np.mean(between > 0) > 0.3 and within.mean() < CLOSER * between.mean())
 
 
 def _find_id(table: Table, columns: list[ColumnDescription]) -> str | None:

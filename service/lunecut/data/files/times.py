@@ -8,7 +8,7 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells import telling
-from lunecut.data.cells.dates import DAY_SECONDS, PARTS, date_part
+from lunecut.data.cells.dates import DAY_SECONDS, PARTS, are_numbered_times, date_part
 from lunecut.data.cells.naming import name_words
 from lunecut.data.files.description import ColumnDescription, TableDescription
 from lunecut.data.files.table import Table
@@ -63,12 +63,6 @@ def find_time(table: Table, columns: list[ColumnDescription]) -> str | None:
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
-def are_numbered_times(numbers: Floats) -> bool:
-    """Dates written as 20240131, or seconds to nanoseconds since 1970, between 1990 and 2100."""
-    spans = [(1990e4, 2100e4), *((6.3e8 * unit, 4.1e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]
-    return any(low <= numbers.min() and numbers.max() <= high for low, high in spans)
-
-
 def with_distances(table: Table, like: TableDescription | None) -> Table:
     """A curve over the calendar is flat for every row to come, so other dates count as days before the row's time."""
     description = table.description
@@ -120,7 +114,7 @@ def unripe_rows(times: Floats, classes: Integers) -> Mask | None:
 
 def _is_seasonal(days: Floats, times: Floats, classes: Integers) -> bool:
     """Whether a date's weekday, month or hour tells more than its distance does, as the day of an arrival may."""
-    rows = np.flatnonzero(~np.isnan(days))
+    rows = telling.spread(np.flatnonzero(~np.isnan(days)), telling.NUMBER_ROWS)
     cycles = [part for part, (_, period) in PARTS.items() if len(rows) and np.ptp(days[rows]) > 1.5 * period]
     by_part = [telling.by_value(date_part(days[rows], part).astype(np.intp), classes[rows]) for part in cycles]
     return any(by_part) and max(by_part) > telling.by_order(times - days, classes)

@@ -69,7 +69,7 @@ def _scorecard(model: DecisionList, rule: Rule, gapped: set[str]) -> str:
 
 def _lines(feature: Feature, table: PointsTable, has_gaps: bool) -> list[tuple[str, list[str]]]:
     """The name and the entries of the table, and of each part of a date."""
-    name, entries = name_text(table.feature), []
+    name, entries = name_text(table.feature) + _unit(feature), []
     if table.knots:
         entries = [f"{number_text(knot.points)} at {_place(knot)}" for knot in table.knots]
         if table.knots[0].value > feature.low:
@@ -139,9 +139,16 @@ def _numbers(rules: list[Rule]) -> set[str]:
     return {weight.feature for rule in rules for weight in rule.weights if weight.kind in ("value", "square")}
 
 
+def _unit(feature: Feature) -> str:
+    """What the feature's numbers count, where its cells do not show that."""
+    if feature.before:
+        return f" ({'seconds' if feature.clock else 'days'} before {name_text(feature.before.column)})"
+    return " (seconds)" if feature.clock else ""
+
+
 def _note_on_missing(model: DecisionList, names: set[str]) -> list[str]:
     fills = [
-        f"{name_text(f.name)} = {value_text(f, rounded(f.fill, f.high - f.low))}"
+        f"{name_text(f.name)}{_unit(f)} = {value_text(f, rounded(f.fill, f.high - f.low))}"
         for f in model.features
         if f.name in names
     ]

@@ -13,6 +13,8 @@ from lunecut.data.files.names import loose
 
 SAMPLE_BYTES = 2**15
 HEAD_BYTES = 2**23
+ALL_EVEN = 0.25  # tags such as a;b;c may split every row evenly too, but not the header
+BEST_SCORE = 1.5 + ALL_EVEN
 WIDE_GAPS = "  "  # columns aligned by two spaces or more, whose cells may hold single ones
 
 # In order of preference, with the handicap of those that also occur in ordinary text.
@@ -83,7 +85,7 @@ def find_separator(data: bytes, context: ReadContext) -> str:
     scores: dict[str, float] = {}
     for separator, handicap in _CANDIDATES.items():
         occurs = separator.encode() in sample or (separator == " " and b"\t" in sample)
-        if occurs and max(scores.values(), default=0) < 1.5 - handicap:
+        if occurs and max(scores.values(), default=0) < BEST_SCORE - handicap:
             scores[separator] = _score(sample, separator) - handicap
     best = max(scores, key=scores.__getitem__, default=",")
     return best if scores and scores[best] > (0.9 if best.isspace() and best != "\t" else 0.3) else ","
@@ -99,7 +101,7 @@ def _first_lines(data: bytes) -> bytes:
 
 
 def _score(sample: bytes, separator: str) -> float:
-    """Up to 1 for rows of equal width, and up to a half for cells that hold no other separator."""
+    """Up to 1 for rows of equal width, more if all are, and up to a half for cells that hold no other separator."""
     text, separator = regular(sample, separator)
     rows = [row for _, row in Dialect(separator).rows(text)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -113,4 +115,5 @@ def _score(sample: bytes, separator: str) -> float:
     cells = [cell.strip() for row in even[::step] for cell in row[:100] if cell.strip()]
     # A separator within a cell says nothing if quotes put it there.
     untidy = sum(bool(_UNSPLIT.search(c)) and not is_value(c) and f'"{c}"'.encode() not in sample for c in cells)
-    return (len(even) + nearly) / len(rows) + (1 - untidy / max(len(cells), 1)) / 2
+    evenness = (len(even) + nearly) / len(rows) + ALL_EVEN * (len(even) == len(rows))
+    return evenness + (1 - untidy / max(len(cells), 1)) / 2
