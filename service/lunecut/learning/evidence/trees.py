@@ -94,6 +94,8 @@ class Trees:
 
     def _boost(self, bins: Bytes, is_category: Mask, rows: FoldedRows) -> Singles:
         width, count = len(self.base), len(rows)
+        if (self.owners == len(self.inputs)).all():  # a table of texts offers nothing to cut
+            return self.base.repeat(count, 1)
         sizes = np.array([len(edges) + 2 for edges in self.edges])
         boosters = [_Booster(bins, sizes, is_category, rows, fold, self.base) for fold in range(FOLDS)]
         stages, losses, gains = [], [], []
