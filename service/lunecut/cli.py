@@ -78,7 +78,7 @@ def migrate() -> None:
 
 
 EVERYDAY = (
-    *(learning.upload, editing.edit, learning.train, learning.show, learning.predict),
+    *(learning.upload, editing.edit, learning.train, learning.show, learning.predict, learning.export),
     *(releases.evaluate, releases.compare, releases.promote, releases.rollback, releases.history),
     *(log.log, log.outcomes, log.performance, log.dataset_from_log, releases.drift, keys.whoami, keys.audit),
 )

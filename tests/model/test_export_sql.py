@@ -1,40 +1,75 @@
-import sqlite3
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
-import psycopg
 import pytest
+import sqlglot
 
+from lunecut.core.options.training import Reason, Scale
+from lunecut.data.cells.columns import Before
+from lunecut.data.cells.dates import date_part
 from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
-from lunecut.model.export.sql import to_sql
+from lunecut.model.loading import Model
 from lunecut.model.terms import Term
-from tests.model.lists import SCORECARD_TERMS, decided, hostile, listed, random_list, table, trained, walked
+from tests.model.engines import ENGINES, FAILURES, connected
+from tests.model.lists import (
+    SCORECARD_TERMS,
+    every_calibration,
+    hostile,
+    in_points,
+    listed,
+    random_list,
+    table,
+    trained,
+    walked,
+)
+
+TYPES = ["DOUBLE PRECISION", "INTEGER", "TEXT", "TIMESTAMP"]
+DAY = Feature(name="day", kind="numeric", date_format="%Y-%m-%d")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def run(request):
-    """Stores a frame under the given column types, and gives the expression's label for each row."""
-    if request.param == "sqlite":
-        connection, mark = sqlite3.connect(":memory:"), "?"
-    else:
-        url = request.getfixturevalue("postgres_url").replace("+psycopg", "")
-        connection, mark = psycopg.connect(url), "%s"
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    with connected(request.param, request) as engine:
+        yield engine
+
+
+@pytest.fixture(params=["expression", "query"])
+def run(request, engine):
+    """Stores a frame under the given column types, and gives the export's label for each row."""
 
     def labels(model, frame, types, missing=None):
-        columns = ", ".join(
-            f'"{name.replace(chr(34), chr(34) * 2)}" {kind}' for name, kind in zip(frame, types, strict=True)
-        )
-        rows = frame.astype(object).where(frame.notna(), missing).itertuples(name=None)
-        cursor = connection.cursor()
-        cursor.execute("DROP TABLE IF EXISTS t")
-        cursor.execute(f"CREATE TABLE t (place INTEGER, {columns})")
-        cursor.executemany(f"INSERT INTO t VALUES ({', '.join([mark] * (len(types) + 1))})", list(rows))
-        return [label for (label,) in cursor.execute(f"SELECT {to_sql(model)} FROM t ORDER BY place")]
+        engine.store(frame, types, missing)
+        if request.param == "expression":
+            return engine.frame(f"SELECT {Model(model).to_sql()} AS x FROM t ORDER BY place").x.tolist()
+        query = Model(model).to_sql(dialect=engine.dialect, table="t", prefix="our_", reasons=0)
+        return engine.frame(query).sort_values("place").our_label.tolist()
 
-    yield labels
-    connection.close()
+    return labels
+
+
+def comparing(feature, term=None):
+    """A list that says whether the feature's value, or its term, is `equal` to the column `count`."""
+    terms = [term or Term(feature=0, kind="value"), Term(feature=1, kind="value")]
+    features = [feature, Feature(name="count", kind="numeric")]
+    return listed([([1, -1], -1e-9), ([-1, 1], -1e-9)], features, terms, ["equal", "more", "less"])
+
+
+def assert_answers(got, model, frame, reasons_for=None):
+    """The rows of a whole query are what Python gives."""
+    loaded, (steps, labels) = Model(model), walked(model, frame)
+    chances = loaded.predict_proba(frame)
+    assert (got.step.tolist(), got.label.tolist()) == (steps, labels)
+    np.testing.assert_allclose(got.filter(like="probability_").to_numpy(float), chances, atol=1e-7)
+    own = chances[np.arange(len(labels)), list(map(model.classes.index, labels))]
+    np.testing.assert_allclose(got.confidence.to_numpy(float), own, atol=1e-7)
+    if model.scale:
+        np.testing.assert_allclose(got.score.to_numpy(float), loaded.scores(frame), atol=0.05)
+    if model.shifts() is not None:
+        found = got.filter(like="reason_").to_numpy().reshape(len(frame), 3, 2)
+        reasons = [[Reason(wording=wording, code=code) for wording, code in row if wording] for row in found]
+        assert reasons == loaded.reasons(frame, reasons_for=reasons_for)
 
 
 @pytest.mark.parametrize("date_type", ["TIMESTAMP", "TEXT"])
@@ -45,12 +80,115 @@ def test_every_form_of_term_gives_the_walks_labels(run, date_type):
         assert run(model, frame, ["DOUBLE PRECISION", "INTEGER", "TEXT", date_type]) == walked(model, frame)[1]
 
 
-@pytest.mark.parametrize(("classes", "root"), [("ab", True), ("abc", True), ("abcd", False)])
-def test_a_decision_is_honoured(run, classes, root):
-    frame = table(200)
-    for seed in range(3):
-        model = decided(seed, frame, classes, root)
-        assert run(model, frame, ["DOUBLE PRECISION", "INTEGER", "TEXT", "TEXT"]) == walked(model, frame)[1]
+def test_every_calibration_and_decision(engine):
+    engine.store(frame := table(150), TYPES)
+    reasons = {"age": Reason(code="7", wording="It's the age"), "plan": Reason(code="9", wording="Use")}
+    terms = {"scale": Scale(label="b", score=600, odds=50, double=40), "reasons": reasons | {"visits": reasons["plan"]}}
+    for name, model in every_calibration(frame).items():
+        print(name)
+        model = model.model_copy(update=terms)
+        assert_answers(engine.frame(Model(model).to_sql(dialect=engine.dialect, table="t")), model, frame)
+        if model.decision:
+            assert engine.frame(f"SELECT {Model(model).to_sql()} AS x FROM t").x.tolist() == walked(model, frame)[1]
+
+
+@pytest.mark.parametrize("steps", [2, 6])
+def test_reasons_for_one_class(engine, steps):
+    engine.store(frame := table(100), TYPES)
+    model = in_points(0, frame, "abc", steps=steps)
+    got = engine.frame(Model(model).to_sql(dialect=engine.dialect, table="t", reasons_for="c"))
+    assert_answers(got, model, frame, "c")
+
+
+def test_reasons_of_a_row_whose_points_are_the_average(engine):
+    features = [Feature(name=name, kind="numeric") for name in "xy"]
+    model = listed([([1.0, 1.0], -1.0)], features, [Term(feature=f, kind="value") for f in (0, 1)], "ab")
+    engine.store(frame := pd.DataFrame({"x": [1, -1, 0, 2], "y": [-1, 1, 0, 2]}), ["INTEGER"] * 2)
+    got = engine.frame(Model(model).to_sql(dialect=engine.dialect, table="t"))
+    assert got.reason_1.tolist() == ["y", "x", None, "x"]
+    assert_answers(got, model, frame)
+
+
+def test_reasons_that_sql_cannot_give_are_refused_or_said_to_be_absent():
+    model = Model(every_calibration(table(50))["three classes, decided"])
+    assert model.to_sql(dialect="duckdb", table="t").startswith("-- Reasons under this version's decision")
+    with pytest.raises(InvalidInput, match="decision"):
+        model.to_sql(dialect="duckdb", table="t", reasons=1)
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "spark"])
+def test_the_other_dialects_mean_the_same_when_read_back(dialect, request):
+    frame = table(100)
+    model = in_points(1, frame, "ab", 0.02, steps=2)
+    (query,) = sqlglot.transpile(Model(model).to_sql(dialect=dialect, table="t"), dialect, "duckdb")
+    with connected("duckdb", request) as engine:
+        engine.connection.execute("CREATE MACRO raise_error(said) AS error(said)")
+        engine.store(frame, TYPES)
+        assert_answers(engine.frame(query), model, frame)
+
+
+def test_a_query_keeps_the_tables_columns_and_reads_only_those_that_count(engine):
+    features = [Feature(name=name, kind="numeric") for name in ("absent", "Step", "value")]
+    model = listed([([0.0, 1.0, 1.0], 0.0)], features, [Term(feature=f, kind="value") for f in range(3)], "ab")
+    engine.store(pd.DataFrame({"Step": [1, -1], "value": 0, "type": "x"}), ["INTEGER", "INTEGER", "TEXT"], table="a; b")
+    engine.connection.execute('CREATE TEMPORARY VIEW seen AS SELECT * FROM "a; b"')
+    for name in ("a; b", "seen"):
+        got = engine.frame(Model(model).to_sql(dialect=engine.dialect, table=name, reasons=0))
+        assert " ".join(got) == "place Step value type label probability_a probability_b confidence step_"
+        assert got.label.tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("name", ["age", "plan", "joined"])
+def test_a_misnamed_column_fails(run, name):
+    frame = table(20)
+    with pytest.raises(FAILURES):
+        run(in_points(0, frame, "ab"), frame.rename(columns={name: "other"}), TYPES)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("age", "1,200"), ("age", "$5k"), ("joined", "03/04/20"), ("joined", "2020-01-01 01:05 PM")]
+)
+def test_a_cell_that_sql_cannot_read_fails(run, name, cell):
+    frame = table(20)
+    types = ["TEXT" if column == name else kind for column, kind in zip(frame, TYPES, strict=True)]
+    with pytest.raises(FAILURES):
+        run(in_points(0, frame, "ab"), frame.assign(**{name: cell}), types)
+
+
+def test_a_curve_reads_as_on_the_card(run):
+    terms = [
+        Term(feature=0, kind="value", centre=low, scale=high - low, low=low, high=high)
+        for low, high in ((0, 2), (2, 5))
+    ]
+    terms += [Term(feature=0, kind="missing"), Term(feature=0, kind="code", code=-9)]
+    model = listed([([30, -12, 7, 50], -19.5)], [Feature(name="x", kind="numeric", fill=1, high=9)], terms)
+    model = model.model_copy(update={"steps": [model.steps[0].model_copy(update={"spread": 1.0})]})
+    lines = [line.strip() for line in Model(model).to_sql(dialect="duckdb", table="t").splitlines()]
+    assert lines[lines.index("WHEN x__value IS NULL THEN 22") + 1 :][:5] == [
+        "WHEN x__value = -9 THEN 50",
+        "WHEN x__value < 0 THEN 0",
+        "WHEN x__value < 2 THEN 0 + 30 * (x__value) / 2",
+        "WHEN x__value < 5 THEN 30 - 12 * (x__value - 2) / 3",
+        "ELSE 18",
+    ]
+    frame = pd.DataFrame({"x": [None, -9, -8, 1.29, 1.31, 4.6, 4.7, 99]})
+    assert run(model, frame, ["DOUBLE PRECISION"]) == ["yes", "yes", "no", "no", "yes", "yes", "no", "no"]
+
+
+def test_many_steps_on_few_scorecards(engine):
+    engine.store(frame := table(30), TYPES)
+    model = in_points(0, frame, "abc", steps=3)
+    steps = [step.model_copy(update={"bias": step.bias - 110}) for step in model.steps]
+    for turn in range(1, 110):
+        shared = ({"weights": [], "scorecard_of": place, "bias": steps[place].bias + turn} for place in range(3))
+        steps += [step.model_copy(update=own) for step, own in zip(steps, shared, strict=False)]
+    odds = model.calibration.model_copy(update={"sharpness": [0.03] * len(steps)})
+    model = model.model_copy(update={"steps": steps, "calibration": odds})
+    query = Model(model).to_sql(dialect=engine.dialect, table="t")
+    assert query.count("AS points__") == 3
+    got = engine.frame(query)
+    assert got.step.tolist() == walked(model, frame)[0]
+    np.testing.assert_allclose(got.filter(like="probability_").to_numpy(float), Model(model).predict_proba(frame))
 
 
 def test_a_trained_model_gives_the_walks_labels(run):
@@ -85,25 +223,68 @@ def test_a_stored_nan_is_missing(run):
     assert run(model, frame, ["DOUBLE PRECISION"], missing=np.nan) == ["no", "yes"]
 
 
-def test_dates_are_counted_to_the_day(run):
+def test_dates_are_counted_to_the_day_and_the_month(run):
     years = (1600, 1899, 1900, 1969, 1970, 2000, 2023, 2024, 2100)
     days = [date(year, month, 1) - timedelta(back) for year in years for month in range(1, 13) for back in (1, 0)]
-    features = [Feature(name="day", kind="numeric", date_format="%Y-%m-%d"), Feature(name="count", kind="numeric")]
-    terms = [Term(feature=0, kind="value"), Term(feature=1, kind="value")]
-    model = listed([([1, -1], -0.01), ([-1, 1], -0.01)], features, terms, ["equal", "more", "less"])
     frame = pd.DataFrame({"day": map(str, days), "count": [(day - date(1970, 1, 1)).days for day in days]})
-    assert set(run(model, frame, ["DATE", "INTEGER"])) == {"equal"}
+    assert set(run(comparing(DAY), frame, ["DATE", "INTEGER"])) == {"equal"}
+    months = Term(feature=0, kind="points", cycle="month", points=tuple((month, month) for month in range(12)))
+    frame["count"] = date_part(frame["count"].to_numpy(float), "month")
+    assert set(run(comparing(DAY, months), frame, ["TEXT", "INTEGER"])) == {"equal"}
+
+
+@pytest.mark.parametrize(("local_time", "hours"), [(False, [0.5, 8, 6, 6]), (True, [6] * 4)])
+def test_an_offset_counts_unless_the_date_is_in_local_time(run, local_time, hours):
+    days = [f"1970-01-01{time}" for time in ("T06:00:00+05:30", " 06:00:00.000-02", "T06:00Z", " 06:00:00 UTC")]
+    model = comparing(DAY.model_copy(update={"local_time": local_time}))
+    frame = pd.DataFrame({"day": days, "count": np.divide(hours, 24)})
+    assert set(run(model, frame, ["TEXT", "DOUBLE PRECISION"])) == {"equal"}
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata", "America/St_Johns", "Europe/Amsterdam"])
-def test_a_moment_is_the_same_in_any_time_zone_of_the_session(postgres_url, zone):
-    features = [Feature(name="seen", kind="numeric", date_format="%Y-%m-%d"), Feature(name="days", kind="numeric")]
-    terms = [Term(feature=0, kind="value"), Term(feature=1, kind="value")]
-    sql = to_sql(listed([([1, -1], -1e-9), ([-1, 1], -1e-9)], features, terms, ["equal", "more", "less"]))
-    moments = "generate_series(timestamptz '1890-01-01 00:00:00.25Z', '2030-01-01', '9000 hours 7 minutes') AS seen"
-    rows = f"SELECT seen, extract(epoch FROM seen) / 86400 AS days FROM {moments}"
-    with psycopg.connect(postgres_url.replace("+psycopg", ""), options=f"-c timezone={zone}") as connection:
-        assert connection.execute(f"SELECT DISTINCT {sql} FROM ({rows}) AS t").fetchall() == [("equal",)]
+@pytest.mark.parametrize("dialect", ["postgres", "duckdb"])
+def test_a_moment_is_the_same_in_any_time_zone_of_the_session(request, dialect, zone):
+    model, first = (
+        Model(comparing(DAY)),
+        "1890" if dialect == "postgres" else "1940",
+    )  # DuckDB's text cuts an odd offset
+    ends = f"timestamptz '{first}-01-01 00:00:00.25Z', timestamptz '2030-01-01', interval '9000 hours 7 minutes'"
+    rows = f'SELECT "day", extract(epoch FROM "day") / 86400 AS "count" FROM generate_series({ends}) AS days("day")'
+    with connected(dialect, request) as engine:
+        engine.connection.execute(f"SET timezone = '{zone}'; CREATE TEMPORARY VIEW seen AS {rows}")
+        assert set(engine.frame(f"SELECT {model.to_sql()} AS x FROM seen").x) == {"equal"}
+        query = model.to_sql(dialect=dialect, table="seen")
+        assert set(engine.frame(f"SELECT label FROM ({query}) AS answers").label) == {"equal"}
+
+
+@pytest.mark.parametrize(
+    ("clock", "kind", "seconds"),
+    [
+        ("h:mm", "TIME", {"13:45:10": 49_510, "00:00:00.5": 0.5}),
+        ("h:mm", "TEXT", {"9:05": 32_700, "100:00:01": 360_001, "1:02.5": 62.5, "75": 75, "NA": 0}),
+        ("m:ss", "TEXT", {"9:05": 545, "1:00:00": 3600}),
+    ],
+)
+def test_a_clock_counts_seconds(run, clock, kind, seconds):
+    frame = pd.DataFrame({"at": list(seconds), "count": list(seconds.values())})
+    model = comparing(Feature(name="at", kind="numeric", clock=clock))
+    assert set(run(model, frame, [kind, "DOUBLE PRECISION"])) == {"equal"}
+
+
+@pytest.mark.parametrize(
+    ("written", "rows"),
+    [
+        ({"date_format": "%Y-%m-%d"}, [("2020-02-27", 3, "2020-03-01"), (None, 0, "2020-03-01")]),
+        ({"clock": "h:mm"}, [("23:00:00", 7200, "01:00:00"), ("01:00:00", 60, "01:01:00"), ("01:00:00", 0, None)]),
+    ],
+)
+def test_a_time_counts_as_its_distance_before_another(run, written, rows):
+    before = Before(column="end", date_format=written.get("date_format"))
+    model = comparing(Feature(name="start", kind="numeric", clock=written.get("clock"), before=before))
+    model = model.model_copy(update={"features": [*model.features, Feature(name="end", kind="numeric", **written)]})
+    assert set(run(model, pd.DataFrame(rows, columns=["start", "count", "end"]), ["TEXT", "INTEGER", "TEXT"])) == {
+        "equal"
+    }
 
 
 @pytest.mark.parametrize(
@@ -131,4 +312,11 @@ def test_lists_without_steps_or_weights(run):
 @pytest.mark.parametrize(("name", "message"), [("a\0b", "NUL"), ("", "empty")])
 def test_what_sql_cannot_name_is_refused(name, message):
     with pytest.raises(InvalidInput, match=message):
-        to_sql(listed([([1.0], 0.0)], [Feature(name=name, kind="numeric")], [Term(feature=0, kind="value")]))
+        Model(listed([([1.0], 0.0)], [Feature(name=name, kind="numeric")], [Term(feature=0, kind="value")])).to_sql()
+
+
+def test_names_that_differ_only_in_case_need_an_engine_that_tells_them_apart():
+    model = Model(comparing(Feature(name="Count", kind="numeric")))
+    assert model.to_sql(dialect="postgres")
+    with pytest.raises(InvalidInput, match="letter case"):
+        model.to_sql(dialect="duckdb", table="t")

@@ -17,7 +17,7 @@ from lunecut.store import versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
 from lunecut.store.versions import About
-from lunecut.wire.models import ExportFormat
+from lunecut.wire.models import ExportQuery
 
 MAX_CURVE_TERMS = 1000  # of one feature. Drawing and explaining its curve take time quadratic in them
 FOREIGN = (
@@ -28,19 +28,23 @@ ALTERED = "The export was altered, so it keeps no metrics and no counts. Make a 
 UNSEALED = "The export has no digest to tell whether it was altered. If so, these metrics are another model's."
 
 
-def export(settings: Settings, name: str, version: int, form: ExportFormat, output: IO[bytes]) -> None:
+def export(settings: Settings, name: str, version: int, asked: ExportQuery, output: IO[bytes]) -> None:
     with shared_database(settings).reading() as session:
         definition = versions.read_definition(session, name, version)
         about = versions.read_about(session, name, version)
     model = Model(definition)
-    if form == "json":
+    if asked.format == "json":
         document = from_json(to_json({**dict(definition), "about": about}))
         document["about"]["digest"] = _digest(document)
         output.write(to_json(document))
-    elif form == "onnx":
+    elif asked.format == "onnx":
         output.write(model.to_onnx())
+    elif asked.format == "sql":
+        from lunecut.model.export.sql.query import to_sql  # a helper that only predicts has no use for sqlglot
+
+        output.write(to_sql(definition, asked, version).encode())
     else:
-        output.write((model.to_sql() if form == "sql" else model.to_text()).encode())
+        output.write(model.to_text().encode())
 
 
 def describe(settings: Settings, name: str, version: int, output: IO[bytes]) -> None:

@@ -29,6 +29,7 @@ from lunecut.client.frames import (
 )
 from lunecut.client.network import Certificates, PemFile
 from lunecut.client.transport import Transport
+from lunecut.core.options.exporting import USUAL_REASONS
 from lunecut.errors import Conflict, Forbidden, InvalidInput, JobFailed, LunecutError, NotBetter, NotFound
 from lunecut.model.metrics.groups import Evaluation
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target
@@ -42,6 +43,7 @@ from lunecut.wire.log import Erased, Log, LoggedDataset, LogSettings, OutcomeQue
 from lunecut.wire.models import (
     EvaluationRequest,
     ExportFormat,
+    ExportQuery,
     Model,
     TrainRequest,
     Version,
@@ -50,7 +52,7 @@ from lunecut.wire.models import (
 )
 from lunecut.wire.names import CSV, PRODUCTION, beside
 from lunecut.wire.paging import Page
-from lunecut.wire.predictions import ExplanationRecord, Prediction
+from lunecut.wire.predictions import ExplanationRecord, Prediction, reasons_by_column
 from lunecut.wire.reviews import (
     ApplyRequest,
     NewRuling,
@@ -244,9 +246,12 @@ class Client:
         asked = EvaluationRequest.checked({"dataset_id": _dataset_id(dataset), **options})
         return self._transport.call(Evaluation, "POST", f"{self._version_path(model, version)}/evaluate", asked)
 
-    def export(self, model: str, version: int | str = PRODUCTION, format: ExportFormat = "json") -> bytes:
-        path = f"{self._version_path(model, version)}/export"
-        return self._transport.send("GET", path, query={"format": format}).content
+    def export(
+        self, model: str, version: int | str = PRODUCTION, format: ExportFormat = "json", **options: Any
+    ) -> bytes:
+        """The options are those of `SqlOptions`, such as `dialect` and `table`."""
+        query = ExportQuery.checked({"format": format, **options}).model_dump(exclude_defaults=True)
+        return self._transport.send("GET", f"{self._version_path(model, version)}/export", query=query).content
 
     def import_version(self, model: str, export: Data) -> Version:
         with opened(export) as file:
@@ -261,13 +266,15 @@ class Client:
     def predict(self, model: str, data: Data, **options: Any) -> Frame:
         """A frame like the one given, with its index: `label`, `confidence`, `step` and `version` for each row.
 
-        The options are `alias` or `version`, `probabilities`, and those for reading a file.
+        The options are `alias` or `version`, `probabilities`, `reasons`, `reasons_for`, and those for reading a file.
         """
+        if options.get("reasons") is None and options.get("reasons_for") is not None:
+            options["reasons"] = USUAL_REASONS
         answer, library = self.answer(model, data, **options), library_of(data)
         if answer.unseen:
             warnings.warn(_unseen_warning(answer.unseen), stacklevel=2)
         index = getattr(data, "index", None) if library == "pandas" else None
-        return frame_of(_answer_columns(answer), library or self._frames, index)
+        return frame_of(_answer_columns(answer, int(options.get("reasons") or 0)), library or self._frames, index)
 
     def explain(self, model: str, data: Data, **options: Any) -> list[Any]:
         """An `ExplanationRecord` of each row's label, or with `reasons_for` of what speaks for that class."""
@@ -454,7 +461,7 @@ def _unseen_warning(unseen: dict[str, int]) -> str:
     return f"Some rows hold categories that training never saw: {counts}."
 
 
-def _answer_columns(answer: Prediction) -> dict[str, Sequence[Any]]:
+def _answer_columns(answer: Prediction, reasons: int) -> dict[str, Sequence[Any]]:
     columns: dict[str, Sequence[Any]] = {
         "label": answer.labels,
         "confidence": answer.confidence,
@@ -463,4 +470,7 @@ def _answer_columns(answer: Prediction) -> dict[str, Sequence[Any]]:
     }
     for place, label in enumerate(answer.classes or []):
         columns[f"probability_{label}"] = [row[place] for row in answer.probabilities or []]
+    if answer.scores is not None:
+        columns["score"] = answer.scores
+    columns |= reasons_by_column(answer.reasons or [], reasons)
     return columns

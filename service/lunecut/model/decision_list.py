@@ -5,6 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
+from lunecut.core.options.training import Reason, Scale
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import PARTS
 from lunecut.data.cells.schema import Feature
@@ -56,6 +57,9 @@ class DecisionList(Record):
     default: Ending
     calibration: Odds | SoftShares
     decision: OperatingPoint | None = None
+    scale: Scale | None = None
+    reasons: dict[str, Reason] = {}
+    """By the feature's name."""
 
     @property
     def endings(self) -> list[Ending]:
@@ -124,6 +128,8 @@ class DecisionList(Record):
         labels = {ending.label for ending in self.endings}
         if self.decision and not labels > {self.decision.label}:
             raise ValueError("a decision needs a step for its class and one for another")
+        if self.scale and self.scale.label not in self.classes:
+            raise ValueError("the scale's class is not among the classes")
         self.calibration.check([ending.label for ending in self.endings], len(self.classes))
         return self
 

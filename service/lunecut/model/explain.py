@@ -9,11 +9,13 @@ import numpy as np
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic refuses the standard library's before Python 3.12
 
+from lunecut.core.options.training import Reason
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.spelling import class_code
 from lunecut.data.cells.words import bags_in
 from lunecut.errors import InvalidInput
 from lunecut.model.boundaries import Boundaries, applied_shifts
+from lunecut.model.decision_list import DecisionList
 from lunecut.model.probabilities import FAR
 from lunecut.model.walk import Walker
 from lunecut.model.wording import date_text
@@ -53,22 +55,63 @@ class Explanation(TypedDict):
 
 def explain(walker: Walker, raw: Floats, reasons_for: str | None = None) -> list[Explanation]:
     """One explanation for each row of a raw matrix: of its label, or of what speaks for the class `reasons_for`."""
-    model, named = walker.model, None
-    if reasons_for is not None:
-        named = class_code("reasons_for", reasons_for, model.classes)
-        if named not in walker.labels:
-            raise InvalidInput(f"reasons_for: No step gives {reasons_for[:40]!r}, so nothing speaks for it.")
+    model, named = walker.model, named_class(walker, reasons_for)
     if not model.steps:
         label = model.classes[model.default.label]
         return [
             Explanation(step=0, label=label, hyperplane=None, distance=None, baseline=None, features=[]) for _ in raw
         ]
     with np.errstate(all="ignore"):  # what overflows is capped, since JSON has no infinity
-        if walker not in _layouts:
-            _layouts[walker] = _Layout(walker)
-        size = max(1, CHUNK_CELLS // max(len(model.terms), len(model.features), len(model.steps)))
-        chunks = (raw[start : start + size] for start in range(0, len(raw), size))
-        return [row for chunk in chunks for row in _explain(walker, _layouts[walker], chunk, named)]
+        return [row for chunk in _chunks(walker, raw) for row in _explain(walker, _layout(walker), chunk, named)]
+
+
+def first_reasons(walker: Walker, raw: Floats, count: int, reasons_for: str | None = None) -> list[list[Reason]]:
+    """For each row, up to `count` reasons whose features have the largest shares in favour of the label, or class."""
+    named, found = named_class(walker, reasons_for), list[list[Reason]]()
+    if not walker.model.steps:
+        return [[] for _ in raw]
+    with np.errstate(all="ignore"):
+        layout = _layout(walker)
+        for chunk in _chunks(walker, raw):
+            by_term = _Attribution(walker, layout, chunk, named).by_term
+            shares = np.nan_to_num(_summed(by_term, layout.reason_of_term, len(layout.reasons)))
+            shares -= handicaps(len(layout.reasons))
+            order = np.argsort(-shares, axis=1)[:, :count]
+            counts = (shares > 0).sum(axis=1).tolist()
+            found += [row[:own] for row, own in zip(layout.reasons[order].tolist(), counts, strict=True)]
+    return found
+
+
+def named_class(walker: Walker, reasons_for: str | None) -> int | None:
+    if reasons_for is None:
+        return None
+    if (named := class_code("reasons_for", reasons_for, walker.model.classes)) not in walker.labels:
+        raise InvalidInput(f"reasons_for: No step gives {reasons_for[:40]!r}, so nothing speaks for it.")
+    return named
+
+
+def listed_reasons(model: DecisionList) -> tuple[list[Reason], list[int]]:
+    """The different reasons, and the place of each feature's among them."""
+    places: dict[Reason, int] = {}
+    own = []
+    for feature in model.features:
+        given = model.reasons.get(feature.name, Reason())
+        own.append(places.setdefault(given.model_copy(update={"wording": given.wording or feature.name}), len(places)))
+    return list(places), own
+
+
+def handicaps(reasons: int) -> Floats:
+    """What is taken off each reason's share of the log odds, so that rounding makes none, and no two are equal."""
+    return (100 + np.arange(reasons)) / 1e11
+
+
+def coalitions_of(cards: int) -> tuple[Mask, Floats]:
+    """Each set of the cards that share in a lead, and the (cards, sets) factors from their leads to Shapley values."""
+    count = min(cards, MAX_CARDS)
+    coalitions = np.array(list(product([False, True], repeat=count)))
+    orders = [1 / (count * math.comb(count - 1, others)) for others in range(count)]
+    others = coalitions.sum(axis=1, keepdims=True) - coalitions
+    return coalitions, (np.take(orders, others) * np.where(coalitions, 1, -1)).T
 
 
 def without_figures(explanations: list[Explanation]) -> list[Explanation]:
@@ -98,36 +141,58 @@ class _Layout:
             if feature.kind == "categorical"
         }
         self.dates = [index for index, one in enumerate(model.features) if one.kind == "numeric" and one.date_format]
-        count = min(len(walker.card_weights), MAX_CARDS)
-        self.coalitions: Mask = np.array(list(product([False, True], repeat=count)))
-        orders = [1 / (count * math.comb(count - 1, others)) for others in range(count)]
-        others = self.coalitions.sum(axis=1, keepdims=True) - self.coalitions
-        self.credits: Floats = (np.take(orders, others) * np.where(self.coalitions, 1, -1)).T
-        """(cards, coalitions): times the lead of each coalition, it gives the cards' Shapley values."""
+        self.coalitions, self.credits = coalitions_of(len(walker.card_weights))
+        reasons, own = listed_reasons(model)
+        self.reasons, self.reason_of_term = np.fromiter(reasons, object), np.take(own, self.sources)
 
     def by_feature(self, by_term: Floats) -> Floats:
         """Sums a (rows, terms) matrix into a (rows, features) one."""
-        places = np.arange(len(by_term))[:, None] * len(self.names) + self.sources
-        sums = np.bincount(places.ravel(), by_term.ravel(), len(by_term) * len(self.names))
-        return sums.astype(np.float64, copy=False).reshape(-1, len(self.names))
+        return _summed(by_term, self.sources, len(self.names))
 
 
 _layouts: WeakKeyDictionary[Walker, _Layout] = WeakKeyDictionary()
 
 
-def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) -> list[Explanation]:
-    margins, steps = walker.walk(raw)
-    labels = walker.labels[steps] if named is None else np.full(len(steps), named)
-    shifts, terms = applied_shifts(walker, margins, steps), walker.encoder.encode(raw)
-    planes, cards, pulls, leads = _pulls(walker, layout, margins, shifts, labels)
-    units = walker.spreads[planes] * walker.calibrator.sharpness[planes, 0]
-    pulled = sum(walker.card_weights[own] * pull[:, None] for own, pull in zip(cards, pulls / units, strict=True))
-    shares = np.nan_to_num(layout.by_feature((terms - layout.means) * pulled)) + 0.0
-    baselines, distances = np.nan_to_num(leads / units).tolist()
-    points = np.nan_to_num(layout.by_feature(terms * walker.weights[planes]))
-    boundaries = layout.boundaries.nearest(walker, raw, margins + shifts, labels, walker.labels[steps] == labels)
+def _layout(walker: Walker) -> _Layout:
+    if walker not in _layouts:
+        _layouts[walker] = _Layout(walker)
+    return _layouts[walker]
 
-    weighed = layout.weighs[cards].any(axis=0)
+
+def _chunks(walker: Walker, raw: Floats) -> list[Floats]:
+    size = max(1, CHUNK_CELLS // max(*walker.weights.shape, len(walker.model.features)))
+    return [raw[start : start + size] for start in range(0, len(raw), size)]
+
+
+def _summed(by_term: Floats, places: Integers, count: int) -> Floats:
+    places = np.arange(len(by_term))[:, None] * count + places
+    sums = np.bincount(places.ravel(), by_term.ravel(), len(by_term) * count)
+    return sums.astype(np.float64, copy=False).reshape(-1, count)
+
+
+class _Attribution:
+    """What each term adds to the log odds of some rows' labels, or of the named class, against an average row."""
+
+    def __init__(self, walker: Walker, layout: _Layout, raw: Floats, named: int | None) -> None:
+        margins, self.steps = walker.walk(raw)
+        self.labels = walker.labels[self.steps] if named is None else np.full(len(raw), named)
+        shifts, self.terms = applied_shifts(walker, margins, self.steps), walker.encoder.encode(raw)
+        self.margins = margins + shifts
+        self.planes, self.cards, pulls, self.leads = _pulls(walker, layout, margins, shifts, self.labels)
+        pulled = sum(walker.card_weights[own] * pull[:, None] for own, pull in zip(self.cards, pulls, strict=True))
+        self.by_term: Floats = (self.terms - layout.means) * pulled
+
+
+def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) -> list[Explanation]:
+    found = _Attribution(walker, layout, raw, named)
+    steps, labels, planes = found.steps, found.labels, found.planes
+    units = walker.spreads[planes] * walker.calibrator.sharpness[planes, 0]
+    shares = np.nan_to_num(layout.by_feature(found.by_term) / units[:, None]) + 0.0
+    baselines, distances = np.nan_to_num(found.leads / units).tolist()
+    points = np.nan_to_num(layout.by_feature(found.terms * walker.weights[planes]))
+    boundaries = layout.boundaries.nearest(walker, raw, found.margins, labels, walker.labels[steps] == labels)
+
+    weighed = layout.weighs[found.cards].any(axis=0)
     counts = weighed.sum(axis=1)
     order = np.argsort(np.where(weighed, -(np.abs(shares) if named is None else shares), np.inf), axis=1, kind="stable")
     rows, ranks = np.nonzero(np.arange(len(layout.names)) < counts[:, None])

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
+from lunecut.core.options.exporting import USUAL_REASONS, ReasonOptions, SqlOptions
 from lunecut.core.options.reading import ReadOptions
+from lunecut.core.options.training import Reason
 from lunecut.core.records import Floats
 from lunecut.data.cells.columns import category_text
 from lunecut.data.cells.dates import LATEST_YEAR
@@ -21,10 +23,11 @@ from lunecut.data.cells.spelling import folded, number_markers
 from lunecut.errors import InvalidInput, TooLarge
 from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList, Step
-from lunecut.model.explain import Explanation, explain
-from lunecut.model.export.sql import to_sql
+from lunecut.model.explain import Explanation, explain, first_reasons
+from lunecut.model.export.onnx import to_onnx
 from lunecut.model.export.text import to_text
 from lunecut.model.rules import Rule, readable_steps
+from lunecut.model.scale import scores_of
 from lunecut.model.terms import Term
 from lunecut.model.walk import Walker
 
@@ -135,6 +138,15 @@ class Model:
         """(rows, classes), in the order of `classes`."""
         return self._walker.probabilities_of(self._raw(rows))
 
+    def scores(self, rows: Any) -> Floats:
+        """On the `scale` that the model was trained with."""
+        return scores_of(self.decision_list, self.predict_proba(rows))
+
+    def reasons(self, rows: Any, reasons: int = USUAL_REASONS, reasons_for: Any = None) -> list[list[Reason]]:
+        """Up to this many for each row's label, or for the class `reasons_for`, the strongest first."""
+        asked = ReasonOptions.checked({"reasons": reasons, "reasons_for": reasons_for})
+        return first_reasons(self._walker, self._raw(rows), asked.reasons or 0, asked.reasons_for)
+
     def explain(self, rows: Any, reasons_for: Any = None) -> list[Explanation]:
         """Why each row got its label, or what speaks for and against the class `reasons_for`."""
         return explain(self._walker, self._raw(rows), None if reasons_for is None else category_text(reasons_for))
@@ -152,12 +164,13 @@ class Model:
     def to_text(self) -> str:
         return to_text(self.decision_list)
 
-    def to_sql(self) -> str:
-        return to_sql(self.decision_list)
+    def to_sql(self, **options: Any) -> str:
+        """The options are those of `SqlOptions`, such as `dialect` and `table`."""
+        from lunecut.model.export.sql.query import to_sql  # a process that only serves has no use for sqlglot
+
+        return to_sql(self.decision_list, SqlOptions.checked(options))
 
     def to_onnx(self) -> bytes:
-        from lunecut.model.export.onnx import to_onnx  # onnx is slow to import
-
         return to_onnx(self.decision_list)
 
     def _raw(self, rows: Any) -> Floats:

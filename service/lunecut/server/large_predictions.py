@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import numpy as np
 
 from lunecut.app.prediction_log.spool import Recorded, Recorder, Spool, Stream
+from lunecut.core.options.exporting import USUAL_REASONS
 from lunecut.core.records import Floats, Integers
 from lunecut.core.settings import Settings
 from lunecut.data.cells.columns import Categories
@@ -25,6 +26,7 @@ from lunecut.serving.formats.blocks import Limits
 from lunecut.serving.formats.open_inference import stream_tensors
 from lunecut.serving.formats.rows import holds_rows, stream_json, stream_rows
 from lunecut.serving.loaded import LoadedVersion
+from lunecut.wire.predictions import reasons_by_column
 
 MAX_HEADER_BYTES = 2000  # nginx by default has 4 kB for all of a reply's headers
 
@@ -112,8 +114,8 @@ def _stream(settings: Settings, answerer: Answerer, work: Delegated, body: bytes
 def _stream_csv(
     answerer: Answerer, table: Unlabelled, blocks: Iterable[FileBatch], limits: Limits, output: IO[bytes]
 ) -> Reply:
-    if answerer.extras.explain:
-        raise InvalidInput("Explanations do not fit in a CSV. Ask for application/json.")
+    if answerer.extras.explain:  # of which only the first reasons fit in a CSV
+        answerer.extras = answerer.extras._replace(explain=False, reasons=answerer.extras.reasons or USUAL_REASONS)
     counts, done = Counter[str](), 0
     for answers in answerer.answer_blocks(blocks):
         rows = slice(done, done + len(answers.steps))
@@ -126,6 +128,9 @@ def _stream_csv(
         if answers.probabilities is not None:
             names = (f"probability_{label}" for label in answerer.classes)
             columns |= zip(names, answers.probabilities.T, strict=True)
+        if answers.scores is not None:
+            columns["score"] = answers.scores
+        columns |= reasons_by_column(answers.reasons or [], answerer.extras.reasons)
         identifiers = {name: cells[rows] for name, cells in table.identifiers.items()}
         output.writelines(
             csv_chunks(Unlabelled(table.columns, identifiers, table.rows[rows]), columns, header=not done)

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 from pydantic import Field, model_validator
 
 from lunecut.app.prediction_log.spool import Recording
+from lunecut.core.options.exporting import ReasonOptions
 from lunecut.core.options.reading import ReadOptions
 from lunecut.errors import Forbidden, InvalidInput, NotFound
 from lunecut.server.bodies import Reply
@@ -24,7 +25,7 @@ PATHS = {
 JSON_BYTES = b"inference-header-content-length"
 
 
-class PredictQuery(ReadOptions):
+class PredictQuery(ReasonOptions, ReadOptions):
     """The reading options apply to a file. Without them it is read as the version's training file was."""
 
     alias: Annotated[str, Field(pattern=f"^{ALIAS_NAME}$")] | None = None
@@ -32,8 +33,6 @@ class PredictQuery(ReadOptions):
     version: VersionNumber | None = None
     probabilities: bool = False
     explain: bool = False
-    reasons_for: Annotated[str, Field(max_length=1000)] | None = None
-    """Explain what speaks for this class, whatever the label is."""
     log: bool = True
     """False for a trial, which is kept from the prediction log and the shadow. A predict key cannot ask for that."""
 
@@ -87,7 +86,8 @@ def question_of(path: PredictionPath, query: bytes, sees_all: bool) -> Question:
     if not (asked.log or sees_all):
         raise Forbidden("A predict key cannot keep its requests from the log. Leave out log=false.")
     selector = selector_of(path.model, path.version)
-    extras = Extras(asked.probabilities, asked.explain or asked.reasons_for is not None, asked.reasons_for, sees_all)
+    explains = asked.explain or (asked.reasons_for is not None and asked.reasons is None)
+    extras = Extras(asked.probabilities, explains, asked.reasons_for, sees_all, asked.reasons or 0)
     return Question(
         path.model, asked.version or asked.alias or selector, is_infer, extras, asked.part(ReadOptions), asked.log
     )

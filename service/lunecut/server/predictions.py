@@ -16,7 +16,7 @@ from lunecut.server.prediction_request import Delegated, Question, inference_rep
 from lunecut.server.service import Service
 from lunecut.serving.answers import CanarySplit, new_answerer
 from lunecut.serving.catalog import Lineup
-from lunecut.serving.formats.open_inference import answer_tensors
+from lunecut.serving.formats.open_inference import WITH_PROBABILITIES, answer_tensors
 from lunecut.serving.formats.rows import answer_rows, holds_rows
 from lunecut.serving.loaded import LoadedVersion
 
@@ -70,7 +70,8 @@ def is_light(service: Service, question: Question, lineup: Lineup, headers: dict
     if not (question.is_infer or holds_rows(lineup.version, body, is_sent_as_json(headers))):
         return False
     json_bytes, most_rows = json_bytes_of(headers) if question.is_infer else None, service.limits.rows
-    version, canary, explains = lineup.version, lineup.canary, question.extras.explain
+    version, canary, extras = lineup.version, lineup.canary, question.extras
+    explains = extras.explain or extras.reasons > 0
     rows = len(body) // len(version.names) // (2 if json_bytes is None else 1)  # at most, by the least size of a cell
     if not (canary or explains) and rows <= most_rows and rows * version.most_work <= INLINE_WORK:
         return True
@@ -81,7 +82,7 @@ def is_light(service: Service, question: Question, lineup: Lineup, headers: dict
         rows = (int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(","))) + 1) // len(version.names)
     else:
         rows = max(map(int, FIRST_SIZE.findall(body, 0, json_bytes)), default=rows)
-    work = sum(each.row_work(question.is_infer or question.extras.probabilities, explains) for each in versions)
+    work = sum(map((WITH_PROBABILITIES if question.is_infer else extras).row_work, versions))
     return rows <= most_rows and (rows <= 1 or rows * work <= INLINE_WORK)
 
 

@@ -9,10 +9,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from lunecut.core.options.training import Reason
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.meaning import RefusedRow, refuse_huge_values
 from lunecut.data.rows.ids import id_keys, id_texts
-from lunecut.model.explain import Explanation, explain, without_figures
+from lunecut.model.explain import Explanation, explain, first_reasons, without_figures
+from lunecut.model.scale import scores_of
 from lunecut.serving.loaded import LoadedVersion
 from lunecut.wire.inference import pack_texts
 
@@ -25,6 +27,11 @@ class Extras(NamedTuple):
     reasons_for: str | None = None
     shows_figures: bool = True
     """False for a caller who may not learn the weights."""
+    reasons: int = 0
+
+    def row_work(self, version: LoadedVersion) -> int:
+        work = version.row_work(self.probabilities or version.walker.model.scale is not None, self.explain)
+        return work + 10 * version.walk_work + 100 * self.reasons if self.reasons else work
 
 
 class Batch(Protocol):
@@ -46,6 +53,8 @@ class Answers(msgspec.Struct, gc=False):
     explanations: list[Explanation] | None = None
     versions: Integers | None = None
     """Set where each row's version is chosen by its id."""
+    scores: Floats | None = None
+    reasons: list[list[Reason]] | None = None
 
 
 Listener = Callable[[LoadedVersion, Batch, Floats, Answers, int, Integers | None], None]
@@ -58,12 +67,13 @@ class Answerer:
     def __init__(self, version: LoadedVersion, extras: Extras, listener: Listener | None = None) -> None:
         self.version, self.extras, self.listener = version, extras, listener
         self.labels, self.classes = version.labels, version.classes
+        self.gives_scores = version.walker.model.scale is not None
 
     def packed_labels(self) -> NDArray[np.object_]:
         return self.version.packed_labels
 
     def row_work(self) -> int:
-        return self.version.row_work(self.extras.probabilities, self.extras.explain)
+        return self.extras.row_work(self.version)
 
     def block_rows(self) -> int:
         return BLOCK_WORK // self.row_work() + 1
@@ -96,11 +106,14 @@ class Answerer:
     def _walk(self, version: LoadedVersion, raw: Floats) -> Answers:
         walker, extras = version.walker, self.extras
         margins, steps = version.walk(raw)
-        if extras.probabilities:
-            confidence, probabilities = walker.calibrator.both(margins, steps)
-        else:
-            confidence, probabilities = walker.calibrator.confidence(margins, steps), None
-        answers = Answers(steps, steps, confidence, version.cells.unseen(raw), probabilities)
+        confidence, chances = walker.calibrator.both(margins, steps)
+        answers = Answers(
+            steps, steps, confidence, version.cells.unseen(raw), chances if extras.probabilities else None
+        )
+        if walker.model.scale:
+            answers.scores = scores_of(walker.model, chances)
+        if extras.reasons:
+            answers.reasons = first_reasons(walker, raw, extras.reasons, extras.reasons_for)
         if extras.explain:
             explanations = explain(walker, raw, extras.reasons_for)
             answers.explanations = explanations if extras.shows_figures else without_figures(explanations)
@@ -128,12 +141,13 @@ class SplitAnswerer(Answerer):
         self.split, self.used = split, set[int]()
         self.labels = np.concatenate([version.labels, split.canary.labels])
         self.classes = list(dict.fromkeys([*version.classes, *split.canary.classes]))
+        self.gives_scores |= split.canary.walker.model.scale is not None
 
     def packed_labels(self) -> NDArray[np.object_]:
         return np.array(pack_texts(self.labels), object)
 
     def row_work(self) -> int:
-        return super().row_work() + self.split.canary.row_work(self.extras.probabilities, self.extras.explain)
+        return super().row_work() + self.extras.row_work(self.split.canary)
 
     def sole_version(self) -> int | None:
         return None if len(self.used) > 1 else next(iter(self.used), self.version.version)
@@ -151,7 +165,7 @@ class SplitAnswerer(Answerer):
         codes, steps, versions = np.zeros((3, count), np.int64)
         whole = Answers(codes, steps, np.zeros(count), {}, versions=versions)
         probabilities = np.zeros((count, len(self.classes) * self.extras.probabilities))
-        explanations = np.empty(count, object)
+        (explanations, reasons), scores = np.empty((2, count), object), np.full(count, np.nan)
         for version, rows, raw, answers in answered:
             codes[rows] = answers.steps + (0 if version is self.version else len(self.version.labels))
             steps[rows], versions[rows], whole.confidence[rows] = answers.steps, version.version, answers.confidence
@@ -159,12 +173,16 @@ class SplitAnswerer(Answerer):
             if answers.probabilities is not None:
                 places = [self.classes.index(label) for label in version.classes]
                 probabilities[rows[:, None], places] = answers.probabilities
-            explanations[rows] = answers.explanations
+            explanations[rows], scores[rows] = answers.explanations, answers.scores
+            if answers.reasons is not None:
+                reasons[rows] = np.fromiter(answers.reasons, object)
             self.used.add(version.version)
             if self.listener:
                 self.listener(version, batch, raw, answers, first_row, rows)
         whole.probabilities = probabilities if self.extras.probabilities else None
         whole.explanations = explanations.tolist() if self.extras.explain else None
+        whole.scores = scores if self.gives_scores else None
+        whole.reasons = reasons.tolist() if self.extras.reasons else None
         return whole
 
     def _chosen(self, batch: Batch) -> NDArray[np.bool_]:

@@ -59,6 +59,8 @@ def get_version(session: Session, model: str, version: int) -> Version:
         steps=readable_steps(definition, SHOWN_WEIGHTS),
         formula=formula(definition),
         decision=point and Threshold(label=definition.classes[point.label], threshold=point.threshold),
+        scale=definition.scale,
+        reasons=definition.reasons,
     )
 
 

@@ -5,7 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from lunecut.core.options.training import TrainOptions
+from lunecut.core.options.exporting import SqlOptions
+from lunecut.core.options.training import Reason, Scale, TrainOptions
 from lunecut.core.records import Record
 from lunecut.data.cells.schema import Feature
 from lunecut.model.metrics.metrics import Metrics, Scoring
@@ -52,6 +53,16 @@ class EvaluationRequest(Record):
     def _refers_to_a_group(self) -> Self:
         if self.reference is not None and self.by is None:
             raise ValueError("reference names a group of the column in by. Give that too")
+        return self
+
+
+class ExportQuery(SqlOptions):
+    format: ExportFormat = "json"
+
+    @model_validator(mode="after")
+    def _fit_the_format(self) -> Self:
+        if self.format != "sql" and (given := self.model_dump(exclude={"format"}, exclude_defaults=True)):
+            raise ValueError(f"{min(given)} is an option of format=sql")
         return self
 
 
@@ -127,6 +138,8 @@ class Version(Provenance, VersionSummary):
     """How the steps' points become probabilities, in sentences."""
     """The hyperplanes in order, and then the default label."""
     decision: Threshold | None
+    scale: Scale | None = None
+    reasons: dict[str, Reason] = {}
 
 
 class FeatureKind(Record):

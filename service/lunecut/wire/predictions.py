@@ -7,6 +7,8 @@ from msgspec import Struct
 from pydantic import BaseModel, create_model
 from typing_extensions import is_typeddict
 
+from lunecut.core.options.exporting import reason_columns
+from lunecut.core.options.training import Reason
 from lunecut.model.explain import Explanation
 
 
@@ -32,6 +34,10 @@ class Prediction(BaseModel, use_attribute_docstrings=True):
     classes: list[str] | None = None
     probabilities: list[list[float]] | None = None
     """With `probabilities=true`: for each row, in the order of `classes`."""
+    scores: list[float | None] | None = None
+    """If the version has a `scale`. Null for a row whose version has none, where a canary differs in that."""
+    reasons: list[list[Reason]] | None = None
+    """With `reasons=N`: up to that many for each row, the strongest first."""
     explanations: list[Explanation] | None = None
     """With `explain=true`."""
 
@@ -57,3 +63,12 @@ def _as_record(shape: Any) -> Any:
 
 ExplanationRecord = _as_record(Explanation)
 """For the client. The service makes dicts, which are quicker."""
+
+
+def reasons_by_column(reasons: list[list[Reason]], count: int) -> dict[str, list[str | None]]:
+    """As a CSV or a frame holds them."""
+    return {
+        column: [getattr(own[place], field) if place < len(own) else None for own in reasons]
+        for place in range(count)
+        for column, field in reason_columns(place).items()
+    }

@@ -132,6 +132,9 @@ def _fit(examples: Examples, request: TrainRequest, progress: Progress, choosing
             for way in ("rises_with", "falls_with")
         }
         options = options.model_copy(update={"monotone": options.monotone.model_copy(update=ways)})
+    if options.reasons:
+        reasons = {find_column(name, names, "reasons"): reason for name, reason in options.reasons.items()}
+        options = options.model_copy(update={"reasons": reasons})
     if choosing is None:
         return fit_list(examples, options, progress)
     labels = choosing.labels()

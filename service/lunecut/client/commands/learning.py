@@ -29,6 +29,7 @@ from lunecut.errors import InvalidInput
 
 SHOWN_ROWS = 20
 Selector = Annotated[str, typer.Option(help="A number or an alias.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.", dir_okay=False)]
 
 
 def upload(file: File, options: Options = None, label: Label = None, url: Url = None, as_json: Json = False) -> None:
@@ -110,16 +111,19 @@ def predict(
     options: Options = None,
     version: Selector = "production",
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Of every class.")] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.", dir_okay=False)] = None,
+    reasons: Annotated[int | None, typer.Option(help="Give this many of each row's strongest reasons.")] = None,
+    reasons_for: Annotated[str | None, typer.Option(help="The reasons are for this class, whatever the label.")] = None,
+    output: Output = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Label a table's rows. A terminal shows the first, and a pipe or --output gets all of them as CSV."""
     with connected(url) as client:
+        from lunecut.core.options.exporting import ReasonOptions
         from lunecut.core.options.reading import ReadOptions
 
-        [asked] = parse_options(options, ReadOptions)
-        asked |= {"version" if version.isdigit() else "alias": version, "probabilities": probabilities}
+        why, reading = parse_options(options, ReasonOptions, ReadOptions, reasons=reasons, reasons_for=reasons_for)
+        asked = why | reading | {"version" if version.isdigit() else "alias": version, "probabilities": probabilities}
         if as_json:
             answers = client.answer(model, file_of(file), **asked).model_dump_json(exclude_none=True).encode() + b"\n"
         else:
@@ -130,6 +134,30 @@ def predict(
             typer.echo(answers, nl=False)
         else:
             print_answers(answers)
+
+
+def export(
+    model: ModelName,
+    options: Options = None,
+    version: Selector = "production",
+    format: Annotated[str | None, typer.Option(help="json, text, sql or onnx. By default json.")] = None,
+    output: Output = None,
+    url: Url = None,
+) -> None:
+    """Write a version in a form that runs without the service. For SQL, give dialect=duckdb table=loans."""
+    with connected(url) as client:
+        from lunecut.wire.models import ExportQuery
+
+        [asked] = parse_options(options, ExportQuery, format=format)
+        if asked.get("format") == "onnx" and not output and sys.stdout.isatty():
+            raise InvalidInput("ONNX is no text. Give --output, or pipe it on.")
+        exported = client.export(model, version, **asked)
+        if output:
+            output.write_bytes(exported)
+        elif sys.stdout.isatty():
+            say(exported.decode())
+        else:
+            typer.echo(exported, nl=False)
 
 
 def print_answers(answers: bytes) -> None:
@@ -143,7 +171,7 @@ def print_answers(answers: bytes) -> None:
 
 def _rounded(head: str, cell: str) -> str | float:
     with suppress(ValueError):  # an identifier of the user's may have such a name too
-        return float(cell) if head.startswith(("confidence", "probability_")) else cell
+        return float(cell) if head.startswith(("confidence", "probability_", "score")) else cell
     return cell
 
 

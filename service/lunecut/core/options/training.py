@@ -61,6 +61,24 @@ class Monotone(AboutClass):
         return self
 
 
+class Scale(AboutClass):
+    """Gives each row a score: `score` at `odds` to 1 on this class, and `double` more each time that they double."""
+
+    score: float = Field(ge=-1e9, le=1e9)
+    odds: PositiveFloat
+    double: float = Field(gt=0, le=10_000)
+
+
+class Reason(Record):
+    """What a feature is called when it is a reason for a label. Features with the same one count together."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    code: str | None = Field(None, min_length=1, max_length=100)
+    wording: str | None = Field(None, min_length=1, max_length=1000)
+    """By default the feature's name."""
+
+
 class TrainOptions(StrictOptions):
     strategy: Literal["auto", "strict"] = "auto"
     """`auto` tolerates overlap and wrong labels. `strict` is the papers' method, which fits every training row."""
@@ -71,6 +89,9 @@ class TrainOptions(StrictOptions):
     decision: Decision | None = None
     """When a class is given. Left out, each row gets its likeliest."""
     monotone: Monotone | None = None
+    scale: Scale | None = None
+    reasons: dict[str, Reason] | None = None
+    """The user's own code and wording for each of these features."""
     max_steps: int | None = Field(None, ge=1, le=10_000)
     """The most hyperplanes in the list."""
     max_tables: int | None = Field(None, ge=1, le=1_000_000)

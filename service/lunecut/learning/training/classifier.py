@@ -21,6 +21,7 @@ from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import fit_list
 from lunecut.model.compatibility import needed_columns
+from lunecut.model.scale import scores_of
 from lunecut.model.walk import Walker
 
 DEFAULTS = TrainOptions()
@@ -47,6 +48,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         class_weight: str | dict[Any, float] | None = DEFAULTS.class_weight,
         decision: dict[str, Any] | None = None,
         monotone: dict[str, Any] | None = None,
+        scale: dict[str, Any] | None = None,
+        reasons: dict[str, Any] | None = None,
         max_steps: int | None = DEFAULTS.max_steps,
         max_tables: int | None = DEFAULTS.max_tables,
         random_state: int | np.random.RandomState | None = DEFAULTS.random_state,
@@ -64,6 +67,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.class_weight = class_weight
         self.decision = decision
         self.monotone = monotone
+        self.scale = scale
+        self.reasons = reasons
         self.max_steps = max_steps
         self.max_tables = max_tables
         self.random_state = random_state
@@ -110,6 +115,11 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         raw = self._raw(X)
         return self._walker.probabilities_of(raw)
 
+    def scores(self, X: Any) -> Floats:
+        """Each row's, on the `scale`."""
+        probabilities = self.predict_proba(X)
+        return scores_of(self.model_, probabilities)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. A label counts as the class that it means, so `"1"`, `1.0` and `True` may be one."""
         steps = self._steps(X)
@@ -136,7 +146,7 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             values["random_state"] = int(self.random_state.randint(2**31))
         if isinstance(self.class_weight, Mapping):
             values["class_weight"] = {category_text(label): weight for label, weight in self.class_weight.items()}
-        for name in ("decision", "monotone"):
+        for name in ("decision", "monotone", "scale"):
             if isinstance(values[name], Mapping) and "class" in values[name]:
                 values[name] = {**values[name], "class": category_text(values[name]["class"])}
         options = TrainOptions.checked(values)

@@ -15,6 +15,7 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.export import free_name, onnx_format, refuse_text
 from lunecut.model.export.onnx_format import DOUBLE, INT32, INT64, STRING
 from lunecut.model.probabilities import FAR, Odds
+from lunecut.model.scale import LEAST_CHANCE, score_line
 from lunecut.model.soft_list import LEAD, MAX_LOGIT, MIN_LOGIT, SoftShares
 from lunecut.model.terms import Term
 from lunecut.model.walk import Walker
@@ -54,6 +55,13 @@ def to_onnx(model: DecisionList) -> bytes:
     graph.output("step", INT64, step)
     graph.output("probabilities", DOUBLE, chances, len(model.classes))
     graph.output("confidence", DOUBLE, confidence)
+    if scale := model.scale:
+        is_own = np.array(model.classes, object) == scale.label
+        own, rest = (
+            graph.Max(graph.total(graph.Where(each, chances, 0.0)), LEAST_CHANCE) for each in (is_own, ~is_own)
+        )
+        start, slope = score_line(scale)
+        graph.output("score", DOUBLE, graph.Add(graph.Mul(graph.Log(graph.Div(own, rest)), slope), start))
     return graph.written({"classes": json.dumps(model.classes)})
 
 

@@ -31,6 +31,7 @@ from lunecut.wire.jobs import Job
 from lunecut.wire.models import (
     EvaluationRequest,
     ExportFormat,
+    ExportQuery,
     Model,
     TrainRequest,
     Version,
@@ -125,13 +126,13 @@ async def evaluate_version(
 
 @router.get("/{name}/versions/{version}/export", response_class=Response, responses=EXPORTS)
 async def export_version(
-    request: Request, name: ModelName, version: PathVersion, format: ExportFormat = "json"
+    request: Request, name: ModelName, version: PathVersion, asked: Annotated[ExportQuery, Query()]
 ) -> Response:
-    """As a document to import or load in Python, as readable rules, as a SQL expression, or as ONNX."""
-    suffix, media_type = EXPORT_FILES[format]
+    """As a document to import or load in Python, as readable rules, as a SQL query or expression, or as ONNX."""
+    suffix, media_type = EXPORT_FILES[asked.format]
     file_name = f"{name}-{version}.{suffix}"
     return await written_by(
-        request, tasks.versions.export, name, version, format, media_type=media_type, file_name=file_name
+        request, tasks.versions.export, name, version, asked, media_type=media_type, file_name=file_name
     )
 
 

@@ -11,7 +11,7 @@ from lunecut.core.records import Record
 from lunecut.errors import Unavailable
 from lunecut.server.prediction_request import selector_of
 from lunecut.server.routing import ModelName, Served, new_router
-from lunecut.serving.formats.open_inference import OUTPUT_TYPES
+from lunecut.serving.formats.open_inference import output_types
 from lunecut.store import versions
 from lunecut.wire.names import PRODUCTION
 
@@ -113,7 +113,7 @@ async def version_metadata(service: Served, name: ModelName, version: Selector) 
         TensorMetadata(
             name=output, datatype=datatype, shape=[-1, len(loaded.classes)] if output == "probabilities" else [-1]
         )
-        for output, datatype in OUTPUT_TYPES.items()
+        for output, datatype in output_types(loaded.walker.model.scale is not None).items()
     ]
     return ModelMetadata(
         name=name,

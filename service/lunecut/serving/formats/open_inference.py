@@ -18,8 +18,8 @@ from lunecut.serving.readers.documents import BULK_BYTES, not_json, refuse_keys,
 from lunecut.serving.readers.json_cells import BACKSLASH, BRACKET, QUOTE
 from lunecut.wire.inference import InferenceRequest, RequestParameters, Tensor, TensorParameters
 
-OUTPUT_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64", "version": "INT64"}
-ALL_OUTPUTS = {is_binary: dict.fromkeys(OUTPUT_TYPES, is_binary) for is_binary in (False, True)}
+UNSCALED_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64", "version": "INT64"}
+OUTPUT_TYPES = UNSCALED_TYPES | {"score": "FP64"}
 WITH_PROBABILITIES = Extras(probabilities=True)
 NO_DATA, NO_BYTES = msgspec.Raw(b"null"), memoryview(b"")
 DATA_START = re.compile(rb'"data"\s*:\s*(\[)(\s*\[)?')
@@ -86,6 +86,10 @@ def stream_tensors(
     return json_bytes
 
 
+def output_types(gives_scores: bool) -> dict[str, str]:
+    return OUTPUT_TYPES if gives_scores else UNSCALED_TYPES
+
+
 def _parted(body: bytes, json_bytes: int) -> tuple[bytes, memoryview]:
     if json_bytes > len(body):
         raise InvalidInput("Inference-Header-Content-Length is longer than the body.")
@@ -95,14 +99,15 @@ def _parted(body: bytes, json_bytes: int) -> tuple[bytes, memoryview]:
 def _outputs(answerer: Answerer, request: InferenceRequest) -> dict[str, bool]:
     """Whether each output goes as bytes. Tells the answerer if it must work out probabilities."""
     is_binary = request.parameters is not None and request.parameters.binary_data_output
+    offered = output_types(answerer.gives_scores)
     if not request.outputs:
         answerer.extras = WITH_PROBABILITIES
-        return ALL_OUTPUTS[is_binary]
+        return dict.fromkeys(offered, is_binary)
     if any(output.parameters and output.parameters.classification for output in request.outputs):
         raise InvalidInput("class_count is not supported. Ask for `label`, or for `probabilities` to rank the classes.")
     choices = {output.name: output.parameters.binary_data if output.parameters else None for output in request.outputs}
-    if len(OUTPUT_TYPES.keys() & choices.keys()) < len(request.outputs):
-        raise InvalidInput(f"Ask for each output once at most. They are {', '.join(OUTPUT_TYPES)}.")
+    if len(offered.keys() & choices.keys()) < len(request.outputs):
+        raise InvalidInput(f"Ask for each output once at most. They are {', '.join(offered)}.")
     if "probabilities" in choices:
         answerer.extras = WITH_PROBABILITIES
     return {name: is_binary if choice is None else choice for name, choice in choices.items()}
@@ -230,6 +235,8 @@ def _output_values(answerer: Answerer, answers: Answers, outputs: dict[str, bool
             continue
         if name == "probabilities" and answers.probabilities is not None:
             values: NDArray[Any] = answers.probabilities.ravel()
+        elif name == "score" and answers.scores is not None:
+            values = answers.scores
         elif name == "version":
             values = answerer.versions_of(answers)
         else:

@@ -196,6 +196,10 @@ def _add_columns(reply: dict[str, Any], answerer: Answerer, answers: Answers) ->
         reply["versions"] = answers.versions
     if answers.probabilities is not None:
         reply["probabilities"] = answers.probabilities
+    if answers.scores is not None:
+        reply["scores"] = answers.scores
+    if answers.reasons is not None:
+        reply["reasons"] = [list(map(vars, own)) for own in answers.reasons]
     if answers.explanations is not None:
         reply["explanations"] = answers.explanations
 

@@ -1,0 +1,1 @@
+"""The list as SQL. Importing any of it loads sqlglot."""

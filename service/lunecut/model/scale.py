@@ -1,0 +1,29 @@
+"""A score is the odds of one class, on the user's own scale."""
+
+import math
+
+import numpy as np
+
+from lunecut.core.options.training import Scale
+from lunecut.core.records import Floats
+from lunecut.errors import InvalidInput
+from lunecut.model.decision_list import DecisionList
+
+LEAST_CHANCE = 1e-12  # a smaller one is mostly rounding, so scores end about 40 doublings from even odds
+
+
+def score_line(scale: Scale) -> tuple[float, float]:
+    """The score of even odds, and what a unit of log odds adds to it."""
+    return scale.score - scale.double * math.log2(scale.odds), scale.double / math.log(2)
+
+
+def scores_of(model: DecisionList, probabilities: Floats) -> Floats:
+    """From (rows, classes) probabilities."""
+    if model.scale is None:
+        raise InvalidInput("The model has no scale, so it gives no scores. Train it with the option scale.")
+    (start, slope), label = score_line(model.scale), model.classes.index(model.scale.label)
+    # The others are added up, since 1 less the class's own would lose the digits of a sure row.
+    rest = probabilities[:, :label].sum(axis=1) + probabilities[:, label + 1 :].sum(axis=1)
+    return np.asarray(
+        start + slope * np.log(np.maximum(probabilities[:, label], LEAST_CHANCE) / np.maximum(rest, LEAST_CHANCE))
+    )
