@@ -119,8 +119,8 @@ def test_a_reading_that_a_version_learned_from_is_not_replaced_even_if_it_came_s
     ("content", "options"),
     [
         (b"y,x\n" + b"".join(b"a,%d.5\n" % x for x in range(40)), {"label": ["y", "x"], "label_is_class": []}),
-        (b"x,y\n1,Yes\n2,yes\n3,no\n", {"similar_labels": []}),
-        (b"x,y\n1,a\n2,NA\n3,b\n", {"missing_labels": []}),
+        (b"x,y\n1,Yes\n2,yes\n3,no\n", {"similar_labels": [], "label": ["x", "y"]}),
+        (b"x,y\n1,a\n2,NA\n3,b\n", {"missing_labels": [], "label": ["x", "y"]}),
         (b"x,x,y\n1,2,a\n3,4,b\n", {"duplicate_names": [], "header": []}),
         (b"day,y\n01/02/2024,a\n03/04/2024,b\n", {"day_first": []}),
         (b"x,y\n1,a\n2,b\n3,a\nten,b\n", {"numeric": ["x"], "categorical": ["x"]}),

@@ -21,7 +21,7 @@ def ranking(levels, seed=0):
     random = np.random.default_rng(seed)
     odds, classes = random.normal(-5, 2.5, ROWS), random.integers(2, size=ROWS)
     alone, even = np.empty((ROWS, 0), int), np.full(ROWS, 0.5, np.float32)
-    doubts = Doubts(expit(odds).astype(np.float32), np.ones(ROWS, bool), classes, even, alone)
+    doubts = Doubts(expit(odds).astype(np.float32), np.ones(ROWS, bool), classes, 1 - classes, even, alone)
     return doubts, random.random(ROWS) < expit(odds + np.array(levels)[classes])
 
 
@@ -54,7 +54,15 @@ def test_fifty_answers_mend_a_wrong_guess_at_the_rates(levels, slip_every):
     doubts, is_wrong = ranking(levels)
     line, answers = asked(doubts, is_wrong, slip_every=slip_every)
     assert f1_score(is_wrong, changed(line, answers)) > f1_score(is_wrong, doubts.chances > 0.5) + 0.25
-    assert line.estimate.low < is_wrong.mean() < line.estimate.high
+
+
+def test_the_interval_holds_the_true_share_about_nine_times_in_ten():
+    held = []
+    for seed, levels in enumerate([(3, 3), (3, -20), (0, 0), (-2, -2)] * 5):
+        doubts, is_wrong = ranking(levels, seed)
+        estimate = asked(doubts, is_wrong)[0].estimate
+        held.append(estimate.low < is_wrong.mean() < estimate.high < estimate.low + 0.2)
+    assert np.mean(held) >= 0.8
 
 
 def test_a_clean_table_is_left_alone_and_the_review_says_when_to_stop():
@@ -127,3 +135,10 @@ def test_the_vote_takes_answers_and_stays_literal():
         with pytest.raises(InvalidInput, match=cause):
             editor.decide(*wrong)
     assert len(editor.answers_) == 1
+
+
+def test_one_kind_of_mistake_is_told_from_the_others_of_its_class():
+    doubts, is_wrong = ranking((3, -20))
+    doubts = replace(doubts, classes=np.zeros(ROWS, int), suggested=doubts.classes + 1)
+    line, answers = asked(doubts, is_wrong)
+    assert changed(line, answers)[doubts.suggested == 2].sum() < 5 and line.flagged.sum() > 200

@@ -67,7 +67,8 @@ class RankedRows:
         if "chance" in (names := batch.schema.names):
             chances, opposition = (arrays.to_numpy(batch[name], np.float32, 0) for name in ("chance", "opposition"))
             alike = [arrays.to_numpy(batch[name], np.int32, -1) for name in names if name.startswith("alike_")]
-            doubts = Doubts(chances, arrays.to_mask(batch["is_open"]), labels, opposition, np.column_stack(alike))
+            is_open = arrays.to_mask(batch["is_open"])
+            doubts = Doubts(chances, is_open, labels, suggested, opposition, np.column_stack(alike))
         coded = Categories(labels, classes), Categories(suggested, suggestions)
         return cls(flagged, rows, *coded, arrays.to_floats(batch["score"]), id_column, batch["id"], doubts)
 

@@ -132,7 +132,8 @@ def _doubts(verdict: Verdict, is_open: Mask) -> Doubts:
     alike = neighbors.nearest(np.arange(len(rows)), rows.classes).astype(np.int32)[rows.of_row]
     alike[alike == np.arange(len(alike))[:, None]] = NO_NEIGHBOR
     chances, of_row = verdict.scores.astype(np.float32), rows.of_row
-    return Doubts(chances[of_row], is_open[of_row], rows.classes[of_row], opposition[of_row], alike)
+    pairs = rows.classes[of_row], verdict.suggested[of_row]
+    return Doubts(chances[of_row], is_open[of_row], *pairs, opposition[of_row], alike)
 
 
 def _ranked_classes(points: Floats, codes: Integers) -> Integers:

@@ -1,6 +1,7 @@
 """What an edit found. Light enough for a process that only serves."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from lunecut.core.records import Floats, Integers, Mask, Record
 MAX_REPORTED_NEIGHBORS = 8
 NO_SUGGESTION = -1
 NO_NEIGHBOR = -1
+MAX_KINDS = 200  # a review's time grows with the cube, and its answers reach far fewer
 
 
 class ClassCounts(Record):
@@ -64,10 +66,18 @@ class Doubts:
     is_open: Mask
     """False for a row that may not be flagged."""
     classes: Integers
+    suggested: Integers
     opposition: NDArray[np.float32]
     """The share of its skeleton neighbours that carry other labels."""
     alike: Integers
     """(rows, some): its nearest skeleton neighbours with the same label, padded with NO_NEIGHBOR."""
+
+    @cached_property
+    def kinds(self) -> Integers:
+        """Numbers the pairs of a label and a suggestion, the most doubted first. Those past MAX_KINDS are one."""
+        pairs = np.unique(self.classes.astype(np.int64) * 2**32 + self.suggested, return_inverse=True)[1]
+        places = np.argsort(np.argsort(-np.bincount(pairs, self.chances), kind="stable"))
+        return np.minimum(places, MAX_KINDS).astype(np.int32)[pairs]
 
     def reordered(self, rows: Integers) -> Self:
         """`rows` has every row once."""

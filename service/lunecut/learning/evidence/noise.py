@@ -18,7 +18,7 @@ from lunecut.learning.evidence.blend import Blend
 SUREST_SHARE, LEAST_ROWS = 0.12, 30  # fewer rows make a rate unsteady, and more take in overlap
 MAX_RATE = 0.45  # past a half, the labels would name the other class
 MAX_ONE_WAY = 0.3  # a rare class that stands no better apart than this is mostly overlap
-NATURAL_RATE = 0.025  # rare events befall even the safest rows of most clean tables, at up to about this rate
+NATURAL_RATE = 0.022  # rare events befall even the safest rows of most clean tables, at up to about this rate
 LEAST_CONTRAST = 2.5  # a class's odds among its likeliest rows over its least likely. With less, no row is sure
 STEEPNESS = 7  # of the change at those two, which so takes place within about a third of them
 SHARPENING = 3.0  # members that learn from wrong labels come out blurred, by about this many times the rate
@@ -95,7 +95,9 @@ def _rates(logs: Floats, codes: Integers, weights: Floats, sizes: Floats) -> Flo
         strays = (np.bincount(codes[rows], weights[rows], classes) / weights[rows].sum() - rates[code]).clip(0)
         strays *= others[code]
         rarity = min(2 * sizes.min() / sizes[code], 1)  # those within twice the rarest's size count in full
-        rates[code] += (1 - is_common) * rarity * strays * min(MAX_ONE_WAY / (strays.sum() + 1e-9), 1)
+        # Among several classes the common rate is read off others, and says little of a small one that stands apart.
+        stands_apart = classes > 2 and sizes[code] < sizes.mean() / 2 and np.mean(codes[rows] == code) > 0.5
+        rates[code] += max(1 - is_common, stands_apart) * rarity * strays * min(MAX_ONE_WAY / (strays.sum() + 1e-9), 1)
     return np.asarray(rates + np.diag(1 - rates.sum(axis=1)))
 
 
