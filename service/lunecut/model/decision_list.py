@@ -1,5 +1,6 @@
 """The stored form of a model."""
 
+import math
 from typing import Literal, Self
 
 import numpy as np
@@ -69,6 +70,11 @@ class DecisionList(Record):
     def is_scorecards(self) -> bool:
         """Whether the steps count in points. Those of the strict strategy, and of 0.1.0, do not."""
         return all(step.spread is not None for step in self.steps)
+
+    @property
+    def points_to_double(self) -> float:
+        """The odds. Only for scorecards with `Odds`, whose steps all count alike."""
+        return round(math.log(2) / self.calibration.sharpness[0], 6)
 
     def weights_of(self, step: Step) -> list[float]:
         return step.weights if step.scorecard_of is None else self.steps[step.scorecard_of].weights

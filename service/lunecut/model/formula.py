@@ -1,7 +1,12 @@
 """How a list's points become its labels and probabilities, in sentences that a reader can check by hand."""
 
-from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList
+import numpy as np
+
+from lunecut.core.options.training import Scale
+from lunecut.model.decision_list import DecisionList
 from lunecut.model.probabilities import FAR, Odds
+from lunecut.model.rules import applied_steps
+from lunecut.model.scale import score_line, scores_of
 from lunecut.model.wording import json_quoted, number_text, rounded
 
 MAX_NESTED = 8  # steps in a formula that is written out
@@ -9,6 +14,10 @@ MAX_NESTED = 8  # steps in a formula that is written out
 
 def formula(model: DecisionList) -> list[str]:
     """It goes with the cut-offs of `readable_steps`."""
+    return _of_chances(model) + (_of_scores(model, model.scale) if model.scale else [])
+
+
+def _of_chances(model: DecisionList) -> list[str]:
     odds = model.calibration
     if not model.steps:
         shares = odds.floors if isinstance(odds, Odds) else odds.shares[0]
@@ -32,9 +41,7 @@ def formula(model: DecisionList) -> list[str]:
 
 
 def _of_two_classes(model: DecisionList, odds: Odds) -> list[str]:
-    label = (
-        model.decision.label if model.decision else next(s.label for s in model.steps if s.label != model.default.label)
-    )
+    label, double = _flagged(model), number_text(model.points_to_double)
     name, start = json_quoted(model.classes[label]), "lead"
     sentences = ["A step's margin is the row's points less the cut-off."]
     sentences.append(f"The lead of {name} is {_nested(model, label)}." if len(model.steps) <= MAX_NESTED else _LEAD)
@@ -46,12 +53,50 @@ def _of_two_classes(model: DecisionList, odds: Odds) -> list[str]:
         if points := round(needed / odds.sharpness[0], 2):
             start = f"(lead {'+' if points > 0 else '-'} {number_text(abs(points))})"
     span = f"{_percent(odds.floors[label])} + {_percent(1 - sum(odds.floors))}" if any(odds.floors) else "1"
-    sentences.append(f"The chance of {name} is {span} / (1 + 2^(-{start} / {POINTS_TO_DOUBLE})).")
-    doubling = f"So every {POINTS_TO_DOUBLE} points double its odds"
+    sentences.append(f"The chance of {name} is {span} / (1 + 2^(-{start} / {double})).")
+    doubling = f"So every {double} points double its odds"
     if not any(odds.floors):
         return [*sentences, f"{doubling}."]
     least, most = _percent(odds.floors[label]), _percent(1 - sum(odds.floors) + odds.floors[label])
     return [*sentences, f"{doubling}, but noise in the labels keeps it between {least} and {most}."]
+
+
+def _flagged(model: DecisionList) -> int:
+    """Of two classes, the one whose lead the formula gives."""
+    if model.decision:
+        return model.decision.label
+    return next(step.label for step in model.steps if step.label != model.default.label)
+
+
+def _of_scores(model: DecisionList, scale: Scale) -> list[str]:
+    name, (start, slope), odds = json_quoted(scale.label), score_line(scale), model.calibration
+    sentences = [
+        f"The score is {number_text(scale.score)} at odds of {number_text(scale.odds)} to 1 on {name}, "
+        f"and gains {number_text(scale.double)} each time that they double."
+    ]
+    has_two = len(model.classes) == len({ending.label for ending in model.endings}) == 2
+    if not (has_two and model.is_scorecards and isinstance(odds, Odds)):
+        return sentences
+    label = _flagged(model)
+    way = 1 if model.classes[label] == scale.label else -1
+    lead = odds.lead_for(label, model.decision.threshold) if model.decision else 0.0
+    if abs(lead) == FAR:
+        return sentences
+    if not any(odds.floors):
+        base, rate, counted = start + way * slope * lead, way * scale.double / model.points_to_double, "lead"
+        if len(model.steps) == 1:
+            rate *= 1 if model.steps[0].label == label else -1
+            base, counted = base + rate * applied_steps(model)[0].bias, "points"
+        times = "" if abs(rate) == 1 else f"{number_text(round(abs(rate), 6))} × "
+        sentences.append(f"That is {_score(base)} {'+' if rate > 0 else '-'} {times}{counted}.")
+    chance = odds.floors[label] + (1 - sum(odds.floors)) / (1 + np.exp(-lead))
+    (cut_off,) = scores_of(model, np.where(np.arange(2) == label, chance, 1 - chance)[None])
+    side = "above" if way > 0 else "below"
+    return [*sentences, f"A row is {json_quoted(model.classes[label])} {side} a score of {_score(cut_off)}."]
+
+
+def _score(score: float) -> str:
+    return number_text(round(score, 2))
 
 
 _LEAD = (
@@ -62,7 +107,7 @@ _LEAD = (
 
 def _of_several_classes(model: DecisionList, odds: Odds) -> list[str]:
     sentences = ["A step's margin is the row's points less the cut-off.", _LEAD]
-    sentences.append(f"A class's weight is 1 / (1 + 2^(-lead / {POINTS_TO_DOUBLE})).")
+    sentences.append(f"A class's weight is 1 / (1 + 2^(-lead / {number_text(model.points_to_double)})).")
     if odds.apart is None:
         sentences.append("Its share is its weight over that of all classes.")
     else:

@@ -18,17 +18,26 @@ MAX_GROUPS, MAX_VALUES, FEW_VALUES = 8, 4, 24
 
 def to_text(model: DecisionList) -> str:
     rules = readable_steps(model)
-    chances = [_wrapped(" ".join(sentences).split(), 0)] if (sentences := formula(model)) else []
+    closing = [_wrapped(" ".join(sentences).split(), 0)] if (sentences := formula(model)) else []
+    closing += _reasons(model)
     if not model.is_scorecards:
         blocks = ["The first step that holds gives the label. Numbers are rounded.", *map(_condition, rules)]
-        return "\n\n".join(blocks + _notes_on_conditions(model, rules) + chances) + "\n"
+        return "\n\n".join(blocks + _notes_on_conditions(model, rules) + closing) + "\n"
     gapped = {model.features[term.feature].name for term in model.terms if term.kind == "missing"}
     blocks = [_opening(rules)] if model.steps else []
     # Steps that share a scorecard have a line each, so they stand together.
     for is_shared, run in groupby(rules, lambda rule: rule.scorecard_of is not None):
         cards = [_scorecard(model, rule, gapped) for rule in run]
         blocks += ["\n".join(cards)] if is_shared else cards
-    return "\n\n".join(blocks + _note_on_missing(model, _numbers(rules) - gapped) + chances) + "\n"
+    return "\n\n".join(blocks + _note_on_missing(model, _numbers(rules) - gapped) + closing) + "\n"
+
+
+def _reasons(model: DecisionList) -> list[str]:
+    lines = [
+        f"   {name_text(name)}: {' '.join(map(json_quoted, filter(None, [reason.code, reason.wording or name])))}"
+        for name, reason in model.reasons.items()
+    ]
+    return ["\n".join(["As reasons, the features are called:", *lines])] if lines else []
 
 
 def _opening(rules: list[Rule]) -> str:

@@ -7,6 +7,7 @@ import { coalesced, fill, h } from "../lib/dom.js";
 import { cell, dateText } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { explanation, verdict } from "../parts/explanation.js";
+import { reasonsChoice, USUAL_REASONS } from "../parts/exports.js";
 import { action, attempt, form, outlet } from "../parts/feedback.js";
 import { field, pickFile, select, suggestions } from "../parts/fields.js";
 import { card, muted } from "../parts/layout.js";
@@ -64,6 +65,7 @@ export async function predictPage(_, model, number) {
       const body = { rows: [Object.fromEntries(fields.map(([name, , read]) => [name, read()]))] };
       fill(command, curlCommand(`${path}?version=${version.version}`, body));
       const query = { version: version.version, probabilities: true, explain: may("read"), log: !may("read") };
+      if (Object.keys(version.reasons ?? {}).length) query.reasons = USUAL_REASONS;
       const reply = await post(path, body, { ...query, reasons_for: named.value || null });
       fill(answer, verdict(reply, marks));
       if (may("read")) fill(reasons, explanation(reply.explanations[0], version, marks, Boolean(named.value)));
@@ -125,12 +127,12 @@ function commandCard(command) {
   return card("From a shell", h("div", { class: "row compact" }, said, action("Copy", errors, copy)), command, errors);
 }
 
-function fileCard(path, { version }) {
-  const [errors, remedy] = [outlet(), outlet()];
+function fileCard(path, version) {
+  const [errors, remedy, reasons] = [outlet(), outlet(), reasonsChoice(version)];
   const label = async () => {
     const body = await pickFile();
     const send = (options) => {
-      const query = { ...options, version, probabilities: true };
+      const query = { ...options, version: version.version, probabilities: true, ...reasons.values() };
       return download("POST", path, { body, query, accept: "text/csv" }, "predictions.csv");
     };
     fill(remedy);
@@ -140,5 +142,5 @@ function fileCard(path, { version }) {
     muted("Send a table, and get a CSV with a label for each row."),
     action("Choose a file", errors, label),
   ];
-  return [card("A whole file", null, h("div", { class: "row between" }, offer), errors), remedy];
+  return [card("A whole file", null, reasons.element, h("div", { class: "row between" }, offer), errors), remedy];
 }

@@ -2,7 +2,7 @@
 
 import { get, getAll, post } from "../lib/api.js";
 import { fill, go, h } from "../lib/dom.js";
-import { decisionFields, monotoneFields } from "../parts/aims.js";
+import { decisionFields, monotoneFields, reasonFields, scaleFields } from "../parts/aims.js";
 import { datasetChoices, datasetHeading, editText, featureNames } from "../parts/datasets.js";
 import { attempt, form, notices, outlet } from "../parts/feedback.js";
 import { disclosure, field, select, suggestions } from "../parts/fields.js";
@@ -46,7 +46,7 @@ export async function trainPage(signal, id) {
   const validation = select([["", "Rows held out of the upload"], ...alike]);
 
   const ofStrict = Object.keys(await optionsOf("StrictOptions"));
-  const common = optionFields(properties, otherThan(properties, ...ofStrict));
+  const common = optionFields(properties, otherThan(properties, "reasons", ...ofStrict));
   const strict = optionFields(properties, ofStrict);
   const isStrict = () => common.values().strategy === "strict";
   strict.element.hidden = true;
@@ -68,7 +68,9 @@ export async function trainPage(signal, id) {
   );
 
   const decision = decisionFields(dataset);
-  const monotone = monotoneFields(dataset, (feature) => boxes.find((box) => box.value === feature).checked);
+  const isLearned = (feature) => boxes.find((box) => box.value === feature).checked;
+  const monotone = monotoneFields(dataset, isLearned);
+  const [scale, reasons] = [scaleFields(dataset), reasonFields(featureNames(dataset), isLearned)];
   const further = alike.map(([value]) => h("input", { type: "checkbox", value }));
   const furtherList = h(
     "div",
@@ -86,6 +88,8 @@ export async function trainPage(signal, id) {
       ...common.values(),
       ...decision.values(),
       ...monotone.values(),
+      ...scale.values(),
+      ...reasons.values(),
       ...(isStrict() && strict.values()),
     });
     const result = await follow(job, `Training ${job.model}`, status, signal);
@@ -134,6 +138,7 @@ export async function trainPage(signal, id) {
         decision.element,
         further.length > 0 && disclosure("Learn from more datasets", furtherList),
         monotone.element && disclosure("Curves that may not turn back", monotone.element),
+        disclosure("Scores and reasons in your own terms", scale.element, reasons.element),
         disclosure("Options", common.element, strict.element, selectionField),
         h("button", { class: "primary" }, "Train"),
         status,

@@ -1,12 +1,13 @@
 // One version: its steps, how well it does, where it comes from, and its exports.
 
 import { may } from "../lib/access.js";
-import { download, get, getAll, remove, unless } from "../lib/api.js";
+import { get, getAll, remove, unless } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { Marks } from "../lib/marks.js";
 import { editText } from "../parts/datasets.js";
 import { decisionCard } from "../parts/decision.js";
-import { action, deletion, notices, outlet } from "../parts/feedback.js";
+import { exportChoices } from "../parts/exports.js";
+import { deletion, notices, outlet } from "../parts/feedback.js";
 import { card, facts, muted } from "../parts/layout.js";
 import { classesCard, confusionCard, headlineFigures, lengthCard } from "../parts/metrics.js";
 import { optionsOf, optionText } from "../parts/options.js";
@@ -14,13 +15,6 @@ import { scorecards } from "../parts/scorecard.js";
 import { StepPlot } from "../parts/step-plot.js";
 import { validationCards } from "../parts/validation.js";
 import { decisionText, loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
-
-const EXPORTS = [
-  ["json", "JSON", "To import elsewhere, or load in Python"],
-  ["text", "Text", "The rules, to read"],
-  ["sql", "SQL", "One expression, to predict in a database"],
-  ["onnx", "ONNX", "For any ONNX runtime"],
-];
 
 export async function versionPage(signal, model, number) {
   const [version, properties] = await Promise.all([loadVersion(model, number), optionsOf("TrainOptions")]);
@@ -100,10 +94,6 @@ function lineageCard({ model, lineage, derived_from: parent, options, notes }, d
 
 function exportsCard(version) {
   const [path, errors] = [versionPath(version), outlet()];
-  const offer = ([format, name, use]) => {
-    const save = () => download("GET", `${path}/export`, { query: { format } });
-    return action([h("strong", {}, name), h("small", {}, use)], errors, save);
-  };
   const erase = async () => {
     await remove(path);
     go("#/models");
@@ -118,7 +108,7 @@ function exportsCard(version) {
   return card(
     "Exports",
     null,
-    h("div", { class: "exports" }, EXPORTS.map(offer)),
+    exportChoices(version),
     may("write") && h("div", { class: "row between" }, muted("A version that no alias uses can be deleted."), eraser),
     errors,
   );

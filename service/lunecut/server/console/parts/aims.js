@@ -1,8 +1,9 @@
-// The training options that are about one class: `decision` and `monotone`.
+// The training options that are records: `decision`, `monotone`, `scale` and `reasons`.
 
 import { h } from "../lib/dom.js";
 import { commonestFirst } from "../lib/format.js";
 import { field, select } from "./fields.js";
+import { table } from "./layout.js";
 
 /** [option, what it asks for, the name of its value, the value at first] */
 const AIMS = [
@@ -60,4 +61,43 @@ export function monotoneFields(dataset, isLearned) {
     element: ways.length > 0 && h("div", { class: "fields narrow" }, field("The chance of", label), fields),
     values,
   };
+}
+
+export function scaleFields(dataset) {
+  const label = select([["", "No score"], ...rarestFirst(dataset).reverse()], null, { "data-option": "scale" });
+  const number = (name, value) => h("input", { type: "number", step: "any", value, "data-option": `scale.${name}` });
+  const [score, odds, double] = [number("score", 600), number("odds", 50), number("double", 20)];
+  const follow = () => {
+    for (const input of [score, odds, double]) input.disabled = !(input.required = Boolean(label.value));
+  };
+  label.addEventListener("change", follow);
+  follow();
+  return {
+    element: h(
+      "div",
+      { class: "fields narrow" },
+      field("A high score speaks for", label),
+      field("A score of", score),
+      field("Stands for odds, to 1, of", odds),
+      field("Points that double them", double),
+    ),
+    values: () =>
+      label.value && { scale: { class: label.value, score: +score.value, odds: +odds.value, double: +double.value } },
+  };
+}
+
+export function reasonFields(features, isLearned) {
+  const inputs = features.map((name) => [
+    name,
+    h("input", { maxlength: 100, "aria-label": `Code of ${name}` }),
+    h("input", { maxlength: 1000, placeholder: name, "aria-label": `Wording of ${name}` }),
+  ]);
+  const values = () => {
+    const reasons = inputs
+      .filter(([name, code, wording]) => isLearned(name) && (code.value || wording.value))
+      .map(([name, code, wording]) => [name, { code: code.value || null, wording: wording.value || null }]);
+    return reasons.length > 0 && { reasons: Object.fromEntries(reasons) };
+  };
+  const columns = ["Feature", "Code", "Wording"].map((title, place) => [title, (row) => row[place]]);
+  return { element: table("Reasons", columns, inputs), values };
 }

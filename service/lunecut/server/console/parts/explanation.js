@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { cell, percent, points, sentences, shortened } from "../lib/format.js";
 import { caption, meter, muted, table } from "./layout.js";
+import { reasonText } from "./scorecard.js";
 import { decisionText, ruleText } from "./versions.js";
 
 const SHOWN_CLASSES = 5;
@@ -10,7 +11,8 @@ const MAX_VALUE_TEXT = 24;
 
 const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
 
-export function verdict({ labels: [label], confidence: [confidence], classes, probabilities: [shares] }, marks) {
+export function verdict({ labels: [label], confidence: [confidence], classes, probabilities, scores, reasons }, marks) {
+  const [shares] = probabilities;
   const likeliest = classes.map((name, place) => [name, shares[place]]).sort((a, b) => b[1] - a[1]);
   const bar = ([name, share]) => [
     marks.tag(name),
@@ -19,7 +21,14 @@ export function verdict({ labels: [label], confidence: [confidence], classes, pr
   ];
   return [
     h("p", { class: "answer" }, marks.tag(label), h("small", { class: "muted" }, `${percent(confidence)} confident`)),
+    scores && h("p", {}, "Score: ", h("strong", {}, points(scores[0]))),
     h("div", { class: "chances" }, likeliest.slice(0, SHOWN_CLASSES).map(bar)),
+    reasons?.[0].length > 0 &&
+      h(
+        "ol",
+        { "aria-label": "Reasons" },
+        reasons[0].map((reason) => h("li", {}, reasonText(reason))),
+      ),
   ];
 }
 

@@ -92,7 +92,9 @@ function withTheRest({ groups }, categories) {
   return [...groups, { points: 0, values }].sort((a, b) => b.points - a.points);
 }
 
-function tile(table, { categories }, reach, largest) {
+export const reasonText = ({ code, wording }) => [code, wording].filter(Boolean).join(": ");
+
+function tile(table, { categories, reason }, reach, largest) {
   const { feature, kind, knots, groups, cycles, missing } = table;
   const remarks = [
     kind === "text" && "Words add up, over the root of how many the text has.",
@@ -100,6 +102,7 @@ function tile(table, { categories }, reach, largest) {
       (kind === "numeric" ? "A code stands outside the curve." : `Any other ${kind === "text" ? "word" : "value"}: 0.`),
     !table.is_flat_beyond && "It goes on past both ends.",
     `Missing: ${points(missing)}.`,
+    reason && `Reason ${reasonText(reason)}`,
   ];
   return h(
     "li",
@@ -144,8 +147,9 @@ function stepCard(rule, features, marks, open) {
   return h("details", { class: "card scorecard", open, ontoggle }, h("summary", { class: "row" }, head), list);
 }
 
-export function scorecards({ steps, features, formula }, marks) {
-  const byName = new Map(features.map((feature) => [feature.name, feature]));
+export function scorecards({ steps, features, formula, scale, reasons }, marks) {
+  const named = new Map(Object.entries(reasons));
+  const byName = new Map(features.map((feature) => [feature.name, { ...feature, reason: named.get(feature.name) }]));
   let tables = 0;
   const isOpen = (rule) => (tables += rule.scorecard.length) <= OPEN_TABLES || !rule.step;
   const shown = steps.length > MAX_STEPS ? [...steps.slice(0, MAX_STEPS), steps.at(-1)] : steps;
@@ -160,6 +164,11 @@ export function scorecards({ steps, features, formula }, marks) {
     h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(sentences(...words))),
     shown.map((rule) => stepCard(rule, byName, marks, isOpen(rule))),
     formula.length > 0 &&
-      h("div", { class: "card" }, h("h3", {}, "From points to chances"), h("p", {}, sentences(...formula))),
+      h(
+        "div",
+        { class: "card" },
+        h("h3", {}, `From points to chances${scale ? " and scores" : ""}`),
+        h("p", {}, sentences(...formula)),
+      ),
   );
 }
