@@ -95,6 +95,8 @@ def test_a_place_in_the_file_or_personal_data_is_not_taken_for_the_id(name):
         *(({name: DAYS}, None) for name in ("DOB", "dateOfBirth", "signup_date", "last_login", "expires_at")),
         ({"urodzony": LIFETIMES}, None),
         ({"date": DAYS.where(ROWS % 4 < 2)}, None),
+        ({"order_date": 45_000 + ROWS % 300}, "order_date"),
+        ({"paid_to_date": 45_000 + ROWS % 300}, None),
         ({"days_to_date": ROWS % 50}, None),
     ],
 )

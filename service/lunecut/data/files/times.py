@@ -20,6 +20,7 @@ WIDER = 1.5  # how much more time the starts of contracts span than what happens
 SHORT = 0.2  # how long a call or a trip is, at most, beside the hours in which they start
 MAX_PAIRED_CLOCKS = 8
 QUIET, SURE_COUNT = 0.1, 12  # chance gives a tenth of twelve expected rows once in 12,000 times
+SERIAL_DAYS = 32_874, 54_789  # 1990 and 2050, as a spreadsheet counts
 LEAST_RIPE = 0.3  # of the rows
 
 _NAMES_NO_EVENT = re.compile(
@@ -33,6 +34,7 @@ _NAMES_EVENT = re.compile(
     r"|\b(incident|accident|claim|loss|occurred)\b"
 )
 _NAMES_NUMBERED_TIME = re.compile(r"time ?stamp|\b(date|datetime|epoch|unix|ts|at)\b")
+_NAMES_DAY = re.compile(r"(?<!to )\bdate$")
 _NAMES_SNAPSHOT = re.compile(r"\b(snapshot|as ?of|cut ?off|extract(ed)?|report(ing)?|observation|reference|scoring)\b")
 
 
@@ -47,7 +49,8 @@ def find_time(table: Table, columns: list[ColumnDescription]) -> str | None:
         known = values[~np.isnan(values)]
         if _NAMES_NO_EVENT.search(name) or len(known) < NEARLY_ALL * len(values):
             continue
-        if not column.date_format and not are_numbered_times(known):
+        is_serial = _NAMES_DAY.search(name) and SERIAL_DAYS[0] <= known.min() <= known.max() <= SERIAL_DAYS[1]
+        if not (column.date_format or is_serial or are_numbered_times(known)):
             continue
         count, others = len(np.unique(known)), [other for other in dates.values() if other is not values]
         is_snapshot = _NAMES_SNAPSHOT.search(name) or any(_follows(values, other) for other in others)
