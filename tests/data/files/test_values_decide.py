@@ -59,6 +59,10 @@ def test_a_repeated_number_of_a_subject_is_the_group_under_any_name(numbers):
     assert (table.description.roles.group, kinds(table)["abonent"]) == ("abonent", "group")
 
 
+def test_a_year_is_no_group_for_fixing_an_age():
+    assert table_of(COIN, vintage=1900 + SUBJECTS, age=150 - SUBJECTS).description.roles.group is None
+
+
 def test_long_numbers_that_repeat_on_unlike_rows_are_categories():
     assert kinds(table_of(COIN, pin=RNG.integers(100_000, 999_999, N)[SUBJECTS]))["pin"] == "categorical"
 

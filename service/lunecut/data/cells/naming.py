@@ -25,7 +25,22 @@ _SERIAL_NAMES = {
 _RUN_TOGETHER = re.compile(rf"\w{{3}}(id|number)$|({SUBJECT}|{POSSIBLE_SUBJECT}|row|line|seq|rec|ref|serial)num$")
 _CODE_WORDS = {"code", "key", "ref", "sku", "zip", "zipcode", "postcode"}
 _WORDS_IN_ID = re.compile(r"(ac|pa|val|sol|liqu|lip|hum|gr|b|flu|rap|o|br|m|cov)id$")
-_QUANTITIES = {"age", "year", "month", "week", "day", "hour", "time", "t", "y", "count", "size", "depth", "dose"}
+_QUANTITIES = {
+    "age",
+    "date",
+    "year",
+    "month",
+    "week",
+    "day",
+    "hour",
+    "time",
+    "t",
+    "y",
+    "count",
+    "size",
+    "depth",
+    "dose",
+}
 _PADDED_PARTS = {"minute", "min", "second", "sec", "hr", "yr", "mon", "dd", "mm", "yy", "hh", "doy", "weekday"}
 
 

@@ -37,6 +37,7 @@ from lunecut.data.files.names import find_column, match_columns, quoted
 from lunecut.data.files.numbers import plain_numbers
 from lunecut.data.files.table import Table, TableColumn
 from lunecut.data.files.times import find_time
+from lunecut.data.rows.likeness import distances
 from lunecut.errors import InvalidInput
 
 FEWEST_GROUPS = 5  # one for each fold
@@ -240,17 +241,19 @@ def _numbers_subjects(table: Table, name: str) -> bool:
 
 
 def _is_shared(column: TableColumn, numbers: Floats) -> bool:
-    """Whether rows with the same number are far closer in this column than rows with the next number are."""
-    order = numbers.argsort(kind="stable")
-    if isinstance(column, Categories):
-        differences = np.abs(np.sign(np.diff(column.codes[order])))
-    elif isinstance(column, np.ndarray):
-        differences = np.abs(np.diff(np.nan_to_num(column[order]) / 2))
-    else:
+    """Whether rows with the same number are close in this column, and those with the next are as far apart as any.
+
+    An age follows from a year of birth, but there the next number gives the next age.
+    """
+    if not isinstance(column, Categories | np.ndarray):
         return False
-    steps = np.diff(numbers[order])
-    within, between = differences[steps == 0], differences[steps > 0]
-    return bool(np.mean(between > 0) > 0.3 and within.mean() < CLOSER * between.mean())
+    order = numbers.argsort(kind="stable")
+    shuffled, steps = np.random.default_rng(0).permutation(order), np.diff(numbers[order])
+    neighbours, strangers = (
+        np.nan_to_num(distances(column[rows[1:]], column[rows[:-1]])) for rows in (order, shuffled)
+    )
+    within, between = neighbours[steps == 0].mean(), neighbours[steps > 0].mean()
+    return bool(np.mean(strangers > 0) > 0.3 and within < CLOSER * between and between > strangers.mean() / 2)
 
 
 def _find_id(table: Table, columns: list[ColumnDescription]) -> str | None:

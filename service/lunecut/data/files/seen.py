@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
-from lunecut.data.cells.columns import Categories, Column, Columns
+from lunecut.data.cells.columns import Column, Columns
 from lunecut.data.files import arrays, roles
 from lunecut.data.files.combining import stacked
 from lunecut.data.files.table import Table
 from lunecut.data.rows.ids import find_ids
+from lunecut.data.rows.likeness import distances
 from lunecut.data.rows.units import units
 
 BEYOND_CHANCE = 4  # standard errors, which one column in 30,000 passes by luck
@@ -69,11 +70,5 @@ def _number_rows(ids: arrays.Cells, table: Table) -> bool:
 def _alike(left: Column, right: Column) -> bool:
     """Whether the cells of each pair are closer than those of pairs drawn at random."""
     shuffled = right[np.random.default_rng(0).permutation(len(right))]
-    gains = np.nan_to_num(np.sign(_distances(left, shuffled) - _distances(left, right)))
+    gains = np.nan_to_num(np.sign(distances(left, shuffled) - distances(left, right)))
     return bool(gains.sum() > BEYOND_CHANCE * np.sqrt(np.count_nonzero(gains)))
-
-
-def _distances(left: Column, right: Column) -> Floats:
-    if isinstance(left, Categories) and isinstance(right, Categories):
-        return np.asarray(left.codes != right.codes, float)
-    return np.asarray(np.abs(np.asarray(left) / 2 - np.asarray(right) / 2))

@@ -40,6 +40,13 @@ def fingerprints(columns: Iterable[Column], rows: int) -> NDArray[np.uint64]:
     return hashes
 
 
+def distances(left: Column, right: Column) -> Floats:
+    """Between each pair of cells: 0 or 1 for categories. Numbers are halved, so that nothing overflows."""
+    if isinstance(left, Categories) and isinstance(right, Categories):
+        return np.asarray(left.codes != right.codes, float)
+    return np.asarray(np.abs(np.asarray(left) / 2 - np.asarray(right) / 2))
+
+
 class _Counted:
     """A column, and how common its values are among the first rows."""
 
