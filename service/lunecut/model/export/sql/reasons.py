@@ -61,18 +61,21 @@ def _pulls(sql: Writer, walker: Walker, cards: list[Card], label: str | int) -> 
     labels, sharpness = walker.labels.tolist(), walker.calibrator.sharpness[:, 0]
     biases, usual_points = walker.biases[:, 0] + walker.shifts, [sum(card.usual.values()) for card in cards]
     usual = np.clip((np.take(usual_points, walker.cards) + biases) * sharpness, -FAR, FAR)
-    logits = [
-        sql.let(
-            "clears", str(k), sql.held(f"({plus(cards[card].points, biases[k])}) * {number(sharpness[k])}", -FAR, FAR)
-        )
-        for k, card in enumerate(walker.cards.tolist())
-    ]
 
     def by_class(written: Callable[[int], str]) -> str:
         if isinstance(label, int):
             return written(label)
         *others, last = sorted(set(labels))
         return case([f"{code} THEN {written(code)}" for code in others], written(last), label)
+
+    if len(set(labels)) == len(labels) == 2 and abs(usual[0]) < FAR:  # one step, which has the whole lead
+        return [sql.let("pull", "0", by_class(lambda code: number(sharpness[0] * (1 if code == labels[0] else -1))))]
+    logits = [
+        sql.let(
+            "clears", str(k), sql.held(f"({plus(cards[card].points, biases[k])}) * {number(sharpness[k])}", -FAR, FAR)
+        )
+        for k, card in enumerate(walker.cards.tolist())
+    ]
 
     def lead_with(own: list[str]) -> str:
         return by_class(lambda code: lead_of(sql, code, labels, own, FAR))
