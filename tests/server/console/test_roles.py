@@ -47,7 +47,7 @@ def test_a_key_is_offered_only_what_it_may_do(page, service, pages, role):
     visit(page, "/", service.call("POST", "/keys", {"name": name, "role": role})["secret"])
     expect(page.get_by_role("banner")).to_contain_text(f"{name} · {role}")
     for address, sign in pages.items():
-        page.goto("about:blank")
+        page.goto("/healthz")  # so that nothing of the last page is left
         page.goto(f"/#{address}")
         expect(page.get_by_text(sign).first).to_be_visible()
         offered = page.locator("button:enabled:visible:not(.step), a.button.primary:visible").all_inner_texts()

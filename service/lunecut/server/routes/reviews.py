@@ -36,7 +36,9 @@ async def get_review(request: Request, id: Id) -> Review:
 
 
 @router.put("/review")
-async def choose_undecided(service: Served, request: Request, id: Id, choice: ReviewChoice) -> Review:
+async def choose_undecided(
+    service: Served, request: Request, id: Id, choice: Annotated[ReviewChoice, Body(examples=[{"undecided": "keep"}])]
+) -> Review:
     """Says what becomes of flagged rows that nobody decides. It holds in every report of the same dataset."""
     await service.write(rulings.choose_undecided, id, choice.undecided)
     return await get_review(request, id)
