@@ -12,12 +12,12 @@ from lunecut.app.tables import load_table
 from lunecut.core.options.editing import EditOptions
 from lunecut.core.progress import Progress
 from lunecut.core.records import Integers
-from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.columns import Categories, gaps
 from lunecut.data.cells.spelling import match_labels
 from lunecut.data.files import arrays
 from lunecut.data.files.combining import joint_description, stacked, stacked_categories
 from lunecut.data.files.roles import column_text
-from lunecut.data.files.table import Table, TableColumn, gaps
+from lunecut.data.files.table import Table, TableColumn
 from lunecut.model.metrics.scoring import groups_of
 from lunecut.store import datasets
 from lunecut.wire.datasets import Dataset

@@ -78,6 +78,13 @@ class Columns:
         return self.notations.get(name, Notation())
 
 
+def gaps(kind: str, rows: int) -> Column:
+    """A column in which every cell is missing."""
+    if kind == "numeric":
+        return np.full(rows, np.nan)
+    return (Texts if kind == "text" else Categories)(np.full(rows, -1), [])
+
+
 def category_text(value: object) -> str:
     """The text that a value stands for as a category: 7, 7.0 and "7" give the same."""
     if type(value) is str:

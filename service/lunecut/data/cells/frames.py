@@ -23,6 +23,7 @@ from lunecut.data.cells.columns import (
     Texts,
     category_text,
     collection_text,
+    gaps,
     is_collection,
 )
 from lunecut.data.cells.dates import (
@@ -68,32 +69,32 @@ def as_columns(table: Any, classes: Integers | None = None) -> Columns:
     """
     if isinstance(table, Columns):
         return table
-    by_name: dict[str, Column] = {}
-    notations, left_out, is_named = {}, {}, has_names(table)
-    for position, (name, given) in enumerate((columns := _named_cells(table, None)).items()):
-        column, notations[name] = _typed(name, given)
-        if classes is None or len(classes) != len(column):
-            classes, is_named = np.zeros(len(column), np.intp), False
-        verdict = "categorical" if given.categorical else "numeric"
-        if isinstance(column, Categories) and not given.categorical:
-            verdict = judge_text(name, column, classes)
+    given, by_name, notations, left_out = _named_cells(table, None), {}, {}, {}
+    rows = max((len(each.values if each.codes is None else each.codes) for each in given.values()), default=0)
+    if classes is None or len(classes) != rows:  # the caller refuses labels of another length
+        classes, is_judged = np.zeros(rows, np.intp), False
+    else:
+        is_judged = has_names(table)
+    for position, (name, own) in enumerate(given.items()):
+        column, notations[name] = _typed(name, own)
+        verdict = "numeric"
+        if isinstance(column, Categories):
+            verdict = "categorical" if own.categorical else judge_text(name, column, classes)
             column = Texts(column.codes, column.values) if verdict == "text" else column
-        elif isinstance(column, np.ndarray) and is_named and notations[name] == Notation():
+        elif is_judged and notations[name] == Notation():
             verdict = judge_numbers(name, position, column, classes)
-            column = _categories(given) if verdict == "categorical" else column
+            column = _categories(own) if verdict == "categorical" else column
         by_name[name] = column
         if verdict in ("row number", "identifier"):
             left_out[name] = verdict
-    if not is_named or classes is None:
+    if is_judged:
+        offered = {name: by_name[name] for name, own in given.items() if name not in left_out and not own.categorical}
+        left_out |= {leak.column: FILLED_IN for leak in find_leaks(offered, classes) if leak.is_filled_in}
+    if not is_judged or len(left_out) == len(given):
         return Columns(by_name, notations)
-    judged = {
-        name: column for name, column in by_name.items() if name not in left_out and not columns[name].categorical
-    }
-    left_out |= {leak.column: FILLED_IN for leak in find_leaks(judged, classes) if leak.is_filled_in}
-    left_out = left_out if len(left_out) < len(by_name) else {}
-    for name in left_out:  # as text, it takes any cell later, and counts none as unseen
-        by_name[name], notations[name] = Texts(np.full(len(classes), -1), []), Notation()
-    return Columns(by_name, notations, left_out=left_out)
+    # Text that is left out stays text, since as a category each later cell would count as unseen.
+    emptied = {name: gaps("text" if isinstance(by_name[name], Categories) else "numeric", rows) for name in left_out}
+    return Columns(by_name | emptied, notations, left_out=left_out)
 
 
 def read_rows(reader: CellReader, table: Any) -> Floats:
@@ -416,6 +417,6 @@ def _from_arrow(column: Any) -> FrameColumn:
     return FrameColumn(np.fromiter(column.to_pylist(), object, len(column)))
 
 
-def _with_gaps(values: NDArray[Any], gaps: NDArray[np.bool_]) -> FrameColumn:
-    codes = np.where(gaps, -1, np.cumsum(~gaps) - 1) if gaps.any() else None
-    return FrameColumn(values if codes is None else values[~gaps], codes, categorical=values.dtype.kind == "b")
+def _with_gaps(values: NDArray[Any], absent: NDArray[np.bool_]) -> FrameColumn:
+    codes = np.where(absent, -1, np.cumsum(~absent) - 1) if absent.any() else None
+    return FrameColumn(values if codes is None else values[~absent], codes, categorical=values.dtype.kind == "b")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from lunecut.core.options.reading import ReadOptions, TableLimits
-from lunecut.data.cells.columns import Categories, Columns, Notation
+from lunecut.data.cells.columns import Categories, Columns, Notation, gaps
 from lunecut.data.cells.leaks import FILLED_IN, find_leaks
 from lunecut.data.cells.naming import may_name_identifier
 from lunecut.data.cells.schema import Feature
@@ -23,7 +23,7 @@ from lunecut.data.files.labels import read_labels
 from lunecut.data.files.names import column_markers, find_column, match_columns, quoted
 from lunecut.data.files.opening import FORM_OPTIONS, open_like, open_named
 from lunecut.data.files.roles import chosen_roles, implied_kinds, with_roles
-from lunecut.data.files.table import Table, TableColumn, Unlabelled, count_classes, gaps
+from lunecut.data.files.table import Table, TableColumn, Unlabelled, count_classes
 from lunecut.data.files.times import with_distances
 from lunecut.errors import InvalidInput
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lunecut.core.records import Floats, Integers, Mask
-from lunecut.data.cells.columns import Categories, Column, Columns, Texts
+from lunecut.data.cells.columns import Categories, Column, Columns
 from lunecut.data.files import arrays
 from lunecut.data.files.dates import clock_text, iso_text
 from lunecut.data.files.description import TableDescription
@@ -153,9 +153,3 @@ def _json_cells(column: TableColumn) -> list[Any]:
     if isinstance(column, Categories):
         return arrays.to_texts(column)
     return list(column.to_pylist())
-
-
-def gaps(kind: str, rows: int) -> Column:
-    if kind == "numeric":
-        return np.full(rows, np.nan)
-    return (Texts if kind == "text" else Categories)(np.full(rows, -1), [])
