@@ -46,8 +46,9 @@ class Term(Record):
     def table(self, feature: Feature) -> Floats:
         """The points of every category, word or value of the part."""
         table = np.zeros(PARTS[self.cycle][0] if self.cycle else len(feature.categories) + len(feature.words))
-        for index, points in self.points:
-            table[index] = points
+        if self.points:
+            indices, points = zip(*self.points, strict=True)
+            table[list(indices)] = points
         return table
 
 
@@ -104,7 +105,7 @@ class Encoder:
         padded = [np.append(0.0, table) for table in tables(lookups)]  # the first entry is for UNSEEN and for a gap
         self.lookups, self.table = _lines(lookups), np.concatenate([[], *padded])
         self.texts = [
-            (index, lines, np.array(tables(lines)))
+            (index, _lines(lines), np.column_stack(tables(lines)))
             for index, feature in enumerate(features)
             if feature.kind == "text" and (lines := where(lambda t: t.kind == "points" and t.feature == index))  # noqa: B023
         ]
@@ -141,12 +142,10 @@ class Encoder:
             cells[self.flags] = 0.0 if gaps is None else gaps[self.flags]
         if matches is not None:
             cells[self.indicators] = matches
-        for index, lines, tables in self.texts:
-            if not (cells[lines[0]] >= 0).any():  # a matrix of gaps needs no texts with it
-                cells[lines] = 0.0
-                continue
-            rows, words, counts = bags_in(raw)[index].of(cells[lines[0]])
-            cells[lines] = [np.bincount(rows, table[words] * counts, len(raw)) for table in tables]
+        for index, worded, tables in self.texts:
+            own = np.fmax(columns[index], UNSEEN)
+            # A matrix of gaps needs no texts with it.
+            cells[worded] = bags_in(raw)[index].sums(own, tables).T if (own >= 0).any() else 0.0
         return cells.T
 
     def _clip(self, cells: Floats) -> None:

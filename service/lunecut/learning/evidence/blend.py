@@ -14,6 +14,7 @@ from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
 
 LEAST_NOISE = 1e-4  # so that no one wrong label can cost without bound
+BLEND_CELLS = 100_000  # enough for a dozen parameters
 
 
 @dataclass(frozen=True)
@@ -76,3 +77,16 @@ class Blend:
     def probabilities(self, scores: Singles) -> Singles:
         """Of the label that a row would be given."""
         return np.asarray((1 - self.noise) * softmax(scores, axis=0) + self.noise / len(scores), np.float32)
+
+
+def blend_of(sources: Singles, codes: Integers, weights: Floats) -> Blend:
+    """Fitted to as many leading rows as it needs, which are weighed to stand for all."""
+    rows = slice(max(BLEND_CELLS // sources.shape[1], 8 * sources.shape[1]))
+    shares = np.bincount(codes, weights) / np.bincount(codes[rows], weights[rows], codes.max() + 1).clip(1e-9)
+    weights = (weights * shares[codes])[rows]
+    return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
+
+
+def for_each_class(scores: Singles) -> Singles:
+    """(classes, rows), also from the one line that two classes have."""
+    return np.vstack([-scores / 2, scores / 2]) if len(scores) == 1 else scores

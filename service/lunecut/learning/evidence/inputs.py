@@ -15,7 +15,8 @@ from lunecut.learning.evidence.rows import MAX_ROWS
 
 FEW_CATEGORIES = 16  # with more, most categories have too few rows to stand alone, so they are shrunk together
 COMMON_SHARE = 0.02  # among many categories, one this common also stands alone, so that it can interact
-MAX_WIDE_WEIGHTS = 2**21  # categories or words × classes, which bounds the linear member's memory
+# Categories or words × classes, which bounds the memory. The categories' weights are kept for every fold.
+MAX_WIDE_WEIGHTS, MAX_WORD_WEIGHTS = 2**21, 2**23
 MAX_COLUMNS = 512  # the kernels and the list take time in the square of this
 LEAST_GAPS = 3  # fewer teach nothing, so they count as the median or as an unseen category
 BY_CHANCE = 3.5  # standard deviations, which one idle column in 200 reaches
@@ -54,19 +55,20 @@ class Input:
         """(rows, wide): what each category or word counts in each row."""
         cells = self.cells(raw)
         if self.kind == "text":
-            rows, columns, counts = bags_in(raw)[self.feature].of(cells)
-        else:
-            rows = np.flatnonzero(cells >= 0)
-            columns, counts = cells[rows].astype(np.intp), np.ones(len(rows))
-        kept = columns < self.wide
-        return csr_array((counts[kept].astype(np.float32), (rows[kept], columns[kept])), shape=(len(raw), self.wide))
+            lines = bags_in(raw)[self.feature].matrix[np.nan_to_num(cells, nan=-1).astype(np.intp)]
+            return csr_array(lines if lines.shape[1] == self.wide else lines[:, : self.wide], dtype=np.float32)
+        rows = np.flatnonzero((cells >= 0) & (cells < self.wide))
+        return csr_array((np.ones(len(rows), np.float32), (rows, cells[rows].astype(np.intp))), (len(raw), self.wide))
 
 
 def inputs_of(features: Sequence[Feature], raw: Floats, codes: Integers) -> list[Input]:
     """Those that vary. Of a very wide table, first those that tell the classes apart on their own."""
     wide_features = sum(len(feature.categories) > FEW_CATEGORIES or bool(feature.words) for feature in features)
-    most_wide = MAX_WIDE_WEIGHTS // (int(codes.max()) + 1) // max(wide_features, 1)
-    inputs = [each for index, feature in enumerate(features) for each in _offered(index, feature, raw, most_wide)]
+    classes = int(codes.max()) + 1
+    sharers = classes * max(wide_features, 1)
+    inputs = [
+        each for index, feature in enumerate(features) for each in _offered(index, feature, raw, classes, sharers)
+    ]
     screened = raw[:MAX_ROWS], codes[:MAX_ROWS]
     inputs = [replace(each, signal=max(_chi_square(each, *screened) - BY_CHANCE, 0.0)) for each in inputs]
     widths = np.array([max(each.common, 1) + each.has_gaps for each in inputs])
@@ -77,22 +79,24 @@ def inputs_of(features: Sequence[Feature], raw: Floats, codes: Integers) -> list
     return [inputs[index] for index in np.sort(order[widths[order].cumsum() <= MAX_COLUMNS])]
 
 
-def _offered(index: int, feature: Feature, raw: Floats, most_wide: int) -> list[Input]:
+def _offered(index: int, feature: Feature, raw: Floats, classes: int, sharers: int) -> list[Input]:
+    """`sharers` is the number of tables that share the room for wide weights."""
     cells = np.asarray(raw)[:, index]
     present = cells[~np.isnan(cells)]
     has_gaps = len(cells) - len(present) >= min(LEAST_GAPS, len(cells) / 20)
     if not len(present) or (not has_gaps and present.min() == present.max()):
         return []
     if feature.kind == "text":
-        return (
-            [Input(index, "text", wide=min(len(feature.words), most_wide), has_gaps=has_gaps)] if feature.words else []
-        )
+        has_gaps &= len(cells) - len(present) >= classes  # with fewer, an empty text keeps the classes' base rates
+        wide = min(len(feature.words), MAX_WORD_WEIGHTS // sharers)
+        return [Input(index, "text", wide=wide, has_gaps=has_gaps)] if wide else []
     if feature.kind == "categorical":
         count = len(feature.categories)
         if count <= FEW_CATEGORIES:
             return [Input(index, "category", common=count, has_gaps=has_gaps)]
         common = np.count_nonzero(np.bincount(present[present >= 0].astype(np.intp)) >= COMMON_SHARE * len(cells))
-        return [Input(index, "category", common=int(common), wide=min(count, most_wide), has_gaps=has_gaps)]
+        wide = min(count, MAX_WIDE_WEIGHTS // sharers)
+        return [Input(index, "category", common=int(common), wide=wide, has_gaps=has_gaps)]
     inputs = [Input(index, "number", has_gaps=has_gaps, fill=feature.fill)]
     if feature.date_format:
         for part, (count, period) in PARTS.items():

@@ -1,4 +1,6 @@
-"""The linear member: a logistic regression on the basis, with a weight for every category, word and cross.
+"""The linear member: a logistic regression on the basis, with a weight for every category and cross.
+
+It starts from what the texts member says of rows that it did not see, and learns what that leaves.
 
 The models of all the folds are fitted side by side. Scores are (width, rows): the log odds of the second class if
 there are two, and otherwise one line for each class.
@@ -14,15 +16,16 @@ from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
 from lunecut.data.rows.splits import FOLDS
 from lunecut.learning.evidence.basis import Basis, encode, quantile_knots
+from lunecut.learning.evidence.blend import blend_of, for_each_class
 from lunecut.learning.evidence.crosses import Cross, crosses_of
 from lunecut.learning.evidence.inputs import MAX_COLUMNS, Input
 from lunecut.learning.evidence.rows import LEADING_CLASSES, FoldedRows
+from lunecut.learning.evidence.texts import TextModel
 from lunecut.learning.evidence.tree_growth import MAX_MOVE
 
 RAMPS = 6  # the trees find sharper turns
 EFFECT = 0.45  # the log odds expected of a column. It suits noisy tables: on clean ones the other members lead anyway
-WORD_VARIANCE = 30.0  # mid-range on public tables, and only where the search for it starts
-ITERATIONS = 6  # of a round, and the most rounds, which only a long vocabulary needs
+ITERATIONS = 6  # of a round, and the most rounds, which only a very wide column needs
 LEAST_GAIN = 1e-4  # nats for each row, short of which a fit has converged
 BIAS_SIZE = 10.0  # so large that the penalty leaves the bias alone
 
@@ -32,7 +35,9 @@ class Linear:
         ramps = int(np.clip(MAX_COLUMNS // len(inputs), 1, RAMPS))
         self.bases = [Basis(each, _knots(each, rows.raw, ramps)) for each in inputs if not each.wide]
         self.bases += [Basis(Input(each.feature, "text", has_gaps=True), np.empty(0)) for each in _gapped(inputs)]
-        self.wide = [each for each in inputs if each.wide]
+        self.inputs = inputs
+        self.wide = [each for each in inputs if each.wide and each.kind != "text"]
+        self.texts = {each: TextModel(each, rows) for each in inputs if each.kind == "text"}
         encoded = encode(self.bases, rows.raw)
         self.roots = [
             basis.prior(columns, EFFECT, EFFECT, EFFECT).T.astype(np.float32)
@@ -51,7 +56,7 @@ class Linear:
         """(columns, width, folds)"""
 
     def scores(self, raw: Floats, folds: Integers | None) -> list[Singles]:
-        """Each row's scores in parts: that of the basis, and that of the wide inputs and crosses if there are any.
+        """Each row's scores in parts: that of the basis, that of any wide categories and crosses, and each text's.
 
         They are by the model that left the row's fold out, or without `folds` by the mean of the models.
         """
@@ -60,17 +65,19 @@ class Linear:
         scores = np.empty((self.weights.shape[1], len(raw)), np.float32)
         for rows, own in _by_fold(weights, folds):
             scores[:, rows] = own.T @ dense[:, rows]
-        if not self.wide and not self.crosses:
-            return [scores]
-        sparse = reduce(np.add, self._parts([*self.wide, *self.crosses], raw, folds))
-        return [scores, sparse]
+        sparse = list(self._parts([*self.wide, *self.crosses], raw, folds))
+        texts = [text.scores(raw, folds) for text in self.texts.values()]
+        return [scores, *([reduce(np.add, sparse)] if sparse else []), *texts]
 
     def wide_scores(self, raw: Floats, folds: Integers | None) -> list[Singles]:
-        return list(self._parts(self.wide, raw, folds))
+        """(width, rows) for each wide input, text or not."""
+        parts, wide = self._parts(self.wide, raw, folds), (each for each in self.inputs if each.wide)
+        return [self.texts[each].scores(raw, folds) if each in self.texts else next(parts) for each in wide]
 
     def wide_weights(self) -> list[Singles]:
         """(categories or words, width) for each wide input: the mean of the folds' models."""
-        return np.split(self.weights.mean(axis=2), self.ends)[1 : 1 + len(self.wide)]
+        parts, wide = iter(np.split(self.weights.mean(axis=2), self.ends)[1:]), (e for e in self.inputs if e.wide)
+        return [self.texts[each].weights if each in self.texts else next(parts) for each in wide]
 
     def _scaled(self, encoded: list[Singles], count: int) -> Singles:
         """In units in which every weight has a standard normal prior. The last line stands for the bias."""
@@ -79,22 +86,19 @@ class Linear:
 
     def _parts(self, sources: Sequence[Input | Cross], raw: Floats, folds: Integers | None) -> Iterator[Singles]:
         for each, weights in zip(sources, np.split(self.weights, self.ends)[1:], strict=False):
-            # A long text is read once, however many rows hold it.
-            distinct, places = raw, np.arange(len(raw))
-            if isinstance(each, Input) and each.kind == "text":
-                _, firsts, places = np.unique(each.cells(raw), return_index=True, return_inverse=True)
-                distinct = raw[firsts]
-            counts, part = each.sparse(distinct), np.empty((weights.shape[1], len(raw)), np.float32)
+            counts, part = each.sparse(raw), np.empty((weights.shape[1], len(raw)), np.float32)
             for rows, own in _by_fold(weights, folds):
-                needed, again = np.unique(places[rows], return_inverse=True)
-                part[:, rows] = (counts[needed] @ own)[again].T
+                part[:, rows] = (counts[rows] @ own).T
             yield part
 
     def _fitted(self, inputs: Sequence[Input], dense: Singles, rows: FoldedRows) -> Singles:
         """First the columns alone, and then with the crosses that explain what those leave."""
-        problem = _Problem(dense, rows)
-        sparse = [each.sparse(rows.raw) for each in self.wide]
-        problem.extend(sparse, list(map(_first_variances, self.wide, sparse)))
+        start, offsets = self._start(rows)
+        if not self.bases and not self.wide:
+            self.ends = np.array([1])
+            return np.asarray(np.multiply.outer(dense.mean(axis=1) / BIAS_SIZE**2, start).repeat(FOLDS, 2))
+        problem = _Problem(dense, rows, start, offsets)
+        problem.extend([each.sparse(rows.raw) for each in self.wide], [np.full(e.wide, EFFECT**2) for e in self.wide])
         self.crosses = crosses_of(inputs, rows, *problem.held_out_slopes())
         if self.crosses:
             variances = [np.full(len(each.keys), each.variance) for each in self.crosses]
@@ -102,11 +106,23 @@ class Linear:
         self.ends = np.cumsum([len(each) for each in problem.variances])
         return problem.weights
 
+    def _start(self, rows: FoldedRows) -> tuple[Singles, Singles]:
+        """The (width, 1) biases and the (width, rows) scores of the texts, which this brings to log odds."""
+        if not self.texts:
+            return base_scores(rows), np.zeros((1, 1), np.float32)
+        texts = list(self.texts.values())
+        sources = np.array([text.scores(rows.raw, rows.folds) for text in texts])
+        whole = np.array([for_each_class(own + text.biases) for own, text in zip(sources, texts, strict=True)])
+        weights = blend_of(whole, rows.codes, rows.weights).weights.astype(np.float32)
+        for text, weight in zip(texts, weights.tolist(), strict=True):
+            text.stretch(weight)
+        return reduce(np.add, [text.biases for text in texts]), np.tensordot(weights, sources, 1)
+
 
 class _Problem:
     """Penalised log loss of all folds at once, by conjugate gradients. Scores are (width, folds, rows)."""
 
-    def __init__(self, dense: Singles, rows: FoldedRows) -> None:
+    def __init__(self, dense: Singles, rows: FoldedRows, biases: Singles, offsets: Singles) -> None:
         classes = np.arange(len(rows.classes))
         self.rows, self.targets = rows, (rows.codes == classes[len(classes) == 2 :, None]).astype(np.float32)[:, None]
         self.seen = ((rows.folds != np.arange(FOLDS)[:, None]) * rows.weights).astype(np.float32)
@@ -115,8 +131,8 @@ class _Problem:
         """Of the weights: the dense ones, and then each block of sparse ones."""
         self.blocks: list[csr_array] = []
         self.weights = np.zeros((len(dense), len(self.targets), FOLDS), np.float32)
-        self.weights[:] = np.multiply.outer(dense.mean(axis=1) / BIAS_SIZE**2, base_scores(rows))
-        self.scores = self._forward(self.weights)
+        self.weights[:] = np.multiply.outer(dense.mean(axis=1) / BIAS_SIZE**2, biases)
+        self.scores = self._forward(self.weights) + offsets[:, None]
 
     def extend(self, blocks: list[csr_array], variances: list[Floats]) -> None:
         """Add sparse columns, and fit until neither the weights nor the blocks' variances have more to gain."""
@@ -197,11 +213,6 @@ def base_scores(rows: FoldedRows) -> Singles:
     return np.asarray(logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean())
 
 
-def for_each_class(scores: Singles) -> Singles:
-    """(classes, rows)"""
-    return np.vstack([-scores / 2, scores / 2]) if len(scores) == 1 else scores
-
-
 def _by_fold(weights: Singles, folds: Integers | None) -> Iterator[tuple[Integers | slice, Singles]]:
     """Rows, and the (columns, width) weights that score them."""
     if folds is None:
@@ -235,13 +246,3 @@ def _knots(each: Input, raw: Floats, ramps: int) -> Floats:
 
 def _gapped(inputs: Sequence[Input]) -> list[Input]:
     return [each for each in inputs if each.wide and each.has_gaps]
-
-
-def _first_variances(each: Input, counts: csr_array) -> Floats:
-    """A rare word may weigh more, as under TF-IDF."""
-    variances = np.full(each.wide, WORD_VARIANCE if each.kind == "text" else EFFECT**2)
-    if each.kind == "text" and counts.nnz:
-        rows = np.bincount(counts.indices, minlength=each.wide)
-        rarities = np.log((1 + counts.shape[0]) / (1 + rows)) + 1
-        variances *= (rarities / np.average(rarities, weights=rows)) ** 2
-    return variances

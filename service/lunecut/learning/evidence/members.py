@@ -7,9 +7,9 @@ import numpy as np
 from lunecut.core.kernels import Singles, one_blas_thread
 from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
-from lunecut.learning.evidence.blend import Blend
+from lunecut.learning.evidence.blend import blend_of, for_each_class
 from lunecut.learning.evidence.inputs import Input
-from lunecut.learning.evidence.linear import Linear, for_each_class
+from lunecut.learning.evidence.linear import Linear
 from lunecut.learning.evidence.partition import Partition
 from lunecut.learning.evidence.ridges import FEW_ROWS, REGION_ROWS, GaussianRidge, LaplaceRidge, LinearRidge
 from lunecut.learning.evidence.rows import LEADING_CLASSES, MAX_ROWS, FoldedRows
@@ -18,7 +18,6 @@ from lunecut.learning.evidence.trees import Trees
 
 MAX_CELLS = 2**20  # the sample's rows × classes, which bounds the memory
 MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the linear member takes more of them
-BLEND_CELLS = 100_000  # enough for a dozen parameters
 KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
 KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
 
@@ -43,13 +42,13 @@ class Members:
         progress(0.7)
         sources = np.array([for_each_class(each) for each in (self.trees.held_out, *linear)])
         self.ridges: Ridges | None = None
-        self.blend = self._blend(sources)
+        self.blend = blend_of(sources, sample.codes, self.row_weights)
         promise = self._promise_of_ridges(sources) if self.space.dimensions else 0.0
         # Up to two regions of rows they are cheap, and past that they fade out, so that no few rows switch anything.
         if self.space.dimensions and (share := max(promise, min(3 - len(sample) / REGION_ROWS, 1))):
             self.ridges = Ridges(self.space, sample.as_edited(), promise)
             sources = np.concatenate([sources, self.ridges.held_out])
-            self.blend = self.blend.towards(self._blend(sources), share)
+            self.blend = self.blend.towards(blend_of(sources, sample.codes, self.row_weights), share)
         self.held_out = self.blend.scores(sources)
         """(classes, sample): the log odds of each row's true class, by members that did not see its fold."""
 
@@ -64,13 +63,6 @@ class Members:
     def probabilities(self, raw: Floats) -> Singles:
         """(classes, rows): of the label that each row would be given, by the models of all the folds."""
         return self.blend.probabilities(self.scores(raw))
-
-    def _blend(self, sources: Singles) -> Blend:
-        rows = slice(max(BLEND_CELLS // sources.shape[1], 8 * sources.shape[1]))
-        codes, weights = self.sample.codes, self.row_weights
-        shares = np.bincount(codes, weights) / np.bincount(codes[rows], weights[rows], codes.max() + 1).clip(1e-9)
-        weights = (weights * shares[codes])[rows]
-        return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
 
     def _promise_of_ridges(self, sources: Singles) -> float:
         """From 0 to 1, by a trial in the region where the blend of the other sources is most in doubt."""

@@ -13,8 +13,9 @@ from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.rows.splits import FOLDS
 from lunecut.learning.evidence import tree_growth
+from lunecut.learning.evidence.blend import for_each_class
 from lunecut.learning.evidence.inputs import Input
-from lunecut.learning.evidence.linear import LEAST_GAIN, base_scores, for_each_class
+from lunecut.learning.evidence.linear import LEAST_GAIN, base_scores
 from lunecut.learning.evidence.rows import FINE_FOLDS, LEADING_CLASSES, FoldedRows
 from lunecut.learning.evidence.tree_growth import BINS, LEAVES, Bytes
 
