@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("part_id", name="pk_log_ledgers"),
         sa.ForeignKeyConstraint(["part_id"], ["log_parts.id"], name="fk_log_ledgers_part_id", ondelete="CASCADE"),
     )
-    op.add_column("logs", sa.Column("checked_part", sa.BigInteger(), nullable=False, server_default="0"))
+    for name in ("checked_part", "merged_until"):
+        op.add_column("logs", sa.Column(name, sa.BigInteger(), nullable=False, server_default="0"))
     op.add_column("log_spools", sa.Column("waiting_since", sa.BigInteger(), nullable=True))
     op.execute("UPDATE logs SET changes = changes + 1")  # which has that work start before anyone asks

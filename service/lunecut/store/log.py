@@ -213,6 +213,14 @@ def note_checked(session: Session, model: str, part_id: int) -> None:
     session.execute(update(LogRow).where(LogRow.model == model).values(checked_part=part_id))
 
 
+def merged_until(session: Session, model: str) -> int:
+    return _row(session, model).merged_until
+
+
+def note_merged(session: Session, model: str, until: int) -> None:
+    session.execute(update(LogRow).where(LogRow.model == model).values(merged_until=until))
+
+
 def is_settled(session: Session, model: str) -> bool:
     """Whether every prediction has a ledger, and every outcome is in those that it belongs in."""
     part, has_news = LogPartRow, newest_part(session, model) > checked_part(session, model)

@@ -224,6 +224,8 @@ class LogRow(Base):
     measure_after: Mapped[datetime] = mapped_column(default=now)
     # The outcomes that wait for their predictions have been matched with the parts up to this one.
     checked_part: Mapped[int] = mapped_column(BigInteger, server_default="0")
+    # The parts of the hours before then have been merged.
+    merged_until: Mapped[int] = mapped_column(BigInteger, server_default="0")
 
 
 class LogPartRow(Base):

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from lunecut.app.prediction_log import ledgers, performance
 from lunecut.app.prediction_log.erasure import erase_id
-from lunecut.app.prediction_log.parts import parts_of, read_runs
+from lunecut.app.prediction_log.parts import merge_past_hours, parts_of, read_runs
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.prediction_log.runs import (
     Run,
@@ -166,6 +166,19 @@ def test_a_log_of_the_second_release_gets_each_outcome_by_the_order_of_events(st
     ledgers.settle(database, model)
     assert outcomes_in(database, model) == expected
     assert database.read(log.get_log, model).outcomes == 80 - len(expected)
+
+
+def test_the_parts_of_a_past_hour_become_one_with_all_their_outcomes(stored):
+    chances, shop, truth = drawn(60, 2, 5)
+    start, ids = (time.time_ns() // log.HOUR - 3) * log.HOUR, [f"I{row}" for row in range(10)]
+    pieces = enumerate(np.split(np.arange(60), 6))
+    runs = [
+        predictions(start + at * log.HOUR // 3 + 1, ids, chances[rows], shop[rows], truth[rows]) for at, rows in pieces
+    ]
+    database, model = stored(*(("predictions", run) for run in runs))
+    merge_past_hours(database, model)
+    assert [head.rows for head in database.read(log.find_parts, model, "predictions", log.Span())] == [30, 30]
+    assert outcomes_in(database, model) == arrays.to_texts(truth)
 
 
 def test_an_outcome_reaches_a_part_that_is_rewritten_meanwhile(stored, monkeypatch):

@@ -14,7 +14,7 @@ COLUMNS = ["member", "status"]
 
 
 def snapshot(month, members=60):
-    """The same members in each month, in shops of ten."""
+    """The same members in each month."""
     random = np.random.default_rng(month)
     visits = random.normal(size=members).round(2)
     stays = random.random(members) < 1 / (1 + np.exp(-2 * visits))
@@ -141,6 +141,30 @@ def test_an_outcome_of_a_member_who_was_not_scored_is_not_next_months(dated):
     assert (taken["outcomes"], taken["matched"], taken["unmatched"]) == (60, 40, 20)
     dated.predict(MAY)
     assert dated.outcomes() == truth(APRIL[:40]) + [None] * 60
+
+
+def test_nor_is_it_once_the_log_shows_that_members_come_back(undated):
+    for table in (APRIL[:40], MAY[:40]):
+        undated.predict(table)
+        undated.send(table[COLUMNS])
+    undated.predict(JUNE[:40])
+    undated.send(JUNE[COLUMNS])
+    undated.predict(snapshot(7))
+    assert undated.outcomes()[120:] == [None] * 60
+
+
+def test_the_rows_of_a_group_are_one_witness_in_every_body_form(server, trained_export):
+    table = snapshot(1, 400).drop(columns="month").assign(shop=[f"S{row % 20}" for row in range(400)])
+    export = trained_export("members in shops", as_csv(table), {"label": "status", "id": "member", "group": "shop"})
+    widths = []
+    for body in (as_rows(table.drop(columns="shop")), as_rows(table), as_csv(table)):
+        model = Model(server, export)
+        server.call("POST", f"{model.path}/predict", body)
+        given = table.assign(status=[entry["label"] for entry in model.entries()])
+        model.send(given.where(given["shop"] > "S13", flipped(given), axis=0)[COLUMNS])  # some shops are all wrong
+        interval = server.items(f"{model.path}/performance")[0]["metrics"]["intervals"]["accuracy"]
+        widths.append(interval["high"] - interval["low"])
+    assert widths[1] == widths[2] > 2 * widths[0]
 
 
 def test_an_early_outcome_waits_for_one_prediction_and_makes_no_training_row(undated):

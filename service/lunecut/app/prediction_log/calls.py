@@ -10,6 +10,7 @@ from lunecut.app.prediction_log.entries import export_csv, export_parquet, logge
 from lunecut.app.prediction_log.erasure import erase_id
 from lunecut.app.prediction_log.gauges import figures_of
 from lunecut.app.prediction_log.next_dataset import logged_table
+from lunecut.app.prediction_log.parts import merge_past_hours
 from lunecut.app.prediction_log.performance import figures_to_export, measure_performance
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.prediction_log.spool import Source, Spooled
@@ -59,12 +60,13 @@ def performance(settings: Settings, name: str, asked: PerformanceQuery) -> list[
 
 
 def measure(settings: Settings, name: str, changes: int) -> None:
-    """Work out what Prometheus is shown."""
+    """Work out what Prometheus is shown, and tidy the parts so that this stays quick."""
     database, started = shared_database(settings), perf_counter()
     with database.reading() as session:
         figures = [each for found in figures_to_export(LogReader(session, name)) for each in figures_of(*found)]
     rest = timedelta(seconds=REST_FACTOR * (perf_counter() - started))
     database.write(log.store_figures, name, figures, changes, rest)
+    merge_past_hours(database, name)
 
 
 def make_dataset(settings: Settings, name: str, asked: LoggedDataset, key: str | None) -> Dataset:

@@ -159,6 +159,8 @@ class Matched(NamedTuple):
     """It was taken to be about all the looks since the id's last outcome, or else to correct that one."""
     lacks_time: Mask
     """Its id has outcomes for several times, and predictions with none."""
+    ids_come_back: bool
+    """Whether some id has been predicted again since its last outcome."""
 
 
 def match(
@@ -174,18 +176,16 @@ def match(
     outcomes, is_matched, is_doubtful = _narrowed(survey, applies_to)
     last = survey.finder.last[survey.finder.places]
     is_repeated = last != np.arange(len(outcomes))
-    # Two labels for an id that has two looks may be one for each.
+    came_back = (survey.open.time > NEVER) & (survey.closed.time > NEVER)
+    # Two labels for an id that has come back may be one for each look.
     differs = ~arrays.to_mask(pc.equal(survey.labels, arrays.take(survey.labels, last)))
-    is_split = (
-        (survey.open.time > NEVER) & (survey.closed.time > NEVER) & np.isnan(survey.outcomes.numbers("time_cell"))
-    )
+    is_doubtful |= differs & came_back[last] & np.isnan(survey.outcomes.numbers("time_cell"))
     until = np.where(is_repeated & is_matched[last], 0, outcomes.numbers("until"))
-    return Matched(
-        _changed(outcomes, until=until), is_matched[last], is_doubtful | differs & is_split[last], lacks_time
-    )
+    return Matched(_changed(outcomes, until=until), is_matched[last], is_doubtful, lacks_time, bool(came_back.any()))
 
 
 def _narrowed(survey: Survey, applies_to: AppliesTo | None) -> tuple[Run, Mask, Mask]:
+    """Each outcome with the times and the time cell of its predictions, whether it has any, and whether in doubt."""
     outcomes, opened, closed = survey.outcomes, survey.open, survey.closed
     time_cell, sent_at, after = outcomes.numbers("time_cell"), outcomes.times, survey.first_after
     is_named, has_closed, is_early = ~np.isnan(time_cell), closed.time > NEVER, survey.first == END_OF_TIME

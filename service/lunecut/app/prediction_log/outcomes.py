@@ -58,8 +58,9 @@ def take_outcomes(
             found = match(reader, heads, file.outcomes, asked.applies_to)
         _refuse_doubts(found, asked, readings)
         # Where ids come back in every period, the next prediction is of another period.
-        is_panel = readings[0].role("group") == readings[0].role("id")
-        waits = ~found.is_matched & (~np.isnan(file.outcomes.numbers("time_cell")) | bool(asked.since) | (not is_panel))
+        ids_come_back = found.ids_come_back or readings[0].role("group") == readings[0].role("id")
+        names_its_period = ~np.isnan(file.outcomes.numbers("time_cell")) | bool(asked.until)
+        waits = ~found.is_matched & (names_its_period | (not ids_come_back))
         runs["pending"], runs["waiting"] = found.outcomes.where(found.is_matched), file.outcomes.where(waits)
         runs["settled"], matched = file.outcomes.where(~found.is_matched & ~waits), len(runs["pending"])
     parts = [part for kind, run in runs.items() for part in parts_of(run, model, kind)]
@@ -185,21 +186,22 @@ def _label_index(
     grid: Grid, wanted: list[str], id_index: int, like: TableDescription | None, classes: list[str]
 ) -> int:
     """Without `like` the user has named the column. Otherwise `label` may hold the model's own answers."""
+    names = grid.names
     if like and (own := match_columns(["label"], grid.names).get("label")):
         others = [name for name in grid.names if name not in (*like.names(), own, grid.names[id_index])]
         is_reply = "confidence" in others or {"step", "version"} <= set(others)
         is_reply |= any(name.startswith("probability_") for name in others)
         rivals = [name for name in others if name != "step" and name != "version" and _holds(grid, name, classes)]
         if is_reply or (rivals and like.label != "label"):
-            wanted = [name for name in wanted if name != "label"]
-            if not match_columns(wanted, [name for name in grid.names if name != own]):
+            names = [name for name in names if name != own]
+            if not match_columns(wanted, names):
                 example = f", such as {quoted(rivals[0])}" if rivals else ""
                 raise InvalidInput(
                     f"The column {quoted(own)} seems to hold the model's own answers, and not what turned out true.",
                     f"Set label= to the column that holds the truth{example}.",
                     label=[*rivals, *(name for name in grid.names if name not in rivals)],
                 )
-    if (index := grid.names.index(_first(wanted, grid.names, "label"))) == id_index:
+    if (index := grid.names.index(_first(wanted, names, "label"))) == id_index:
         raise InvalidInput("The id and the label are the same column.", "Set id= and label=.", id=grid.names)
     return index
 

@@ -1,5 +1,6 @@
 """Runs of logged rows become the parts that the store keeps, and come back from them."""
 
+import time
 from collections.abc import Iterator, Sequence
 from zlib import crc32
 
@@ -12,12 +13,14 @@ from lunecut.app.prediction_log.tallies import sample_of, stored_share, tallies_
 from lunecut.data.files import arrays
 from lunecut.data.files.parts import from_stream, to_stream
 from lunecut.store import log
+from lunecut.store.database import Database
 from lunecut.store.log import HOUR, Ledger, LogPart, PartKind, PartSummary, Span
 
 # A look-up reads a whole part, and a part costs a few kilobytes whatever it holds.
 PART_ROWS, PART_BYTES = 2**14, 2**22
 SMALL_BYTES = 2**17
 SMALL_PARTS = 16  # of one hour, before they are merged
+HOURS_AT_ONCE = 24  # a few seconds' work
 
 
 def request_key(request_id: str) -> bytes:
@@ -50,15 +53,42 @@ def read_runs(session: Session, heads: Sequence[PartSummary], inputs: bool = Fal
 
 def merge_small_parts(session: Session, model: str, kind: PartKind, since: int) -> None:
     """A trickle of requests makes a part a second, and reading would then cost far more than its rows."""
+    heads = log.find_parts(session, model, kind, Span(since - since % HOUR))
+    for alike in _mergeable([head for head in heads if head.size < SMALL_BYTES]):
+        if len(alike) >= SMALL_PARTS:
+            _merge(session, model, alike[: 2 * SMALL_PARTS])
+
+
+def merge_past_hours(database: Database, model: str) -> None:
+    """An hour ends with up to a few dozen parts, and figures take as long as there are parts. Call again for more."""
+    span = Span(database.read(log.merged_until, model), time.time_ns() // HOUR * HOUR)
+    heads = database.read(log.find_parts, model, "predictions", span)
+    for hour in sorted({head.first_at // HOUR for head in heads})[:HOURS_AT_ONCE]:
+        database.write(_merge_hour, model, Span(hour * HOUR, (hour + 1) * HOUR))
+
+
+def _mergeable(heads: Sequence[PartSummary]) -> list[list[PartSummary]]:
+    """Those that are under half full, by their version, shadow and hour."""
     alike: dict[tuple[int, int | None, int], list[PartSummary]] = {}
-    for head in log.find_parts(session, model, kind, Span(since - since % HOUR)):
-        if head.size < SMALL_BYTES and head.rows < PART_ROWS // 2:
-            alike.setdefault((head.version, head.shadow, head.first_at // HOUR), []).append(head)
-    for heads in (heads[: 2 * SMALL_PARTS] for heads in alike.values() if len(heads) >= SMALL_PARTS):
-        run = joined_runs(list(read_runs(session, heads, inputs=True)))
-        log.remove_parts(session, heads)
-        for part in parts_of(run, model, kind):
-            log.add_part(session, part)
+    for head in (head for head in heads if head.rows < PART_ROWS // 2):
+        alike.setdefault((head.version, head.shadow, head.first_at // HOUR), []).append(head)
+    return list(alike.values())
+
+
+def _merge_hour(session: Session, model: str, hour: Span) -> None:
+    log.lock_existing_log(session, model)
+    heads = log.find_parts(session, model, "predictions", hour)
+    for alike in _mergeable([head for head in heads if head.size < PART_BYTES // 4]):
+        if (fitting := np.cumsum([head.size for head in alike]).searchsorted(PART_BYTES)) > 1:
+            _merge(session, model, alike[:fitting])
+    log.note_merged(session, model, hour.until)
+
+
+def _merge(session: Session, model: str, heads: list[PartSummary]) -> None:
+    run = joined_runs(list(read_runs(session, heads, inputs=True)))
+    log.remove_parts(session, heads)
+    for part in parts_of(run, model, heads[0].kind):
+        log.add_part(session, part)
 
 
 def packed(table: pa.Table) -> bytes:
