@@ -25,7 +25,7 @@ from benchmarks.common import flip_labels, peak_megabytes, timed
 from benchmarks.peers import PEERS, for_peers
 from benchmarks.tables import labelled_tables
 from lunecut import AsymmetricClassifier
-from lunecut.model.soft_list import SoftList, SoftShares
+from lunecut.model.probabilities import Leads, Odds
 from lunecut.model.walk import first_claims
 
 SIZES = {"textbook": (2400, 3), "large": (None, 1)}  # the most rows, and how many of three folds are run
@@ -81,8 +81,7 @@ def confidence(options):
     """The least microseconds that one call takes."""
     rng = np.random.default_rng(0)
     for steps, classes in (3, 2), (10, 6), (300, 2):
-        shares = rng.dirichlet(np.ones(classes), steps + 1).tolist()
-        calibrator = SoftList(SoftShares(sharpness=[1.0] * steps, shares=shares), np.arange(steps + 1) % classes)
+        calibrator = Leads(Odds(sharpness=[1.0] * steps, floors=[0.001] * classes), np.arange(steps + 1) % classes)
         for rows in 1, 1000:
             margins = rng.normal(-1, 3, (steps, rows))
             call = partial(calibrator.confidence, margins, first_claims(margins))

@@ -16,8 +16,9 @@ def refuse_usual_folders(locator, make=numba.core.caching._CacheLocator.ensure_c
 
 numba.core.caching._CacheLocator.ensure_cache_path = refuse_usual_folders  # root, who runs CI, could write anywhere
 from lunecut import AsymmetricClassifier, SkeletonEditor, beta_skeleton
-from lunecut.core.kernels import exponential
-print(round(exponential(numpy.float32(1), numpy.float32(9)), 3), repr(numba.config.CACHE_DIR))
+from lunecut.learning.training.leads import Reading
+chances = Reading(numpy.array([0]), 1, 0.0).chances(numpy.ones((1, 1), numpy.float32), 2, 0.3)
+print(round(float(chances[0, 0]), 3), repr(numba.config.CACHE_DIR))
 """
 
 
@@ -27,5 +28,5 @@ def test_kernels_compile_where_neither_package_nor_home_is_writable(tmp_path, mo
     folder.mkdir()
     folder.chmod(mode)
     environment = os.environ | {"TMPDIR": str(tmp_path), "NUMBA_CACHE_DIR": ""}
-    assert subprocess.check_output([sys.executable, "-c", KERNEL], env=environment, text=True) == "2.718 ''\n"
+    assert subprocess.check_output([sys.executable, "-c", KERNEL], env=environment, text=True) == "0.731 ''\n"
     assert any(folder.rglob("*.nbc")) == is_used

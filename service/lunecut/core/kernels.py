@@ -57,16 +57,6 @@ def kernel(function: Function) -> Function:
     return compiled(function, fastmath=True, forceinline=True)
 
 
-@kernel
-def exponential(x: np.float32, limit: np.float32) -> np.float32:
-    """exp(x) for x held within ±limit, as a short series squared seven times. Unlike a call to exp, it vectorises."""
-    x = min(max(x, -limit), limit) * np.float32(1 / 128)
-    power = ONE + x * (ONE + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
-    for _ in range(7):
-        power *= power
-    return power
-
-
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The matrices are small, and sums split between threads would round differently on each machine.

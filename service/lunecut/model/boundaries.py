@@ -90,5 +90,7 @@ def applied_shifts(walker: Walker, margins: Floats, steps: Integers) -> Floats:
 
 def _grid(feature: Feature) -> float:
     """How many of the values that the column can take lie in one unit."""
+    if feature.decimals == 0 or (feature.decimals and not feature.date_format):
+        return 10.0**feature.decimals
     size = np.clip(feature.high / 2 - feature.low / 2, 1e-290, 1e290)
     return SECONDS if feature.date_format else float(10.0 ** (DIGITS - np.ceil(np.log10(size))))

@@ -87,7 +87,7 @@ def test_wrong_labels_are_noticed_and_not_learned():
     points, codes = make_circles(1600, noise=0.08, factor=0.5, random_state=0)
     result = fitted(points[:800], flipped(codes[:800], 0.2))
     assert accuracy(result.model, points[800:], codes[800:]) > 0.97
-    assert 15 <= int(" ".join(result.notes).split("About ")[1].split("%")[0]) <= 25
+    assert 0.15 <= min(result.model.calibration.floors) <= 0.25
 
 
 @pytest.mark.parametrize("options", [{}, {"edit": True}, {"strategy": "strict"}], ids=str)

@@ -1,5 +1,6 @@
-"""Each gradient that was derived by hand, against finite differences. The soft list's is in auto/test_soft.py."""
+"""Each gradient that was derived by hand, against finite differences."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +13,11 @@ from lunecut.data.rows.splits import FOLDS
 from lunecut.learning.evidence import blend, linear, tree_growth
 from lunecut.learning.evidence.rows import FoldedRows
 from lunecut.learning.training import calibration
-from lunecut.learning.training.auto import soft
+from lunecut.learning.training.leads import Reading
+from lunecut.learning.training.lesson import Lesson
+from lunecut.model.probabilities import Leads, Odds
+from lunecut.model.walk import Walker
+from tests.model.lists import random_list, raw_of, table
 
 ROWS = 60
 
@@ -46,9 +51,29 @@ def test_the_blend(monkeypatch, rng, rates):
 
 
 def test_the_calibration_of_a_strict_list(monkeypatch, rng):
-    problem = rng.normal(size=(4, ROWS)), rng.dirichlet(np.ones(3), ROWS).T
-    cost, start = handed_to_the_optimiser(monkeypatch, calibration, lambda: calibration._likeliest(*problem))
-    assert_slopes(cost, start + rng.normal(size=len(start)))
+    frame = table(ROWS)
+    model = random_list(0, frame)
+    walker, targets = Walker(model), rng.dirichlet(np.ones(3), ROWS).T.astype(np.float32)
+    lesson = Lesson(raw_of(model, frame), np.zeros(ROWS, int), targets, 0.0, 1.0)
+    fit = partial(calibration.calibrate, walker, walker.labels, lesson)
+    cost, start = handed_to_the_optimiser(monkeypatch, calibration, fit)
+    point = start + rng.normal(0, 0.3, len(start))
+    wanted = [(cost(point + nudge)[0] - cost(point - nudge)[0]) / 2e-3 for nudge in 1e-3 * np.eye(len(point))]
+    assert cost(point)[1] == pytest.approx(wanted, rel=0.01, abs=0.02)
+
+
+@pytest.mark.parametrize(("default", "apart"), [(2, None), (2, 0), (None, None)], ids=["list", "apart", "contest"])
+def test_the_leads(rng, default, apart):
+    reading = Reading(np.array([0, 0, 1, 2, 1]), default, 0.02, apart)
+    margins, targets = rng.normal(0, 2, (5, 4)).astype(np.float32), rng.random((3, 4), np.float32)
+    wanted = [
+        (reading.loss(margins + nudge, targets, 2)[0] - reading.loss(margins - nudge, targets, 2)[0]) / 0.02
+        for nudge in 0.01 * np.eye(20, dtype=np.float32).reshape(20, 5, 4)
+    ]
+    assert reading.loss(margins, targets, 2)[1].ravel() == pytest.approx(wanted, abs=2e-3)
+    if default is not None:
+        served = Leads(Odds(sharpness=[1.0] * 5, floors=[0.02] * 3, apart=apart), np.append(reading.labels, default))
+        assert reading.chances(margins, 3, 1e-4) == pytest.approx(served.chances(margins), abs=1e-4)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -85,12 +110,3 @@ def test_the_linear_member_ends_where_each_folds_loss_is_level(rng, classes):
     for fold in range(FOLDS):
         found = problem.weights[:, :, fold].ravel().astype(np.float64)
         assert np.abs(approx_fprime(found, loss, 1e-7, fold)).max() < 0.01
-
-
-@pytest.mark.parametrize("steps", [1, 5, soft.FEW_STEPS + 1])
-def test_the_products_that_carry_slopes_to_the_weights(rng, steps):
-    planes, batch = (rng.normal(size=(lines, 21)).astype(np.float32) for lines in (steps, soft.BATCH))
-    margins, pulls = np.empty((steps, soft.BATCH), np.float32), np.empty_like(planes)
-    soft._margins(planes, batch, margins)
-    soft._pulls(margins, batch, pulls)
-    assert margins == pytest.approx(planes @ batch.T, abs=1e-4) and pulls == pytest.approx(margins @ batch, abs=1e-2)

@@ -242,7 +242,7 @@ def test_wrong_labels_are_found_in_text():
     )
 
 
-def test_after_editing_the_probabilities_hold_on_unedited_rows_and_one_noise_rate_is_stated():
+def test_after_editing_the_probabilities_hold_on_unedited_rows():
     (frame, labels, _), (later, truth, _) = loans(3000), loans(6000, seed=1)
     labels, truth = (
         np.where(np.arange(len(each)) % 12 == 0, np.where(each == "bad", "good", "bad"), each)
@@ -253,4 +253,4 @@ def test_after_editing_the_probabilities_hold_on_unedited_rows_and_one_noise_rat
     assert losses[0] < 1.02 * losses[1]
     assert edited.predict_proba(later)[:, 0].mean() == pytest.approx(np.mean(truth == "bad"), abs=0.015)
     report = SkeletonEditor().fit(frame, labels).report_
-    assert report.removed > 100 and f"About {report.noise_rate:.0%} of the labels seem wrong." in unedited.notes_
+    assert report.removed > 100 and f"Editing left out {report.removed} of 3,000 rows first." in edited.notes_

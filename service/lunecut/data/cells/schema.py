@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from lunecut.core.records import Floats, Record
 from lunecut.data.cells.columns import Before, Categories, Columns, MissingWords, Texts
@@ -12,6 +13,8 @@ from lunecut.data.cells.meaning import UNSEEN as UNSEEN
 from lunecut.data.cells.meaning import DateMeaning, Distances, Meaning, meaning_of, with_texts
 from lunecut.data.cells.words import Cutting, cutting_for, vocabulary
 from lunecut.errors import InvalidInput
+
+MAX_DECIMALS = 6
 
 
 class Feature(Record):
@@ -23,6 +26,8 @@ class Feature(Record):
     """Numeric: the least training value."""
     high: float = 0.0
     """Numeric: the greatest training value."""
+    decimals: int | None = Field(None, ge=0, le=MAX_DECIMALS)
+    """Numeric: how many the training values have, if they are rounded."""
     categories: list[str] = []
     """Categorical: the training values, commonest first."""
     words: list[str] = []
@@ -107,4 +112,7 @@ def _learn_feature(name: str, columns: Columns) -> Feature:
 def _with_range(feature: Feature, numbers: Floats) -> Feature:
     present = numbers[~np.isnan(numbers)] if not np.isnan(numbers).all() else np.zeros(1)
     median = 2 * float(np.median(present / 2))  # halved, so that the mean of the middle two cannot overflow
-    return feature.model_copy(update={"fill": median, "low": float(present.min()), "high": float(present.max())})
+    with np.errstate(over="ignore"):
+        decimals = next((count for count in range(MAX_DECIMALS + 1) if (present.round(count) == present).all()), None)
+    span = {"low": float(present.min()), "high": float(present.max())}
+    return feature.model_copy(update={"fill": median, "decimals": decimals, **span})

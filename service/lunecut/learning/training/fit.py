@@ -16,27 +16,26 @@ from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput, listed
 from lunecut.learning.editing.edit import edit_labels
 from lunecut.learning.evidence.evidence import Evidence
-from lunecut.learning.training.auto.lesson import plain_lesson, taught_lesson
 from lunecut.learning.training.auto.strategy import Constraints, grow_auto
 from lunecut.learning.training.calibration import calibrate
 from lunecut.learning.training.decision import choose_threshold
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.grown import Grown
+from lunecut.learning.training.lesson import is_telling, plain_lesson, taught_lesson
+from lunecut.learning.training.notes import on_columns, on_size
 from lunecut.learning.training.strict.growth import grow_strict
-from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList, OperatingPoint
-from lunecut.model.soft_list import SoftShares
+from lunecut.model.probabilities import Odds
 from lunecut.model.walk import Walker
-
-NOTABLE_NOISE = 0.02
-LEAST_INFORMATION = 0.25  # nats in the whole table, short of which no list is grown
 
 
 @dataclass(frozen=True)
 class Fitted:
     model: DecisionList
     notes: list[str]
-    """What training chose and met, in plain sentences."""
+    """What training chose and met, in plain sentences. One on how the decision was chosen comes last."""
+    base_probabilities: Floats | None = None
+    """(rows, classes): what the base models say of the rows that were given to compare on."""
 
 
 def fit_list(
@@ -44,8 +43,12 @@ def fit_list(
     options: TrainOptions,
     progress: Progress = lambda share: None,
     validation: tuple[Columns, Integers] | None = None,
+    compared: Columns | None = None,
 ) -> Fitted:
-    """`progress` is told 0 to 1. `validation` is the rows and class codes that `selection="validation"` chooses by."""
+    """`progress` is told 0 to 1. `validation` is the rows and class codes that `selection="validation"` chooses by.
+
+    `compared` holds fresh rows, for the base models to answer before they are thrown away.
+    """
     rows, labels = len(examples.columns), len(examples.codes)
     if not labels or not examples.columns.by_name:
         raise InvalidInput("The table is empty. Training needs at least one row and one feature column.")
@@ -54,7 +57,8 @@ def fit_list(
     decision = options.decision
     label = None if decision is None else class_code("decision", decision.label, examples.classes)
     learner = _Learner(examples, options, validation)
-    model = learner.learn(between(progress, 0, 1 if decision is None or decision.threshold else 0.4))
+    model = learner.learn(between(progress, 0, 1 if decision is None or decision.threshold else 0.4), compared)
+    learner.notes += on_columns(examples.columns, model)
 
     if decision is not None and label is not None:
         model.require_step_for(label)
@@ -70,24 +74,7 @@ def fit_list(
     codes = examples.codes if examples.edited is None else examples.edited
     with np.errstate(over="ignore", invalid="ignore"):
         steps = Walker(model).steps_of(learner.raw)
-    return Fitted(
-        model.counting(steps[codes >= 0], codes[codes >= 0]), learner.notes + _on_columns(examples.columns, model)
-    )
-
-
-def _on_columns(columns: Columns, model: DecisionList) -> list[str]:
-    """Which columns the list does not learn from, and why."""
-    needed = needed_columns(model)
-    idle = {name: "" for name in columns.by_name if name not in needed and model.steps}
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in (idle | columns.left_out).items():
-        by_reason.setdefault(reason, []).append(name)
-    return [
-        f"Not learned from ({reason}): {listed(names, '')}."
-        if reason
-        else f"Of no use to any step: {listed(names, '')}."
-        for reason, names in sorted(by_reason.items(), reverse=True)
-    ]
+    return Fitted(model.counting(steps[codes >= 0], codes[codes >= 0]), learner.notes, learner.base_probabilities)
 
 
 class _Learner:
@@ -99,19 +86,18 @@ class _Learner:
         self.validation = validation and (self._read_validation(validation[0]), validation[1])
         self.places = {feature.name: index for index, feature in enumerate(self.features)}
         self.class_weights, self.directions = self._class_weights(), self._directions()
-        self.rng = np.random.default_rng(options.random_state)
+        self.base_probabilities: Floats | None = None
         self.notes: list[str] = []
         if options.strategy == "strict":
             options.refuse_scorecard_options()
         if options.strategy == "strict" and examples.weights is not None:
             raise InvalidInput("The strict strategy fits every row, so it takes no sample_weight. Use class_weight.")
 
-    def learn(self, progress: Progress) -> DecisionList:
+    def learn(self, progress: Progress, compared: Columns | None = None) -> DecisionList:
         evidence = self._evidence(between(progress, 0, 0.2))
-        rate, was_edited = evidence.noise_rate, self.examples.edited is not None
         # "auto" leaves the rows in. The members allow for wrong labels already, and editing by the same evidence also
         # removes right ones where the classes overlap: with a fifth of the labels wrong, it lost accuracy.
-        if self.options.edit is True and not was_edited:
+        if self.options.edit is True and self.examples.edited is None:
             examples = self.examples
             findings = edit_labels(examples.columns, examples.codes, examples.classes, EditOptions(), evidence=evidence)
             edited = np.full(len(examples.codes), -1)
@@ -121,17 +107,19 @@ class _Learner:
             if self.options.strategy == "auto" and findings.summary.removed:
                 del evidence
                 evidence = self._evidence(between(progress, 0.2, 0.4))
-        if not was_edited:
-            self.notes.append(
-                f"About {rate:.0%} of the labels seem wrong." if rate >= NOTABLE_NOISE else "Few labels seem wrong."
-            )
+        classes = evidence.rows.classes
+        if compared is not None and evidence.members:
+            self.base_probabilities = np.zeros((len(compared), len(self.examples.classes)))
+            self.base_probabilities[:, classes] = evidence.probabilities(raw_matrix(self.features, compared)).T
         with one_blas_thread():
             grow = self._strict if self.options.strategy == "strict" else self._auto
-            grown, calibration = grow(evidence, between(progress, 0.4, 0.95))
-        shares = np.zeros((len(grown.labels), len(self.examples.classes)))
-        shares[:, evidence.rows.classes] = calibration.shares
-        calibration = calibration.model_copy(update={"shares": shares.tolist()})
-        return grown.as_model(self.features, self.examples.classes, calibration)
+            grown, odds = grow(evidence, between(progress, 0.4, 0.95))
+        floors = np.bincount(classes, odds.floors, len(self.examples.classes)).tolist()
+        odds = Odds(sharpness=odds.sharpness, floors=floors, apart=None if odds.apart is None else classes[odds.apart])
+        model = grown.as_model(self.features, self.examples.classes, odds)
+        if self.options.strategy == "auto" and model.steps:
+            self.notes.append(on_size(model, self.options))
+        return model
 
     def _read_validation(self, columns: Columns) -> Floats:
         try:
@@ -145,7 +133,7 @@ class _Learner:
         given = self.examples
         return Evidence(self.features, self.raw, given.codes, given.groups, given.weights, given.edited, progress)
 
-    def _strict(self, evidence: Evidence, progress: Progress) -> tuple[Grown, SoftShares]:
+    def _strict(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Odds]:
         rows, given = evidence.rows, self.examples
         labels = given.codes if given.edited is None else given.edited
         kept = np.asarray(self.raw)[labels >= 0], labels[labels >= 0]
@@ -157,27 +145,41 @@ class _Learner:
         )
         grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
         self.notes += strict.notes
-        lesson = taught_lesson(evidence.members, self.rng) if evidence.members else plain_lesson(rows, self.rng)
-        draft = grown.as_model(self.features, given.classes)
-        return grown, calibrate(draft, lesson.weighted(self.class_weights[rows.classes]), len(rows))
-
-    def _auto(self, evidence: Evidence, progress: Progress) -> tuple[Grown, SoftShares]:
-        rows, members, options = evidence.rows, evidence.members, self.options
-        class_weights, lesson = self.class_weights[rows.classes], taught_lesson(members, self.rng) if members else None
-        if members is None or lesson is None or lesson.information() * len(members.sample) < LEAST_INFORMATION:
-            self.notes.append("No column tells the classes apart, so the list has only a default label.")
-            sizes = rows.class_sizes() * class_weights
-            grown = Grown([], np.zeros((0, 0)), np.zeros(0), rows.classes[[sizes.argmax()]])
-            return grown, SoftShares(sharpness=[], shares=[(sizes / sizes.sum()).tolist()])
-        named = options.monotone and class_code("monotone", options.monotone.label, self.examples.classes)
-        monotone = rows.classes.tolist().index(named) if named in rows.classes.tolist() else None
-        time = self.places.get(self.examples.time or "")
-        constraints = Constraints(class_weights, options.max_steps, options.max_tables, time, monotone, self.directions)
-        grown, calibration = grow_auto(
-            self.features, members, lesson, rows, evidence.noise_rate, constraints, self.rng, progress
+        if not len(grown.biases):
+            return grown, self._base_rates(evidence)
+        seed, count = self.options.random_state, len(rows.classes)
+        lesson = taught_lesson(evidence.members, seed) if evidence.members else plain_lesson(rows)
+        draft = Odds(sharpness=[1.0] * len(grown.biases), floors=[0.0] * len(given.classes))
+        sharpness, floor = calibrate(
+            Walker(grown.as_model(self.features, given.classes, draft)),
+            np.bincount(rows.classes, np.arange(count)).astype(np.intp)[grown.labels],
+            lesson.weighted(self.class_weights[rows.classes]),
         )
-        self.notes.append(self._on_size(grown))
-        return grown, calibration
+        return grown, Odds(sharpness=sharpness.tolist(), floors=[floor] * count)
+
+    def _auto(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Odds]:
+        classes, options = evidence.rows.classes.tolist(), self.options
+        if evidence.members and is_telling(evidence.members):
+            named = options.monotone and class_code("monotone", options.monotone.label, self.examples.classes)
+            asked = Constraints(
+                class_weights=self.class_weights[classes],
+                max_steps=options.max_steps,
+                max_tables=options.max_tables,
+                time=self.places.get(self.examples.time or ""),
+                monotone=classes.index(named) if named in classes else None,
+                directions=self.directions if named in classes else {},
+                seed=options.random_state,
+            )
+            grown, odds = grow_auto(self.features, evidence.members, evidence.cases, asked, progress)
+            if grown.terms:
+                return grown, odds
+        self.notes.append("No column tells the classes apart, so the list has only a default label.")
+        odds = self._base_rates(evidence)
+        return Grown([], np.zeros((0, 0)), np.zeros(0), evidence.rows.classes[[np.argmax(odds.floors)]]), odds
+
+    def _base_rates(self, evidence: Evidence) -> Odds:
+        sizes = evidence.rows.class_sizes() * self.class_weights[evidence.rows.classes]
+        return Odds(sharpness=[], floors=(sizes / sizes.sum()).tolist())
 
     def _class_weights(self) -> Floats:
         given, classes = self.options.class_weight or {}, self.examples.classes
@@ -198,13 +200,3 @@ class _Learner:
         for name in directions.keys() - numbers:
             raise InvalidInput(f"monotone: {name[:40]!r} is no numeric feature. Those are {listed(numbers, name)}.")
         return {self.places[name]: sign for name, sign in directions.items()}
-
-    def _on_size(self, grown: Grown) -> str:
-        features = np.array([term.feature for term in grown.terms], np.intp)
-        tables = sum(len(np.unique(features[weights != 0])) for weights in grown.weights)
-        used = f"{len(set(features))} of {len(self.features)}"
-        size = f"Steps: {len(grown.biases)}. Tables: {tables:,}. Columns used: {used}."
-        for name, count in (("max_steps", len(grown.biases)), ("max_tables", tables)):
-            if count == getattr(self.options, name):
-                size += f" That is the most that {name} allows."
-        return size

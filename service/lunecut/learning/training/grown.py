@@ -1,11 +1,14 @@
 """A list as either strategy leaves it, before it is counted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
 
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.schema import Feature
 from lunecut.model.decision_list import DecisionList, Ending, Step
-from lunecut.model.soft_list import SoftShares
+from lunecut.model.probabilities import Odds
 from lunecut.model.terms import Term
 
 
@@ -13,30 +16,28 @@ from lunecut.model.terms import Term
 class Grown:
     terms: list[Term]
     weights: Floats
-    """(steps, terms)"""
+    """(scorecards, terms). If there are more steps, they go through the scorecards again and again."""
     biases: Floats
     labels: Integers
     """One for each step, and then the default's."""
     spreads: Floats | None = None
-    """The standard deviation of each step's margin, if the terms are not standardised."""
+    """The standard deviation of each scorecard's points, if the terms are not standardised."""
 
-    def as_model(
-        self, features: list[Feature], classes: list[str], calibration: SoftShares | None = None
-    ) -> DecisionList:
-        """Without a calibration, every row has the same probabilities."""
-        count = len(self.biases)
-        even = SoftShares(sharpness=[1.0] * count, shares=[[1 / len(classes)] * len(classes)] * (count + 1))
-        spreads = [None] * count if self.spreads is None else self.spreads.tolist()
-        steps = [
-            Step(label=label, rows=0, purity=0, weights=weights.tolist(), bias=bias, spread=spread)
-            for label, weights, bias, spread in zip(self.labels[:-1], self.weights, self.biases, spreads, strict=True)
-        ]
+    def in_passes(self, levels: Floats) -> Self:
+        """The steps over and over, with their cut-offs raised by each of these levels in turn."""
+        labels = np.append(np.tile(self.labels[:-1], len(levels)), self.labels[-1])
+        return replace(self, biases=np.concatenate([self.biases - level for level in levels]), labels=labels)
+
+    def as_model(self, features: list[Feature], classes: list[str], odds: Odds) -> DecisionList:
+        steps = []
+        for place, (label, bias) in enumerate(zip(self.labels[:-1].tolist(), self.biases.tolist(), strict=True)):
+            card = place % len(self.weights)
+            weights, owner = (self.weights[card].tolist(), None) if card == place else ([], card)
+            spread = None if self.spreads is None else self.spreads[card]
+            steps.append(
+                Step(label=label, rows=0, purity=0, weights=weights, bias=bias, scorecard_of=owner, spread=spread)
+            )
         default = Ending(label=self.labels[-1], rows=0, purity=0)
         return DecisionList(
-            features=features,
-            terms=self.terms,
-            classes=classes,
-            steps=steps,
-            default=default,
-            calibration=calibration or even,
+            features=features, terms=self.terms, classes=classes, steps=steps, default=default, calibration=odds
         )

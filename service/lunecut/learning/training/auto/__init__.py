@@ -1,1 +1,1 @@
-"""The default strategy: a short, sparse list, grown on what a smooth model makes of the rows."""
+"""The default strategy: a short list of scorecards, fitted to what the base models say of the rows."""

@@ -1,83 +1,159 @@
-"""The columns that the steps weigh, in units in which every weight has a standard normal prior."""
+"""The columns that scorecards weigh, and what is expected of their weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
-from lunecut.learning.evidence.basis import Basis, quantile_knots
+from lunecut.learning.evidence.basis import Basis
+from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.evidence.members import Members
-from lunecut.learning.training.auto.knots import curve_knots
-from lunecut.learning.training.auto.lesson import Lesson
+from lunecut.learning.training.auto.knots import round_knots
+from lunecut.learning.training.codes import special_codes
 
-MAX_RAMPS, LEAST_RAMPS = 20, 3  # for the most and the least telling number, before idle knots are dropped
-USUAL_RAMPS, USUAL_ROWS = 12, 8000  # a shorter table supports fewer bends
-MAX_ALL_RAMPS = 400  # bounds a refit's time on a wide table
-STRAIGHT, BEND, CATEGORY, WIDE = 1.0, 1.5, 0.7, 2.0  # expected sizes in log odds. The members have done the smoothing
-RELEVANCE_POWER = 0.15  # low, since the trees' gains understate a smooth column
+MAX_RAMPS, ALL_RAMPS = 12, 160  # of one number and of all. Twenty gained under 0.1 of ROC AUC, at twice the time
+# Expected sizes in log odds: wide, since the members have done the smoothing. Halving them lost 0.1 of ROC AUC.
+STRAIGHT, BEND, CATEGORY, WIDE = 1.8, 2.7, 1.3, 3.6
+# In a shorter table the members have shrunk every effect by then, so the prior and the prices shrink too.
+FULL_ROWS = 4000
 LOG_COUNT = 0.1  # log odds for each factor of e in a category's count: how common it is often tells by itself
-PRIOR_ROWS = 4096  # enough to measure a spread
+ALIKE = 0.99  # correlation, short of which one column is not looked at as a copy of another
 
 
 @dataclass(frozen=True)
-class Piece:
-    """One input's columns: its basis, and then the linear member's scores and a category's count if it is wide."""
+class Table:
+    """One input's columns: its ramps or categories, a flag for gaps, one for each code, and then the wide scores."""
 
     basis: Basis
+    codes: Floats
     wide: Singles | None
-    """(categories or words, scores): the weights behind those scores."""
-    columns: slice
-    root: Floats
-    """Times a plane's weights in these columns, it gives their log odds."""
+    """(categories or words, scores): the weights behind the linear member's scores, and then a category's count."""
+    start: int
+
+    @property
+    def input(self) -> Input:
+        return self.basis.input
+
+    @property
+    def columns(self) -> Integers:
+        count = len(self.basis) + len(self.codes) + (0 if self.wide is None else self.wide.shape[1])
+        return np.arange(self.start, self.start + count)
+
+    @property
+    def levels(self) -> Integers:
+        """The columns of its ramps or categories."""
+        return self.columns[: self.basis.levels]
+
+    @property
+    def scores(self) -> Integers:
+        return self.columns[len(self.basis) + len(self.codes) :]
 
 
 class Design:
-    def __init__(self, members: Members, lesson: Lesson, time: int | None) -> None:
-        """`time` is the feature that says when a row happened."""
-        self.members, relevance = members, members.trees.relevance()
-        wide_weights, self.pieces, start = iter(members.linear.wide_weights()), [], 0
-        is_number = np.array([each.kind == "number" for each in members.inputs])
-        ramps = USUAL_RAMPS * np.sqrt(relevance) * min(len(members.sample) / USUAL_ROWS, 1) ** 0.2
-        ramps = ramps.clip(LEAST_RAMPS, MAX_RAMPS)
-        ramps = (ramps * min(MAX_ALL_RAMPS / max(ramps[is_number].sum(), 1), 1)).clip(1).astype(np.intp)
-        for index, each in enumerate(members.inputs):
-            knots = np.empty(0)
-            if each.kind == "number":
-                values = np.sort(each.filled(members.sample.raw))
-                # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
-                if each.feature == time:
-                    knots = quantile_knots(values, 1)
-                else:
-                    knots = curve_knots(values, *members.trees.cuts(index), int(ramps[index]))
-            basis, wide = Basis(each, knots), next(wide_weights) if each.wide else None
-            if wide is not None and each in members.trees.counts:  # with the new row, as a training row counts itself
-                wide = np.column_stack([wide, LOG_COUNT * np.log1p(members.trees.counts[each])]).astype(np.float32)
-            encoded = np.empty((len(basis), min(len(lesson.raw), PRIOR_ROWS)), np.float32)
-            basis.encode(lesson.raw[:PRIOR_ROWS], encoded)
-            root = WIDE * np.eye(len(basis) + (0 if wide is None else wide.shape[1]))
-            root[: len(basis), : len(basis)] = basis.prior(encoded, STRAIGHT, BEND, CATEGORY)
-            root[: len(basis)] *= (relevance[index] + 0.02) ** RELEVANCE_POWER
-            self.pieces.append(Piece(basis, wide, slice(start, start + len(root)), root))
-            start += len(root)
-        self.features: Integers = np.concatenate([np.full(len(p.root), p.basis.input.feature) for p in self.pieces])
-        """The feature of each column but the bias."""
-        self.centre = np.zeros(start + 1, np.float32)
-        self.centre[:-1] = self.points(lesson.raw[:PRIOR_ROWS], lesson.folds[:PRIOR_ROWS])[:, :-1].mean(axis=0)
+    def __init__(self, members: Members, time: int | None, monotone: set[int]) -> None:
+        """`time` is the feature that says when a row happened, and `monotone` holds those with a given direction."""
+        self.members, raw = members, members.sample.raw
+        numbers = [each for each in members.inputs if each.kind == "number"]
+        copies = set() if monotone else _copies(numbers, raw)
+        ramps = int(np.clip(ALL_RAMPS // max(len(numbers), 1), 2, MAX_RAMPS))
+        wide_weights, self.tables, self.size = iter(members.linear.wide_weights()), list[Table](), 1
+        for each in members.inputs:
+            if each in copies or (each.part and each.feature in monotone):
+                continue
+            # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
+            table = _table(each, raw, 1 if each.feature == time else ramps, self.size - 1)
+            if each.wide:
+                wide = next(wide_weights)
+                if each in members.trees.counts:  # with the new row, as a training row counts itself
+                    wide = np.column_stack([wide, LOG_COUNT * np.log1p(members.trees.counts[each])])
+                table = replace(table, wide=wide.astype(np.float32))
+            if len(table.columns):
+                self.tables.append(table)
+                self.size += len(table.columns)
 
-    def points(self, raw: Floats, folds: Integers) -> Singles:
-        """(rows, columns), centred. The last column is 1."""
-        points, scores = (
-            np.ones((len(self.centre), len(raw)), np.float32),
-            iter(self.members.linear.wide_scores(raw, folds)),
-        )
-        for piece in self.pieces:
-            lines = points[piece.columns]
-            piece.basis.encode(raw, lines[: len(piece.basis)])
-            if piece.wide is not None:
+        self.centre = np.zeros((self.size, 1), np.float32)
+        points = self.encode(raw, members.sample.folds)
+        self.centre[:-1, 0] = points[:-1].mean(axis=1)
+        self.precision: Floats = block_diag(*(_precision(table, points) for table in self.tables), [[1e-4]])
+        """Of the normal prior on the weights. The last is the bias."""
+        self.fullness = float(np.sqrt(min(len(raw) / FULL_ROWS, 1)))
+        self.precision *= self.fullness
+        self.starts = np.array([*(table.start for table in self.tables), self.size - 1])
+        self.widths = np.ones(self.size)
+        """Of each ramp, as a share of its curve. Ramps that are joined rise in proportion to these."""
+        for table in self.tables:
+            if len(knots := table.basis.knots / 2) > 1:
+                self.widths[table.levels] = (np.diff(knots) / np.ptp(knots)).clip(1e-100)
+
+    def encode(self, raw: Floats, folds: Integers) -> Singles:
+        """(columns, rows), centred. The last column is 1."""
+        points = np.ones((self.size, len(raw)), np.float32)
+        scores = iter(self.members.linear.wide_scores(raw, folds))
+        for table in self.tables:
+            basis, lines = table.basis, points[table.start :]
+            basis.encode(raw, lines[: len(basis)])
+            if len(table.codes):  # a code counts as the usual value, and its flag does the rest
+                lines[len(basis) :][: len(table.codes)] = flags = table.input.cells(raw) == table.codes[:, None]
+                usual = np.diff(np.minimum(basis.knots / 2, table.input.fill / 2)) / np.diff(basis.knots / 2)
+                lines[: basis.levels, flags.any(axis=0)] = usual[:, None]
+            if table.wide is not None:
                 own = next(scores)
-                lines[len(piece.basis) :][: len(own)] = own
-            if piece.basis.input in self.members.trees.counts:
-                lines[-1] = LOG_COUNT * np.log(self.members.trees.commonness(piece.basis.input, raw))
-            lines[:] = piece.root.T.astype(np.float32) @ lines
-        return np.subtract(points.T, self.centre, order="C")
+                points[table.scores[: len(own)]] = own
+                if table.input in self.members.trees.counts:
+                    points[table.scores[-1]] = LOG_COUNT * np.log(self.members.trees.commonness(table.input, raw))
+        points -= self.centre
+        return points
+
+    def first_ties(self, own_scores: int | None = None) -> Integers:
+        """Every column free, but the commonest of a few categories, from which the others are measured.
+
+        With `own_scores`, of the linear member's scores only that class's count.
+        """
+        ties = np.arange(self.size)
+        for table in self.tables:
+            if table.input.kind == "category" and table.wide is None:
+                ties[table.start] = -1
+            if own_scores is not None and table.wide is not None:
+                ties[np.delete(table.scores[: len(self.members.sample.classes)], own_scores)] = -1
+        return ties
+
+
+def _table(each: Input, raw: Floats, ramps: int, start: int) -> Table:
+    if each.kind != "number":
+        return Table(Basis(each, np.empty(0)), np.empty(0), None, start)
+    cells = each.cells(raw)
+    codes = special_codes(cells)
+    values = np.sort(cells[~np.isnan(cells) & ~np.isin(cells, codes)])
+    if len(codes):
+        each = replace(each, fill=float(values[len(values) // 2]))
+    return Table(Basis(each, round_knots(values, ramps)), codes, None, start)
+
+
+def _precision(table: Table, points: Singles) -> Floats:
+    basis, count = table.basis, table.basis.levels
+    precision = np.eye(len(table.columns)) / STRAIGHT**2
+    precision[table.scores - table.start, table.scores - table.start] = 1 / WIDE**2
+    root = basis.prior(points[table.levels], STRAIGHT, BEND, CATEGORY)[:count, :count]
+    precision[:count, :count] = np.linalg.inv(root @ root.T)
+    if table.input.kind == "category" and table.wide is None:  # only their differences count
+        precision[:count, :count] -= 1 / CATEGORY**2 / count
+    return precision
+
+
+def _copies(numbers: list[Input], raw: Floats) -> set[Input]:
+    """Those that only restate an earlier one, as a charge does the minutes. They would share out its points."""
+    if len(numbers) < 2:
+        return set()
+    cells = np.array([each.filled(raw) for each in numbers])
+    with np.errstate(all="ignore"):
+        likeness = np.corrcoef(cells)
+    copies = set()
+    for first, second in np.argwhere(np.triu(np.abs(likeness) > ALIKE, 1)):
+        own = cells[second] * np.sign(likeness[first, second])
+        order = np.lexsort((own, cells[first]))
+        rises = np.diff(own[order])
+        if not numbers[second].has_gaps and (rises >= 0).all() and not rises[np.diff(cells[first, order]) == 0].any():
+            copies.add(numbers[second])
+    return copies

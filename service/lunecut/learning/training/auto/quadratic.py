@@ -1,129 +1,125 @@
-"""A quadratic model of the loss around one plane, which prices each way of simplifying it."""
+"""A quadratic model of the loss around one card, which prices each way of simplifying it.
+
+Every way sets a weight to 0 or two alike, and the other weights then make up for it as well as they can (Hassibi and
+Stork's optimal brain surgeon, 1993).
+"""
+
+from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import null_space
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
 
-from lunecut.core.kernels import Singles, compiled
-from lunecut.core.records import Floats, Integers, Mask
-from lunecut.learning.training.auto.planes import DAMPING, Objective, Planes
+from lunecut.core.records import Floats, Integers
+from lunecut.learning.training.auto.design import Design, Table
+from lunecut.learning.training.auto.objective import Root
+from lunecut.learning.training.auto.prices import FIRST_TURN, TURN
 
-MAX_ROWS = 2048  # drawn where the list is in doubt, since the others hardly pull
-RIDGE = 1e-3  # of the curvature, which keeps columns that say the same from standing in for each other at any weight
-# Parts of the margins at which the curvature is taken, each with its weight. The second counts rows far from the
-# plane: a feature that settles its rows beyond doubt has no curvature there, and would seem free to drop.
-SCALES = ((0.8, 1.0), (0.25, 0.04))
-TINY = 1e-30
+WIDE_NUMBERS = 6  # about as many groups as a wide table is rounded to
 
 
 class Quadratic:
-    """The rows near a plane, weighted by the curvature of the loss in their margins.
+    """It counts only the card's own columns, from 1. Place 0 stands for all the others, and its weight is always 0."""
 
-    If a simpler plane explains E of the plane's sum of squares Q over these rows, then stretched back to the same
-    steepness it adds Q·(Q/E − 1) / 2 to the loss. Without the stretch, a plane of no weights would look cheap.
-    """
+    def __init__(self, design: Design, weights: Floats, ties: Integers, root: Root) -> None:
+        self.columns = np.append(-1, root.columns)
+        self.places = np.zeros(design.size, np.intp)
+        self.places[root.columns] = np.arange(1, len(self.columns))
+        self.weights, self.ties = np.append(0, weights[root.columns]), np.append(0, self.places[ties[root.columns]])
+        self.covariance = np.pad(root.directions @ root.directions.T, (1, 0))
+        self.units = np.append(1, 1 / design.widths[root.columns])
+        """Times these, the weights of ramps are their slopes."""
+        self.tables = [table for table in design.tables if self.places[table.columns].any()]
 
-    def __init__(self, objective: Objective, plane: Singles, curvature: Singles, features: Integers) -> None:
-        self.columns, self.width = np.flatnonzero(np.isin(features, features[plane[:-1] != 0])), len(plane)
-        """Those of the features that the plane weighs. The other arrays are over these."""
-        chances = np.minimum(curvature * (MAX_ROWS / curvature.sum(dtype=np.float64)), 1)
-        rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chances, dtype=np.float64)), prepend=0))
-        weights = (curvature[rows] / chances[rows] / len(curvature)).astype(np.float32)
-        self.mass = float(weights.sum()) + TINY
-        points = objective.points.take(rows, axis=0).take(self.columns, axis=1)
-        self.centre = weights @ points / np.float32(self.mass)
-        points -= self.centre
-        points *= np.sqrt(weights)[:, None]
-        ridge = objective.decay[0] + RIDGE * self.mass
-        self.hessian: Floats = (points.T @ points).astype(np.float64) + ridge * np.eye(len(self.columns))
-        self.move_to(plane)
+    def card(self) -> tuple[Floats, Integers]:
+        """The weights and the ties, over all the design's columns."""
+        return np.where(self.ties > 0, self.weights, 0)[self.places], self.columns[self.ties][self.places]
 
-    def move_to(self, plane: Singles) -> None:
-        """A plane near enough for the same curvature, on the same columns."""
-        self.weights: Floats = plane[self.columns].astype(np.float64)
-        self.level = plane[-1] + self.centre @ self.weights
-        self.whole = float(self.weights @ self.hessian @ self.weights) + TINY
+    def numbers(self, table: Table) -> int:
+        """How many a reader has to take in."""
+        if not (ties := self.ties[self.places[table.columns]]).any():
+            return 0
+        if table.input.kind == "number":
+            knots = np.count_nonzero(np.diff(ties[: table.basis.levels], prepend=0, append=0))
+            return int(knots) + len(table.codes)
+        return len(np.unique(ties[ties > 0])) if table.wide is None else WIDE_NUMBERS
 
-    def prices(self, conditions: Floats, ends: Integers, forced: Mask) -> Floats:
-        """What the loss rises by as each group of (conditions, columns) comes to hold: conditions·weights = 0.
+    def worth(self, table: Table) -> float:
+        """What the loss would rise by without it."""
+        free = self._free(table.columns)
+        return float(self.weights[free] @ np.linalg.solve(self.covariance[free[:, None], free], self.weights[free]) / 2)
 
-        The forced groups go first, and then the cheapest each time. No price is below an earlier one.
-        """
-        covariance = conditions @ np.linalg.solve(self.hessian, conditions.T)
-        return _prices(conditions @ self.weights, covariance, ends, forced, self.whole)
+    def drop(self, table: Table) -> None:
+        self._zero(self._free(table.columns))
 
-    def within(self, directions: Floats) -> tuple[Singles, tuple[Integers, Floats]]:
-        """The nearest plane in the span of orthonormal (columns, directions), and a metric that keeps descent there."""
-        used, hessian = directions.any(axis=1), directions.T @ self.hessian @ directions
-        pulls = directions.T @ self.hessian @ self.weights
-        along = np.linalg.solve(hessian, pulls)
-        weights = directions @ along * np.sqrt(self.whole / max(float(along @ pulls), 0.1 * self.whole))
-        plane = np.zeros(self.width, np.float32)
-        plane[self.columns], plane[-1] = weights, self.level - self.centre @ weights
-        # The inverse covariance of the directions and the bias, under which descent is as quick in each.
-        moves = np.vstack([directions[used], -self.centre @ directions])
-        metric = moves @ np.linalg.solve(hessian / self.mass + DAMPING * np.eye(len(hessian)), moves.T)
-        metric[-1, -1] += 1
-        return plane, (np.append(self.columns[used], self.width - 1), metric)
+    def join(self, price: float) -> None:
+        """Drop the knots, and join the categories, that are worth less than this."""
+        first, second = np.concatenate([np.zeros((0, 2), np.intp), *map(self._neighbours, self.tables)]).T
+        weights, covariance, ties = self.weights, self.covariance, self.ties
+        while (is_apart := ties[first] != ties[second]).any():
+            first, second = first[is_apart], second[is_apart]
+            one, other = self.units[first], self.units[second]
+            gaps = weights[first] * one - weights[second] * other
+            variances = covariance[first, first] * one**2 + covariance[second, second] * other**2
+            variances = (variances - 2 * covariance[first, second] * one * other).clip(1e-300)
+            if (costs := gaps**2 / variances / 2)[pair := costs.argmin()] > price:
+                return
+            way = covariance[first[pair]] * one[pair] - covariance[second[pair]] * other[pair]
+            weights -= way * (gaps[pair] / variances[pair])
+            covariance -= np.outer(way, way / variances[pair])
+            kept, gone = sorted(ties[[first[pair], second[pair]]])
+            ties[ties == gone] = kept
 
+    def hold(self, table: Table, direction: int) -> None:
+        """Make a curve rise, if `direction` is 1, or fall, if it is −1, by the least change."""
+        if (self.weights[free := self._free(table.levels)] * direction < 0).any():
+            self._zero(free[self._shaped(free, np.full(len(free), direction))[1] == 0])
 
-def quadratics(objective: Objective, planes: Planes, features: Integers) -> list[Quadratic]:
-    """`features` gives the feature of each column."""
-    margins = objective.margins(planes)
-    curvatures = np.zeros_like(margins)
-    for part, weight in SCALES:
-        curvatures += np.float32(weight) * objective.curvatures(margins * np.float32(part), planes.labels)
-    return [Quadratic(objective, *pair, features) for pair in zip(planes.weights, curvatures, strict=True)]
+    def straighten(self, table: Table, price: float) -> None:
+        """Level a curve's ups and downs, the cheapest first. One turn costs `price`, and any further one far more."""
 
+        def cost(signs: Integers) -> float:
+            turns = int(np.count_nonzero(np.diff(signs)))
+            return price * turns + TURN * max(turns - 1, 0) + FIRST_TURN * price * (turns > 0)
 
-def refitted(
-    objective: Objective, planes: Planes, around: list[Quadratic], spans: list[Floats], updates: int
-) -> Planes:
-    """Each plane moved into its span, and all fitted again there."""
-    weights, metrics = zip(*map(Quadratic.within, around, spans), strict=True)
-    return objective.fit_within(Planes(np.array(weights), planes.labels), list(metrics), updates)
+        while len(set(signs := np.where(self.weights[free := self._free(table.levels)] > 0, 1, -1))) > 1:
+            runs = np.cumsum(np.diff(signs, prepend=signs[0]) != 0)
+            options = [np.where(runs == run, -signs, signs) for run in range(runs[-1] + 1)]
+            shaped = [self._shaped(free, option) for option in options]
+            totals = [loss + cost(option) for (loss, _), option in zip(shaped, options, strict=True)]
+            is_level = shaped[np.argmin(totals)][1] == 0
+            if min(totals) >= cost(signs) or not is_level.any():
+                return
+            self._zero(free[is_level])
 
+    def _shaped(self, free: Integers, signs: Integers) -> tuple[float, Floats]:
+        """The least rise in the loss that gives these weights these signs, and their sizes then."""
+        root = cholesky(self.covariance[free[:, None], free], lower=True)
+        whitening = solve_triangular(root, np.eye(len(free)), lower=True)
+        sizes, miss = nnls(whitening * signs, whitening @ self.weights[free])
+        return miss**2 / 2, sizes
 
-def free_directions(conditions: Floats) -> Floats:
-    """(columns, directions), orthonormal, along which all the conditions hold."""
-    return np.asarray(null_space(conditions, 1e-9)) if len(conditions) else np.eye(conditions.shape[1])
+    def _neighbours(self, table: Table) -> Integers:
+        """(pairs, 2): the weights that may be set alike. A curve is level beyond its ends, and a code always stays."""
+        levels = self.places[table.levels]
+        if table.wide is not None:
+            pairs = [(place, 0) for place in levels]
+        else:
+            line = (
+                np.pad(levels, 1) if table.input.kind == "number" else levels[self.weights[levels].argsort(stable=True)]
+            )
+            pairs = list(pairwise(line))
+        if table.input.has_gaps:
+            pairs.append((self.places[table.start + table.basis.levels], 0))
+        return np.array(pairs, np.intp).reshape(-1, 2)
 
+    def _free(self, columns: Integers) -> Integers:
+        """The place of one of each set of these columns that are tied together."""
+        places = self.places[columns]
+        return np.asarray(places[(self.ties[places] == places) & (places > 0)])
 
-@compiled
-def _prices(values: Floats, covariance: Floats, ends: Integers, forced: Mask, whole: float) -> Floats:
-    """Gaussian conditioning, one group at a time: the optimal brain surgeon of Hassibi and Stork (1993)."""
-    prices, floors = np.full(len(ends) - 1, np.nan), 1e-9 * np.diag(covariance)
-    explained, highest = whole, 0.0
-    for _ in range(len(prices)):
-        best, least = -1, np.inf
-        for group in range(len(prices)):
-            if np.isnan(prices[group]):
-                start, stop = ends[group], ends[group + 1]
-                block = covariance[start:stop, start:stop].copy()
-                loss = _condition(values[start:stop].copy(), block, floors[start:stop], 0, stop - start)
-                if best < 0 or (-1.0 if forced[group] else loss) < least:
-                    best, least = group, -1.0 if forced[group] else loss
-        loss = _condition(values, covariance, floors, ends[best], ends[best + 1])
-        left = max(explained - loss, TINY)
-        if not forced[best]:
-            highest = max(highest, loss * whole**2 / (2 * explained * left), TINY)
-        prices[best], explained = highest, left
-    return prices
-
-
-@compiled
-def _condition(values: Floats, covariance: Floats, floors: Floats, start: int, stop: int) -> float:
-    """Set these values to 0 and let the others make up for it, in place. Returns the sum of squares that is lost."""
-    loss = 0.0
-    for pivot in range(start, stop):
-        variance, value, line = covariance[pivot, pivot], values[pivot], covariance[pivot].copy()
-        if variance <= floors[pivot]:  # it follows from earlier conditions
-            continue
-        loss += value * value / variance
-        for row in range(len(values)):
-            if row != pivot and covariance[row, row] > floors[row]:
-                factor, other = line[row] / variance, covariance[row]
-                values[row] -= factor * value
-                for column in range(len(values)):
-                    other[column] -= factor * line[column]
-        values[pivot] = covariance[pivot, pivot] = 0
-    return loss
+    def _zero(self, free: Integers) -> None:
+        making_up = np.linalg.solve(self.covariance[free[:, None], free], self.covariance[free])
+        self.weights -= self.weights[free] @ making_up
+        self.covariance -= self.covariance[free].T @ making_up
+        self.ties[np.isin(self.ties, free)] = 0

@@ -1,6 +1,6 @@
 """Log odds become whole points, and the points become the stored terms. So what is printed is what is served."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from lunecut.core.records import Floats, Integers
 from lunecut.core.rounding import roundest
 from lunecut.data.cells.schema import Feature
-from lunecut.learning.training.auto.design import Design, Piece
-from lunecut.learning.training.auto.planes import Planes
+from lunecut.learning.training.auto.design import Design, Table
+from lunecut.learning.training.auto.objective import Cards
 from lunecut.learning.training.grown import Grown
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, TIE
 from lunecut.model.terms import Encoder, Term
@@ -20,17 +20,20 @@ LEAST_GRADE = 5.0  # points, which move the odds by a fifth
 MEAN_ROWS = 8192
 
 
-def in_points(
-    features: Sequence[Feature], design: Design, planes: Planes, log_odds: Iterable[list[tuple[Piece, Floats]]]
-) -> Grown:
-    sample, steps, cutoffs = design.members.sample, [], []
-    raw, weights = sample.raw[:MEAN_ROWS], design.members.row_weights[:MEAN_ROWS]
-    for plane, pieces in zip(planes.weights, log_odds, strict=True):
-        cutoff = POINTS * float(plane @ design.centre - plane[-1])
-        weighted: list[tuple[Term, float]] = []
-        for piece, own in pieces:
-            level, found = _table(piece, POINTS * own, raw)
-            cutoff, weighted = cutoff - level, weighted + [(term, points) for term, points in found if points]
+def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels: Integers) -> Grown:
+    """A step for each card. `labels` holds their classes in the table, and then the default's."""
+    raw, weights = design.members.sample.raw[:MEAN_ROWS], design.members.row_weights[:MEAN_ROWS]
+    steps, cutoffs = [], []
+    for points, ties in zip(POINTS * cards.weights, cards.ties, strict=True):
+        cutoff, weighted = float(points @ design.centre[:, 0] - points[-1]), list[tuple[Term, float]]()
+        for table in (table for table in design.tables if (ties[table.columns] >= 0).any()):
+            if table.input.kind == "number":
+                level, found = _curve(
+                    table, points[table.columns], ties[table.levels], features[table.input.feature].fill
+                )
+            else:
+                level, found = _groups(table, points[table.columns], raw)
+            cutoff, weighted = cutoff - level, weighted + [(term, own) for term, own in found if own]
         steps.append(dict(weighted))
         cutoffs.append(round(cutoff))
     used = sorted(dict.fromkeys(term for step in steps for term in step), key=lambda t: (t.kind, t.feature, t.centre))
@@ -39,47 +42,50 @@ def in_points(
     means = weights @ encoded / weights.sum()
     spreads = np.sqrt(weights @ ((encoded - means) @ matrix.T) ** 2 / weights.sum())
     terms = [term.model_copy(update={"mean": round(mean, 6)}) for term, mean in zip(used, means.tolist(), strict=True)]
-    return Grown(terms, matrix, TIE - np.array(cutoffs, np.float64), sample.classes[planes.labels], spreads.round(3))
+    return Grown(terms, matrix, TIE - np.array(cutoffs, np.float64), labels, spreads.round(3))
 
 
-def _table(piece: Piece, points: Floats, raw: Floats) -> tuple[float, list[tuple[Term, float]]]:
-    """The points that every row gets, which move to the cut-off, and the terms with their weights."""
-    basis, each = piece.basis, piece.basis.input
-    gap = float(points[len(basis) - 1]) if each.has_gaps else 0.0
-    missing = Term(feature=each.feature, kind="missing")
-    if each.kind == "number":
-        knots, heights = _bends(basis.knots, np.append(0, np.cumsum(points[: basis.levels])))
-        usual = float(np.interp(each.fill / 2, knots / 2, heights))
-        found = list(_ramps(each.feature, knots, heights))
-        return 0.0, [*found, (missing, round(usual + gap) - usual if round(gap) else 0.0)]
-    if piece.wide is None:
+def _curve(table: Table, points: Floats, ties: Integers, fill: float) -> tuple[float, list[tuple[Term, float]]]:
+    """The points that every row gets, which move to the cut-off, and the terms with their weights.
+
+    `fill` is what the model takes a missing cell for.
+    """
+    basis, feature = table.basis, table.input.feature
+    bends = np.flatnonzero(np.diff(ties, prepend=-1, append=-1)) if (ties >= 0).any() else np.zeros(1, np.intp)
+    knots, heights = basis.knots[bends], np.append(0, points[: basis.levels].cumsum())[bends].round()
+
+    def at(value: float) -> float:
+        return float(np.interp(value / 2, knots / 2, heights))
+
+    found = [
+        (Term(feature=feature, kind="value", low=low, high=high, centre=low, scale=high - low), rise)
+        for (low, high), rise in zip(pairwise(knots.tolist()), np.diff(heights).tolist(), strict=True)
+    ]
+    usual, flags = at(table.input.fill), points[basis.levels :].tolist()
+    gap = flags.pop(0) if table.input.has_gaps else 0.0
+    if round(gap) or fill in table.codes:
+        found.append((Term(feature=feature, kind="missing"), round(usual + gap) - at(fill)))
+    for code, own in zip(table.codes.tolist(), flags, strict=True):
+        found.append((Term(feature=feature, kind="code", code=code), round(usual + own) - at(code)))
+    return 0.0, found
+
+
+def _groups(table: Table, points: Floats, raw: Floats) -> tuple[float, list[tuple[Term, float]]]:
+    """As `_curve`, for categories, words and the parts of dates."""
+    basis, each = table.basis, table.input
+    gap, level = float(points[len(basis) - 1]) if each.has_gaps else 0.0, 0.0
+    if table.wide is None:
         # Categories that training never saw go with the largest group.
-        table, slots = points[: basis.levels].round(6), each.slots(raw)
-        values, groups = np.unique(table, return_inverse=True)
+        listed, slots = points[: basis.levels].round(6), each.slots(raw)
+        values, groups = np.unique(listed, return_inverse=True)
         level = float(values[np.bincount(groups[slots[slots < basis.levels]], minlength=1).argmax()])
-        table, gap = (table - level).round(), gap - level if each.has_gaps else 0.0
+        listed, gap = (listed - level).round(), gap - level if each.has_gaps else 0.0
     else:
-        table, level = piece.wide @ points[len(basis) :], 0.0
-        table[: basis.levels] += points[: basis.levels]
-        spread = float((each.sparse(raw) @ table).std()) / GRADES / (3 if each.kind == "text" else 1)  # words add up
+        listed = table.wide @ points[len(basis) :]
+        listed[: basis.levels] += points[: basis.levels]
+        spread = float((each.sparse(raw) @ listed).std()) / GRADES / (3 if each.kind == "text" else 1)  # words add up
         grade = float(np.ceil(roundest(spread, spread / 1.4, spread * 1.4))) if spread > LEAST_GRADE else LEAST_GRADE
-        table = (table / grade).round() * grade
-    listed = tuple((int(index), float(table[index])) for index in np.flatnonzero(table))
-    term = Term(feature=each.feature, kind="points", cycle=each.part, points=listed)
-    return level, [(term, float(bool(listed))), (missing, round(gap))]
-
-
-def _bends(knots: Floats, heights: Floats) -> tuple[Floats, Floats]:
-    """The knots at which the curve bends, and its whole points there."""
-    kept: list[int] = []
-    for index in range(len(knots)):
-        ends = [*kept[-1:], *range(index + 1, len(knots))[:1]]  # with only one, the curve is level with it
-        if ends and abs(heights[index] - np.interp(knots[index] / 2, knots[ends] / 2, heights[ends])) > 1e-6:
-            kept.append(index)
-    chosen: Integers = np.array(kept or [0])
-    return knots[chosen], heights[chosen].round()
-
-
-def _ramps(feature: int, knots: Floats, heights: Floats) -> Iterator[tuple[Term, float]]:
-    for (low, high), rise in zip(pairwise(knots.tolist()), np.diff(heights).tolist(), strict=True):
-        yield Term(feature=feature, kind="value", low=low, high=high, centre=low, scale=high - low), rise
+        listed = (listed / grade).round() * grade
+    entries = tuple((int(index), float(listed[index])) for index in np.flatnonzero(listed))
+    term = Term(feature=each.feature, kind="points", cycle=each.part, points=entries)
+    return level, [(term, float(bool(entries))), (Term(feature=each.feature, kind="missing"), round(gap))]

@@ -1,0 +1,52 @@
+"""By how many nats each part of a list must lower the loss to stay.
+
+A price has two parts. Reading grows with the rows that are in doubt, so it asks for an effect of a certain size,
+however long the table. Luck is what the rows' own labels would gain by chance, which no new row repeats.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from lunecut.learning.training.auto.objective import Cards, Objective
+
+READING = 3.5e-4  # of the doubt: a number must move the log odds of doubtful rows by about one point of the 20
+STEP_NUMBERS, TABLE_NUMBERS = 120, 3  # A cheaper step gained 0.05 of ROC AUC, and changed in two retrainings of five
+NUMBER_LUCK, TABLE_LUCK, STEP_LUCK = 2.0, 3.0, 75.0  # at a label share of 1: about half the weights that are searched
+LEAST_TABLE, LEAST_STEP = 0.1, 0.4  # in a table so short that the other parts come to nothing
+FIRST_TURN = 1.0
+TURN = 2.5  # a curve's second turn. The members have shrunk it already, so it stands about three standard errors out
+
+
+@dataclass(frozen=True)
+class Prices:
+    reading: float
+    luck: float
+    classes: int
+
+    @classmethod
+    def of(cls, objective: Objective, cards: Cards, softness: float, label_share: float) -> Self:
+        sizes, classes = objective.targets.sum(axis=1, dtype=np.float64), len(objective.targets)
+        chances = cards.reading.chances(objective.margins(cards), classes, softness)
+        above, span = chances - cards.reading.floor, 1 - classes * cards.reading.floor
+        left = float((np.square(above * (1 - above / span)) / chances).sum(axis=0) @ objective.sizes)
+        at_first = span**2 * (sizes @ (1 - sizes / sizes.sum())) / 2
+        # Between the two, or classes that part cleanly would get ever more numbers for the last few rows.
+        doubt = objective.design.fullness * np.sqrt(left * at_first) / (classes - 1)
+        return cls(READING * doubt, label_share**2, classes)
+
+    @property
+    def number(self) -> float:
+        """Of a knot, or of a group of categories."""
+        return self.reading + NUMBER_LUCK * self.luck
+
+    @property
+    def table(self) -> float:
+        """Beside that of its numbers."""
+        return (TABLE_NUMBERS - 2) * self.reading + TABLE_LUCK * self.luck + LEAST_TABLE
+
+    @property
+    def step(self) -> float:
+        """With more classes, more pairs of them have to be parted."""
+        return float(STEP_NUMBERS * self.reading / np.sqrt(self.classes - 1) + STEP_LUCK * self.luck + LEAST_STEP)
