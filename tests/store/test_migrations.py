@@ -1,3 +1,4 @@
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +14,7 @@ from lunecut.errors import Conflict
 from lunecut.store.database import shared_database
 from lunecut.store.migrate import VERSION_TABLE, alembic_config, migrate
 from lunecut.store.schema import Base
+from lunecut.wire.datasets import UploadQuery
 from tests.service import TINY, Process, Server, open_database
 
 FIRST_OPTIONS = json.loads("""{
@@ -30,7 +32,7 @@ def first_upload(database, scratch):
     """Uploads to a current database, and copies the columns that the first schema has."""
     source = shared_database(scratch)
     migrate(source)
-    dataset_id = upload(scratch, [], b"", None, TINY).id
+    dataset_id = upload(scratch, io.BytesIO(TINY), None, UploadQuery(), None).id
     with source.reading() as reader, database.writing() as writer:
         for name in ("datasets", "dataset_parts"):
             table = Table(name, MetaData(), autoload_with=writer.connection())
