@@ -27,11 +27,16 @@ class Named(msgspec.Struct):
     clock: str | None = None
 
 
+class Unanswered(msgspec.Struct):
+    otherwise: str
+
+
 class Signature(msgspec.Struct):
     """The part of a model's JSON that callers depend on, which is read without the rest."""
 
     features: list[Named]
     classes: list[str]
+    doubt: Unanswered | None = None
 
 
 def breaking_change(old: Signature, new: Signature) -> str | None:
@@ -49,6 +54,8 @@ def breaking_change(old: Signature, new: Signature) -> str | None:
         breaks.append((f"drops the class {dropped[0]!r}", "callers that act on that label or read probabilities"))
     elif old.classes != new.classes:
         breaks.append(("has its classes in another order", "callers that read probabilities by position"))
+    if otherwise := _new_otherwise(old, new):
+        breaks.append((f"labels the rows in doubt {otherwise!r}", "callers that expect only the present labels"))
     if new_kinds.keys() <= old_kinds.keys() and list(old_kinds) != list(new_kinds):
         dropped = [name for name in old_kinds if name not in new_kinds]
         change = f"drops the feature {dropped[0]!r}" if dropped else "has its features in another order"
@@ -59,7 +66,11 @@ def breaking_change(old: Signature, new: Signature) -> str | None:
 
 def spares_named_rows(old: Signature, new: Signature) -> bool:
     """Whether `new` at most drops or reorders features."""
-    return old.classes == new.classes and _kinds(new).items() <= _kinds(old).items()
+    return old.classes == new.classes and not _new_otherwise(old, new) and _kinds(new).items() <= _kinds(old).items()
+
+
+def _new_otherwise(old: Signature, new: Signature) -> str | None:
+    return new.doubt.otherwise if new.doubt and new.doubt != old.doubt else None
 
 
 def _kinds(model: Signature) -> dict[str, str]:

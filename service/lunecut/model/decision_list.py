@@ -11,6 +11,7 @@ from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import PARTS
 from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
+from lunecut.model.doubt import Doubt
 from lunecut.model.probabilities import Odds
 from lunecut.model.soft_list import SoftShares
 from lunecut.model.terms import Term
@@ -58,6 +59,8 @@ class DecisionList(Record):
     default: Ending
     calibration: Odds | SoftShares
     decision: OperatingPoint | None = None
+    doubt: Doubt | None = None
+    """The other kind of decision. It changes no row's step or probabilities."""
     scale: Scale | None = None
     reasons: dict[str, Reason] = {}
     """By the feature's name."""
@@ -65,6 +68,15 @@ class DecisionList(Record):
     @property
     def endings(self) -> list[Ending]:
         return [*self.steps, self.default]
+
+    @property
+    def otherwise(self) -> str | None:
+        return self.doubt.otherwise if self.doubt else None
+
+    @property
+    def given_labels(self) -> list[str]:
+        """The classes, and then any `otherwise`."""
+        return [*self.classes, self.doubt.otherwise] if self.doubt else self.classes
 
     @property
     def is_scorecards(self) -> bool:
@@ -89,8 +101,9 @@ class DecisionList(Record):
         lead = self.calibration.lead_for(self.decision.label, self.decision.threshold)
         return np.where(labels[:-1] == self.decision.label, -lead, lead) / self.calibration.sharpness
 
-    def decided(self, decision: OperatingPoint | None) -> Self:
-        return self.model_copy(update={"decision": decision})
+    def decided(self, decision: OperatingPoint | Doubt | None) -> Self:
+        own = {"doubt" if isinstance(decision, Doubt) else "decision": decision}
+        return self.model_copy(update={"decision": None, "doubt": None} | own)
 
     def counting(self, steps: Integers, codes: Integers, sizes: Floats | None = None) -> Self:
         """With each ending's `rows` and `purity` from rows of these classes, each standing for `sizes` rows."""
@@ -136,6 +149,8 @@ class DecisionList(Record):
             raise ValueError("a decision needs a step for its class and one for another")
         if self.scale and self.scale.label not in self.classes:
             raise ValueError("the scale's class is not among the classes")
+        if self.doubt and (self.decision or self.otherwise in self.classes):
+            raise ValueError("the label of the rows in doubt is no class, and goes with no other decision")
         self.calibration.check([ending.label for ending in self.endings], len(self.classes))
         return self
 

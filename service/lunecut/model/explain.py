@@ -2,7 +2,7 @@
 
 import math
 from itertools import product
-from typing import Any
+from typing import Any, NotRequired
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -44,6 +44,8 @@ class Explanation(TypedDict):
     """The step that claimed the row. The default counts as the last."""
     label: str
     """The row's label, or the class that reasons were asked for."""
+    likeliest: NotRequired[str]
+    """Where that label is the decision's `otherwise`: the row's likeliest class, which the figures are then about."""
     hyperplane: int | None
     """The step that decides the label's lead."""
     distance: float | None
@@ -58,11 +60,16 @@ def explain(walker: Walker, raw: Floats, reasons_for: str | None = None) -> list
     model, named = walker.model, named_class(walker, reasons_for)
     if not model.steps:
         label = model.classes[model.default.label]
-        return [
+        found = [
             Explanation(step=0, label=label, hyperplane=None, distance=None, baseline=None, features=[]) for _ in raw
         ]
-    with np.errstate(all="ignore"):  # what overflows is capped, since JSON has no infinity
-        return [row for chunk in _chunks(walker, raw) for row in _explain(walker, _layout(walker), chunk, named)]
+    else:
+        with np.errstate(all="ignore"):  # what overflows is capped, since JSON has no infinity
+            found = [row for chunk in _chunks(walker, raw) for row in _explain(walker, _layout(walker), chunk, named)]
+    if model.doubt and named is None:
+        for row in np.flatnonzero(walker.labels_of(raw) == len(model.classes)).tolist():
+            found[row].update({"likeliest": found[row]["label"], "label": model.doubt.otherwise})
+    return found
 
 
 def first_reasons(walker: Walker, raw: Floats, count: int, reasons_for: str | None = None) -> list[list[Reason]]:

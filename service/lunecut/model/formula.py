@@ -14,7 +14,13 @@ MAX_NESTED = 8  # steps in a formula that is written out
 
 def formula(model: DecisionList) -> list[str]:
     """It goes with the cut-offs of `readable_steps`."""
-    return _of_chances(model) + (_of_scores(model, model.scale) if model.scale else [])
+    sentences = _of_chances(model)
+    if doubt := model.doubt:
+        sentences.append(
+            f"By a decision, a row keeps its step's label only if the chance of that is {_percent(doubt.threshold)} "
+            f"or more. Any other row is {json_quoted(doubt.otherwise)}."
+        )
+    return sentences + (_of_scores(model, model.scale) if model.scale else [])
 
 
 def _of_chances(model: DecisionList) -> list[str]:

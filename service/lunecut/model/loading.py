@@ -131,8 +131,8 @@ class Model:
         return f"<Model: {len(self.features)} features, {len(self.classes)} classes, {steps} steps>"
 
     def predict(self, rows: Any) -> NDArray[np.object_]:
-        """Each row's label, as text."""
-        return np.array(self.classes, object).take(self._walker.labels.take(self._walker.steps_of(self._raw(rows))))
+        """Each row's label, as text: a class, or the decision's `otherwise`."""
+        return np.array(self.decision_list.given_labels, object).take(self._walker.labels_of(self._raw(rows)))
 
     def predict_proba(self, rows: Any) -> Floats:
         """(rows, classes), in the order of `classes`."""

@@ -54,7 +54,7 @@ class Walker:
             if isinstance(model.calibration, Odds)
             else SoftList(model.calibration, self.labels, moves=model.decision is None)
         )
-        self.decision, self.shifts = model.decision, model.shifts()
+        self.decision, self.shifts, self.doubt = model.decision, model.shifts(), model.doubt
         lengths = [
             np.linalg.norm(model.weights_of(step)) if step.spread is None else step.spread for step in model.steps
         ]
@@ -90,6 +90,16 @@ class Walker:
     def steps_of(self, raw: Floats) -> Integers:
         """The step that gives each row its label, for any number of rows."""
         return np.concatenate([self.walk(block)[1] for block in self.blocks(raw)])
+
+    def labels_of(self, raw: Floats) -> Integers:
+        """Indices into the model's `given_labels`, for any number of rows."""
+        if (doubt := self.doubt) is None:
+            return self.labels.take(self.steps_of(raw))
+        pieces = []
+        for margins, steps in map(self.walk, self.blocks(raw)):
+            is_doubted = doubt.of(self.calibrator.confidence(margins, steps))
+            pieces.append(np.where(is_doubted, len(self.model.classes), self.labels.take(steps)))
+        return np.concatenate(pieces)
 
     def probabilities_of(self, raw: Floats) -> Floats:
         """(rows, classes), for any number of rows."""

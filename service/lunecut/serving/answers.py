@@ -105,10 +105,12 @@ class Answerer:
 
     def _walk(self, version: LoadedVersion, raw: Floats) -> Answers:
         walker, extras = version.walker, self.extras
-        margins, steps = version.walk(raw)
+        margins, steps = walker.walk(raw)
         confidence, chances = walker.calibrator.both(margins, steps)
+        codes = steps if walker.doubt is None else steps + walker.doubt.of(confidence) * len(walker.labels)
+        version.traffic.add(raw, codes)
         answers = Answers(
-            steps, steps, confidence, version.cells.unseen(raw), chances if extras.probabilities else None
+            codes, steps, confidence, version.cells.unseen(raw), chances if extras.probabilities else None
         )
         if walker.model.scale:
             answers.scores = scores_of(walker.model, chances)
@@ -167,7 +169,7 @@ class SplitAnswerer(Answerer):
         probabilities = np.zeros((count, len(self.classes) * self.extras.probabilities))
         (explanations, reasons), scores = np.empty((2, count), object), np.full(count, np.nan)
         for version, rows, raw, answers in answered:
-            codes[rows] = answers.steps + (0 if version is self.version else len(self.version.labels))
+            codes[rows] = answers.codes + (0 if version is self.version else len(self.version.labels))
             steps[rows], versions[rows], whole.confidence[rows] = answers.steps, version.version, answers.confidence
             whole.unseen = dict(Counter(whole.unseen) + Counter(answers.unseen))
             if answers.probabilities is not None:

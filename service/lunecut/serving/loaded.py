@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.meaning import CategoryMeaning, meaning_of
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.names import loose
@@ -56,16 +55,20 @@ class LoadedVersion:
                     meaning.categories.find("")
         self.walker = Walker(definition)
         self.labels: NDArray[Any] = np.array(self.classes, object)[self.walker.labels]
+        """Each step's. With `otherwise`, that follows once for each step, for its rows that are in doubt."""
+        if doubt := definition.doubt:
+            self.labels = np.array([*self.labels, *[doubt.otherwise] * len(self.labels)], object)
         self.numbers = np.full(len(self.labels), self.version)
         """The version's, for each step, since to take from them is the quickest way to repeat it."""
-        self.traffic = Traffic(self.walker, reference or reference_of_labels(definition), not shares_a_loop)
+        reference = reference or reference_of_labels(definition)
+        self.traffic = Traffic(self.walker, reference, len(self.labels), not shares_a_loop)
         self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
         self.most_work = self.row_work(probabilities=True, explain=False)
         self.last_used = 0
 
     @cached_property
     def packed_labels(self) -> NDArray[np.object_]:
-        """Each step's label as an element of a binary tensor."""
+        """Each of `labels` as an element of a binary tensor."""
         return np.array(pack_texts(self.labels), object)
 
     @cached_property
@@ -90,9 +93,3 @@ class LoadedVersion:
         """What a row costs, counted in the array cells that numpy would get through meanwhile."""
         work = self.walk_work + probabilities * 20 * len(self.classes)
         return work + 300 * (5 + len(self.features)) + 10 * self.walk_work if explain else work
-
-    def walk(self, raw: Floats) -> tuple[Floats, Integers]:
-        """The margins and the claiming steps, counted as traffic."""
-        margins, steps = self.walker.walk(raw)
-        self.traffic.add(raw, steps)
-        return margins, steps

@@ -19,13 +19,13 @@ BODY_SHARE = 1 / 16  # of a body that comes in several blocks
 
 
 class Traffic:
-    def __init__(self, walker: Walker, reference: Reference, is_of_one_body: bool = False) -> None:
+    def __init__(self, walker: Walker, reference: Reference, labels: int, is_of_one_body: bool = False) -> None:
         self.is_of_one_body = is_of_one_body
         self.walker, self.reference, features = walker, reference, walker.model.features
         self.odd_cells = OddCells(features)
         self.has_texts = any(feature.kind == "text" for feature in features)
         bins = sum(len(histogram.shares) for histogram in reference.histograms)
-        ends = np.cumsum([len(walker.labels), 2 * len(features), bins + 2 * len(features) + 1])
+        ends = np.cumsum([labels, 2 * len(features), bins + 2 * len(features) + 1])
         self.counts = np.zeros(ends[-1], np.int64)
         self.claimed, self.odd, self.binned = np.split(self.counts, ends[:-1])
         self.missing, self.outside = np.split(self.odd, 2)
@@ -42,15 +42,15 @@ class Traffic:
     def reference_json(self) -> str:
         return self.reference.model_dump_json()
 
-    def add(self, raw: Floats, steps: Integers) -> None:
-        """Small requests are counted together later, which costs each of them far less."""
-        if len(steps) > FEW_ROWS:
-            self._count(np.asarray(raw), steps)
+    def add(self, raw: Floats, codes: Integers) -> None:
+        """`codes` index the version's labels. Small requests are counted together later, which costs each far less."""
+        if len(codes) > FEW_ROWS:
+            self._count(np.asarray(raw), codes)
             self._sample(raw)
             return
         if self.has_texts:  # each request has its own list of them, so these rows cannot be joined to others
             self._sample(raw)
-        self.pending.append((np.array(raw), steps))  # a view would keep the whole request alive
+        self.pending.append((np.array(raw), codes))  # a view would keep the whole request alive
         if len(self.pending) >= PENDING_REQUESTS:
             self.settle()
 
@@ -62,9 +62,9 @@ class Traffic:
     def settle(self) -> None:
         """Bring the counts up to date."""
         if self.pending:
-            raws, steps = zip(*self.pending, strict=True)
+            raws, codes = zip(*self.pending, strict=True)
             self.pending = []
-            self._count(raw := np.concatenate(raws), np.concatenate(steps))
+            self._count(raw := np.concatenate(raws), np.concatenate(codes))
             if not self.has_texts:
                 self._sample(raw)
 
@@ -102,6 +102,6 @@ class Traffic:
         while sum(stretch[-1] for stretch in self.recent[:-1]) >= SAMPLED_AT_ONCE:
             self.recent.pop()
 
-    def _count(self, raw: Floats, steps: Integers) -> None:
-        self.claimed += np.bincount(steps, minlength=len(self.claimed))
+    def _count(self, raw: Floats, codes: Integers) -> None:
+        self.claimed += np.bincount(codes, minlength=len(self.claimed))
         self.odd += self.odd_cells.counts(raw)

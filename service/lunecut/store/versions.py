@@ -28,6 +28,8 @@ class About(Provenance):
     """How the training file was read, and so how files sent for prediction are."""
     reference: Reference | None = None
     """What drift is measured against. Null for a version of 0.1.0, and for one that was fitted in Python."""
+    on_decision: list[str] | None = None
+    """Those of the notes and warnings that hold only under this decision. Null for a version from before 0.3.0."""
 
 
 def get_interface(session: Session, model: str, version: int) -> VersionInterface:
@@ -43,6 +45,7 @@ def get_interface(session: Session, model: str, version: int) -> VersionInterfac
         ],
         needed=_needed(definition),
         classes=definition.classes,
+        otherwise=definition.otherwise,
     )
 
 
@@ -58,7 +61,9 @@ def get_version(session: Session, model: str, version: int) -> Version:
         classes=definition.classes,
         steps=readable_steps(definition, SHOWN_WEIGHTS),
         formula=formula(definition),
-        decision=point and Threshold(label=definition.classes[point.label], threshold=point.threshold),
+        decision=Threshold(label=definition.classes[point.label], threshold=point.threshold)
+        if point
+        else definition.doubt,
         scale=definition.scale,
         reasons=definition.reasons,
     )

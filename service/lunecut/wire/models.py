@@ -9,6 +9,7 @@ from lunecut.core.options.exporting import SqlOptions
 from lunecut.core.options.training import Reason, Scale, TrainOptions
 from lunecut.core.records import Record
 from lunecut.data.cells.schema import Feature
+from lunecut.model.doubt import Doubt
 from lunecut.model.metrics.metrics import Metrics, Scoring
 from lunecut.model.rules import Rule
 from lunecut.wire.aliases import Target
@@ -137,7 +138,7 @@ class Version(Provenance, VersionSummary):
     formula: list[str] = []
     """How the steps' points become probabilities, in sentences."""
     """The hyperplanes in order, and then the default label."""
-    decision: Threshold | None
+    decision: Threshold | Doubt | None
     scale: Scale | None = None
     reasons: dict[str, Reason] = {}
 
@@ -160,3 +161,5 @@ class VersionInterface(Record):
     needed: list[str] = []
     """The features that a row with names must have. It may lack the others."""
     classes: list[str]
+    otherwise: str | None = None
+    """The label of the rows in doubt, if the version's decision has one."""

@@ -35,12 +35,22 @@ class CurvePoint(Record):
     recall: float
 
 
+class AnsweringPoint(Record):
+    threshold: float
+    share: float
+    """Of the rows, those that are answered."""
+    accuracy: float
+    """On them. As `min_accuracy`, it asks for this very point."""
+
+
 class DecisionCurve(AboutClass):
     rows: int
     support: int
     """The rows of the class."""
     points: list[CurvePoint]
     """Up to 200, from the fewest flagged rows to all."""
+    answering: list[AnsweringPoint]
+    """For a decision with `otherwise`, whatever the class: up to 200, from the fewest answered rows to all."""
 
 
 class Derivation(Record):

@@ -11,6 +11,7 @@ from lunecut.data.files.combining import joint_description
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.names import match_columns, quoted
 from lunecut.errors import Conflict, InvalidInput, NotFound, listed
+from lunecut.model.metrics.deciding import check_decision
 from lunecut.store import edits, jobs
 from lunecut.store.datasets import get_dataset, read_edit_history
 from lunecut.store.edits import get_edit
@@ -109,10 +110,10 @@ def _check_training(request: TrainRequest, dataset: TableDescription, others: di
     if isinstance(request.class_weight, dict):
         for label in request.class_weight:
             class_code("class_weight", label, dataset.classes)
-    for option, aim in (("decision", request.decision), ("monotone", request.monotone)):
-        if aim:
-            class_code(option, aim.label, list(dataset.classes))
+    if request.decision:
+        check_decision(request.decision, list(dataset.classes))
     if request.monotone:
+        class_code("monotone", request.monotone.label, list(dataset.classes))
         numbers = [name for name, kind in kinds.items() if kind == "numeric"]
         for name in (*request.monotone.rises_with, *request.monotone.falls_with):
             if _column("monotone", name, names) not in numbers:

@@ -60,6 +60,7 @@ def compare(settings: Settings, name: str, champion: int | None, challenger: int
     else:
         old, new = (scored_rows([trial_on(model, table.readable())], table.labels()) for model in models)
         metrics = differences(old, new, units_for(models, table))
+        warnings += _on_answering(metrics)
     return found.model_copy(
         update={
             "champion_column": column,
@@ -80,15 +81,26 @@ def _compare_live(session: Session, name: str, pair: tuple[int, int], asked: Com
             evidence=(),
         ).coded("no_shared_rows")
     (old, new), units, coverage = live
+    metrics = differences(old, new, units, is_live=True)
     return asked.model_copy(
         update={
             "rows": len(units),
-            "metrics": differences(old, new, units, is_live=True),
+            "metrics": metrics,
             "coverage": coverage,
             "is_lopsided": coverage.is_lopsided,
-            "warnings": [coverage.summary] if coverage.is_lopsided else [],
+            "warnings": [coverage.summary] * coverage.is_lopsided + _on_answering(metrics),
         }
     )
+
+
+def _on_answering(metrics: dict[Compared, Difference]) -> list[str]:
+    if (share := metrics.get("answered_share")) is None:
+        return []
+    return [
+        f"The challenger answers {share.challenger:.1%} of these rows, and the champion {share.champion:.1%}. "
+        "Fewer answers are more often right, so read the share answered and the accuracy on it together. "
+        "The other figures judge each row's likeliest class, as if every row were answered."
+    ]
 
 
 def _unchecked(version: int, about: About, assume_new: bool) -> str:

@@ -66,6 +66,8 @@ def _require_gain(comparison: Comparison, grounds: RequiredGain) -> None:
     difference, rows = comparison.metrics.get(grounds.metric), f"{comparison.rows:,} rows"
     if difference is None and comparison.champion_column and comparison.metrics:
         cause = f"A column of scores has no {grounds.metric}. It has {', '.join(comparison.metrics)}."
+    elif grounds.metric in ("answered_share", "answered_accuracy") and difference is None and comparison.rows:
+        cause = f"To compare {grounds.metric}, a version's decision needs otherwise, and both must answer some rows."
     elif difference is None or difference.interval is None:
         cause = f"The {rows} are too few, or of too few classes, to compare {grounds.metric} on."
     elif (interval := difference.interval).low <= grounds.min_gain:

@@ -10,8 +10,10 @@ from lunecut.app.releases.models import add_version
 from lunecut.core.settings import Settings
 from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput
-from lunecut.model.decision_list import DecisionList, OperatingPoint
+from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import learn_reference, reference_of_labels
+from lunecut.model.metrics.answering import trade_on
+from lunecut.model.metrics.deciding import with_decision
 from lunecut.model.metrics.held_out import HeldOut, cuts, recounted
 from lunecut.model.metrics.measure import sample_learned
 from lunecut.model.metrics.metrics import Scoring
@@ -21,10 +23,18 @@ from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
 from lunecut.store.versions import About
-from lunecut.wire.operating_points import CurvePoint, DecisionCurve, DecisionQuery, DecisionRequest, Derivation
+from lunecut.wire.operating_points import (
+    AnsweringPoint,
+    CurvePoint,
+    DecisionCurve,
+    DecisionQuery,
+    DecisionRequest,
+    Derivation,
+)
 
 # The shares that are offered: even steps, and steps by ratio for a rare class.
 SHARES = np.union1d(np.linspace(0, 1, 101)[1:], np.geomspace(1e-4, 1, 100))
+ANSWERED_SHARES = np.linspace(0, 1, 201)[1:]
 UNMEASURED = "No rows were scored under this decision: there are no metrics, and the steps' counts are from before it."
 FLATTERED = "Training saw the rows that this version was scored on, so its metrics are too high."
 UNCHECKED = "The training rows are not known. Any of them among the rows that were scored make the metrics too high."
@@ -62,39 +72,49 @@ def curve(settings: Settings, name: str, version: int, asked: DecisionQuery) -> 
         )
         for threshold, rows, hits in zip(thresholds, flagged[shown], caught[shown], strict=True)
     ]
-    return DecisionCurve(label=model.classes[label], rows=len(carried), support=int(caught[-1]), points=points)
+    return DecisionCurve(
+        label=model.classes[label],
+        rows=len(carried),
+        support=int(caught[-1]),
+        points=points,
+        answering=_answering_points(held_out),
+    )
+
+
+def _answering_points(held_out: HeldOut) -> list[AnsweringPoint]:
+    thresholds, shares, accuracies = trade_on(held_out)
+    shown = np.unique(shares.searchsorted(ANSWERED_SHARES).clip(max=len(shares) - 1))
+    return [AnsweringPoint(threshold=thresholds[at], share=shares[at], accuracy=accuracies[at]) for at in shown]
 
 
 def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, key: str | None) -> int:
     database, decision = shared_database(settings), asked.decision
     earlier, about, held_out, digest = database.read(_scored_version, name, version, asked.dataset_id)
-    if not (decision or earlier.decision or asked.dataset_id):
+    if not (decision or earlier.decision or earlier.doubt or asked.dataset_id):
         raise InvalidInput(f"Version {version} has no decision to take away. Give it one.")
-    model, notes, warnings = earlier.decided(None), about.notes, about.warnings
-    if decision:
-        label = class_code("decision", decision.label, model.classes)
-        model.require_step_for(label)
-        if (threshold := decision.threshold) is None:
-            if held_out is None:
-                raise _no_scores(version, "Name a labelled dataset_id to choose on, or give a threshold.")
-            threshold, note = held_out.choose(model, label, decision)
-            notes = [*notes, note]
-        model = model.decided(OperatingPoint(label=label, threshold=threshold))
+
+    def scored() -> HeldOut:
+        if held_out is None:
+            raise _no_scores(version, "Name a labelled dataset_id to choose on, or give a threshold.")
+        return held_out
+
+    model, notes = with_decision(earlier, decision, scored)
 
     changed: dict[str, Any] = {
         "options": about.options and about.options.model_copy(update={"decision": decision}),
         "derived_from": Derivation(
             version=version, decision=decision, dataset_id=asked.dataset_id, dataset_digest=digest
         ),
-        "notes": notes,
         "reference": about.reference or reference_of_labels(earlier),
     }
     if held_out is None:
-        changed |= {"metrics": None, "scored_on": None, "scoring": None, "warnings": [*warnings, UNMEASURED]}
+        changed |= {"metrics": None, "scored_on": None, "scoring": None}
+        warnings = [UNMEASURED]
     else:
         model = recounted(model, held_out.learned)
         metrics = held_out.deciding_like(model, decision).metrics(model)
-        changed |= {"metrics": metrics, "warnings": warnings + never_predicting(metrics)}
+        changed["metrics"], warnings = metrics, never_predicting(metrics)
+    changed |= {"notes": about.notes + notes, "warnings": about.warnings + warnings, "on_decision": notes + warnings}
     about, kept = about.model_copy(update=changed), held_out.to_bytes() if held_out else None
 
     def add(session: Session) -> str:
@@ -140,12 +160,18 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
 
 
 def _undecided(about: About) -> About:
-    """Without what is said of the version's own decision, which is always the last note and the last warning."""
+    """Without what is said of the version's own decision."""
+    said = _said_last(about) if about.on_decision is None else about.on_decision
+    notes, warnings = ([text for text in texts if text not in said] for texts in (about.notes, about.warnings))
+    return about.model_copy(update={"notes": notes, "warnings": warnings})
+
+
+def _said_last(about: About) -> list[str]:
+    """The releases before 0.3.0 spoke of the decision in the last note and the last warning."""
     asked = about.derived_from or about.options
     has_note = asked and asked.decision and asked.decision.threshold is None
     has_warning = about.metrics.never_predicted if about.metrics else about.derived_from
-    notes = about.notes[:-1] if has_note else about.notes
-    return about.model_copy(update={"notes": notes, "warnings": about.warnings[:-1] if has_warning else about.warnings})
+    return (about.notes[-1:] if has_note else []) + (about.warnings[-1:] if has_warning else [])
 
 
 def _no_scores(version: int, remedy: str) -> InvalidInput:

@@ -22,6 +22,7 @@ FIGURES = {
     "average_precision": "Average precision",
     "log_loss": "Log loss",
 }
+ANSWERING = {"answered_share": "Share answered", "answered_accuracy": "Accuracy on it"}
 METHODS = {
     "cross_validation": "by cross-validation",
     "random_rows": "held out at random",
@@ -76,14 +77,25 @@ def print_dataset(dataset: "Dataset") -> None:
     say(*(f"Warning: {warning.message}" for warning in dataset.warnings))
 
 
+def figures_for(measured: "Iterable[Metrics]") -> dict[str, str]:
+    """The names and titles of the figures to show."""
+    return ANSWERING | FIGURES if any(metrics.otherwise for metrics in measured) else FIGURES
+
+
+def explain_doubt(measured: "Iterable[Metrics]") -> None:
+    if otherwise := next(filter(None, (metrics.otherwise for metrics in measured)), None):
+        say(f"Rows in doubt get {otherwise!r}. After the first two, the figures judge every row's likeliest class.")
+
+
 def print_metrics(metrics: "Metrics", method: str = "") -> None:
     figures = [
         (title, value, interval_text(metrics.intervals.get(name)))  # type: ignore[call-overload]
-        for name, title in FIGURES.items()
+        for name, title in figures_for([metrics]).items()
         if (value := getattr(metrics, name)) is not None
     ]
     baseline = ("Accuracy of always the commonest label", metrics.majority_baseline, "")
     print_table((f"Score on {metrics.rows:,} rows{method}", "", "95% interval"), [*figures, baseline])
+    explain_doubt([metrics])
     say("")
 
 

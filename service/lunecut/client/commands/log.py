@@ -17,7 +17,7 @@ from lunecut.client.commands.common import (
     file_of,
     parse_options,
 )
-from lunecut.client.commands.display import FIGURES, print_dataset, print_json, print_table, say
+from lunecut.client.commands.display import explain_doubt, figures_for, print_dataset, print_json, print_table, say
 from lunecut.errors import InvalidInput
 
 
@@ -78,11 +78,13 @@ def performance(
         found = client.performance(model, since=since, until=until, every=every)
         if as_json:
             return print_json(found)
+        titles = figures_for(each.metrics for each in found)
         rows = (
-            (each.version, each.since, each.answered, each.shadowed, *attrgetter("rows", *FIGURES)(each.metrics))
+            (each.version, each.since, each.answered, each.shadowed, *attrgetter("rows", *titles)(each.metrics))
             for each in found
         )
-        print_table(("Version", "Since", "Answered", "Shadowed", "Outcomes", *FIGURES.values()), rows)
+        print_table(("Version", "Since", "Answered", "Shadowed", "Outcomes", *titles.values()), rows)
+        explain_doubt(each.metrics for each in found)
         for each in found:
             which = f"version {each.version}" + f" from {each.since:%Y-%m-%d %H:%M} UTC" * bool(every)
             doubts = [each.warning, each.coverage.is_lopsided and each.coverage.summary]

@@ -19,7 +19,9 @@ from lunecut.client.commands.common import (
     is_stored,
 )
 from lunecut.client.commands.display import (
+    ANSWERING,
     FIGURES,
+    figures_for,
     interval_text,
     print_json,
     print_metrics,
@@ -101,7 +103,7 @@ def promote(
     champion_column: ChampionColumn = None,
     label: Class = None,
     assume_new: AssumeNew = False,
-    metric: Annotated[str | None, typer.Option(help=f"{', '.join(FIGURES)}. By default roc_auc.")] = None,
+    metric: Annotated[str | None, typer.Option(help=f"{', '.join(FIGURES | ANSWERING)}. By default roc_auc.")] = None,
     min_gain: Annotated[float | None, typer.Option(help="The gain's whole interval must lie above this.")] = None,
     if_version: Annotated[int | None, typer.Option(help="Only if the alias still means this version.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even if its features or classes differ.")] = False,
@@ -197,8 +199,9 @@ def _print_comparison(found: "Comparison") -> None:
         found.champion_column or f"Version {found.champion}",
         f"Version {found.challenger}",
     )
+    titles = FIGURES | ANSWERING
     rows = (
-        (FIGURES[name], each.champion, each.challenger, f"{each.gain:+.3f}", interval_text(each.interval))
+        (titles[name], each.champion, each.challenger, f"{each.gain:+.3f}", interval_text(each.interval))
         for name, each in found.metrics.items()
     )
     print_table((*heads, "Gain", "95% interval"), rows)
@@ -211,10 +214,11 @@ def _print_comparison(found: "Comparison") -> None:
 
 def _print_groups(by: str, groups: "list[Group]") -> None:
     names = [f"{one.value or '(empty)'}{' (reference)' * one.is_reference}" for one in groups]
+    titles = figures_for(one.metrics for one in groups)
     figures = (
-        (name, one.metrics.rows, *attrgetter(*FIGURES)(one.metrics)) for name, one in zip(names, groups, strict=True)
+        (name, one.metrics.rows, *attrgetter(*titles)(one.metrics)) for name, one in zip(names, groups, strict=True)
     )
-    print_table((by, "Rows", *FIGURES.values()), figures)
+    print_table((by, "Rows", *titles.values()), figures)
     say("")
     shares = (
         (

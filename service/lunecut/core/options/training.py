@@ -2,13 +2,22 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PositiveFloat, model_validator
 
 from lunecut.core.options.strict import StrictOptions
 from lunecut.core.records import ClassName, Record
 from lunecut.errors import InvalidInput
 
 Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable() or text != text.strip():
+        raise ValueError("Write it on one line, with no space at either end")
+    return text
+
+
+Otherwise = Annotated[ClassName, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
 
 
 class AboutClass(Record):
@@ -24,11 +33,18 @@ class Costs(Record):
     """Of another row that is given it."""
 
 
-class Decision(AboutClass):
-    """The operating point: when a row is given this class. Set one aim."""
+class Decision(Record):
+    """The operating point: when a row is given one class, or when it is answered at all. Set one aim."""
 
+    model_config = AboutClass.model_config
+
+    label: ClassName | None = Field(None, alias="class")
+    otherwise: Otherwise | None = Field(None, exclude_if=lambda text: text is None)
+    """In place of `class`: the label of the rows that are not answered, such as "a person"."""
+    min_accuracy: Share | None = Field(None, exclude_if=lambda share: share is None)
+    """With `otherwise`: answer as many rows as leaves this share of them right."""
     threshold: Share | None = None
-    """When its probability is at least this."""
+    """When the probability of the class, or with `otherwise` of the likeliest one, is at least this."""
     top_share: Share | None = None
     """For this share of the rows, the likeliest."""
     min_precision: Share | None = None
@@ -40,9 +56,15 @@ class Decision(AboutClass):
 
     @model_validator(mode="after")
     def _one_aim(self) -> Self:
-        aims = [name for name in type(self).model_fields if name != "label"]
+        aims = [name for name in type(self).model_fields if name not in ("label", "otherwise")]
         if sum(getattr(self, name) is not None for name in aims) != 1:
             raise ValueError(f"Give exactly one of {', '.join(aims)}")
+        if self.min_accuracy and not self.otherwise:
+            raise ValueError("min_accuracy needs otherwise, the label of the rows that are not answered")
+        if self.otherwise and (self.label is not None or not (self.min_accuracy or self.threshold)):
+            raise ValueError("otherwise is about all classes. Give it with min_accuracy or threshold, and no class")
+        if self.label is None and not self.otherwise:
+            raise ValueError("Name the class that the decision is about")
         return self
 
 
@@ -87,7 +109,7 @@ class TrainOptions(StrictOptions):
     class_weight: Literal["balanced"] | dict[ClassName, PositiveFloat] | None = None
     """How much a row of each class counts."""
     decision: Decision | None = None
-    """When a class is given. Left out, each row gets its likeliest."""
+    """When a class is given, or a row is answered. Left out, each row gets its likeliest."""
     monotone: Monotone | None = None
     scale: Scale | None = None
     reasons: dict[str, Reason] | None = None

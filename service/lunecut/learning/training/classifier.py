@@ -107,8 +107,10 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        steps = self._steps(X)
-        return np.asarray(self.classes_[self._walker.labels[steps]])
+        """Under a decision with `otherwise`, an array of objects, in which the rows in doubt have that text."""
+        raw, otherwise = self._raw(X), self.model_.otherwise
+        labels = np.array([*self.classes_, otherwise], object) if otherwise else self.classes_
+        return np.asarray(labels[self._walker.labels_of(raw)])
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes), in the order of `classes_`. Without a `decision`, the predicted label has the highest."""
@@ -121,8 +123,12 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return scores_of(self.model_, probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. A label counts as the class that it means, so `"1"`, `1.0` and `True` may be one."""
-        steps = self._steps(X)
+        """The accuracy. A row in doubt is judged by its likeliest class.
+
+        A label counts as the class that it means, so `"1"`, `1.0` and `True` may be one.
+        """
+        raw = self._raw(X)
+        steps = self._walker.steps_of(raw)
         given, codes = _labels(y)
         if len(codes) != len(steps):
             raise InvalidInput(f"There are {len(steps)} rows but {len(codes)} labels. Give one label for each row.")
@@ -192,10 +198,6 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         except ValueError as error:
             raise InvalidInput(str(error)) from None
         return X
-
-    def _steps(self, X: Any) -> Integers:
-        raw = self._raw(X)
-        return self._walker.steps_of(raw)
 
     def _raw(self, X: Any) -> Floats:
         # scikit-learn's checks take longer than to predict a row, and a frame like the training one passes them.

@@ -50,8 +50,10 @@ def to_onnx(model: DecisionList) -> bytes:
     if isinstance(model.calibration, SoftShares) and not model.decision:
         chances = _moved(graph, chances, graph.Equal(code, np.arange(len(model.classes))))
 
-    label, confidence = graph.Gather(np.array(model.classes, object), code), graph.GatherElements(chances, code, axis=1)
-    graph.output("label", STRING, label)
+    confidence = graph.GatherElements(chances, code, axis=1)
+    if model.doubt:
+        code = graph.Where(graph.Less(confidence, model.doubt.threshold), np.array([len(model.classes)]), code)
+    graph.output("label", STRING, graph.Gather(np.array(model.given_labels, object), code))
     graph.output("step", INT64, step)
     graph.output("probabilities", DOUBLE, chances, len(model.classes))
     graph.output("confidence", DOUBLE, confidence)

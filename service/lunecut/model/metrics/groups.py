@@ -28,7 +28,7 @@ class Group(Record):
     """The column's value, or a band of its values. Null for the rows in which it is empty."""
     is_reference: bool
     labels: list[LabelShare]
-    """Those that any row of any group was given."""
+    """Those that any row of any group was given, and last the decision's `otherwise`."""
     metrics: Metrics
 
 
@@ -41,13 +41,13 @@ def measure_groups(
     answers_of: Callable[[Integers], ScoredRows], units: Integers, groups: Categories, reference: int, whole: Metrics
 ) -> list[Group]:
     """`reference` is a code of `groups`, and `whole` the metrics of all the rows."""
-    given = [one.label for one in whole.classes if one.predicted]
+    given = [one.label for one in whole.classes if one.predicted] + [*filter(None, [whole.otherwise])]
     measured, shares = {}, {}
     for code in sorted(np.unique(groups.codes).tolist(), key=lambda code: (code < 0, code)):
         rows = np.flatnonzero(groups.codes == code)
         answers = answers_of(rows).about(whole.positive_class)
         measured[code], uncertainty = answers.metrics(units[rows]), Uncertainty.over(units[rows])
-        shares[code] = [_share(label, answers.predicted == answers.names.index(label), uncertainty) for label in given]
+        shares[code] = [_share(label, answers.is_given(label), uncertainty) for label in given]
     return [
         Group(
             value=groups.values[code] if code >= 0 else None,

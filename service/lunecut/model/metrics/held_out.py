@@ -122,7 +122,7 @@ class HeldOut:
     def deciding_like(self, served: DecisionList, asked: Decision | None) -> Self:
         """With every fit under the served decision: at the threshold if one was asked for, or else at its rank."""
         if (point := served.decision) is None:
-            return replace(self, fits=[fit._replace(model=fit.model.decided(None)) for fit in self.fits])
+            return replace(self, fits=[fit._replace(model=fit.model.decided(served.doubt)) for fit in self.fits])
         name, fits = served.classes[point.label], []
         ends = np.cumsum([fit.margins.shape[1] for fit in self.fits])[:-1]
         parts = (np.split(each, ends) for each in self.chances(served, point.label))
@@ -138,8 +138,10 @@ class HeldOut:
         return replace(self, fits=fits)
 
     def metrics(self, served: DecisionList) -> Metrics:
-        trials = [Trial(model, partial(_runs, model, margins)) for model, margins, _ in self.fits]
-        return measure_trials(served, trials, self.labels, self.units)
+        return measure_trials(served, self.trials(), self.labels, self.units)
+
+    def trials(self) -> list[Trial]:
+        return [Trial(model, partial(_runs, model, margins)) for model, margins, _ in self.fits]
 
     def to_bytes(self) -> bytes:
         header = _Header(models=[fit.model.decided(None) for fit in self.fits], labels=self.labels.values)

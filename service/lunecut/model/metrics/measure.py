@@ -85,9 +85,11 @@ def scored_rows(trials: Sequence[Trial], labels: Categories) -> ScoredRows:
                 steps = walker.steps(margins)
                 probabilities = np.zeros((len(steps), len(known)))
                 probabilities[:, codes] = walker.calibrator.probabilities(margins, steps)
-                yield Scores(codes[walker.labels[steps]], probabilities)
+                predicted = codes[walker.labels[steps]]
+                is_doubted = model.doubt.of(probabilities[np.arange(len(steps)), predicted]) if model.doubt else None
+                yield Scores(predicted, probabilities, is_doubted)
 
-    return ScoredRows(known, labels, scores)
+    return ScoredRows(known, labels, scores, next((trial.model.otherwise for trial in trials), None))
 
 
 def _measure(trials: Sequence[Trial], labels: Categories, units: Integers | None) -> Metrics:

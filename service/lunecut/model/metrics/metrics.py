@@ -9,10 +9,10 @@ MAX_CONFUSION_CLASSES = 50
 MAX_CURVES = 10
 MAX_LENGTHS = 100
 
-Headline: TypeAlias = Literal[
-    "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss", "calibration_error"
+Compared: TypeAlias = Literal[
+    "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss", "answered_share", "answered_accuracy"
 ]
-Compared: TypeAlias = Literal["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"]
+Headline: TypeAlias = Literal[Compared, "calibration_error"]
 
 
 class Interval(Record):
@@ -61,6 +61,13 @@ class LengthPoint(Record):
 
 class Metrics(Record):
     rows: int
+    otherwise: str | None = None
+    """The label that the decision gives to rows in doubt, if it has one. Then the next two figures judge the answers.
+    All others judge each row's likeliest class, as if every row were answered."""
+    answered_share: float | None = None
+    """Of the rows, those that got a class."""
+    answered_accuracy: float | None = None
+    """Of those, the ones that got the right class."""
     accuracy: float | None
     balanced_accuracy: float | None
     """The mean recall of the classes that occur."""

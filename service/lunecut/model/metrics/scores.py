@@ -101,6 +101,8 @@ class Scores(NamedTuple):
     """Indices into its classes."""
     probabilities: Floats
     """(rows, classes)."""
+    is_doubted: Mask | None = None
+    """The rows that got the decision's `otherwise` in place of their predicted class."""
 
 
 class ScoredRows:
@@ -110,18 +112,27 @@ class ScoredRows:
     class that the model does not know counts as an error. A class is an index into `names`, with the model's first.
     """
 
-    def __init__(self, classes: Sequence[str], labels: Categories, scores: Callable[[], Iterable[Scores]]) -> None:
-        self.scores = scores
+    def __init__(
+        self,
+        classes: Sequence[str],
+        labels: Categories,
+        scores: Callable[[], Iterable[Scores]],
+        otherwise: str | None = None,
+    ) -> None:
+        self.scores, self.otherwise = scores, otherwise
         self.names, self.truth = true_classes(list(classes), labels)
         count, known = len(self.truth), len(classes)
         self.predicted, self.confidence, of_truth = np.empty(count, np.intp), np.empty(count), np.empty(count)
-        for places, predicted, probabilities in self._runs():
+        self.is_answered = np.ones(count, np.bool_)
+        for places, (predicted, probabilities, is_doubted) in self._runs():
+            if is_doubted is not None:
+                self.is_answered[places] = ~is_doubted
             within, truth = np.arange(len(predicted)), self.truth[places]
             self.predicted[places], self.confidence[places] = predicted, probabilities[within, predicted]
             of_truth[places] = np.where(truth < known, probabilities[within, np.minimum(truth, known - 1)], 0)
         occurring = np.unique(self.truth[self.truth < known]).tolist()
         self.rankings = {code: Ranking(of_truth[self.truth == code]) for code in occurring}
-        for places, _, probabilities in self._runs():
+        for places, (_, probabilities, _) in self._runs():
             for code, ranking in self.rankings.items():
                 ranking.count_others(probabilities[self.truth[places] != code, code])
         self.right = self.predicted == self.truth
@@ -141,6 +152,9 @@ class ScoredRows:
         truth, gaps = self.truth, np.bincount(self.bins, self.right - self.confidence)
         counts = Counts(truth, self.predicted, np.ones(len(truth), np.intp), self.losses.sum(), gaps)
         found = counted_metrics(self.names, self.known, counts, self.rankings, self.positive)
+        if self.otherwise:
+            figures = {name: share for name, (share, _, _) in self.answering().items()}
+            found = found.model_copy(update={"otherwise": self.otherwise, **figures})
         uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units, is_live)
         return (
             found
@@ -159,12 +173,31 @@ class ScoredRows:
         headline = _headline(self.support, self.rankings, self.positive)
         if headline and len(occurring) > 1:
             ranked = np.zeros((2, len(truth)))
-            for places, _, probabilities in self._runs():
+            for places, (_, probabilities, _) in self._runs():
                 for code in headline:
                     ranked[:, places] += self.rankings[code].influences(probabilities[:, code], truth[places] == code)
             ranked /= len(headline)
             found |= {"roc_auc": (ranked[0], headline), "average_precision": (ranked[1], headline)}
         return found
+
+    def answering(self) -> dict[Compared, tuple[float, Floats, Integers]]:
+        """The figures of the answers that the rows define, how far each row moves them, and the rows they are of."""
+        found: dict[Compared, tuple[float, Floats, Integers]] = {}
+        shares: list[tuple[Compared, Mask, Mask]] = [
+            ("answered_share", self.is_answered, np.ones_like(self.is_answered)),
+            ("answered_accuracy", self.right, self.is_answered),
+        ]
+        for name, counts, is_among in shares:
+            if len(rows := np.flatnonzero(is_among)):
+                share = float(counts[rows].mean())
+                found[name] = share, is_among * (counts - share) / len(rows), rows
+        return found
+
+    def is_given(self, label: str) -> Mask:
+        """The rows whose caller gets this label."""
+        if label == self.otherwise:
+            return ~self.is_answered
+        return self.is_answered & np.equal(self.predicted, self.names.index(label))
 
     def witnesses(self, uncertainty: Uncertainty, codes: list[int] | None) -> float:
         """How many units bear on a figure. A mean over classes is as unsure as its rarest ones make it."""
@@ -178,14 +211,17 @@ class ScoredRows:
             name: uncertainty.of_share(getattr(found, name), influences, self.witnesses(uncertainty, codes))
             for name, (influences, codes) in self.influences().items()
         }
+        for figure, (share, influences, rows) in self.answering().items() if self.otherwise else ():
+            intervals[figure] = uncertainty.of_share(share, influences, uncertainty.units_among(rows))
         intervals["log_loss"] = uncertainty.of_mean_loss(self.losses)
         intervals["calibration_error"] = uncertainty.of_summed_gaps(self.right - self.confidence, self.bins)
         return intervals
 
-    def _runs(self) -> Iterator[tuple[slice, Integers, Floats]]:
+    def _runs(self) -> Iterator[tuple[slice, Scores]]:
         done = 0
-        for predicted, probabilities in self.scores():
-            yield slice(done, done + len(predicted)), predicted, np.asarray(probabilities, np.float64)
+        for predicted, probabilities, is_doubted in self.scores():
+            scores = Scores(predicted, np.asarray(probabilities, np.float64), is_doubted)
+            yield slice(done, done + len(predicted)), scores
             done += len(predicted)
         assert done == len(self.truth), "the scores are not those of the labelled rows"
 
@@ -330,4 +366,21 @@ def differences(
         interval=uncertainty
         and uncertainty.of_gain(gain, (gains - gain) / len(gains), champion.witnesses(uncertainty, None)),
     )
+    if champion.otherwise or challenger.otherwise:
+        found |= _answering_differences(champion, challenger, uncertainty)
+    return found
+
+
+def _answering_differences(
+    champion: ScoredRows, challenger: ScoredRows, uncertainty: Uncertainty | None
+) -> dict[Compared, Difference]:
+    """A version without `otherwise` answers every row."""
+    found, theirs = dict[Compared, Difference](), challenger.answering()
+    for name, (before, old, old_rows) in champion.answering().items():
+        if name in theirs:
+            after, new, new_rows = theirs[name]
+            interval = uncertainty and uncertainty.of_gain(
+                after - before, new - old, min(map(uncertainty.units_among, (old_rows, new_rows)))
+            )
+            found[name] = Difference(champion=before, challenger=after, gain=after - before, interval=interval)
     return found

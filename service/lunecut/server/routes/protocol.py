@@ -115,13 +115,16 @@ async def version_metadata(service: Served, name: ModelName, version: Selector) 
         )
         for output, datatype in output_types(loaded.walker.model.scale is not None).items()
     ]
+    properties = {"classes": json.dumps(loaded.classes, ensure_ascii=False)}
+    if doubt := loaded.walker.doubt:
+        properties["otherwise"] = doubt.otherwise
     return ModelMetadata(
         name=name,
         versions=[str(loaded.version)],
         platform="lunecut",
         inputs=inputs,
         outputs=outputs,
-        properties={"classes": json.dumps(loaded.classes, ensure_ascii=False)},
+        properties=properties,
     )
 
 

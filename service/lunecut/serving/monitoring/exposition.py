@@ -65,9 +65,9 @@ class Exposition:
         cells = {field: Counter[Labels]() for field in FEATURE_COUNTERS}
         for counts in (counts for snapshot in self.snapshots for counts in snapshot.versions):
             key = counts.model, str(counts.version)
-            for step, label in enumerate(counts.labels):
-                predictions[*key, label] += counts.claimed[step]
-                claimed[*key, str(step)] += counts.claimed[step]
+            for code, (label, rows) in enumerate(zip(counts.labels, counts.claimed, strict=True)):
+                predictions[*key, label] += rows
+                claimed[*key, str(code % counts.steps)] += rows
             for field, counter in cells.items():
                 counter.update({(*key, name): count for name, count in getattr(counts, field).items()})
         yield _family(CounterMetricFamily, "predictions", "Rows predicted.", "model version label", predictions)

@@ -28,9 +28,10 @@ class RequestCounts(msgspec.Struct):
 class VersionCounts(msgspec.Struct):
     model: str
     version: int
+    steps: int
     labels: list[str]
     claimed: list[int]
-    """These two have an entry for each step."""
+    """These two have an entry for each step, and with `otherwise` then another."""
     missing: dict[str, int]
     unseen: dict[str, int]
     out_of_range: dict[str, int]
@@ -116,6 +117,7 @@ def _counts(version: LoadedVersion, is_recent: bool) -> VersionCounts:
     return VersionCounts(
         version.model,
         version.version,
+        len(version.walker.labels),
         version.labels.tolist(),
         traffic.claimed.tolist(),
         missing={version.names[index]: int(traffic.missing[index]) for index in traffic.missing.nonzero()[0]},
