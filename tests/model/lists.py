@@ -9,6 +9,7 @@ from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.schema import Feature, raw_matrix
 from lunecut.learning.training.classifier import AsymmetricClassifier
 from lunecut.model.decision_list import TIE, DecisionList, Ending, OperatingPoint, Step
+from lunecut.model.doubt import Doubt
 from lunecut.model.probabilities import Odds
 from lunecut.model.soft_list import SoftShares
 from lunecut.model.terms import Encoder, Term
@@ -130,6 +131,8 @@ def every_calibration(frame):
     for seed, (classes, root) in enumerate([("ab", True), ("abc", True), ("abcd", False)]):
         lists[f"soft {classes}, decided"] = decided(seed, frame, classes, root)
         lists[f"soft {classes}"] = lists[f"soft {classes}, decided"].decided(None)
+    for name in ("two classes", "three classes", "soft abc"):
+        lists[f"{name}, in doubt"] = lists[name].decided(Doubt(threshold=0.613, otherwise="someone's to say"))
     return lists
 
 

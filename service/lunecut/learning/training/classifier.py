@@ -212,14 +212,16 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
 
 def _weighted(examples: Examples, sample_weight: Any) -> Examples:
-    """A row of no weight is left out."""
+    """A row of no weight is left out. The weights keep their size if they may be counts."""
     weights = np.asarray(sample_weight, np.float64)
     weights = np.full(len(examples.codes), weights) if weights.ndim == 0 else weights
     if weights.shape != (len(examples.codes),) or len(weights) != len(examples.columns):
         raise InvalidInput(f"sample_weight has the shape {weights.shape}. Give one weight for each row and label.")
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
         raise InvalidInput("sample_weight must be finite and not negative, and contain at least one non-zero number.")
-    examples = replace(examples, weights=weights / weights.max())[np.flatnonzero(weights)]
+    examples = replace(examples, weights=weights / max(weights.max() / 2**53, min(weights.max(), 1)))[
+        np.flatnonzero(weights)
+    ]
     return replace(examples, weights=None) if np.ptp(weights[weights > 0]) == 0 else examples
 
 

@@ -37,11 +37,17 @@ class Coverage(Record):
 
 
 def count_coverage(answered: Scores, has_outcome: Mask) -> Integers:
-    """(classes, BANDS, 2): the rows without an outcome and with one. The counts of several runs add up."""
-    labels, probabilities = answered
+    """(labels, BANDS, 2): the rows without an outcome and with one. The counts of several runs add up.
+
+    The labels are the classes, and then any `otherwise`.
+    """
+    labels, probabilities, is_doubted = answered
+    count = probabilities.shape[1]
     bands = BAND_EDGES.searchsorted(probabilities[np.arange(len(labels)), labels], "right")
+    if is_doubted is not None:
+        labels, count = np.where(is_doubted, count, labels), count + 1
     places = (labels.astype(np.intp) * BANDS + bands) * 2 + has_outcome
-    return np.bincount(places, minlength=probabilities.shape[1] * BANDS * 2).reshape(-1, BANDS, 2)
+    return np.bincount(places, minlength=count * BANDS * 2).reshape(-1, BANDS, 2)
 
 
 def coverage_of(classes: Sequence[str], counts: Integers) -> Coverage:

@@ -153,7 +153,7 @@ class ScoredRows:
         counts = Counts(truth, self.predicted, np.ones(len(truth), np.intp), self.losses.sum(), gaps)
         found = counted_metrics(self.names, self.known, counts, self.rankings, self.positive)
         if self.otherwise:
-            figures = {name: share for name, (share, _, _) in self.answering().items()}
+            figures: dict[str, float] = {name: share for name, (share, _, _) in self.answering().items()}
             found = found.model_copy(update={"otherwise": self.otherwise, **figures})
         uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units, is_live)
         return (

@@ -89,6 +89,9 @@ class _Answers:
             self.chances = self._moved()
         self.confidence = self._by_step([self.chances[label] for label in self.labels])
         self.label = self._by_step([sql.text(model.classes[label]) for label in self.labels])
+        if doubt := model.doubt:
+            is_doubted = f"{self.confidence} < {number(doubt.threshold)}"
+            self.label = case([f"{is_doubted} THEN {sql.text(doubt.otherwise)}"], self.label)
 
     def _by_step(self, results: list[str]) -> str:
         steps: dict[str, list[str]] = {}
