@@ -12,7 +12,8 @@ from lunecut.model.export.sql.writer import Writer, among, case, number
 DIGITS = "0123456789"
 IN_A_WORD = "abcdefghijklmnopqrstuvwxyz #/!?.-()<>$–—\\"  # all that the usual words for a missing cell hold
 PADDING = " \t\r\n\xa0"
-COMMON_CATEGORIES = 20  # are known at sight even if they have no points, which spares most rows the search
+FEW_SPELLINGS = 12  # for each of which a cell may be lowered again
+COMMON_CATEGORIES = 100  # are known at sight even if they have no points, which spares most rows the search
 MARCH_OF_YEAR_0 = 719_468  # days before 1970. A year that starts in March ends with its leap day
 
 
@@ -84,24 +85,31 @@ def category_column(sql: Writer, feature: Feature, weighed: Collection[int], wei
         if {lowered.get(key, whole) for key in _lowered(text)} != {result(text)}:
             exact.setdefault(result(text), []).append(sql.text(text))
 
-    padding = sql.text(PADDING)
-    if sql.dialect:
-        padding = sql.spelled("' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160)")
-    trimmed = plain = sql.spelled("TRIM({0}, {1})", whole, padding)
+    trimmed = _unknown_text(sql, feature, whole, weighed)
+    plain = f"LOWER({trimmed})"
     if any(written_number(key) is not None for key in lowered):  # 7.500 from a NUMERIC column is 7.5
-        is_decimal = sql.spelled(f"TRIM(LTRIM({{0}}, '-'), '{DIGITS}') = '.'", whole)
-        shortest = sql.spelled("RTRIM(RTRIM({0}, '0'), '.')", whole)
-        plain = f"CASE WHEN {is_decimal} THEN {shortest} ELSE {trimmed} END"
-    padded = [text for text in feature.categories if text != text.strip(PADDING)]
-    known = [*feature.categories[:COMMON_CATEGORIES], *(feature.categories[code] for code in weighed), *padded]
-    whens = []
-    if not sql.dialect and feature.name not in feature.categories:
-        whens.append(f"{_is_misnamed(sql, feature, whole)} THEN CAST({sql.failure('', whole)} AS TEXT)")
-    whens += [f"{among(whole, map(sql.text, dict.fromkeys(known)))} THEN {whole}"] if known else []
+        is_decimal = sql.spelled(f"TRIM(LTRIM({{0}}, '-'), '{DIGITS}') = '.'", trimmed)
+        shortest = sql.spelled("RTRIM(RTRIM({0}, '0'), '.')", trimmed)
+        plain = f"CASE WHEN {is_decimal} THEN {shortest} ELSE {plain} END"
+    if len(lowered) > FEW_SPELLINGS:
+        plain = sql.let(feature.name, "lowered", plain)
+    whens = [f"{trimmed} IS NULL THEN {whole}"]
     whens += [f"{among(trimmed, texts)} THEN {found}" for found, texts in exact.items()]
-    spellings = "".join(f"\n        WHEN {sql.text(key)} THEN {found}" for key, found in lowered.items())
-    otherwise = f"CASE LOWER({plain}){spellings}\n        ELSE {whole} END" if lowered else whole
-    return sql.let(feature.name, "value", case(whens, otherwise))
+    whens += [f"{plain} = {sql.text(key)} THEN {found}" for key, found in lowered.items()]
+    return sql.let(feature.name, "value", case(whens, whole))
+
+
+def _unknown_text(sql: Writer, feature: Feature, whole: str, weighed: Collection[int]) -> str:
+    """The trimmed cell, or NULL if it is a category as training spelled it."""
+    whens, padding = [], sql.spelled("' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160)")
+    if not sql.dialect:
+        padding = sql.text(PADDING)
+        if feature.name not in feature.categories:
+            whens.append(f"{_is_misnamed(sql, feature, whole)} THEN CAST({sql.failure('', whole)} AS TEXT)")
+    padded = [text for text in feature.categories if text != text.strip(PADDING)]
+    if known := [*feature.categories[:COMMON_CATEGORIES], *(feature.categories[code] for code in weighed), *padded]:
+        whens.append(f"{among(whole, map(sql.text, dict.fromkeys(known)))} THEN NULL")
+    return sql.let(feature.name, "unknown", case(whens, sql.spelled("TRIM({0}, {1})", whole, padding)))
 
 
 def _lowered(text: str) -> list[str]:
