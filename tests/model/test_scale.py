@@ -44,10 +44,13 @@ def test_the_formula_gives_the_score_and_its_cut_off(label, decision, floor, dou
     words, scores = " ".join(formula(model)), Model(model).scores(FRAME)
     given, side, cut_off = re.search(r'A row is "(.)" (above|below) a score of ([\d.]+)\.', words).groups()
     assert ((scores > float(cut_off)) == (side == "above")).tolist() == (Model(model).predict(FRAME) == given).tolist()
+    points = Walker(model).margins(raw_of(model, FRAME))[0] - model.steps[0].bias
     if floor:
-        assert "That is" not in words
+        listed, places = np.array(re.findall(r"(-?[\d.]+) at (-?\d+\.\d)", words), float).T
+        order, is_seen = points.argsort(), (places > np.quantile(points, 0.1)) & (places < np.quantile(points, 0.9))
+        assert is_seen.sum() > 2
+        assert np.interp(places[is_seen], points[order], scores[order]) == pytest.approx(listed[is_seen], abs=0.15)
     else:
-        points = Walker(model).margins(raw_of(model, FRAME))[0] - model.steps[0].bias
         base, sign, rate = re.search(r"That is (\S+) ([-+]) (?:(\S+) × )?points\.", words).groups()
         assert float(base) + float(sign + (rate or "1")) * points == pytest.approx(scores, abs=0.006)
 

@@ -21,7 +21,8 @@ from lunecut.data.cells.meaning import meaning_of
 from lunecut.data.cells.schema import UNSEEN, Feature, raw_column, raw_matrix
 from lunecut.data.rows.splits import drawn_lots, stratified
 from lunecut.errors import InvalidInput
-from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList, OperatingPoint
+from lunecut.model.decision_list import DecisionList, OperatingPoint
+from lunecut.model.scale import learned_doubling
 from lunecut.model.walk import Walker
 
 BINS = 8  # more would leave a rare class's bins too few rows to tell a change from chance
@@ -154,7 +155,7 @@ def learn_reference(model: DecisionList, columns: Columns, codes: Integers, was_
     ended = np.array([ending.rows for ending in model.endings])
     reaching = (ended[::-1].cumsum()[::-1] / max(ended.sum(), 1))[:-1]
     pulls = np.where(walker.labels[:-1] == rarest[0], 1, -1) * reaching * model.calibration.sharpness
-    pulls *= POINTS_TO_DOUBLE / math.log(2)
+    pulls *= learned_doubling(model.scale) / math.log(2)
     signals = _Signals(walker, pulls.tolist(), None)
     scores: list[tuple[Signal, str]] = [("score", model.classes[code]) for code in rarest[:-1][:MAX_SCORES]]
     dates = {one.name for one in model.features if one.date_format}  # which move with the calendar, and so always drift

@@ -5,7 +5,6 @@ import numpy as np
 from lunecut.core.options.training import Scale
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.probabilities import FAR, Odds
-from lunecut.model.rules import applied_steps
 from lunecut.model.scale import score_line, scores_of
 from lunecut.model.wording import json_quoted, number_text, rounded
 
@@ -88,13 +87,20 @@ def _of_scores(model: DecisionList, scale: Scale) -> list[str]:
     lead = odds.lead_for(label, model.decision.threshold) if model.decision else 0.0
     if abs(lead) == FAR:
         return sentences
-    if not any(odds.floors):
-        base, rate, counted = start + way * slope * lead, way * scale.double / model.points_to_double, "lead"
-        if len(model.steps) == 1:
-            rate *= 1 if model.steps[0].label == label else -1
-            base, counted = base + rate * applied_steps(model)[0].bias, "points"
-        times = "" if abs(rate) == 1 else f"{number_text(round(abs(rate), 6))} × "
-        sentences.append(f"That is {_score(base)} {'+' if rate > 0 else '-'} {times}{counted}.")
+    # What is counted is `zero` at a lead of no log odds, and `worth` more with each unit.
+    counted, worth = "lead", model.points_to_double / np.log(2)
+    zero = -lead * worth
+    if len(model.steps) == 1:
+        counted, zero, worth = "points", -model.steps[0].bias, worth if model.steps[0].label == label else -worth
+    if any(odds.floors):
+        doublings = np.arange(-5, 10) + np.log2(scale.odds) % 1
+        leads = {start + scale.double * each: odds.lead_for(label, 1 / (1 + 2 ** (-way * each))) for each in doublings}
+        steps = [f"{_score(score)} at {zero + worth * own:.1f}" for score, own in leads.items() if abs(own) < FAR]
+        sentences += [f"By the row's {counted}, it is {', '.join(steps)}."] * bool(steps)
+    else:
+        rate = round(way * slope / worth, 6)
+        times = "" if abs(rate) == 1 else f"{number_text(abs(rate))} × "
+        sentences.append(f"That is {_score(start - rate * zero)} {'+' if rate > 0 else '-'} {times}{counted}.")
     chance = odds.floors[label] + (1 - sum(odds.floors)) / (1 + np.exp(-lead))
     (cut_off,) = scores_of(model, np.where(np.arange(2) == label, chance, 1 - chance)[None])
     side = "above" if way > 0 else "below"

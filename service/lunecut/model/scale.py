@@ -7,9 +7,15 @@ import numpy as np
 from lunecut.core.options.training import Scale
 from lunecut.core.records import Floats
 from lunecut.errors import InvalidInput
-from lunecut.model.decision_list import DecisionList
+from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList
 
 LEAST_CHANCE = 1e-12  # a smaller one is mostly rounding, so scores end about 40 doublings from even odds
+LEAST_DOUBLING = 10  # with fewer points to double the odds, rounding moves a table's by over 3%
+
+
+def learned_doubling(scale: Scale | None) -> float:
+    """The points that double the odds in a new scorecard: the user's own, if whole ones of those are fine enough."""
+    return scale.double if scale and scale.double >= LEAST_DOUBLING else POINTS_TO_DOUBLE
 
 
 def score_line(scale: Scale) -> tuple[float, float]:

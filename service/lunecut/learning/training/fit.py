@@ -26,6 +26,7 @@ from lunecut.learning.training.notes import on_columns, on_size
 from lunecut.learning.training.strict.growth import grow_strict
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.probabilities import Odds
+from lunecut.model.scale import learned_doubling
 from lunecut.model.walk import Walker
 
 
@@ -56,8 +57,10 @@ def fit_list(
         raise InvalidInput(f"There are {rows} rows but {labels} labels. Give one label for each row.")
     decision = options.decision
     label = None if decision is None else class_code("decision", decision.label, examples.classes)
+    own_terms = _own_terms(examples, options)
     learner = _Learner(examples, options, validation)
     model = learner.learn(between(progress, 0, 1 if decision is None or decision.threshold else 0.4), compared)
+    model = model.model_copy(update=own_terms)
     learner.notes += on_columns(examples.columns, model)
 
     if decision is not None and label is not None:
@@ -75,6 +78,16 @@ def fit_list(
     with np.errstate(over="ignore", invalid="ignore"):
         steps = Walker(model).steps_of(learner.raw)
     return Fitted(model.counting(steps[codes >= 0], codes[codes >= 0]), learner.notes, learner.base_probabilities)
+
+
+def _own_terms(examples: Examples, options: TrainOptions) -> dict[str, object]:
+    """The scale and the reasons, as the model keeps them."""
+    scale, names = options.scale, list(examples.columns.by_name)
+    if scale:
+        scale = scale.model_copy(update={"label": examples.classes[class_code("scale", scale.label, examples.classes)]})
+    for name in (options.reasons or {}).keys() - names:
+        raise InvalidInput.of("reasons", f"{name[:40]!r} is no feature. Those are {listed(names, name)}.")
+    return {"scale": scale, "reasons": options.reasons or {}}
 
 
 class _Learner:
@@ -169,6 +182,7 @@ class _Learner:
                 monotone=classes.index(named) if named in classes else None,
                 directions=self.directions if named in classes else {},
                 seed=options.random_state,
+                points_to_double=learned_doubling(options.scale),
             )
             grown, odds = grow_auto(self.features, evidence.members, evidence.cases, asked, progress)
             if grown.terms:

@@ -11,20 +11,22 @@ from lunecut.data.cells.schema import Feature
 from lunecut.learning.training.auto.design import Design, Table
 from lunecut.learning.training.auto.objective import Cards
 from lunecut.learning.training.grown import Grown
-from lunecut.model.decision_list import POINTS_TO_DOUBLE, TIE
+from lunecut.model.decision_list import TIE
 from lunecut.model.terms import Encoder, Term
 
-POINTS = POINTS_TO_DOUBLE / np.log(2)
 GRADES = 2.5  # to a standard deviation of a wide input's points: like categories share a line, at 1% of their say
-LEAST_GRADE = 5.0  # points, which move the odds by a fifth
+LEAST_GRADE = 0.17  # log odds, which move the odds by a fifth
 MEAN_ROWS = 8192
 
 
-def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels: Integers) -> Grown:
-    """A step for each card. `labels` holds their classes in the table, and then the default's."""
+def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels: Integers, worth: float) -> Grown:
+    """A step for each card. `labels` holds their classes in the table, and then the default's.
+
+    A unit of log odds is `worth` points.
+    """
     raw, weights = design.members.sample.raw[:MEAN_ROWS], design.members.row_weights[:MEAN_ROWS]
     steps, cutoffs = [], []
-    for points, ties in zip(POINTS * cards.weights, cards.ties, strict=True):
+    for points, ties in zip(worth * cards.weights, cards.ties, strict=True):
         cutoff, weighted = float(points @ design.centre[:, 0] - points[-1]), list[tuple[Term, float]]()
         for table in (table for table in design.tables if (ties[table.columns] >= 0).any()):
             if table.input.kind == "number":
@@ -32,7 +34,7 @@ def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels:
                     table, points[table.columns], ties[table.levels], features[table.input.feature].fill
                 )
             else:
-                level, found = _groups(table, points[table.columns], raw)
+                level, found = _groups(table, points[table.columns], raw, round(LEAST_GRADE * worth))
             cutoff, weighted = cutoff - level, weighted + [(term, own) for term, own in found if own]
         steps.append(dict(weighted))
         cutoffs.append(round(cutoff))
@@ -70,7 +72,7 @@ def _curve(table: Table, points: Floats, ties: Integers, fill: float) -> tuple[f
     return 0.0, found
 
 
-def _groups(table: Table, points: Floats, raw: Floats) -> tuple[float, list[tuple[Term, float]]]:
+def _groups(table: Table, points: Floats, raw: Floats, least_grade: float) -> tuple[float, list[tuple[Term, float]]]:
     """As `_curve`, for categories, words and the parts of dates."""
     basis, each = table.basis, table.input
     gap, level = float(points[len(basis) - 1]) if each.has_gaps else 0.0, 0.0
@@ -84,7 +86,7 @@ def _groups(table: Table, points: Floats, raw: Floats) -> tuple[float, list[tupl
         listed = table.wide @ points[len(basis) :]
         listed[: basis.levels] += points[: basis.levels]
         spread = float((each.sparse(raw) @ listed).std()) / GRADES / (3 if each.kind == "text" else 1)  # words add up
-        grade = float(np.ceil(roundest(spread, spread / 1.4, spread * 1.4))) if spread > LEAST_GRADE else LEAST_GRADE
+        grade = float(np.ceil(roundest(spread, spread / 1.4, spread * 1.4))) if spread > least_grade else least_grade
         listed = (listed / grade).round() * grade
     entries = tuple((int(index), float(listed[index])) for index in np.flatnonzero(listed))
     term = Term(feature=each.feature, kind="points", cycle=each.part, points=entries)

@@ -16,7 +16,7 @@ from lunecut.learning.training.auto.design import Design
 from lunecut.learning.training.auto.growth import SOFTNESS, first_cards, grow
 from lunecut.learning.training.auto.objective import Cards, Objective
 from lunecut.learning.training.auto.prices import TABLE_NUMBERS, Prices
-from lunecut.learning.training.auto.scorecards import POINTS, in_points
+from lunecut.learning.training.auto.scorecards import in_points
 from lunecut.learning.training.auto.simplifying import Simplifier
 from lunecut.learning.training.grown import Grown
 from lunecut.learning.training.lesson import MIN_ROWS, plain_lesson, taught_lesson
@@ -40,6 +40,7 @@ class Constraints:
     directions: dict[int, int]
     """For some features, 1 if the probability of the class `monotone` must rise with them, and −1 if it must fall."""
     seed: int
+    points_to_double: float
 
 
 def grow_auto(
@@ -77,19 +78,20 @@ def grow_auto(
 
     reading = cards.reading
     labels = rows.classes[classes[np.append(reading.labels, reading.default or 0)]]
+    worth = asked.points_to_double / np.log(2)
     if is_contest:
         cards = replace(cards, weights=2 * cards.weights)
         sums = objective.margins(cards).astype(np.float64)
         levels = passes.cut_offs(sums, reading.labels, lesson.targets, floor, asked.max_steps)
-        grown = in_points(features, objective.design, cards, labels).in_passes(
-            np.unique((POINTS * levels).round())[::-1]
+        grown = in_points(features, objective.design, cards, labels, worth).in_passes(
+            np.unique((worth * levels).round())[::-1]
         )
     else:
-        grown = in_points(features, objective.design, cards, labels)
+        grown = in_points(features, objective.design, cards, labels, worth)
     # A class without a step keeps its share of the rows.
     floors = np.where(class_weights > 0, floor * sizes[classes].sum(), sizes) / sizes.sum()
     apart = None if reading.apart is None else asked.monotone
-    return grown, Odds(sharpness=[1 / POINTS] * len(grown.biases), floors=floors.tolist(), apart=apart)
+    return grown, Odds(sharpness=[1 / worth] * len(grown.biases), floors=floors.tolist(), apart=apart)
 
 
 def _within_budget(simplifier: Simplifier, cards: Cards, most: int, progress: Progress) -> Cards:
