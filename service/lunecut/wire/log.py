@@ -102,6 +102,8 @@ class LoggedPrediction(Record):
     confidence: float
     step: int
     probabilities: dict[str, float]
+    score: float | None = None
+    """If the version has a scale."""
     input: dict[str, float | str | None]
     """The cells as the version read them."""
     shadow: ShadowAnswer | None

@@ -62,6 +62,7 @@ def _entries(run: Run) -> Iterator[LoggedPrediction]:
             version=run.version,
             label=classes[own["label"]],
             probabilities=dict(zip(classes, own["probabilities"], strict=True)),
+            score=own.get("score"),
             input={name: None if cell != cell else cell for name, cell in cells.items()},
             shadow=shadow,
             outcome=outcome,
@@ -90,18 +91,20 @@ def export_parquet(selection: Selection, output: IO[bytes]) -> None:
 
 def _export(selection: Selection) -> Export:
     """The rows are read twice, since the header needs the columns of all."""
-    inputs, classes = dict[str, pa.DataType](), dict[str, None]()
+    inputs, classes, has_scores = dict[str, pa.DataType](), dict[str, None](), False
     for run in filter(len, selection.runs(selection.heads, inputs=True)):
         for field in () if run.inputs is None else run.inputs.schema:
             # One version may read as text what another reads as numbers.
             inputs[field.name] = TEXT if TEXT in (field.type, inputs.get(field.name)) else NUMBER
         classes.update(dict.fromkeys(run.answers_of(run.version).classes))
+        has_scores |= "score" in run.answers.column_names
 
     def parts() -> Iterator[list[Any]]:
         for run in filter(len, selection.runs(selection.heads, inputs=True)):
             yield [*_in_order(_answer_columns(run), own, len(run)), *_in_order(_input_columns(run), inputs, len(run))]
 
     own = LOG_COLUMNS | {f"probability_{label}": NUMBER for label in classes}
+    own |= {"score": NUMBER} if has_scores else {}
     own |= SHADOW_COLUMNS if any(head.shadow for head in selection.heads) else {}
     return Export(own, inputs, parts())
 
@@ -117,6 +120,8 @@ def _answer_columns(run: Run) -> dict[str, Any]:
         "step": run.numbers("step"),
     }
     columns |= zip((f"probability_{label}" for label in given.classes), given.probabilities.T, strict=True)
+    if "score" in run.answers.column_names:
+        columns["score"] = run.numbers("score")
     if run.shadow:
         classes, labels, probabilities = run.answers_of(run.shadow)
         confidence = np.where(labels < 0, np.nan, probabilities[np.arange(len(run)), labels])

@@ -84,8 +84,9 @@ class Run:
     """Predictions of one version and shadow, or outcomes, whose version is 0.
 
     `answers` has `time`, `row` and `id`. Outcomes add the columns of `outcome_run`. Predictions add `request_id`,
-    `step`, `confidence`, `label` and `probabilities`, and the last two again after `shadow_`. Text is never
-    dictionary-coded, so that an erased row leaves none behind. A run is read without the version, which may be gone.
+    `step`, `confidence`, `label` and `probabilities`, and the last two again after `shadow_`. A version with a scale
+    adds `score`. Text is never dictionary-coded, so that an erased row leaves none behind. A run is read without the
+    version, which may be gone.
     """
 
     version: int

@@ -25,6 +25,7 @@ from lunecut.data.files import arrays
 from lunecut.data.files.dates import iso_text
 from lunecut.data.rows.ids import id_key, id_texts
 from lunecut.errors import InvalidInput
+from lunecut.model.scale import scores_of
 from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.store import log
 from lunecut.store.database import Database
@@ -129,6 +130,8 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Spoo
     else:
         probabilities = _answers_of(version, read_columns(version.cells.meanings, columns)).probabilities
     answers |= VersionAnswers(version.classes, labels, probabilities).columns("")
+    if version.walker.model.scale:
+        answers["score"] = scores_of(version.walker.model, probabilities)
     classes = {"classes": json.dumps(version.classes)}
     if shadow:
         answers |= _shadowed(shadow, columns, requests).columns("shadow_")
