@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from lunecut import AsymmetricClassifier, Client, load_model
 from lunecut.cli import app
-from lunecut.errors import InvalidInput
+from lunecut.errors import Conflict, InvalidInput
 from tests.model.engines import ENGINES, connected
 from tests.service import new_name
 
@@ -138,12 +138,16 @@ def test_a_query_gives_what_the_services_csv_has(sqlite_server, name, client, re
     assert_same(got.sort_values("place").drop(columns=["place", *ROWS]), expected)
 
 
-def test_a_canary_without_a_scale_gives_no_score(sqlite_server, trained_export, client):
+def test_a_version_without_the_scale_breaks_callers_and_as_a_canary_gives_no_score(
+    sqlite_server, trained_export, client
+):
     table = loans(300, 2).rename_axis("loan_id").to_csv().encode()
     scaled, name = json.loads(trained_export("loans with ids", table, {"id": "loan_id"}, scale=SCALE)), new_name()
     for export in (scaled, scaled | {"scale": None}):
         sqlite_server.call("POST", f"/models/{name}/import", export)
-    client.set_alias(name, 1, canary={"version": 2, "share": 0.5})
+    with pytest.raises(Conflict, match="gives no scores"):
+        client.set_alias(name, 2)
+    client.set_alias(name, 1, force=True, canary={"version": 2, "share": 0.5})
     reply = client.answer(name, table, reasons=2)
     assert set(reply.versions) == {1, 2}
     assert [score is None for score in reply.scores] == [version == 2 for version in reply.versions]

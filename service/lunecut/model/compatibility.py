@@ -37,6 +37,7 @@ class Signature(msgspec.Struct):
     features: list[Named]
     classes: list[str]
     doubt: Unanswered | None = None
+    scale: dict[str, str | float] | None = None
 
 
 def breaking_change(old: Signature, new: Signature) -> str | None:
@@ -56,6 +57,8 @@ def breaking_change(old: Signature, new: Signature) -> str | None:
         breaks.append(("has its classes in another order", "callers that read probabilities by position"))
     if otherwise := _new_otherwise(old, new):
         breaks.append((f"labels the rows in doubt {otherwise!r}", "callers that expect only the present labels"))
+    if not _keeps_scale(old, new):
+        breaks.append(("scores on another scale" if new.scale else "gives no scores", "callers that read them"))
     if new_kinds.keys() <= old_kinds.keys() and list(old_kinds) != list(new_kinds):
         dropped = [name for name in old_kinds if name not in new_kinds]
         change = f"drops the feature {dropped[0]!r}" if dropped else "has its features in another order"
@@ -66,7 +69,12 @@ def breaking_change(old: Signature, new: Signature) -> str | None:
 
 def spares_named_rows(old: Signature, new: Signature) -> bool:
     """Whether `new` at most drops or reorders features."""
-    return old.classes == new.classes and not _new_otherwise(old, new) and _kinds(new).items() <= _kinds(old).items()
+    answers_alike = old.classes == new.classes and not _new_otherwise(old, new) and _keeps_scale(old, new)
+    return answers_alike and _kinds(new).items() <= _kinds(old).items()
+
+
+def _keeps_scale(old: Signature, new: Signature) -> bool:
+    return old.scale in (None, new.scale)
 
 
 def _new_otherwise(old: Signature, new: Signature) -> str | None:

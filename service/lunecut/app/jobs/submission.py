@@ -119,6 +119,11 @@ def _check_training(request: TrainRequest, dataset: TableDescription, others: di
             if _column("monotone", name, names) not in numbers:
                 cause = f"{quoted(name)} is no numeric feature. Those are {listed(numbers, name)}."
                 raise InvalidInput.of("monotone", cause)
+    if request.scale:
+        class_code("scale", request.scale.label, list(dataset.classes))
+    for name in request.reasons or ():
+        if _column("reasons", name, names) not in kinds:
+            raise InvalidInput.of("reasons", f"{quoted(name)} is no feature. Those are {listed(kinds, name)}.")
     if selection := others.get("selection_dataset_id"):
         request.require_validation_selection(request.strategy, "selection_dataset_id")
         for label in selection.classes:
