@@ -22,7 +22,7 @@ def dataset_id(server):
         ({"max_step": 3}, "no option 'max_step'. The options are 'max_steps', .*'dataset_id'"),
         ({"exclude": ["contact"]}, "no column 'contact'. The columns are 'contract', .*'months'"),
         ({"exclude": ["Months", "monthly charge", "support_calls", "contract"]}, "nothing to learn from"),
-        ({"class_weight": {"maybe": 2}}, "'maybe' is not a class. The classes are 'yes', 'no'"),
+        ({"class_weight": {"maybe": 2}}, "'maybe' is not a class. The classes are 'no', 'yes'"),
     ],
 )
 def test_a_training_that_cannot_work(server, dataset_id, options, said):

@@ -97,6 +97,13 @@ def cancel_training(page, service):
     assert [job["status"] for job in service.items("/jobs")] == ["cancelled"]
 
 
+def loneliest_flagged(page):
+    """Among the flagged points, the one that is farthest from any other, which might cover it."""
+    centres = "all => all.map(one => one.getBoundingClientRect()).map(box => [box.x, box.y])"
+    others, flagged = (np.array(page.locator(".trace").nth(n).locator(".point").evaluate_all(centres)) for n in (1, -1))
+    return int(np.linalg.norm(flagged[:, None] - others, axis=2).min(axis=1).argmax())
+
+
 def edit(page, service, upload):
     follow(page, "Edit")
     expect(page.get_by_text("estimated noise")).to_be_visible()
@@ -106,9 +113,11 @@ def edit(page, service, upload):
     edges = service.call("GET", f"/datasets/{upload['id']}/plot", beta=2)["edges"]
     expect(page.get_by_text(f"Relative neighbourhood graph · {len(edges)} edges")).to_be_visible()
     expect(page.get_by_text("This is a projection of 3 columns")).to_be_visible()
+    expect(page.get_by_text("Made by the vote at β = 2")).to_be_visible()  # a new report starts the list afresh
+    expect(page.locator("main [aria-busy=true]")).to_have_count(0)
 
     expect_only_text(page)
-    page.locator(".point").last.click(force=True)
+    page.locator(".trace").last.locator(".point").nth(loneliest_flagged(page)).click(force=True)
     expect(page.locator(".ranked [aria-current]")).to_be_focused()
 
     page.get_by_label("View", exact=True).select_option("columns")

@@ -49,9 +49,11 @@ def test_each_key_may_do_only_its_part(closed):
 def test_a_predict_key_reads_nothing_that_was_learned_from_rows(closed):
     limited, path = {"Authorization": "Bearer predict-one"}, "/models/example/versions/1"
     whole, seen = closed.call("GET", path), closed.call("GET", path, headers=limited)
-    features = [{key: feature[key] for key in ("name", "kind", "date_format")} for feature in whole["features"]]
+    features = [
+        {key: feature[key] for key in ("name", "kind", "date_format", "clock")} for feature in whole["features"]
+    ]
     shown = {key: whole[key] for key in ("model", "version", "created_at", "aliases", "classes")}
-    assert seen == shown | {"features": features}
+    assert seen == shown | {"features": features, "needed": whole["needed"], "otherwise": None}
 
     cells = [*whole["features"][-1]["categories"][1:], str(whole["features"][1]["high"])]
     names = {"name": "example", "alias": "production", "version": 1}
