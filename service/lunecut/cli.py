@@ -79,8 +79,9 @@ def migrate() -> None:
 
 EVERYDAY = (
     *(learning.upload, editing.edit, learning.train, learning.show, learning.predict, learning.export),
-    *(releases.evaluate, releases.compare, releases.promote, releases.rollback, releases.history),
-    *(log.log, log.outcomes, log.performance, log.dataset_from_log, releases.drift, keys.whoami, keys.audit),
+    *(releases.change_decision, releases.evaluate, releases.compare, releases.promote, releases.rollback),
+    *(releases.history, log.log, log.predictions, log.outcomes, log.performance, log.dataset_from_log),
+    *(releases.drift, keys.whoami, keys.audit),
 )
 CALLING = "Commands that call a running service, at LUNECUT_URL with LUNECUT_KEY"
 for command in EVERYDAY:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from lunecut import load_model
+from lunecut import AsymmetricClassifier, load_model
 from tests.app.test_scoring import as_csv
 from tests.service import new_name
 
@@ -59,18 +59,34 @@ def answering(labels, frame=LATER):
     return (labels != PERSON).mean(), (labels == frame.label)[labels != PERSON].mean()
 
 
-def test_the_accuracy_holds_on_later_rows_and_only_the_labels_change(server, router):
+def test_only_the_labels_of_the_least_sure_rows_change(server, router):
     version, plain, found = (
         server.call("GET", f"/models/{router}/versions/2"),
         *(answers(server, router, n) for n in (1, 2)),
     )
-    share, accuracy = answering(found["labels"])
-    assert 0.35 < share < 0.7 and accuracy == pytest.approx(0.9, abs=0.03)
     is_sure = np.array(plain["confidence"]) >= version["decision"]["threshold"]
     assert found["labels"] == np.where(is_sure, plain["labels"], PERSON).tolist()
     assert (found["confidence"], found["steps"]) == (plain["confidence"], plain["steps"])
     assert 0.9 <= version["metrics"]["answered_accuracy"] < 0.905 and PERSON in version["formula"][-1]
     assert PERSON not in version["classes"] and version["warnings"] == []
+
+
+def test_an_accuracy_that_training_was_asked_for_holds_on_later_rows(server):
+    server.train(name := new_name(), server.upload(as_csv(PAST), id="ticket")["id"], decision=DOUBT)
+    share, accuracy = answering(answers(server, name, 1)["labels"])
+    assert 0.35 < share < 0.65 and accuracy == pytest.approx(0.9, abs=0.025)
+    version = server.call("GET", f"/models/{name}/versions/1")
+    assert version["metrics"]["answered_share"] == pytest.approx(share, abs=0.08)
+    *usual, on_decision = version["notes"]
+    assert "the decision answers" in on_decision and decide(server, name, None)["notes"] == usual
+
+
+def test_the_classifier_keeps_the_type_of_its_labels_and_scores_every_row():
+    cells, codes = PAST[["length", "tone"]], (PAST.label == "cards").astype(int)
+    fitted = AsymmetricClassifier(decision={"threshold": 0.8, "otherwise": PERSON}).fit(cells[:600], codes[:600])
+    chances = fitted.predict_proba(cells)
+    assert fitted.predict(cells).tolist() == [row.argmax() if row.max() >= 0.8 else PERSON for row in chances]
+    assert fitted.score(cells, codes) == (chances.argmax(axis=1) == codes).mean()
 
 
 def test_every_door_gives_the_same_labels(server, router):
@@ -82,9 +98,9 @@ def test_every_door_gives_the_same_labels(server, router):
     file = server.send("POST", path, as_csv(ROWS), {"accept": "text/csv"}, version=2)
     assert pd.read_csv(io.BytesIO(file.content))["label"].tolist() == labels
     tensor = {"name": "x", "datatype": "FP64", "shape": list(ROWS.shape), "data": rows}
-    outputs = server.call("POST", f"/v2/models/{router}/versions/2/infer", {"inputs": [tensor]})["outputs"]
+    outputs = server.http.post(f"/v2/models/{router}/versions/2/infer", json={"inputs": [tensor]}).json()["outputs"]
     assert next(one["data"] for one in outputs if one["name"] == "label") == labels
-    assert server.call("GET", f"/v2/models/{router}/versions/2")["properties"]["otherwise"] == PERSON
+    assert server.http.get(f"/v2/models/{router}/versions/2").json()["properties"]["otherwise"] == PERSON
     model = load_model(server.send("GET", f"/models/{router}/versions/2/export").content)
     assert model.predict(ROWS).tolist() == labels and PERSON in " ".join(model.to_text().split())
 
@@ -134,7 +150,7 @@ def test_a_canary_leaves_only_its_own_rows_to_a_person_and_they_are_counted(serv
     expected = np.where(is_canary, *(answers(server, router, n, ROWS)["labels"] for n in (2, 1)))
     assert found["labels"] == expected.tolist() and PERSON in found["labels"]
 
-    families = text_string_to_metric_families(server.send("GET", "/metrics").text)
+    families = text_string_to_metric_families(server.http.get("/metrics").text)
     samples = [one for family in families for one in family.samples]
     own = [one for one in samples if (one.labels.get("model"), one.labels.get("version")) == (router, str(number))]
     labels = {one.labels["label"]: one.value for one in own if one.name == "lunecut_predictions_total"}
@@ -180,6 +196,62 @@ def test_an_import_takes_a_threshold_or_a_dataset(server, router, later):
     version = decide(server, name, DOUBT, 2, dataset_id=later)
     measured = version["metrics"]["answered_share"], version["metrics"]["answered_accuracy"]
     assert answering(answers(server, name, version["version"])["labels"]) == pytest.approx(measured)
+
+
+@pytest.fixture
+def logged(server, router):
+    """A model that left rows to a person, in three requests, while a version that answers all was its shadow."""
+    path = f"/models/{new_name()}"
+    for number in (2, 1):
+        server.call("POST", f"{path}/import", server.send("GET", f"/models/{router}/versions/{number}/export").content)
+    server.call("PUT", f"{path}/aliases/production", {"version": 1, "shadow": 2}, force=True)
+    server.call("PUT", f"{path}/log", {})
+    replies = [server.call("POST", f"{path}/predict", as_csv(LATER[at : at + 200])) for at in (0, 200, 400)]
+    given, confidence = (np.concatenate([reply[name] for reply in replies]) for name in ("labels", "confidence"))
+    return path, LATER[:600].assign(given=given, confidence=confidence)
+
+
+def listed(server, path, **filters):
+    return pd.read_csv(
+        io.BytesIO(server.send("GET", f"{path}/predictions", None, {"accept": "text/csv"}, **filters).content)
+    )
+
+
+def test_the_log_lists_the_rows_in_doubt_and_the_least_sure(server, logged):
+    path, rows = logged
+    assert listed(server, path)["label"].tolist() == rows.given.tolist()
+    doubted = server.items(f"{path}/predictions", doubted=True, limit=100)
+    assert sorted(one["id"] for one in doubted) == sorted(rows.ticket[rows.given == PERSON])
+    assert {one["label"] for one in doubted} == {PERSON} and PERSON not in {one["shadow"]["label"] for one in doubted}
+    least = rows[rows.given != PERSON].nsmallest(25, "confidence").ticket
+    pages = server.items(f"{path}/predictions", doubted=False, least_sure=25, limit=10)
+    assert sorted(one["id"] for one in pages) == sorted(least)
+    assert len(listed(server, path, least_sure=5000)) == 600 and listed(server, path, least_sure=5, id="none").empty
+
+
+def test_a_persons_answers_become_training_rows_and_no_figure_counts_them_as_errors(server, logged):
+    path, rows = logged
+    sheet, truth = listed(server, path, doubted=True), rows.set_index("ticket").label
+    sheet["outcome"] = [PERSON, None, *truth[sheet.id[2:]]]
+    taken = server.call("POST", f"{path}/outcomes", as_csv(sheet))
+    assert (taken["matched"], taken["unlabelled_rows"], taken["new_classes"]) == (len(sheet) - 2, 2, [])
+    assert listed(server, path, doubted=True, has_outcome=False).id.tolist() == sheet.id[:2].tolist()
+    made = server.call("POST", f"{path}/log/dataset", {})
+    assert made["classes"] == truth[sheet.id[2:]].value_counts().to_dict()
+    (found,), (share, accuracy) = server.items(f"{path}/performance", version=1), answering(rows.given, rows)
+    assert (found["metrics"]["answered_share"], found["metrics"]["answered_accuracy"]) == (pytest.approx(share), None)
+    assert found["coverage"]["is_lopsided"] and PERSON in [one["label"] for one in found["coverage"]["labels"]]
+    assert found["estimate"]["answered_accuracy"] == pytest.approx(rows.confidence[rows.given != PERSON].mean())
+
+    wrong = rows[(rows.given != rows.label) & (rows.given != PERSON)][["ticket", "label"]]
+    taken = server.call("POST", f"{path}/outcomes", as_csv(wrong), rest_was_right=True, until="2200-01-01")
+    assert taken["confirmed"] == (rows.given == rows.label).sum()
+    own, shadow = (one["metrics"] for one in server.items(f"{path}/performance"))
+    assert own["rows"] == 598 and own["answered_accuracy"] == pytest.approx(accuracy)
+    assert own["intervals"]["answered_accuracy"]["low"] < accuracy and shadow["answered_share"] is None
+    assert own["accuracy"] == shadow["accuracy"] and own["confusion"] == shadow["confusion"]
+    compared = server.call("GET", f"{path}/comparison", challenger=2)["metrics"]
+    assert compared["answered_accuracy"]["champion"] == pytest.approx(accuracy)
 
 
 @pytest.mark.parametrize(

@@ -178,3 +178,20 @@ def test_edit_asks_its_questions_and_shows_the_cells(lunecut, service, tmp_path)
     assert rulings == [(asked[3], "relabel"), (asked[1], "remove"), (asked[0], "keep")]
     assert service.call("GET", f"/edits/{report}/review")["applied"]["dataset_id"] in said
     assert "Up to" in lunecut("edit", "graded.csv", "report_only=true")
+
+
+def test_rows_in_doubt_are_listed_for_a_person(lunecut, client):
+    name = new_name()
+    lunecut("train", "churn.csv", "--model", name, "--label", "churned", "max_steps=1")
+    assert lunecut("change-decision", name, "class=yes", "threshold=0.2", "--json")["decision"]["threshold"] == 0.2
+    points = client.decisions(name).answering
+    printed = lunecut("change-decision", name, f"min_accuracy={points[0].accuracy}", "otherwise=ask Ann")
+    assert re.search(rf"Share answered +{points[0].share:.3f}", printed) and "Rows in doubt get 'ask Ann'" in printed
+    lunecut("promote", name, 3, "--force")
+    lunecut("log", name, "keep_days=1")
+    doubted = lunecut("predict", name, "churn.csv").count("ask Ann")
+    assert 0 < doubted == len(lunecut("predictions", name, "doubted=true").splitlines()) - 1
+    assert "Share answered" in lunecut("performance", name)
+    confidence = client.predictions(name).confidence
+    assert client.predictions(name, least_sure=7).confidence.tolist() == sorted(confidence)[:7]
+    assert lunecut("change-decision", name, "--json")["decision"] is None

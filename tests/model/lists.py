@@ -155,8 +155,8 @@ def raw_of(model, frame):
 def walked(model, frame):
     """The step and the label of each row."""
     walker = Walker(model)
-    steps = walker.walk(raw_of(model, frame))[1]
-    return steps.tolist(), [model.classes[label] for label in walker.labels[steps]]
+    raw = raw_of(model, frame)
+    return walker.walk(raw)[1].tolist(), [model.given_labels[label] for label in walker.labels_of(raw)]
 
 
 def hostile():

@@ -62,7 +62,7 @@ def assert_answers(got, model, frame, reasons_for=None):
     chances = loaded.predict_proba(frame)
     assert (got.step.tolist(), got.label.tolist()) == (steps, labels)
     np.testing.assert_allclose(got.filter(like="probability_").to_numpy(float), chances, atol=1e-7)
-    own = chances[np.arange(len(labels)), list(map(model.classes.index, labels))]
+    own = chances[np.arange(len(labels)), [model.endings[step].label for step in steps]]
     np.testing.assert_allclose(got.confidence.to_numpy(float), own, atol=1e-7)
     if model.scale:
         np.testing.assert_allclose(got.score.to_numpy(float), loaded.scores(frame), atol=0.05)
@@ -88,7 +88,7 @@ def test_every_calibration_and_decision(engine):
         print(name)
         model = model.model_copy(update=terms)
         assert_answers(engine.frame(Model(model).to_sql(dialect=engine.dialect, table="t")), model, frame)
-        if model.decision:
+        if model.decision or model.doubt:
             assert engine.frame(f"SELECT {Model(model).to_sql()} AS x FROM t").x.tolist() == walked(model, frame)[1]
 
 

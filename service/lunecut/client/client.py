@@ -51,6 +51,7 @@ from lunecut.wire.models import (
     VersionSummary,
 )
 from lunecut.wire.names import CSV, PRODUCTION, beside
+from lunecut.wire.operating_points import DecisionCurve, DecisionQuery, DecisionRequest
 from lunecut.wire.paging import Page
 from lunecut.wire.predictions import ExplanationRecord, Prediction, reasons_by_column
 from lunecut.wire.reviews import (
@@ -246,6 +247,20 @@ class Client:
         asked = EvaluationRequest.checked({"dataset_id": _dataset_id(dataset), **options})
         return self._transport.call(Evaluation, "POST", f"{self._version_path(model, version)}/evaluate", asked)
 
+    def decisions(self, model: str, version: int | str = PRODUCTION, **options: Any) -> DecisionCurve:
+        """What each threshold would give. The options are those of `DecisionQuery`."""
+        query = DecisionQuery.checked(options).model_dump()
+        return self._transport.call(
+            DecisionCurve, "GET", f"{self._version_path(model, version)}/decisions", query=query
+        )
+
+    def change_decision(
+        self, model: str, decision: dict[str, Any] | None, version: int | str = PRODUCTION, on: AnyDataset | None = None
+    ) -> Version:
+        """Store the same steps under another decision, or none. It is chosen on the dataset `on`, or held-out rows."""
+        asked = DecisionRequest.checked({"decision": decision, "dataset_id": None if on is None else _dataset_id(on)})
+        return self._transport.call(Version, "POST", f"{self._version_path(model, version)}/decisions", asked)
+
     def export(
         self, model: str, version: int | str = PRODUCTION, format: ExportFormat = "json", **options: Any
     ) -> bytes:
@@ -316,9 +331,15 @@ class Client:
         self._transport.send("DELETE", _path_of("models", model, "log"))
 
     def predictions(self, model: str, **filters: Any) -> Frame:
-        """Logged answers with their inputs, by `id`, `request_id`, `version`, `since` and `until`."""
+        """Logged answers with their inputs. The filters are those of `PredictionFilter`, such as `doubted=True`."""
         table = self._transport.download(_path_of("models", model, "predictions"), filters)
-        return frame_of_arrow(table.sort_by(LATEST_FIRST), self._frames)
+        order = [("confidence", "ascending"), *LATEST_FIRST] if filters.get("least_sure") else LATEST_FIRST
+        return frame_of_arrow(table.sort_by(order), self._frames)
+
+    def predictions_csv(self, model: str, **filters: Any) -> bytes:
+        """The same as the service sends it. With its `outcome` column filled in, it is a file of outcomes."""
+        path = _path_of("models", model, "predictions")
+        return self._transport.send("GET", path, query=filters, headers={"Accept": CSV}).content
 
     def erase(self, model: str, id: str) -> Erased:
         """Remove one id's predictions and outcomes from the log."""

@@ -76,6 +76,11 @@ class PredictionFilter(Period):
     request_id: Annotated[str, Field(min_length=1, max_length=128)] | None = None
     version: VersionNumber | None = None
     """The version that answered."""
+    doubted: bool | None = None
+    """Whether the row got its version's `otherwise`, and so was left to a person."""
+    has_outcome: bool | None = None
+    least_sure: int | None = Field(None, ge=1, le=1_000_000)
+    """Of the rows that the other filters leave, only this many: those of the lowest confidence."""
 
 
 class PredictionQuery(PredictionFilter):
@@ -132,7 +137,7 @@ class OutcomesTaken(Record):
     confirmed: int
     """With `rest_was_right`, the predictions that now count as right."""
     unlabelled_rows: int
-    """Left out because their label was empty."""
+    """Left out because their label was empty, or a decision's `otherwise`."""
     new_classes: list[str]
     """Labels that no version in use can give. They count as errors."""
 
@@ -155,6 +160,7 @@ class Estimate(Record):
     """No measurement: what the version's own probabilities expect. It cannot see that they have become wrong."""
 
     rows: int
+    answered_accuracy: float | None = None
     accuracy: float
     balanced_accuracy: float
     positive_class: str | None
@@ -172,7 +178,7 @@ class Performance(Record):
     answered: int
     shadowed: int
     metrics: Metrics
-    """On the rows whose outcome is known."""
+    """On the rows whose outcome is known. Only `answered_share` is of all the rows."""
     coverage: Coverage
     """Which rows those are, by the label that the caller got."""
     warning: str | None

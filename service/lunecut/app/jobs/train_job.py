@@ -99,8 +99,9 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     excluded = match_columns(request.exclude, list(upload.by_name)).values()
     warnings = [warning.message for warning in upload.description.warnings if warning.column not in excluded]
     warnings += caveats.on_scored_rows(upload, unripe, seen, scored_on, metrics)
+    never = never_predicting(metrics) if metrics else []
     if metrics:
-        warnings += never_predicting(metrics) + caveats.on_score(model, examples.columns, metrics)
+        warnings += never + caveats.on_score(model, examples.columns, metrics)
     about = About(
         options=request.part(TrainOptions),
         lineage=lineage,
@@ -109,6 +110,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         scoring=scoring,
         notes=fitted.notes,
         warnings=warnings,
+        on_decision=fitted.decision_notes + never,
         reading=upload.description,
         reference=learn_reference(model, examples.columns, examples.codes),
     )

@@ -43,25 +43,26 @@ def logged_page(reader: LogReader, asked: PredictionQuery) -> Page[LoggedPredict
 
 
 def _entries(run: Run) -> Iterator[LoggedPrediction]:
-    classes = run.answers_of(run.version).classes
-    shadow_classes = run.answers_of(run.shadow).classes if run.shadow else []
+    answers, shadow_answers = run.answers_of(run.version), run.answers_of(run.shadow or run.version)
+    given, shadow_given = answers.given(), shadow_answers.given()
     inputs = [{}] * len(run) if run.inputs is None else run.inputs.to_pylist()
-    for own, cells, outcome in zip(run.answers.to_pylist(), inputs, run.texts("outcome").to_pylist(), strict=True):
+    rows = zip(run.answers.to_pylist(), inputs, run.texts("outcome").to_pylist(), strict=True)
+    for place, (own, cells, outcome) in enumerate(rows):
         shadow = None
         if run.shadow and (label := own["shadow_label"]) >= 0:
             chances = own["shadow_probabilities"]
             shadow = ShadowAnswer(
                 version=run.shadow,
-                label=shadow_classes[label],
+                label=shadow_given.values[shadow_given.codes[place]],
                 confidence=chances[label],
-                probabilities=dict(zip(shadow_classes, chances, strict=True)),
+                probabilities=dict(zip(shadow_answers.classes, chances, strict=True)),
             )
         yield LoggedPrediction(
             **{name: own[name] for name in ("request_id", "row", "id", "confidence", "step")},
             time=moment_of(own["time"]),
             version=run.version,
-            label=classes[own["label"]],
-            probabilities=dict(zip(classes, own["probabilities"], strict=True)),
+            label=given.values[given.codes[place]],
+            probabilities=dict(zip(answers.classes, own["probabilities"], strict=True)),
             score=own.get("score"),
             input={name: None if cell != cell else cell for name, cell in cells.items()},
             shadow=shadow,
@@ -110,22 +111,22 @@ def _export(selection: Selection) -> Export:
 
 
 def _answer_columns(run: Run) -> dict[str, Any]:
-    given, (moments, places) = run.answers_of(run.version), np.unique(run.times, return_inverse=True)
+    own, (moments, places) = run.answers_of(run.version), np.unique(run.times, return_inverse=True)
     columns = {name: run.texts(name) for name in ("request_id", "id", "outcome")} | {
         "time": Categories(places, np.datetime_as_string(moments.view("M8[ns]"), "us", "UTC").tolist()),
         "row": run.numbers("row"),
         "version": np.full(len(run), run.version),
-        "label": Categories(given.labels, given.classes),
+        "label": own.given(),
         "confidence": run.numbers("confidence"),
         "step": run.numbers("step"),
     }
-    columns |= zip((f"probability_{label}" for label in given.classes), given.probabilities.T, strict=True)
+    columns |= zip((f"probability_{label}" for label in own.classes), own.probabilities.T, strict=True)
     if "score" in run.answers.column_names:
         columns["score"] = run.numbers("score")
     if run.shadow:
-        classes, labels, probabilities = run.answers_of(run.shadow)
-        confidence = np.where(labels < 0, np.nan, probabilities[np.arange(len(run)), labels])
-        values = np.full(len(run), run.shadow), Categories(labels, classes), confidence
+        other = run.answers_of(run.shadow)
+        confidence = np.where(other.labels < 0, np.nan, other.probabilities[np.arange(len(run)), other.labels])
+        values = np.full(len(run), run.shadow), other.given(), confidence
         columns |= zip(SHADOW_COLUMNS, values, strict=True)
     return columns
 

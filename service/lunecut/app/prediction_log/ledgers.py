@@ -176,7 +176,10 @@ def _with_outcomes(rounds: list[tuple[Run, Finder]], run: Run) -> Run | None:
 
 
 def _confirm(database: Database, model: str, periods: Run) -> dict[PartKind, Run]:
-    """Each row says that the predictions of a period, which have an id and no outcome, were right."""
+    """Each row says that the predictions of a period, which have an id and no outcome, were right.
+
+    A row in doubt got no answer that could be.
+    """
     span = Span(int(periods.numbers("since").min()), int(periods.numbers("until").max()))
 
     def within(reader: LogReader, after_part: int) -> list[PartSummary]:
@@ -190,8 +193,8 @@ def _confirm(database: Database, model: str, periods: Run) -> dict[PartKind, Run
             is_open = arrays.present(run.texts("id")) & ~arrays.present(entered.texts("outcome"))
             is_open &= (times >= own.numbers("since")[0]) & (times < own.numbers("until")[0])
             is_open &= np.isnan(time_cells).any() | np.isin(run.numbers("time_cell"), time_cells)
-            if len(rows := np.flatnonzero(is_open)):
-                given = run.answers_of(run.version)
+            given = run.answers_of(run.version)
+            if len(rows := np.flatnonzero(is_open & ~given.is_doubted())):
                 labels = arrays.from_categories(Categories(given.labels[rows], given.classes))
                 # Without a time cell, only `known_at` keeps an id's periods apart.
                 known_at = np.where(np.isnan(run.numbers("time_cell")[rows]), times[rows] + 1, sent_at)

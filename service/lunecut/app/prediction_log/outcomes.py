@@ -11,7 +11,7 @@ from lunecut.app.prediction_log.matching import Matched, match
 from lunecut.app.prediction_log.parts import merge_small_parts, parts_of
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.prediction_log.runs import DAY_MILLISECONDS, Run, outcome_run
-from lunecut.app.prediction_log.status import readings_with_ids
+from lunecut.app.prediction_log.status import otherwise_in_use, readings_with_ids
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.core.records import Floats, Mask
 from lunecut.data.cells.columns import Categories
@@ -48,7 +48,7 @@ def take_outcomes(
     if asked.rest_was_right and data.strip() in NO_ROWS:
         file = OutcomeFile(outcome_run([], pa.nulls(0, pa.string()), np.empty(0), sent_at, Span()))
     else:
-        file = _read(data, asked, readings, sent_at, limits)
+        file = _read(data, asked, readings, database.read(otherwise_in_use, model), sent_at, limits)
     runs: dict[PartKind, Run] = {"confirming": _rest(file.outcomes, asked, sent_at)} if asked.rest_was_right else {}
     matched = 0
     if len(file.outcomes):
@@ -144,7 +144,12 @@ def _count_confirmed(database: Database, model: str, rest: Run) -> int:
 
 
 def _read(
-    data: bytes, asked: OutcomeQuery, readings: Sequence[TableDescription], sent_at: int, limits: TableLimits
+    data: bytes,
+    asked: OutcomeQuery,
+    readings: Sequence[TableDescription],
+    otherwise: set[str],
+    sent_at: int,
+    limits: TableLimits,
 ) -> OutcomeFile:
     """`readings` are those of the versions in use that have an id column. The columns are named as there."""
     like, given = readings[0], asked.part(ReadOptions)
@@ -158,7 +163,10 @@ def _read(
     classes = list(dict.fromkeys(name for each in readings for name in each.classes))
     id_index = grid.names.index(_first(ids, grid.names, "id"))
     label_index = _label_index(grid, labels, id_index, None if asked.label else like, classes)
-    truth = arrays.compacted(match_labels(read_labels(grid, label_index, context, trusted=True), classes))
+    no_classes = sorted(otherwise.difference(classes))  # which say that nobody has answered yet
+    truth = match_labels(read_labels(grid, label_index, context, trusted=True), classes + no_classes)
+    is_unanswered = np.isin(truth.codes, [code for code, label in enumerate(truth.values) if label in no_classes])
+    truth = arrays.compacted(Categories(np.where(is_unanswered, -1, truth.codes), truth.values))
     new = [label for label in truth.values if label not in classes]
     if len(new) == len(truth.values) > 1 and not asked.label_is_class:
         raise InvalidInput(

@@ -17,7 +17,7 @@ from lunecut.data.files import arrays
 from lunecut.model.metrics.coverage import Coverage
 from lunecut.model.metrics.intervals import live_quantile
 from lunecut.model.metrics.metrics import Headline, Interval, Metrics
-from lunecut.model.metrics.scores import ScoredRows, Scores
+from lunecut.model.metrics.scores import ScoredRows
 from lunecut.store import log
 from lunecut.store.log import HOUR, PartSummary, Span, moment_of, nanoseconds
 from lunecut.wire.log import Every, Performance, PerformanceQuery, Period
@@ -117,6 +117,8 @@ def _performance(
         share = _share(metrics.rows, rows, tally)
         (sample,), units = _sample(reader, heads, span, share, [version])
         metrics = sample.metrics(units, is_live=True) if share == 1 else _with_intervals(metrics, sample, units)
+    intervals = {name: each for name, each in metrics.intervals.items() if name != "answered_share"}
+    metrics = metrics.model_copy(update={"answered_share": tally.answered_share(), "intervals": intervals})
     since, until = bounds or tallied.times
     return Performance(
         version=version,
@@ -137,12 +139,13 @@ def _tallied(reader: LogReader, heads: Sequence[PartSummary], span: Span, versio
     tally, answered, times = None, 0, []
     for head, (stream,) in zip(whole, log.read_parts(reader.session, whole, "tallies"), strict=True):
         notes, places, sums = read_tally(unpacked(stream), version)
-        tally = tally or Tally(notes.classes)
+        tally = tally or Tally(notes.classes, notes.otherwise)
         tally.add_stored(notes, places, sums)
         answered += head.rows * (head.version == version)
         times += [head.first_at, head.last_at] * bool(len(places))
     for run in filter(len, reader.runs(cut, span)):
-        tally = tally or Tally(run.answers_of(version).classes)
+        answers = run.answers_of(version)
+        tally = tally or Tally(answers.classes, answers.otherwise)
         tally.add_run(run, version)
         answered += len(run) * (run.version == version)
         times += [int(run.times.min()), int(run.times.max())]
@@ -172,7 +175,7 @@ def _sample(
     answers = []
     for version in versions:
         given = [VersionAnswers.read(table, is_shadow=version != answering) for answering, table in tables]
-        answers.append(ScoredRows(given[0].classes, truth, [Scores(*each[1:]) for each in given].copy))
+        answers.append(ScoredRows(given[0].classes, truth, [each.scores() for each in given].copy, given[0].otherwise))
     return answers, np.concatenate([numbers_in(table, "unit") for _, table in tables]).astype(np.int64)
 
 
@@ -191,7 +194,7 @@ def _with_intervals(metrics: Metrics, sample: ScoredRows, units: Integers) -> Me
         return later * math.sqrt(share * of_rows**2 + max(of_units**2 - of_rows**2, 0))
 
     intervals = {}
-    for name in tied.intervals:
+    for name in (name for name in tied.intervals if getattr(metrics, name) is not None):
         figure, most = getattr(metrics, name), math.inf if name == "log_loss" else 1
         intervals[name] = Interval(
             low=max(figure - reach(name, "low"), 0), high=min(figure + reach(name, "high"), most)

@@ -68,7 +68,8 @@ class LogReader:
             key = None if asked.request_id is None else request_key(asked.request_id)
             heads = log.find_parts(self.session, self.model, "predictions", span, request_key=key)
         heads = [head for head in heads if asked.version in (None, head.version)]
-        return Selection(self, heads, span, ids, asked.request_id)
+        selection = Selection(self, heads, span, ids, asked)
+        return selection.least_sure(asked.least_sure) if asked.least_sure else selection
 
     def holding(self, kind: PartKind, keys: Keys, span: Span | None = None, after_part: int = 0) -> list[PartSummary]:
         """The parts that may hold ids with these keys."""
@@ -101,10 +102,30 @@ class Selection(NamedTuple):
     heads: list[PartSummary]
     span: Span
     ids: list[str] | None
-    request_id: str | None
+    asked: PredictionFilter
+    places: dict[PartSummary, Integers] | None = None
+    """If only some of the rows that match are wanted: their places among those of each part."""
+
+    def least_sure(self, count: int) -> "Selection":
+        """Of equally sure rows, those that were stored first, so that every page is of the same ones."""
+        confidence, found = np.empty(0), np.empty((2, 0), np.intp)  # the part's number, and the place in the part
+        for number, run in enumerate(self.runs(self.heads, inputs=False)):
+            own = run.numbers("confidence")
+            places = np.flatnonzero(own < (confidence[-1] if len(confidence) == count else np.inf))
+            if len(places):
+                confidence = np.append(confidence, own[places])
+                kept = confidence.argsort(stable=True)[:count]
+                confidence, found = (
+                    confidence[kept],
+                    np.hstack([found, [np.full_like(places, number), places]])[:, kept],
+                )
+        found = found[:, np.lexsort(found[::-1])]
+        numbers, starts = np.unique(found[0], return_index=True)
+        heads = [self.heads[number] for number in numbers.tolist()]
+        return self._replace(heads=heads, places=dict(zip(heads, np.split(found[1], starts)[1:], strict=True)))
 
     def runs(self, heads: Sequence[PartSummary], inputs: bool) -> Iterator[Run]:
-        return map(self._selected, read_runs(self.reader.session, heads, inputs))
+        return map(self._selected, heads, read_runs(self.reader.session, heads, inputs))
 
     def page(self, after: tuple[int, int] | None, limit: int) -> tuple[list[Run], Integers]:
         """The rows that follow (time, row), as runs, and how to order them: the latest request first, then by row."""
@@ -119,7 +140,7 @@ class Selection(NamedTuple):
                 continue
             (whole,) = read_runs(self.reader.session, [head])
             _remember_rows(head, whole.numbers("row"))
-            run = self._selected(whole)
+            run = self._selected(head, whole)
             times, rows = run.times, run.numbers("row")
             own = np.array([-times, rows, np.full(len(run), number), np.arange(len(run))])
             if after:
@@ -130,13 +151,17 @@ class Selection(NamedTuple):
         runs = zip(numbers, self.runs([heads[number] for number in numbers], inputs=True), strict=True)
         return [run.take(found[3, found[2] == number]) for number, run in runs], found[2].argsort(stable=True).argsort()
 
-    def _selected(self, run: Run) -> Run:
-        run = run.within(self.span)
+    def _selected(self, head: PartSummary, run: Run) -> Run:
+        run, asked = run.within(self.span), self.asked
         if self.ids is not None:
             run = run.where(has_id(run, self.ids))
-        if self.request_id is not None:
-            run = run.where(arrays.to_mask(pc.equal(run.answers["request_id"], arrays.literal(self.request_id))))
-        return run
+        if asked.request_id is not None:
+            run = run.where(arrays.to_mask(pc.equal(run.answers["request_id"], arrays.literal(asked.request_id))))
+        if asked.doubted is not None:
+            run = run.where(np.equal(run.answers_of(run.version).is_doubted(), asked.doubted))
+        if asked.has_outcome is not None:
+            run = run.where(np.equal(arrays.present(run.texts("outcome")), asked.has_outcome))
+        return run if self.places is None else run.take(self.places[head])
 
 
 def _remember_rows(head: PartSummary, rows: Integers) -> None:

@@ -18,6 +18,8 @@ from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 from lunecut.data.files.description import TableDescription
 from lunecut.data.rows.ids import id_keys, id_texts
+from lunecut.model.doubt import Doubt
+from lunecut.model.metrics.scores import Scores
 from lunecut.store.log import Span
 
 Keys = NDArray[np.uint32]
@@ -64,15 +66,42 @@ class VersionAnswers(NamedTuple):
 
     classes: list[str]
     labels: Integers
-    """-1 for a row that a shadow could not read."""
+    """The class of each row's step, even where it is in doubt. -1 for a row that a shadow could not read."""
     probabilities: Floats
+    doubt: Doubt | None = None
 
     @classmethod
     def read(cls, table: pa.Table, is_shadow: bool) -> Self:
         prefix = "shadow_" * is_shadow
         classes = json.loads(table.schema.metadata[f"{prefix}classes".encode()])
         flat = arrays.to_numpy(arrays.contiguous(table[f"{prefix}probabilities"]).flatten(), np.float64, 0)
-        return cls(classes, numbers_in(table, f"{prefix}label"), flat.reshape(-1, len(classes)))
+        doubt = (
+            Doubt.model_validate_json(text) if (text := table.schema.metadata.get(f"{prefix}doubt".encode())) else None
+        )
+        return cls(classes, numbers_in(table, f"{prefix}label"), flat.reshape(-1, len(classes)), doubt)
+
+    @property
+    def otherwise(self) -> str | None:
+        return self.doubt.otherwise if self.doubt else None
+
+    def is_doubted(self) -> Mask:
+        if self.doubt is None:
+            return np.zeros(len(self.labels), np.bool_)
+        return self.doubt.of(self.probabilities[np.arange(len(self.labels)), self.labels]) & (self.labels >= 0)
+
+    def given(self) -> Categories:
+        """The labels as a caller gets them."""
+        if self.doubt is None:
+            return Categories(self.labels, self.classes)
+        codes = np.where(self.is_doubted(), len(self.classes), self.labels)
+        return Categories(codes, [*self.classes, self.doubt.otherwise])
+
+    def scores(self) -> Scores:
+        return Scores(self.labels, self.probabilities, self.is_doubted() if self.doubt else None)
+
+    def metadata(self, prefix: str) -> dict[str, str]:
+        doubt = {f"{prefix}doubt": self.doubt.model_dump_json()} if self.doubt else {}
+        return {f"{prefix}classes": json.dumps(self.classes)} | doubt
 
     def columns(self, prefix: str) -> dict[str, Any]:
         listed = pa.FixedSizeListArray.from_arrays(arrays.from_numpy(self.probabilities.ravel()), len(self.classes))

@@ -39,6 +39,12 @@ def readings_with_ids(session: Session, model: str, only: int | None = None) -> 
     return found
 
 
+def otherwise_in_use(session: Session, model: str) -> set[str]:
+    """The labels that those versions give to rows in doubt."""
+    signatures = (versions.read_signature(session, model, number) for number in _numbers_in_use(session, model))
+    return {signature.doubt.otherwise for signature in signatures if signature.doubt}
+
+
 def _numbers_in_use(session: Session, name: str) -> list[int]:
     model = models.get_model(session, name)
     targets = [model.aliases[alias] for alias in sorted(model.aliases, key=lambda alias: alias != PRODUCTION)]

@@ -21,7 +21,6 @@ from lunecut.model.metrics.scores import (
     LEAST_PROBABILITY,
     THRESHOLDS,
     Counts,
-    Scores,
     counted_metrics,
     threshold_points,
     true_classes,
@@ -40,6 +39,7 @@ class Notes(msgspec.Struct):
     classes: list[str]
     pairs: list[tuple[str, int, int]]
     coverage: dict[str, list[int]]
+    otherwise: str | None = None
 
 
 class BinnedRanking(NamedTuple):
@@ -65,15 +65,16 @@ class BinnedRanking(NamedTuple):
 
 
 class Tally:
-    def __init__(self, classes: list[str]) -> None:
-        self.classes, count = classes, len(classes)
-        sizes = [4 * count * RANKS, 2 * count * (len(THRESHOLDS) + 1), count, count, CONFIDENCE_BINS, 1, 1]
+    def __init__(self, classes: list[str], otherwise: str | None = None) -> None:
+        self.classes, self.otherwise, count = classes, otherwise, len(classes)
+        sizes = [4 * count * RANKS, 2 * count * (len(THRESHOLDS) + 1), count, count, CONFIDENCE_BINS, 1, 1, 4]
         self.sums = np.zeros(sum(sizes))
         ranks, flags, *others = np.split(self.sums, np.cumsum(sizes[:-1]))
         self.ranks = ranks.reshape(4, count, RANKS)
         """All rows and their expected members of each class, then the rows with an outcome and their true members."""
         self.flags = flags.reshape(2, count, -1)
-        self.given, self.expected_hits, self.gaps, self.loss, self.expected_loss = others
+        self.given, self.expected_hits, self.gaps, self.loss, self.expected_loss, self.answering = others
+        """With `otherwise`: the answered rows and their expected hits, then those with an outcome and their hits."""
         self.pairs = Counter[tuple[str, int]]()
         """The rows of each outcome and predicted class."""
         self.covered: dict[str, Integers] = {}
@@ -81,7 +82,7 @@ class Tally:
 
     def add_run(self, run: Run, version: int) -> None:
         run = run.where(run.answers_of(version).labels >= 0) if version != run.version else run
-        _, predicted, probabilities = run.answers_of(version)
+        predicted, probabilities, is_doubted = run.answers_of(version).scores()
         confidence, logs = probabilities[np.arange(len(run)), predicted], np.log(probabilities.clip(LEAST_PROBABILITY))
         logits = logs - np.log((1 - probabilities).clip(LEAST_PROBABILITY))
         ranks = ((LARGEST_LOGIT - logits) * (RANKS / 2 / LARGEST_LOGIT)).clip(0, RANKS - 1).astype(np.intp)
@@ -89,10 +90,12 @@ class Tally:
         self.given += np.bincount(predicted, minlength=len(self.classes))
         self.expected_hits += np.bincount(predicted, confidence, len(self.classes))
         self.expected_loss -= np.vdot(probabilities, logs)
+        if is_doubted is not None:
+            self.answering[:2] += np.count_nonzero(~is_doubted), confidence @ ~is_doubted
 
         outcomes, answered = categories_of(run.texts("outcome")), run.answers_of(run.version)
-        covered = count_coverage(Scores(answered.labels, answered.probabilities), outcomes.codes >= 0)
-        self.add_coverage({label: own for label, own in zip(answered.classes, covered, strict=True) if own.any()})
+        covered = zip(answered.given().values, count_coverage(answered.scores(), outcomes.codes >= 0), strict=True)
+        self.add_coverage({label: own for label, own in covered if own.any()})
         if not len(known := np.flatnonzero(outcomes.codes >= 0)):
             return
         names, truth = true_classes(self.classes, outcomes[known])
@@ -105,6 +108,9 @@ class Tally:
         _count(self.flags, THRESHOLDS.searchsorted(probabilities[known], "right"), is_member)
         bins = np.minimum((confidence * CONFIDENCE_BINS).astype(np.intp), CONFIDENCE_BINS - 1)
         self.gaps += np.bincount(bins, (truth == predicted) - confidence, CONFIDENCE_BINS)
+        if is_doubted is not None:
+            is_right = (truth == predicted)[~is_doubted[known]]
+            self.answering[2:] += len(is_right), is_right.sum()
         strangers = np.count_nonzero(truth >= len(self.classes))
         self.loss -= logs[known][is_member].sum() + strangers * np.log(LEAST_PROBABILITY)
         for pair, rows in zip(*np.unique(truth * len(self.classes) + predicted, return_counts=True), strict=True):
@@ -137,9 +143,17 @@ class Tally:
             for code in range(len(self.classes))
             if self.ranks[3, code].any()
         }
-        return counted_metrics(
-            names, len(self.classes), Counts(truth, predicted, rows, self.loss[0], self.gaps), rankings
-        )
+        counts = Counts(truth, predicted, rows, self.loss[0], self.gaps)
+        found = counted_metrics(names, len(self.classes), counts, rankings)
+        if self.otherwise is None:
+            return found
+        _, _, answered, right = self.answering.tolist()
+        accuracy = right / answered if answered else None
+        return found.model_copy(update={"otherwise": self.otherwise, "answered_accuracy": accuracy})
+
+    def answered_share(self) -> float | None:
+        """Of all the rows, since it needs no outcome."""
+        return float(self.answering[0] / self.rows()) if self.otherwise else None
 
     def estimate(self) -> Estimate:
         """Each row counts as much of each class as the version's own probabilities say. Call once there is a row."""
@@ -154,6 +168,7 @@ class Tally:
         roc_auc, average_precision = np.array(ranked).mean(axis=0).tolist() if ranked else (None, None)
         return Estimate(
             rows=total,
+            answered_accuracy=self.answering[1] / self.answering[0] if self.answering[0] else None,
             accuracy=hits.sum() / total,
             balanced_accuracy=(hits[support > 0] / support[support > 0]).mean(),
             positive_class=None if positive is None else self.classes[positive],
@@ -184,13 +199,14 @@ def tallies_of(run: Run) -> pa.Table:
     """Of the version and its shadow: the sums that are not 0, by their places, and the notes as metadata."""
     pieces, notes = [], {}
     for version in filter(None, (run.version, run.shadow)):
-        tally = Tally(run.answers_of(version).classes)
+        answers = run.answers_of(version)
+        tally = Tally(answers.classes, answers.otherwise)
         tally.add_run(run, version)
         places = np.flatnonzero(tally.sums).astype(np.int32)
         pieces.append(table_of({"version": np.full_like(places, version), "place": places, "sum": tally.sums[places]}))
         pairs = [(*pair, rows) for pair, rows in tally.pairs.items()]
         coverage = {label: counts.ravel().tolist() for label, counts in tally.covered.items()}
-        notes[str(version)] = msgspec.json.encode(Notes(tally.classes, pairs, coverage))
+        notes[str(version)] = msgspec.json.encode(Notes(tally.classes, pairs, coverage, tally.otherwise))
     return pa.concat_tables(pieces).replace_schema_metadata(notes)
 
 

@@ -1,6 +1,5 @@
 """A spool's rows are scored by the shadow and stored, each exactly once."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -129,15 +128,18 @@ def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[Spoo
         probabilities = np.where(labels[:, None] == [0, 1], confidence[:, None], 1 - confidence[:, None])
     else:
         probabilities = _answers_of(version, read_columns(version.cells.meanings, columns)).probabilities
-    answers |= VersionAnswers(version.classes, labels, probabilities).columns("")
+        probabilities[np.arange(len(labels)), labels] = confidence  # to the last bit, since it says who is in doubt
+    own = VersionAnswers(version.classes, labels, probabilities, version.walker.doubt)
+    answers |= own.columns("")
     if version.walker.model.scale:
         answers["score"] = scores_of(version.walker.model, probabilities)
-    classes = {"classes": json.dumps(version.classes)}
+    metadata = own.metadata("")
     if shadow:
-        answers |= _shadowed(shadow, columns, requests).columns("shadow_")
-        classes["shadow_classes"] = json.dumps(shadow.classes)
+        other = _shadowed(shadow, columns, requests)._replace(doubt=shadow.walker.doubt)
+        answers |= other.columns("shadow_")
+        metadata |= other.metadata("shadow_")
     inputs = table_of({name: _stored(column, columns.notation(name)) for name, column in columns.by_name.items()})
-    run = Run(version.version, shadow.version if shadow else None, keys_of(ids), table_of(answers, classes), inputs)
+    run = Run(version.version, shadow.version if shadow else None, keys_of(ids), table_of(answers, metadata), inputs)
     readings = [each.stored.reading for each in (version, shadow) if each and each.stored.reading]
     return replace(run, ledger=new_ledger(run, readings))
 
@@ -204,14 +206,16 @@ def _shadowed(shadow: LoadedVersion, columns: Columns, requests: Integers) -> Ve
             shadow.classes, np.full(len(requests), -1), np.zeros((len(requests), len(shadow.classes)))
         )
     halves = np.split(np.arange(len(requests)), [np.searchsorted(requests, (requests[0] + requests[-1]) // 2, "right")])
-    _, labels, probabilities = zip(*(_shadowed(shadow, columns[rows], requests[rows]) for rows in halves), strict=True)
+    _, labels, probabilities, _ = zip(
+        *(_shadowed(shadow, columns[rows], requests[rows]) for rows in halves), strict=True
+    )
     return VersionAnswers(shadow.classes, np.concatenate(labels), np.concatenate(probabilities))
 
 
 def _verdicts(run: Run) -> dict[str, int]:
     if run.shadow is None:
         return {}
-    own, other = run.answers_of(run.version), run.answers_of(run.shadow)
-    as_own = [-1 if place is None else place for place in map(Spellings(own.classes).find, other.classes)]
-    agreed, failed = int((np.array([*as_own, -1])[other.labels] == own.labels).sum()), int((other.labels < 0).sum())
+    own, other = run.answers_of(run.version).given(), run.answers_of(run.shadow).given()
+    as_own = [-1 if place is None else place for place in map(Spellings(own.values).find, other.values)]
+    agreed, failed = int((np.array([*as_own, -1])[other.codes] == own.codes).sum()), int((other.codes < 0).sum())
     return {"agreed": agreed, "differed": len(run) - agreed - failed, "failed": failed}

@@ -48,6 +48,15 @@ def log(
         return say(f"Warning: {found.warning}") if found.warning else None
 
 
+def predictions(model: ModelName, options: Options = None, url: Url = None) -> None:
+    """Write logged predictions as CSV. doubted=true lists those left to a person, and least_sure=N the least sure."""
+    with connected(url) as client:
+        from lunecut.wire.log import PredictionFilter
+
+        [filters] = parse_options(options, PredictionFilter)
+        typer.echo(client.predictions_csv(model, **filters), nl=False)
+
+
 def outcomes(model: ModelName, file: File, options: Options = None, url: Url = None, as_json: Json = False) -> None:
     """Send true labels for logged predictions: a table with the id and label columns, and the time if ids come back."""
     with connected(url) as client:

@@ -1,5 +1,6 @@
 """Which version answers, and how well it does."""
 
+import re
 from contextlib import suppress
 from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +11,7 @@ from lunecut.client.commands.common import (
     NOT_BETTER,
     Json,
     ModelName,
+    Options,
     Since,
     Until,
     Url,
@@ -17,6 +19,7 @@ from lunecut.client.commands.common import (
     dataset_of,
     fail,
     is_stored,
+    parse_options,
 )
 from lunecut.client.commands.display import (
     ANSWERING,
@@ -26,6 +29,7 @@ from lunecut.client.commands.display import (
     print_json,
     print_metrics,
     print_table,
+    print_version,
     say,
     target_text,
 )
@@ -69,6 +73,25 @@ def compare(
         terms = {"champion_column": champion_column, "class": label, "assume_new": assume_new}
         found = client.compare(model, version, rows, champion=champion, since=since, until=until, **terms)
         return print_json(found) if as_json else _print_comparison(found)
+
+
+def change_decision(
+    model: ModelName,
+    options: Options = None,
+    version: Annotated[int | None, typer.Option(help="By default the one in production.")] = None,
+    on: Annotated[str | None, typer.Option(help="A labelled file, - or a dataset's id, to choose on.")] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Store a version's steps under another decision, such as min_accuracy=0.97 otherwise=person, or under none."""
+    with connected(url) as client:
+        from lunecut.core.options.training import Decision
+
+        # The option's own name is a keyword in Python.
+        [decision] = parse_options([re.sub("^class=", "label=", word) for word in options or []], Decision)
+        version = client.alias(model).version if version is None else version
+        made = client.change_decision(model, decision or None, version, _rows(client, model, version, on))
+        return print_json(made) if as_json else print_version(client, made)
 
 
 def evaluate(

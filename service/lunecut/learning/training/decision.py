@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from lunecut.core.options.training import TrainOptions
+from lunecut.core.options.training import Decision, TrainOptions
 from lunecut.core.progress import Progress
-from lunecut.core.records import Integers
+from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.spelling import class_code
 from lunecut.data.rows.splits import Split, drawn_lots, folds, latest_rows
 from lunecut.data.rows.units import units
 from lunecut.errors import InvalidInput
@@ -15,36 +16,41 @@ from lunecut.model.metrics.held_out import HeldOut
 from lunecut.model.metrics.measure import Refit, fits_at_once, refit_on, sample_learned
 
 FOLDS = 3
-ENOUGH_ROWS = 400  # of the class, which give its recall to within five points. With that many, one fold will do
+ENOUGH_ROWS = 400  # of a class, which give its recall to within five points. With that many, one fold will do
 
 
-def choose_threshold(
-    options: TrainOptions, model: DecisionList, label: int, examples: Examples, refit: Refit, progress: Progress
-) -> tuple[float, str]:
-    """The threshold that meets the aim of the options' decision, and a sentence on how it does."""
+def rows_to_choose_on(
+    options: TrainOptions, model: DecisionList, examples: Examples, refit: Refit, progress: Progress
+) -> HeldOut:
     assert options.decision
     columns, codes, tied = examples.columns, examples.codes, units(examples.columns, examples.groups)
-    if not (splits := _splits(examples, tied, label, options.random_state)):
+    if not (splits := _splits(examples, tied, _worth(options.decision, examples), options.random_state)):
         raise InvalidInput("There are too few unrelated rows to choose a decision by. Give it a threshold.")
     held = np.concatenate([split.held for split in splits])
-    held_out = HeldOut.of(
+    return HeldOut.of(
         sample_learned(model, columns, np.arange(len(codes)), codes),
         *refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress),
         Categories(codes[held], examples.classes),
         tied[held],
         None if examples.weights is None else examples.weights[held],
     )
-    return held_out.choose(model, label, options.decision, is_round=True)
 
 
-def _splits(examples: Examples, tied: Integers, label: int, seed: int) -> list[Split]:
+def _worth(decision: Decision, examples: Examples) -> Floats:
+    """What each row adds to those that the aim turns on: the class's own, or the errors that are allowed."""
+    if decision.min_accuracy:
+        return np.full(len(examples.codes), 1 - decision.min_accuracy)
+    return np.equal(examples.codes, class_code("decision", decision.label, examples.classes)).astype(np.float64)
+
+
+def _splits(examples: Examples, tied: Integers, worth: Floats, seed: int) -> list[Split]:
     lots = drawn_lots(examples.columns, examples.codes, tied, seed)
     times = examples.columns.by_name.get(examples.time or "")
     if isinstance(times, np.ndarray) and (latest := latest_rows(examples.codes, lots, times)):
         return latest
-    dealt, splits, seen = folds(examples.codes, lots, FOLDS), [], 0
+    dealt, splits, seen = folds(examples.codes, lots, FOLDS), [], 0.0
     for fold in range(FOLDS):
         if seen < ENOUGH_ROWS and 0 < np.count_nonzero(dealt == fold) < len(dealt):
             splits.append(Split(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)))
-            seen += int(np.count_nonzero(examples.codes[dealt == fold] == label))
+            seen += worth[dealt == fold].sum()
     return splits

@@ -18,13 +18,15 @@ from lunecut.learning.editing.edit import edit_labels
 from lunecut.learning.evidence.evidence import Evidence
 from lunecut.learning.training.auto.strategy import Constraints, grow_auto
 from lunecut.learning.training.calibration import calibrate
-from lunecut.learning.training.decision import choose_threshold
+from lunecut.learning.training.decision import rows_to_choose_on
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.grown import Grown
 from lunecut.learning.training.lesson import is_telling, plain_lesson, taught_lesson
 from lunecut.learning.training.notes import on_columns, on_size
 from lunecut.learning.training.strict.growth import grow_strict
-from lunecut.model.decision_list import DecisionList, OperatingPoint
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.metrics.deciding import check_decision, with_decision
+from lunecut.model.metrics.held_out import HeldOut
 from lunecut.model.probabilities import Odds
 from lunecut.model.scale import learned_doubling
 from lunecut.model.walk import Walker
@@ -34,7 +36,9 @@ from lunecut.model.walk import Walker
 class Fitted:
     model: DecisionList
     notes: list[str]
-    """What training chose and met, in plain sentences. One on how the decision was chosen comes last."""
+    """What training chose and met, in plain sentences."""
+    decision_notes: list[str]
+    """Those of them that hold only under this decision."""
     base_probabilities: Floats | None = None
     """(rows, classes): what the base models say of the rows that were given to compare on."""
 
@@ -55,29 +59,27 @@ def fit_list(
         raise InvalidInput("The table is empty. Training needs at least one row and one feature column.")
     if rows != labels:
         raise InvalidInput(f"There are {rows} rows but {labels} labels. Give one label for each row.")
-    decision = options.decision
-    label = None if decision is None else class_code("decision", decision.label, examples.classes)
+    if decision := options.decision:
+        check_decision(decision, examples.classes)
     own_terms = _own_terms(examples, options)
     learner = _Learner(examples, options, validation)
     model = learner.learn(between(progress, 0, 1 if decision is None or decision.threshold else 0.4), compared)
     model = model.model_copy(update=own_terms)
     learner.notes += on_columns(examples.columns, model)
 
-    if decision is not None and label is not None:
-        model.require_step_for(label)
+    def refit(rows: Integers, part: Progress) -> DecisionList:
+        return _Learner(examples[rows], options, validation).learn(part)
 
-        def refit(rows: Integers, part: Progress) -> DecisionList:
-            return _Learner(examples[rows], options, validation).learn(part)
+    def held_out() -> HeldOut:
+        return rows_to_choose_on(options, model, examples, refit, between(progress, 0.4, 1))
 
-        if (threshold := decision.threshold) is None:
-            threshold, note = choose_threshold(options, model, label, examples, refit, between(progress, 0.4, 1))
-            learner.notes.append(note)
-        model = model.decided(OperatingPoint(label=label, threshold=threshold))
+    model, notes = with_decision(model, decision, held_out, is_round=True)
     progress(1.0)
     codes = examples.codes if examples.edited is None else examples.edited
     with np.errstate(over="ignore", invalid="ignore"):
         steps = Walker(model).steps_of(learner.raw)
-    return Fitted(model.counting(steps[codes >= 0], codes[codes >= 0]), learner.notes, learner.base_probabilities)
+    model = model.counting(steps[codes >= 0], codes[codes >= 0])
+    return Fitted(model, learner.notes + notes, notes, learner.base_probabilities)
 
 
 def _own_terms(examples: Examples, options: TrainOptions) -> dict[str, object]:
