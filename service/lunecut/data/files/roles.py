@@ -10,7 +10,7 @@ import pyarrow as pa
 from lunecut.core.options.reading import ROLES, ReadOptions
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells import telling
-from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.columns import Categories, Column
 from lunecut.data.cells.kinds import ENOUGH_ROWS, are_handed_out, digits_of, is_telling, may_be_keys
 from lunecut.data.cells.naming import (
     POSSIBLE_SUBJECT,
@@ -233,22 +233,28 @@ def _numbers_subjects(table: Table, name: str) -> bool:
     else:
         return False
     distinct = np.unique(values[~np.isnan(values)])
-    digits = 0 if len(distinct) > 1 and np.mean(np.diff(distinct) == 1) > 0.9 else FEWEST_DIGITS
+    is_run = len(distinct) > 1 and distinct[0] >= 1000 and np.mean(np.diff(distinct) == 1) > 0.9
+    digits = 0 if is_run else FEWEST_DIGITS
     if len(values) > MAX_ROWS_OF_POSSIBLE_SUBJECT * len(distinct) or not may_be_keys(name, values, classes, digits):
         return False
-    others = (other for own, other in table.by_name.items() if own != name)
-    return digits_of(distinct) >= SURE_DIGITS or any(_is_shared(other, values) for other in others)
+    rows = values.argsort(kind="stable")[: telling.NUMBER_ROWS]
+    others = (
+        other[rows]
+        for own, other in table.by_name.items()
+        if own != name and isinstance(other, Categories | np.ndarray)
+    )
+    return digits_of(distinct) >= SURE_DIGITS or any(_is_shared(other, values[rows]) for other in others)
 
 
-def _is_shared(column: TableColumn, numbers: Floats) -> bool:
+def _is_shared(column: Column, numbers: Floats) -> bool:
     """Whether rows with the same number are close in this column, and those with the next are as far apart as any.
 
-    An age follows from a year of birth, but there the next number gives the next age.
+    The numbers are sorted. An age follows from a year of birth, but there the next number gives the next age.
     """
-    if not isinstance(column, Categories | np.ndarray):
+    order, steps = np.arange(len(numbers)), np.diff(numbers)
+    if not ((steps == 0).any() and (steps > 0).any()):
         return False
-    order = numbers.argsort(kind="stable")
-    shuffled, steps = np.random.default_rng(0).permutation(order), np.diff(numbers[order])
+    shuffled = np.random.default_rng(0).permutation(order)
     neighbours, strangers = (
         np.nan_to_num(distances(column[rows[1:]], column[rows[:-1]])) for rows in (order, shuffled)
     )
