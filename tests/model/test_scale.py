@@ -46,7 +46,7 @@ def test_the_formula_gives_the_score_and_its_cut_off(label, decision, floor, dou
     assert ((scores > float(cut_off)) == (side == "above")).tolist() == (Model(model).predict(FRAME) == given).tolist()
     points = Walker(model).margins(raw_of(model, FRAME))[0] - model.steps[0].bias
     if floor:
-        listed, places = np.array(re.findall(r"(-?[\d.]+) at (-?\d+\.\d)", words), float).T
+        places, listed = np.array(re.findall(r"(-?[\d.]+) gives (-?\d+)", words), float).T
         order, is_seen = points.argsort(), (places > np.quantile(points, 0.1)) & (places < np.quantile(points, 0.9))
         assert is_seen.sum() > 2
         assert np.interp(places[is_seen], points[order], scores[order]) == pytest.approx(listed[is_seen], abs=0.15)

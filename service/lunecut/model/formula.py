@@ -9,6 +9,8 @@ from lunecut.model.scale import score_line, scores_of
 from lunecut.model.wording import json_quoted, number_text, rounded
 
 MAX_NESTED = 8  # steps in a formula that is written out
+LISTED_DOUBLINGS = np.arange(-6, 10)  # from even odds, as far as lenders draw their cut-offs
+NOTABLE_BEND = 0.03  # log odds, which is about a point in 20 to the doubling
 
 
 def formula(model: DecisionList) -> list[str]:
@@ -92,15 +94,19 @@ def _of_scores(model: DecisionList, scale: Scale) -> list[str]:
     zero = -lead * worth
     if len(model.steps) == 1:
         counted, zero, worth = "points", -model.steps[0].bias, worth if model.steps[0].label == label else -worth
-    if any(odds.floors):
-        doublings = np.arange(-5, 10) + np.log2(scale.odds) % 1
-        leads = {start + scale.double * each: odds.lead_for(label, 1 / (1 + 2 ** (-way * each))) for each in doublings}
-        steps = [f"{_score(score)} at {zero + worth * own:.1f}" for score, own in leads.items() if abs(own) < FAR]
-        sentences += [f"By the row's {counted}, it is {', '.join(steps)}."] * bool(steps)
-    else:
-        rate = round(way * slope / worth, 6)
-        times = "" if abs(rate) == 1 else f"{number_text(abs(rate))} × "
-        sentences.append(f"That is {_score(start - rate * zero)} {'+' if rate > 0 else '-'} {times}{counted}.")
+    rate = round(way * slope / worth, 6)
+    times = "" if abs(rate) == 1 else f"{number_text(abs(rate))} × "
+    line = f"{_score(start - rate * zero)} {'+' if rate > 0 else '-'} {times}{counted}"
+    sentences.append(f"That is {'about ' * any(odds.floors)}{line}.")
+    bends = []
+    for doublings in LISTED_DOUBLINGS + np.log2(scale.odds) % 1:
+        straight, needed = way * doublings * np.log(2), odds.lead_for(label, 1 / (1 + 2 ** (-way * doublings)))
+        if abs(needed) < FAR and abs(needed - straight) > NOTABLE_BEND:
+            bends.append(f"{zero + worth * needed:.1f} gives {_score(start + scale.double * doublings)}")
+    if bends:
+        sentences.append(
+            f"The least chances bend it: {'a total' if len(model.steps) == 1 else 'a lead'} of {', '.join(bends)}."
+        )
     chance = odds.floors[label] + (1 - sum(odds.floors)) / (1 + np.exp(-lead))
     (cut_off,) = scores_of(model, np.where(np.arange(2) == label, chance, 1 - chance)[None])
     side = "above" if way > 0 else "below"
