@@ -10,7 +10,7 @@ from scipy.special import expit
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.formula import formula
-from lunecut.model.probabilities import Leads, Odds
+from lunecut.model.probabilities import Leads, LeadsInPasses, Odds
 from lunecut.model.rules import readable_steps
 from lunecut.model.walk import Walker, first_claims
 from tests.model.lists import in_points, raw_of, table
@@ -83,6 +83,18 @@ def test_the_printed_formula_gives_the_label_and_the_probability(seed, threshold
     assert [eval(chance, {"lead": lead}) for lead in leads] == pytest.approx(wanted, abs=1e-4)
     assert walker.steps_of(raw).tolist() == first_claims(margins.T + 1e-9).tolist()
     assert ((walker.labels[walker.steps_of(raw)] == label) == (wanted >= (threshold or 0.5))).all()
+
+
+@quickly
+@given(st.integers(0, 10**6), st.integers(2, 5), st.integers(0, 4), st.integers(1, 6), st.sampled_from([0, 1, 30]))
+def test_a_list_in_passes_gets_its_probabilities_from_the_first_pass(seed, classes, more, passes, rows):
+    rng = np.random.default_rng(seed)
+    first = rng.permutation(np.append(np.arange(classes), rng.integers(classes, size=more)))
+    labels, drops = np.append(np.tile(first, passes), rng.choice(first)), np.arange(passes) ** 1.5
+    odds = Odds(sharpness=[0.7] * (len(labels) - 1), floors=[0.01] * classes)
+    margins = np.vstack(rng.normal(-6, 5, (len(first), rows)).round() + drops[:, None, None])
+    found = LeadsInPasses(odds, labels, drops).probabilities(margins, first_claims(margins))
+    assert found.ravel() == pytest.approx(np.ravel([by_definition(odds, labels, row) for row in margins.T]))
 
 
 def test_steps_that_share_a_scorecard_act_as_copies_of_it():

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from lunecut.core.options.training import Reason, Scale
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import PARTS
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.errors import InvalidInput
 from lunecut.model.doubt import Doubt
 from lunecut.model.probabilities import Odds
@@ -169,5 +169,7 @@ def _fits(term: Term, features: list[Feature]) -> bool:
         return False
     if term.kind == "category":
         return feature.kind == "categorical" and term.category < len(feature.categories)
+    if term.kind == "code" and feature.kind == "text":
+        return term.code == UNSEEN
     ordered = term.low is None or term.high is None or term.low <= term.high
     return term.kind == "missing" or (feature.kind == "numeric" and ordered)

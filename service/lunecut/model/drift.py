@@ -174,7 +174,7 @@ def learn_reference(model: DecisionList, columns: Columns, codes: Integers, was_
         favoured=model.classes[rarest[0]],
         pulls=pulls.tolist(),
         usual={
-            feature.name: (_share(np.isnan(cells), sizes), _share((cells == UNSEEN) & bool(feature.categories), sizes))
+            feature.name: (_share(np.isnan(cells), sizes), _share(cells == UNSEEN, sizes) * (feature.kind != "numeric"))
             for feature, cells in zip(model.features, np.asarray(raw).T, strict=True)
             if feature.name in signals.terms
         },
@@ -223,7 +223,7 @@ class _Signals:
     def _of_block(self, raw: Floats, named: list[tuple[Signal, str]]) -> Iterator[Floats | Integers]:
         walker = self.walker
         terms = walker.encoder.encode(raw).T
-        margins = walker.weights @ terms + walker.biases
+        margins = walker.of_sums(walker.card_weights @ terms)
         chances = walker.calibrator.chances(margins)
         for signal, name in named:
             if signal == "points":

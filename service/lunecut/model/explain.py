@@ -1,7 +1,7 @@
 """Why a row got its label: what each feature adds to the label's lead over the whole list."""
 
 import math
-from itertools import product
+from itertools import chain, product
 from typing import Any, NotRequired
 from weakref import WeakKeyDictionary
 
@@ -21,21 +21,31 @@ from lunecut.model.walk import Walker
 from lunecut.model.wording import date_text
 
 CHUNK_CELLS = 2**16
-MAX_TEXT = 200
+MAX_TEXT, MAX_WORDS = 200, 20
 MAX_CARDS = 4  # that share in one row's lead. Time doubles with each, and the others stay in the baseline
+
+
+@with_config(ConfigDict(use_attribute_docstrings=True))
+class Word(TypedDict):
+    word: str
+    """A word of the text, or two in a row. One that training did not know counts by its parts."""
+    points: float
+    """What it adds to the label's lead. Positive speaks for the label."""
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
 class Share(TypedDict):
     feature: str
     value: float | str | None
-    """The row's number, date, category or text. Null for a missing cell, or a category that the model does not know."""
+    """The row's number, date, category or text. Null for a missing cell, and for an unseen category or text."""
     points: float | None
     """What the scorecard of the step in `hyperplane` gives that value."""
     share: float
     """What the feature adds to the distance, against an average row. Positive speaks for the label."""
     boundary: float | str | None
     """The nearest number or date at which the row would lose the label, or gain it, all else equal. Null if none."""
+    words: NotRequired[list[Word]]
+    """Of a text: its strongest, in the same order as the features."""
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
@@ -122,12 +132,14 @@ def coalitions_of(cards: int) -> tuple[Mask, Floats]:
 
 
 def without_figures(explanations: list[Explanation]) -> list[Explanation]:
-    """Only which features speak for and against, in order. From the figures, a few rows would give the weights."""
+    """Only what speaks for and against, in order. From the figures, a few rows would give the weights."""
     for explanation in explanations:
         explanation["distance"] = explanation["baseline"] = None
         for part in explanation["features"]:
             part["points"] = part["boundary"] = None
-            part["share"] = float((part["share"] > 0) - (part["share"] < 0))
+            part["share"] = float(np.sign(part["share"]))
+            for word in part.get("words", ()):
+                word["points"] = float(np.sign(word["points"]))
     return explanations
 
 
@@ -186,8 +198,9 @@ class _Attribution:
         shifts, self.terms = applied_shifts(walker, margins, self.steps), walker.encoder.encode(raw)
         self.margins = margins + shifts
         self.planes, self.cards, pulls, self.leads = _pulls(walker, layout, margins, shifts, self.labels)
-        pulled = sum(walker.card_weights[own] * pull[:, None] for own, pull in zip(self.cards, pulls, strict=True))
-        self.by_term: Floats = (self.terms - layout.means) * pulled
+        self.pulled: Floats = (walker.card_weights[self.cards] * pulls[:, :, None]).sum(axis=0)
+        """(rows, terms): the log odds in a unit of each term."""
+        self.by_term: Floats = (self.terms - layout.means) * self.pulled
 
 
 def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) -> list[Explanation]:
@@ -211,6 +224,11 @@ def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) ->
             layout.names[shown[1]].tolist(), *(column[shown].tolist() for column in columns), strict=True
         )
     ]
+    for index, lines, tables in walker.encoder.texts:
+        worths = np.nan_to_num(found.pulled[:, lines] / walker.calibrator.sharpness[planes])
+        for place in np.flatnonzero(shown[1] == index).tolist():
+            row = rows[place]
+            flat[place]["words"] = _words(raw, row, index, tables, worths[row], named is not None)
     stops = counts.cumsum().tolist()
     return [
         {
@@ -225,6 +243,19 @@ def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) ->
             steps.tolist(), labels.tolist(), planes.tolist(), distances, baselines, [0, *stops[:-1]], stops, strict=True
         )
     ]
+
+
+def _words(raw: Floats, row: int, feature: int, tables: Floats, worths: Floats, is_named: bool) -> list[Word]:
+    """`worths` holds the points of the lead in a point of each of the (words, terms) tables."""
+    if not (cell := raw[row, feature]) >= 0:
+        return []
+    bags = bags_in(raw)[feature]
+    words, entries = zip(*bags.named(int(cell)), strict=True)
+    by_word = np.bincount(np.arange(len(words)).repeat(list(map(len, entries))), tables[[*chain(*entries)]] @ worths)
+    points = np.nan_to_num(by_word * bags.weights[int(cell)]).round(1)
+    order = np.argsort(-np.abs(points), kind="stable")[: min(np.count_nonzero(points), MAX_WORDS)]
+    order = order[np.argsort(-points[order], kind="stable")] if is_named else order
+    return [{"word": words[place], "points": points.item(place)} for place in order.tolist()]
 
 
 def _pulls(
@@ -274,7 +305,7 @@ def _cells(layout: _Layout, raw: Floats) -> np.ndarray[Any, np.dtype[np.object_]
     for index, categories in layout.categories.items():
         cells[:, index] = categories[np.where(gaps[:, index], -1, raw[:, index]).astype(np.intp)]
     for index, own in bags.items():
-        cells[:, index] = [None if bag != bag else own.texts[int(bag)][:MAX_TEXT] for bag in raw[:, index].tolist()]
+        cells[:, index] = [own.texts[int(bag)][:MAX_TEXT] if bag >= 0 else None for bag in raw[:, index].tolist()]
     for index in layout.dates:
         cells[:, index] = [date_text(days) for days in raw[:, index].tolist()]
     return cells

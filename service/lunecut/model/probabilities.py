@@ -87,13 +87,7 @@ class Leads(Calibrator):
         self.class_starts = np.searchsorted(labels[self.by_class], self.given)
 
     def chances(self, margins: Floats) -> Floats:
-        logits, chances = self.logits(margins), self.floors.repeat(margins.shape[1], axis=1)
-        if self.is_short:
-            leads = np.empty((len(self.given), margins.shape[1]))
-            for place, lead in enumerate(self._leads(list(logits), np.maximum, np.minimum)):
-                leads[place] = lead
-        else:
-            leads = np.maximum.reduceat(reaches(logits, self.labels)[self.by_class], self.class_starts)
+        leads, chances = self.leads(margins), self.floors.repeat(margins.shape[1], axis=1)
         logistics = 1 / (1 + np.exp(-leads))
         chances[self.given] += logistics * (self.span / logistics.sum(axis=0))
         if (apart := self.odds.apart) is not None:
@@ -102,6 +96,16 @@ class Leads(Calibrator):
             chances[self.given] = self.floors[self.given] + logistics * (self.span * (1 - own) / logistics.sum(axis=0))
             chances[apart] += self.span * own
         return chances
+
+    def leads(self, margins: Floats) -> Floats:
+        """(given classes, rows)"""
+        logits = self.logits(margins)
+        if not self.is_short:
+            return np.maximum.reduceat(reaches(logits, self.labels)[self.by_class], self.class_starts)
+        leads = np.empty((len(self.given), margins.shape[1]))
+        for place, lead in enumerate(self._leads(list(logits), np.maximum, np.minimum)):
+            leads[place] = lead
+        return leads
 
     def both(self, margins: Floats, steps: Integers) -> tuple[Floats, Floats]:
         if len(steps) == 1 and self.is_short and self.odds.apart is None:
@@ -138,15 +142,66 @@ class Leads(Calibrator):
         return chances
 
 
+class LeadsInPasses(Leads):
+    """The same for a list that goes through its scorecards again and again, from the first pass's margins alone.
+
+    From pass to pass a step's margin rises, and so do those of its rivals before it. So its class's lead is largest in
+    one of the two passes where the one overtakes minus the others.
+    """
+
+    def __init__(self, odds: Odds, labels: Integers, drops: Floats) -> None:
+        """`drops` holds how far each pass's cut-offs lie below the first's. All steps have one sharpness."""
+        super().__init__(odds, labels)
+        self.count = len(odds.sharpness) // len(drops)
+        self.first = labels[: self.count]
+        self.by_card_class = np.argsort(self.first, kind="stable")
+        self.card_starts = np.searchsorted(self.first[self.by_card_class], self.given)
+        self.places, self.default = np.searchsorted(self.given, self.first), self.given.index(self.listed[-1])
+        rises = drops * odds.sharpness[0]
+        self.earlier, self.own = np.append(-np.inf, rises), np.append(rises, np.inf)
+        self.doubled, self.paired = 2 * rises, rises + self.earlier[:-1]
+
+    def leads(self, margins: Floats) -> Floats:
+        logits = np.fmin(np.fmax(margins[: self.count] * self.odds.sharpness[0], -2 * FAR), 2 * FAR)
+        by_class = self._by_class(logits)
+        rows, winners = np.arange(logits.shape[1]), by_class.argmax(axis=0)
+        others = by_class[winners, rows][None].repeat(len(by_class), axis=0)  # the best of the other classes
+        by_class[winners, rows] = -np.inf
+        others[winners, rows] = by_class.max(axis=0)
+        anywhere = others[self.places]
+        if len(by_class) == self.count:
+            before = np.empty_like(logits)
+            before[0] = -2 * FAR
+            np.maximum.accumulate(logits[:-1], out=before[1:])
+        else:
+            before = _rivals(logits, np.append(self.first, -2), 2 * FAR)[:-1]
+        turns = np.minimum(self.doubled.searchsorted(-before - logits), self.paired.searchsorted(-anywhere - logits))
+        earlier = self.earlier.take(turns)
+        leads = self._by_class(
+            np.maximum(logits + earlier, -np.maximum(before + self.own.take(turns), anywhere + earlier))
+        )
+        leads[self.default] = np.maximum(leads[self.default], -others[self.default] - self.earlier[-1])
+        return np.minimum(np.maximum(leads, -FAR, out=leads), FAR, out=leads)
+
+    def _by_class(self, by_card: Floats) -> Floats:
+        ordered = by_card[self.by_card_class]
+        return ordered if len(self.given) == self.count else np.maximum.reduceat(ordered, self.card_starts)
+
+
 def reaches(logits: Floats, labels: Integers) -> Floats:
     """(steps + 1, rows): by how much a row clears each step and the default, and stays short of every other class's
     step before it. A class's lead is the largest of its steps'."""
-    edge = np.full((1, logits.shape[1]), FAR)
+    return np.asarray(np.minimum(np.vstack([logits, np.full(logits.shape[1], FAR)]), -_rivals(logits, labels, FAR)))
+
+
+def _rivals(logits: Floats, labels: Integers, far: float) -> Floats:
+    """(steps + 1, rows): the most that another class's step has before each step and the default."""
+    edge = np.full((1, logits.shape[1]), far)
     own, labels = np.vstack([logits, edge]), labels[:, None]
-    best = np.maximum.accumulate(np.vstack([-edge, logits]))  # before each step
+    best = np.maximum.accumulate(np.vstack([-edge, logits]))
     records = np.where(logits > best[:-1], np.arange(1, len(own))[:, None], 0)
     holders = np.append(-1, labels).take(np.maximum.accumulate(np.vstack([np.zeros_like(edge, np.intp), records])))
     is_rival = holders != labels
     # Where two classes meet, the lower is a runner-up, and the highest of those is the best of the other classes.
-    second = np.maximum.accumulate(np.where(is_rival, np.minimum(own, best), -FAR))
-    return np.asarray(np.minimum(own, -np.where(is_rival, best, second)))
+    second = np.maximum.accumulate(np.where(is_rival, np.minimum(own, best), -far))
+    return np.where(is_rival, best, second)

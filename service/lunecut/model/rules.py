@@ -17,6 +17,7 @@ from lunecut.model.wording import json_quoted, name_text, number_text, rounded, 
 FAR_FROM_ZERO = 20
 MAX_LISTED = 200  # categories in one condition
 STEP_WEIGHTS = 20  # wording a step takes as long as wording this many weights
+WORDS_A_WEIGHT = 25  # a word is only listed, while a category is also a `Weight`
 NOT_SHOWN = "too long to show here: see the export"
 LARGEST = float(np.finfo(np.float64).max)
 
@@ -24,7 +25,8 @@ LARGEST = float(np.finfo(np.float64).max)
 class Weight(Record):
     """Multiplies a part of one feature. `value` is clip(x, low, high) − origin, with the feature's fill for a
     missing x, and `square` is its square. `missing`, `category` and `code` are 1 where that holds, and otherwise 0.
-    `points` stands for a text's words or a part of a date, which only the scorecard lists."""
+    A text's `code` is that it is unseen. `points` stands for its words or a part of a date, which only the scorecard
+    lists."""
 
     feature: str
     kind: Literal["value", "square", "missing", "category", "code", "points"]
@@ -62,8 +64,9 @@ class Rule(Record):
 
 def readable_steps(model: DecisionList, most_weights: float = np.inf) -> list[Rule]:
     """One rule for each step, and the default last. Steps past `most_weights` in all are given without their terms."""
-    sizes, rules = np.array([1 + len(term.points) for term in model.terms]), list[Rule]()
-    steps = applied_steps(model)
+    per_weight = [WORDS_A_WEIGHT if model.features[term.feature].words else 1 for term in model.terms]
+    sizes = 1 + np.divide([len(term.points) for term in model.terms], per_weight)
+    steps, rules = applied_steps(model), list[Rule]()
     for index, ending in enumerate([*steps, model.default]):
         condition: tuple[str, list[Weight], float | None] = ("otherwise", [], None)
         tables, shared, cut_off = [], None, None
@@ -151,7 +154,7 @@ def _weight(feature: Feature, term: Term, weight: float) -> Weight:
     if term.kind == "missing":
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=f"[{name} is missing]")
     if term.kind == "code":
-        text = f"[{name} = {number_text(term.code)}]"
+        text = f"[{name} is unseen]" if feature.kind == "text" else f"[{name} = {number_text(term.code)}]"
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=text, code=term.code)
     if term.kind == "category":
         category = feature.categories[term.category]

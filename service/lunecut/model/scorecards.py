@@ -7,7 +7,7 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import DatePart
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.terms import Encoder, Term
 from lunecut.model.walk import BLOCK_CELLS
@@ -50,6 +50,8 @@ class PointsTable(Record):
     """A date's further points, in UTC."""
     missing: float
     """The points of a missing cell."""
+    unseen: float = 0.0
+    """The points of a text in which nothing is known."""
 
     def span(self) -> float:
         """From its fewest points to its most."""
@@ -79,6 +81,7 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> PointsTable:
     if any(term.kind == "square" for term, _ in curved):
         values.update((2 * np.linspace(min(values) / 2, max(values) / 2, SAMPLES)).tolist())
     codes = {term.code: weight for term, weight in weighed if term.kind == "code"}
+    unseen = codes.pop(UNSEEN, 0.0) if feature.kind == "text" else 0.0
     cells = np.array([np.nan, *sorted(values), *codes])
     encoder = Encoder([feature], [term.model_copy(update={"feature": 0}) for term, _ in curved])
     weights, blocks = np.array([weight for _, weight in curved]), len(cells) * len(curved) // BLOCK_CELLS + 1
@@ -110,6 +113,7 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> PointsTable:
         groups=groups,
         cycles={part: _groups(points, NAMES[part], np.flatnonzero(points)) for part, points in tables.items() if part},
         missing=round(float(np.nan_to_num(missing)), 9),
+        unseen=unseen,
     )
 
 

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -31,7 +33,7 @@ class Term(Record):
     category: NonNegativeInt = 0
     """An index into the feature's categories."""
     code: float = 0.0
-    """A number that stands for something else, such as −999."""
+    """A number that stands for something else, such as −999. Of a text, UNSEEN: nothing in it is known."""
     points: tuple[tuple[NonNegativeInt, float], ...] = ()
     """Each with the index of its category or word, or the value of the date's part."""
     cycle: DatePart | None = None
@@ -46,9 +48,8 @@ class Term(Record):
     def table(self, feature: Feature) -> Floats:
         """The points of every category, word or value of the part."""
         table = np.zeros(PARTS[self.cycle][0] if self.cycle else len(feature.categories) + len(feature.words))
-        if self.points:
-            indices, points = zip(*self.points, strict=True)
-            table[list(indices)] = points
+        entries = np.fromiter(chain.from_iterable(self.points), np.float64, 2 * len(self.points))
+        table[entries[::2].astype(np.intp)] = entries[1::2]
         return table
 
 
@@ -90,9 +91,6 @@ class Encoder:
         def where(holds: Callable[[Term], bool]) -> list[int]:
             return [index for index, term in enumerate(terms) if holds(term)]
 
-        def tables(lines: list[int]) -> list[Floats]:
-            return [terms[line].table(features[terms[line].feature]) for line in lines]
-
         self.sources = np.array([term.feature for term in terms], np.intp)
         self.squares, self.flags = (
             _lines(where(lambda t: t.kind == "square")),
@@ -102,13 +100,10 @@ class Encoder:
         self.indicators, self.matched = _lines(indicators), column(terms[line].matched for line in indicators)
         self.parts = [(part, lines) for part in PARTS if (lines := where(lambda term: term.cycle == part))]  # noqa: B023
         lookups = where(lambda term: term.kind == "points" and features[term.feature].kind != "text")
-        padded = [np.append(0.0, table) for table in tables(lookups)]  # the first entry is for UNSEEN and for a gap
+        # The first entry is for UNSEEN and for a gap.
+        padded = [np.append(0.0, terms[line].table(features[terms[line].feature])) for line in lookups]
         self.lookups, self.table = _lines(lookups), np.concatenate([[], *padded])
-        self.texts = [
-            (index, _lines(lines), np.column_stack(tables(lines)))
-            for index, feature in enumerate(features)
-            if feature.kind == "text" and (lines := where(lambda t: t.kind == "points" and t.feature == index))  # noqa: B023
-        ]
+        self.features, self.terms = features, terms
         self.fills = column(UNSEEN if term.kind == "points" else features[term.feature].fill for term in terms)
         self.clips = any(term.low is not None or term.high is not None for term in terms)
         self.lows = column(-np.inf if term.low is None else term.low for term in terms)
@@ -118,6 +113,19 @@ class Encoder:
             :-1, None
         ]  # from a category's index to its place in the table
         self.scales = column(term.scale for term in terms)
+
+    @cached_property
+    def texts(self) -> list[tuple[int, slice | Integers | None, Floats]]:
+        """Each text feature that has points, its terms, and their (words, terms) tables. These are large, so they wait
+        until a row is encoded."""
+        by_feature: dict[int, list[int]] = {}
+        for line, term in enumerate(self.terms):
+            if term.kind == "points" and self.features[term.feature].kind == "text":
+                by_feature.setdefault(term.feature, []).append(line)
+        return [
+            (index, _lines(lines), np.array([self.terms[line].table(self.features[index]) for line in lines]).T.copy())
+            for index, lines in by_feature.items()
+        ]
 
     def encode(self, raw: Floats, rescales: bool = True) -> Floats:
         columns = np.asarray(raw).T

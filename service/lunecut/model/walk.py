@@ -6,7 +6,7 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.probabilities import Calibrator, Leads, Odds
+from lunecut.model.probabilities import Calibrator, Leads, LeadsInPasses, Odds
 from lunecut.model.soft_list import SoftList
 from lunecut.model.terms import Encoder
 
@@ -43,17 +43,14 @@ class Walker:
         self.model = model
         self.encoder = Encoder(model.features, model.terms)
         owners = [place if step.scorecard_of is None else step.scorecard_of for place, step in enumerate(model.steps)]
-        own, self.cards = np.unique(np.array(owners, np.intp), return_inverse=True)
-        self.card_weights = np.array([model.steps[step].weights for step in own]).reshape(len(own), len(model.terms))
-        """(scorecards, terms). `cards` holds each step's."""
+        self.owners, self.cards = np.unique(np.array(owners, np.intp), return_inverse=True)
+        """The step that holds each scorecard, and each step's scorecard."""
+        own = [model.steps[step].weights for step in self.owners]
+        self.card_weights = np.array(own).reshape(len(own), len(model.terms))
         self.weights = self.card_weights[self.cards]
-        self.biases = np.array([step.bias for step in model.steps])[:, None]
+        self.biases: Floats = np.array([step.bias for step in model.steps])[:, None]
         self.labels = np.array([ending.label for ending in model.endings])
-        self.calibrator: Calibrator = (
-            Leads(model.calibration, self.labels)
-            if isinstance(model.calibration, Odds)
-            else SoftList(model.calibration, self.labels, moves=model.decision is None)
-        )
+        self.calibrator = self._calibrator()
         self.decision, self.shifts, self.doubt = model.decision, model.shifts(), model.doubt
         lengths = [
             np.linalg.norm(model.weights_of(step)) if step.spread is None else step.spread for step in model.steps
@@ -62,10 +59,22 @@ class Walker:
         """A standard deviation of each step's margin."""
         self.folded = self._fold()
 
-    def _fold(self) -> tuple[Floats, Floats] | None:
-        """The weights and biases for terms that are not yet centred and scaled, which spares two passes over them.
+    def _calibrator(self) -> Calibrator:
+        odds, count = self.model.calibration, len(self.owners)
+        if not isinstance(odds, Odds):
+            return SoftList(odds, self.labels, moves=self.model.decision is None)
+        if count < len(self.cards) and len(self.cards) % count == 0 and len(set(odds.sharpness)) == 1:
+            cards, labels, biases = (each.reshape(-1, count) for each in (self.cards, self.labels[:-1], self.biases))
+            drops = biases - biases[0]
+            are_alike = (cards == cards[0]).all() and (labels == labels[0]).all() and (drops[:, 0] == drops.T).all()
+            if are_alike and (np.diff(drops[:, 0]) > 0).all() and {self.labels[-1]} < set(labels[0]):
+                return LeadsInPasses(odds, self.labels, drops[:, 0])
+        return Leads(odds, self.labels)
 
-        Only for scorecards. SNAP is in the biases, and undoes the rounding that this adds to whole points.
+    def _fold(self) -> tuple[Floats, Floats] | None:
+        """The weights and offsets for terms that are not yet centred and scaled, which spares two passes over them.
+
+        Only for scorecards. SNAP is in the offsets, and undoes the rounding that this adds to whole points.
         """
         are_ramps = all(term.kind == "value" or (term.centre, term.scale) == (0, 1) for term in self.model.terms)
         if not are_ramps or not self.model.is_scorecards:
@@ -73,14 +82,27 @@ class Walker:
         with np.errstate(all="ignore"):
             weights, centres = self.card_weights / self.encoder.scales.T, self.encoder.centres
             is_safe = (np.abs(weights) @ np.abs(centres) < FOLDED_POINTS).all()
-        return (weights, self.biases - (weights @ centres)[self.cards] + SNAP) if is_safe else None
+        return (weights, SNAP - weights @ centres) if is_safe else None
 
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
-        weights, biases = self.folded or (self.card_weights, self.biases)
+        weights, offsets = self.folded or (self.card_weights, ZERO)
         sums: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T)
-        margins = (sums if len(sums) == len(biases) else sums[self.cards]) + biases
-        return margins - SNAP if self.folded else margins
+        if self.folded:
+            sums += offsets
+            sums -= SNAP
+        return self.of_sums(sums)
+
+    def of_sums(self, sums: Floats) -> Floats:
+        """The margins, from the scorecards' (scorecards, rows) points."""
+        if len(sums) == len(self.biases):
+            return np.add(sums, self.biases)
+        margins = sums.take(self.cards, axis=0)
+        return np.add(margins, self.biases, out=margins)
+
+    def sums_in(self, margins: Floats) -> Floats:
+        """The reverse."""
+        return np.asarray(margins[self.owners] - self.biases[self.owners])
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:
         """The margins, and the step that gives each row its label."""

@@ -262,7 +262,7 @@ class CategoryMeaning(Meaning):
 
 
 class TextMeaning(Meaning):
-    """`cell` says only whether a text is there. Its words are read by `with_texts`."""
+    """`cell` says only whether a text is there. `with_texts` reads its words, or finds it UNSEEN."""
 
     wanted = "text"
 
@@ -343,11 +343,10 @@ def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int
             raw, (values, codes) = raw if raw.flags.writeable else raw.copy(), cells_of(index)
             rows = np.flatnonzero(raw[:, index] == 0)
             texts = [category_text(values[code]) for code in (rows if codes is None else codes[rows]).tolist()]
-            places = {text: place for place, text in enumerate(sorted(set(texts)))}
-            raw[rows, index], bags[index] = (
-                [places[text] for text in texts],
-                Bags(list(places), meaning.known, meaning.feature.cutting),
-            )
+            distinct = sorted(set(texts))
+            bags[index] = own = Bags(distinct, meaning.known, meaning.feature.cutting)
+            places = {text: UNSEEN if own.is_unseen[place] else place for place, text in enumerate(distinct)}
+            raw[rows, index] = [places[text] for text in texts]
     return with_bags(raw, bags)
 
 

@@ -12,7 +12,6 @@ from lunecut.core.records import Floats
 from lunecut.data.cells.meaning import (
     UNREADABLE,
     UNSEEN,
-    CategoryMeaning,
     Distances,
     Meaning,
     NumberMeaning,
@@ -32,7 +31,7 @@ class CellReader:
         # Plain numbers need no call for each cell. They are packed as they are, and their markers found together.
         numbers = {index: each for index, each in enumerate(meanings) if type(each) is NumberMeaning}
         self.converters = {index: each.cell for index, each in enumerate(meanings) if index not in numbers}
-        self.categorical = [index for index, each in enumerate(meanings) if isinstance(each, CategoryMeaning)]
+        self.worded = [index for index, one in enumerate(self.features) if one.kind == "categorical" or one.words]
         self.markers = np.full(
             (max((len(n.missing_numbers) for n in numbers.values()), default=0), len(meanings)), np.nan
         )
@@ -92,16 +91,16 @@ class CellReader:
         return raw
 
     def unseen(self, raw: Floats) -> dict[str, int]:
-        """How many cells hold a category that training never saw, for each feature that has any."""
-        if not self.categorical:
+        """How many cells hold a category or a text of which training saw nothing, for each feature that has any."""
+        if not self.worded:
             return {}
         if len(raw) == 1:  # any numpy call would cost more than all of this
             if UNSEEN not in (cells := raw.tolist()[0]):
                 return {}
-            return {self.names[index]: 1 for index in self.categorical if cells[index] == UNSEEN}
-        if not (is_unseen := np.asarray(raw).T[self.categorical] == UNSEEN).any():
+            return {self.names[index]: 1 for index in self.worded if cells[index] == UNSEEN}
+        if not (is_unseen := np.asarray(raw).T[self.worded] == UNSEEN).any():
             return {}
-        counts = zip(self.categorical, map(np.count_nonzero, is_unseen), strict=True)
+        counts = zip(self.worded, map(np.count_nonzero, is_unseen), strict=True)
         return {self.names[index]: int(count) for index, count in counts if count}
 
     def _by_column(self, cells: NDArray[Any]) -> Floats:

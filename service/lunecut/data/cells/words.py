@@ -142,7 +142,7 @@ class Bags:
             ends.append(len(words))
             weights.append((len(found) or 1) ** -0.5)
         self.words, self.ends, self.weights = np.frombuffer(words, np.intc), np.array(ends), np.array(weights)
-        self.is_unseen = [start == end for start, end in pairwise(ends)]
+        self.is_unseen = [start == end and bool(known) for start, end in pairwise(ends)]
 
     def _parts(self, word: str, shortest: int = 2) -> list[int]:
         return [self.known[part] for part in parts_of_word(word, shortest) if part in self.known]

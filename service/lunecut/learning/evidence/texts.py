@@ -20,9 +20,10 @@ from lunecut.learning.evidence.rows import FoldedRows
 
 COSTS = np.geomspace(3, 0.03, 4)  # of a row's error, from what suits clean labels to what suits a faint signal
 TRIAL_ROWS = 1000  # held out, which are enough to choose a cost by
-ROUNDS = 6  # over the rows. Twice as many change the accuracy by under a tenth of a point
+ROUNDS = 4  # over the rows. More change the accuracy by under a tenth of a point
 PAIR_SIZE, PART_SIZE = 0.8, 0.45  # of a word's, so that its dozen parts do not drown it
 BIAS_SIZE = 0.3  # of a whole text's
+CROWDED_CLASSES = 20  # past this, what a word gives most classes alike is taken off: it would fill every table
 MAX_WORK = 2**32  # words × classes in the rows that are learned from: about a minute
 
 
@@ -41,6 +42,10 @@ class TextModel:
             held_out[held] = problem.counts[held] @ weights
             self.weights += weights / np.float32(FOLDS)
             self.biases += biases / np.float32(FOLDS)
+        if width > CROWDED_CLASSES:
+            usual = np.median(self.weights, axis=1, keepdims=True)
+            self.weights -= usual
+            held_out -= problem.counts @ usual
         self.keys, firsts = np.unique(self._keys(rows.raw, rows.folds), return_index=True)
         self.held_out = held_out[firsts]
 

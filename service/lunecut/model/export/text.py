@@ -24,7 +24,7 @@ def to_text(model: DecisionList) -> str:
         blocks = ["The first step that holds gives the label. Numbers are rounded.", *map(_condition, rules)]
         return "\n\n".join(blocks + _notes_on_conditions(model, rules) + closing) + "\n"
     gapped = {model.features[term.feature].name for term in model.terms if term.kind == "missing"}
-    blocks = [_opening(rules)] if model.steps else []
+    blocks = [_opening(model, rules)] if model.steps else []
     # Steps that share a scorecard have a line each, so they stand together.
     for is_shared, run in groupby(rules, lambda rule: rule.scorecard_of is not None):
         cards = [_scorecard(model, rule, gapped) for rule in run]
@@ -40,7 +40,7 @@ def _reasons(model: DecisionList) -> list[str]:
     return ["\n".join(["As reasons, the features are called:", *lines])] if lines else []
 
 
-def _opening(rules: list[Rule]) -> str:
+def _opening(model: DecisionList, rules: list[Rule]) -> str:
     tables = [table for rule in rules for table in rule.scorecard]
     sentences = ["Add up a row's points in each step. The first step whose cut-off it reaches gives the label."]
     if any(table.knots for table in tables):
@@ -49,6 +49,8 @@ def _opening(rules: list[Rule]) -> str:
         sentences.append("A code stands outside that line, and has its own points.")
     if any(table.kind == "text" for table in tables):
         sentences.append("A text has the points of its words, over the square root of how many different words it has.")
+    if any(feature.cutting == "phrases" and feature.words for feature in model.features):
+        sentences.append('Two words in a row count too, and a word that training did not know counts by parts: "ca…".')
     return _wrapped(" ".join(sentences).split(), 0)
 
 
@@ -89,6 +91,8 @@ def _lines(feature: Feature, table: PointsTable, has_gaps: bool) -> list[tuple[s
         entries += [f"{number_text(round(one.points))} for code {' '.join(one.values)}" for one in table.groups]
     elif table.groups:
         entries = _grouped(table.groups, "word" if table.kind == "text" else "value")
+    if table.unseen:
+        entries.append(f"{number_text(table.unseen)} if nothing in it is known")
     if has_gaps and (table.missing or table.knots):
         entries.append(f"{number_text(round(table.missing))} if missing")
     if entries and not table.knots:

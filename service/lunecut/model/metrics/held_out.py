@@ -18,7 +18,7 @@ from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.schema import Feature
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
-from lunecut.model.metrics.measure import CHUNK_CELLS, Learned, Trial, measure_trials
+from lunecut.model.metrics.measure import CHUNK_CELLS, Learned, Trial, condensed, measure_trials
 from lunecut.model.metrics.metrics import Metrics
 from lunecut.model.metrics.scores import true_classes
 from lunecut.model.walk import Walker
@@ -35,6 +35,7 @@ class Fit(NamedTuple):
 
     model: DecisionList
     margins: Floats
+    """As `condensed` keeps them."""
     learned: Learned | None
     """None if the fit is the served model."""
 
@@ -66,12 +67,13 @@ class HeldOut:
         weights: Floats | None = None,
     ) -> Self:
         """`samples` holds what each trial's fit learned from. Past the bound, rows are dropped at random."""
-        room = min(HELD_ROWS, HELD_CELLS // max(1, *(len(trial.model.steps) for trial in trials)))
+        walkers = [Walker(trial.model) for trial in trials]
+        room = min(HELD_ROWS, HELD_CELLS // max(1, *(len(walker.owners) for walker in walkers)))
         kept, done, fits = np.random.default_rng(0).permutation(len(labels)) < room, 0, []
-        for (model, runs), sample in zip(trials, samples, strict=True):
+        for (model, runs), walker, sample in zip(trials, walkers, samples, strict=True):
             pieces = []
             for margins in runs():
-                pieces.append(margins[:, kept[done : done + margins.shape[1]]])
+                pieces.append(condensed(walker, margins)[:, kept[done : done + margins.shape[1]]])
                 done += margins.shape[1]
             if (margins := np.concatenate(pieces, axis=1)).shape[1]:
                 fits.append(Fit(_without_weights(model), margins, sample))
@@ -189,7 +191,8 @@ def _without_weights(model: DecisionList) -> DecisionList:
 
 def _runs(model: DecisionList, margins: Floats) -> Iterator[Floats]:
     size = max(1, CHUNK_CELLS // max(len(model.steps), len(model.classes)))
-    return (margins[:, start : start + size] for start in range(0, margins.shape[1], size))
+    runs = (margins[:, start : start + size] for start in range(0, margins.shape[1], size))
+    return runs if len(margins) == len(model.steps) else map(Walker(model).of_sums, runs)
 
 
 def _chances(model: DecisionList, margins: Floats, name: str) -> Floats:

@@ -126,6 +126,7 @@ class Learned(NamedTuple):
     """A sample of the rows that a fit learned from."""
 
     margins: Floats
+    """As `condensed` keeps them."""
     sizes: Floats
     """How many rows each stands for."""
     codes: Integers
@@ -141,14 +142,20 @@ class Refits(NamedTuple):
 
 def sample_learned(model: DecisionList, columns: Columns, rows: Integers, codes: Integers, share: float = 1) -> Learned:
     """Of these rows, with a code for each, in this share of the room. Counts by step and class stay exact."""
-    calibrator, claims, confidences = Walker(model.decided(None)).calibrator, [], []
+    walker, claims, confidences = Walker(model.decided(None)), [], []
     for margins in trial_on(model, columns, rows).margins():
         claims.append(first_claims(margins))
-        confidences.append(calibrator.confidence(margins, claims[-1]))
-    room = max(1, int(share * min(LEARNED_ROWS, LEARNED_CELLS / max(1, len(model.steps)))))
+        confidences.append(walker.calibrator.confidence(margins, claims[-1]))
+    room = max(1, int(share * min(LEARNED_ROWS, LEARNED_CELLS / max(1, len(walker.owners)))))
     strata = np.concatenate(claims) * (codes.max() + 2) + codes + 1
     chosen, sizes = stratified(strata, room, np.concatenate(confidences))
-    return Learned(np.concatenate(list(trial_on(model, columns, rows[chosen]).margins()), axis=1), sizes, codes[chosen])
+    runs = [condensed(walker, margins) for margins in trial_on(model, columns, rows[chosen]).margins()]
+    return Learned(np.concatenate(runs, axis=1), sizes, codes[chosen])
+
+
+def condensed(walker: Walker, margins: Floats) -> Floats:
+    """To be kept. Where steps share scorecards, only those scorecards' points, from which `of_sums` gives the rest."""
+    return margins if len(walker.owners) == len(margins) else walker.sums_in(margins)
 
 
 def fits_at_once(columns: Columns, options: TrainOptions) -> int:

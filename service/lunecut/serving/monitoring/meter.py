@@ -111,9 +111,8 @@ def _counts(version: LoadedVersion, is_recent: bool) -> VersionCounts:
     traffic = version.traffic
     traffic.settle()
     reports_drift = is_recent and traffic.binned.any()
-    outside: dict[str, dict[str, int]] = {"categorical": {}, "numeric": {}}
-    for index in traffic.outside.nonzero()[0]:
-        outside[version.features[index].kind][version.names[index]] = int(traffic.outside[index])
+    outside = {version.names[index]: int(traffic.outside[index]) for index in traffic.outside.nonzero()[0]}
+    numbers = {feature.name for feature in version.features if feature.kind == "numeric"} if outside else set()
     return VersionCounts(
         version.model,
         version.version,
@@ -121,8 +120,8 @@ def _counts(version: LoadedVersion, is_recent: bool) -> VersionCounts:
         version.labels.tolist(),
         traffic.claimed.tolist(),
         missing={version.names[index]: int(traffic.missing[index]) for index in traffic.missing.nonzero()[0]},
-        unseen=outside["categorical"],
-        out_of_range=outside["numeric"],
+        unseen={name: count for name, count in outside.items() if name not in numbers},
+        out_of_range={name: count for name, count in outside.items() if name in numbers},
         reference=traffic.reference_json if reports_drift else None,
         binned=traffic.binned.tolist() if reports_drift else [],
     )

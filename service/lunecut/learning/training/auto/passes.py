@@ -8,7 +8,7 @@ import numpy as np
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
 from lunecut.learning.training.lesson import in_proportion
-from lunecut.model.probabilities import Leads, Odds
+from lunecut.model.probabilities import LeadsInPasses, Odds
 
 PASSES = (4, 6, 8, 12, 16)
 LOSS = 0.03  # of the contest's log loss, which the list may add
@@ -28,12 +28,11 @@ def cut_offs(sums: Floats, labels: Integers, targets: Singles, floor: float, max
     order = np.argsort(middles := (best + second) / 2)
     doubts = np.sqrt(1 + 1e-6 - shares.max(axis=0)) * targets.sum(axis=0)
     for count in [count for count in PASSES if count * len(labels) <= (max_steps or np.inf)]:
-        levels = np.unique([min(middles.min(), sums.mean()), *middles[order][in_proportion(doubts[order], count - 1)]])[
-            ::-1
-        ]
+        inner = middles[order][in_proportion(doubts[order], count - 1)]
+        levels = np.unique([min(middles.min(), sums.mean()), *inner])[::-1]
         odds = Odds(sharpness=[1.0] * (len(levels) * len(labels)), floors=[floor] * len(targets))
-        leads = Leads(odds, np.append(np.tile(labels, len(levels)), labels[0]))
-        if _loss(leads.chances(np.vstack([sums - level for level in levels])), targets) < (1 + LOSS) * least:
+        leads = LeadsInPasses(odds, np.append(np.tile(labels, len(levels)), labels[0]), levels[0] - levels)
+        if _loss(leads.chances(sums - levels[0]), targets) < (1 + LOSS) * least:
             break
     return levels
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from lunecut.core.records import Floats, Integers
 from lunecut.core.rounding import roundest
 from lunecut.data.cells.schema import Feature
+from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.training.auto.design import Design, Table
 from lunecut.learning.training.auto.objective import Cards
 from lunecut.learning.training.grown import Grown
@@ -16,7 +18,8 @@ from lunecut.model.terms import Encoder, Term
 
 GRADES = 2.5  # to a standard deviation of a wide input's points: like categories share a line, at 1% of their say
 LEAST_GRADE = 0.17  # log odds, which move the odds by a fifth
-MEAN_ROWS = 8192
+TEXT_GRADES = 5.0  # finer, since words add up. At 2.5, misspelt tickets lost 3 points of accuracy
+MEAN_ROWS, SPREAD_ROWS = 8192, 2048
 
 
 def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels: Integers, worth: float) -> Grown:
@@ -25,7 +28,8 @@ def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels:
     A unit of log odds is `worth` points.
     """
     raw, weights = design.members.sample.raw[:MEAN_ROWS], design.members.row_weights[:MEAN_ROWS]
-    steps, cutoffs = [], []
+    counts = {table.input: table.input.sparse(raw[:SPREAD_ROWS]) for table in design.tables if table.wide is not None}
+    steps, cutoffs, places = [], [], dict[Term, int]()  # a term of many words is slow to look up, so it is done once
     for points, ties in zip(worth * cards.weights, cards.ties, strict=True):
         cutoff, weighted = float(points @ design.centre[:, 0] - points[-1]), list[tuple[Term, float]]()
         for table in (table for table in design.tables if (ties[table.columns] >= 0).any()):
@@ -34,12 +38,14 @@ def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels:
                     table, points[table.columns], ties[table.levels], features[table.input.feature].fill
                 )
             else:
-                level, found = _groups(table, points[table.columns], raw, round(LEAST_GRADE * worth))
+                level, found = _groups(table, points[table.columns], raw, counts, round(LEAST_GRADE * worth))
             cutoff, weighted = cutoff - level, weighted + [(term, own) for term, own in found if own]
-        steps.append(dict(weighted))
+        steps.append({places.setdefault(term, len(places)): own for term, own in weighted})
         cutoffs.append(round(cutoff))
-    used = sorted(dict.fromkeys(term for step in steps for term in step), key=lambda t: (t.kind, t.feature, t.centre))
-    matrix = np.array([[step.get(term, 0.0) for term in used] for step in steps])
+    met = list(places)
+    order = sorted(range(len(met)), key=lambda place: (met[place].kind, met[place].feature, met[place].centre))
+    used = [met[place] for place in order]
+    matrix = np.array([[step.get(place, 0.0) for place in order] for step in steps])
     encoded = Encoder(features, used).encode(raw)
     means = weights @ encoded / weights.sum()
     spreads = np.sqrt(weights @ ((encoded - means) @ matrix.T) ** 2 / weights.sum())
@@ -72,8 +78,10 @@ def _curve(table: Table, points: Floats, ties: Integers, fill: float) -> tuple[f
     return 0.0, found
 
 
-def _groups(table: Table, points: Floats, raw: Floats, least_grade: float) -> tuple[float, list[tuple[Term, float]]]:
-    """As `_curve`, for categories, words and the parts of dates."""
+def _groups(
+    table: Table, points: Floats, raw: Floats, counts: dict[Input, csr_array], least_grade: float
+) -> tuple[float, list[tuple[Term, float]]]:
+    """As `_curve`, for categories, words and the parts of dates. `counts` holds some rows of each wide input."""
     basis, each = table.basis, table.input
     gap, level = float(points[len(basis) - 1]) if each.has_gaps else 0.0, 0.0
     if table.wide is None:
@@ -83,11 +91,12 @@ def _groups(table: Table, points: Floats, raw: Floats, least_grade: float) -> tu
         level = float(values[np.bincount(groups[slots[slots < basis.levels]], minlength=1).argmax()])
         listed, gap = (listed - level).round(), gap - level if each.has_gaps else 0.0
     else:
-        listed = table.wide @ points[len(basis) :]
+        weighed = np.flatnonzero(points[len(basis) :])
+        listed = table.wide[:, weighed] @ points[len(basis) :][weighed]
         listed[: basis.levels] += points[: basis.levels]
-        spread = float((each.sparse(raw) @ listed).std()) / GRADES / (3 if each.kind == "text" else 1)  # words add up
+        spread = float((counts[each] @ listed).std()) / (TEXT_GRADES if each.kind == "text" else GRADES)
         grade = float(np.ceil(roundest(spread, spread / 1.4, spread * 1.4))) if spread > least_grade else least_grade
         listed = (listed / grade).round() * grade
-    entries = tuple((int(index), float(listed[index])) for index in np.flatnonzero(listed))
-    term = Term(feature=each.feature, kind="points", cycle=each.part, points=entries)
+    entries = tuple(zip(np.flatnonzero(listed).tolist(), listed[listed != 0].tolist(), strict=True))
+    term = Term(feature=each.feature, kind="points", cycle=each.part).model_copy(update={"points": entries})
     return level, [(term, float(bool(entries))), (Term(feature=each.feature, kind="missing"), round(gap))]

@@ -11,7 +11,7 @@ from lunecut.core.rounding import roundest
 from lunecut.data.cells.schema import Feature
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.rows import MAX_ROWS, FoldedRows
-from lunecut.learning.training.auto import passes
+from lunecut.learning.training.auto import passes, texts
 from lunecut.learning.training.auto.design import Design
 from lunecut.learning.training.auto.growth import SOFTNESS, first_cards, grow
 from lunecut.learning.training.auto.objective import Cards, Objective
@@ -60,21 +60,16 @@ def grow_auto(
     # Even without noise, no chance is less than that of one more row of the rarest class that is not where expected.
     floor = max(lesson.floor, float(lesson.targets.sum(axis=1).min()) / (len(members.sample) + MIN_ROWS**0.5) ** 2)
     floor = roundest(floor, 0.8 * floor, min(1.2 * floor, 0.95 / len(classes)))
-    cards = first_cards(objective, floor, is_contest, monotone if len(classes) > 2 else None)
-    prices = Prices.of(objective, cards, SOFTNESS, lesson.label_share)
-    simplifier = Simplifier(objective, prices, asked.max_tables, monotone, asked.directions)
-    cards = _within_budget(
-        simplifier, cards, most // passes.PASSES[0] if is_contest else most, between(progress, 0, 0.8)
-    )
-
-    if len(rows) > 2 * len(members.sample):
-        # Every row of a long table has its say: the cards are refitted to each share of them, and averaged.
-        count, weights = -(-len(rows) // MAX_ROWS), [cards.weights]
-        for share in range(count):
-            plain = plain_lesson(rows[share::count]).weighted(class_weights)
-            weights.append(simplifier.refitted(Objective(objective.design, plain), cards).weights)
-            progress(0.8 + 0.2 * (share + 1) / count)
-        cards = simplifier.shaped(replace(cards, weights=np.mean(weights, axis=0)))
+    if is_contest and not asked.max_tables and texts.are_all(members.inputs):
+        cards = texts.own_cards(objective.design, class_weights, floor)
+    else:
+        cards = first_cards(objective, floor, is_contest, monotone if len(classes) > 2 else None)
+        prices = Prices.of(objective, cards, SOFTNESS, lesson.label_share)
+        simplifier = Simplifier(objective, prices, asked.max_tables, monotone, asked.directions)
+        most = most // passes.PASSES[0] if is_contest else most
+        cards = _within_budget(simplifier, cards, most, between(progress, 0, 0.8))
+        if len(rows) > 2 * len(members.sample):
+            cards = _with_all_rows(simplifier, cards, rows, class_weights, between(progress, 0.8, 1))
 
     reading = cards.reading
     labels = rows.classes[classes[np.append(reading.labels, reading.default or 0)]]
@@ -91,7 +86,21 @@ def grow_auto(
     # A class without a step keeps its share of the rows.
     floors = np.where(class_weights > 0, floor * sizes[classes].sum(), sizes) / sizes.sum()
     apart = None if reading.apart is None else asked.monotone
+    rates = np.bincount(rows.classes, (sizes / sizes.sum() - floors).clip(1e-9)).astype(np.float64)
+    grown = texts.with_base_rates(grown, features, members, rates, worth)
     return grown, Odds(sharpness=[1 / worth] * len(grown.biases), floors=floors.tolist(), apart=apart)
+
+
+def _with_all_rows(
+    simplifier: Simplifier, cards: Cards, rows: FoldedRows, class_weights: Floats, progress: Progress
+) -> Cards:
+    """Every row of a long table has its say: the cards are refitted to each share of them, and averaged."""
+    count, weights = -(-len(rows) // MAX_ROWS), [cards.weights]
+    for share in range(count):
+        plain = plain_lesson(rows[share::count]).weighted(class_weights)
+        weights.append(simplifier.refitted(Objective(simplifier.objective.design, plain), cards).weights)
+        progress((share + 1) / count)
+    return simplifier.shaped(replace(cards, weights=np.mean(weights, axis=0)))
 
 
 def _within_budget(simplifier: Simplifier, cards: Cards, most: int, progress: Progress) -> Cards:
