@@ -17,6 +17,22 @@ Part = TypeVar("Part", bound=BaseModel)
 # Reading the fields' docstrings from the source slows a start by a sixth, and a pool's child publishes no schema.
 IS_DESCRIBED = not current_process().daemon
 
+PLAIN_WORDS = {
+    "missing": "A value is needed",
+    "greater_than": "The number must be greater than {gt}",
+    "greater_than_equal": "The number must be at least {ge}",
+    "less_than": "The number must be less than {lt}",
+    "less_than_equal": "The number must be at most {le}",
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "The value must be a whole number"),
+    **dict.fromkeys(["float_type", "float_parsing", "finite_number"], "The value must be a number"),
+    **dict.fromkeys(["bool_type", "bool_parsing"], "The value must be true or false"),
+    "string_type": "The value must be text",
+    "string_too_short": "The text is too short. The fewest characters allowed are {min_length}",
+    "string_too_long": "The text is too long. The most characters allowed are {max_length}",
+    "too_short": "The list is too short. The fewest entries allowed are {min_length}",
+    "too_long": "The list is too long. The most entries allowed are {max_length}",
+}
+
 
 def _class_text(label: object) -> object:
     """A class that is given as a number or a boolean, in a spelling that the class has."""
@@ -68,10 +84,18 @@ def first_fault(faults: Any, checked: Any = None) -> InvalidInput:
         unknown = unknown_option(name, valid)
         return InvalidInput(f"{'.'.join(outer)}: {unknown}" if outer else unknown)
     place = ".".join(str(part) for part in fault["loc"])
-    reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
-    if fault["type"] == "string_pattern_mismatch":
-        reason = f"{fault['input'][:60]!r} is not written in a way that is allowed here"
+    reason = _in_plain_words(fault)
     return InvalidInput.of(place, f"{reason}.") if place else InvalidInput(f"{reason}.")
+
+
+def _in_plain_words(fault: Any) -> str:
+    """Pydantic's own words are for a programmer, and the console shows them too."""
+    if fault["type"] == "string_pattern_mismatch":
+        return f"{fault['input'][:60]!r} is not written in a way that is allowed here"
+    if fault["type"] in PLAIN_WORDS:
+        bounds = {name: str(bound).removesuffix(".0") for name, bound in fault.get("ctx", {}).items()}
+        return PLAIN_WORDS[fault["type"]].format(**bounds)
+    return str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "The value must").rstrip(".")
 
 
 def _fields_at(annotation: Any, place: Iterable[str | int]) -> dict[str, Any]:

@@ -11,12 +11,13 @@ const PASSING = [502, 503, 504];
 
 /**
  * `options` names those that can settle it, each with any values to offer. The message is then the cause alone.
+ * `subject` is the option whose value is at fault, which that cause does not name.
  * Branch on `code` or `status`, never on the message.
  */
 export class Refusal extends Error {
-  constructor(message, status, options = {}, code = null) {
+  constructor(message, status, options = {}, code = null, subject = null) {
     super(message);
-    Object.assign(this, { status, options, code });
+    Object.assign(this, { status, options, code, subject });
   }
 }
 
@@ -86,7 +87,8 @@ export async function send(method, path, { query = {}, body, accept = "*/*", pat
       if (key !== currentKey() || (await askForKey(reason))) continue;
       throw new Refusal("This service needs a key. Reload the page to give one.", 401);
     }
-    throw new Refusal(cause ?? detail ?? `The service answered ${reply.status}.`, reply.status, options, code);
+    const subject = Object.keys(options ?? {}).find((name) => detail === `${name}: ${cause}`);
+    throw new Refusal(cause ?? detail ?? `The service answered ${reply.status}.`, reply.status, options, code, subject);
   }
 }
 
@@ -118,10 +120,11 @@ export const unless =
     return null;
   };
 
-/** A plain link could not carry the key. */
+/** A plain link could not carry the key. Resolves to the reply's headers. */
 export async function download(method, path, options, name) {
   const { blob, headers } = await send(method, path, options);
   const href = URL.createObjectURL(blob);
   h("a", { href, download: name ?? headers.get("content-disposition").split('"')[1] }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return headers;
 }

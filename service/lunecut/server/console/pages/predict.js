@@ -4,11 +4,12 @@ import { may } from "../lib/access.js";
 import { download, post } from "../lib/api.js";
 import { curlCommand } from "../lib/curl.js";
 import { coalesced, fill, h } from "../lib/dom.js";
-import { cell, dateText } from "../lib/format.js";
+import { cell, counted, dateText } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
+import { recall, remember } from "../lib/memory.js";
 import { explanation, verdict } from "../parts/explanation.js";
 import { reasonsChoice, USUAL_REASONS } from "../parts/exports.js";
-import { action, attempt, form, outlet } from "../parts/feedback.js";
+import { action, attempt, form, notices, outlet } from "../parts/feedback.js";
 import { field, pickFile, select, suggestions } from "../parts/fields.js";
 import { card, muted } from "../parts/layout.js";
 import { sendFile } from "../parts/reading.js";
@@ -52,6 +53,23 @@ function featureField({ name, kind, categories = [], fill: median, low, high, da
   return [field(name, input, low != null && `${text(low)} to ${text(high)}`), read];
 }
 
+/** From [feature, rows] pairs. Such a cell is often a known category in another spelling. */
+function unseenNotice(counts) {
+  const places = counts.map(([name, rows]) => `${name} (${counted(+rows, "row")})`).join(", ");
+  const warning = `Training never saw the category in ${places}. It is weighed as unknown, which can change the label. Check its spelling.`;
+  return counts.length > 0 && notices("warning", [warning]);
+}
+
+/** Gives the controls what was last typed for this model in this tab, and keeps what is typed from now on. */
+function keepTyped(model, controls) {
+  const typed = new Map(recall(`row-${model}`));
+  for (const [name, control] of controls) {
+    const isOffered = !control.options || [...control.options].some(({ value }) => value === typed.get(name));
+    if (typed.has(name) && isOffered) control.value = typed.get(name);
+    control.addEventListener("input", () => remember(`row-${model}`, [...typed.set(name, control.value)]));
+  }
+}
+
 export async function predictPage(_, model, number) {
   const version = await loadVersion(model, number);
   const marks = new Marks(version.classes);
@@ -67,7 +85,7 @@ export async function predictPage(_, model, number) {
       const query = { version: version.version, probabilities: true, explain: may("read"), log: !may("read") };
       if (Object.keys(version.reasons ?? {}).length) query.reasons = USUAL_REASONS;
       const reply = await post(path, body, { ...query, reasons_for: named.value || null });
-      fill(answer, verdict(reply, marks));
+      fill(answer, verdict(reply, marks), unseenNotice(Object.entries(reply.unseen ?? {})));
       if (may("read")) fill(reasons, explanation(reply.explanations[0], version, marks, Boolean(named.value)));
     } catch (error) {
       for (const stale of [answer, reasons]) fill(stale, muted("No prediction for this row."));
@@ -88,6 +106,11 @@ export async function predictPage(_, model, number) {
     "div",
     { class: "fields narrow", onchange: predict },
     fields.map(([, element]) => element),
+  );
+  const controls = inputs.querySelectorAll("input, select, textarea");
+  keepTyped(
+    model,
+    fields.map(([name], place) => [name, controls[place]]),
   );
   const row = form(outlet(), predict, inputs, h("button", { class: "primary" }, "Predict"), errors);
   // A predict key's rows are always logged, so nothing is asked until the reader does.
@@ -128,19 +151,24 @@ function commandCard(command) {
 }
 
 function fileCard(path, version) {
-  const [errors, remedy, reasons] = [outlet(), outlet(), reasonsChoice(version)];
+  const [errors, remedy, unseen, reasons] = [outlet(), outlet(), outlet(), reasonsChoice(version)];
   const label = async () => {
     const body = await pickFile();
-    const send = (options) => {
+    const send = async (options) => {
       const query = { ...options, version: version.version, probabilities: true, ...reasons.values() };
-      return download("POST", path, { body, query, accept: "text/csv" }, "predictions.csv");
+      const headers = await download("POST", path, { body, query, accept: "text/csv" }, "predictions.csv");
+      fill(unseen, unseenNotice([...new URLSearchParams(headers.get("lunecut-unseen") ?? "")]));
     };
     fill(remedy);
+    fill(unseen);
     if (body) await sendFile(body, remedy, send);
   };
   const offer = [
     muted("Send a table, and get a CSV with a label for each row."),
     action("Choose a file", errors, label),
   ];
-  return [card("A whole file", null, reasons.element, h("div", { class: "row between" }, offer), errors), remedy];
+  return [
+    card("A whole file", null, reasons.element, h("div", { class: "row between" }, offer), errors, unseen),
+    remedy,
+  ];
 }

@@ -3,6 +3,7 @@
 import { may } from "../lib/access.js";
 import { get, getAll, remove, unless } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
+import { sentenceCase } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { editText } from "../parts/datasets.js";
 import { decisionCard } from "../parts/decision.js";
@@ -84,7 +85,10 @@ function lineageCard({ model, lineage, derived_from: parent, options, notes }, d
         "Selection",
         lineage.selection_dataset && link(lineage.selection_dataset.dataset_id, lineage.selection_dataset.dataset_name),
       ],
-      ["Options", changed.map(([name, value]) => `${name} = ${optionText(value)}`).join(", ") || "the defaults"],
+      [
+        "Options",
+        changed.map(([name, value]) => `${sentenceCase(name)}: ${optionText(value)}`).join(" · ") || "the defaults",
+      ],
       ["Seed", lineage.seed],
       ["Made by", `Lunecut ${lineage.lunecut_version}`],
     ),

@@ -12,6 +12,7 @@ const AIMS = [
   ["min_precision", "While it is right often enough", "Least precision, %", 50],
   ["threshold", "From a probability", "Threshold, %", 20],
   ["costs", "Where that costs less", "False alarms that one miss is worth", 10],
+  ["min_accuracy", "Any class, and leave doubts to a person", "Least accuracy, %", 95],
 ];
 const WAYS = [
   ["", "Any shape"],
@@ -24,13 +25,20 @@ const rarestFirst = ({ classes }) =>
     .map(([label]) => label)
     .reverse();
 
+export const otherwiseInput = (value = "a person") =>
+  h("input", { value, maxlength: 200, "data-option": "decision.otherwise" });
+
 export function decisionFields(dataset) {
   const label = select(rarestFirst(dataset), null, { "data-option": "decision" });
   const aim = select([["", "When it is the likeliest"], ...AIMS.map(([name, text]) => [name, text])]);
   const options = [...AIMS.map(([name]) => `decision.${name}`), "decision.costs.missed"].join(" ");
   const number = h("input", { type: "number", step: "any", min: 0, "data-option": options });
   const amount = field("", number);
+  const otherwise = otherwiseInput();
+  const [classField, otherwiseField] = [field("Class to flag", label), field("Label of the rows in doubt", otherwise)];
+  const isDoubting = () => aim.value === "min_accuracy";
   const follow = () => {
+    otherwiseField.hidden = !(classField.hidden = isDoubting());
     const [name, , title, value] = AIMS.find(([name]) => name === aim.value) ?? [];
     amount.hidden = number.disabled = !name;
     Object.assign(number, { value: value ?? "", required: true, max: name === "costs" ? "" : 100 });
@@ -39,10 +47,11 @@ export function decisionFields(dataset) {
   aim.addEventListener("change", follow);
   follow();
   const value = () => (aim.value === "costs" ? { missed: +number.value, false_alarm: 1 } : number.value / 100);
+  const about = () => (isDoubting() ? { otherwise: otherwise.value } : { class: label.value });
   const hint = "A rare class is seldom the likeliest. This can be changed later without training.";
   return {
-    element: h("div", { class: "fields three" }, field("Class to flag", label), field("Flag it", aim, hint), amount),
-    values: () => aim.value && { decision: { class: label.value, [aim.value]: value() } },
+    element: h("div", { class: "fields three" }, classField, otherwiseField, field("Flag it", aim, hint), amount),
+    values: () => aim.value && { decision: { ...about(), [aim.value]: value() } },
   };
 }
 

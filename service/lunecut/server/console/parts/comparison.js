@@ -8,7 +8,7 @@ import { datasetChoices } from "./datasets.js";
 import { action, attempt, notices, outlet, problem, unlessBreaking } from "./feedback.js";
 import { field, select } from "./fields.js";
 import { badge, caption, card, muted, table } from "./layout.js";
-import { FIGURES, intervalText } from "./versions.js";
+import { ALL_FIGURES, doubtText, figuresOf, intervalText } from "./versions.js";
 
 const [OWN, LIVE] = ["own", "live"];
 const chosenRows = new Map(); // for each pair of versions, since the card is drawn anew whenever the alias changes
@@ -27,9 +27,15 @@ function ownFigures(pair) {
     ([key, , format]) => withRange(format(metrics?.[key]), intervalText(metrics, key, format)),
     "number",
   ];
+  const measured = pair.map(({ metrics }) => metrics);
   return [
-    table("Metrics", [["Metric", ([, name]) => name], ...pair.map(side)], FIGURES),
-    caption("These may be of different rows. To tell which is better, score both on the same."),
+    table("Metrics", [["Metric", ([, name]) => name], ...pair.map(side)], figuresOf(...measured)),
+    caption(
+      sentences(
+        "These may be of different rows. To tell which is better, score both on the same.",
+        measured.map(doubtText).find(Boolean),
+      ),
+    ),
   ];
 }
 
@@ -61,7 +67,7 @@ export function pairedFigures(comparison) {
     table(
       "Metrics",
       columns,
-      FIGURES.filter(([key]) => key in metrics),
+      ALL_FIGURES.filter(([key]) => key in metrics),
     ),
     caption(basis),
   ];
@@ -87,7 +93,7 @@ export function comparisonCard(title, pair, datasets, production) {
   const key = `${model}/${champion}/${challenger}`;
 
   function promotion({ metrics }, rows) {
-    const defined = FIGURES.filter(([key]) => key in metrics).map(([key, name]) => [
+    const defined = ALL_FIGURES.filter(([key]) => key in metrics).map(([key, name]) => [
       key,
       `if ${name} is surely better`,
     ]);

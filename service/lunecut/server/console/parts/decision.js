@@ -4,126 +4,188 @@ import { may } from "../lib/access.js";
 import { get, getAll, post } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, percent } from "../lib/format.js";
+import { otherwiseInput } from "./aims.js";
 import { Chart, colour } from "./chart.js";
 import { datasetChoices } from "./datasets.js";
-import { action, attempt, outlet } from "./feedback.js";
-import { field, select } from "./fields.js";
+import { action, attempt, form, outlet } from "./feedback.js";
+import { field, segments, select } from "./fields.js";
 import { card, legendKey, muted, stats } from "./layout.js";
 import { versionPath } from "./versions.js";
 
-const balance = ({ precision, recall }) => (precision * recall) / (precision + recall || 1);
 const best = (points, merit) =>
   points.reduce((top, point, place) => (merit(point) > merit(points[top]) ? place : top), 0);
+
+/** What the slider trades in a curve, for each kind of decision. `lines` are [key, name]. */
+const flagging = (curve) => ({
+  title: "Rows to flag",
+  axis: "Share of rows flagged",
+  basis: `On ${count(curve.rows)} rows, ${count(curve.support)} of them ${curve.class}.`,
+  points: curve.points,
+  lines: [
+    ["precision", "Precision"],
+    ["recall", "Recall"],
+  ],
+  least: 0,
+  merit: ({ precision, recall }) => (precision * recall) / (precision + recall || 1),
+  describe: ({ share, precision, recall }) =>
+    `${percent(share)} flagged: precision ${percent(precision)}, recall ${percent(recall)}`,
+  figures: ({ share, precision, recall, threshold }) => [
+    ["Flagged", percent(share), `from a chance of ${percent(threshold)}`],
+    ["Precision", percent(precision), `of those are ${curve.class}`],
+    ["Recall", percent(recall), `of all ${curve.class} are caught`],
+  ],
+  aim: ({ share }) => ({ class: curve.class, top_share: share }),
+});
+
+const answering = (curve, otherwise) => ({
+  title: "Rows to answer",
+  axis: "Share of rows answered",
+  basis: `On ${count(curve.rows)} rows.`,
+  points: curve.answering,
+  lines: [["accuracy", "Accuracy of the answers"]],
+  least: Math.max(curve.answering.at(-1).accuracy - 0.02, 0),
+  merit: ({ share, accuracy }) => share * (accuracy - curve.answering.at(-1).accuracy),
+  describe: ({ share, accuracy }) => `${percent(share)} answered: accuracy ${percent(accuracy)}`,
+  figures: ({ share, accuracy, threshold }) => [
+    ["Answered", percent(share), `from a confidence of ${percent(threshold)}`],
+    ["Accuracy", percent(accuracy), "of those are right"],
+    ["In doubt", percent(1 - share), "are left to a person"],
+  ],
+  aim: ({ accuracy }) => ({ min_accuracy: accuracy, otherwise: otherwise.value }),
+});
 
 export async function decisionCard(signal, version) {
   const labels = [...new Set(version.steps.map(({ label }) => label))];
   if (labels.length < 2) return null;
   const [path, current] = [`${versionPath(version)}/decisions`, version.decision];
   const [body, errors, figures] = [h("div", { class: "columns" }), outlet(), h("div", { role: "status" })];
-  const onchange = coalesced(() => attempt(body, errors, load));
+  const reload = coalesced(() => attempt(body, errors, load));
+  // Nothing of the last choice stays, or it could be saved under the next one's name.
+  const onchange = () => {
+    fill(body, muted("Scoring…"));
+    changes++;
+    reload();
+  };
   const rarest = version.steps.reduce((least, step) => (step.rows < least.rows ? step : least)).label;
-  const label = select(labels, current?.class ?? rarest, { onchange: () => input.isConnected || onchange() });
+  const onclass = () => {
+    isClassChosen = true;
+    if (!input.isConnected) onchange();
+  };
+  const label = select(labels, current?.class ?? rarest, { onchange: onclass });
+  const otherwise = otherwiseInput(current?.otherwise);
   const fitting = datasetChoices(await getAll("/datasets"), version.features);
   const source = select([["", "Its held-out rows"], ...fitting], "", { onchange });
   const slider = h("input", { type: "range", min: 0, step: 1, oninput: () => show() });
-  const describe = ({ share, precision, recall }) =>
-    `${percent(share)} flagged: precision ${percent(precision)}, recall ${percent(recall)}`;
   const pick = (point) => {
-    slider.value = choices.points.indexOf(point);
+    slider.value = trade.points.indexOf(point);
     show();
   };
-  const chart = new Chart(signal, { describe, pick, kind: "low" });
-  const chosen = () => choices.points[slider.value];
-  const input = h("input", { type: "number", step: "any", value: 50, "data-option": "decision.threshold" });
-  let choices;
+  const chart = new Chart(signal, { describe: (point) => trade.describe(point), pick, kind: "low" });
+  const chosen = () => trade.points[slider.value];
+  const range = { min: 0, max: 100, required: true };
+  const input = h("input", { type: "number", step: "any", value: 50, ...range, "data-option": "decision.threshold" });
+  const [classField, otherwiseField] = [field("Class to flag", label), field("Label of the rows in doubt", otherwise)];
+  let [trade, changes, isClassChosen, isDoubting] = [null, 0, false, false];
+
+  function chooseKind(kind) {
+    isDoubting = classField.hidden = kind === "doubt";
+    otherwiseField.hidden = !isDoubting;
+    onchange();
+  }
 
   const save = async (decision) =>
     go(`#${versionPath(await post(path, { decision, dataset_id: source.value || null }))}`);
-  const saver = (aim) =>
-    action("Save as a new version", errors, () => save({ class: label.value, ...aim() }), { class: "primary" });
-  const buttons = (aim) =>
-    may("write") &&
-    h("div", { class: "row" }, saver(aim), current && action("Save without a decision", errors, () => save(null)));
+  const saving = (aim, ...content) =>
+    form(
+      errors,
+      () => may("write") && save(aim()),
+      content,
+      may("write") &&
+        h(
+          "div",
+          { class: "row" },
+          h("button", { class: "primary" }, "Save as a new version"),
+          current && action("Save without a decision", errors, () => save(null)),
+        ),
+    );
 
   function figure() {
-    const x = choices.points.map(({ share }) => share);
-    const line = (key, look) => ({
-      x,
-      y: choices.points.map((point) => point[key]),
-      customdata: choices.points,
-      mode: "lines",
+    const { points, lines, axis, least, describe } = trade;
+    const looks = [{ color: colour("accent") }, { color: colour("ink"), dash: "dash" }];
+    const line = ([key], place) => ({
+      x: points.map(({ share }) => share),
+      y: points.map((point) => point[key]),
+      customdata: points,
+      mode: points.length > 1 ? "lines" : "markers",
       hoverinfo: "none",
-      line: { width: 2, ...look },
+      line: { width: 2, ...looks[place] },
     });
     const at = chosen().share;
     return {
-      x: { title: "Share of rows flagged", tickformat: ".0%", range: [0, 1], fixedrange: true },
-      y: { title: "", tickformat: ".0%", range: [0, 1.03], fixedrange: true },
-      shapes: [{ type: "line", x0: at, x1: at, y0: 0, y1: 1, line: { color: colour("edge"), width: 1.5 } }],
+      x: { title: axis, tickformat: ".0%", range: [0, 1], fixedrange: true },
+      y: { title: "", tickformat: ".1~%", range: [least, 1 + 0.03 * (1 - least)], fixedrange: true },
+      shapes: [{ type: "line", x0: at, x1: at, y0: least, y1: 1, line: { color: colour("edge"), width: 1.5 } }],
       summary: describe(chosen()),
-      traces: [line("precision", { color: colour("accent") }), line("recall", { color: colour("ink"), dash: "dash" })],
+      traces: lines.map(line),
     };
   }
 
   function show() {
-    const { share, precision, recall, threshold } = chosen();
-    slider.ariaValueText = describe(chosen());
-    fill(
-      figures,
-      stats(
-        ["Flagged", percent(share), `from a chance of ${percent(threshold)}`],
-        ["Precision", percent(precision), `of those are ${choices.class}`],
-        ["Recall", percent(recall), `of all ${choices.class} are caught`],
-      ),
-    );
+    slider.ariaValueText = trade.describe(chosen());
+    fill(figures, stats(...trade.figures(chosen())));
     chart.redraw();
   }
 
   function offerThreshold(cause) {
     if (!may("write")) return fill(body, muted(cause, " Choose a labelled dataset."));
     const remedy = muted(cause, " Choose a labelled dataset, or give a threshold.");
-    const aim = () => ({ threshold: input.value / 100 });
-    fill(body, h("div", { class: "stack" }, remedy, field("Threshold, %", input), buttons(aim)));
+    const about = () => (isDoubting ? { otherwise: otherwise.value } : { class: label.value });
+    const aim = () => ({ ...about(), threshold: input.value / 100 });
+    fill(body, saving(aim, remedy, field("Threshold, %", input)));
   }
 
   async function load() {
-    const isFirst = !choices && !source.value && label.value === (current?.class ?? rarest);
+    const asked = changes;
+    let curve;
     try {
-      choices = await get(path, { class: isFirst ? null : label.value, dataset_id: source.value || null });
+      curve = await get(path, { class: isClassChosen ? label.value : null, dataset_id: source.value || null });
     } catch (error) {
+      if (asked !== changes) return;
       fill(body);
       if (error.code !== "no_held_out_scores") throw error;
       return offerThreshold(error.message);
     }
-    label.value = choices.class;
-    slider.max = choices.points.length - 1;
+    if (asked !== changes) return;
+    [label.value, isClassChosen] = [curve.class, true];
+    trade = isDoubting ? answering(curve, otherwise) : flagging(curve);
+    slider.max = trade.points.length - 1;
     const nearness = ({ threshold }) => -Math.abs(threshold - current.threshold);
-    slider.value = best(choices.points, current?.class === choices.class ? nearness : balance);
-    const basis = `On ${count(choices.rows)} rows, ${count(choices.support)} of them ${choices.class}. Nothing is trained again.`;
+    const isCurrent = isDoubting ? current?.otherwise : current?.class === curve.class;
+    slider.value = best(trade.points, isCurrent ? nearness : trade.merit);
+    const legend = trade.lines.map(([, name], place) => legendKey(place ? "plane" : "edge accent", name));
     fill(
       body,
-      h(
-        "div",
-        { class: "stack" },
-        field("Rows to flag", slider, basis),
+      saving(
+        () => trade.aim(chosen()),
+        field(trade.title, slider, `${trade.basis} Nothing is trained again.`),
         figures,
-        buttons(() => ({ top_share: chosen().share })),
       ),
-      h(
-        "div",
-        { class: "stack tight" },
-        h("div", { class: "legend" }, legendKey("edge accent", "Precision"), legendKey("plane", "Recall")),
-        chart.element,
-      ),
+      h("div", { class: "stack tight" }, h("div", { class: "legend" }, legend), chart.element),
     );
     show();
     await chart.draw(figure);
   }
 
-  onchange();
-  const state = current
-    ? `Now ${current.class} from a chance of ${percent(current.threshold)}`
-    : "Now each row gets its likeliest class";
-  const fields = h("div", { class: "fields two" }, field("Class to flag", label), field("Chosen on", source));
-  return card("Operating point", muted(state), fields, body, errors);
+  const kind = current?.otherwise ? "doubt" : "flag";
+  chooseKind(kind);
+  const kinds = [
+    ["flag", "Flag one class"],
+    ["doubt", "Leave doubts to a person"],
+  ];
+  const state = !current
+    ? "Now each row gets its likeliest class"
+    : `Now ${current.class ?? "a row is answered"} from a chance of ${percent(current.threshold)}`;
+  const fields = h("div", { class: "fields two" }, classField, otherwiseField, field("Chosen on", source));
+  const choice = h("div", { class: "row" }, segments("Kind of decision", kinds, kind, chooseKind));
+  return card("Operating point", muted(state), choice, fields, body, errors);
 }

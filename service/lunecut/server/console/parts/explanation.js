@@ -14,13 +14,16 @@ const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixe
 export function verdict({ labels: [label], confidence: [confidence], classes, probabilities, scores, reasons }, marks) {
   const [shares] = probabilities;
   const likeliest = classes.map((name, place) => [name, shares[place]]).sort((a, b) => b[1] - a[1]);
+  const sureness = classes.includes(label)
+    ? `${percent(confidence)} confident`
+    : `only ${percent(confidence)} confident of any class`;
   const bar = ([name, share]) => [
     marks.tag(name),
     meter(share, marks.of(name).colour),
     h("span", { class: "number" }, percent(share)),
   ];
   return [
-    h("p", { class: "answer" }, marks.tag(label), h("small", { class: "muted" }, `${percent(confidence)} confident`)),
+    h("p", { class: "answer" }, marks.tag(label), h("small", { class: "muted" }, sureness)),
     scores && h("p", {}, "Score: ", h("strong", {}, points(scores[0]))),
     h("div", { class: "chances" }, likeliest.slice(0, SHOWN_CLASSES).map(bar)),
     reasons?.[0].length > 0 &&
@@ -55,7 +58,8 @@ function story({ step, label, hyperplane, distance, features }, version, isNamed
 
 /** `isNamed` if the reasons were asked for a class. */
 export function explanation(found, version, marks, isNamed) {
-  const { step, label, hyperplane, features } = found;
+  const { step, hyperplane, features } = found;
+  const label = found.likeliest ?? found.label;
   const rule = (number) => h("div", { class: "step" }, ruleText(version.steps[number], marks));
   if (hyperplane === null)
     return [muted("This version has no hyperplane, so every row gets its default label."), rule(step)];
@@ -75,11 +79,11 @@ export function explanation(found, version, marks, isNamed) {
     ["Tips at", ({ boundary }) => cell(boundary), "number"],
   ];
   return [
-    h("p", {}, story(found, version, isNamed)),
+    h("p", {}, story({ ...found, label }, version, isNamed)),
     version.steps[hyperplane].cut_off === null && rule(hyperplane),
     table("Each feature's share", columns, features),
     caption(
-      "A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points. The last column is the value that would change the label, all else equal.",
+      `A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points. The last column is the value that would change the ${version.decision?.otherwise ? "likeliest class" : "label"}, all else equal.`,
     ),
   ];
 }

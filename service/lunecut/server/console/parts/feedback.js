@@ -2,6 +2,7 @@
 
 import { may } from "../lib/access.js";
 import { fill, h, newId } from "../lib/dom.js";
+import { sentenceCase, sentences } from "../lib/format.js";
 
 export const problem = (error, ...more) =>
   h("div", { class: "notice problem", role: "alert" }, h("span", {}, error.message), more);
@@ -23,7 +24,9 @@ const settlingFields = ({ options = {} }) =>
 export function explain(error, place) {
   const fields = [...new Set(settlingFields(error))];
   const names = fields.map((field) => `“${field.labels?.[0]?.textContent ?? field.ariaLabel}”`);
-  fill(place, problem({ message: error.message + (names.length ? ` To go on, change ${names.join(" or ")}.` : "") }));
+  const subject = error.subject && !names.length && `${sentenceCase(error.subject.replaceAll(".", " "))}:`;
+  const remedy = names.length > 0 && `To go on, change ${names.join(" or ")}.`;
+  fill(place, problem({ message: sentences(subject, error.message, remedy) }));
   for (const field of fields) {
     field.closest("details")?.setAttribute("open", "");
     field.ariaInvalid = "true";

@@ -1,7 +1,7 @@
 // What is done with a model's prediction log: turn it on and off, send it outcomes, and make a dataset of it.
 
 import { may } from "../lib/access.js";
-import { post, put, remove } from "../lib/api.js";
+import { download, post, put, remove } from "../lib/api.js";
 import { fill, go, h, reload } from "../lib/dom.js";
 import { count, counted, sentences } from "../lib/format.js";
 import { action, deletion, form, notices, outlet } from "./feedback.js";
@@ -14,6 +14,11 @@ const APPLIES_TO = [
   ["", "Ask me"],
   ["latest", "The latest prediction"],
   ["all", "All its predictions"],
+];
+
+const FOR_A_PERSON = [
+  ["doubted", "Those left to a person"],
+  ["any", "Any"],
 ];
 
 /** What the last file of outcomes did, to be shown once the page has been drawn anew. */
@@ -99,6 +104,28 @@ function openDataset(log, place) {
   );
 }
 
+function openDoubts(log, place) {
+  const which = select(FOR_A_PERSON, "doubted");
+  const most = h("input", { type: "number", min: 1, step: 1, placeholder: "all", "data-option": "least_sure" });
+  which.addEventListener("change", () => (most.required = which.value !== "doubted"));
+  const [period, readPeriod] = periodFields();
+  const save = () => {
+    const filters = given({ doubted: which.value === "doubted", least_sure: most.value });
+    const query = { ...filters, has_outcome: false, ...readPeriod() };
+    return download("GET", `/models/${log.model}/predictions`, { query, accept: "text/csv" }, "for-a-person.csv");
+  };
+  open(
+    place,
+    "Rows for a person",
+    save,
+    "Download",
+    muted(
+      "Logged rows that have no outcome yet. Fill in the column outcome and send the file as outcomes. Then they can become a dataset.",
+    ),
+    h("div", { class: "fields narrow" }, field("Which rows", which), field("How many of the least sure", most), period),
+  );
+}
+
 /** The names in a text file's first line, to suggest. The service reads the file itself. */
 async function likelyColumns(file) {
   const [line] = (await file.slice(0, HEADER_BYTES).text()).split(/[\r\n]/);
@@ -167,6 +194,10 @@ export function logControls(log) {
   const place = fill(outlet(), receipt?.model === log.model && receipt.element);
   receipt = null;
   const opener = (text, show) => action(text, place, () => show(log, place));
-  const withIds = [opener("Send outcomes", openOutcomes), opener("Make a dataset", openDataset)];
+  const withIds = [
+    opener("Rows for a person", openDoubts),
+    opener("Send outcomes", openOutcomes),
+    opener("Make a dataset", openDataset),
+  ];
   return [may("write") && [log.id_column && withIds, opener("Log settings", openSettings)], place];
 }

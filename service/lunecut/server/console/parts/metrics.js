@@ -5,11 +5,13 @@ import { count, counted, fixed, percent } from "../lib/format.js";
 import { Chart, colour } from "./chart.js";
 import { attempt, outlet } from "./feedback.js";
 import { caption, card, muted, scroller, stats, table } from "./layout.js";
-import { FIGURES, intervalText } from "./versions.js";
+import { doubtText, FIGURES, figuresOf, intervalText } from "./versions.js";
 
 export function headlineFigures(metrics) {
   const ranked = metrics.positive_class === null ? "mean of the classes" : `of ${metrics.positive_class}`;
   const remarks = {
+    answered_share: "of the rows get a class",
+    answered_accuracy: "of those are right",
     accuracy: `the commonest label gets ${percent(metrics.majority_baseline)}`,
     balanced_accuracy: "mean recall",
     roc_auc: ranked,
@@ -21,7 +23,11 @@ export function headlineFigures(metrics) {
     const interval = intervalText(metrics, key, format);
     return [name, [format(metrics[key]), interval && h("small", { title: "95% interval" }, interval)], remarks[key]];
   };
-  return stats(...FIGURES.map(figure));
+  const answering = figuresOf(metrics).filter((each) => !FIGURES.includes(each));
+  return [
+    metrics.otherwise && [stats(...answering.map(figure)), muted(doubtText(metrics))],
+    stats(...FIGURES.map(figure)),
+  ];
 }
 
 export function confusionCard({ confusion: { labels, counts } }, marks) {

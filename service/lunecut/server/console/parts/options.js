@@ -74,11 +74,18 @@ export function optionFields(properties, names, given = {}, offered = {}) {
 export const otherThan = (properties, ...names) =>
   Object.keys(properties).filter((name) => !names.includes(name) && !properties[name].anyOf?.[0].$ref);
 
-/** An option's value, without the parts of a record that are not set. */
-export const optionText = (value) =>
-  JSON.stringify(value ?? undefined, (_, part) =>
-    typeof part === "number" && part % 1 ? +part.toPrecision(4) : (part ?? undefined),
-  );
+/** An option's value in words, without the parts of a record that are not set. */
+export function optionText(value) {
+  if (value == null) return "";
+  if (typeof value !== "object")
+    return choiceText(typeof value === "number" && value % 1 ? +value.toPrecision(4) : value);
+  if (Array.isArray(value)) return value.map(optionText).join(" and ");
+  const isRecord = (part) => part?.constructor === Object;
+  return Object.entries(value)
+    .filter(([, part]) => optionText(part))
+    .map(([name, part]) => (isRecord(part) ? `${name} (${optionText(part)})` : `${name} ${optionText(part)}`))
+    .join(", ");
+}
 
 /** What was said of one column's labels does not hold for another's, so choosing the label column clears it. */
 export function clearLabelAnswers(form) {

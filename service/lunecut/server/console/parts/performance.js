@@ -9,7 +9,7 @@ import { attempt, notices, outlet } from "./feedback.js";
 import { select } from "./fields.js";
 import { card, legendKey, muted, stats, table } from "./layout.js";
 import { logControls } from "./log.js";
-import { FIGURES, intervalText } from "./versions.js";
+import { ALL_FIGURES, doubtText, figuresOf, intervalText } from "./versions.js";
 
 /** [the length of a bar, the name of the period, its days] */
 const PERIODS = [
@@ -19,7 +19,7 @@ const PERIODS = [
   ["month", "The whole log, by month", Infinity],
 ];
 const NAMED_LABELS = 3; // whose share of outcomes fits under the figure
-const ESTIMATED = FIGURES.filter(([key]) => key !== "calibration_error");
+const HEADLINES = ["answered_share", "answered_accuracy", "accuracy", "roc_auc", "average_precision"];
 
 const title = (version) => `Version ${version}`;
 const sum = (items, read) => items.reduce((total, item) => total + read(item), 0);
@@ -40,7 +40,7 @@ function periodTable(items, every, [key, name, format]) {
   const columns = [
     ["Period", ({ since }) => periodName(since, every), "short"],
     ["Version", ({ version }) => version, "number"],
-    ["Answered", ({ answered }) => count(answered), "number"],
+    ["Predicted", ({ answered }) => count(answered), "number"],
     ["Shadowed", ({ shadowed }) => count(shadowed), "number"],
     ["Outcomes", known, "number"],
     [name, ({ metrics }) => format(metrics[key]), "number"],
@@ -69,15 +69,21 @@ function headline(totals, champion) {
     own?.coverage.is_lopsided &&
     `${own.coverage.summary} The figures are of those with one, and say little of the rest.`;
   const figures = stats(
-    ["Rows answered", count(answered), own && `${count(own.answered)} by version ${champion.version}`],
+    ["Rows predicted", count(answered), own && `${count(own.answered)} by version ${champion.version}`],
     [
       "Outcomes known",
       own ? percent(known / (own.answered + own.shadowed)) : NONE,
       [counted(known, "row"), known > 0 && shares],
     ],
-    ...FIGURES.filter(([key]) => ["accuracy", "roc_auc", "average_precision"].includes(key)).map(figure),
+    ...figuresOf(own?.metrics)
+      .filter(([key]) => HEADLINES.includes(key))
+      .map(figure),
   );
-  return [figures, notices("warning", [own?.warning, lopsided].filter(Boolean))];
+  return [
+    figures,
+    own?.metrics.otherwise && muted(doubtText(own.metrics)),
+    notices("warning", [own?.warning, lopsided].filter(Boolean)),
+  ];
 }
 
 /** `champion` is the version in production. */
@@ -94,12 +100,15 @@ export function performanceSection(signal, log, champion) {
     "aria-label": "Period",
     onchange: refresh,
   });
-  const metric = select(
-    ESTIMATED.map(([key, name]) => [key, name]),
-    "roc_auc",
-    { "aria-label": "Metric", onchange: () => Promise.all([quality.redraw(), showPeriods()]) },
-  );
-  const chosen = () => ESTIMATED.find(([key]) => key === metric.value);
+  const offered = (...measured) =>
+    figuresOf(...measured)
+      .filter(([key]) => key !== "calibration_error")
+      .map(([key, name]) => [key, name]);
+  const metric = select(offered(), "roc_auc", {
+    "aria-label": "Metric",
+    onchange: () => Promise.all([quality.redraw(), showPeriods()]),
+  });
+  const chosen = () => ALL_FIGURES.find(([key]) => key === metric.value);
   const describe = ({ version, since, answered, shadowed, metrics, estimate }) => {
     const [key, name, format] = chosen();
     return [
@@ -129,6 +138,7 @@ export function performanceSection(signal, log, champion) {
     fill(top, items.length ? headline(totals, champion) : notices("", ["No prediction was logged in this period."]));
     charts.hidden = figures.hidden = !items.length;
     if (!items.length) return;
+    fill(metric, ...select(offered(...totals.map(({ metrics }) => metrics)), metric.value).options);
     showPeriods = () => fill(periods, periodTable(items, every, chosen()));
     showPeriods();
     const marks = new Marks(totals.map(({ version }) => title(version)));

@@ -2,13 +2,13 @@
 
 import { get, post } from "../lib/api.js";
 import { coalesced, fill, h } from "../lib/dom.js";
-import { count, fixed, percent } from "../lib/format.js";
+import { count, fixed, percent, sentences } from "../lib/format.js";
 import { pairedFigures, showCompared, withRange } from "./comparison.js";
 import { datasetChoices } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
 import { field, select } from "./fields.js";
 import { badge, caption, card, table } from "./layout.js";
-import { intervalText, versionPath } from "./versions.js";
+import { doubtText, intervalText, versionPath } from "./versions.js";
 
 const CHOOSE = ["", "Choose…"];
 const ratio = (number) => number?.toFixed(2);
@@ -36,6 +36,7 @@ function columnCard({ title, version, datasets, label: firstLabel, names, isOffe
 }
 
 function groupsTable(groups, by, label) {
+  const [{ metrics }] = groups;
   const given = (group) => group.labels.find((one) => one.label === label) ?? { share: 0 };
   const figure = (key, format) => (group) =>
     withRange(format(group.metrics[key]), intervalText(group.metrics, key, format));
@@ -44,12 +45,23 @@ function groupsTable(groups, by, label) {
     ["Rows", ({ metrics }) => count(metrics.rows), "number"],
     [`Given ${label}`, (one) => withRange(percent(given(one).share), range(given(one).interval, percent)), "number"],
     ["Ratio", (one) => withRange(ratio(given(one).ratio), range(given(one).ratio_interval, ratio)), "number"],
+    ...(metrics.otherwise
+      ? [
+          ["Answered", figure("answered_share", percent), "number"],
+          ["Of those, right", figure("answered_accuracy", percent), "number"],
+        ]
+      : []),
     ["Accuracy", figure("accuracy", percent), "number"],
     ["ROC AUC", figure("roc_auc", fixed), "number"],
   ];
   return [
     table("Groups", columns, groups),
-    caption("The ratio is to the largest group's share. The ranges are 95% intervals. Training rows flatter a score."),
+    caption(
+      sentences(
+        "The ratio is to the largest group's share. The ranges are 95% intervals. Training rows flatter a score.",
+        doubtText(metrics),
+      ),
+    ),
   ];
 }
 

@@ -22,6 +22,19 @@ export const FIGURES = [
   ["calibration_error", "Calibration error", fixed, -1],
 ];
 
+const ANSWERING = [
+  ["answered_share", "Share answered", percent, 1],
+  ["answered_accuracy", "Accuracy of the answers", percent, 1],
+];
+export const ALL_FIGURES = [...ANSWERING, ...FIGURES];
+
+/** Those that any of these metrics have. */
+export const figuresOf = (...measured) => (measured.some((metrics) => metrics?.otherwise) ? ALL_FIGURES : FIGURES);
+
+export const doubtText = (metrics) =>
+  metrics?.otherwise &&
+  `Rows in doubt are labelled “${metrics.otherwise}”. Only the share answered and the accuracy of the answers heed that. The other figures judge every row's likeliest class.`;
+
 /** Which rows a version's metrics come from. */
 export function scoringText({ metrics, scored_on, scoring }) {
   return sentences(
@@ -87,7 +100,9 @@ export function versionHeading(version) {
 export const recordText = ({ rows, purity }) => `${counted(rows, "row")}${rows ? ` · ${percent(purity)} pure` : ""}`;
 
 export const decisionText = ({ decision }) =>
-  `A decision overrules the cut-offs: a row is ${decision.class} when the chance of that is ${percent(decision.threshold)} or more.`;
+  decision.otherwise
+    ? `By a decision, a row keeps its step's label only if the chance of that is ${percent(decision.threshold)} or more. Any other row is labelled “${decision.otherwise}”.`
+    : `A decision overrules the cut-offs: a row is ${decision.class} when the chance of that is ${percent(decision.threshold)} or more.`;
 
 /** A step as a sentence: if this, then that label. */
 export function ruleText(rule, marks) {
