@@ -80,7 +80,7 @@ def test_a_reference_must_fit_its_model(fitted):
 def test_traffic_is_sampled_by_the_clock_and_earlier_rows_fade(fitted, monkeypatch):
     (model, reference), clock = fitted, [0.0]
     monkeypatch.setattr(traffic, "monotonic", lambda: clock[0])
-    counted = traffic.Traffic(Walker(model), reference)
+    counted = traffic.Traffic(Walker(model), reference, len(model.endings))
     for now, frame, sampled in (
         (0, FRESH, 5000),
         (0.1, FRESH, 5000),
@@ -96,7 +96,7 @@ def test_traffic_is_sampled_by_the_clock_and_earlier_rows_fade(fitted, monkeypat
 
 def test_a_sorted_file_is_sampled_evenly_across_its_blocks(fitted):
     model, reference = fitted
-    counted = traffic.Traffic(Walker(model), reference, is_of_one_body=True)
+    counted = traffic.Traffic(Walker(model), reference, len(model.endings), is_of_one_body=True)
     raw = raw_matrix(model.features, as_columns(claims(40_000, 2)[0].sort_values("amount")))
     for block in np.split(raw, 8):
         counted.add(block, np.zeros(len(block), int))

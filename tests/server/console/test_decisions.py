@@ -50,6 +50,7 @@ def test_from_a_least_accuracy_to_the_rows_for_a_person(page, service, dataset):
     labels = service.call("POST", f"/models/{name}/predict", as_csv(LATER[:50].assign(office="no 1")))["labels"]
     page.goto(f"/#/models/{name}")
     expect(page.get_by_role("term").filter(has_text="Share answered")).to_be_visible()
+    expect(page.get_by_label("Metric", exact=True)).to_have_value("roc_auc")
     button(page, "Rows for a person").click()
     with page.expect_download() as download:
         button(page, "Download").click()

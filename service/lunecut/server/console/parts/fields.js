@@ -22,6 +22,14 @@ export function select(choices, chosen, attributes) {
   return h("select", attributes, choices.map(option));
 }
 
+/** Gives a select other choices. It keeps its value if that is among them, and else takes the first. */
+export function offerChoices(control, choices) {
+  const { value } = control;
+  control.replaceChildren(...select(choices).options);
+  control.value = value;
+  if (control.selectedIndex < 0) control.selectedIndex = 0;
+}
+
 /** Radio buttons that look like one switch, from [value, text] pairs. */
 export function segments(title, choices, chosen, choose) {
   const name = newId();

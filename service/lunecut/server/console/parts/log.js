@@ -122,7 +122,7 @@ function openDoubts(log, place) {
     muted(
       "Logged rows that have no outcome yet. Fill in the column outcome and send the file as outcomes. Then they can become a dataset.",
     ),
-    h("div", { class: "fields narrow" }, field("Which rows", which), field("How many of the least sure", most), period),
+    h("div", { class: "fields two" }, field("Which rows", which), field("How many of the least sure", most), period),
   );
 }
 

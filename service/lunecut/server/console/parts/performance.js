@@ -6,7 +6,7 @@ import { count, counted, DAY, NONE, percent, shortened, when } from "../lib/form
 import { Marks } from "../lib/marks.js";
 import { Chart } from "./chart.js";
 import { attempt, notices, outlet } from "./feedback.js";
-import { select } from "./fields.js";
+import { offerChoices, select } from "./fields.js";
 import { card, legendKey, muted, stats, table } from "./layout.js";
 import { logControls } from "./log.js";
 import { ALL_FIGURES, doubtText, figuresOf, intervalText } from "./versions.js";
@@ -138,7 +138,7 @@ export function performanceSection(signal, log, champion) {
     fill(top, items.length ? headline(totals, champion) : notices("", ["No prediction was logged in this period."]));
     charts.hidden = figures.hidden = !items.length;
     if (!items.length) return;
-    fill(metric, ...select(offered(...totals.map(({ metrics }) => metrics)), metric.value).options);
+    offerChoices(metric, offered(...totals.map(({ metrics }) => metrics)));
     showPeriods = () => fill(periods, periodTable(items, every, chosen()));
     showPeriods();
     const marks = new Marks(totals.map(({ version }) => title(version)));

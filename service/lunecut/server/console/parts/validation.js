@@ -6,7 +6,7 @@ import { count, fixed, percent, sentences } from "../lib/format.js";
 import { pairedFigures, showCompared, withRange } from "./comparison.js";
 import { datasetChoices } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
-import { field, select } from "./fields.js";
+import { field, offerChoices, select } from "./fields.js";
 import { badge, caption, card, table } from "./layout.js";
 import { doubtText, intervalText, versionPath } from "./versions.js";
 
@@ -27,7 +27,7 @@ function columnCard({ title, version, datasets, label: firstLabel, names, isOffe
   const label = select(version.classes, firstLabel, { onchange });
   const offerColumns = () => {
     const columns = datasets.find(({ id }) => id === source.value)?.columns ?? [];
-    fill(column, ...select([CHOOSE, ...columns.filter(isOffered).map(({ name }) => name)], column.value).options);
+    offerChoices(column, [CHOOSE, ...columns.filter(isOffered).map(({ name }) => name)]);
     onchange();
   };
   const source = select([CHOOSE, ...datasetChoices(datasets, version.features)], "", { onchange: offerColumns });
