@@ -13,9 +13,11 @@ from lunecut.learning.evidence.members import Members
 from lunecut.learning.training.auto.knots import round_knots
 from lunecut.learning.training.codes import special_codes
 
-MAX_RAMPS, ALL_RAMPS = 12, 160  # of one number and of all. Twenty gained under 0.1 of ROC AUC, at twice the time
+# Of one number, and of all between two classes. Twelve lost 0.1 of ROC AUC, and time grows with the square of all.
+MAX_RAMPS, ALL_RAMPS = 20, 160
 # Expected sizes in log odds: wide, since the members have done the smoothing. Halving them lost 0.1 of ROC AUC.
 STRAIGHT, BEND, CATEGORY, WIDE = 1.8, 2.7, 1.3, 3.6
+COMMON = 0.3  # for a common one among many categories, which its wide score has weighed already
 # In a shorter table the members have shrunk every effect by then, so the prior and the prices shrink too.
 FULL_ROWS = 4000
 LOG_COUNT = 0.1  # log odds for each factor of e in a category's count: how common it is often tells by itself
@@ -57,7 +59,7 @@ class Design:
         self.members, raw = members, members.sample.raw
         numbers = [each for each in members.inputs if each.kind == "number"]
         copies = set() if monotone else _copies(numbers, raw)
-        ramps = int(np.clip(ALL_RAMPS // max(len(numbers), 1), 2, MAX_RAMPS))
+        ramps = int(np.clip(ALL_RAMPS / np.sqrt(len(members.sample.classes) - 1) / max(len(numbers), 1), 3, MAX_RAMPS))
         wide_weights, self.tables, self.size = iter(members.linear.wide_weights()), list[Table](), 1
         for each in members.inputs:
             if each in copies or (each.part and each.feature in monotone):
@@ -135,7 +137,7 @@ def _precision(table: Table, points: Singles) -> Floats:
     basis, count = table.basis, table.basis.levels
     precision = np.eye(len(table.columns)) / STRAIGHT**2
     precision[table.scores - table.start, table.scores - table.start] = 1 / WIDE**2
-    root = basis.prior(points[table.levels], STRAIGHT, BEND, CATEGORY)[:count, :count]
+    root = basis.prior(points[table.levels], STRAIGHT, BEND, CATEGORY if table.wide is None else COMMON)[:count, :count]
     precision[:count, :count] = np.linalg.inv(root @ root.T)
     if table.input.kind == "category" and table.wide is None:  # only their differences count
         precision[:count, :count] -= 1 / CATEGORY**2 / count

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.linalg import eigh
 
 from lunecut.core.progress import Progress
-from lunecut.core.records import Floats, Integers
+from lunecut.core.records import Floats
 from lunecut.learning.training.auto.objective import Cards, Objective, Root
 from lunecut.learning.training.leads import Reading
 from lunecut.model.walk import first_claims
 
 SOFTNESS = 4.0  # log odds. So wide that the loss has few local minima; from 1 to 4, accuracy is the same
-TOLERANCE = 2e-3  # of a step's price
+TOLERANCE = 5e-3  # of a step's price
 SPLIT_PRIOR = 30.0  # a stronger prior, or a split would follow some rare category, and another when retrained
 SPLIT_ANGLE = 0.5  # log odds for each standard deviation along the new direction
 BUSY_SHARE = 0.01  # of the rows. A further step of two classes that claims fewer counts for that much less
@@ -39,7 +39,8 @@ def first_cards(objective: Objective, floor: float, is_contest: bool, leading: i
         labels, odds = np.arange(len(sizes)), sizes / sizes.mean()
         reading, ties = Reading(labels, None, floor), np.array([design.first_ties(label) for label in labels.tolist()])
     else:
-        order = _cleanest_first(objective, leading)
+        # The rarest first, since a class is ranked best by a step that no other step's errors reach.
+        order = np.lexsort((sizes, np.arange(len(sizes)) != leading))
         reading = Reading(order[:-1], int(order[-1]), floor, leading)
         odds, ties = (
             sizes[order[:-1]] / sizes[order[:0:-1]].cumsum()[::-1],
@@ -71,25 +72,6 @@ def grow(objective: Objective, cards: Cards, price: float, most: int, progress: 
     return cards
 
 
-def _cleanest_first(objective: Objective, leading: int | None) -> Integers:
-    """The classes in the order in which a straight line, by least squares, tells each best from those that remain.
-
-    Of the last two, the larger is the default.
-    """
-    targets, design = objective.targets, objective.design
-    sizes, sums = targets.sum(axis=1, dtype=np.float64), (targets @ objective.points.T).astype(np.float64)
-    order = [] if leading is None else [leading]
-    left = [label for label in np.argsort(sizes, kind="stable").tolist() if label != leading]
-    while len(left) > 2:
-        gram = objective.gram(np.arange(design.size), targets[left].sum(axis=0)) + SPLIT_PRIOR * design.precision
-        told, by_size = (
-            (np.linalg.lstsq(gram, sums[left].T)[0].T * sums[left]).sum(axis=1),
-            sizes[left] ** 2 / sizes[left].sum(),
-        )
-        order.append(left.pop(int(np.argmax((told - by_size) / (sizes[left] - by_size)))))
-    return np.array(order + left)
-
-
 def _choices(objective: Objective, cards: Cards, price: float, room: int) -> list[list[Split]]:
     """The best way to widen and to narrow. Among several classes, all cards that promise well are widened at once."""
     splits = sorted(_splits(objective, cards), key=lambda split: -split.promise)
@@ -99,7 +81,7 @@ def _choices(objective: Objective, cards: Cards, price: float, room: int) -> lis
     if len(promising) > 1 and len(objective.targets) > 2:
         return [promising]
     narrowing = [split for split in splits if not split.widens]
-    return [own for own in (widening[:1], narrowing[:1] or widening[1:2]) if own]
+    return [own for own in (widening[:1], narrowing[:1]) if own]
 
 
 def _splits(objective: Objective, cards: Cards) -> list[Split]:

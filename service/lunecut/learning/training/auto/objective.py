@@ -87,7 +87,7 @@ class Objective:
             weights = moved(moves)
             loss, slopes = cards.reading.loss(weights[:, used].astype(np.float32) @ points, self.targets, softness)
             penalty, pulls, _ = self._prior(weights)
-            pulls[:, used] += (points @ slopes.T).T
+            pulls[:, used] += slopes @ points.T
             by_move = [pull[root.columns] @ root.directions for pull, root in zip(pulls, roots, strict=True)]
             return loss + penalty, np.concatenate(by_move)
 

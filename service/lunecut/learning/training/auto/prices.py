@@ -11,11 +11,12 @@ import numpy as np
 
 from lunecut.learning.training.auto.objective import Cards, Objective
 
-READING = 3.5e-4  # of the doubt: a number must move the log odds of doubtful rows by about one point of the 20
-STEP_NUMBERS, TABLE_NUMBERS = 120, 3  # A cheaper step gained 0.05 of ROC AUC, and changed in two retrainings of five
-NUMBER_LUCK, TABLE_LUCK, STEP_LUCK = 2.0, 3.0, 75.0  # at a label share of 1: about half the weights that are searched
+READING = 2e-4  # of the doubt: a number must move the log odds of doubtful rows by about half a point of the 20
+STEP_NUMBERS = 210  # at three fifths of this, ROC AUC was the same, and one retraining in five changed its steps
+# At a label share of 1. The members pass some luck on too, so it is three times what one weight would gain.
+NUMBER_LUCK, STEP_LUCK = 1.5, 75.0
 LEAST_TABLE, LEAST_STEP = 0.1, 0.4  # in a table so short that the other parts come to nothing
-FIRST_TURN = 1.0
+TABLE_NUMBERS = 3  # what a table of two knots costs
 TURN = 2.5  # a curve's second turn. The members have shrunk it already, so it stands about three standard errors out
 
 
@@ -33,7 +34,7 @@ class Prices:
         left = float((np.square(above * (1 - above / span)) / chances).sum(axis=0) @ objective.sizes)
         at_first = span**2 * (sizes @ (1 - sizes / sizes.sum())) / 2
         # Between the two, or classes that part cleanly would get ever more numbers for the last few rows.
-        doubt = objective.design.fullness * np.sqrt(left * at_first) / (classes - 1)
+        doubt = objective.design.fullness * np.sqrt(left * at_first / (classes - 1))
         return cls(READING * doubt, label_share**2, classes)
 
     @property
@@ -44,9 +45,9 @@ class Prices:
     @property
     def table(self) -> float:
         """Beside that of its numbers."""
-        return (TABLE_NUMBERS - 2) * self.reading + TABLE_LUCK * self.luck + LEAST_TABLE
+        return (TABLE_NUMBERS - 2) * self.number + LEAST_TABLE
 
     @property
     def step(self) -> float:
-        """With more classes, more pairs of them have to be parted."""
-        return float(STEP_NUMBERS * self.reading / np.sqrt(self.classes - 1) + STEP_LUCK * self.luck + LEAST_STEP)
+        """With more classes, steps are cheaper, since more pairs of them have to be parted."""
+        return float((STEP_NUMBERS * self.reading + STEP_LUCK * self.luck) / (self.classes - 1) ** 1.25 + LEAST_STEP)

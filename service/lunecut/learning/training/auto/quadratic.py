@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 from lunecut.core.records import Floats, Integers
 from lunecut.learning.training.auto.design import Design, Table
 from lunecut.learning.training.auto.objective import Root
-from lunecut.learning.training.auto.prices import FIRST_TURN, TURN
+from lunecut.learning.training.auto.prices import TURN
 
 WIDE_NUMBERS = 6  # about as many groups as a wide table is rounded to
 
@@ -76,11 +76,11 @@ class Quadratic:
             self._zero(free[self._shaped(free, np.full(len(free), direction))[1] == 0])
 
     def straighten(self, table: Table, price: float) -> None:
-        """Level a curve's ups and downs, the cheapest first. One turn costs `price`, and any further one far more."""
+        """Level a curve's turns, the cheapest first. One turn costs two knots at `price`, and any further one more."""
 
         def cost(signs: Integers) -> float:
             turns = int(np.count_nonzero(np.diff(signs)))
-            return price * turns + TURN * max(turns - 1, 0) + FIRST_TURN * price * (turns > 0)
+            return 2 * price * min(turns, 1) + (price + TURN) * max(turns - 1, 0)
 
         while len(set(signs := np.where(self.weights[free := self._free(table.levels)] > 0, 1, -1))) > 1:
             runs = np.cumsum(np.diff(signs, prepend=signs[0]) != 0)

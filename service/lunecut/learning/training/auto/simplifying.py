@@ -14,7 +14,7 @@ from lunecut.learning.training.auto.quadratic import Quadratic
 
 SOFTNESS = 0.3  # log odds, at which the rounded corners move a probability by 0.02 at the most
 TOLERANCE = 1e-2  # of a number's price
-MAX_ROUNDS = 6  # three or four are usual
+MAX_ROUNDS = 4  # further ones drop a knot or two
 FAR_ROWS = 0.1  # of the mean curvature is given to every row, so that what keeps a row far from a card is not free
 PRIOR = 0.1  # of its precision. It would pay for two like columns where the rows ask for one
 
@@ -42,9 +42,9 @@ class Simplifier:
                 self._thin(quadratics, 1.0, is_joined=True)
             simpler = _cards_of(cards, quadratics)
             if turn > 1 and (simpler.ties == cards.ties).all():
-                return cards
-            cards = self.refitted(self.objective, simpler)
-        return self.shaped(cards)
+                break
+            cards = self.objective.fit(simpler, SOFTNESS, 10 * TOLERANCE * self.prices.number)[0]
+        return self.shaped(self.refitted(self.objective, cards))
 
     def refitted(self, objective: Objective, cards: Cards) -> Cards:
         return objective.fit(cards, SOFTNESS, TOLERANCE * self.prices.number)[0]
