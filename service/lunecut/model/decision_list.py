@@ -41,6 +41,8 @@ class Step(Ending):
     """The earlier step whose weights this one shares."""
     spread: float | None = Field(None, ge=0)
     """The standard deviation of that sum in training. Unset where the terms are standardised."""
+    idle: list[NonNegativeInt] = Field([], exclude_if=lambda places: not places)
+    """Terms that weigh nothing, and whose knots or code the scorecard lists all the same."""
 
 
 class OperatingPoint(Record):
@@ -142,6 +144,8 @@ class DecisionList(Record):
                 raise ValueError("a step that shares weights needs an earlier step's, and none of its own")
             if len(self.weights_of(step)) != len(self.terms):
                 raise ValueError("each step needs one weight for each term")
+            if self.terms and any(idle >= len(step.weights) or step.weights[idle] for idle in step.idle):
+                raise ValueError("an idle term needs a weight of 0")
         if any(ending.label >= len(self.classes) for ending in self.endings):
             raise ValueError("a step's label is not among the classes")
         labels = {ending.label for ending in self.endings}

@@ -168,7 +168,8 @@ def _weight(feature: Feature, term: Term, weight: float) -> Weight:
     if term.kind == "value":
         centred = feature.date_format or abs(term.centre) > FAR_FROM_ZERO * term.scale
         origin = _tidy(feature, term.centre, term.scale * 1000) if centred else 0.0
-        origin = term.centre if term.centre == term.low else origin  # a ramp, which starts from 0 points
+        if term.low is not None and term.low in (term.centre, term.high):  # a ramp, or the points that ramps start from
+            origin = term.centre
     start = origin if term.kind == "value" else _tidy(feature, origin, term.scale)
     if feature.date_format:
         name = f"days({name} - {value_text(feature, start)})"

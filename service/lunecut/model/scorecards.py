@@ -66,6 +66,9 @@ def scorecard(model: DecisionList, step: Step) -> list[PointsTable]:
     for term, weight in zip(model.terms, model.weights_of(step), strict=True):
         if weight:
             weighed.setdefault(term.feature, []).append((term, weight))
+    for term in (model.terms[place] for place in step.idle):
+        if term.feature in weighed:
+            weighed[term.feature].append((term, 0.0))
     with np.errstate(all="ignore"):
         tables = [_table(model.features[index], terms) for index, terms in weighed.items()]
     return sorted(tables, key=lambda table: -table.span())
@@ -87,6 +90,7 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> PointsTable:
     weights, blocks = np.array([weight for _, weight in curved]), len(cells) * len(curved) // BLOCK_CELLS + 1
     sums = [encoder.encode(block[:, None]) @ weights for block in np.array_split(cells, blocks)]
     missing, *heights = np.nan_to_num(np.concatenate(sums)).tolist()
+    heights = [round(height, 9) for height in heights] if is_flat else heights
     coded = (np.array(heights[len(values) :]) + list(codes.values())).round(9)
     groups = _groups(coded, list(map(number_text, codes)), np.arange(len(codes)))
 

@@ -22,6 +22,8 @@ class Grown:
     """One for each step, and then the default's."""
     spreads: Floats | None = None
     """The standard deviation of each scorecard's points, if the terms are not standardised."""
+    idle: list[list[int]] | None = None
+    """For each scorecard, as a step has them."""
 
     def in_passes(self, levels: Floats) -> Self:
         """The steps over and over, with their cut-offs raised by each of these levels in turn."""
@@ -34,9 +36,8 @@ class Grown:
             card = place % len(self.weights)
             weights, owner = (self.weights[card].tolist(), None) if card == place else ([], card)
             spread = None if self.spreads is None else self.spreads[card]
-            steps.append(
-                Step(label=label, rows=0, purity=0, weights=weights, bias=bias, scorecard_of=owner, spread=spread)
-            )
+            step = Step(label=label, rows=0, purity=0, weights=weights, bias=bias, scorecard_of=owner, spread=spread)
+            steps.append(step.model_copy(update={"idle": self.idle[card]}) if self.idle and weights else step)
         default = Ending(label=self.labels[-1], rows=0, purity=0)
         return DecisionList(
             features=features, terms=self.terms, classes=classes, steps=steps, default=default, calibration=odds

@@ -14,6 +14,7 @@ from lunecut.learning.training.auto.design import Design, Table
 from lunecut.learning.training.auto.objective import Cards
 from lunecut.learning.training.grown import Grown
 from lunecut.model.decision_list import TIE
+from lunecut.model.outline import ramp
 from lunecut.model.terms import Encoder, Term
 
 GRADES = 2.5  # to a standard deviation of a wide input's points: like categories share a line, at 1% of their say
@@ -22,16 +23,23 @@ TEXT_GRADES = 5.0  # finer, since words add up. At 2.5, misspelt tickets lost 3 
 MEAN_ROWS, SPREAD_ROWS = 8192, 2048
 
 
-def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels: Integers, worth: float) -> Grown:
+def in_points(
+    features: Sequence[Feature],
+    design: Design,
+    cards: Cards,
+    labels: Integers,
+    worth: float,
+    given: Sequence[dict[Term, float]] = (),
+) -> Grown:
     """A step for each card. `labels` holds their classes in the table, and then the default's.
 
-    A unit of log odds is `worth` points.
+    A unit of log odds is `worth` points. `given` holds terms that each card has anyway, even at a weight of 0.
     """
     raw, weights = design.members.sample.raw[:MEAN_ROWS], design.members.row_weights[:MEAN_ROWS]
     counts = {table.input: table.input.sparse(raw[:SPREAD_ROWS]) for table in design.tables if table.wide is not None}
     steps, cutoffs, places = [], [], dict[Term, int]()  # a term of many words is slow to look up, so it is done once
-    for points, ties in zip(worth * cards.weights, cards.ties, strict=True):
-        cutoff, weighted = float(points @ design.centre[:, 0] - points[-1]), list[tuple[Term, float]]()
+    for points, ties, start in zip(worth * cards.weights, cards.ties, given or [{}] * len(cards), strict=True):
+        cutoff, weighted = float(points @ design.centre[:, 0] - points[-1]), list(start.items())
         for table in (table for table in design.tables if (ties[table.columns] >= 0).any()):
             if table.input.kind == "number":
                 level, found = _curve(
@@ -50,7 +58,8 @@ def in_points(features: Sequence[Feature], design: Design, cards: Cards, labels:
     means = weights @ encoded / weights.sum()
     spreads = np.sqrt(weights @ ((encoded - means) @ matrix.T) ** 2 / weights.sum())
     terms = [term.model_copy(update={"mean": round(mean, 6)}) for term, mean in zip(used, means.tolist(), strict=True)]
-    return Grown(terms, matrix, TIE - np.array(cutoffs, np.float64), labels, spreads.round(3))
+    idle = [[index for index, place in enumerate(order) if step.get(place) == 0] for step in steps]
+    return Grown(terms, matrix, TIE - np.array(cutoffs, np.float64), labels, spreads.round(3), idle)
 
 
 def _curve(table: Table, points: Floats, ties: Integers, fill: float) -> tuple[float, list[tuple[Term, float]]]:
@@ -66,7 +75,7 @@ def _curve(table: Table, points: Floats, ties: Integers, fill: float) -> tuple[f
         return float(np.interp(value / 2, knots / 2, heights))
 
     found = [
-        (Term(feature=feature, kind="value", low=low, high=high, centre=low, scale=high - low), rise)
+        (ramp(feature, low, high), rise)
         for (low, high), rise in zip(pairwise(knots.tolist()), np.diff(heights).tolist(), strict=True)
     ]
     usual, flags = at(table.input.fill), points[basis.levels :].tolist()

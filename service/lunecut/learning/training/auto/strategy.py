@@ -19,8 +19,9 @@ from lunecut.learning.training.auto.prices import TABLE_NUMBERS, Prices
 from lunecut.learning.training.auto.scorecards import in_points
 from lunecut.learning.training.auto.simplifying import Simplifier
 from lunecut.learning.training.grown import Grown
-from lunecut.learning.training.lesson import MIN_ROWS, plain_lesson, taught_lesson
+from lunecut.learning.training.lesson import MIN_ROWS, Lesson, plain_lesson, taught_lesson
 from lunecut.model.probabilities import Odds
+from lunecut.model.terms import Term
 
 MANY_CLASSES = 10  # past this, one pass through a list loses too many rows to the wrong class's step
 THRIFT = 4  # by which a budget that is not spent lowers the prices, up to THRIFT_ROUNDS times
@@ -55,11 +56,8 @@ def grow_auto(
     most = asked.max_steps or len(classes) + MAX_ROWS
     is_contest = len(classes) > MANY_CLASSES and monotone is None and most >= passes.PASSES[0] * len(classes)
 
-    lesson = taught_lesson(members, asked.seed, MIN_ROWS * (4 if asked.max_tables else 1)).weighted(class_weights)
+    lesson, floor = lesson_and_floor(members, asked, class_weights)
     objective = Objective(Design(members, asked.time, set(asked.directions)), lesson)
-    # Even without noise, no chance is less than that of one more row of the rarest class that is not where expected.
-    floor = max(lesson.floor, float(lesson.targets.sum(axis=1).min()) / (len(members.sample) + MIN_ROWS**0.5) ** 2)
-    floor = roundest(floor, 0.8 * floor, min(1.2 * floor, 0.95 / len(classes)))
     if is_contest and not asked.max_tables and texts.are_all(members.inputs):
         cards = texts.own_cards(objective.design, class_weights, floor)
     else:
@@ -68,33 +66,56 @@ def grow_auto(
         simplifier = Simplifier(objective, prices, asked.max_tables, monotone, asked.directions)
         most = most // passes.PASSES[0] if is_contest else most
         cards = _within_budget(simplifier, cards, most, between(progress, 0, 0.8))
-        if len(rows) > 2 * len(members.sample):
-            cards = _with_all_rows(simplifier, cards, rows, class_weights, between(progress, 0.8, 1))
+        cards = with_all_rows(simplifier, cards, rows, class_weights, between(progress, 0.8, 1))
+    return as_list(features, objective, cards, rows, class_weights, asked)
 
-    reading = cards.reading
+
+def lesson_and_floor(members: Members, asked: Constraints, class_weights: Floats) -> tuple[Lesson, float]:
+    """The floor is the least probability of a class."""
+    lesson = taught_lesson(members, asked.seed, MIN_ROWS * (4 if asked.max_tables else 1)).weighted(class_weights)
+    # Even without noise, no chance is less than that of one more row of the rarest class that is not where expected.
+    floor = max(lesson.floor, float(lesson.targets.sum(axis=1).min()) / (len(members.sample) + MIN_ROWS**0.5) ** 2)
+    return lesson, roundest(floor, 0.8 * floor, min(1.2 * floor, 0.95 / len(lesson.targets)))
+
+
+def as_list(
+    features: Sequence[Feature],
+    objective: Objective,
+    cards: Cards,
+    rows: FoldedRows,
+    class_weights: Floats,
+    asked: Constraints,
+    given: Sequence[dict[Term, float]] = (),
+    fixed: Sequence[set[int]] = (),
+) -> tuple[Grown, Odds]:
+    """`given` is as for `in_points`, and `fixed` holds each card's features whose tables are all in it."""
+    reading, members, floor = cards.reading, objective.design.members, cards.reading.floor
+    sizes, classes = rows.class_sizes() * asked.class_weights, np.flatnonzero(class_weights)
     labels = rows.classes[classes[np.append(reading.labels, reading.default or 0)]]
     worth = asked.points_to_double / np.log(2)
-    if is_contest:
+    if reading.default is None:
+        sums = 2 * objective.margins(cards).astype(np.float64)
         cards = replace(cards, weights=2 * cards.weights)
-        sums = objective.margins(cards).astype(np.float64)
-        levels = passes.cut_offs(sums, reading.labels, lesson.targets, floor, asked.max_steps)
-        grown = in_points(features, objective.design, cards, labels, worth).in_passes(
+        levels = passes.cut_offs(sums, reading.labels, objective.targets, floor, asked.max_steps)
+        grown = in_points(features, objective.design, cards, labels, worth, given).in_passes(
             np.unique((worth * levels).round())[::-1]
         )
     else:
-        grown = in_points(features, objective.design, cards, labels, worth)
+        grown = in_points(features, objective.design, cards, labels, worth, given)
     # A class without a step keeps its share of the rows.
     floors = np.where(class_weights > 0, floor * sizes[classes].sum(), sizes) / sizes.sum()
     apart = None if reading.apart is None else asked.monotone
     rates = np.bincount(rows.classes, (sizes / sizes.sum() - floors).clip(1e-9)).astype(np.float64)
-    grown = texts.with_base_rates(grown, features, members, rates, worth)
+    grown = texts.with_base_rates(grown, features, members, rates, worth, fixed)
     return grown, Odds(sharpness=[1 / worth] * len(grown.biases), floors=floors.tolist(), apart=apart)
 
 
-def _with_all_rows(
+def with_all_rows(
     simplifier: Simplifier, cards: Cards, rows: FoldedRows, class_weights: Floats, progress: Progress
 ) -> Cards:
     """Every row of a long table has its say: the cards are refitted to each share of them, and averaged."""
+    if len(rows) <= 2 * len(simplifier.objective.design.members.sample):
+        return cards
     count, weights = -(-len(rows) // MAX_ROWS), [cards.weights]
     for share in range(count):
         plain = plain_lesson(rows[share::count]).weighted(class_weights)

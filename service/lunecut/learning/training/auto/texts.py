@@ -37,11 +37,14 @@ def own_cards(design: Design, class_weights: Floats, floor: float) -> Cards:
     return Cards(weights[kept], ties[kept], Reading(np.arange(kept.sum()), None, floor))
 
 
-def with_base_rates(grown: Grown, features: Sequence[Feature], members: Members, rates: Floats, worth: float) -> Grown:
+def with_base_rates(
+    grown: Grown, features: Sequence[Feature], members: Members, rates: Floats, worth: float, fixed: Sequence[set[int]]
+) -> Grown:
     """With points for an unseen text, and for an empty one if training had too few of those to learn from.
 
     They are the text's average points. As far as it is the text that moves the scorecards, they are changed so that
     an average row gets each class at its entry in `rates`. No points at all could well mean a sure class.
+    `fixed` holds the features whose tables each scorecard must leave as they are.
     """
     owners = np.array([term.feature for term in grown.terms])
     texts = [each for each in members.inputs if each.kind == "text" and each.feature in owners]
@@ -66,6 +69,7 @@ def with_base_rates(grown: Grown, features: Sequence[Feature], members: Members,
         if not each.has_gaps:
             flags.append(Term(feature=each.feature, kind="missing", mean=round(np.isnan(cells).mean(), 6)))
         terms += flags
+        points[[card for card, names in enumerate(fixed) if each.feature in names]] = 0
         columns += [(points.round() * own.any(axis=1))[:, None]] * len(flags)
     return replace(grown, terms=terms, weights=np.hstack(columns))
 
