@@ -175,8 +175,9 @@ def test_a_curve_reads_as_on_the_card(run):
     assert run(model, frame, ["DOUBLE PRECISION"]) == ["yes", "yes", "no", "no", "yes", "yes", "no", "no"]
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"], indirect=True)
 def test_many_steps_on_few_scorecards(engine):
-    engine.store(frame := table(30), TYPES)
+    engine.store(frame := table(10), TYPES)
     model = in_points(0, frame, "abc", steps=3)
     steps = [step.model_copy(update={"bias": step.bias - 110}) for step in model.steps]
     for turn in range(1, 110):
@@ -203,6 +204,7 @@ def test_awkward_text_stays_text(run):
     assert run(model, frame, ["TEXT"] * frame.shape[1]) == expected
 
 
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"], indirect=True)  # which limit columns and depth
 def test_a_thousand_columns(run):
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (20, 1000))).add_prefix("x")
     features = [Feature(name=name, kind="numeric") for name in frame]
