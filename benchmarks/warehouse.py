@@ -90,7 +90,7 @@ def check_on_spark(names):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["credit", "hotels", "hpc_jobs", "telco_churn"])
+    parser.add_argument("tables", nargs="*", default=["credit", "email", "hpc_jobs", "telecom_churn"])
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--spark", action="store_true")
     asked = parser.parse_args()
