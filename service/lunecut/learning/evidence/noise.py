@@ -16,13 +16,14 @@ from lunecut.core.records import Floats, Integers, Mask
 from lunecut.learning.evidence.blend import Blend
 
 SUREST_SHARE, LEAST_ROWS = 0.12, 30  # fewer rows make a rate unsteady, and more take in overlap
+CHANCE_ERRORS = 1.5  # standard errors. With more, clean tables lose rows to their overlap
 MAX_RATE = 0.45  # past a half, the labels would name the other class
-MAX_ONE_WAY = 0.3  # a rare class that stands no better apart than this is mostly overlap
+MAX_ONE_WAY = 0.4  # a rare class that stands no better apart than this is mostly overlap
 NATURAL_RATE = 0.022  # rare events befall even the safest rows of most clean tables, at up to about this rate
 LEAST_CONTRAST = 2.5  # a class's odds among its likeliest rows over its least likely. With less, no row is sure
 STEEPNESS = 7  # of the change at those two, which so takes place within about a third of them
 SHARPENING = 3.0  # members that learn from wrong labels come out blurred, by about this many times the rate
-HEDGE = 0.1  # editing doubts any label that the evidence opposes ten to one, whatever the rates seem to be
+HEDGE = 0.05  # editing doubts any label that the evidence opposes twenty to one, whatever the rates seem to be
 MIN_GAIN = 4.0  # log-likelihood over guessing by frequency; with less, the evidence may be chance
 
 
@@ -56,12 +57,15 @@ class Noise:
         return joint
 
     def hedged(self) -> Self:
-        """For ranking and flagging: no kind of mistake is ruled out, in case the guess at the rates is wrong.
+        """For ranking and flagging: in case the guess at the rates is low, they rise by the standard error of a count,
+        and no kind of mistake is ruled out.
 
         A rare label is spared twice over, since the evidence opposes most of its rows, and each counts for more.
         """
         least = HEDGE / (len(self.sizes) - 1) * _size_ratios(self.sizes) ** 2
-        return replace(self, rates=np.maximum(self.rates, least))
+        mistakes = self.sizes @ (1 - self.rates.diagonal())
+        raised = self.rates * (1 + (1 - np.eye(len(self.sizes))) / np.sqrt(mistakes + 1))
+        return replace(self, rates=np.maximum(raised, least))
 
 
 def log_chances(scores: Singles) -> Floats:
@@ -76,9 +80,9 @@ def common_rate(logs: Floats, codes: Integers, weights: Floats) -> float:
     few = _surest(len(codes))
     ends = np.maximum([few - 1, len(codes) // 2, 4 * len(codes) // 5], few - 1)
     rates = (wrong[ends] + 1) / (seen[ends] + 2)  # Laplace's rule, so that no rate is 0
-    # Longer runs steady the figure, as long as chance could explain how much worse they do.
-    is_level = rates - rates[0] <= np.sqrt(rates * (1 - rates) / few)
-    return float(min(rates[np.logical_and.accumulate(is_level)].mean(), MAX_RATE))
+    # The longest run is the steadiest, as long as chance could explain how much worse it does.
+    is_level = rates - rates[0] <= CHANCE_ERRORS * np.sqrt(rates * (1 - rates) / few)
+    return float(min(rates[np.logical_and.accumulate(is_level)][-1], MAX_RATE))
 
 
 def _rates(logs: Floats, codes: Integers, weights: Floats, sizes: Floats) -> Floats:
