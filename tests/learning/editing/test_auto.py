@@ -51,6 +51,14 @@ def test_leaves_a_clean_table_nearly_whole(name):
     assert flags(*TABLES[name]())[0].mean() < 0.015
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_table_does_not_lose_its_flags_to_an_unsteady_rate(seed):
+    points, truth = load_breast_cancer(return_X_y=True)
+    rows = np.random.default_rng(seed).permutation(len(truth))[:350]
+    is_wrong = np.arange(350) % 10 == 0
+    assert flags(points[rows], truth[rows] ^ is_wrong)[0][is_wrong].mean() > 0.7
+
+
 def test_overlap_is_not_noise():
     points, labels = blobs(2000, gap=2.2)
     assert flags(points, labels, rule="vote")[0].mean() > 0.1

@@ -30,7 +30,7 @@ def judge_by_evidence(
     progress: Progress,
 ) -> Verdict:
     """The skeleton is built on `points`, or else in the space in which the evidence sees the rows."""
-    rows, members, noise = evidence.rows, evidence.members, evidence.noise
+    rows, members, noise = evidence.rows, evidence.judges, evidence.noise
     if members is None or noise is None:
         distinct = DistinctRows.gather(np.zeros((len(codes), 1)), np.zeros(len(codes), np.intp), codes)
         notes = ["The columns say too little about the labels to tell a wrong one."] * (len(rows.classes) > 1)

@@ -79,12 +79,12 @@ class Blend:
         return np.asarray((1 - self.noise) * softmax(scores, axis=0) + self.noise / len(scores), np.float32)
 
 
-def blend_of(sources: Singles, codes: Integers, weights: Floats) -> Blend:
+def blend_of(sources: Singles, codes: Integers, weights: Floats, rates: Floats | None = None) -> Blend:
     """Fitted to as many leading rows as it needs, which are weighed to stand for all."""
     rows = slice(max(BLEND_CELLS // sources.shape[1], 8 * sources.shape[1]))
     shares = np.bincount(codes, weights) / np.bincount(codes[rows], weights[rows], codes.max() + 1).clip(1e-9)
     weights = (weights * shares[codes])[rows]
-    return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean())
+    return Blend.fitted(sources[:, :, rows], codes[rows], weights / weights.mean(), rates)
 
 
 def for_each_class(scores: Singles) -> Singles:

@@ -13,7 +13,7 @@ from lunecut.data.cells.schema import Feature
 from lunecut.data.rows.splits import content_keys
 from lunecut.learning.evidence.inputs import inputs_of
 from lunecut.learning.evidence.members import Members
-from lunecut.learning.evidence.noise import Noise
+from lunecut.learning.evidence.noise import Noise, noise_rates
 from lunecut.learning.evidence.repeats import Repeats
 from lunecut.learning.evidence.rows import FoldedRows, as_columns
 
@@ -43,22 +43,33 @@ class Evidence:
         """None if there is one class, or no column varies."""
 
     @cached_property
+    def _rates(self) -> Floats:
+        assert self.members is not None
+        return noise_rates(self.members.held_out, self.members.sample.codes, self.members.row_weights)
+
+    @cached_property
+    def judges(self) -> Members | None:
+        """The members as editing hears them: blended for the rates of wrong labels that they point to."""
+        with one_blas_thread():
+            return self.members and self.members.given(self._rates)
+
+    @cached_property
     def noise(self) -> Noise | None:
         """None if the columns say too little of the labels to tell a wrong one."""
-        if self.members is None:
+        if (judges := self.judges) is None:
             return None
         with one_blas_thread():
-            noise = Noise.fitted(self.members.held_out, self.members.sample.codes, self.members.row_weights)
+            noise = Noise.fitted(judges.held_out, judges.sample.codes, judges.row_weights, self._rates)
         return noise if noise.is_informative else None
 
     @cached_property
     def noise_rate(self) -> float:
-        """The share of the labels that seem wrong."""
-        if self.members is None or self.noise is None:
+        """The share of the labels that look wrong."""
+        if self.judges is None or self.noise is None:
             return 0.0
-        codes = self.members.sample.codes
-        right = self.noise.posteriors(self.members.held_out, codes)[codes, np.arange(len(codes))]
-        return float(np.average(1 - right, weights=self.members.row_weights))
+        codes = self.judges.sample.codes
+        right = self.noise.posteriors(self.judges.held_out, codes)[codes, np.arange(len(codes))]
+        return float(np.average(1 - right, weights=self.judges.row_weights))
 
     def probabilities(self, raw: Floats) -> Floats:
         """(classes, rows): the best guess at the labels of fresh rows, some of which may repeat known ones."""
@@ -70,7 +81,7 @@ class Evidence:
 
     def held_out(self) -> Iterator[tuple[FoldedRows, Singles]]:
         """Every row, a block at a time, with the (classes, rows) log odds that the rows outside its fold give it."""
-        members = self.members
+        members = self.judges
         assert members is not None
         size, done = len(members.sample), 0
         if self.cases is self.rows:

@@ -1,6 +1,8 @@
 """The members together: fitted to the leading rows, and blended on what they say of rows that they did not see."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -49,8 +51,15 @@ class Members:
             self.ridges = Ridges(self.space, sample.as_edited(), promise)
             sources = np.concatenate([sources, self.ridges.held_out])
             self.blend = self.blend.towards(blend_of(sources, sample.codes, self.row_weights), share)
-        self.held_out = self.blend.scores(sources)
+        self.sources, self.held_out = sources, self.blend.scores(sources)
         """(classes, sample): the log odds of each row's true class, by members that did not see its fold."""
+
+    def given(self, rates: Floats) -> Self:
+        """Blended anew for these rates of wrong labels. A blend that expects too few prefers blurred members."""
+        members = copy(self)
+        members.blend = blend_of(self.sources, self.sample.codes, self.row_weights, rates)
+        members.held_out = members.blend.scores(self.sources)
+        return members
 
     def scores(self, raw: Floats, folds: Integers | None = None, by_all_trees: bool = True) -> Singles:
         """(classes, rows) log odds of the true class. With `folds`, categories and words weigh as without a row's."""

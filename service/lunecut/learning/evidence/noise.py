@@ -22,7 +22,7 @@ MAX_ONE_WAY = 0.4  # a rare class that stands no better apart than this is mostl
 NATURAL_RATE = 0.022  # rare events befall even the safest rows of most clean tables, at up to about this rate
 LEAST_CONTRAST = 2.5  # a class's odds among its likeliest rows over its least likely. With less, no row is sure
 STEEPNESS = 7  # of the change at those two, which so takes place within about a third of them
-SHARPENING = 3.0  # members that learn from wrong labels come out blurred, by about this many times the rate
+SHARPENING = 2.5  # members that learn from wrong labels come out blurred, by about this many times the rate
 HEDGE = 0.05  # editing doubts any label that the evidence opposes twenty to one, whatever the rates seem to be
 MIN_GAIN = 4.0  # log-likelihood over guessing by frequency; with less, the evidence may be chance
 
@@ -39,10 +39,10 @@ class Noise:
     """(classes,): the rows that carry each label."""
 
     @classmethod
-    def fitted(cls, scores: Singles, codes: Integers, weights: Floats) -> Self:
-        """From held-out (classes, rows) log odds."""
+    def fitted(cls, scores: Singles, codes: Integers, weights: Floats, rates: Floats | None = None) -> Self:
+        """From held-out (classes, rows) log odds, which also give the rates unless those are known."""
         sizes = np.bincount(codes, weights).astype(np.float64)
-        rates = _rates(log_chances(scores), codes, weights, sizes)
+        rates = noise_rates(scores, codes, weights) if rates is None else rates
         blend = Blend.fitted(scores[None], codes, weights, rates)
         likelihoods = (softmax(blend.scores(scores[None]), axis=0) * rates[:, codes]).sum(axis=0)
         gain = weights @ np.log(likelihoods / (sizes / sizes.sum())[codes])
@@ -85,8 +85,9 @@ def common_rate(logs: Floats, codes: Integers, weights: Floats) -> float:
     return float(min(rates[np.logical_and.accumulate(is_level)][-1], MAX_RATE))
 
 
-def _rates(logs: Floats, codes: Integers, weights: Floats, sizes: Floats) -> Floats:
+def noise_rates(scores: Singles, codes: Integers, weights: Floats) -> Floats:
     """Mistakes that all classes have in common or, where there are few of those, missed cases of the rare classes."""
+    logs, sizes = log_chances(scores), np.bincount(codes, weights).astype(np.float64)
     classes, others = len(logs), 1 - np.eye(len(logs))
     orders = np.argsort(-logs)  # each class's likeliest rows first
     seen = common_rate(logs, codes, weights)
