@@ -1,11 +1,18 @@
 """A fresh row may repeat known ones. The members are blind to that, since their folds keep copies together."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
 
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.schema import Feature
+from lunecut.data.rows.splits import content_keys
+from lunecut.learning.evidence.members import Members
+from lunecut.learning.evidence.rows import as_columns
 
 
 class Repeats:
@@ -25,6 +32,15 @@ class Repeats:
 
         self.members_share = float(minimize_scalar(cost, bounds=(0, 1), method="bounded").x) if others.any() else 1.0
         """How much the members count beside a single copy: the likeliest value."""
+        self.share = float(np.mean(others > 0))
+        """Of fresh rows, that repeat a known one."""
+        self.of_known = self.recalled(keys, held_out)
+        """(classes, rows): the probabilities of a fresh copy of each known row."""
+
+    @classmethod
+    def of(cls, features: Sequence[Feature], members: Members) -> Self:
+        keys = content_keys(as_columns(features, members.sample.raw))
+        return cls(keys, members.sample.codes, members.blend.probabilities(members.held_out))
 
     def recalled(self, keys: Integers, probabilities: Singles) -> Floats:
         """The members' (classes, rows) probabilities for fresh rows, once their copies have voted."""

@@ -10,6 +10,7 @@ from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.words import bags_in, with_bags
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.noise import MIN_GAIN
+from lunecut.learning.evidence.repeats import Repeats
 from lunecut.learning.evidence.rows import FoldedRows
 from lunecut.learning.training.codes import special_codes
 
@@ -56,14 +57,15 @@ def plain_lesson(rows: FoldedRows) -> Lesson:
     return Lesson(rows.raw, rows.folds, targets, 0.0, 1.0)
 
 
-def taught_lesson(members: Members, seed: int, least_rows: int = MIN_ROWS) -> Lesson:
+def taught_lesson(members: Members, seed: int, repeats: Repeats | None = None) -> Lesson:
     """Each row's targets are what the members that never saw it say of it, and in part its own label.
 
-    A short table gets more rows, made up from its own.
+    A short table gets more rows, made up from its own. With `repeats`, rows are learned by heart as far as fresh ones
+    will be copies of them.
     """
     rows, real = members.sample, np.arange(len(members.sample))
     raw, sources, targets = rows.raw, real, members.blend.probabilities(members.held_out)
-    if (count := least_rows - len(rows)) > 0:
+    if (count := MIN_ROWS - len(rows)) > 0:
         doubt = np.sqrt(1 + 1e-4 - np.square(targets).sum(axis=0, dtype=np.float64))
         copied = in_proportion(doubt + doubt.mean(), count)  # half of them go where the class is in doubt
         made = with_bags(_made_up(members, copied, np.random.default_rng(seed)), bags_in(raw))
@@ -77,6 +79,9 @@ def taught_lesson(members: Members, seed: int, least_rows: int = MIN_ROWS) -> Le
     label_share = min(len(rows) / (len(rows) + LABEL_ROWS), 0.5)
     targets *= (1 - label_share) / np.bincount(sources)[sources]
     targets[rows.codes, real] += label_share
+    if repeats:
+        targets *= 1 - repeats.share
+        targets[:, real] += repeats.share * repeats.of_known
     targets *= members.row_weights[sources]
     return Lesson(raw, rows.folds[sources], targets, (1 - believed) * members.blend.noise / len(targets), label_share)
 

@@ -10,6 +10,7 @@ from lunecut.core.records import Floats
 from lunecut.core.rounding import roundest
 from lunecut.data.cells.schema import Feature
 from lunecut.learning.evidence.members import Members
+from lunecut.learning.evidence.repeats import Repeats
 from lunecut.learning.evidence.rows import MAX_ROWS, FoldedRows
 from lunecut.learning.training.auto import passes, texts
 from lunecut.learning.training.auto.design import Design
@@ -24,8 +25,9 @@ from lunecut.model.probabilities import Odds
 from lunecut.model.terms import Term
 
 MANY_CLASSES = 10  # past this, one pass through a list loses too many rows to the wrong class's step
-THRIFT = 4  # by which a budget that is not spent lowers the prices, up to THRIFT_ROUNDS times
-THRIFT_ROUNDS = 3
+# By which a budget that is not spent lowers the price of reading, and how often. That of luck is only halved: with
+# less, tables of many weak columns lost a point of ROC AUC.
+THRIFT, THRIFT_ROUNDS = 4, 3
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def grow_auto(
     most = asked.max_steps or len(classes) + MAX_ROWS
     is_contest = len(classes) > MANY_CLASSES and monotone is None and most >= passes.PASSES[0] * len(classes)
 
-    lesson, floor = lesson_and_floor(members, asked, class_weights)
+    repeats = Repeats.of(features, members) if asked.max_tables else None  # a brief list has no room for them
+    lesson, floor = lesson_and_floor(members, asked, class_weights, repeats)
     objective = Objective(Design(members, asked.time, set(asked.directions)), lesson)
     if is_contest and not asked.max_tables and texts.are_all(members.inputs):
         cards = texts.own_cards(objective.design, class_weights, floor)
@@ -70,9 +73,11 @@ def grow_auto(
     return as_list(features, objective, cards, rows, class_weights, asked)
 
 
-def lesson_and_floor(members: Members, asked: Constraints, class_weights: Floats) -> tuple[Lesson, float]:
+def lesson_and_floor(
+    members: Members, asked: Constraints, class_weights: Floats, repeats: Repeats | None = None
+) -> tuple[Lesson, float]:
     """The floor is the least probability of a class."""
-    lesson = taught_lesson(members, asked.seed, MIN_ROWS * (4 if asked.max_tables else 1)).weighted(class_weights)
+    lesson = taught_lesson(members, asked.seed, repeats).weighted(class_weights)
     # Even without noise, no chance is less than that of one more row of the rarest class that is not where expected.
     floor = max(lesson.floor, float(lesson.targets.sum(axis=1).min()) / (len(members.sample) + MIN_ROWS**0.5) ** 2)
     return lesson, roundest(floor, 0.8 * floor, min(1.2 * floor, 0.95 / len(lesson.targets)))
@@ -126,7 +131,7 @@ def with_all_rows(
 
 def _within_budget(simplifier: Simplifier, cards: Cards, most: int, progress: Progress) -> Cards:
     """Grown to `most` cards at the most, and simplified. While `max_tables` is not spent, everything gets cheaper."""
-    objective, budget = simplifier.objective, simplifier.max_tables
+    objective, budget, first = simplifier.objective, simplifier.max_tables, simplifier.prices
     if budget:  # a further step is no use with fewer tables than this
         most = min(most, max(budget // TABLE_NUMBERS, len(cards)))
     for turn in range(THRIFT_ROUNDS + 1):
@@ -137,6 +142,6 @@ def _within_budget(simplifier: Simplifier, cards: Cards, most: int, progress: Pr
         tables = np.logical_or.reduceat(simple.ties >= 0, objective.design.starts, axis=1)[:, :-1].sum()
         if budget is None or tables >= budget:
             break
-        prices = simplifier.prices
-        simplifier = replace(simplifier, prices=replace(prices, reading=prices.reading / THRIFT, luck=prices.luck / 2))
+        cheaper = replace(first, reading=first.reading / THRIFT ** (turn + 1), luck=first.luck / 2)
+        simplifier = replace(simplifier, prices=cheaper)
     return simple
