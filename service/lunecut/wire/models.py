@@ -11,12 +11,15 @@ from lunecut.core.records import Record
 from lunecut.data.cells.schema import Feature
 from lunecut.model.doubt import Doubt
 from lunecut.model.metrics.metrics import Metrics, Scoring
+from lunecut.model.outline import SetTable
 from lunecut.model.rules import Rule
-from lunecut.wire.aliases import Target
+from lunecut.model.scorecards import PointsTable
+from lunecut.wire.aliases import Target, VersionNumber
 from lunecut.wire.datasets import AppliedEdit, Identifier
 from lunecut.wire.operating_points import Derivation, Threshold
 
 MAX_DATASETS = 120  # ten years of months
+MAX_SET = 1000
 
 ExportFormat = Literal["json", "text", "sql", "onnx"]
 ScoredOn = Literal["held_out", "held_out_edited", "validation"]
@@ -32,11 +35,17 @@ class TrainRequest(TrainOptions):
     """Score on this dataset, such as a later period, in place of held-out rows. Training never sees it."""
     selection_dataset_id: Identifier | None = None
     """The rows by which `selection="validation"` chooses. They count as seen, so no score is taken on them."""
+    from_version: VersionNumber | None = None
+    """Keep this version's steps, features and knots, and any options that are not given. Learn only the points."""
+    set: list[SetTable] | None = Field(None, max_length=MAX_SET)
+    """With `from_version`: points tables to fix or to remove. The others are learned around them."""
 
     @model_validator(mode="after")
     def _names_datasets(self) -> Self:
         if (self.dataset_id is None) == (self.dataset_ids is None):
             raise ValueError("Give either dataset_id or dataset_ids")
+        if self.set and self.from_version is None:
+            raise ValueError("set changes the tables of an earlier version. Name that as from_version")
         return self
 
     def datasets(self) -> list[str]:
@@ -84,11 +93,27 @@ class DatasetLineage(Record):
     """The edits that led from an upload to the dataset, in order."""
 
 
+class Change(Record):
+    """A table that was fixed or removed with `set`."""
+
+    table: SetTable
+    before: PointsTable | None
+    """What it replaced. Null if the step had no such table."""
+    author: str | None
+    """The name of the key that first asked for it."""
+    from_version: int
+    """The version in which that key changed it."""
+
+
 class Lineage(DatasetLineage):
     further_datasets: list[DatasetLineage] = []
     """With `dataset_ids`, those after the first."""
     selection_dataset: DatasetLineage | None = None
     """With `selection_dataset_id`, that dataset."""
+    from_version: int | None = None
+    """The version whose shape was kept."""
+    changes: list[Change] = []
+    """Those that hold in this version: the tables that it fixes, and those that it or its forebears removed."""
     exclude: list[str]
     validation_dataset_id: str | None
     validation_digest: str | None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
+from lunecut.app.jobs.earlier import read_earlier, with_earlier_options
 from lunecut.app.reviews.rulings import get_report, undecided_action
 from lunecut.core.records import Record
 from lunecut.data.cells.spelling import class_code
@@ -64,8 +65,13 @@ def start_training(session: Session, model: str, request: TrainRequest, max_queu
         for option in ("validation_dataset_id", "selection_dataset_id")
         if (dataset_id := getattr(request, option))
     }
+    if request.from_version:
+        request = with_earlier_options(session, model, request, named)
     dataset = _combined(named, request.exclude)
     _check_training(request, dataset, others)
+    if earlier := read_earlier(session, model, request):
+        earlier.outline.require_options(request)
+        earlier.outline.require_data(_kinds(request, dataset), dataset.classes)
     cells = sum(one.rows * len(one.columns) for one in uploads)
     is_small = cells <= SMALL_CELLS and all(one.is_small() for one in others.values())
     if request.strategy == "strict" and dataset.rows > SMALL_STRICT_ROWS:
@@ -99,12 +105,16 @@ def _combined(named: Sequence[Dataset], exclude: list[str]) -> TableDescription:
     return joint_description([(f"dataset {dataset.id}", dataset) for dataset in named], exclude)
 
 
+def _kinds(request: TrainRequest, dataset: TableDescription) -> dict[str, str]:
+    """Of the columns that are learned from."""
+    excluded = {_column("exclude", name, dataset.names()) for name in dict.fromkeys(request.exclude)}
+    return {each.name: each.kind for each in dataset.columns if not each.reason and each.name not in excluded}
+
+
 def _check_training(request: TrainRequest, dataset: TableDescription, others: dict[str, Dataset]) -> None:
     """Refuse options that have no effect, or that name what the dataset does not have. `others` go by their option."""
     request.refuse_unused(request.strategy)
-    names = dataset.names()
-    excluded = {_column("exclude", name, names) for name in dict.fromkeys(request.exclude)}
-    kinds = {each.name: each.kind for each in dataset.columns if not each.reason and each.name not in excluded}
+    names, kinds = dataset.names(), _kinds(request, dataset)
     if not kinds:
         raise InvalidInput("Every column is ignored or excluded, so there is nothing to learn from.")
     if isinstance(request.class_weight, dict):

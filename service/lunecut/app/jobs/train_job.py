@@ -6,6 +6,7 @@ from importlib.metadata import version as installed_version
 import numpy as np
 
 from lunecut.app.jobs import caveats
+from lunecut.app.jobs.earlier import read_earlier
 from lunecut.app.jobs.sources import Sources
 from lunecut.app.releases.models import add_version
 from lunecut.app.tables import load_table, require_like
@@ -36,6 +37,7 @@ from lunecut.model.metrics.scoring import (
     score_by_refits,
     score_on_validation,
 )
+from lunecut.model.outline import Outline, kinds_of
 from lunecut.store import datasets, jobs
 from lunecut.store.database import Database
 from lunecut.store.versions import About
@@ -57,10 +59,14 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
             datasets.get_dataset(session, request.selection_dataset_id) if request.selection_dataset_id else None
         )
         choosing = load_table(session, selection.id) if selection else None
+        earlier = read_earlier(session, job.model, request)
 
     upload = sources.upload
     unripe = None if (when := times(upload)) is None else unripe_rows(when, upload.labels().codes)
     examples = _examples(sources, np.arange(len(upload)), sources.kept, sources.labels, request, unripe)
+    outline = earlier.outline if earlier else None
+    if outline:
+        outline.require_data(kinds_of(examples.columns), examples.classes)
     for table in (later, choosing):
         if table is not None:
             require_like(table, learn_features(examples.columns))
@@ -72,8 +78,8 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     holds_out = fresh is None and unripe is None
     parts = in_parts(between(progress, 0.02, 0.95), 2 if holds_out else 1)
     fitted, held = both(
-        lambda: _fit(examples, request, parts[0], choosing),
-        lambda: _held_rows(sources, request, parts[1]) if holds_out else None,
+        lambda: _fit(examples, request, outline, parts[0], choosing),
+        lambda: _held_rows(sources, request, outline, parts[1]) if holds_out else None,
         fits_at_once(examples.columns, request),
     )
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
@@ -89,6 +95,8 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         **dict(_lineage_of(listed[0])),
         further_datasets=[_lineage_of(dataset) for dataset in listed[1:]],
         selection_dataset=_lineage_of(selection) if selection else None,
+        from_version=request.from_version,
+        changes=earlier.changes(request, job.author) if earlier else [],
         exclude=request.exclude,
         validation_dataset_id=request.validation_dataset_id,
         validation_digest=validation.digest if validation else None,
@@ -102,6 +110,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     never = never_predicting(metrics) if metrics else []
     if metrics:
         warnings += never + caveats.on_score(model, examples.columns, metrics)
+    warnings += earlier.warnings(lineage, scored_on if metrics else None) if earlier else []
     about = About(
         options=request.part(TrainOptions),
         lineage=lineage,
@@ -126,7 +135,13 @@ def _lineage_of(dataset: Dataset) -> DatasetLineage:
     )
 
 
-def _fit(examples: Examples, request: TrainRequest, progress: Progress, choosing: Table | None = None) -> Fitted:
+def _fit(
+    examples: Examples,
+    request: TrainRequest,
+    outline: Outline | None,
+    progress: Progress,
+    choosing: Table | None = None,
+) -> Fitted:
     options, names = request.part(TrainOptions), list(examples.columns.by_name)
     if options.monotone:
         ways = {
@@ -138,7 +153,7 @@ def _fit(examples: Examples, request: TrainRequest, progress: Progress, choosing
         reasons = {find_column(name, names, "reasons"): reason for name, reason in options.reasons.items()}
         options = options.model_copy(update={"reasons": reasons})
     if choosing is None:
-        return fit_list(examples, options, progress)
+        return fit_list(examples, options, progress, outline=outline)
     labels = choosing.labels()
     codes = np.array([class_code("selection_dataset_id", label, examples.classes) for label in labels.values])
     return fit_list(examples, options, progress, (choosing.readable(), codes[labels.codes]))
@@ -182,7 +197,7 @@ def _examples(
     return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
 
 
-def _held_rows(sources: Sources, request: TrainRequest, progress: Progress) -> HeldRows | None:
+def _held_rows(sources: Sources, request: TrainRequest, outline: Outline | None, progress: Progress) -> HeldRows | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
 
     These fits get no selection dataset, which might share rows or groups with those that are held out.
@@ -191,6 +206,6 @@ def _held_rows(sources: Sources, request: TrainRequest, progress: Progress) -> H
 
     def refit(rows: Integers, part: Progress) -> DecisionList:
         kept, labels = sources.replayed(rows, between(part, 0, 0.2))
-        return _fit(_examples(sources, rows, kept, labels, request), undecided, between(part, 0.2, 1)).model
+        return _fit(_examples(sources, rows, kept, labels, request), undecided, outline, between(part, 0.2, 1)).model
 
     return hold_out(upload, upload.features(request.exclude), request, refit, progress)

@@ -21,6 +21,9 @@ from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import fit_list
 from lunecut.model.compatibility import needed_columns
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.loading import Model
+from lunecut.model.outline import Outline, SetTable, kinds_of
 from lunecut.model.scale import scores_of
 from lunecut.model.walk import Walker
 
@@ -32,6 +35,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     The parameters are those of `lunecut.core.options.training.TrainOptions`. `X` is an array, any frame or a database's
     rows, and may hold text, dates and missing values. A class in an option may have the type of `y`'s labels.
+
+    `from_version` is an earlier model: a classifier's `model_`, or what `load_model` gives. `set` goes with it.
 
     Attributes:
         model_: the `DecisionList`, as the service stores it.
@@ -50,6 +55,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         monotone: dict[str, Any] | None = None,
         scale: dict[str, Any] | None = None,
         reasons: dict[str, Any] | None = None,
+        from_version: DecisionList | Model | None = None,
+        set: list[dict[str, Any]] | None = None,
         max_steps: int | None = DEFAULTS.max_steps,
         max_tables: int | None = DEFAULTS.max_tables,
         random_state: int | np.random.RandomState | None = DEFAULTS.random_state,
@@ -69,6 +76,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.monotone = monotone
         self.scale = scale
         self.reasons = reasons
+        self.from_version = from_version
+        self.set = set
         self.max_steps = max_steps
         self.max_tables = max_tables
         self.random_state = random_state
@@ -98,7 +107,7 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         examples = Examples(columns, codes, classes, as_groups(groups, len(columns)))
         validation = None if X_val is None and y_val is None else self._validation(X_val, y_val, examples, options)
         examples = examples if sample_weight is None else _weighted(examples, sample_weight)
-        fitted = fit_list(examples, options, validation=validation)
+        fitted = fit_list(examples, options, validation=validation, outline=self._outline(examples, options))
         self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
         self._reader = CellReader(
@@ -145,7 +154,9 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return hasattr(self, "model_")
 
     def _options(self) -> TrainOptions:
-        values = self.get_params()
+        values = {name: value for name, value in self.get_params().items() if name not in ("from_version", "set")}
+        if earlier := self._earlier():
+            values |= {name: getattr(earlier, name) or None for name in ("scale", "reasons") if values[name] is None}
         if self.random_state is None:
             values["random_state"] = DEFAULTS.random_state
         elif isinstance(self.random_state, np.random.RandomState):
@@ -158,6 +169,20 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         options = TrainOptions.checked(values)
         options.refuse_unused(options.strategy)
         return options
+
+    def _earlier(self) -> DecisionList | None:
+        earlier = self.from_version.decision_list if isinstance(self.from_version, Model) else self.from_version
+        if not isinstance(earlier, DecisionList) and (earlier is not None or self.set):
+            raise InvalidInput.of("from_version", "Give a fitted classifier's model_, or what load_model gives.")
+        return earlier
+
+    def _outline(self, examples: Examples, options: TrainOptions) -> Outline | None:
+        if (earlier := self._earlier()) is None:
+            return None
+        outline = Outline.of(earlier, [SetTable.checked(table) for table in self.set or []])
+        outline.require_options(options)
+        outline.require_data(kinds_of(examples.columns), [examples.classes[code] for code in np.unique(examples.codes)])
+        return outline
 
     def _validation(self, X: Any, y: Any, examples: Examples, options: TrainOptions) -> tuple[Columns, Integers]:
         options.require_validation_selection(options.strategy, "X_val")

@@ -16,17 +16,20 @@ from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput, listed
 from lunecut.learning.editing.edit import edit_labels
 from lunecut.learning.evidence.evidence import Evidence
+from lunecut.learning.evidence.inputs import FEW_CATEGORIES
+from lunecut.learning.training.auto.keeping import keep_shape
 from lunecut.learning.training.auto.strategy import Constraints, grow_auto
 from lunecut.learning.training.calibration import calibrate
 from lunecut.learning.training.decision import rows_to_choose_on
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.grown import Grown
 from lunecut.learning.training.lesson import is_telling, plain_lesson, taught_lesson
-from lunecut.learning.training.notes import on_columns, on_size
+from lunecut.learning.training.notes import on_columns, on_lost_lines, on_size
 from lunecut.learning.training.strict.growth import grow_strict
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.metrics.deciding import check_decision, with_decision
 from lunecut.model.metrics.held_out import HeldOut
+from lunecut.model.outline import Outline
 from lunecut.model.probabilities import Odds
 from lunecut.model.scale import learned_doubling
 from lunecut.model.walk import Walker
@@ -49,10 +52,12 @@ def fit_list(
     progress: Progress = lambda share: None,
     validation: tuple[Columns, Integers] | None = None,
     compared: Columns | None = None,
+    outline: Outline | None = None,
 ) -> Fitted:
     """`progress` is told 0 to 1. `validation` is the rows and class codes that `selection="validation"` chooses by.
 
-    `compared` holds fresh rows, for the base models to answer before they are thrown away.
+    `compared` holds fresh rows, for the base models to answer before they are thrown away. With an `outline`, the
+    list has that shape. Whoever gives one has checked it against the whole table, of which these rows may be a part.
     """
     rows, labels = len(examples.columns), len(examples.codes)
     if not labels or not examples.columns.by_name:
@@ -62,13 +67,13 @@ def fit_list(
     if decision := options.decision:
         check_decision(decision, examples.classes)
     own_terms = _own_terms(examples, options)
-    learner = _Learner(examples, options, validation)
+    learner = _Learner(examples, options, validation, outline)
     model = learner.learn(between(progress, 0, 1 if decision is None or decision.threshold else 0.4), compared)
     model = model.model_copy(update=own_terms)
     learner.notes += on_columns(examples.columns, model)
 
     def refit(rows: Integers, part: Progress) -> DecisionList:
-        return _Learner(examples[rows], options, validation).learn(part)
+        return _Learner(examples[rows], options, validation, outline).learn(part)
 
     def held_out() -> HeldOut:
         return rows_to_choose_on(options, model, examples, refit, between(progress, 0.4, 1))
@@ -93,11 +98,20 @@ def _own_terms(examples: Examples, options: TrainOptions) -> dict[str, object]:
 
 
 class _Learner:
-    def __init__(self, examples: Examples, options: TrainOptions, validation: tuple[Columns, Integers] | None) -> None:
-        self.examples, self.options = examples, options
-        self.features = learn_features(examples.columns)
+    def __init__(
+        self,
+        examples: Examples,
+        options: TrainOptions,
+        validation: tuple[Columns, Integers] | None,
+        outline: Outline | None,
+    ) -> None:
+        self.examples, self.options, self.outline = examples, options, outline
+        self.features, unused = learn_features(examples.columns), set(examples.columns.left_out)
+        if outline:
+            self.features = [outline.adapted(feature, FEW_CATEGORIES) for feature in self.features]
+            unused = examples.columns.by_name.keys() - {feature.name for feature in outline.weighed}
         self.raw = raw_matrix(self.features, examples.columns)
-        self.raw[:, [feature.name in examples.columns.left_out for feature in self.features]] = np.nan
+        self.raw[:, [feature.name in unused for feature in self.features]] = np.nan
         self.validation = validation and (self._read_validation(validation[0]), validation[1])
         self.places = {feature.name: index for index, feature in enumerate(self.features)}
         self.class_weights, self.directions = self._class_weights(), self._directions()
@@ -134,6 +148,8 @@ class _Learner:
         model = grown.as_model(self.features, self.examples.classes, odds)
         if self.options.strategy == "auto" and model.steps:
             self.notes.append(on_size(model, self.options))
+        if self.outline:
+            self.notes += on_lost_lines(self.outline, model, self.raw)
         return model
 
     def _read_validation(self, columns: Columns) -> Floats:
@@ -174,7 +190,7 @@ class _Learner:
 
     def _auto(self, evidence: Evidence, progress: Progress) -> tuple[Grown, Odds]:
         classes, options = evidence.rows.classes.tolist(), self.options
-        if evidence.members and is_telling(evidence.members):
+        if (members := evidence.members) and (self.outline or is_telling(members)):
             named = options.monotone and class_code("monotone", options.monotone.label, self.examples.classes)
             asked = Constraints(
                 class_weights=self.class_weights[classes],
@@ -186,9 +202,14 @@ class _Learner:
                 seed=options.random_state,
                 points_to_double=learned_doubling(options.scale),
             )
-            grown, odds = grow_auto(self.features, evidence.members, evidence.cases, asked, progress)
-            if grown.terms:
-                return grown, odds
+            names, cases = self.examples.classes, evidence.cases
+            found = (
+                keep_shape(self.outline, self.features, names, members, cases, asked, progress)
+                if self.outline
+                else grow_auto(self.features, members, cases, asked, progress)
+            )
+            if found and found[0].weights.any():
+                return found
         self.notes.append("No column tells the classes apart, so the list has only a default label.")
         odds = self._base_rates(evidence)
         return Grown([], np.zeros((0, 0)), np.zeros(0), evidence.rows.classes[[np.argmax(odds.floors)]]), odds

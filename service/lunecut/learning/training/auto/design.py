@@ -1,5 +1,6 @@
 """The columns that scorecards weigh, and what is expected of their weights."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,9 +31,9 @@ class Table:
 
     basis: Basis
     codes: Floats
-    wide: Singles | None
+    wide: Singles | None = None
     """(categories or words, scores): the weights behind the linear member's scores, and then a category's count."""
-    start: int
+    start: int = 0
 
     @property
     def input(self) -> Input:
@@ -57,15 +58,9 @@ class Design:
     def __init__(self, members: Members, time: int | None, monotone: set[int]) -> None:
         """`time` is the feature that says when a row happened, and `monotone` holds those with a given direction."""
         self.members, raw = members, members.sample.raw
-        numbers = [each for each in members.inputs if each.kind == "number"]
-        copies = set() if monotone else _copies(numbers, raw)
-        ramps = int(np.clip(ALL_RAMPS / np.sqrt(len(members.sample.classes) - 1) / max(len(numbers), 1), 3, MAX_RAMPS))
         wide_weights, self.tables, self.size = iter(members.linear.wide_weights()), list[Table](), 1
-        for each in members.inputs:
-            if each in copies or (each.part and each.feature in monotone):
-                continue
-            # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
-            table = _table(each, raw, 1 if each.feature == time else ramps, self.size - 1)
+        for table in self.offered(time, monotone):
+            each, table = table.input, replace(table, start=self.size - 1)
             if each.wide:
                 wide = next(wide_weights)
                 if each in members.trees.counts:  # with the new row, as a training row counts itself
@@ -88,6 +83,22 @@ class Design:
         for table in self.tables:
             if len(knots := table.basis.knots / 2) > 1:
                 self.widths[table.levels] = (np.diff(knots) / np.ptp(knots)).clip(1e-100)
+
+    def offered(self, time: int | None, monotone: set[int]) -> Iterator[Table]:
+        """Each input's table, without its wide scores or its place. None of the wide inputs may be left out."""
+        members, raw = self.members, self.members.sample.raw
+        numbers = [each for each in members.inputs if each.kind == "number"]
+        copies = set() if monotone else _copies(numbers, raw)
+        ramps = int(np.clip(ALL_RAMPS / np.sqrt(len(members.sample.classes) - 1) / max(len(numbers), 1), 3, MAX_RAMPS))
+        for each in members.inputs:
+            if each in copies or (each.part and each.feature in monotone):
+                continue
+            # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
+            yield _table(each, raw, 1 if each.feature == time else ramps)
+
+    def offsets(self, raw: Floats) -> Singles:
+        """What each card's margin has besides its columns, in log odds. It is (cards, rows), or stands for that."""
+        return np.zeros(1, np.float32)
 
     def encode(self, raw: Floats, folds: Integers) -> Singles:
         """(columns, rows), centred. The last column is 1."""
@@ -122,15 +133,15 @@ class Design:
         return ties
 
 
-def _table(each: Input, raw: Floats, ramps: int, start: int) -> Table:
+def _table(each: Input, raw: Floats, ramps: int) -> Table:
     if each.kind != "number":
-        return Table(Basis(each, np.empty(0)), np.empty(0), None, start)
+        return Table(Basis(each, np.empty(0)), np.empty(0))
     cells = each.cells(raw)
     codes = special_codes(cells)
     values = np.sort(cells[~np.isnan(cells) & ~np.isin(cells, codes)])
     if len(codes):
         each = replace(each, fill=float(values[len(values) // 2]))
-    return Table(Basis(each, round_knots(values, ramps)), codes, None, start)
+    return Table(Basis(each, round_knots(values, ramps)), codes)
 
 
 def _precision(table: Table, points: Singles) -> Floats:

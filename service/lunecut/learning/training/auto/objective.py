@@ -41,10 +41,11 @@ class Objective:
     def __init__(self, design: Design, lesson: Lesson) -> None:
         self.design, self.targets = design, lesson.targets
         self.points = design.encode(lesson.raw, lesson.folds)
+        self.offsets = design.offsets(lesson.raw)
         self.sizes: Singles = lesson.targets.sum(axis=0)
 
     def margins(self, cards: Cards) -> Singles:
-        return cards.weights.astype(np.float32) @ self.points
+        return cards.weights.astype(np.float32) @ self.points + self.offsets
 
     def curvatures(self, cards: Cards, softness: float) -> Singles:
         return cards.reading.curvatures(self.margins(cards), self.targets, softness)
@@ -85,7 +86,8 @@ class Objective:
 
         def cost(moves: Floats) -> tuple[float, Floats]:
             weights = moved(moves)
-            loss, slopes = cards.reading.loss(weights[:, used].astype(np.float32) @ points, self.targets, softness)
+            margins = weights[:, used].astype(np.float32) @ points + self.offsets
+            loss, slopes = cards.reading.loss(margins, self.targets, softness)
             penalty, pulls, _ = self._prior(weights)
             pulls[:, used] += slopes @ points.T
             by_move = [pull[root.columns] @ root.directions for pull, root in zip(pulls, roots, strict=True)]

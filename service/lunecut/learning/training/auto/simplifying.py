@@ -27,6 +27,8 @@ class Simplifier:
     monotone: int | None
     directions: Mapping[int, int]
     """For some features, 1 if the probability of the class `monotone` must rise with them, and −1 if it must fall."""
+    straightens: bool = True
+    """Whether the other curves lose the turns that do not pay."""
 
     def simplified(self, cards: Cards) -> Cards:
         for turn in range(MAX_ROUNDS):
@@ -73,7 +75,7 @@ class Simplifier:
                     continue
                 if direction := sign * self.directions.get(table.input.feature, 0):
                     quadratic.hold(table, direction)
-                else:
+                elif self.straightens:
                     quadratic.straighten(table, self.prices.number)
 
     def _thin(self, quadratics: list[Quadratic], share: float, is_joined: bool) -> None:

@@ -1,0 +1,88 @@
+"""The version that a training with `from_version` starts from: what the new one inherits, and what is said of that."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy.orm import Session
+
+from lunecut.errors import InvalidInput, NotFound, listed
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.outline import Outline
+from lunecut.store import versions
+from lunecut.wire.datasets import Dataset
+from lunecut.wire.models import Change, Lineage, ScoredOn, TrainRequest
+
+INHERITED = ("edit", "class_weight", "decision", "monotone", "random_state")
+FEW_VALUES = 50  # a person writes no more into a table, so a longer one holds points that were learned
+
+
+class Earlier(NamedTuple):
+    version: int
+    outline: Outline
+    lineage: Lineage | None
+
+    def changes(self, request: TrainRequest, author: str | None) -> list[Change]:
+        """A table that is set again just as it was stays its first author's."""
+        past = {(one.table.step, one.table.feature): one for one in (self.lineage.changes if self.lineage else [])}
+        changes = {place: change for place, change in past.items() if change.table.is_removal}
+        for table in request.set or []:
+            place, before = (table.step, table.feature), self.outline.cards[table.step].earlier.get(table.feature)
+            is_repeated = place in past and past[place].table == table
+            own = Change(table=table, before=before, author=author, from_version=self.version)
+            changes[place] = past[place] if is_repeated else own
+        return list(changes.values())
+
+    def warnings(self, lineage: Lineage, scored_on: ScoredOn | None) -> list[str]:
+        warnings, cards = [], self.outline.cards
+        past = [change.table for change in (self.lineage.changes if self.lineage else [])]
+        if freed := [table.feature for table in past if table.feature in cards[table.step].learned]:
+            warnings.append(
+                f"Version {self.version} had fixed points for {listed(freed, '')}, which were learned again here. "
+                "To keep them, give them in set again."
+            )
+        scored = {lineage.validation_digest} if scored_on == "validation" else _uploads(lineage)
+        if scored_on and self.lineage and scored & _uploads(self.lineage):
+            sizes = [sum(len(group.values) for group in own.groups) for card in cards for own in card.fixed.values()]
+            effect = "flatter a little"
+            if max(sizes, default=0) > FEW_VALUES:
+                effect = "flatter a little, and greatly if a long fixed table holds points that were learned from them"
+            warnings.append(
+                f"The shape of version {self.version} was chosen with the rows that this one is scored on, so its "
+                f"metrics may {effect}. A validation dataset of other rows is free of that."
+            )
+        return warnings
+
+
+def read_earlier(session: Session, model: str, request: TrainRequest) -> Earlier | None:
+    if (version := request.from_version) is None:
+        return None
+    outline = Outline.of(_definition(session, model, version), request.set or [])
+    return Earlier(version, outline, versions.read_about(session, model, version).lineage)
+
+
+def with_earlier_options(
+    session: Session, model: str, request: TrainRequest, datasets: Sequence[Dataset]
+) -> TrainRequest:
+    """Those that it does not give itself. Columns that the version does not have are excluded, so no caller breaks."""
+    assert request.from_version
+    earlier = _definition(session, model, request.from_version)
+    options = versions.read_about(session, model, request.from_version).options
+    offered = dict.fromkeys(column.name for dataset in datasets for column in dataset.columns if not column.reason)
+    features = {feature.name for feature in earlier.features}
+    exclude = list(dict.fromkeys([*request.exclude, *(name for name in offered if name not in features)]))
+    reasons = {name: reason for name, reason in earlier.reasons.items() if name in offered and name not in exclude}
+    inherited: dict[str, Any] = {"scale": earlier.scale, "reasons": reasons or None}
+    inherited |= {name: getattr(options, name) for name in INHERITED if options}
+    own = {name: getattr(request, name) for name in request.model_fields_set}
+    return request.model_copy(update=inherited | own | {"exclude": exclude})
+
+
+def _definition(session: Session, model: str, version: int) -> DecisionList:
+    try:
+        return versions.read_definition(session, model, version)
+    except NotFound as error:
+        raise InvalidInput.of("from_version", str(error)) from None
+
+
+def _uploads(lineage: Lineage) -> set[str | None]:
+    return {one.edits[0].source_digest if one.edits else one.dataset_digest for one in lineage.sources()}
