@@ -251,3 +251,29 @@ def test_a_trial_is_kept_from_the_log(server, logged):
     server.call("POST", f"{logged}/predict", as_rows(accounts(2, seed=0)), log=False)
     server.call("POST", f"{logged}/predict", as_csv(accounts(2, seed=0)), log=False)
     assert server.call("GET", f"{logged}/log")["predictions"] == 0
+
+
+def test_a_correction_that_comes_after_the_next_month_was_scored_is_not_taken_for_that_months(either):
+    either.predict(APRIL)
+    either.send(APRIL[COLUMNS])
+    second = either.predict(MAY)
+    assert "correction" in either.refusal(flipped(APRIL)[COLUMNS][:5])
+    either.send(flipped(APRIL)[COLUMNS][:5], until=second)
+    either.send(MAY[COLUMNS])
+    assert either.outcomes() == truth(flipped(APRIL)[:5], APRIL[5:], MAY)
+
+
+def test_nor_is_last_months_file_if_it_is_sent_again(dated):
+    dated.predict(APRIL)
+    dated.send(APRIL[COLUMNS])
+    dated.predict(MAY)
+    assert "repeat" in dated.refusal(APRIL[COLUMNS])
+    dated.send(APRIL[COLUMNS], applies_to="latest")
+    assert dated.outcomes() == truth(APRIL, APRIL)
+
+
+def test_a_member_who_is_scored_alone_may_change_from_month_to_month(either):
+    for table in (APRIL[:1].assign(status="stays"), MAY[:1].assign(status="leaves")):
+        either.predict(table)
+        either.send(table[COLUMNS])
+    assert either.outcomes() == ["stays", "leaves"]

@@ -20,10 +20,11 @@ from lunecut.app.prediction_log.runs import KEY, Run, with_columns
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.files import arrays
 from lunecut.data.rows.ids import find_ids
-from lunecut.store.log import END_OF_TIME, PartSummary
+from lunecut.store.log import END_OF_TIME, PartSummary, Span
 from lunecut.wire.log import AppliesTo
 
 NEVER = -1
+LEAST_REPEATED = 30  # of fewer ids, all may well keep their labels from one period to the next
 
 
 class Finder:
@@ -161,6 +162,8 @@ class Matched(NamedTuple):
     """Its id has outcomes for several times, and predictions with none."""
     ids_come_back: bool
     """Whether some id has been predicted again since its last outcome."""
+    seems_earlier: bool
+    """Whether the outcomes were taken for the latest looks, but as a whole read like those of the looks before."""
 
 
 def match(
@@ -181,7 +184,27 @@ def match(
     differs = ~arrays.to_mask(pc.equal(survey.labels, arrays.take(survey.labels, last)))
     is_doubtful |= differs & came_back[last] & np.isnan(survey.outcomes.numbers("time_cell"))
     until = np.where(is_repeated & is_matched[last], 0, outcomes.numbers("until"))
-    return Matched(_changed(outcomes, until=until), is_matched[last], is_doubtful, lacks_time, bool(came_back.any()))
+    outcomes, seems_earlier = _changed(outcomes, until=until), _seems_earlier(reader, heads, survey)
+    return Matched(outcomes, is_matched[last], is_doubtful, lacks_time, bool(came_back.any()), seems_earlier)
+
+
+def _seems_earlier(reader: LogReader, heads: Sequence[PartSummary], survey: Survey) -> bool:
+    """A new period's outcomes agree with the last ones here and there. Corrections never do, and a repeat always."""
+    opened, closed = survey.open, survey.closed
+    is_new = (opened.time >= np.maximum(closed.time, 0)) & np.isnan(survey.outcomes.numbers("time_cell"))
+    if not is_new.any() or (closed.time[is_new] == NEVER).any():
+        return False
+    agrees = closed.agrees[closed.time > NEVER]
+    if agrees.all():
+        # Without times, the ids may be things whose labels never change. And a period in which none left is common.
+        is_later = opened.time_cell[is_new] > closed.time_cell[is_new]
+        return bool(is_later.all()) and len(agrees) >= LEAST_REPEATED and len(survey.labels.unique()) > 1
+    if agrees.any():
+        return False
+    # Where each id is predicted and answered for by itself, a change of label is no more than that.
+    at = int(opened.time[is_new].max())
+    request = reader.runs([head for head in heads if head.first_at <= at <= head.last_at], Span(at, at + 1))
+    return sum(map(len, request)) > 2 * len(agrees)
 
 
 def _narrowed(survey: Survey, applies_to: AppliesTo | None) -> tuple[Run, Mask, Mask]:

@@ -83,10 +83,8 @@ def take_outcomes(
 
 def _refuse_doubts(found: Matched, asked: OutcomeQuery, readings: Sequence[TableDescription]) -> None:
     def example(is_among: Mask) -> str:
-        others = int(is_among.sum()) - 1
-        return quoted(found.outcomes.texts("id")[int(is_among.argmax())].as_py()) + f" (and {others:,} more)" * bool(
-            others
-        )
+        first, others = quoted(found.outcomes.texts("id")[int(is_among.argmax())].as_py()), int(is_among.sum()) - 1
+        return f"{first} (and {others:,} more)" if others else first
 
     time = next(filter(None, (reading.role("time") for reading in readings)), "")
     if found.lacks_time.any():
@@ -97,10 +95,18 @@ def _refuse_doubts(found: Matched, asked: OutcomeQuery, readings: Sequence[Table
             since=(),
             until=(),
         )
-    if found.is_doubtful.any() and not (asked.applies_to or asked.until):
+    seems_earlier = found.seems_earlier and not asked.since
+    if (found.is_doubtful.any() or seems_earlier) and not (asked.applies_to or asked.until):
+        if found.is_doubtful.any():
+            cause = f"{example(found.is_doubtful)} was predicted more than once, and its outcome could be about either."
+        else:
+            cause = (
+                f"{example(found.is_matched)} was predicted again after its last outcome, and the file looks like a "
+                "correction or a repeat of that outcome."
+            )
         column = f"Add the column {quoted(time)} to the file, or set" if time else "Set"
         raise InvalidInput(
-            f"The id {example(found.is_doubtful)} was predicted more than once, and its outcome could be about either.",
+            f"The id {cause}",
             f"{column} since= and until= around the predictions that are meant. "
             "Or set applies_to=latest or applies_to=all.",
             since=(),
