@@ -1,14 +1,18 @@
 import numpy as np
 import pytest
 
+from lunecut.core.options.training import TrainOptions
 from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.frames import as_columns
 from lunecut.data.rows.splits import stratified
 from lunecut.model.decision_list import OperatingPoint
+from lunecut.model.doubt import Doubt
 from lunecut.model.loading import Model
 from lunecut.model.metrics import held_out, measure
 from lunecut.model.metrics.held_out import HeldOut, recounted
-from lunecut.model.metrics.measure import sample_learned, trial_on
+from lunecut.model.metrics.measure import Refits, sample_learned, trial_on
+from lunecut.model.metrics.metrics import Scoring
+from lunecut.model.metrics.scoring import HeldRows, score_by_refits
 from tests.model.lists import trained
 
 
@@ -40,3 +44,15 @@ def test_past_its_bounds_the_record_is_a_fair_sample(monkeypatch):
         assert abs(counted - np.sum(given == model.classes[1])) <= slack
         accuracy = record.deciding_like(decided, None).metrics(decided).accuracy
         assert accuracy == pytest.approx(np.mean(given == labels.to_numpy()[rows]), abs=0.04)
+
+
+def test_the_answered_rows_are_scored_past_those_bounds_too(monkeypatch):
+    frame, labels, model = trained(3)
+    columns, codes = as_columns(frame), np.searchsorted(model.classes, labels.to_numpy())
+    rows, served = np.arange(len(frame)), model.decided(Doubt(threshold=0.8, otherwise="a person"))
+    learned = sample_learned(model, columns, rows, codes)
+    refits = Refits([trial_on(model, columns)], [learned])
+    held = HeldRows(refits, Categories(codes, model.classes), rows, Scoring(method="random_rows"))
+    whole = score_by_refits(served, learned, held, TrainOptions()).metrics
+    monkeypatch.setattr(held_out, "HELD_ROWS", len(frame) // 2)
+    assert whole.answered_share and score_by_refits(served, learned, held, TrainOptions()).metrics == whole

@@ -113,7 +113,7 @@ def score_by_refits(served: DecisionList, learned: Learned, held: HeldRows, opti
     if len(decided.labels) == len(labels):  # then no row need be walked again
         return Scored(decided.metrics(served), scoring, held_out)
     trials = [
-        trial._replace(model=trial.model.decided(fit.model.decision))
+        trial._replace(model=trial.model.decided(fit.model.decision or fit.model.doubt))
         for trial, fit in zip(trials, decided.fits, strict=True)
     ]
     return Scored(measure_trials(served, trials, labels, tied), scoring, held_out)
