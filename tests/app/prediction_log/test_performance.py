@@ -64,6 +64,32 @@ def test_a_shadow_that_cannot_read_a_request_fails_alone(server, logged):
     assert by_version(server, logged)[2]["shadowed"] == 2
     series = f'lunecut_shadow_rows_total{{model="{logged.split("/")[-1]}",verdict="failed",version="2"}} 2.0'
     assert series in server.http.get("/metrics").text
+    server.call("POST", f"{logged}/outcomes", as_csv(NOW[:4]))
+    found = server.call("GET", f"{logged}/comparison", challenger=2)
+    assert found["rows"] == 2 and found["warnings"][-1].startswith("2 rows were left out, because version 2")
+
+
+def test_corrections_alone_promote_nothing(server, logged):
+    server.call("PUT", f"{logged}/aliases/production", {"version": 1, "shadow": 2})
+    given = server.call("POST", f"{logged}/predict", as_rows(NOW[:120]))["labels"]
+    server.call("POST", f"{logged}/outcomes", as_csv(NOW[:120][NOW["status"][:120] != given]))
+    assert not by_version(server, logged)[1]["coverage"]["is_lopsided"]  # by the shares alone
+    made = server.call("POST", f"{logged}/log/dataset", {})["id"]
+    for grounds in ({}, {"dataset_id": made}):
+        asked = {"version": 2, "evidence": grounds}
+        assert "rest_was_right" in server.refusal(
+            409, "POST", f"{logged}/aliases/production/promote", asked, force=True
+        )
+    copy = server.call("POST", f"{logged}/versions/1/decisions", {"decision": None, "dataset_id": made})
+    assert any("rest_was_right" in warning for warning in copy["warnings"])
+
+
+def test_drift_is_of_the_present_rows_while_the_log_is_paused(server, logged):
+    server.call("POST", f"{logged}/predict", as_rows(NOW))
+    server.call("PUT", f"{logged}/log", {"paused": True})
+    server.call("POST", f"{logged}/predict", as_rows(NOW.assign(debt=None)))
+    found = server.call("GET", f"{logged}/versions/1/drift")
+    assert [(each["name"], each["cause"]) for each in found["features"] if each["is_alarming"]] == [("debt", "empty")]
 
 
 def test_an_outcome_for_a_period_leaves_other_periods_alone(server, logged):

@@ -81,3 +81,17 @@ def test_an_equal_challenger_that_wins_on_the_approved_rows_is_stopped_by_their_
         wins += (has_won := found["roc_auc"].interval.low > 0)
         passes += has_won and not coverage_of(["no", "yes"], count_coverage(answered, approved)).is_lopsided
     assert wins > 10 and passes == 0
+
+
+def test_a_challenger_gains_nothing_by_lacking_a_hard_class():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=2000)
+    logits = rng.normal(size=(2000, 4)) + np.eye(4)[truth] * [4, 4, 4, 0.5]
+
+    def answers(classes):
+        own = np.exp(logits[:, :classes]) / np.exp(logits[:, :classes]).sum(axis=1, keepdims=True)
+        return ScoredRows("abcd"[:classes], Categories(truth, list("abcd")), [Scores(own.argmax(axis=1), own)].copy)
+
+    assert answers(3).metrics().roc_auc > answers(4).metrics().roc_auc
+    found = differences(answers(4), answers(3), np.arange(2000))
+    assert found["roc_auc"].interval.high < 0 and found["average_precision"].interval.high < 0

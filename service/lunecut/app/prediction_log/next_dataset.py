@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from lunecut.app.prediction_log.performance import coverage_of_period
+from lunecut.app.prediction_log.performance import coverage_in
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.prediction_log.runs import categories_of
 from lunecut.core.options.reading import TableLimits
@@ -43,7 +43,7 @@ def logged_table(reader: LogReader, period: Period, like: TableDescription, limi
     labels = match_labels(categories_of(joined(pieces.pop(like.label))), list(like.classes))
     columns = {column.name: _column(column, joined(pieces.pop(column.name))) for column in like.columns}
     warnings = []
-    if (coverage := coverage_of_period(reader, span)).is_lopsided:
+    if (coverage := coverage_in(reader, reader.heads(span), span)).is_lopsided:
         warnings.append(ColumnWarning(column=like.label, kind="coverage", message=coverage.summary))
     description = like.model_copy(update={"warnings": warnings, "unlabelled_rows": 0})
     return Table(description, {name: columns.get(name, labels) for name in like.names()}).take(np.arange(len(labels)))

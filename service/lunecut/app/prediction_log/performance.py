@@ -40,12 +40,16 @@ class PairedRows(NamedTuple):
     answers: list[ScoredRows]
     units: Integers
     coverage: Coverage
-    """Of all the rows that both scored, by the answer that the caller got."""
+    """Of all the rows that one answered while the other was its shadow."""
+    refused: dict[int, int]
+    """For each version, how many of those it could not read as the shadow."""
 
 
 class Tallied(NamedTuple):
     tally: Tally
     answered: int
+    refused: int
+    """The rows that it could not read as a shadow."""
     times: Span
     """Of the first row and the last."""
 
@@ -87,23 +91,29 @@ def paired_rows(reader: LogReader, versions: tuple[int, int], period: Period) ->
     """None if no such row has an outcome."""
     span = reader.span(period)
     heads = [head for head in reader.heads(span) if {head.version, head.shadow} == {*versions}]
-    shadows = [_tallied(reader, [head for head in heads if head.shadow == each], span, each) for each in versions]
-    tallies = [each.tally for each in shadows if each]
-    if not (outcomes := sum(tally.pairs.total() for tally in tallies)):
+    outcomes, classes, refused = 0, 1, {}
+    for version in versions:
+        if found := _tallied(reader, [head for head in heads if head.shadow == version], span, version):
+            outcomes, classes = outcomes + found.tally.pairs.total(), max(classes, len(found.tally.classes))
+            refused[version] = found.refused
+    if not outcomes:
         return None
-    for other in tallies[1:]:  # the two have changed places
-        tallies[0].add_coverage(other.covered)
-    share = _share(outcomes, COMPARED_ROWS, tallies[0])
-    return PairedRows(*_sample(reader, heads, span, share, versions), tallies[0].coverage())
+    answers, units = _sample(reader, heads, span, _share(outcomes, COMPARED_ROWS, classes), versions)
+    return PairedRows(answers, units, coverage_in(reader, heads, span), refused)
 
 
-def coverage_of_period(reader: LogReader, span: Span) -> Coverage:
-    """Of all the versions that answered. Call once there is a row."""
-    heads, total = reader.heads(span), Tally([""])
+def coverage_in(reader: LogReader, heads: Sequence[PartSummary], span: Span) -> Coverage:
+    """Of all the versions that answered. Call once there is an outcome."""
+    total, was_ever_right = Tally([""]), False
     for version in sorted({head.version for head in heads}):
         if found := _tallied(reader, [head for head in heads if head.version == version], span, version):
             total.add_coverage(found.tally.covered)
-    return total.coverage()
+            was_ever_right |= bool(found.tally.metrics().accuracy)
+    coverage = total.coverage()
+    # A weak model errs about evenly over its labels and its confidence, so the shares alone do not show this.
+    if not was_ever_right and any(each.share < 1 for each in coverage.labels):
+        return coverage.model_copy(update={"is_lopsided": True, "summary": ONLY_CORRECTIONS})
+    return coverage
 
 
 def _performance(
@@ -114,8 +124,9 @@ def _performance(
         return None
     tally, metrics = tallied.tally, tallied.tally.metrics()
     if metrics.rows:
-        share = _share(metrics.rows, rows, tally)
+        share = _share(metrics.rows, rows, len(tally.classes))
         (sample,), units = _sample(reader, heads, span, share, [version])
+        sample = sample.about(metrics.positive_class)
         metrics = sample.metrics(units, is_live=True) if share == 1 else _with_intervals(metrics, sample, units)
     intervals = {name: each for name, each in metrics.intervals.items() if name != "answered_share"}
     metrics = metrics.model_copy(update={"answered_share": tally.answered_share(), "intervals": intervals})
@@ -136,7 +147,7 @@ def _performance(
 def _tallied(reader: LogReader, heads: Sequence[PartSummary], span: Span, version: int) -> Tallied | None:
     """From the stored tallies, and from the rows of a part that the span cuts. None if the version scored no row."""
     whole, cut = _by_span(heads, span)
-    tally, answered, times = None, 0, []
+    tally, answered, rows, times = None, 0, sum(head.rows for head in whole), []
     for head, (stream,) in zip(whole, log.read_parts(reader.session, whole, "tallies"), strict=True):
         notes, places, sums = read_tally(unpacked(stream), version)
         tally = tally or Tally(notes.classes, notes.otherwise)
@@ -148,8 +159,11 @@ def _tallied(reader: LogReader, heads: Sequence[PartSummary], span: Span, versio
         tally = tally or Tally(answers.classes, answers.otherwise)
         tally.add_run(run, version)
         answered += len(run) * (run.version == version)
+        rows += len(run)
         times += [int(run.times.min()), int(run.times.max())]
-    return Tallied(tally, answered, Span(min(times), max(times))) if tally and tally.rows() else None
+    if tally is None or not tally.rows():
+        return None
+    return Tallied(tally, answered, rows - tally.rows(), Span(min(times), max(times)))
 
 
 def _sample(
@@ -202,8 +216,8 @@ def _with_intervals(metrics: Metrics, sample: ScoredRows, units: Integers) -> Me
     return metrics.model_copy(update={"intervals": intervals})
 
 
-def _share(outcomes: int, rows: int, tally: Tally) -> float:
-    return min(1, min(rows, SAMPLED_SCORES / len(tally.classes)) / outcomes)
+def _share(outcomes: int, rows: int, classes: int) -> float:
+    return min(1, min(rows, SAMPLED_SCORES / classes) / outcomes)
 
 
 def _by_span(heads: Sequence[PartSummary], span: Span) -> tuple[list[PartSummary], list[PartSummary]]:

@@ -80,7 +80,12 @@ def _compare_live(session: Session, name: str, pair: tuple[int, int], asked: Com
             "Make one the other's shadow and send outcomes, or name a dataset_id.",
             evidence=(),
         ).coded("no_shared_rows")
-    (old, new), units, coverage = live
+    (old, new), units, coverage, refused = live
+    left_out = [
+        f"{rows:,} rows were left out, because version {version} could not read their requests as the shadow."
+        for version, rows in refused.items()
+        if rows
+    ]
     metrics = differences(old, new, units, is_live=True)
     return asked.model_copy(
         update={
@@ -88,7 +93,7 @@ def _compare_live(session: Session, name: str, pair: tuple[int, int], asked: Com
             "metrics": metrics,
             "coverage": coverage,
             "is_lopsided": coverage.is_lopsided,
-            "warnings": [coverage.summary] * coverage.is_lopsided + _on_answering(metrics),
+            "warnings": [coverage.summary] * coverage.is_lopsided + left_out + _on_answering(metrics),
         }
     )
 

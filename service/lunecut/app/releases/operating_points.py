@@ -139,6 +139,7 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
     # The other warnings are about how it was scored before.
     of_columns = [warning.message for warning in about.reading.warnings] if about.reading else []
     of_scoring = [FLATTERED] if not is_fresh else [UNCHECKED] if unchecked and about.lineage else []
+    of_scoring += [warning.message for warning in dataset.warnings if warning.kind == "coverage"]
     changed: dict[str, Any] = {
         "scored_on": "validation",
         "scoring": Scoring(

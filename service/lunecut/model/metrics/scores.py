@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.columns import Categories
-from lunecut.data.cells.spelling import match_labels
+from lunecut.data.cells.spelling import Spellings, match_labels
 from lunecut.errors import InvalidInput
 from lunecut.model.metrics import metrics
 from lunecut.model.metrics.intervals import Uncertainty
@@ -146,6 +146,19 @@ class ScoredRows:
         if label is not None and self.positive is not None:
             self.positive = self.names.index(label)
         return self
+
+    def knowing(self, classes: Sequence[str]) -> "ScoredRows":
+        """The same answers, with a probability of 0 for each of these classes that the model lacks."""
+        own = self.names[: self.known]
+        spellings = Spellings(own)
+        if not (lacking := [name for name in classes if spellings.find(name) is None]):
+            return self
+
+        def scores() -> Iterator[Scores]:
+            for run in self.scores():
+                yield run._replace(probabilities=np.pad(run.probabilities, ((0, 0), (0, len(lacking)))))
+
+        return ScoredRows(own + lacking, Categories(self.truth, self.names), scores, self.otherwise)
 
     def metrics(self, units: Integers | None = None, is_live: bool = False) -> Metrics:
         """`units` numbers the rows that are no independent witnesses. Intervals of live rows hold at every look."""
@@ -346,6 +359,9 @@ def differences(
     """Each figure that the rows define for both. They err on many of the same rows, so a gain is surer than either."""
     if not len(units):
         return {}
+    # Or each figure would be a mean over other classes, and a version would gain by lacking a hard one.
+    classes = [name for answers in (champion, challenger) for name in answers.names[: answers.known]]
+    champion, challenger = champion.knowing(classes), challenger.knowing(classes)
     uncertainty = Uncertainty.over(units, is_live)
     old, new = (answers.metrics(units[:0]) for answers in (champion, challenger))
     found: dict[Compared, Difference] = {}

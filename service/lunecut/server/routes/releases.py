@@ -1,6 +1,5 @@
 """Releases: set an alias, roll it back, watch for drift, compare two versions, and promote on those grounds."""
 
-from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Body, Query, Request
@@ -8,7 +7,6 @@ from sqlalchemy.orm import Session
 
 from lunecut.app.releases import aliases, gate
 from lunecut.core.processes import ProcessPool
-from lunecut.errors import NotFound
 from lunecut.server import tasks
 from lunecut.server.routing import (
     API,
@@ -25,7 +23,6 @@ from lunecut.server.routing import (
 )
 from lunecut.serving.drift import Stretch, drift_of
 from lunecut.store import aliases as stored
-from lunecut.store import log
 from lunecut.store.idempotency import idempotency_of, once
 from lunecut.store.refusals import count_refusals
 from lunecut.wire.aliases import Alias, AliasEvent, AliasState, Target, VersionNumber
@@ -118,7 +115,7 @@ async def get_drift(
     service: Served, request: Request, name: ModelName, version: PathVersion, asked: Annotated[DriftQuery, Query()]
 ) -> Drift:
     """How far its scores, and each feature's points, are spread otherwise than in training."""
-    if asked.dataset_id or asked.since or asked.until or await _is_logged(service, name):
+    if asked.dataset_id or asked.since or asked.until or service.catalog.logs.get(name):
         is_large, pool = await _prepared(service, name, asked)
         found = await computed_by(request, tasks.drift.drift, name, version, asked, is_large=is_large, pool=pool)
     else:
@@ -177,10 +174,3 @@ async def _prepared(service: Served, name: str, rows: RowSource) -> tuple[bool, 
     if rows.dataset_id:
         return await is_large_dataset(service, rows.dataset_id), None
     return False, await service.prediction_log.ready(name)
-
-
-async def _is_logged(service: Served, name: str) -> bool:
-    with suppress(NotFound):
-        await service.read(log.oldest_kept, name)
-        return True
-    return False
