@@ -73,11 +73,9 @@ class Evidence:
 
     def probabilities(self, raw: Floats) -> Floats:
         """(classes, rows): the best guess at the labels of fresh rows, some of which may repeat known ones."""
-        members = self.members
-        assert members is not None
-        known, fresh = (content_keys(as_columns(self.features, each)) for each in (members.sample.raw, raw))
-        repeats = Repeats(known, members.sample.codes, members.blend.probabilities(members.held_out))
-        return repeats.recalled(fresh, members.probabilities(raw))
+        assert self.members is not None
+        fresh = content_keys(as_columns(self.features, raw))
+        return Repeats.of(self.features, self.members).recalled(fresh, self.members.probabilities(raw))
 
     def held_out(self) -> Iterator[tuple[FoldedRows, Singles]]:
         """Every row, a block at a time, with the (classes, rows) log odds that the rows outside its fold give it."""

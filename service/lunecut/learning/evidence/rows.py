@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
+from lunecut.core.rounding import as_written
 from lunecut.data.cells.columns import Categories, Column, Columns
 from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.words import bags_in
@@ -72,7 +73,10 @@ class FoldedRows:
         hurry = np.maximum(len(codes) / len(counts) / FOLDS / counts, 1)
         places = np.lexsort((codes, np.floor(own * FINE_FOLDS % 1 * 2**24) / hurry[codes]))
         weights = np.ones(len(raw)) if weights is None else weights[places] / weights[places].mean()
-        return cls(raw[places], codes[places], edited[places], weights, fine_folds[places], places, classes)
+        raw = raw[places]
+        for cells in np.asarray(raw).T:
+            cells[:] = as_written(cells)
+        return cls(raw, codes[places], edited[places], weights, fine_folds[places], places, classes)
 
     def counted(self, features: Sequence[Feature], counts: Floats) -> Self:
         """With each row as many times as its count, if the rows are cells of a cross table. Otherwise as they are.
