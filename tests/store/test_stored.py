@@ -29,6 +29,19 @@ def assert_holds(found, expected, is_live=False):
         assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
 
 
+def assert_takes_a_decision(server, rows, keeps_scores):
+    """The first version leaves its least sure rows to a person, and says nothing more of its own decision."""
+    path = "/models/churn/versions/1"
+    aim = {"min_accuracy": 0.9} if keeps_scores else {"threshold": 0.8}
+    first = server.call("GET", path)
+    made = server.call("POST", f"{path}/decisions", {"decision": aim | {"otherwise": "a person"}})
+    assert len(made["notes"]) == len(first["notes"]) and (made["notes"] != first["notes"]) == keeps_scores
+    assert not keeps_scores or made["metrics"]["answered_accuracy"] >= 0.9 > made["metrics"]["accuracy"]
+    found = server.predict("churn", rows, version=made["version"])
+    is_doubted = [chance < made["decision"]["threshold"] for chance in found["confidence"]]
+    assert [label == "a person" for label in found["labels"]] == is_doubted and any(is_doubted)
+
+
 @pytest.mark.parametrize("folder", sorted(STORED.glob("format_*")), ids=lambda folder: folder.name)
 def test_a_stored_database_and_model_open_whole(folder, tmp_path):
     """`replies.json.gz` holds calls, and what the code that wrote the database answered.
@@ -44,6 +57,7 @@ def test_a_stored_database_and_model_open_whole(folder, tmp_path):
         server.call("POST", "/models/imported/import", (folder / "model.json").read_bytes())
         *_, body, reply = calls[-1]
         assert_holds(server.predict("imported", body["rows"])["confidence"], reply["confidence"])
+        assert_takes_a_decision(server, body["rows"], keeps_scores=folder.name != "format_1")
     assert load_model(folder / "model.json").predict(body["rows"]).tolist() == reply["labels"]
 
 

@@ -170,6 +170,7 @@ def test_a_parquet_download_holds_what_the_pages_do_for_versions_that_differ(ser
     for row, entry in zip(rows, entries, strict=True):
         cells, shadow, probabilities = entry.pop("input"), entry.pop("shadow") or {}, entry.pop("probabilities")
         debt = cells.pop("debt")
+        assert entry.pop("score") is None
         expected = entry | {"time": datetime.fromisoformat(entry["time"])}
         expected |= {f"probability_{label}": probability for label, probability in probabilities.items()}
         expected |= {f"shadow_{name}": shadow.get(name) for name in ("version", "label", "confidence")}

@@ -12,7 +12,7 @@ from lunecut.data.files.combining import joint_description
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.names import match_columns, quoted
 from lunecut.errors import Conflict, InvalidInput, NotFound, listed
-from lunecut.model.metrics.deciding import check_decision
+from lunecut.model.doubt import check_decision
 from lunecut.store import edits, jobs
 from lunecut.store.datasets import get_dataset, read_edit_history
 from lunecut.store.edits import get_edit

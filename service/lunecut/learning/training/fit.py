@@ -27,7 +27,8 @@ from lunecut.learning.training.lesson import is_telling, plain_lesson, taught_le
 from lunecut.learning.training.notes import on_columns, on_lost_lines, on_size
 from lunecut.learning.training.strict.growth import grow_strict
 from lunecut.model.decision_list import DecisionList
-from lunecut.model.metrics.deciding import check_decision, with_decision
+from lunecut.model.doubt import check_decision
+from lunecut.model.metrics.deciding import with_decision
 from lunecut.model.metrics.held_out import HeldOut
 from lunecut.model.outline import Outline
 from lunecut.model.probabilities import Odds

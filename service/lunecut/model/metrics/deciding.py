@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 from lunecut.core.options.training import Decision
-from lunecut.data.cells.spelling import Spellings, class_code
-from lunecut.errors import InvalidInput
+from lunecut.data.cells.spelling import class_code
 from lunecut.model.decision_list import DecisionList, OperatingPoint
-from lunecut.model.doubt import Doubt
+from lunecut.model.doubt import Doubt, check_decision
 from lunecut.model.metrics.answering import least_confidence
 from lunecut.model.metrics.held_out import HeldOut
 
@@ -31,12 +30,3 @@ def with_decision(
             threshold, note = held_out().choose(model, label, asked, is_round)
         model = model.decided(OperatingPoint(label=label, threshold=threshold))
     return model, [note] if note else []
-
-
-def check_decision(asked: Decision, classes: list[str]) -> None:
-    """What can be refused before anything is trained."""
-    if asked.otherwise is None:
-        class_code("decision", asked.label, classes)
-    elif Spellings(classes).find(asked.otherwise) is not None:
-        cause = f"{asked.otherwise[:40]!r} is a class, so a row in doubt could not be told from an answer."
-        raise InvalidInput.of("decision.otherwise", f"{cause} Use another text.")
