@@ -44,6 +44,7 @@ class Finder:
     def id_codes(self, run: Run) -> tuple[Integers, Integers]:
         """Each row's place among the `ids`, or -1. And the rows whose id may be another spelling of one."""
         rows = np.flatnonzero(self.filter.passes(run.keys))
+        rows = rows[run.keys[rows].argsort()]  # in order, a search stays in the cache
         places, codes, alike = self.keys.searchsorted(run.keys[rows]), np.full(len(run), -1), [rows[:0]]
         while len(rows):  # a few ids share their key
             has_key = (places < len(self.keys)) & (self.keys.take(places, mode="clip") == run.keys[rows])

@@ -73,7 +73,7 @@ class LogReader:
 
     def holding(self, kind: PartKind, keys: Keys, span: Span | None = None, after_part: int = 0) -> list[PartSummary]:
         """The parts that may hold ids with these keys."""
-        if not len(keys := np.unique(keys)):
+        if not len(keys := np.sort(keys)):
             return []
         few = [key.tobytes() for key in keys] if len(keys) <= FEW_KEYS else []
         heads = log.find_parts(self.session, self.model, kind, span or self.kept, few, after_part=after_part)
@@ -81,7 +81,7 @@ class LogReader:
             return heads
         key_filter = KeyFilter(keys)
         held = (np.frombuffer(own, KEY) for (own,) in log.read_parts(self.session, heads, "id_keys"))
-        passed = (own[key_filter.passes(own)] for own in held)
+        passed = (np.sort(own[key_filter.passes(own)]) for own in held)  # in order, a search stays in the cache
         found = (keys.take(keys.searchsorted(own), mode="clip") == own for own in passed)
         return [head for head, is_found in zip(heads, found, strict=True) if is_found.any()]
 
