@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lunecut.app.releases import comparison, drift, operating_points
     from lunecut.app.reviews import reports as edits
     from lunecut.server import large_predictions as predictions
-    from lunecut.server import uploads, warmup
+    from lunecut.server import uploads
 else:
     comparison = Unloaded("lunecut.app.releases.comparison")
     datasets = Unloaded("lunecut.app.datasets")
@@ -24,4 +24,3 @@ else:
     predictions = Unloaded("lunecut.server.large_predictions")
     uploads = Unloaded("lunecut.server.uploads")
     versions = Unloaded("lunecut.app.versions")
-    warmup = Unloaded("lunecut.server.warmup")

@@ -4,7 +4,12 @@ from typing import IO
 
 from lunecut.app import datasets, versions
 from lunecut.app.prediction_log import outcomes
+from lunecut.app.reviews import reports  # noqa: F401
+from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.core.settings import Settings
+from lunecut.data.example import example_csv
+from lunecut.data.files.reader import read_table
+from lunecut.server import large_predictions  # noqa: F401
 from lunecut.server.forms import unwrap
 from lunecut.store.database import shared_database
 from lunecut.wire.datasets import Dataset, UploadQuery
@@ -33,3 +38,8 @@ def add_outcomes(
 
 def add_version(settings: Settings, name: str, content_type: bytes, key: str | None, body: bytes | IO[bytes]) -> int:
     return versions.import_(settings, name, unwrap(body, content_type).file.read(), key)
+
+
+def warm_up() -> None:
+    """Before the first call comes. The imports above also load what a review and a large prediction need."""
+    read_table(example_csv(), ReadOptions(), TableLimits())

@@ -11,11 +11,10 @@ from contextlib import suppress
 from contextvars import Context
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from sqlalchemy.orm import Session
-
+from lunecut.app.host import Host
 from lunecut.app.prediction_log.spool import (
     Recorded,
     Recorder,
@@ -28,12 +27,9 @@ from lunecut.app.prediction_log.spool import (
 )
 from lunecut.core.logs import log
 from lunecut.core.processes import ChildDied, ProcessPool, Unloaded
-from lunecut.core.settings import Settings
 from lunecut.errors import NotFound, Unavailable
 from lunecut.serving.answers import Listener
-from lunecut.serving.catalog import Catalog
 from lunecut.serving.loaded import LoadedVersion
-from lunecut.serving.monitoring.meter import Meter
 from lunecut.store import log as stored
 
 if TYPE_CHECKING:
@@ -41,8 +37,6 @@ if TYPE_CHECKING:
 else:
     calls = Unloaded("lunecut.app.prediction_log.calls")
 
-Arguments = ParamSpec("Arguments")
-Positional = TypeVarTuple("Positional")
 Result = TypeVar("Result")
 WRITE_SECONDS = 1
 UPKEEP_SECONDS = 3
@@ -56,32 +50,6 @@ MEASURING = timedelta(minutes=10)  # after which another process may take over
 WRITER_TRIES = 3
 COPIED_BYTES = 2**20  # a helper's spool up to this size joins the open one, so that few files stay open
 SMALL_ROWS = 100_000  # in a log whose reading is over too soon to hold up other work
-
-
-class Host(Protocol):
-    """What the log needs of the process that it runs in."""
-
-    settings: Settings
-    catalog: Catalog
-    meter: Meter
-
-    async def read(
-        self, work: Callable[Concatenate[Session, Arguments], Result], *given: Arguments.args, **named: Arguments.kwargs
-    ) -> Result: ...
-
-    async def write(
-        self, work: Callable[Concatenate[Session, Arguments], Result], *given: Arguments.args, **named: Arguments.kwargs
-    ) -> Result: ...
-
-    async def erase(self, work: Callable[[Session, *Positional], None], *keys: *Positional) -> None: ...
-
-    async def delegate(
-        self,
-        task: Callable[[Settings, *Positional], Result],
-        *arguments: *Positional,
-        is_large: bool = False,
-        pool: ProcessPool | None = None,
-    ) -> Result: ...
 
 
 class PredictionLog:
@@ -255,7 +223,9 @@ class PredictionLog:
         spooled = Spooled(self.id, self.offset, spool.size, list(rows), only, spool.versions if only else None)
         for tries_left in reversed(range(WRITER_TRIES if only else 1)):
             try:
-                shadowed = await self.host.delegate(calls.write, spooled, spool.file, is_large=True, pool=self.writer)
+                shadowed = await self.host.delegate(
+                    calls.write, spooled, spool.file, is_large=True, is_streamed=True, pool=self.writer
+                )
             except Exception as error:
                 if isinstance(error, Unavailable) and not isinstance(error, ChildDied):
                     raise

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
 
+from lunecut.app.host import SMALL_BYTES, carried_bytes
 from lunecut.app.prediction_log import status
 from lunecut.server import tasks
-from lunecut.server.helpers import SMALL_BYTES, carried_bytes
 from lunecut.server.openapi import ALSO_CSV_OR_PARQUET, FILE_BODY
 from lunecut.server.routing import API, IdempotencyKey, ModelName, Served, computed_by, new_router, rows_reply, uploaded
 from lunecut.store import log
