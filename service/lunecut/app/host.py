@@ -1,7 +1,8 @@
 """How a process that serves keeps its event loop free: the database is used in threads, and the rest in children."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import Context
 from functools import cache
 from io import IOBase
 from tempfile import TemporaryFile
@@ -117,6 +118,13 @@ class Host:
                 turns.release()
 
         return await self.outages.guard(run)
+
+
+async def on_no_behalf(work: Coroutine[Any, Any, Result]) -> Result:
+    """For no key, whoever asked, and to its end even if they leave."""
+    task = asyncio.create_task(work, context=Context())
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())  # the next round tries again
+    return await asyncio.shield(task)
 
 
 def carried_bytes(arguments: tuple[object, ...]) -> int:

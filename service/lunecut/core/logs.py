@@ -1,13 +1,15 @@
 """One JSON object a line on standard error, with secrets blanked."""
 
+import asyncio
 import json
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from lunecut.core.settings import Settings
+from lunecut.errors import Unavailable
 
 logger = logging.getLogger("lunecut")
 SECRET_PREFIX = "lunecut_"  # lets logs and secret scanners tell a key
@@ -48,3 +50,15 @@ def configure_logs(settings: Settings) -> None:
 
 def log(message: str, *, level: int = logging.INFO, error: BaseException | None = None, **fields: object) -> None:
     logger.log(level, message, exc_info=error, extra={"fields": fields})
+
+
+async def repeat(work: Callable[[], Awaitable[None]], seconds: float, failure: str) -> None:
+    """For ever, with a pause before each round. Whatever a round raises is logged, unless it is an outage."""
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await work()
+        except (Unavailable, TimeoutError):
+            pass  # the next round tries again
+        except Exception as error:
+            log(failure, level=logging.ERROR, error=error)

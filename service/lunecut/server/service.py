@@ -1,19 +1,17 @@
 """What every route may use, and what a process that serves keeps up with in the background."""
 
 import asyncio
-import logging
 import signal
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from contextvars import Context
 from tempfile import gettempdir
 from typing import Any
 
-from lunecut.app.host import Host
+from lunecut.app.host import Host, on_no_behalf
 from lunecut.app.prediction_log.keeper import PredictionLog
-from lunecut.core.logs import log
+from lunecut.core.logs import repeat
 from lunecut.core.processes import ProcessPool
 from lunecut.core.settings import Settings
 from lunecut.errors import Unavailable
@@ -33,6 +31,7 @@ class Service(Host):
         super().__init__(settings, helpers)
         self.access = Access(settings)
         self.reading_keys = asyncio.Lock()
+        self.keys_revision: int | None = None
         self.limits = Limits.of(settings)
         self.prediction_log = PredictionLog(self)
         self.is_draining = False
@@ -42,8 +41,14 @@ class Service(Host):
         await self.catalog.refresh()
         await self.refresh_keys()
         self._notice_shutdown()
-        loops = self.catalog.follow, self.meter.share, self._follow_keys, self._keep_refusals, self.prediction_log.run
-        running = [asyncio.create_task(loop()) for loop in loops]
+        loops = (
+            self.catalog.follow(),
+            self.meter.share(),
+            self.prediction_log.run(),
+            repeat(self._follow_keys, POLL_SECONDS, "Following the keys failed"),
+            repeat(self.store_refusals, POLL_SECONDS, "Storing the count of refusals failed"),
+        )
+        running = list(map(asyncio.create_task, loops))
         try:
             yield
         finally:
@@ -59,35 +64,18 @@ class Service(Host):
             self.access.admit(await self.read(keys_by_digest))
 
     async def store_refusals(self) -> None:
-        """On behalf of no key, whoever asked."""
         counts, self.meter.unstored = self.meter.unstored, Counter()
         try:
             if counts:
-                await asyncio.create_task(self.write(add_refusals, counts), context=Context())
+                await on_no_behalf(self.write(add_refusals, counts))
         except Unavailable:
             self.meter.unstored += counts
 
-    async def _keep_refusals(self) -> None:
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            try:
-                await self.store_refusals()
-            except Exception as error:
-                log("Storing the count of refusals failed", level=logging.ERROR, error=error)
-
     async def _follow_keys(self) -> None:
-        """A change to keys raises the revision that the catalog polls."""
-        followed = None
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            try:
-                if (revision := self.catalog.revision) != followed:
-                    await self.refresh_keys()
-                    followed = revision
-            except Unavailable:
-                pass  # the keys that are known go on working, as loaded versions do
-            except Exception as error:
-                log("Following the keys failed", level=logging.ERROR, error=error)
+        """A change to keys raises the revision that the catalog polls. In an outage the known keys go on working."""
+        if (revision := self.catalog.revision) != self.keys_revision:
+            await self.refresh_keys()
+            self.keys_revision = revision
 
     def _notice_shutdown(self) -> None:
         """Requests that are only waiting on a job answer at once, so that they do not hold up the drain."""

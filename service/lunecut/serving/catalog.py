@@ -4,14 +4,14 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count, islice
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy.orm import Session
 
-from lunecut.core.logs import log
-from lunecut.errors import LunecutError, Unavailable
+from lunecut.core.logs import log, repeat
+from lunecut.errors import LunecutError
 from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.serving.outages import Outages
 from lunecut.store import aliases, versions
@@ -96,19 +96,13 @@ class Catalog:
 
     async def follow(self) -> None:
         """Keep up with other processes' changes, and notice when the database goes and comes back."""
-        probe = Database(self.database.url)  # its own connection, which no request can take
-        try:
-            while True:
-                await asyncio.sleep(POLL_SECONDS)
-                try:
-                    if await self.outages.probe(lambda: probe.read(current_revision)) != self.revision:
-                        await asyncio.wait_for(self.refresh(), REFRESH_SECONDS)
-                except (Unavailable, TimeoutError):
-                    pass  # the next round tries again
-                except Exception as error:
-                    log("Following other replicas failed", level=logging.ERROR, error=error)
-        finally:
-            probe.close()
+
+        async def look() -> None:
+            if await self.outages.probe(lambda: probe.read(current_revision)) != self.revision:
+                await asyncio.wait_for(self.refresh(), REFRESH_SECONDS)
+
+        with closing(Database(self.database.url)) as probe:  # its own connection, which no request can take
+            await repeat(look, POLL_SECONDS, "Following other replicas failed")
 
     async def _in_loader(self, work: Callable[..., Result], *arguments: Any) -> Result:
         loop = asyncio.get_running_loop()

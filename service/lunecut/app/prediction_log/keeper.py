@@ -6,15 +6,13 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from contextvars import Context
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from lunecut.app.host import Host
+from lunecut.app.host import Host, on_no_behalf
 from lunecut.app.prediction_log.spool import (
     Recorded,
     Recorder,
@@ -25,7 +23,7 @@ from lunecut.app.prediction_log.spool import (
     Stream,
     other_columns,
 )
-from lunecut.core.logs import log
+from lunecut.core.logs import log, repeat
 from lunecut.core.processes import ChildDied, ProcessPool, Unloaded
 from lunecut.errors import NotFound, Unavailable
 from lunecut.serving.answers import Listener
@@ -37,7 +35,6 @@ if TYPE_CHECKING:
 else:
     calls = Unloaded("lunecut.app.prediction_log.calls")
 
-Result = TypeVar("Result")
 WRITE_SECONDS = 1
 UPKEEP_SECONDS = 3
 NOTES_SECONDS = 3600
@@ -121,11 +118,11 @@ class PredictionLog:
     async def run(self) -> None:
         forget = partial(self.host.write, stored.forget_old_notes, REMEMBERED)
         await asyncio.gather(
-            _repeat(self._announce, 0, "Announcing the rows that wait failed"),
-            _repeat(self._write, WRITE_SECONDS, "Writing the prediction log failed"),
-            _repeat(self._expire, UPKEEP_SECONDS, "Expiring the prediction log failed"),
-            _repeat(self._measure, UPKEEP_SECONDS, "Measuring performance failed"),
-            _repeat(forget, NOTES_SECONDS, "Tidying the prediction log failed"),
+            repeat(self._announce, 0, "Announcing the rows that wait failed"),
+            repeat(self._write, WRITE_SECONDS, "Writing the prediction log failed"),
+            repeat(self._expire, UPKEEP_SECONDS, "Expiring the prediction log failed"),
+            repeat(self._measure, UPKEEP_SECONDS, "Measuring performance failed"),
+            repeat(forget, NOTES_SECONDS, "Tidying the prediction log failed"),
         )
 
     async def ready(self, model: str) -> ProcessPool | None:
@@ -138,7 +135,7 @@ class PredictionLog:
                 await self._catch_up()
         except TimeoutError:
             raise Unavailable("Predictions are still waiting to be logged. Try again shortly.") from None
-        return await _on_no_behalf(self._settle(model))
+        return await on_no_behalf(self._settle(model))
 
     async def close(self) -> None:
         """Once no more requests come, and while the database is still being watched."""
@@ -162,7 +159,7 @@ class PredictionLog:
     async def _catch_up(self) -> None:
         asked_at, notice = time.time_ns(), time.monotonic() + NOTICE_SECONDS
         if self._is_behind():
-            await _on_no_behalf(self._write())
+            await on_no_behalf(self._write())
         await asyncio.sleep(notice - time.monotonic())
         while await self.host.read(stored.others_have_rows, self.id, asked_at, SILENCE):
             await asyncio.sleep(NOTICE_SECONDS)
@@ -262,20 +259,3 @@ class PredictionLog:
             if (changes := await self.host.write(stored.claim_measuring, model, MEASURING)) is not None:
                 with suppress(NotFound):
                     await self.host.delegate(calls.measure, model, changes, pool=await self._settle(model))
-
-
-async def _on_no_behalf(work: Coroutine[Any, Any, Result]) -> Result:
-    """For no key, whoever asked, and to its end even if they leave."""
-    task = asyncio.create_task(work, context=Context())
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())  # the next round tries again
-    return await asyncio.shield(task)
-
-
-async def _repeat(work: Callable[[], Awaitable[None]], seconds: float, failure: str) -> None:
-    while True:
-        await asyncio.sleep(seconds)
-        try:
-            with suppress(Unavailable):  # the next round tries again
-                await work()
-        except Exception as error:
-            log(failure, level=logging.ERROR, error=error)
