@@ -8,7 +8,6 @@ from typing import IO
 from lunecut.app.prediction_log import ledgers
 from lunecut.app.prediction_log.entries import export_csv, export_parquet, logged_page
 from lunecut.app.prediction_log.erasure import erase_id
-from lunecut.app.prediction_log.gauges import figures_of
 from lunecut.app.prediction_log.next_dataset import logged_table
 from lunecut.app.prediction_log.parts import merge_past_hours
 from lunecut.app.prediction_log.performance import figures_to_export, measure_performance
@@ -63,7 +62,7 @@ def measure(settings: Settings, name: str, changes: int) -> None:
     """Work out what Prometheus is shown, and tidy the parts so that this stays quick."""
     database, started = shared_database(settings), perf_counter()
     with database.reading() as session:
-        figures = [each for found in figures_to_export(LogReader(session, name)) for each in figures_of(*found)]
+        figures = list(figures_to_export(LogReader(session, name)))
     rest = timedelta(seconds=REST_FACTOR * (perf_counter() - started))
     database.write(log.store_figures, name, figures, changes, rest)
     merge_past_hours(database, name)

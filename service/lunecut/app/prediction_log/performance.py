@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lunecut.app.prediction_log.gauges import Sample, figures_of
 from lunecut.app.prediction_log.parts import unpacked
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.prediction_log.runs import VersionAnswers, categories_of, numbers_in
@@ -70,21 +71,18 @@ def measure_performance(reader: LogReader, asked: PerformanceQuery) -> list[Perf
     return sorted(found, key=lambda item: item.since) if asked.every else found
 
 
-def figures_to_export(reader: LogReader) -> Iterator[tuple[str, Performance]]:
+def figures_to_export(reader: LogReader) -> Iterator[Sample]:
     """Of the latest versions: on the whole `log`, on its `latest` week, and on the latest `labelled` week."""
     heads = reader.heads(reader.kept)
     for version in _versions_in(heads)[-EXPORTED_VERSIONS:]:
         own, measured = _scored_by(heads, version), dict[tuple[PartSummary, ...], Performance | None]()
         labelled = [head for head in own if head.outcomes]
-        for period, within in {
-            "log": own,
-            "latest": _last_week(own, own),
-            "labelled": _last_week(own, labelled),
-        }.items():
+        periods = {"log": own, "latest": _last_week(own, own), "labelled": _last_week(own, labelled)}
+        for period, within in periods.items():
             if (key := tuple(within)) not in measured:
                 measured[key] = _performance(reader, within, reader.kept, version, SAMPLED_ROWS)
             if found := measured[key]:
-                yield period, found
+                yield from figures_of(period, found)
 
 
 def paired_rows(reader: LogReader, versions: tuple[int, int], period: Period) -> PairedRows | None:

@@ -8,7 +8,6 @@ from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import PlainTextResponse
 
-from lunecut.app.prediction_log.gauges import LogExposition
 from lunecut.errors import Unavailable
 from lunecut.server.routes.protocol import Live, Ready
 from lunecut.server.routing import Served, new_router
@@ -37,11 +36,8 @@ async def metrics(service: Served) -> Response:
     with suppress(Unavailable):
         figures = await service.read(_job_figures)
         measured = await service.read(log.all_figures) if service.catalog.logs else {}
-    snapshots = await service.meter.snapshots()
-    parts = Exposition(snapshots, figures), LogExposition([each for own in snapshots for each in own.log], measured)
-    return Response(
-        await run_in_threadpool(lambda: b"".join(part.text() for part in parts)), media_type=CONTENT_TYPE_PLAIN_0_0_4
-    )
+    exposition = Exposition(await service.meter.snapshots(), figures, measured)
+    return Response(await run_in_threadpool(exposition.text), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _job_figures(session: Session) -> JobFigures:

@@ -22,6 +22,18 @@ FEATURE_COUNTERS = {
     "unseen": ("unseen_categories", "Categories in predicted rows that training did not see."),
     "out_of_range": ("out_of_range_values", "Numbers in predicted rows outside the training range."),
 }
+LOG_FAMILIES = {
+    "logged_rows_total": ("model", "Predicted rows that were written to the log."),
+    "log_dropped_rows_total": ("model", "Predicted rows that the log or the shadow had to drop."),
+    "shadow_rows_total": ("model version verdict", "Rows on which a shadow agreed, differed or failed."),
+    "performance": ("model version period metric", "A metric of the logged rows whose outcome is known."),
+    "performance_low": ("model version period metric", "The lower end of its 95% interval."),
+    "performance_high": ("model version period metric", "The upper end of its 95% interval."),
+    "performance_rows": ("model version period", "Logged rows whose outcome is known."),
+    "outcome_share": ("model version period label", "Of the rows that were given a label, the share with an outcome."),
+    "outcomes_lopsided": ("model version period", "1 if having an outcome depends on the answer that was given."),
+    "performance_estimate": ("model version period metric", "What the version's own probabilities expect."),
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,8 @@ class Exposition:
     snapshots: Sequence[Snapshot]
     jobs: JobFigures | None
     """None while the database is down."""
+    measured: Mapping[str, list[Any]]
+    """The figures of each model's log, as they were last worked out."""
 
     def text(self) -> bytes:
         return generate_latest(self)
@@ -46,6 +60,18 @@ class Exposition:
         yield GaugeMetricFamily("lunecut_database_up", "Whether the database answers.", self.jobs is not None)
         if self.jobs:
             yield from _jobs(self.jobs)
+        yield from self._logs()
+
+    def _logs(self) -> Iterator[Metric]:
+        totals = {name: defaultdict[Labels, float](float) for name in LOG_FAMILIES}
+        for name, labels, count in (each for snapshot in self.snapshots for each in snapshot.log):
+            totals[name][labels] += count
+        for model, figures in self.measured.items():
+            for name, labels, figure in figures:
+                totals[name][model, *labels] = figure
+        for name, (names, meaning) in LOG_FAMILIES.items():
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            yield _family(kind, name, meaning, names, totals[name])
 
     def _requests(self) -> Iterator[Metric]:
         totals: dict[Labels, float] = defaultdict(float)

@@ -73,7 +73,7 @@ class Meter:
             self.unstored[model] += 1
 
     def count(self, name: str, labels: tuple[str, ...], rows: int) -> None:
-        """For the counters in `log_figures`."""
+        """For the counters in `LOG_FAMILIES`."""
         self.log[name, labels] += rows
         self.has_news = True
 
