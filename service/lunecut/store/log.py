@@ -25,7 +25,6 @@ HOUR = 3600 * 10**9  # times are nanoseconds since 1970. No part spans two hours
 END_OF_TIME = 2**63 - 1
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 PARTS_AT_ONCE = 16
-EXPIRED_AT_ONCE = 64  # about 100 MB, so that other writers to SQLite wait for less than a second
 
 
 def nanoseconds(moment: datetime) -> int:
@@ -98,10 +97,10 @@ def set_log(session: Session, model: str, settings: LogSettings) -> None:
     session.flush()
 
 
-def get_log(session: Session, model: str) -> Log:
+def get_log(session: Session, model: str, since: int = 0) -> Log:
     row, part = _row(session, model), LogPartRow
     query = select(part.kind, func.sum(part.rows), func.sum(part.size + func.coalesce(LogLedgerRow.size, 0)))
-    query = query.outerjoin(LogLedgerRow).where(part.model == model, part.last_at >= _oldest(row))
+    query = query.outerjoin(LogLedgerRow).where(part.model == model, part.last_at >= since)
     totals = session.execute(query.group_by(part.kind)).all()
     rows = {kind: int(count) for kind, count, _ in totals}
     return Log(
@@ -125,8 +124,8 @@ def all_logs(session: Session) -> dict[str, bool]:
     return {model: not paused for model, paused in session.execute(select(LogRow.model, LogRow.paused))}
 
 
-def oldest_kept(session: Session, model: str) -> int:
-    return _oldest(_row(session, model))
+def keep_days(session: Session, model: str) -> float:
+    return _row(session, model).keep_days
 
 
 def lock_log(session: Session, model: str) -> int | None:
@@ -268,16 +267,11 @@ def others_have_rows(session: Session, process: str, before: int, silence: timed
     return session.scalar(query.limit(1)) is not None
 
 
-def with_expired(session: Session) -> list[str]:
-    """The models that hold rows past their time."""
-    logs = session.scalars(select(LogRow)).all()
-    return [log.model for log in logs if session.scalar(_expired(log).limit(1)) is not None]
-
-
-def expire(session: Session, model: str) -> None:
-    """Some of the parts past their time. Until then, no reader is shown their rows."""
-    if lock_log(session, model) is not None:
-        session.execute(delete(LogPartRow).where(LogPartRow.id.in_(_expired(_row(session, model)))))
+def parts_before(session: Session, model: str, at: int, most: int) -> list[PartSummary]:
+    """Some of those, of any kind, whose last row is from before then."""
+    is_past = LogPartRow.kind.in_(get_args(PartKind)) & (LogPartRow.last_at < at)  # in the index's order
+    query = _fields(*PartSummary._fields).where(LogPartRow.model == model, is_past)
+    return list(map(PartSummary._make, session.execute(query.limit(most))))
 
 
 def forget_old_notes(session: Session, age: timedelta) -> None:
@@ -323,19 +317,9 @@ def _is_due() -> ColumnElement[bool]:
     return (LogRow.changes != LogRow.measured_changes) & (LogRow.measure_after <= now())
 
 
-def _expired(log: LogRow) -> Any:
-    part = LogPartRow
-    is_past = part.kind.in_(get_args(PartKind)) & (part.last_at < _oldest(log))  # in the index's order
-    return select(part.id).where(part.model == log.model, is_past).limit(EXPIRED_AT_ONCE)
-
-
 def _holds(session: Session, keys: Any, key: bytes) -> ColumnElement[bool]:
     find = func.instr if session.get_bind().dialect.name == "sqlite" else func.pg_catalog.position
     return find(keys, literal(key, LargeBinary)) > 0
-
-
-def _oldest(log: LogRow) -> int:
-    return time.time_ns() - int(log.keep_days * 24 * HOUR)
 
 
 def _row(session: Session, model: str) -> LogRow:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from lunecut.app.host import Host, on_no_behalf
+from lunecut.app.prediction_log import status
 from lunecut.app.prediction_log.spool import (
     Recorded,
     Recorder,
@@ -248,9 +249,9 @@ class PredictionLog:
             self.host.meter.count(name, (source.model,), count)
 
     async def _expire(self) -> None:
-        while self.host.catalog.logs and (models := await self.host.read(stored.with_expired)):
+        while self.host.catalog.logs and (models := await self.host.read(status.with_expired)):
             for model in models:
-                await self.host.erase(stored.expire, model)
+                await self.host.erase(status.expire, model)
 
     async def _measure(self) -> None:
         for model in self.host.catalog.logs:  # a counter that starts at 0 lets an alert see its first rise

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.app.prediction_log.parts import read_runs, request_key
 from lunecut.app.prediction_log.runs import KEY, Keys, Run, keys_of
+from lunecut.app.prediction_log.status import oldest_kept
 from lunecut.core.records import Integers, Mask
 from lunecut.data.files import arrays
 from lunecut.data.rows.ids import id_texts, ids_meant
@@ -45,7 +46,7 @@ class LogReader:
 
     def __init__(self, session: Session, model: str) -> None:
         self.session, self.model = session, model
-        self.kept = Span(log.oldest_kept(session, model))
+        self.kept = Span(oldest_kept(session, model))
 
     def span(self, period: Period) -> Span:
         since, until = Span.of(period)

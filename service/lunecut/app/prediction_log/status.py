@@ -1,4 +1,6 @@
-"""A log's settings and size, and what its model lets it do. This loads no pyarrow, so a serving process may use it."""
+"""A log's settings, size and expiry, and what its model lets it do. Light enough for a process that serves."""
+
+import time
 
 from sqlalchemy.orm import Session
 
@@ -8,6 +10,7 @@ from lunecut.store import log, models, versions
 from lunecut.wire.log import Log, LogSettings
 from lunecut.wire.names import PRODUCTION
 
+EXPIRED_AT_ONCE = 64  # about 100 MB, so that other writers to SQLite wait for less than a second
 ADD_AN_ID = "Upload the table with id=COLUMN, and train a version on it."
 
 
@@ -17,7 +20,7 @@ def set_log(session: Session, model: str, settings: LogSettings) -> Log:
 
 
 def get_log(session: Session, model: str) -> Log:
-    found, answering = log.get_log(session, model), _numbers_in_use(session, model)[0]
+    found, answering = log.get_log(session, model, oldest_kept(session, model)), _numbers_in_use(session, model)[0]
     reading = versions.read_about(session, model, answering).reading
     if reading and reading.role("id"):
         return found.model_copy(update={"id_column": reading.role("id"), "time_column": reading.role("time")})
@@ -28,9 +31,26 @@ def get_log(session: Session, model: str) -> Log:
     return found.model_copy(update={"warning": warning})
 
 
+def oldest_kept(session: Session, model: str) -> int:
+    return time.time_ns() - int(log.keep_days(session, model) * 24 * log.HOUR)
+
+
+def with_expired(session: Session) -> list[str]:
+    """The models that hold rows past their time."""
+    return [
+        model for model in log.all_logs(session) if log.parts_before(session, model, oldest_kept(session, model), 1)
+    ]
+
+
+def expire(session: Session, model: str) -> None:
+    """Some of the parts past their time. Until then, no reader is shown their rows."""
+    if log.lock_log(session, model) is not None:
+        log.remove_parts(session, log.parts_before(session, model, oldest_kept(session, model), EXPIRED_AT_ONCE))
+
+
 def readings_with_ids(session: Session, model: str, only: int | None = None) -> list[TableDescription]:
     """Of the versions in use, production's first, and of the latest."""
-    log.oldest_kept(session, model)  # which refuses if the log is off
+    log.keep_days(session, model)  # which refuses if the log is off
     numbers = [only] if only else _numbers_in_use(session, model)
     readings = (versions.read_about(session, model, number).reading for number in numbers)
     if not (found := [reading for reading in readings if reading and reading.role("id")]):

@@ -7,10 +7,11 @@ import pyarrow as pa
 from sqlalchemy.orm import Session
 
 from lunecut.app.prediction_log.reading import LogReader
+from lunecut.app.prediction_log.runs import categories_of
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.records import Integers
 from lunecut.core.settings import Settings
-from lunecut.data.cells.columns import Categories, Column, Columns
+from lunecut.data.cells.columns import Column, Columns
 from lunecut.data.cells.schema import raw_matrix
 from lunecut.data.files import arrays
 from lunecut.model.decision_list import DecisionList
@@ -82,7 +83,4 @@ def _sample(reader: LogReader, version: int, period: Period) -> Iterator[tuple[I
 
 
 def _column(cells: arrays.Cells) -> Column:
-    if cells.type != pa.string():
-        return arrays.to_floats(cells)
-    codes, values = arrays.encoded(cells)
-    return Categories(codes, values.to_pylist())
+    return categories_of(cells) if cells.type == pa.string() else arrays.to_floats(cells)
