@@ -10,6 +10,7 @@ from lunecut.core.options.training import Reason, Scale, TrainOptions
 from lunecut.core.records import Record
 from lunecut.data.cells.schema import Feature
 from lunecut.model.doubt import Doubt
+from lunecut.model.lines import TableLines
 from lunecut.model.metrics.metrics import Metrics, Scoring
 from lunecut.model.outline import SetTable
 from lunecut.model.rules import Rule
@@ -114,6 +115,10 @@ class Lineage(DatasetLineage):
     """The version whose shape was kept."""
     changes: list[Change] = []
     """Those that hold in this version: the tables that it fixes, and those that it or its forebears removed."""
+    rows: dict[str, int] = {}
+    """How many rows of each class were learned from. Empty for a version from before 0.3.0, as is `left_out`."""
+    left_out: dict[str, str] = {}
+    """The columns that were not learned from, and why."""
     exclude: list[str]
     validation_dataset_id: str | None
     validation_digest: str | None
@@ -138,6 +143,8 @@ class Provenance(Record):
     """`held_out`: rows of the original upload, with their original labels. `validation`: the validation dataset.
     `held_out_edited`: rows of the edited dataset, because the upload was deleted; this flatters."""
     scoring: Scoring | None = None
+    lines: list[TableLines] = []
+    """The training rows on each line of the scorecards. Empty for a version from before 0.3.0, and for a strict one."""
     notes: list[str] = []
     warnings: list[str] = []
     imported: bool = False

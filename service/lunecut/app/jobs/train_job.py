@@ -27,6 +27,7 @@ from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import Fitted, fit_list
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import learn_reference
+from lunecut.model.lines import count_lines
 from lunecut.model.metrics.measure import fits_at_once, sample_learned
 from lunecut.model.metrics.scoring import (
     HeldRows,
@@ -97,6 +98,8 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         selection_dataset=_lineage_of(selection) if selection else None,
         from_version=request.from_version,
         changes=earlier.changes(request, job.author) if earlier else [],
+        rows=dict(zip(model.classes, np.bincount(counted + 1, None, len(model.classes) + 1)[1:].tolist(), strict=True)),
+        left_out=examples.columns.left_out,
         exclude=request.exclude,
         validation_dataset_id=request.validation_dataset_id,
         validation_digest=validation.digest if validation else None,
@@ -117,6 +120,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         metrics=metrics,
         scored_on=scored_on if metrics else None,
         scoring=scoring,
+        lines=count_lines(model, examples.columns, counted),
         notes=fitted.notes,
         warnings=warnings,
         on_decision=fitted.decision_notes + never,

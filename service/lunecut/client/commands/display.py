@@ -93,8 +93,9 @@ def print_metrics(metrics: "Metrics", method: str = "") -> None:
         for name, title in figures_for([metrics]).items()
         if (value := getattr(metrics, name)) is not None
     ]
+    ranks = [(title, value, "") for title, value in (("Gini", metrics.gini), ("KS", metrics.ks)) if value is not None]
     baseline = ("Accuracy of always the commonest label", metrics.majority_baseline, "")
-    print_table((f"Score on {metrics.rows:,} rows{method}", "", "95% interval"), [*figures, baseline])
+    print_table((f"Score on {metrics.rows:,} rows{method}", "", "95% interval"), [*figures, *ranks, baseline])
     explain_doubt([metrics])
     say("")
 
@@ -104,6 +105,10 @@ def print_version(client: "Client", version: "Version") -> None:
     say(client.export(version.model, version.version, "text").decode().rstrip(), "")
     if version.metrics:
         print_metrics(version.metrics, f", {METHODS[version.scoring.method]}" if version.scoring else "")
+    for change in version.lineage.changes if version.lineage else []:
+        done, table = "removed" if change.table.is_removal else "fixed", change.table
+        by = f" by {change.author}" if change.author else ""
+        say(f"The table of {table.feature} in step {table.step} of version {change.from_version} was {done}{by}.")
     say(*version.notes, *(f"Warning: {warning}" for warning in version.warnings))
     model, number = version.model, version.version
     if version.aliases:

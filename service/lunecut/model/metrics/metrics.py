@@ -59,6 +59,19 @@ class LengthPoint(Record):
     """Of the list cut after this many steps, with the commonest label of the training rows left as its default."""
 
 
+class Band(Record):
+    """Rows of like probability."""
+
+    low: float
+    high: float
+    """The least and the greatest probability among them."""
+    rows: int
+    hits: int
+    """Those of the positive class. Without one, the probability is that of each row's label, and these got it right."""
+    expected: float
+    """The mean probability."""
+
+
 class Metrics(Record):
     rows: int
     otherwise: str | None = None
@@ -79,6 +92,10 @@ class Metrics(Record):
     """Of the positive class, or else the mean over the classes."""
     average_precision: float | None
     """Of the positive class, or else the mean over the classes."""
+    gini: float | None = None
+    """Twice `roc_auc`, less 1."""
+    ks: float | None = None
+    """The widest gap between the shares of the class and of the other rows that reach a threshold. As `roc_auc`."""
     log_loss: float | None = None
     """The mean of −ln(the probability given to the true label)."""
     calibration_error: float | None
@@ -89,6 +106,8 @@ class Metrics(Record):
     """The model's classes, then any others in the rows. Past 1,000, the commonest."""
     by_threshold: list[ThresholdCurve]
     """For up to ten classes, rarest first."""
+    bands: list[Band] = []
+    """About a tenth of the rows in each, the likeliest first. Rows of one probability are never parted."""
     confusion: Confusion
     accuracy_by_length: list[LengthPoint]
     """For up to 100 lengths, from none of the steps to all."""

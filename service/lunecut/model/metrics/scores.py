@@ -13,6 +13,7 @@ from lunecut.errors import InvalidInput
 from lunecut.model.metrics import metrics
 from lunecut.model.metrics.intervals import Uncertainty
 from lunecut.model.metrics.metrics import (
+    Band,
     ClassMetrics,
     Compared,
     Confusion,
@@ -25,7 +26,7 @@ from lunecut.model.metrics.metrics import (
 )
 
 THRESHOLDS = np.array([0.001, 0.002, 0.005, 0.01, 0.02, *(np.arange(1, 20) / 20), 0.98, 0.99])
-CONFIDENCE_BINS = 10
+CONFIDENCE_BINS = BANDS = 10
 LEAST_PROBABILITY = 1e-15  # keeps the log loss finite where a class is unknown to the model
 
 
@@ -62,6 +63,15 @@ class Ranking:
             return None
         found = _from_top(self.own)
         return float(np.average(found / (found + _from_top(self.others_reaching)[1:]), weights=self.own))
+
+    def ks(self) -> float | None:
+        """Kolmogorov and Smirnov's statistic. The gap is widest just at or just past a level of the class's own."""
+        if not self.others:
+            return None
+        reaching, total = _from_top(self.own), len(self.own_scores)
+        ahead = reaching / total - _from_top(self.others_reaching)[1:] / self.others
+        behind = _from_top(self.others_passing)[1:] / self.others - (reaching - self.own) / total
+        return float(max(ahead.max(), behind.max()))
 
     def influences(self, scores: Floats, is_own: Mask) -> Floats:
         """(2, rows): the derivatives of ROC AUC and of average precision by each row's weight. Count all rows first."""
@@ -123,12 +133,13 @@ class ScoredRows:
         self.names, self.truth = true_classes(list(classes), labels)
         count, known = len(self.truth), len(classes)
         self.predicted, self.confidence, of_truth = np.empty(count, np.intp), np.empty(count), np.empty(count)
-        self.is_answered = np.ones(count, np.bool_)
+        self.is_answered, self.of_two = np.ones(count, np.bool_), np.empty((count, 2 if known == 2 else 0))
         for places, (predicted, probabilities, is_doubted) in self._runs():
             if is_doubted is not None:
                 self.is_answered[places] = ~is_doubted
             within, truth = np.arange(len(predicted)), self.truth[places]
             self.predicted[places], self.confidence[places] = predicted, probabilities[within, predicted]
+            self.of_two[places] = probabilities[:, : self.of_two.shape[1]]
             of_truth[places] = np.where(truth < known, probabilities[within, np.minimum(truth, known - 1)], 0)
         occurring = np.unique(self.truth[self.truth < known]).tolist()
         self.rankings = {code: Ranking(of_truth[self.truth == code]) for code in occurring}
@@ -165,6 +176,8 @@ class ScoredRows:
         truth, gaps = self.truth, np.bincount(self.bins, self.right - self.confidence)
         counts = Counts(truth, self.predicted, np.ones(len(truth), np.intp), self.losses.sum(), gaps)
         found = counted_metrics(self.names, self.known, counts, self.rankings, self.positive)
+        ks = _mean([self.rankings[code].ks() for code in _headline(self.support, self.rankings, self.positive)])
+        found = found.model_copy(update={"ks": ks, "bands": self._bands()})
         if self.otherwise:
             figures: dict[str, float] = {name: share for name, (share, _, _) in self.answering().items()}
             found = found.model_copy(update={"otherwise": self.otherwise, **figures})
@@ -218,6 +231,23 @@ class ScoredRows:
             return uncertainty.units_among(np.arange(len(self.truth)))
         by_class = np.split(np.argsort(self.truth, kind="stable"), self.support.cumsum()[:-1])
         return len(codes) ** 2 / sum(1 / uncertainty.units_among(by_class[code]) for code in codes)
+
+    def _bands(self) -> list[Band]:
+        chances, is_hit = self.confidence, self.right
+        if self.positive is not None:
+            chances, is_hit = self.of_two[:, self.positive], self.truth == self.positive
+        ordered, of_hits = np.sort(chances), np.sort(chances[is_hit])
+        starts = np.unique(ordered.searchsorted(ordered[np.arange(BANDS * bool(len(ordered))) * len(ordered) // BANDS]))
+        return [
+            Band(
+                low=own[0],
+                high=own[-1],
+                rows=len(own),
+                hits=of_hits.searchsorted(own[-1], "right") - of_hits.searchsorted(own[0]),
+                expected=own.mean(),
+            )
+            for own in reversed(np.split(ordered, starts)[1:])
+        ]
 
     def _intervals(self, found: Metrics, uncertainty: Uncertainty) -> dict[Headline, Interval]:
         intervals = {
@@ -281,13 +311,15 @@ def counted_metrics(
     }
     total, positive = support.sum(), _positive(support, known) if positive is None else positive
     headline = [classes[code] for code in _headline(support, rankings, positive)]
+    roc_auc = _mean([each.roc_auc for each in headline])
     return Metrics(
         rows=total,
         accuracy=_ratio(hits.sum(), total),
         balanced_accuracy=_mean((hits[support > 0] / support[support > 0]).tolist()),
         majority_baseline=_ratio(support.max(), total),
         positive_class=None if positive is None else names[positive],
-        roc_auc=_mean([each.roc_auc for each in headline]),
+        roc_auc=roc_auc,
+        gini=None if roc_auc is None else 2 * roc_auc - 1,
         average_precision=_mean([each.average_precision for each in headline]),
         log_loss=_ratio(loss, total),
         calibration_error=_ratio(np.abs(gaps).sum(), total),
