@@ -192,6 +192,12 @@ def test_many_steps_on_few_scorecards(engine):
     np.testing.assert_allclose(got.filter(like="probability_").to_numpy(float), Model(model).predict_proba(frame))
 
 
+def test_more_classes_than_a_function_has_arguments(engine):
+    engine.store(frame := table(10), TYPES)
+    model = in_points(0, frame, [f"c{code}" for code in range(130)], 0.001, steps=2)
+    assert_answers(engine.frame(Model(model).to_sql(dialect=engine.dialect, table="t")), model, frame)
+
+
 def test_a_trained_model_gives_the_walks_labels(run):
     frame, model = table(400).drop(columns="joined"), trained(3)[2]
     assert run(model, frame, ["DOUBLE PRECISION", "BIGINT", "VARCHAR(9)"]) == walked(model, frame)[1]

@@ -134,12 +134,16 @@ class Writer:
                 f"SELECT source.*, answer.*\nFROM {table} AS source CROSS JOIN LATERAL (\n"
                 f"{chain}SELECT\n  {named}{last}\n) AS answer\n"
             )
-        if self.dialect == "sqlite":  # whose only lateral join is that with a function
-            taken = (f"JSON_EXTRACT(answer.value, '$[{at}]') AS {self.name(name)}" for at, name in enumerate(results))
-            packed = ",\n  ".join(results.values())
-            return ",\n  ".join(["SELECT source.*", *taken]) + (
-                f"\nFROM {table} AS source, JSON_EACH((\n{chain}SELECT JSON_ARRAY(JSON_ARRAY(\n  {packed})){last}\n"
-                ")) AS answer\n"
+        if self.dialect == "sqlite":  # whose only lateral join is that with a function, so the results pass as JSON
+            values, lines = list(results.values()), ",\n  ".join
+            packed = lines(f"JSON_ARRAY({lines(values[at : at + GROUP])})" for at in range(0, len(values), GROUP))
+            unpacked = lines(
+                f"JSON_EXTRACT(answer.value, '$[{at // GROUP}][{at % GROUP}]') AS {self.name(name)}"
+                for at, name in enumerate(results)
+            )
+            return (
+                f"SELECT source.*,\n  {unpacked}\nFROM {table} AS source, JSON_EACH((\n"
+                f"{chain}SELECT JSON_ARRAY(JSON_ARRAY({packed})){last}\n)) AS answer\n"
             )
         own = self.spelled("SELECT * EXCLUDE ({0})", _listed(names)) if names else "SELECT *"
         return f"{chain}{own},\n  {named}{last}\n"
