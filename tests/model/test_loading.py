@@ -125,7 +125,9 @@ def test_predicting_loads_nothing_heavy(tmp_path):
 import sys
 from lunecut.model.loading import load_model
 model = load_model(sys.argv[1])
-model.explain([[30, 2, "pro"]]), model.to_sql(), model.to_text()
+model.explain([[30, 2, "pro"]]), model.to_onnx(), model.to_text()
+assert "sqlglot" not in sys.modules
+model.to_sql()
 print(sorted({"numba", "onnx", "pandas", "pyarrow", "scipy", "sklearn", "sqlalchemy", "starlette"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "model.json"], text=True) == "[]\n"

@@ -27,6 +27,7 @@ def test_a_score_follows_the_odds_of_its_class():
         odds = chances[is_open] / (1 - chances[is_open])
         assert scores[is_open] == pytest.approx(600 + 40 * np.log2(odds / 50))
         assert np.isfinite(scores).all()
+        assert Model(scaled(model)).scores(FRAME[:1]) == pytest.approx(scores[:1])
 
 
 def test_without_a_scale_there_are_no_scores():

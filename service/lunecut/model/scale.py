@@ -29,6 +29,10 @@ def scores_of(model: DecisionList, probabilities: Floats) -> Floats:
         raise InvalidInput("The model has no scale, so it gives no scores. Train it with the option scale.")
     (start, slope), label = score_line(model.scale), model.classes.index(model.scale.label)
     # The others are added up, since 1 less the class's own would lose the digits of a sure row.
+    if len(probabilities) == 1:  # for which plain Python is several times as quick
+        (others,) = probabilities.tolist()
+        own = others.pop(label)
+        return np.array([start + slope * math.log(max(own, LEAST_CHANCE) / max(sum(others), LEAST_CHANCE))])
     rest = probabilities[:, :label].sum(axis=1) + probabilities[:, label + 1 :].sum(axis=1)
     return np.asarray(
         start + slope * np.log(np.maximum(probabilities[:, label], LEAST_CHANCE) / np.maximum(rest, LEAST_CHANCE))

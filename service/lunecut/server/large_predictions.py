@@ -14,6 +14,7 @@ from lunecut.core.records import Floats, Integers
 from lunecut.core.settings import Settings
 from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.schema import read_columns
+from lunecut.data.files.arrays import from_optional_texts
 from lunecut.data.files.reader import read_for_prediction
 from lunecut.data.files.table import Unlabelled
 from lunecut.data.files.writing import csv_chunks
@@ -130,7 +131,8 @@ def _stream_csv(
             columns |= zip(names, answers.probabilities.T, strict=True)
         if answers.scores is not None:
             columns["score"] = answers.scores
-        columns |= reasons_by_column(answers.reasons or [], answerer.extras.reasons)
+        for name, texts in reasons_by_column(answers.reasons or [], answerer.extras.reasons).items():
+            columns[name] = from_optional_texts(texts)
         identifiers = {name: cells[rows] for name, cells in table.identifiers.items()}
         output.writelines(
             csv_chunks(Unlabelled(table.columns, identifiers, table.rows[rows]), columns, header=not done)

@@ -85,10 +85,10 @@ export function scaleFields(dataset) {
     element: h(
       "div",
       { class: "fields narrow" },
-      field("A high score speaks for", label),
-      field("A score of", score),
-      field("Stands for odds, to 1, of", odds),
-      field("Points that double them", double),
+      field("Score for", label),
+      field("Base score", score),
+      field("Its odds, to 1", odds),
+      field("Points to double", double),
     ),
     values: () =>
       label.value && { scale: { class: label.value, score: +score.value, odds: +odds.value, double: +double.value } },
