@@ -13,7 +13,7 @@ from sqlglot import exp
 from lunecut.core.options.exporting import DialectName
 from lunecut.errors import InvalidInput
 
-GROUP = 50  # SQLite refuses a function of 127 arguments, and a sum of 1,000 parts unless they are bracketed
+GROUP = 32  # SQLite can mix up the constants among a function's further arguments, and refuses a long, flat sum
 MAX_STEM = 24  # Postgres cuts a name at 63 bytes
 WIDTH = 110
 OWN_NAME = re.compile(r"\w+__\w+")
