@@ -59,3 +59,23 @@ class CatBoost(Booster):
 
     def probabilities(self, rows):
         return self.model.predict_proba(rows, thread_count=1)
+
+
+class TextSVM(MLModel):
+    """A linear SVM on TF-IDF of words, word pairs and runs of 2 to 5 letters. It answers with class numbers alone."""
+
+    async def load(self):
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.pipeline import make_pipeline, make_union
+        from sklearn.svm import LinearSVC
+
+        table = json.loads(Path("table.json").read_text())
+        words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+        letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+        self.model = make_pipeline(make_union(words, letters), LinearSVC()).fit(table["columns"][0], table["labels"])
+        self.model[-1].coef_ = np.asfortranarray(self.model[-1].coef_)  # so that no prediction copies it
+        return True
+
+    async def predict(self, payload):
+        labels = self.model.predict(payload.inputs[0].data.root)
+        return InferenceResponse(model_name=self.name, outputs=[NumpyCodec.encode_output("predict", labels)])

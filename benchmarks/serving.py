@@ -1,9 +1,9 @@
 """Requests a second in each body form, beside MLServer. Needs wrk.
 
-python -m benchmarks.serving [--mlserver VENV] [--business TABLE]
+python -m benchmarks.serving [--mlserver VENV] [--business TABLE | --tickets CSV]
 
 VENV holds `mlserver` and `mlserver-sklearn`, and for a business table `catboost` and `lightgbm`. MLServer always gets
-JSON tensors, since it reads no others.
+JSON tensors, since it reads no others. CSV has the columns `text` and `label`.
 """
 
 import argparse
@@ -35,6 +35,7 @@ RUNTIMES = {
     "tree": "mlserver_sklearn.SKLearnModel",
     "CatBoost": "mlserver_peers.CatBoost",
     "LightGBM": "mlserver_peers.LightGBM",
+    "SVM": "mlserver_peers.TextSVM",
 }
 INFER, PREDICT = "/v2/models/{}/infer", "/api/v1/models/{}/predict"
 FORMS = {
@@ -132,11 +133,22 @@ def business(server, venv, seconds, table):
     frame = frame.sample(min(len(frame), 16_000), random_state=0, ignore_index=True)
     labels = frame.pop("label")
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), str))
+    beside(["CatBoost", "LightGBM"], server, venv, seconds, frame, labels, frame)
+
+
+def tickets(server, venv, seconds, path):
+    """The tickets that are sent were not learned from, so some of their words are new."""
+    frame = pd.read_csv(path, dtype=object, usecols=["text", "label"]).dropna().sample(frac=1, random_state=0)
+    labels, count = frame.pop("label"), min(8000, 2 * len(frame) // 3)
+    beside(["SVM"], server, venv, seconds, frame[:count], labels[:count], frame[count:])
+
+
+def beside(names, server, venv, seconds, frame, labels, asked):
     train(server, "m", frame, labels)
-    with mlserver(venv, frame, labels, ["CatBoost", "LightGBM"]) if venv else nullcontext({}) as peers:
+    with mlserver(venv, frame, labels, names) if venv else nullcontext({}) as peers:
         print_head(*[f"Against {name}" for name in peers])
         for title, (rows, path, encode) in FORMS.items():
-            batch = frame.sample(rows, replace=True, random_state=0)
+            batch = asked.sample(rows, replace=len(asked) < rows, random_state=0)
             theirs = [(peer, *json_tensor(batch)) for peer in peers.values()]
             print_row(title, [(server.url + path.format("m"), *encode(batch)), *theirs], seconds)
 
@@ -145,11 +157,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mlserver", metavar="VENV")
     parser.add_argument("--business", metavar="TABLE", choices=SUITES["business"])
+    parser.add_argument("--tickets", metavar="CSV")
     parser.add_argument("--seconds", type=int, default=1, help="of each load")
     options = parser.parse_args()
     with service() as server:
         if options.business:
             business(server, options.mlserver, options.seconds, options.business)
+        elif options.tickets:
+            tickets(server, options.mlserver, options.seconds, options.tickets)
         else:
             plain_numbers(server, options.mlserver, options.seconds)
 

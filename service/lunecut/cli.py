@@ -78,7 +78,8 @@ def migrate() -> None:
 
 
 EVERYDAY = (
-    *(learning.upload, editing.edit, learning.train, learning.show, learning.predict, learning.export),
+    *(learning.upload, editing.edit, learning.train, learning.show, learning.predict, learning.explain),
+    learning.export,
     *(releases.change_decision, releases.evaluate, releases.compare, releases.promote, releases.rollback),
     *(releases.history, log.log, log.predictions, log.outcomes, log.performance, log.dataset_from_log),
     *(releases.drift, keys.whoami, keys.audit),

@@ -479,7 +479,7 @@ def _edit_path(edit: Edit | str, *parts: str) -> str:
 
 def _unseen_warning(unseen: dict[str, int]) -> str:
     counts = ", ".join(f"{count:,} in {name!r}" for name, count in unseen.items())
-    return f"Some rows hold categories that training never saw: {counts}."
+    return f"Some rows hold categories or texts that training never saw: {counts}."
 
 
 def _answer_columns(answer: Prediction, reasons: int) -> dict[str, Sequence[Any]]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -27,7 +27,10 @@ from lunecut.client.commands.common import (
 from lunecut.client.commands.display import print_dataset, print_json, print_table, print_version, say, target_text
 from lunecut.errors import InvalidInput
 
-SHOWN_ROWS = 20
+if TYPE_CHECKING:
+    from lunecut.model.explain import Word
+
+SHOWN_ROWS, SHOWN_FEATURES, SHOWN_WORDS = 20, 3, 5
 Selector = Annotated[str, typer.Option(help="A number or an alias.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.", dir_okay=False)]
 
@@ -134,6 +137,39 @@ def predict(
             typer.echo(answers, nl=False)
         else:
             print_answers(answers)
+
+
+def explain(
+    model: ModelName,
+    file: File,
+    options: Options = None,
+    version: Selector = "production",
+    reasons_for: Annotated[str | None, typer.Option(help="Explain this class, whatever the label.")] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Say which features, and which words of a text, gave each row its label. A terminal shows the first rows."""
+    with connected(url) as client:
+        from lunecut.core.options.reading import ReadOptions
+
+        (reading,) = parse_options(options, ReadOptions)
+        asked = reading | {"version" if version.isdigit() else "alias": version, "reasons_for": reasons_for}
+        explanations = client.answer(model, file_of(file), explain=True, **asked).explanations or []
+    if as_json:
+        return print_json(explanations)
+    shown = explanations[: SHOWN_ROWS if sys.stdout.isatty() else None]
+    lines = (
+        (row, each["label"], part["feature"], part["share"], _words(part.get("words", [])) or part["value"])
+        for row, each in enumerate(shown)
+        for part in each["features"][:SHOWN_FEATURES]
+    )
+    print_table(("Row", "Label", "Feature", "Share", "Value, or words and their points"), lines)
+    if more := len(explanations) - len(shown):
+        say(f"and {more:,} more rows. A pipe or --json gets them all.")
+
+
+def _words(words: "list[Word]") -> str:
+    return ", ".join(f"{each['word']} {each['points']:+g}" for each in words[:SHOWN_WORDS])
 
 
 def export(

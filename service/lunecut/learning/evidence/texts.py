@@ -20,7 +20,7 @@ from lunecut.learning.evidence.rows import FoldedRows
 
 COSTS = np.geomspace(3, 0.03, 4)  # of a row's error, from what suits clean labels to what suits a faint signal
 TRIAL_ROWS = 1000  # held out, which are enough to choose a cost by
-ROUNDS = 4  # over the rows. More change the accuracy by under a tenth of a point
+ROUNDS = 6  # over the rows. Four lose 0.2 points of accuracy on tickets, and twelve gain nothing
 PAIR_SIZE, PART_SIZE = 0.8, 0.45  # of a word's, so that its dozen parts do not drown it
 BIAS_SIZE = 0.3  # of a whole text's
 CROWDED_CLASSES = 20  # past this, what a word gives most classes alike is taken off: it would fill every table

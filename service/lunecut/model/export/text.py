@@ -13,7 +13,8 @@ from lunecut.model.wording import json_quoted, name_text, number_text, rounded, 
 WIDTH = 100
 MAX_NAME_WIDTH = 24
 # A longer table shows its two ends, and a longer group its commonest values.
-MAX_GROUPS, MAX_VALUES, FEW_VALUES = 8, 4, 24
+END_GROUPS, MAX_VALUES, FEW_VALUES = 4, 4, 24
+TOP_WORDS = 12  # groups at the top of a text's table, which say what the scorecard looks for
 
 
 def to_text(model: DecisionList) -> str:
@@ -117,13 +118,10 @@ def _grouped(groups: list[Group], noun: str) -> list[str]:
         more = f" and {len(group.values) - len(shown):,} more" if len(shown) < len(group.values) else ""
         return f"{number_text(group.points)} for {' '.join(map(json_quoted, shown) if noun else shown)}{more}"
 
-    if not is_long or len(groups) <= MAX_GROUPS + 1:
+    first = TOP_WORDS if noun == "word" else END_GROUPS
+    if not is_long or len(groups) <= first + END_GROUPS + 1:
         return list(map(entry, groups))
-    top, between, bottom = (
-        groups[: MAX_GROUPS // 2],
-        groups[MAX_GROUPS // 2 : -MAX_GROUPS // 2],
-        groups[-MAX_GROUPS // 2 :],
-    )
+    top, between, bottom = groups[:first], groups[first:-END_GROUPS], groups[-END_GROUPS:]
     reach = f"{number_text(between[0].points)} to {number_text(between[-1].points)}"
     return [
         *map(entry, top),

@@ -11,6 +11,14 @@ const MAX_VALUE_TEXT = 24;
 
 const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
 
+const gauge = (number, largest, text) =>
+  h(
+    "div",
+    { class: "gauge" },
+    h("span", { class: `pull ${number < 0 ? "against" : ""}`, "--share": Math.abs(number) / largest }),
+    text,
+  );
+
 export function verdict({ labels: [label], confidence: [confidence], classes, probabilities, scores, reasons }, marks) {
   const [shares] = probabilities;
   const likeliest = classes.map((name, place) => [name, shares[place]]).sort((a, b) => b[1] - a[1]);
@@ -56,6 +64,15 @@ function story({ step, label, hyperplane, distance, features }, version, isNamed
   );
 }
 
+function wordTable({ feature, words }, tag) {
+  const largest = Math.max(...words.map((word) => Math.abs(word.points)));
+  const columns = [
+    [`Words of ${feature}`, ({ word }) => h("bdi", {}, word)],
+    [["Points for ", tag], (word) => gauge(word.points, largest, points(word.points))],
+  ];
+  return table(`The words of ${feature}`, columns, words);
+}
+
 /** `isNamed` if the reasons were asked for a class. */
 export function explanation(found, version, marks, isNamed) {
   const { step, hyperplane, features } = found;
@@ -64,13 +81,7 @@ export function explanation(found, version, marks, isNamed) {
   if (hyperplane === null)
     return [muted("This version has no hyperplane, so every row gets its default label."), rule(step)];
   const largest = Math.max(...features.map(({ share }) => Math.abs(share))) || 1;
-  const pull = ({ share }) =>
-    h(
-      "div",
-      { class: "gauge" },
-      h("span", { class: `pull ${share < 0 ? "against" : ""}`, "--share": Math.abs(share) / largest }),
-      signed(share),
-    );
+  const pull = ({ share }) => gauge(share, largest, signed(share));
   const columns = [
     ["Feature", ({ feature }) => feature],
     ["Value", ({ value }) => shortened(cell(value), MAX_VALUE_TEXT), "number"],
@@ -82,6 +93,7 @@ export function explanation(found, version, marks, isNamed) {
     h("p", {}, story({ ...found, label }, version, isNamed)),
     version.steps[hyperplane].cut_off === null && rule(hyperplane),
     table("Each feature's share", columns, features),
+    features.map((feature) => feature.words?.length > 0 && wordTable(feature, marks.tag(label))),
     caption(
       `A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points. The last column is the value that would change the ${version.decision?.otherwise ? "likeliest class" : "label"}, all else equal.`,
     ),

@@ -2,15 +2,17 @@
 
 import { fill, h, svg } from "../lib/dom.js";
 import { cell, count, counted, points, sentences, shortened } from "../lib/format.js";
-import { caption, muted } from "./layout.js";
+import { disclosure } from "./fields.js";
+import { caption, muted, table as tableOf } from "./layout.js";
 import { recordText } from "./versions.js";
 
 const OPEN_TABLES = 48; // later steps are drawn when they are opened
-const MAX_STEPS = 100;
-// A longer table shows its two ends, and a longer group its commonest values.
-const MAX_GROUPS = 8;
+// A longer table shows its two ends, and a longer group its commonest values, until all are asked for.
+const END_GROUPS = 4;
+const TOP_WORDS = 10; // groups at the top of a text's table, which say what the scorecard looks for
 const MAX_VALUES = 4;
-const MAX_VALUES_ON_REQUEST = 200;
+const MANY_VALUES = 20; // in a table, from which on they can be searched
+const OPEN_FOUND = 5; // scorecards, in a search
 const LABELS = { numbers: 7, dates: 4 }; // that fit across a tile. A curve with more gets two tiles
 const [WIDTH, HEIGHT, SIDE, TOP, BOTTOM] = [300, 132, 32, 20, 28];
 
@@ -65,22 +67,23 @@ function groupTable(groups, largest, noun) {
     h("span", { class: `pull ${group.points < 0 ? "against" : ""}`, "--share": Math.abs(group.points) / largest }),
     h("span", { class: "number" }, points(group.points)),
   ];
-  const hidden = groups.length > MAX_GROUPS + 1 ? groups.slice(MAX_GROUPS / 2, -MAX_GROUPS / 2) : [];
+  const top = noun === "word" ? TOP_WORDS : END_GROUPS;
+  const hidden = groups.length > top + END_GROUPS + 1 ? groups.slice(top, -END_GROUPS) : [];
   const onclick = () => {
-    fill(list, groups.map(row(MAX_VALUES_ON_REQUEST))).tabIndex = 0;
+    fill(list, groups.map(row(Infinity))).tabIndex = 0;
     list.focus();
   };
   const more = (text) => h("button", { type: "button", class: "quiet", onclick }, text);
   if (!hidden.length) {
     const isCut = groups.some(({ values }) => values.length > MAX_VALUES + 2);
-    return fill(list, groups.map(row(isCut ? MAX_VALUES : Infinity)), isCut && more("Show more"));
+    return fill(list, groups.map(row(isCut ? MAX_VALUES : Infinity)), isCut && more("Show all"));
   }
   const between = counted(hidden.flatMap(({ values }) => values).length, `more ${noun}`);
   return fill(
     list,
-    groups.slice(0, MAX_GROUPS / 2).map(row(MAX_VALUES)),
+    groups.slice(0, top).map(row(MAX_VALUES)),
     more(`${between}, from ${points(hidden[0].points)} to ${points(hidden.at(-1).points)}`),
-    groups.slice(-MAX_GROUPS / 2).map(row(MAX_VALUES)),
+    groups.slice(-END_GROUPS).map(row(MAX_VALUES)),
   );
 }
 
@@ -94,13 +97,16 @@ function withTheRest({ groups }, categories) {
 
 export const reasonText = ({ code, wording }) => [code, wording].filter(Boolean).join(": ");
 
-function tile(table, { categories, reason }, reach, largest) {
+function tile(table, { categories, cutting, reason }, reach, largest) {
   const { feature, kind, knots, groups, cycles, missing } = table;
   const remarks = [
     kind === "text" && "Words add up, over the root of how many the text has.",
+    cutting === "phrases" && "Two words in a row count too, and a word that training did not know counts by parts: ca…",
     groups.length > 0 &&
+      !table.isNarrowed &&
       (kind === "numeric" ? "A code stands outside the curve." : `Any other ${kind === "text" ? "word" : "value"}: 0.`),
     !table.is_flat_beyond && "It goes on past both ends.",
+    kind === "text" && `If nothing in it is known: ${points(table.unseen)}.`,
     `Missing: ${points(missing)}.`,
     reason && `Reason ${reasonText(reason)}`,
   ];
@@ -109,7 +115,8 @@ function tile(table, { categories, reason }, reach, largest) {
     { class: `tile ${isWide(table) ? "wide" : ""}` },
     h("h3", {}, feature),
     knots.length > 0 && curve(table, reach),
-    groups.length > 0 && groupTable(withTheRest(table, categories), largest, kind === "text" ? "word" : "value"),
+    groups.length > 0 &&
+      groupTable(withTheRest(table, table.isNarrowed ? [] : categories), largest, kind === "text" ? "word" : "value"),
     Object.entries(cycles).map(([part, own]) => [h("small", {}, `By ${part}`), groupTable(own, largest, "value")]),
     caption(sentences(...remarks)),
   );
@@ -123,7 +130,35 @@ function tiles({ scorecard }, features) {
   return scorecard.map((table) => tile(table, features.get(table.feature), reach, largest));
 }
 
-function stepCard(rule, features, marks, open) {
+/** The words that a closed scorecard gives the most points. */
+function gist({ scorecard }) {
+  const words = scorecard.find(({ kind }) => kind === "text")?.groups.slice(0, TOP_WORDS) ?? [];
+  const shown = words.filter((group) => group.points > 0).map(({ values }) => h("bdi", {}, values[0]));
+  return (
+    shown.length > 0 &&
+    h(
+      "small",
+      { class: "muted gist" },
+      shown.map((word, index) => [index > 0 && ", ", word]),
+    )
+  );
+}
+
+/** The steps that go by one scorecard, which stand in later passes through the list. */
+function sharing(rule, sharers) {
+  const columns = [
+    ["Step", ({ step }) => step, "number"],
+    ["Gives", ({ label }) => label],
+    ["At points", ({ cut_off, threshold }) => points(cut_off ?? threshold), "number"],
+    ["Training rows", recordText],
+  ];
+  const title = `${counted(sharers.length, "later step")} ${sharers.length > 1 ? "go" : "goes"} by this scorecard too`;
+  return disclosure(title, tableOf(`Steps on the scorecard of step ${rule.step}`, columns, [rule, ...sharers]));
+}
+
+function stepCard(rule, sharers, features, marks, open) {
+  const rows = [rule, ...sharers].reduce((sum, step) => sum + step.rows, 0);
+  const purity = [rule, ...sharers].reduce((sum, step) => sum + step.rows * step.purity, 0) / rows;
   const isDefault = rule.threshold === null;
   const reached =
     rule.cut_off === null ? `above ${points(rule.threshold ?? 0)} points` : `at ${points(rule.cut_off)} points or more`;
@@ -135,34 +170,78 @@ function stepCard(rule, features, marks, open) {
       isDefault && (rule.step ? "Otherwise " : "Always "),
       marks.tag(rule.label),
       !isDefault && ` ${reached}`,
-      rule.scorecard_of !== null && ` in step ${rule.scorecard_of}'s scorecard`,
+      sharers.length > 0 && ", or fewer in a later step",
     ),
-    h("small", { class: "muted" }, recordText(rule)),
+    h("small", { class: "muted" }, recordText({ rows, purity })),
   ];
-  if (isDefault || rule.scorecard_of !== null)
-    return h("div", { class: "card scorecard" }, h("div", { class: "row" }, head));
-  const list = h("ol", { class: "tiles" });
-  const ontoggle = () => list.children.length || fill(list, tiles(rule, features));
+  if (isDefault) return h("div", { class: "card scorecard" }, h("div", { class: "row" }, head));
+  const body = h("div", { class: "stack" });
+  const ontoggle = () =>
+    body.children.length ||
+    fill(body, h("ol", { class: "tiles" }, tiles(rule, features)), sharers.length > 0 && sharing(rule, sharers));
   if (open) ontoggle();
-  return h("details", { class: "card scorecard", open, ontoggle }, h("summary", { class: "row" }, head), list);
+  const summary = h("summary", { class: "row" }, head, gist(rule));
+  return h("details", { class: "card scorecard", open, ontoggle }, summary, body);
+}
+
+/** The scorecards that list the text, narrowed to it and most points first, and then those of classes so named. */
+function found(owners, wanted) {
+  const holds = (text) => text.toLowerCase().includes(wanted);
+  const narrowed = (table) => {
+    const groups = table.groups.map((group) => ({ ...group, values: group.values.filter(holds) }));
+    return { ...table, groups: groups.filter(({ values }) => values.length), isNarrowed: true };
+  };
+  const most = ({ scorecard }) => Math.max(...scorecard.map(({ groups }) => groups[0].points));
+  const listing = owners
+    .map((rule) => ({ ...rule, scorecard: rule.scorecard.map(narrowed).filter(({ groups }) => groups.length) }))
+    .filter(({ scorecard }) => scorecard.length)
+    .sort((a, b) => most(b) - most(a));
+  const listed = new Set(listing.map(({ step }) => step));
+  return [...listing, ...owners.filter(({ label, step }) => holds(label) && !listed.has(step))];
 }
 
 export function scorecards({ steps, features, formula, scale, reasons }, marks) {
   const named = new Map(Object.entries(reasons));
   const byName = new Map(features.map((feature) => [feature.name, { ...feature, reason: named.get(feature.name) }]));
-  let tables = 0;
-  const isOpen = (rule) => (tables += rule.scorecard.length) <= OPEN_TABLES || !rule.step;
-  const shown = steps.length > MAX_STEPS ? [...steps.slice(0, MAX_STEPS), steps.at(-1)] : steps;
+  const owners = steps.filter((rule) => rule.scorecard_of === null);
+  const sharers = new Map(owners.map(({ step }) => [step, []]));
+  for (const rule of steps) sharers.get(rule.scorecard_of)?.push(rule);
+  const [cards, status] = [h("div", { class: "stack" }), h("small", { class: "muted", role: "status" })];
+  const show = (wanted) => {
+    const shown = wanted ? found(owners, wanted) : owners;
+    let tables = 0;
+    const isOpen = (rule, place) =>
+      wanted
+        ? place < OPEN_FOUND
+        : !place || (!sharers.get(rule.step).length && (tables += rule.scorecard.length) <= OPEN_TABLES);
+    fill(
+      cards,
+      shown.map((rule, place) => stepCard(rule, sharers.get(rule.step), byName, marks, isOpen(rule, place))),
+    );
+    fill(status, wanted && `${counted(shown.length, "scorecard")} found.`);
+  };
+  const name = "Find a word, category or class";
+  const oninput = ({ target }) => show(target.value.trim().toLowerCase());
+  const hasLists = owners.some(({ scorecard }) =>
+    scorecard.some(({ groups }) => groups.flatMap(({ values }) => values).length > MANY_VALUES),
+  );
   const words = [
     "Add up a row's points in each step. The first step whose cut-off it reaches gives the label.",
     "Between two numbers the points run straight.",
-    shown.length < steps.length && `The first ${MAX_STEPS} steps are shown, and the exports have all.`,
   ];
+  show("");
   return h(
     "section",
     { class: "stack", "aria-label": "Scorecards" },
     h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(sentences(...words))),
-    shown.map((rule) => stepCard(rule, byName, marks, isOpen(rule))),
+    (hasLists || owners.length > OPEN_TABLES) &&
+      h(
+        "div",
+        { class: "row" },
+        h("input", { type: "search", class: "finder", "aria-label": name, placeholder: name, oninput }),
+        status,
+      ),
+    cards,
     formula.length > 0 &&
       h(
         "div",
