@@ -48,6 +48,9 @@ class Term(Record):
     def table(self, feature: Feature) -> Floats:
         """The points of every category, word or value of the part."""
         table = np.zeros(PARTS[self.cycle][0] if self.cycle else len(feature.categories) + len(feature.words))
+        return self.write(table)
+
+    def write(self, table: Floats) -> Floats:
         entries = np.fromiter(chain.from_iterable(self.points), np.float64, 2 * len(self.points))
         table[entries[::2].astype(np.intp)] = entries[1::2]
         return table
@@ -122,10 +125,13 @@ class Encoder:
         for line, term in enumerate(self.terms):
             if term.kind == "points" and self.features[term.feature].kind == "text":
                 by_feature.setdefault(term.feature, []).append(line)
-        return [
-            (index, _lines(lines), np.array([self.terms[line].table(self.features[index]) for line in lines]).T.copy())
-            for index, lines in by_feature.items()
-        ]
+        texts = []
+        for index, lines in by_feature.items():
+            tables = np.zeros((len(self.features[index].words), len(lines)))
+            for table, line in zip(tables.T, lines, strict=True):
+                self.terms[line].write(table)
+            texts.append((index, _lines(lines), tables))
+        return texts
 
     def encode(self, raw: Floats, rescales: bool = True) -> Floats:
         columns = np.asarray(raw).T

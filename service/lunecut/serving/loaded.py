@@ -62,7 +62,8 @@ class LoadedVersion:
         """The version's, for each step, since to take from them is the quickest way to repeat it."""
         reference = reference or reference_of_labels(definition)
         self.traffic = Traffic(self.walker, reference, len(self.labels), not shares_a_loop)
-        self.walk_work = 30 + len(self.features) + len(definition.terms) + 5 * len(definition.steps) + len(self.classes)
+        steps = len(definition.steps) + 4 * len(self.walker.owners)  # one that shares a scorecard costs little
+        self.walk_work = 30 + len(self.features) + len(definition.terms) + steps + len(self.classes)
         self.most_work = self.row_work(probabilities=True, explain=False)
         self.last_used = 0
 

@@ -31,13 +31,15 @@ BIAS_SIZE = 10.0  # so large that the penalty leaves the bias alone
 
 
 class Linear:
-    def __init__(self, inputs: Sequence[Input], rows: FoldedRows) -> None:
+    def __init__(self, inputs: Sequence[Input], rows: FoldedRows, count: int) -> None:
+        """It learns from the first `count` rows. The texts member, which is quicker, takes as many as it can."""
+        self.texts = {each: TextModel(each, rows) for each in inputs if each.kind == "text"}
+        rows = rows[:count]
         ramps = int(np.clip(MAX_COLUMNS // len(inputs), 1, RAMPS))
         self.bases = [Basis(each, _knots(each, rows.raw, ramps)) for each in inputs if not each.wide]
         self.bases += [Basis(Input(each.feature, "text", has_gaps=True), np.empty(0)) for each in _gapped(inputs)]
         self.inputs = inputs
         self.wide = [each for each in inputs if each.wide and each.kind != "text"]
-        self.texts = {each: TextModel(each, rows) for each in inputs if each.kind == "text"}
         encoded = encode(self.bases, rows.raw)
         self.roots = [
             basis.prior(columns, EFFECT, EFFECT, EFFECT).T.astype(np.float32)

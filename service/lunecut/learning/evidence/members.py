@@ -36,7 +36,7 @@ class Members:
         """For the sample to stand for the table, in which its rare classes are rarer. They average 1."""
         self.row_weights /= self.row_weights.mean()
 
-        self.linear = Linear(inputs, rows[: max(len(sample), wide_rows)].as_edited())
+        self.linear = Linear(inputs, rows.as_edited(), max(len(sample), wide_rows))
         progress(0.2)
         linear = self.linear.scores(sample.raw, sample.folds)
         self.trees = Trees(inputs, sample.as_edited(), linear[0])

@@ -18,13 +18,14 @@ from lunecut.learning.evidence.blend import blend_of, for_each_class
 from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.evidence.rows import FoldedRows
 
-COSTS = np.geomspace(3, 0.03, 4)  # of a row's error, from what suits clean labels to what suits a faint signal
-TRIAL_ROWS = 1000  # held out, which are enough to choose a cost by
+COSTS = np.geomspace(8, 0.03, 5)  # of a row's error, from what suits clean labels to what suits a faint signal
+TRIAL_ROWS, TRIAL_CLASSES = 1000, 32  # held-out rows and largest classes that are enough to choose a cost by
 ROUNDS = 6  # over the rows. Four lose 0.2 points of accuracy on tickets, and twelve gain nothing
 PAIR_SIZE, PART_SIZE = 0.8, 0.45  # of a word's, so that its dozen parts do not drown it
 BIAS_SIZE = 0.3  # of a whole text's
 CROWDED_CLASSES = 20  # past this, what a word gives most classes alike is taken off: it would fill every table
-MAX_WORK = 2**32  # words × classes in the rows that are learned from: about a minute
+# Rows × classes, and words × classes, that are learned from: some 400 MB, and a minute. A few classes cost as 32 do.
+MAX_CELLS, MAX_WORK, FEW_CLASSES = 2**25, 2**30, 32
 
 
 class TextModel:
@@ -32,10 +33,14 @@ class TextModel:
 
     def __init__(self, text: Input, rows: FoldedRows) -> None:
         self.input, bags = text, bags_in(rows.raw)[text.feature]
-        counts, width = text.sparse(rows.raw), 1 if len(rows.classes) == 2 else len(rows.classes)
-        kept = int(np.searchsorted(counts.indptr[1:], MAX_WORK / max(width, 64), "right"))
-        problem, rows = _Problem(counts[:kept], _pieces(bags, text.wide), rows[:kept], width), rows[:kept]
-        cost, self.weights = problem.likeliest_cost(), np.zeros((text.wide, width), np.float32)
+        width = 1 if len(rows.classes) == 2 else len(rows.classes)
+        lengths = np.append(np.diff(bags.ends), 0)[np.nan_to_num(text.cells(rows.raw), nan=-1).astype(np.intp)]
+        room = max(width, FEW_CLASSES)
+        rows = rows[: min(int(np.searchsorted(lengths.cumsum(), MAX_WORK / room)) + 1, MAX_CELLS // room)]
+        counts, pieces = text.sparse(rows.raw), _pieces(bags, text.wide)
+        problem, tried = _Problem(counts, pieces, rows, width), np.flatnonzero(rows.codes < TRIAL_CLASSES)
+        trial = problem if width <= TRIAL_CLASSES else _Problem(counts[tried], pieces, rows[tried], TRIAL_CLASSES)
+        cost, self.weights = trial.likeliest_cost(), np.zeros((text.wide, width), np.float32)
         """(words, width): the mean of the folds' models. A word's weight includes those of its parts."""
         held_out, self.biases = np.empty((len(rows), width), np.float32), np.zeros((width, 1), np.float32)
         for held, weights, biases in problem.by_fold(cost):
@@ -130,7 +135,7 @@ def _pieces(bags: Bags, count: int) -> csr_array:
 
 
 def _arrays(matrix: csr_array) -> tuple[Integers, Integers, Singles]:
-    return matrix.indptr.astype(np.intp), matrix.indices.astype(np.int32, copy=False), matrix.data
+    return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data  # so no index wraps round
 
 
 @compiled
@@ -168,6 +173,7 @@ def _descend(
     width, bias_square = weights.shape[1], np.float32(BIAS_SIZE**2)
     duals = np.zeros((len(seen), width), np.float32)
     biases, scores = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    moved, moves = np.zeros(width, np.uint32), np.zeros(width, np.float32)
     for turn in range(ROUNDS):
         for place in np.argsort((np.arange(len(seen)) * np.sqrt(turn + 0.5)) % 1):  # a new order converges sooner
             row = seen[place]
@@ -177,14 +183,21 @@ def _descend(
                     line, value = weights[pieces[at]], counts[entry] * sizes[at]
                     for label in range(width):
                         scores[label] += value * line[label]
+            count = 0
             for label in range(width):
                 side, dual = np.float32(1 if label == codes[row] else -1), duals[place, label]
                 wanted = (1 - side * scores[label] - slacks[row] * dual) / (lengths[row] + bias_square + slacks[row])
                 move = np.float32(max(wanted, -dual))
-                if move:
+                if move != 0:
                     duals[place, label] += move
                     biases[label] += side * move * bias_square
-                    for entry in range(ends[row], ends[row + 1]):
-                        for at in range(piece_ends[words[entry]], piece_ends[words[entry] + 1]):
-                            weights[pieces[at], label] += side * move * counts[entry] * sizes[at]
+                    moved[count], moves[count] = label, side * move
+                    count += 1
+            if not count:
+                continue
+            for entry in range(ends[row], ends[row + 1]):
+                for at in range(piece_ends[words[entry]], piece_ends[words[entry] + 1]):
+                    line, value = weights[pieces[at]], counts[entry] * sizes[at]
+                    for turned in range(count):
+                        line[moved[turned]] += value * moves[turned]
     return biases

@@ -19,7 +19,9 @@ from lunecut.model.terms import Encoder, Term
 
 GRADES = 2.5  # to a standard deviation of a wide input's points: like categories share a line, at 1% of their say
 LEAST_GRADE = 0.17  # log odds, which move the odds by a fifth
-TEXT_GRADES = 5.0  # finer, since words add up. At 2.5, misspelt tickets lost 3 points of accuracy
+# Words add up, so their grades are finer, and at most a doubling of the odds. At twice that, misspelt words, whose parts
+# have few points each, cost 3 points more of accuracy on tickets.
+TEXT_GRADES, MOST_TEXT_GRADE = 5.0, 4  # the latter in least grades
 MEAN_ROWS, SPREAD_ROWS = 8192, 2048
 
 
@@ -103,7 +105,8 @@ def _groups(
         weighed = np.flatnonzero(points[len(basis) :])
         listed = table.wide[:, weighed] @ points[len(basis) :][weighed]
         listed[: basis.levels] += points[: basis.levels]
-        spread = float((counts[each] @ listed).std()) / (TEXT_GRADES if each.kind == "text" else GRADES)
+        spread = float((counts[each] @ listed).std())
+        spread = min(spread / TEXT_GRADES, MOST_TEXT_GRADE * least_grade) if each.kind == "text" else spread / GRADES
         grade = float(np.ceil(roundest(spread, spread / 1.4, spread * 1.4))) if spread > least_grade else least_grade
         listed = (listed / grade).round() * grade
     entries = tuple(zip(np.flatnonzero(listed).tolist(), listed[listed != 0].tolist(), strict=True))
