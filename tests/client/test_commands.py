@@ -10,6 +10,7 @@ from lunecut.cli import app
 from lunecut.client.commands.learning import print_answers
 from lunecut.data.example import EXAMPLE_ROW, example_csv
 from tests.app.test_reviews import overlapping
+from tests.learning.training.test_texts import tickets
 from tests.postgres import free_port
 from tests.service import LUNECUT, Server, eventually, new_name
 
@@ -62,6 +63,18 @@ def test_from_a_file_to_predictions(lunecut, client, tmp_path):
     lines = lunecut("predict", name, "-", piped=SMALL).splitlines()
     assert lines == (tmp_path / "out.csv").read_text().splitlines() and len(lines) == 201
     assert lunecut("predict", name, "churn.csv", "--version", 2, "--json")["version"] == 2
+
+
+def test_explain_names_the_words_and_unseen_texts_are_counted(lunecut, client, service):
+    name, (frame, labels) = new_name(), tickets(300)
+    lunecut("train", "-", "--model", name, piped=frame.assign(label=labels).to_csv(index=False))
+    asked = "body\nthe parcell\nqzxv\n"
+    assert re.search(r"\n0 +delivery +body .* parcell \+\d", lunecut("explain", name, "-", piped=asked))
+    first, second = lunecut("explain", name, "-", "--reasons-for", "access", "--json", piped=asked)
+    assert first["features"][0]["words"][-1]["points"] < 0 and second["features"][0]["words"] == []
+    assert client.answer(name, [{"body": "qzxv"}]).unseen == {"body": 1}
+    series = f'lunecut_unseen_categories_total{{feature="body",model="{name}",version="1"}} 3.0'
+    eventually(lambda: series in service.http.get("/metrics").text)
 
 
 def test_a_promotion_waits_for_grounds(lunecut, client, imported, tmp_path):

@@ -10,7 +10,6 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, precision_score, recall_score, roc_auc_score
 
 from lunecut import AsymmetricClassifier, SkeletonEditor, load_model
-from lunecut.data.cells.words import words_of
 from lunecut.errors import InvalidInput
 
 
@@ -196,50 +195,6 @@ def test_a_date_offers_its_weekday_month_and_hour_and_is_flat_beyond_training():
     assert model.predict([[each] for each in later]).tolist() == ["usual", "odd", "odd", "odd", "usual"]
     assert np.array_equal(*model.predict_proba([["2031-03-05 12:00"], ["2059-03-05 12:00"]]))
     assert "at, weekday" in model.to_text() and "Sat" in model.to_text()
-
-
-def tickets(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    topics = {"billing": "invoice refund charge", "access": "password login locked", "bug": "crash error frozen"}
-    labels, filler = (
-        rng.choice(list(topics), rows),
-        [f"word{letter}{other}" for letter in "abcdefgh" for other in "abcdefgh"],
-    )
-    texts = [" ".join([*rng.choice(filler, 7), rng.choice(topics[label].split())]) for label in labels]
-    return pd.DataFrame({"body": texts}), labels
-
-
-def test_free_text_is_weighed_by_its_words():
-    model = served(AsymmetricClassifier().fit(*tickets(600)))
-    frame, labels = tickets(300, seed=1)
-    assert np.mean(model.predict(frame) == labels) > 0.99
-    rows = [{"body": "My PASSWORD, please!"}, {"body": "Ｒｅｆｕｎｄ"}, {"body": None}]
-    assert model.predict(rows).tolist()[:2] == ["access", "billing"]
-    assert model.explain(rows)[0]["features"][0]["value"] == "My PASSWORD, please!" and '"refund"' in model.to_text()
-    for export in (model.to_sql, model.to_onnx):
-        with pytest.raises(InvalidInput, match="cannot split the text in 'body'"):
-            export()
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("Don't PAY, pay2!", {"don", "t", "pay", "pay2"}),
-        ("退会したい", {"退会", "会し", "した", "たい"}),
-        ("हिन्दी भाषा", {"हिन्दी", "भाषा"}),
-    ],
-)
-def test_words(text, words):
-    assert words_of(text) == words
-
-
-def test_wrong_labels_are_found_in_text():
-    frame, truth = tickets(900)
-    labels = np.where(np.arange(900) % 10 == 0, np.roll(truth, 1), truth)
-    assert (
-        np.mean(np.isin(np.arange(900), SkeletonEditor().fit(frame, labels).flagged_indices_) == (labels != truth))
-        > 0.99
-    )
 
 
 def test_after_editing_the_probabilities_hold_on_unedited_rows():

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.test_scoring import as_csv
+from tests.learning.training.test_texts import QUEUES, tickets
 from tests.server.console.steps import button, follow, visit
 from tests.service import new_name
 
@@ -72,6 +73,26 @@ def test_from_options_to_a_scorecard_a_decision_and_reasons(page, service):
     why = page.get_by_role("region", name="Why")
     expect(why).to_contain_text("What speaks most for bad")
     expect(why.get_by_role("row").nth(1)).to_contain_text("the roof is overdue")
+
+
+def test_a_routers_words_are_searched_listed_and_named(page, service):
+    name, (frame, labels) = new_name(), tickets(900, QUEUES)
+    service.train(name, service.upload(as_csv(frame.assign(label=labels)))["id"])
+    visit(page, f"/models/{name}/versions/1")
+    cards = page.get_by_role("region", name="Scorecards")
+    expect(cards.locator("details.scorecard")).to_have_count(len(QUEUES))
+    first = cards.get_by_role("listitem").first
+    first.get_by_role("button").click()
+    (table,) = service.call("GET", f"/models/{name}/versions/1")["steps"][0]["scorecard"]
+    assert first.locator("bdi").all_text_contents() == [word for group in table["groups"] for word in group["values"]]
+    cards.get_by_role("searchbox").fill("Guitar")
+    expect(cards.locator("details.scorecard h3").first).to_contain_text("GUITAR")
+    expect(cards.get_by_role("listitem").first.locator("bdi").first).to_have_text("guitar")
+
+    follow(page, "Try a prediction")
+    page.get_by_label("body").fill("my giutar guitarr")
+    button(page, "Predict").click()
+    expect(page.get_by_role("group", name="The words of body").get_by_role("row").nth(1)).to_contain_text("guitarr")
 
 
 def test_a_version_without_its_dataset_is_offered_those_with_its_columns(page, service, example_export):
