@@ -11,6 +11,7 @@ from lunecut.learning.training.lesson import in_proportion
 from lunecut.model.probabilities import LeadsInPasses, Odds
 
 PASSES = (4, 6, 8, 12, 16)
+GUARDS = 2  # passes above those for the usual close calls, or a row that two classes claim strongly goes to the earlier
 LOSS = 0.03  # of the contest's log loss, which the list may add
 TRIAL_CELLS = 2**17  # of rows × cards, on which each number of passes is tried
 
@@ -28,8 +29,10 @@ def cut_offs(sums: Floats, labels: Integers, targets: Singles, floor: float, max
     order = np.argsort(middles := (best + second) / 2)
     doubts = np.sqrt(1 + 1e-6 - shares.max(axis=0)) * targets.sum(axis=0)
     for count in [count for count in PASSES if count * len(labels) <= (max_steps or np.inf)]:
-        inner = middles[order][in_proportion(doubts[order], count - 1)]
-        levels = np.unique([min(middles.min(), sums.mean()), *inner])[::-1]
+        spared = min(count // 4, GUARDS)
+        inner = middles[order][in_proportion(doubts[order], count - 1 - spared)]
+        guards = np.linspace(inner[-1], max(np.quantile(best, 0.9), inner[-1]), spared + 1)[1:]
+        levels = np.unique([min(middles.min(), sums.mean()), *inner, *guards])[::-1]
         odds = Odds(sharpness=[1.0] * (len(levels) * len(labels)), floors=[floor] * len(targets))
         leads = LeadsInPasses(odds, np.append(np.tile(labels, len(levels)), labels[0]), levels[0] - levels)
         if _loss(leads.chances(sums - levels[0]), targets) < (1 + LOSS) * least:

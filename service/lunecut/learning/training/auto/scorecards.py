@@ -19,8 +19,8 @@ from lunecut.model.terms import Encoder, Term
 
 GRADES = 2.5  # to a standard deviation of a wide input's points: like categories share a line, at 1% of their say
 LEAST_GRADE = 0.17  # log odds, which move the odds by a fifth
-# Words add up, so their grades are finer, and at most a doubling of the odds. At twice that, misspelt words, whose parts
-# have few points each, cost 3 points more of accuracy on tickets.
+# Words add up, so their grades are finer, and at most a doubling of the odds. At twice that, misspelt tickets lost
+# 3 points of accuracy, since each part of a word has few points.
 TEXT_GRADES, MOST_TEXT_GRADE = 5.0, 4  # the latter in least grades
 MEAN_ROWS, SPREAD_ROWS = 8192, 2048
 
