@@ -26,7 +26,7 @@ from lunecut.serving.answers import Answerer, CanarySplit, new_answerer
 from lunecut.serving.formats.blocks import Limits
 from lunecut.serving.formats.open_inference import stream_tensors
 from lunecut.serving.formats.rows import holds_rows, stream_json, stream_rows
-from lunecut.serving.loaded import LoadedVersion
+from lunecut.serving.loaded import LoadedVersion, from_parcel
 from lunecut.wire.predictions import reasons_by_column
 
 MAX_HEADER_BYTES = 2000  # nginx by default has 4 kB for all of a reply's headers
@@ -78,7 +78,7 @@ def answer(
     settings: Settings, work: Delegated, body: bytes | IO[bytes], spool: IO[bytes] | None, output: IO[bytes]
 ) -> tuple[Reply, list[Integers], Recorded]:
     """Write the reply's body to `output`. Returns the rest of it, and what the parent must count and log."""
-    versions = [LoadedVersion(stored, shares_a_loop=False) for stored in work.versions]
+    versions = list(map(from_parcel, work.parcels))
     split = CanarySplit(versions[1], *work.split) if work.split else None
     recorder, listener = Recorder(0, Spool(spool)), None
     if work.recording:

@@ -13,7 +13,6 @@ from lunecut.core.options.reading import ReadOptions
 from lunecut.errors import Forbidden, InvalidInput, NotFound
 from lunecut.server.bodies import Reply
 from lunecut.serving.answers import Extras
-from lunecut.serving.loaded import StoredVersion
 from lunecut.wire.aliases import VersionNumber
 from lunecut.wire.names import ALIAS_NAME, MODEL_NAME, PRODUCTION
 
@@ -61,8 +60,8 @@ class Question(NamedTuple):
 class Delegated(NamedTuple):
     """What a helper needs to answer in the event loop's place."""
 
-    versions: list[StoredVersion]
-    """The alias's own, and any canary that is chosen by id."""
+    parcels: list[bytes]
+    """Of the alias's own version, and of any canary that is chosen by id."""
     split: tuple[float, bool] | None
     question: Question
     headers: dict[bytes, bytes]

@@ -96,7 +96,7 @@ async def _delegate(
 ) -> Reply:
     versions, split, streams = _draw(service, question, lineup)
     recording = service.prediction_log.recording(streams, request_id) if streams else None
-    work = Delegated([each.stored for each in versions], split[1:] if split else None, question, headers, recording)
+    work = Delegated([each.parcel for each in versions], split[1:] if split else None, question, headers, recording)
     spool = Spool(TemporaryFile() if recording else None)  # noqa: SIM115
     try:
         (reply, counts, recorded), output = await service.delegate_writing(

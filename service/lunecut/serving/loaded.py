@@ -1,12 +1,15 @@
 """A version held in memory, ready to answer."""
 
+import zlib
 from collections.abc import Container, Set
-from functools import cached_property
+from copy import copy
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 from sqlalchemy.orm import Session
 
 from lunecut.data.cells.meaning import CategoryMeaning, meaning_of
@@ -29,6 +32,9 @@ class StoredVersion(NamedTuple):
     definition: DecisionList
     reading: TableDescription | None
     reference: Reference | None = None
+
+
+_STORED = TypeAdapter(StoredVersion)
 
 
 def load_stored(session: Session, model: str, version: int) -> StoredVersion:
@@ -68,6 +74,11 @@ class LoadedVersion:
         self.last_used = 0
 
     @cached_property
+    def parcel(self) -> bytes:
+        """What a helper process needs for `from_parcel`. It is made once, since a model of texts runs to megabytes."""
+        return zlib.compress(_STORED.dump_json(self.stored, by_alias=True), 1)
+
+    @cached_property
     def packed_labels(self) -> NDArray[np.object_]:
         """Each of `labels` as an element of a binary tensor."""
         return np.array(pack_texts(self.labels), object)
@@ -94,3 +105,15 @@ class LoadedVersion:
         """What a row costs, counted in the array cells that numpy would get through meanwhile."""
         work = self.walk_work + probabilities * 20 * len(self.classes)
         return work + 300 * (5 + len(self.features)) + 10 * self.walk_work if explain else work
+
+
+def from_parcel(parcel: bytes) -> LoadedVersion:
+    """With no traffic counted yet."""
+    version = copy(_opened(parcel))
+    version.traffic = Traffic(version.walker, version.traffic.reference, len(version.labels), is_of_one_body=True)
+    return version
+
+
+@lru_cache(2)  # an alias's own version and its canary
+def _opened(parcel: bytes) -> LoadedVersion:
+    return LoadedVersion(_STORED.validate_json(zlib.decompress(parcel)), shares_a_loop=False)

@@ -156,7 +156,8 @@ def explain(
         asked = reading | {"version" if version.isdigit() else "alias": version, "reasons_for": reasons_for}
         explanations = client.answer(model, file_of(file), explain=True, **asked).explanations or []
     if as_json:
-        return print_json(explanations)
+        print_json(explanations)
+        return
     shown = explanations[: SHOWN_ROWS if sys.stdout.isatty() else None]
     lines = (
         (row, each["label"], part["feature"], part["share"], _words(part.get("words", [])) or part["value"])
