@@ -12,9 +12,9 @@ import numpy as np
 from lunecut.learning.training.auto.objective import Cards, Objective
 
 READING = 2e-4  # of the doubt: a number must move the log odds of doubtful rows by about half a point of the 20
-STEP_NUMBERS = 210  # at three fifths of this, ROC AUC was the same, and one retraining in five changed its steps
+STEP_NUMBERS = 270  # at three fifths of this, ROC AUC was the same, and one retraining in five changed its steps
 # At a label share of 1. The members pass some luck on too, so it is three times what one weight would gain.
-NUMBER_LUCK, STEP_LUCK = 1.5, 75.0
+NUMBER_LUCK, STEP_LUCK = 1.5, 12.0
 LEAST_TABLE, LEAST_STEP = 0.1, 0.4  # in a table so short that the other parts come to nothing
 TABLE_NUMBERS = 3  # what a table of two knots costs
 TURN = 2.5  # a curve's second turn. The members have shrunk it already, so it stands about three standard errors out

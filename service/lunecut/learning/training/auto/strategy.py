@@ -27,7 +27,7 @@ from lunecut.model.terms import Term
 MANY_CLASSES = 10  # past this, one pass through a list loses too many rows to the wrong class's step
 # By which a budget that is not spent lowers the price of reading, and how often. That of luck is only halved: with
 # less, tables of many weak columns lost a point of ROC AUC.
-THRIFT, THRIFT_ROUNDS = 4, 3
+THRIFT, THRIFT_ROUNDS = 3, 2
 
 
 @dataclass(frozen=True)
