@@ -184,3 +184,11 @@ def test_many_classes_go_through_their_scorecards_in_passes():
     right = model.predict(points[1500:]) == codes[1500:].astype(str)
     assert right.mean() > 0.87
     assert model.predict_proba(points[1500:]).max(axis=1).mean() == pytest.approx(right.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_that_parts_the_classes_cleanly_is_kept(seed):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(3, size=900)
+    frame = pd.DataFrame({"far": 100 * codes + rng.normal(size=900), "idle": rng.normal(size=900)})
+    assert (fitted(frame, codes).predict(frame) == codes.astype(str)).all()

@@ -47,6 +47,9 @@ class Objective:
     def margins(self, cards: Cards) -> Singles:
         return cards.weights.astype(np.float32) @ self.points + self.offsets
 
+    def loss(self, cards: Cards, softness: float) -> float:
+        return cards.reading.loss(self.margins(cards), self.targets, softness)[0] + self._prior(cards.weights)[0]
+
     def curvatures(self, cards: Cards, softness: float) -> Singles:
         return cards.reading.curvatures(self.margins(cards), self.targets, softness)
 
@@ -93,9 +96,8 @@ class Objective:
             by_move = [pull[root.columns] @ root.directions for pull, root in zip(pulls, roots, strict=True)]
             return loss + penalty, np.concatenate(by_move)
 
-        start = np.zeros(ends[-1])
-        search = {"ftol": tolerance / max(cost(start)[0], 1), "gtol": 0, "maxfun": MAX_EVALUATIONS}
-        best = minimize(cost, start, jac=True, method="L-BFGS-B", options=search)
+        search = {"ftol": tolerance / max(self.loss(cards, softness), 1), "gtol": 0, "maxfun": MAX_EVALUATIONS}
+        best = minimize(cost, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options=search)
         return replace(cards, weights=moved(best.x)), float(best.fun)
 
     def _prior(self, weights: Floats) -> tuple[float, Floats, Floats]:

@@ -25,6 +25,8 @@ class Prices:
     reading: float
     luck: float
     classes: int
+    clarity: float
+    """How much of any gain the noise in the labels leaves."""
 
     @classmethod
     def of(cls, objective: Objective, cards: Cards, softness: float, label_share: float) -> Self:
@@ -35,7 +37,7 @@ class Prices:
         at_first = span**2 * (sizes @ (1 - sizes / sizes.sum())) / 2
         # Between the two, or classes that part cleanly would get ever more numbers for the last few rows.
         doubt = objective.design.fullness * np.sqrt(left * at_first / (classes - 1))
-        return cls(READING * doubt, label_share**2, classes)
+        return cls(READING * doubt, label_share**2, classes, span**2)
 
     @property
     def number(self) -> float:
@@ -45,7 +47,7 @@ class Prices:
     @property
     def table(self) -> float:
         """Beside that of its numbers."""
-        return (TABLE_NUMBERS - 2) * self.number + LEAST_TABLE
+        return (TABLE_NUMBERS - 2) * self.number + LEAST_TABLE * self.clarity
 
     @property
     def step(self) -> float:

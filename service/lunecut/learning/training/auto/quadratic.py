@@ -30,6 +30,8 @@ class Quadratic:
         self.units = np.append(1, 1 / design.widths[root.columns])
         """Times these, the weights of ramps are their slopes."""
         self.tables = [table for table in design.tables if self.places[table.columns].any()]
+        self.spent = 0.0
+        """What the loss should have risen by so far."""
 
     def card(self) -> tuple[Floats, Integers]:
         """The weights and the ties, over all the design's columns."""
@@ -46,8 +48,7 @@ class Quadratic:
 
     def worth(self, table: Table) -> float:
         """What the loss would rise by without it."""
-        free = self._free(table.columns)
-        return float(self.weights[free] @ np.linalg.solve(self.covariance[free[:, None], free], self.weights[free]) / 2)
+        return self._worth(self._free(table.columns))
 
     def drop(self, table: Table) -> None:
         self._zero(self._free(table.columns))
@@ -64,6 +65,7 @@ class Quadratic:
             variances = (variances - 2 * covariance[first, second] * one * other).clip(1e-300)
             if (costs := gaps**2 / variances / 2)[pair := costs.argmin()] > price:
                 return
+            self.spent += costs[pair]
             way = covariance[first[pair]] * one[pair] - covariance[second[pair]] * other[pair]
             weights -= way * (gaps[pair] / variances[pair])
             covariance -= np.outer(way, way / variances[pair])
@@ -118,7 +120,11 @@ class Quadratic:
         places = self.places[columns]
         return np.asarray(places[(self.ties[places] == places) & (places > 0)])
 
+    def _worth(self, free: Integers) -> float:
+        return float(self.weights[free] @ np.linalg.solve(self.covariance[free[:, None], free], self.weights[free]) / 2)
+
     def _zero(self, free: Integers) -> None:
+        self.spent += self._worth(free)
         making_up = np.linalg.solve(self.covariance[free[:, None], free], self.covariance[free])
         self.weights -= self.weights[free] @ making_up
         self.covariance -= self.covariance[free].T @ making_up

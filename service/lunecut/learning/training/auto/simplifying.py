@@ -16,6 +16,7 @@ SOFTNESS = 0.3  # log odds, at which the rounded corners move a probability by 0
 TOLERANCE = 1e-2  # of a number's price
 MAX_ROUNDS = 4  # further ones drop a knot or two
 FAR_ROWS = 0.1  # of the mean curvature is given to every row, so that what keeps a row far from a card is not free
+SURPRISE = 5  # times the loss that was foreseen, past which a round is done again with that much more for far rows
 PRIOR = 0.1  # of its precision. It would pay for two like columns where the rows ask for one
 
 
@@ -31,21 +32,19 @@ class Simplifier:
     """Whether the other curves lose the turns that do not pay."""
 
     def simplified(self, cards: Cards) -> Cards:
-        for turn in range(MAX_ROUNDS):
-            quadratics = self._quadratics(cards, SOFTNESS if turn else growth.SOFTNESS)
-            # The quadratics hold only for small moves, so the first round takes what is plainly idle.
-            self._thin(quadratics, 1.0 if turn else 0.5, is_joined=False)
-            if turn:
-                for quadratic in quadratics:
-                    quadratic.join(self.prices.number)
-                self._shape(cards, quadratics)
-                for quadratic in quadratics:
-                    quadratic.join(self.prices.number)
-                self._thin(quadratics, 1.0, is_joined=True)
+        loss, turn, far_rows = self.objective.loss(cards, SOFTNESS), 0, FAR_ROWS
+        while turn < MAX_ROUNDS:
+            quadratics = self._quadratics(cards, SOFTNESS if turn else growth.SOFTNESS, far_rows)
+            self._simplify(cards, quadratics, is_first=not turn)
             simpler = _cards_of(cards, quadratics)
             if turn > 1 and (simpler.ties == cards.ties).all():
                 break
-            cards = self.objective.fit(simpler, SOFTNESS, 10 * TOLERANCE * self.prices.number)[0]
+            simpler, new_loss = self.objective.fit(simpler, SOFTNESS, 10 * TOLERANCE * self.prices.number)
+            # Where classes part cleanly the loss is flat until a table is nearly gone, and then the quadratics mislead.
+            if new_loss - loss > SURPRISE * sum(each.spent for each in quadratics) + self.prices.step:
+                far_rows *= SURPRISE
+            else:
+                cards, loss, turn = simpler, new_loss, turn + 1
         return self.shaped(self.refitted(self.objective, cards))
 
     def refitted(self, objective: Objective, cards: Cards) -> Cards:
@@ -53,17 +52,31 @@ class Simplifier:
 
     def shaped(self, cards: Cards) -> Cards:
         """With every curve in shape, which a fit may undo. To shape one moves the others, so it takes rounds."""
-        quadratics = self._quadratics(cards, SOFTNESS)
+        quadratics = self._quadratics(cards, SOFTNESS, FAR_ROWS)
         while True:
             self._shape(cards, quadratics)
             before, cards = cards, _cards_of(cards, quadratics)
             if (before.ties == cards.ties).all():
                 return cards
 
-    def _quadratics(self, cards: Cards, softness: float) -> list[Quadratic]:
+    def _quadratics(self, cards: Cards, softness: float, far_rows: float) -> list[Quadratic]:
         curvatures = self.objective.curvatures(cards, softness)
-        roots = self.objective.roots(cards, curvatures + FAR_ROWS * curvatures.mean(axis=1, keepdims=True), PRIOR)
+        roots = self.objective.roots(
+            cards, curvatures + far_rows * (curvatures.mean(axis=1, keepdims=True) + 1e-6), PRIOR
+        )
         return [Quadratic(self.objective.design, *card) for card in zip(cards.weights, cards.ties, roots, strict=True)]
+
+    def _simplify(self, cards: Cards, quadratics: list[Quadratic], is_first: bool) -> None:
+        """The quadratics hold only for small moves, so the first round takes only the tables that are plainly idle."""
+        self._thin(quadratics, 0.5 if is_first else 1.0, is_joined=False)
+        if is_first:
+            return
+        for quadratic in quadratics:
+            quadratic.join(self.prices.number)
+        self._shape(cards, quadratics)
+        for quadratic in quadratics:
+            quadratic.join(self.prices.number)
+        self._thin(quadratics, 1.0, is_joined=True)
 
     def _shape(self, cards: Cards, quadratics: list[Quadratic]) -> None:
         reading = cards.reading
