@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.frames import as_columns
-from lunecut.data.cells.schema import Feature, raw_matrix
+from lunecut.data.cells.schema import raw_matrix
 from lunecut.learning.training.classifier import AsymmetricClassifier
 from lunecut.model.decision_list import TIE, DecisionList, Ending, OperatingPoint, Step
 from lunecut.model.doubt import Doubt

@@ -6,7 +6,7 @@ import pytest
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.decision_list import OperatingPoint
 from lunecut.model.explain import Explanation, explain
 from lunecut.model.terms import Term

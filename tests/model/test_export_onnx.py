@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lunecut.data.cells.columns import Before
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.export.onnx import to_onnx
 from lunecut.model.terms import Term
 from lunecut.model.walk import Walker

@@ -8,7 +8,7 @@ import sqlglot
 from lunecut.core.options.training import Reason, Scale
 from lunecut.data.cells.columns import Before
 from lunecut.data.cells.dates import date_part
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.errors import InvalidInput
 from lunecut.model.loading import Model
 from lunecut.model.terms import Term

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.export.text import to_text
 from lunecut.model.rules import readable_steps
 from lunecut.model.terms import Term

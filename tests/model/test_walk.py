@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.decision_list import TIE
 from lunecut.model.terms import Term
 from lunecut.model.walk import Walker, first_claims

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lunecut import AsymmetricClassifier
-from lunecut.data.cells.meaning import meaning_of
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN, meaning_of
 from lunecut.data.cells.raw import CellReader
-from lunecut.data.cells.schema import UNSEEN, Feature
 from lunecut.errors import InvalidInput
 from lunecut.serving.formats.tensors import NUMERIC_TYPES
 from lunecut.serving.loaded import LoadedVersion, StoredVersion

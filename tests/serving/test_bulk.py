@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lunecut.data.cells.meaning import meaning_of
-from lunecut.data.cells.schema import UNSEEN, Feature
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN, meaning_of
 from lunecut.errors import InvalidInput
 from lunecut.serving.formats.tensors import text_tokens
 from lunecut.serving.loaded import LoadedVersion, StoredVersion

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.errors import InvalidInput
 from lunecut.model.terms import Term
 from lunecut.serving.formats.rows import holds_rows

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.example import EXAMPLE_ROW
 from lunecut.errors import TooLarge
 from lunecut.model.rules import NOT_SHOWN, readable_steps

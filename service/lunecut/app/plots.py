@@ -13,7 +13,8 @@ import numpy as np
 from lunecut.app.reviews.review import Report
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.settings import Settings
-from lunecut.data.cells.schema import Feature, learn_features
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.schema import learn_features
 from lunecut.data.files.table import Table
 from lunecut.errors import InvalidInput, NotFound
 from lunecut.learning.plots.description import MAX_ROWS, SkeletonOptions, SkeletonPlot, StepOptions, StepPlot

@@ -4,8 +4,9 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import meaning_of, refuse_huge_values
-from lunecut.data.cells.schema import Feature, raw_column
+from lunecut.data.cells.schema import raw_column
 from lunecut.data.cells.spelling import MISSING_ANYWHERE
 from lunecut.data.files.categories import retyped_words
 from lunecut.data.files.description import TableDescription

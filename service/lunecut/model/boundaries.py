@@ -3,7 +3,7 @@
 import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.curves import Curves
 from lunecut.model.walk import Walker, first_claims
 

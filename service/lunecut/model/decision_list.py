@@ -9,7 +9,8 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from lunecut.core.options.training import Reason, Scale
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import PARTS
-from lunecut.data.cells.schema import UNSEEN, Feature
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
 from lunecut.errors import InvalidInput
 from lunecut.model.doubt import Doubt
 from lunecut.model.probabilities import Odds

@@ -17,8 +17,9 @@ from pydantic import Field, PositiveInt, model_validator
 
 from lunecut.core.records import Floats, Integers, Mask, Record
 from lunecut.data.cells.columns import Columns
-from lunecut.data.cells.meaning import meaning_of
-from lunecut.data.cells.schema import UNSEEN, Feature, raw_column, raw_matrix
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN, meaning_of
+from lunecut.data.cells.schema import raw_column, raw_matrix
 from lunecut.data.rows.splits import drawn_lots, stratified
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint

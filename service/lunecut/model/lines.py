@@ -5,7 +5,9 @@ import numpy as np
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.columns import Columns
 from lunecut.data.cells.dates import DatePart, date_part
-from lunecut.data.cells.schema import UNSEEN, Feature, raw_matrix
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
+from lunecut.data.cells.schema import raw_matrix
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.scorecards import NAMES, Group, PointsTable, scorecard
 

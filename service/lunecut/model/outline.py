@@ -13,7 +13,8 @@ from lunecut.core.options.training import TrainOptions
 from lunecut.core.records import Record
 from lunecut.data.cells.columns import Categories, Columns, Texts
 from lunecut.data.cells.dates import DatePart
-from lunecut.data.cells.schema import UNSEEN, Feature
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
 from lunecut.data.cells.spelling import Spellings
 from lunecut.errors import InvalidInput, listed
 from lunecut.model.decision_list import POINTS_TO_DOUBLE, DecisionList, Step

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from lunecut.core.records import Floats, Record
-from lunecut.data.cells.schema import UNSEEN, Feature
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
 from lunecut.model.curves import Curves
 from lunecut.model.decision_list import TIE, DecisionList, Step
 from lunecut.model.scorecards import PointsTable, scorecard

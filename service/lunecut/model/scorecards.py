@@ -7,7 +7,8 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import DatePart
-from lunecut.data.cells.schema import UNSEEN, Feature
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
 from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.terms import Encoder, Term
 from lunecut.model.walk import BLOCK_CELLS

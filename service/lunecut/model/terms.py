@@ -11,7 +11,8 @@ from pydantic import NonNegativeInt, PositiveFloat
 
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import PARTS, DatePart, date_part
-from lunecut.data.cells.schema import UNSEEN, Feature
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
 from lunecut.data.cells.words import bags_in
 
 MAX_CATEGORY_TERMS = 64

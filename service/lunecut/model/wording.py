@@ -5,7 +5,7 @@ import math
 from datetime import timedelta
 
 from lunecut.data.cells.dates import EPOCH
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 
 DIGITS = 4
 

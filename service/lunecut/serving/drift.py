@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.drift import ALARMING, ALARMING_ODD_SHARE, Histogram, Reference, by_chance
 from lunecut.wire.drift import Cause, Drift, DriftSource, SignalDrift
 

@@ -4,7 +4,8 @@ import pytest
 
 from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.frames import as_columns, as_labels
-from lunecut.data.cells.schema import UNSEEN, learn_features, raw_matrix
+from lunecut.data.cells.meaning import UNSEEN
+from lunecut.data.cells.schema import learn_features, raw_matrix
 from lunecut.errors import InvalidInput
 from lunecut.model.terms import MANY_ROWS, MAX_CATEGORY_TERMS, Encoder, Term, standard_terms
 

@@ -16,10 +16,11 @@ import pytest
 from sqlalchemy import create_engine, text
 
 from lunecut import AsymmetricClassifier, SkeletonEditor
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.frames import as_columns, read_rows
-from lunecut.data.cells.meaning import meaning_of
+from lunecut.data.cells.meaning import UNSEEN, meaning_of
 from lunecut.data.cells.raw import CellReader
-from lunecut.data.cells.schema import UNSEEN, Feature, learn_features, raw_matrix
+from lunecut.data.cells.schema import learn_features, raw_matrix
 from lunecut.errors import InvalidInput
 from lunecut.model.loading import Model
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import REMEMBERED_CELLS, UNSEEN, meaning_of
-from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import Spellings, match_labels, number_markers
 
 

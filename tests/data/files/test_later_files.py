@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from lunecut.core.options.reading import ReadOptions, TableLimits
-from lunecut.data.cells.schema import UNSEEN, Feature, learn_features, raw_matrix
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
+from lunecut.data.cells.schema import learn_features, raw_matrix
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.reader import read_for_prediction
 from lunecut.errors import InvalidInput

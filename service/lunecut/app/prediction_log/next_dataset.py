@@ -9,8 +9,8 @@ from lunecut.app.prediction_log.runs import categories_of
 from lunecut.core.options.reading import TableLimits
 from lunecut.core.records import Mask
 from lunecut.data.cells.columns import Texts
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import meaning_of
-from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import match_labels, written_number
 from lunecut.data.files import arrays
 from lunecut.data.files.categories import merged, retyped_words

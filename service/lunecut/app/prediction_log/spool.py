@@ -14,8 +14,8 @@ import numpy as np
 
 from lunecut.core.logs import log
 from lunecut.core.records import Floats, Integers
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import UNSEEN
-from lunecut.data.cells.schema import Feature
 from lunecut.serving.answers import Answers, Batch
 from lunecut.serving.loaded import LoadedVersion, StoredVersion
 

@@ -17,8 +17,9 @@ from lunecut.app.prediction_log.runs import Run, VersionAnswers, keys_of, new_le
 from lunecut.app.prediction_log.spool import Source, Spooled, SpooledRows, lacks_cells, other_columns, read_spool
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import Categories, Column, Columns, Notation, category_text
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import UNSEEN, is_missing, meaning_of, refuse_huge_values
-from lunecut.data.cells.schema import Feature, read_columns
+from lunecut.data.cells.schema import read_columns
 from lunecut.data.cells.spelling import Spellings
 from lunecut.data.files import arrays
 from lunecut.data.files.dates import iso_text

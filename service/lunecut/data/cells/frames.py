@@ -36,12 +36,12 @@ from lunecut.data.cells.dates import (
     format_of,
     looks_like_date,
 )
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.kinds import judge_numbers, judge_text
 from lunecut.data.cells.leaks import FILLED_IN, find_leaks
 from lunecut.data.cells.meaning import Meaning, is_date, is_missing, meaning_of, refuse_huge_values, with_texts
 from lunecut.data.cells.naming import positional
 from lunecut.data.cells.raw import CellReader
-from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import SPACES
 from lunecut.errors import InvalidInput
 

@@ -12,7 +12,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from math import hypot, inf, isnan, nan
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import category_text
 from lunecut.data.cells.dates import DAY_SECONDS, END_OF_DAYS, FIRST_DAY, clock_seconds, days_of, days_since_epoch
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.spelling import (
     MISSING_AMONG_NUMBERS,
     MISSING_ANYWHERE,
@@ -30,9 +31,6 @@ from lunecut.data.cells.spelling import (
 )
 from lunecut.data.cells.words import Bags, with_bags
 from lunecut.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from lunecut.data.cells.schema import Feature
 
 UNSEEN = -1.0
 UNREADABLE = (TypeError, ValueError, ArithmeticError, struct.error, re.error)
@@ -65,7 +63,7 @@ class Meaning:
     cell: Callable[[Any], float]
     """Reads one cell of any type. Raises one of UNREADABLE."""
 
-    def __init__(self, feature: "Feature") -> None:
+    def __init__(self, feature: Feature) -> None:
         self.feature = feature
 
     def column(self, values: NDArray[Any], codes: Integers | None = None) -> Floats:
@@ -113,7 +111,7 @@ class NumberMeaning(Meaning):
 
     wanted = "a number"
 
-    def __init__(self, feature: "Feature") -> None:
+    def __init__(self, feature: Feature) -> None:
         super().__init__(feature)
         self.missing_texts = {plain_spelling(marker) for marker in feature.missing}
         self.missing_numbers = sorted(
@@ -178,7 +176,7 @@ class DateMeaning(NumberMeaning):
 
     wanted = "a date such as 2024-01-31, or its days since 1970"
 
-    def __init__(self, feature: "Feature") -> None:
+    def __init__(self, feature: Feature) -> None:
         super().__init__(feature)
         self.date_format, self.local_time = feature.written_date or "", feature.local_time
         self.latest_year = feature.latest_year or 1970 + int((feature.low / 2 + feature.high / 2) // 365.2425) + 50
@@ -229,7 +227,7 @@ class CategoryMeaning(Meaning):
 
     wanted = "a category"
 
-    def __init__(self, feature: "Feature") -> None:
+    def __init__(self, feature: Feature) -> None:
         super().__init__(feature)
         self.categories, self.markers = Spellings(feature.categories), Spellings(feature.missing)
         usual = MISSING_ANYWHERE if feature.missing_words != "none" else ()
@@ -266,7 +264,7 @@ class TextMeaning(Meaning):
 
     wanted = "text"
 
-    def __init__(self, feature: "Feature") -> None:
+    def __init__(self, feature: Feature) -> None:
         super().__init__(feature)
         self.known = {word: place for place, word in enumerate(feature.words)}
         self.missing_texts = {"", *map(str.strip, feature.missing)}
@@ -305,7 +303,7 @@ class _Remembered(dict[Any, float]):
         return code
 
 
-def meaning_of(feature: "Feature") -> Meaning:
+def meaning_of(feature: Feature) -> Meaning:
     if feature.kind == "categorical":
         return CategoryMeaning(feature)
     if feature.kind == "text":
@@ -350,7 +348,7 @@ def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int
     return with_bags(raw, bags)
 
 
-def refuse_huge_values(features: Sequence["Feature"], raw: Floats) -> None:
+def refuse_huge_values(features: Sequence[Feature], raw: Floats) -> None:
     """For rows to predict. A feature that was as large in training takes any finite number."""
     if len(raw) == 1 and raw.size < FEW_CELLS and hypot(*raw.tolist()[0]) < LARGEST_VALUE:
         return

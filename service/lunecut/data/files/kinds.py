@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from lunecut.core.options.reading import ReadOptions
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories, Column, Texts
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.kinds import ENOUGH_ROWS, judge_numbers, judge_text
 from lunecut.data.cells.meaning import DateMeaning, meaning_of
 from lunecut.data.cells.naming import may_name_identifier, names_a_count
-from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import MISSING_ANYWHERE
 from lunecut.data.cells.telling import TEXT_ROWS, spread
 from lunecut.data.files import arrays

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.data.cells.columns import Categories, Columns, Notation, gaps
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.leaks import FILLED_IN, find_leaks
 from lunecut.data.cells.naming import may_name_identifier
-from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import match_labels
 from lunecut.data.files.description import (
     EMPTY,

@@ -9,7 +9,7 @@ from lunecut.core.kernels import Singles, one_blas_thread
 from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
 from lunecut.core.threads import in_threads
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.rows.splits import content_keys
 from lunecut.learning.evidence.inputs import inputs_of
 from lunecut.learning.evidence.members import Members

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.dates import PARTS, DatePart, date_part
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.words import bags_in
 from lunecut.learning.evidence.rows import MAX_ROWS
 

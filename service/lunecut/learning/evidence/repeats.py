@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.rows.splits import content_keys
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.rows import as_columns

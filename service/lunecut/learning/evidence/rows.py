@@ -9,7 +9,7 @@ import numpy as np
 from lunecut.core.records import Floats, Integers
 from lunecut.core.rounding import as_written
 from lunecut.data.cells.columns import Categories, Column, Columns
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.words import bags_in
 from lunecut.data.rows import splits
 from lunecut.data.rows.splits import FOLDS

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.errors import InvalidInput
 from lunecut.learning.plots.description import Axis
 from lunecut.learning.plots.projection import separating_directions

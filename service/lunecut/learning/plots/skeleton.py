@@ -6,7 +6,8 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import Columns
-from lunecut.data.cells.schema import Feature, raw_matrix
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.schema import raw_matrix
 from lunecut.learning.editing.space import editing_points
 from lunecut.learning.plots.axes import Viewer, centred
 from lunecut.learning.plots.description import MAX_EDGES, SkeletonOptions, SkeletonPlot

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.decision_list import DecisionList, Ending, Step
 from lunecut.model.probabilities import Odds
 from lunecut.model.terms import Term

@@ -9,8 +9,8 @@ import numpy as np
 
 from lunecut.core.records import Integers
 from lunecut.data.cells.dates import DAY_SECONDS, END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart, date_part
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, meaning_of
-from lunecut.data.cells.schema import Feature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.export import free_name, onnx_format, refuse_text
 from lunecut.model.export.onnx_format import DOUBLE, INT32, INT64, STRING

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.formula import formula
 from lunecut.model.rules import Rule, readable_steps

@@ -15,7 +15,7 @@ from lunecut.core.options.training import Decision
 from lunecut.core.records import Floats, Integers, Mask, Record
 from lunecut.core.rounding import roundest
 from lunecut.data.cells.columns import Categories
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList, OperatingPoint
 from lunecut.model.metrics.measure import CHUNK_CELLS, Learned, Trial, condensed, measure_trials

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.spelling import folded
 from lunecut.errors import InvalidInput
 

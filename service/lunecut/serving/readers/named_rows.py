@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.serving.readers.documents import NOT_JSON
 
 MOST_FIELDS = 100  # msgspec goes through them all for a key that is out of order, so beyond this dicts can be quicker

@@ -10,7 +10,7 @@ import numpy as np
 from lunecut.core.kernels import Singles
 from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.spelling import Spellings
 from lunecut.learning.evidence.basis import Basis
 from lunecut.learning.evidence.members import Members

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from lunecut.core.records import Floats, Integers
 from lunecut.core.rounding import roundest
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.training.auto.design import Design, Table
 from lunecut.learning.training.auto.objective import Cards

@@ -8,7 +8,7 @@ import numpy as np
 from lunecut.core.progress import Progress, between
 from lunecut.core.records import Floats
 from lunecut.core.rounding import roundest
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.repeats import Repeats
 from lunecut.learning.evidence.rows import MAX_ROWS, FoldedRows

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logit
 
 from lunecut.core.records import Floats, Mask
-from lunecut.data.cells.schema import UNSEEN, Feature
+from lunecut.data.cells.feature import Feature
+from lunecut.data.cells.meaning import UNSEEN
 from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.training.auto.design import Design

@@ -8,7 +8,7 @@ import numpy as np
 
 from lunecut.core.options.training import TrainOptions
 from lunecut.core.records import Floats, Integers
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.data.rows.splits import drawn_lots
 from lunecut.errors import TooLarge
 from lunecut.learning.evidence.rows import as_columns

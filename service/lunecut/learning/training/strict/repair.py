@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.terms import Encoder, Term
 
 

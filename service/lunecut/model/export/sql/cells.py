@@ -4,8 +4,8 @@ from collections.abc import Collection
 from math import isnan
 
 from lunecut.data.cells.dates import DAY_SECONDS, END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart
+from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import CategoryMeaning, DateMeaning, NumberMeaning
-from lunecut.data.cells.schema import Feature
 from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS, written_number
 from lunecut.model.export.sql.writer import Writer, among, case, number
 

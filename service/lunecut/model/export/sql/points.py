@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.export.sql.cells import category_column, distance_column, number_column, part_column
