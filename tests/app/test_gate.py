@@ -123,6 +123,19 @@ def test_a_deleted_training_dataset_is_asked_for_and_a_copy_stands_in(server):
     assert (found["seen_rows"], found["warnings"]) == (200, [])
 
 
+def test_an_edited_dataset_does_not_pass_for_its_deleted_upload(server):
+    name, past = new_name(), with_ids(loans(300, 8), "e")
+    upload = server.upload(as_csv(past), id="loan_id")["id"]
+    edited = server.edit(upload, decisions=[{"row": row} for row in range(20)])["dataset_id"]
+    for max_tables in (1, 2):
+        server.train(name, edited, max_tables=max_tables)
+    mixed = server.upload(as_csv(pd.concat([past[:200], LATER[:300]])), like=upload)["id"]
+    server.call("DELETE", f"/datasets/{upload}")
+    path, asked = f"/models/{name}/comparison", {"challenger": 2, "dataset_id": mixed}
+    assert server.send("GET", path, **asked).json()["code"] == "training_rows_unknown"
+    assert server.call("GET", path, **asked, assume_new=True)["seen_rows"] == 180
+
+
 def test_an_altered_import_keeps_no_figures_and_a_reformatted_one_keeps_all(server, rivals):
     name, export = new_name(), json.loads(rivals[2][1])
     rewritten = json.dumps(export, sort_keys=True, indent=2).replace(".0,", ",").encode()

@@ -40,29 +40,34 @@ def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[Decis
             if own & {source.dataset_digest, *(edit.source_digest for edit in source.edits)}:
                 seen[:] = True
             elif (source.dataset_id, names) not in looked_at:
-                if (upload := _upload_of(session, source, model, about)) is None:
-                    unchecked.add(place)
-                else:
-                    seen |= seen_in_training(upload, names, table)
+                stored, is_whole = _copy_of(session, source, model)
+                if stored:
+                    seen |= seen_in_training(_with_roles(load_table(session, stored.id), about), names, table)
+                if is_whole:
                     looked_at.add((source.dataset_id, names))
+                else:
+                    unchecked.add(place)
     return FreshRows(table, seen, sorted(unchecked))
 
 
-def _upload_of(session: Session, source: DatasetLineage, model: DecisionList, about: About) -> Table | None:
-    """The training dataset as it was before any edit, or the same cells uploaded again."""
-    stored = datasets.find_dataset(session, source.dataset_id, source.dataset_digest)
+def _copy_of(session: Session, source: DatasetLineage, model: DecisionList) -> tuple[Dataset | None, bool]:
+    """The training dataset as it was before any edit, or the same cells uploaded again, and whether it is whole.
+
+    An edited dataset stands in for its upload, but lacks rows that were removed, which training saw too.
+    """
+    stored = upload = datasets.find_dataset(session, source.dataset_id, source.dataset_digest)
     if source.edits:
-        stored = (
-            datasets.find_dataset(session, stored.origin_id if stored else None, source.edits[0].source_digest)
-            or stored
-        )
-    if stored is None:
-        return None
+        upload = datasets.find_dataset(session, stored.origin_id if stored else None, source.edits[0].source_digest)
+    if (stored := upload or stored) is None:
+        return None, False
     try:
         stored.require_kinds({feature.name: feature.kind for feature in model.features})
     except InvalidInput:  # an import's lineage may name any dataset
-        return None
-    table = load_table(session, stored.id)
+        return None, False
+    return stored, upload is not None or not any(edit.flagged for edit in source.edits)
+
+
+def _with_roles(table: Table, about: About) -> Table:
     roles = about.reading and about.reading.roles
     if roles and set(filter(None, dict(roles).values())) <= table.by_name.keys():  # a copy may have come without them
         return replace(table, description=table.description.model_copy(update={"roles": roles}))
