@@ -43,10 +43,10 @@ class Uncertainty:
         distinct, numbers = np.unique(units, return_inverse=True)
         return cls(numbers, is_live) if len(distinct) > 1 else None
 
-    def units_among(self, rows: Integers) -> float:
-        """How many units of equal size would tell as much as these rows do."""
-        sizes = np.unique(self.units[rows], return_counts=True)[1]
-        return len(rows) ** 2 / float(sizes @ sizes)
+    def units_among(self, *strata: Integers) -> float:
+        """How many units of equal size would tell as much as these rows. A mean is as unsure as its least strata."""
+        sizes = (np.unique(self.units[rows], return_counts=True)[1] for rows in strata)
+        return len(strata) ** 2 / sum(float(own @ own) / float(own.sum()) ** 2 for own in sizes)
 
     def of_share(self, share: float, influences: Floats, units: float) -> Interval:
         """Wilson's interval, for the number of coin flips that would vary as much. `units` bear on the share."""

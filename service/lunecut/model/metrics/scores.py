@@ -1,7 +1,7 @@
 """Metrics from plain scores: each row's label, predicted class and probabilities, wherever they come from."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,6 +115,16 @@ class Scores(NamedTuple):
     """The rows that got the decision's `otherwise` in place of their predicted class."""
 
 
+class Share(NamedTuple):
+    """A figure that is a share of some rows, or the mean of several such shares."""
+
+    figure: float
+    influences: Floats
+    """How far each row moves it."""
+    strata: list[Integers]
+    """The rows of each of those shares."""
+
+
 class ScoredRows:
     """A model's answers beside the truth. Memory is a few numbers a row, however many classes there are.
 
@@ -179,58 +189,48 @@ class ScoredRows:
         ks = _mean([self.rankings[code].ks() for code in _headline(self.support, self.rankings, self.positive)])
         found = found.model_copy(update={"ks": ks, "bands": self._bands()})
         if self.otherwise:
-            figures: dict[str, float] = {name: share for name, (share, _, _) in self.answering().items()}
+            figures: dict[str, float] = {name: share.figure for name, share in self.answering().items()}
             found = found.model_copy(update={"otherwise": self.otherwise, **figures})
         uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units, is_live)
-        return (
-            found
-            if uncertainty is None
-            else found.model_copy(update={"intervals": self._intervals(found, uncertainty)})
-        )
+        return found.model_copy(update={"intervals": self._intervals(found, uncertainty)}) if uncertainty else found
 
-    def influences(self) -> dict[Headline, tuple[Floats, list[int] | None]]:
-        """How far each row moves each figure that is a share, and the classes that it is a mean over, if any."""
+    def shares(self, with_answering: bool) -> dict[Compared, Share]:
+        """Those that the rows define."""
         truth, right, occurring = self.truth, self.right, np.flatnonzero(self.support).tolist()
+        by_class = np.split(np.argsort(truth, kind="stable"), self.support.cumsum()[:-1])
         recalls = np.bincount(truth, right, len(self.names)) / self.support.clip(1)
-        found: dict[Headline, tuple[Floats, list[int] | None]] = {
-            "accuracy": ((right - right.mean()) / len(truth), None),
-            "balanced_accuracy": ((right - recalls[truth]) / (self.support[truth] * len(occurring)), occurring),
+        found: dict[Compared, Share] = {
+            "accuracy": _share(right, np.ones_like(right)),
+            "balanced_accuracy": Share(
+                recalls[occurring].mean(),
+                (right - recalls[truth]) / (self.support[truth] * len(occurring)),
+                [by_class[code] for code in occurring],
+            ),
         }
         headline = _headline(self.support, self.rankings, self.positive)
         if headline and len(occurring) > 1:
-            ranked = np.zeros((2, len(truth)))
+            ranked, strata = np.zeros((2, len(truth))), [by_class[code] for code in headline]
             for places, (_, probabilities, _) in self._runs():
                 for code in headline:
                     ranked[:, places] += self.rankings[code].influences(probabilities[:, code], truth[places] == code)
-            ranked /= len(headline)
-            found |= {"roc_auc": (ranked[0], headline), "average_precision": (ranked[1], headline)}
-        return found
+            rankings = [self.rankings[code] for code in headline]
+            auc, precision = np.array([[each.roc_auc(), each.average_precision()] for each in rankings]).mean(axis=0)
+            found["roc_auc"] = Share(auc, ranked[0] / len(headline), strata)
+            found["average_precision"] = Share(precision, ranked[1] / len(headline), strata)
+        return found | self.answering() if with_answering else found
 
-    def answering(self) -> dict[Compared, tuple[float, Floats, Integers]]:
-        """The figures of the answers that the rows define, how far each row moves them, and the rows they are of."""
-        found: dict[Compared, tuple[float, Floats, Integers]] = {}
-        shares: list[tuple[Compared, Mask, Mask]] = [
-            ("answered_share", self.is_answered, np.ones_like(self.is_answered)),
-            ("answered_accuracy", self.right, self.is_answered),
-        ]
-        for name, counts, is_among in shares:
-            if len(rows := np.flatnonzero(is_among)):
-                share = float(counts[rows].mean())
-                found[name] = share, is_among * (counts - share) / len(rows), rows
-        return found
+    def answering(self) -> dict[Compared, Share]:
+        counted: dict[Compared, tuple[Mask, Mask]] = {
+            "answered_share": (self.is_answered, np.ones_like(self.is_answered)),
+            "answered_accuracy": (self.right, self.is_answered),
+        }
+        return {name: _share(counts, is_among) for name, (counts, is_among) in counted.items() if is_among.any()}
 
     def is_given(self, label: str) -> Mask:
         """The rows whose caller gets this label."""
         if label == self.otherwise:
             return ~self.is_answered
         return self.is_answered & np.equal(self.predicted, self.names.index(label))
-
-    def witnesses(self, uncertainty: Uncertainty, codes: list[int] | None) -> float:
-        """How many units bear on a figure. A mean over classes is as unsure as its rarest ones make it."""
-        if codes is None:
-            return uncertainty.units_among(np.arange(len(self.truth)))
-        by_class = np.split(np.argsort(self.truth, kind="stable"), self.support.cumsum()[:-1])
-        return len(codes) ** 2 / sum(1 / uncertainty.units_among(by_class[code]) for code in codes)
 
     def _bands(self) -> list[Band]:
         chances, is_hit = self.confidence, self.right
@@ -250,12 +250,10 @@ class ScoredRows:
         ]
 
     def _intervals(self, found: Metrics, uncertainty: Uncertainty) -> dict[Headline, Interval]:
-        intervals = {
-            name: uncertainty.of_share(getattr(found, name), influences, self.witnesses(uncertainty, codes))
-            for name, (influences, codes) in self.influences().items()
+        intervals: dict[Headline, Interval] = {
+            name: uncertainty.of_share(getattr(found, name), influences, uncertainty.units_among(*strata))
+            for name, (_, influences, strata) in self.shares(bool(self.otherwise)).items()
         }
-        for figure, (share, influences, rows) in self.answering().items() if self.otherwise else ():
-            intervals[figure] = uncertainty.of_share(share, influences, uncertainty.units_among(rows))
         intervals["log_loss"] = uncertainty.of_mean_loss(self.losses)
         intervals["calibration_error"] = uncertainty.of_summed_gaps(self.right - self.confidence, self.bins)
         return intervals
@@ -267,6 +265,12 @@ class ScoredRows:
             yield slice(done, done + len(predicted)), scores
             done += len(predicted)
         assert done == len(self.truth), "the scores are not those of the labelled rows"
+
+
+def _share(counts: Mask, is_among: Mask) -> Share:
+    rows = np.flatnonzero(is_among)
+    share = float(counts[rows].mean())
+    return Share(share, is_among * (counts - share) / len(rows), [rows])
 
 
 class Counts(NamedTuple):
@@ -394,41 +398,16 @@ def differences(
     # Or each figure would be a mean over other classes, and a version would gain by lacking a hard one.
     classes = [name for answers in (champion, challenger) for name in answers.names[: answers.known]]
     champion, challenger = champion.knowing(classes), challenger.knowing(classes)
-    uncertainty = Uncertainty.over(units, is_live)
-    old, new = (answers.metrics(units[:0]) for answers in (champion, challenger))
-    found: dict[Compared, Difference] = {}
-    theirs = challenger.influences()
-    for name, (influences, codes) in champion.influences().items():
-        if name in theirs and name != "calibration_error":
-            before, after = getattr(old, name), getattr(new, name)
-            interval = uncertainty and uncertainty.of_gain(
-                after - before, theirs[name][0] - influences, champion.witnesses(uncertainty, codes)
-            )
-            found[name] = Difference(champion=before, challenger=after, gain=after - before, interval=interval)
-    gains = champion.losses - challenger.losses
-    gain = float(gains.mean())
-    found["log_loss"] = Difference(
-        champion=champion.losses.mean(),
-        challenger=challenger.losses.mean(),
-        gain=gain,
-        interval=uncertainty
-        and uncertainty.of_gain(gain, (gains - gain) / len(gains), champion.witnesses(uncertainty, None)),
-    )
-    if champion.otherwise or challenger.otherwise:
-        found |= _answering_differences(champion, challenger, uncertainty)
-    return found
-
-
-def _answering_differences(
-    champion: ScoredRows, challenger: ScoredRows, uncertainty: Uncertainty | None
-) -> dict[Compared, Difference]:
-    """A version without `otherwise` answers every row."""
-    found, theirs = dict[Compared, Difference](), challenger.answering()
-    for name, (before, old, old_rows) in champion.answering().items():
-        if name in theirs:
-            after, new, new_rows = theirs[name]
-            interval = uncertainty and uncertainty.of_gain(
-                after - before, new - old, min(map(uncertainty.units_among, (old_rows, new_rows)))
-            )
-            found[name] = Difference(champion=before, challenger=after, gain=after - before, interval=interval)
+    uncertainty, found = Uncertainty.over(units, is_live), dict[Compared, Difference]()
+    with_answering = bool(champion.otherwise or challenger.otherwise)  # a version without it answers every row
+    olds, news = champion.shares(with_answering), challenger.shares(with_answering)
+    for shares, losses in ((olds, champion.losses), (news, challenger.losses)):
+        shares["log_loss"] = Share(losses.mean(), (losses - losses.mean()) / len(losses), [np.arange(len(losses))])
+    for name in (name for name in get_args(Compared) if name in olds and name in news):
+        old, new = olds[name], news[name]
+        gain = old.figure - new.figure if name == "log_loss" else new.figure - old.figure
+        interval = uncertainty and uncertainty.of_gain(
+            gain, new.influences - old.influences, min(uncertainty.units_among(*each.strata) for each in (old, new))
+        )
+        found[name] = Difference(champion=old.figure, challenger=new.figure, gain=gain, interval=interval)
     return found
