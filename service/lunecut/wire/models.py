@@ -167,9 +167,9 @@ class Version(Provenance, VersionSummary):
     """The features that a row with names must have. It may lack the others."""
     classes: list[str]
     steps: list[Rule]
+    """The hyperplanes in order, and then the default label."""
     formula: list[str] = []
     """How the steps' points become probabilities, in sentences."""
-    """The hyperplanes in order, and then the default label."""
     decision: Threshold | Doubt | None
     scale: Scale | None = None
     reasons: dict[str, Reason] = {}

@@ -8,6 +8,7 @@ from sklearn import metrics as reference
 from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.frames import as_columns
 from lunecut.learning.training.classifier import AsymmetricClassifier
+from lunecut.model.doubt import Doubt
 from lunecut.model.metrics.measure import measure
 from lunecut.model.metrics.metrics import Headline
 from lunecut.model.metrics.scores import Ranking
@@ -26,7 +27,8 @@ def measured(model, points, codes, units):
 
 
 def fitted(rng, classes, **shape):
-    return AsymmetricClassifier().fit(*draw(rng, 400, classes, **shape)[:2]).model_
+    model = AsymmetricClassifier().fit(*draw(rng, 400, classes, **shape)[:2]).model_
+    return model.decided(Doubt(threshold=0.7, otherwise="a person"))  # so that it has every figure
 
 
 @pytest.mark.parametrize(("classes", "subjects", "rows_each"), [(2, 300, 1), (2, 70, 8), (3, 60, 5)])
