@@ -65,7 +65,7 @@ def _of_two_classes(model: DecisionList, odds: Odds) -> list[str]:
     if not any(odds.floors):
         return [*sentences, f"{doubling}."]
     least, most = _percent(odds.floors[label]), _percent(1 - sum(odds.floors) + odds.floors[label])
-    return [*sentences, f"{doubling}, but noise in the labels keeps it between {least} and {most}."]
+    return [*sentences, f"{doubling}, short of {least} and {most}, which allow for wrong labels."]
 
 
 def _flagged(model: DecisionList) -> int:
@@ -135,7 +135,7 @@ def _of_several_classes(model: DecisionList, odds: Odds) -> list[str]:
         return [*sentences, "That share is its chance."]
     given = {ending.label for ending in model.endings}
     sentences.append(
-        f"For noise in the labels, its chance is {_percent(odds.floors[model.default.label])} "
+        f"To allow for wrong labels, its chance is {_percent(odds.floors[model.default.label])} "
         f"+ {_percent(1 - sum(odds.floors))} of that share."
     )
     if rest := [code for code, floor in enumerate(odds.floors) if floor and code not in given]:
@@ -156,4 +156,4 @@ def _nested(model: DecisionList, label: int) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{rounded(100 * share):.10f}".rstrip("0").removesuffix(".") + "%"
+    return f"{rounded(100 * share, 100 * (1 - share)):.10f}".rstrip("0").removesuffix(".") + "%"

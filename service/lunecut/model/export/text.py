@@ -11,7 +11,7 @@ from lunecut.model.scorecards import Group, Knot, PointsTable
 from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
 
 WIDTH = 100
-MAX_NAME_WIDTH = 24
+MAX_NAME_WIDTH = 32
 # A longer table shows its two ends, and a longer group its commonest values.
 END_GROUPS, MAX_VALUES, FEW_VALUES = 4, 4, 24
 TOP_WORDS = 12  # groups at the top of a text's table, which say what the scorecard looks for
@@ -19,7 +19,7 @@ TOP_WORDS = 12  # groups at the top of a text's table, which say what the scorec
 
 def to_text(model: DecisionList) -> str:
     rules = readable_steps(model)
-    closing = [_wrapped(" ".join(sentences).split(), 0)] if (sentences := formula(model)) else []
+    closing = ["\n".join(_wrapped(each.split(), 3) for each in sentences)] if (sentences := formula(model)) else []
     closing += _reasons(model)
     if not model.is_scorecards:
         blocks = ["The first step that holds gives the label. Numbers are rounded.", *map(_condition, rules)]

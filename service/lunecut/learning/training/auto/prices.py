@@ -15,7 +15,7 @@ READING = 2e-4  # of the doubt: a number must move the log odds of doubtful rows
 STEP_NUMBERS = 270  # at three fifths of this, ROC AUC was the same, and one retraining in five changed its steps
 # At a label share of 1. The members pass some luck on too, so it is three times what one weight would gain.
 NUMBER_LUCK, STEP_LUCK = 1.5, 12.0
-LEAST_TABLE, LEAST_STEP = 0.1, 0.4  # in a table so short that the other parts come to nothing
+LEAST_NUMBER, LEAST_STEP = 0.03, 0.4  # in a table so short that the other parts come to nothing
 TABLE_NUMBERS = 3  # what a table of two knots costs
 TURN = 2.5  # a curve's second turn. The members have shrunk it already, so it stands about three standard errors out
 
@@ -42,12 +42,12 @@ class Prices:
     @property
     def number(self) -> float:
         """Of a knot, or of a group of categories."""
-        return self.reading + NUMBER_LUCK * self.luck
+        return self.reading + NUMBER_LUCK * self.luck + LEAST_NUMBER * self.clarity
 
     @property
     def table(self) -> float:
         """Beside that of its numbers."""
-        return (TABLE_NUMBERS - 2) * self.number + LEAST_TABLE * self.clarity
+        return (TABLE_NUMBERS - 2) * self.number
 
     @property
     def step(self) -> float:

@@ -44,7 +44,8 @@ class Quadratic:
         if table.input.kind == "number":
             knots = np.count_nonzero(np.diff(ties[: table.basis.levels], prepend=0, append=0))
             return int(knots) + len(table.codes)
-        return len(np.unique(ties[ties > 0])) if table.wide is None else WIDE_NUMBERS
+        # A line that lists many categories takes long to read, and chance has many ways to group them.
+        return max(len(np.unique(ties[ties > 0])), table.basis.levels // 3) if table.wide is None else WIDE_NUMBERS
 
     def worth(self, table: Table) -> float:
         """What the loss would rise by without it."""
@@ -55,22 +56,10 @@ class Quadratic:
 
     def join(self, price: float) -> None:
         """Drop the knots, and join the categories, that are worth less than this."""
-        first, second = np.concatenate([np.zeros((0, 2), np.intp), *map(self._neighbours, self.tables)]).T
-        weights, covariance, ties = self.weights, self.covariance, self.ties
-        while (is_apart := ties[first] != ties[second]).any():
-            first, second = first[is_apart], second[is_apart]
-            one, other = self.units[first], self.units[second]
-            gaps = weights[first] * one - weights[second] * other
-            variances = covariance[first, first] * one**2 + covariance[second, second] * other**2
-            variances = (variances - 2 * covariance[first, second] * one * other).clip(1e-300)
-            if (costs := gaps**2 / variances / 2)[pair := costs.argmin()] > price:
+        pairs = np.concatenate([np.zeros((0, 2), np.intp), *map(self._neighbours, self.tables)])
+        while len(pairs := pairs[self.ties[pairs[:, 0]] != self.ties[pairs[:, 1]]]):
+            if not self._join_cheapest(pairs, price):
                 return
-            self.spent += costs[pair]
-            way = covariance[first[pair]] * one[pair] - covariance[second[pair]] * other[pair]
-            weights -= way * (gaps[pair] / variances[pair])
-            covariance -= np.outer(way, way / variances[pair])
-            kept, gone = sorted(ties[[first[pair], second[pair]]])
-            ties[ties == gone] = kept
 
     def hold(self, table: Table, direction: int) -> None:
         """Make a curve rise, if `direction` is 1, or fall, if it is −1, by the least change."""
@@ -89,10 +78,30 @@ class Quadratic:
             options = [np.where(runs == run, -signs, signs) for run in range(runs[-1] + 1)]
             shaped = [self._shaped(free, option) for option in options]
             totals = [loss + cost(option) for (loss, _), option in zip(shaped, options, strict=True)]
-            is_level = shaped[np.argmin(totals)][1] == 0
-            if min(totals) >= cost(signs) or not is_level.any():
+            loss, sizes = shaped[np.argmin(totals)]
+            if min(totals) >= cost(signs) or sizes.all():
                 return
-            self._zero(free[is_level])
+            # A level stretch inside a curve keeps both its knots, so it may be better to run straight through it.
+            pairs = [(free[at], free[at + way]) for at in np.flatnonzero(sizes[1:-1] == 0) + 1 for way in (-1, 1)]
+            if not pairs or not self._join_cheapest(np.array(pairs), loss + 2 * price):
+                self._zero(free[sizes == 0])
+
+    def _join_cheapest(self, pairs: Integers, price: float) -> bool:
+        """Set one of these (pairs, 2) of weights alike, if that costs less than the price."""
+        (first, second), covariance = pairs.T, self.covariance
+        one, other = self.units[first], self.units[second]
+        gaps = self.weights[first] * one - self.weights[second] * other
+        variances = covariance[first, first] * one**2 + covariance[second, second] * other**2
+        variances = (variances - 2 * covariance[first, second] * one * other).clip(1e-300)
+        if (costs := gaps**2 / variances / 2)[pair := costs.argmin()] > price:
+            return False
+        self.spent += costs[pair]
+        way = covariance[first[pair]] * one[pair] - covariance[second[pair]] * other[pair]
+        self.weights -= way * (gaps[pair] / variances[pair])
+        covariance -= np.outer(way, way / variances[pair])
+        kept, gone = sorted(self.ties[pairs[pair]])
+        self.ties[self.ties == gone] = kept
+        return True
 
     def _shaped(self, free: Integers, signs: Integers) -> tuple[float, Floats]:
         """The least rise in the loss that gives these weights these signs, and their sizes then."""
