@@ -111,3 +111,13 @@ def test_rows_that_share_what_their_town_has_are_no_near_copies():
     towns = pd.DataFrame(rng.normal(size=(60, 5))).iloc[rng.integers(60, size=2000)]
     frame = towns.assign(age=rng.normal(size=2000), income=rng.normal(size=2000))
     assert len(set(units(as_columns(frame), None))) == 2000
+
+
+def test_new_customers_who_pay_the_same_for_the_same_options_are_no_near_copies():
+    rng = np.random.default_rng(0)
+    options = rng.random((6000, 14)) < 0.2
+    months = np.where(rng.random(6000) < 0.15, 1, rng.integers(2, 72, 6000))
+    monthly = (20 + 5 * options[:, :8].sum(axis=1) + 0.05 * rng.integers(40, size=6000)).round(2)
+    total = np.where(months == 1, monthly, (monthly * months + rng.normal(size=6000)).round(2))
+    frame = pd.DataFrame(options).assign(months=months, monthly=monthly, total=total).drop_duplicates()
+    assert len(set(units(as_columns(frame), None))) == len(frame)

@@ -19,6 +19,9 @@ SHARE_WITH_RARE, SHARE = 0.75, 0.85
 # Where columns depend on each other, like rows are no surprise, but then those a little less alike are as common.
 # Copies stand out: there are this many times as many as in the next tenth of the share.
 STANDING_OUT, NEXT_SHARE = 3, 0.1
+# Nats that copies go on to share once their commoner cells have set them apart from all other rows. Planted copies had
+# 8 or more in each of 17 tables, and customers on one tariff had none.
+CONFIRMING, CONFIRMED_PAIRS = BEYOND_CHANCE / 2, 25
 RARE_ROWS = 12  # a value that no more rows have marks them out
 KEY_VALUES = 24  # a category with more is a key such as a manager's, from which other columns follow
 COUNTED_ROWS = 20_000  # to tell how rare a value is
@@ -92,9 +95,33 @@ def near_pairs(distinct: Columns) -> Integers:
     for least, is_fit in ((SHARE_WITH_RARE, has_rare), (SHARE, True)):
         near, next_nearest = pairs[:, is_fit & (shares >= least)], (closest < least) & (closest >= least - NEXT_SHARE)
         is_most = 2 * len(tied := np.unique(near)) > np.count_nonzero(closest >= least)
-        if is_most and len(tied) > max(FEW_REPEATS * rows, RARE_ROWS, STANDING_OUT * next_nearest.sum()):
+        stands_out = is_most and len(tied) > max(FEW_REPEATS * rows, RARE_ROWS, STANDING_OUT * next_nearest.sum())
+        if stands_out and np.median(_confirmations(weighed, near)) >= CONFIRMING:
             return pairs[:, (is_fit & (shares >= least)) | (shares >= SHARE)]
     return none
+
+
+def _confirmations(columns: list[_Counted], pairs: Integers) -> list[float]:
+    """For a few of the pairs, what they share beyond the cells that it takes to single them out.
+
+    Nats add up as if the columns were independent. Counting the rows that agree in more and more cells assumes nothing,
+    so it shows when a price only follows from the options that were bought.
+    """
+    pairs = pairs[:, :: 1 + pairs.shape[1] // CONFIRMED_PAIRS]
+    shared = np.array([nats * agree for nats, agree in (column.compared(pairs) for column in columns)])
+    found = []
+    for row, nats in zip(pairs[0], shared.T, strict=True):
+        alike, amounts, confirming = np.arange(len(columns[0].column)), set(), 0.0
+        for place in nats.argsort(kind="stable")[np.count_nonzero(nats == 0) :]:
+            hashes = columns[place].hashes
+            if len(columns[place].values) > KEY_VALUES:
+                if hashes[row] in amounts:  # as a total is the first month's charge again
+                    continue
+                amounts.add(hashes[row])
+            stays = hashes[alike] == hashes[row]
+            alike, confirming = alike[stays], confirming + nats[place] if stays.all() else 0.0
+        found.append(confirming)
+    return found
 
 
 def _candidates(columns: list[_Counted], needed: float, rows: int) -> Integers:
