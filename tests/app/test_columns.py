@@ -7,12 +7,16 @@ import pandas as pd
 import pytest
 
 from lunecut import AsymmetricClassifier, Client, load_model
+from lunecut.app.releases.aliases import set_alias
 from lunecut.client.frames import opened
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.data.cells.schema import raw_matrix
 from lunecut.data.files.reader import read_for_prediction
+from lunecut.errors import Conflict
+from lunecut.store.versions import read_omissions
+from lunecut.wire.aliases import Target
 from tests.data.files.samples import column, read
-from tests.service import new_name
+from tests.service import eventually, new_name, open_database
 
 N = 400
 
@@ -57,6 +61,21 @@ def test_a_prediction_needs_only_what_the_version_uses_and_a_promotion_minds_tha
         assert model.predict(rows).tolist() == ["True"]
     assert "no column 'a'" in server.refusal(422, "POST", path, {"rows": [{"b": 1}]})
     assert "needs 'b', which callers of version 1 leave out" in server.refusal(409, "PUT", alias, {"version": 2})
+
+
+def test_any_process_knows_what_callers_left_out_of_a_file_or_of_a_later_row(server):
+    x = np.random.default_rng(0).permutation(np.linspace(-1, 1, 60))
+    name, _ = trained(server, pd.DataFrame({"a": x, "b": 0.5, "c": 0.5, "d": 0.5, "y": x > 0}))
+    trained(server, pd.DataFrame({"a": 0.5, "b": x, "c": 0.5, "d": 0.5, "y": x > 0}), name)
+    server.call("POST", f"/models/{name}/predict", b"a,c,d\n1,0,0\n-1,0,0\n")
+    server.predict(name, [{"a": 1, "b": 1, "c": 1, "d": None}, {"a": 1, "b": 1, "d": 1}])
+    with open_database(server.database_url) as database:
+        eventually(lambda: sorted(database.read(read_omissions, name, 1)) == [1, 2])
+        with pytest.raises(Conflict, match="needs 'b', which callers of version 1 leave out"):
+            database.write(set_alias, name, "production", Target(version=2), False)
+        server.call("PUT", f"/models/{name}/aliases/production", {"version": 2}, force=True)
+        server.call("DELETE", f"/models/{name}/versions/1")
+        assert not database.read(read_omissions, name, 1)
 
 
 def test_a_last_purchase_counts_from_the_snapshot_in_years_to_come(sqlite_server):

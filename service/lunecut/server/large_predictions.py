@@ -51,6 +51,7 @@ class TableFile:
                 self.others.get(version.version, ()),
                 version.cells.optional,
             )
+            version.omitted.update(self.tables[version.version].absent)
         return self.tables[version.version]
 
     def blocks(self, answerer: Answerer) -> Iterator["FileBatch"]:
@@ -76,7 +77,7 @@ class FileBatch:
 
 def answer(
     settings: Settings, work: Delegated, body: bytes | IO[bytes], spool: IO[bytes] | None, output: IO[bytes]
-) -> tuple[Reply, list[Integers], Recorded]:
+) -> tuple[Reply, list[tuple[Integers, set[str]]], Recorded]:
     """Write the reply's body to `output`. Returns the rest of it, and what the parent must count and log."""
     versions = list(map(from_parcel, work.parcels))
     split = CanarySplit(versions[1], *work.split) if work.split else None
@@ -91,7 +92,7 @@ def answer(
         version.traffic.settle()
     recorder.settle()
     recorded = Recorded(recorder.spool.size, recorder.spool.rows, recorder.dropped)
-    return reply, [version.traffic.counts for version in versions], recorded
+    return reply, [(version.traffic.counts, version.omitted) for version in versions], recorded
 
 
 def _stream(settings: Settings, answerer: Answerer, work: Delegated, body: bytes, output: IO[bytes]) -> Reply:

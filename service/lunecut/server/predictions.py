@@ -105,8 +105,9 @@ async def _delegate(
     except BaseException:
         spool.close()
         raise
-    for each, own in zip(versions, counts, strict=True):
+    for each, (own, omitted) in zip(versions, counts, strict=True):
         each.traffic.merge(own)
+        each.omitted |= omitted
     if streams:
         service.prediction_log.adopt(spool, recorded, streams)
     return Reply(output, reply.content_type, reply.headers)

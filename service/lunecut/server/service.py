@@ -21,6 +21,7 @@ from lunecut.serving.catalog import POLL_SECONDS
 from lunecut.serving.formats.blocks import Limits
 from lunecut.store.keys import keys_by_digest
 from lunecut.store.refusals import add_refusals
+from lunecut.store.versions import add_omissions
 
 
 class Service(Host):
@@ -34,6 +35,7 @@ class Service(Host):
         self.keys_revision: int | None = None
         self.limits = Limits.of(settings)
         self.prediction_log = PredictionLog(self)
+        self.stored_omissions: set[tuple[str, int, int]] = set()
         self.is_draining = False
 
     @asynccontextmanager
@@ -47,6 +49,7 @@ class Service(Host):
             self.prediction_log.run(),
             repeat(self._follow_keys, POLL_SECONDS, "Following the keys failed"),
             repeat(self.store_refusals, POLL_SECONDS, "Storing the count of refusals failed"),
+            repeat(self.store_omissions, POLL_SECONDS, "Storing what callers leave out failed"),
         )
         running = list(map(asyncio.create_task, loops))
         try:
@@ -70,6 +73,13 @@ class Service(Host):
                 await on_no_behalf(self.write(add_refusals, counts))
         except Unavailable:
             self.meter.unstored += counts
+
+    async def store_omissions(self) -> None:
+        """So that whichever process moves an alias knows which features its callers do not send."""
+        if new := self.catalog.omissions() - self.stored_omissions:
+            with suppress(Unavailable):
+                await on_no_behalf(self.write(add_omissions, new))
+                self.stored_omissions |= new
 
     async def _follow_keys(self) -> None:
         """A change to keys raises the revision that the catalog polls. In an outage the known keys go on working."""

@@ -58,11 +58,9 @@ class Catalog:
         loaded.last_used = next(self.uses)
         return loaded
 
-    def omitted(self, model: str, alias: str) -> set[str]:
-        """The features that callers of the alias's version have left out of their rows, as far as this process saw."""
-        route = self.routes.get((model, alias))
-        loaded = route and self.loaded.get((model, route.version))
-        return set(loaded.omitted) if loaded else set()
+    def omissions(self) -> set[tuple[str, int, int]]:
+        """Each loaded version with the place of each feature that this process's callers have left out."""
+        return {(*key, loaded.places[name]) for key, loaded in self.loaded.copy().items() for name in loaded.omitted}
 
     def known_lineup(self, model: str, selector: str | int) -> Lineup | None:
         if lineup := self.lineups.get((model, selector)):

@@ -168,6 +168,19 @@ class VersionRow(Authored, Base):
     held_out: Mapped[bytes | None] = mapped_column(deferred=True)
 
 
+class OmissionRow(Base):
+    """A feature that some caller of a version left out."""
+
+    __tablename__ = "omissions"
+    __table_args__ = (
+        ForeignKeyConstraint(["model", "version"], ["versions.model", "versions.version"], ondelete="CASCADE"),
+    )
+
+    model: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    feature: Mapped[int] = mapped_column(primary_key=True)  # its place, since a name may be too long for a key
+
+
 class AliasRow(Base):
     __tablename__ = "aliases"
     __table_args__ = (

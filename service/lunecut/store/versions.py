@@ -14,8 +14,9 @@ from lunecut.model.drift import Reference
 from lunecut.model.formula import formula
 from lunecut.model.loading import parse_model
 from lunecut.model.rules import readable_steps
+from lunecut.store.database import upsert
 from lunecut.store.paging import page_of
-from lunecut.store.schema import AliasRow, ModelRow, VersionRow
+from lunecut.store.schema import AliasRow, ModelRow, OmissionRow, VersionRow
 from lunecut.wire.models import FeatureKind, Provenance, Version, VersionInterface, VersionSummary
 from lunecut.wire.operating_points import Threshold
 from lunecut.wire.paging import Page
@@ -127,6 +128,18 @@ def still_stored(session: Session, keys: Collection[tuple[str, int]]) -> set[tup
     """Those of the (model, version) pairs that are still stored."""
     pair = (VersionRow.model, VersionRow.version)
     return {(model, version) for model, version in session.execute(select(*pair).where(tuple_(*pair).in_(keys)))}
+
+
+def add_omissions(session: Session, omissions: Collection[tuple[str, int, int]]) -> None:
+    """Each is a model, a version, and the place of a feature that its callers left out."""
+    stored = still_stored(session, {omission[:2] for omission in omissions})
+    for model, version, feature in sorted(omission for omission in omissions if omission[:2] in stored):
+        statement = upsert(session, OmissionRow).values(model=model, version=version, feature=feature)
+        session.execute(statement.on_conflict_do_nothing())
+
+
+def read_omissions(session: Session, model: str, version: int) -> list[int]:
+    return list(session.scalars(select(OmissionRow.feature).filter_by(model=model, version=version)))
 
 
 def require_version(session: Session, model: str, version: int) -> None:

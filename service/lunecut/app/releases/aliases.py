@@ -1,14 +1,12 @@
 """How an alias may move: to which targets, and where a rollback leads."""
 
-from collections.abc import Collection
-
 from sqlalchemy.orm import Session
 
 from lunecut.errors import Code, Conflict, InvalidInput
 from lunecut.model.compatibility import Signature, breaking_change, needed_columns, spares_named_rows
 from lunecut.store import aliases
 from lunecut.store.revision import begin_change
-from lunecut.store.versions import read_definition, read_signature
+from lunecut.store.versions import read_definition, read_omissions, read_signature
 from lunecut.wire.aliases import Alias, AliasState, Target
 
 MAX_ROLLBACKS = 100
@@ -21,18 +19,9 @@ def state_of(session: Session, model: str, alias: str) -> AliasState:
 
 
 def set_alias(
-    session: Session,
-    model: str,
-    alias: str,
-    target: Target,
-    force: bool,
-    if_revision: int | None = None,
-    omitted: Collection[str] = (),
+    session: Session, model: str, alias: str, target: Target, force: bool, if_revision: int | None = None
 ) -> Alias:
-    """The caller has seen that the versions load, which takes too long to do while others wait.
-
-    `omitted` are the features that callers are known to leave out.
-    """
+    """The caller has seen that the versions load, which takes too long to do while others wait."""
     revision = begin_change(session)
     if target.canary and target.canary.version == target.version:
         raise InvalidInput("The canary is the alias's own version. Name another, or leave the canary out.")
@@ -48,7 +37,8 @@ def set_alias(
     answering = [target.version, target.canary.version] if target.canary else [target.version]
     candidates = {version: read_signature(session, model, version) for version in answering}
     if not force and candidates.keys() != {serving}:
-        _refuse_breaking(serving, read_signature(session, model, serving), candidates)
+        _refuse_breaking(serving, old := read_signature(session, model, serving), candidates)
+        omitted = {old.features[place].name for place in read_omissions(session, model, serving)}
         for version in sorted(candidates.keys() - {serving}) if omitted else ():
             if lacking := needed_columns(read_definition(session, model, version)).intersection(omitted):
                 cause = f"Version {version} needs {min(lacking)!r}, which callers of version {serving} leave out."

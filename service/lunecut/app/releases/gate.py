@@ -1,7 +1,5 @@
 """The promotion rule: an alias moves only from where it was seen, and on grounds that hold."""
 
-from collections.abc import Collection
-
 from sqlalchemy.orm import Session
 
 from lunecut.app.releases.aliases import set_alias
@@ -28,12 +26,7 @@ def grounds_to_show(seen: Alias, asked: PromotionRequest) -> RequiredGain | None
 
 
 def promote(
-    session: Session,
-    seen: Alias,
-    asked: PromotionRequest,
-    comparison: Comparison | None,
-    force: bool,
-    omitted: Collection[str],
+    session: Session, seen: Alias, asked: PromotionRequest, comparison: Comparison | None, force: bool
 ) -> Promotion:
     """`seen` is the alias as it was before the comparison. A canary or shadow of some other version stays."""
     if grounds := grounds_to_show(seen, asked):
@@ -44,9 +37,7 @@ def promote(
     _require_at(current, seen.version)
     canary = current.canary if current.canary and current.canary.version != version else None
     target = Target(version=version, canary=canary, shadow=None if current.shadow == version else current.shadow)
-    return Promotion(
-        **dict(set_alias(session, seen.model, seen.alias, target, force, omitted=omitted)), comparison=comparison
-    )
+    return Promotion(**dict(set_alias(session, seen.model, seen.alias, target, force)), comparison=comparison)
 
 
 def _require_at(alias: Alias, version: int) -> None:

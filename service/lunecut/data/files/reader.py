@@ -178,7 +178,7 @@ def read_for_prediction(
     for feature in (feature for feature in optional if feature.name in positions):
         with suppress(InvalidInput):
             columns[feature.name] = reader.read_for(positions[feature.name], feature, known.get(feature.name), True)
-    return Unlabelled(Columns(columns, notations), kept, grid.row_numbers())
+    return Unlabelled(Columns(columns, notations), kept, grid.row_numbers(), set(wanted).difference(positions))
 
 
 def _tells_rows_apart(name: str, known: ColumnDescription | None, like: TableDescription | None) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -129,6 +129,8 @@ class Unlabelled:
     """The text of the columns that tell rows apart, for the reply."""
     rows: Integers
     """Each row's number in the file, from 0."""
+    absent: Collection[str] = ()
+    """The features that the file lacks, and that are empty in `columns`."""
 
     def __len__(self) -> int:
         return len(self.columns)

@@ -64,9 +64,8 @@ async def set_alias(
     """This process follows at once, and every other within a second."""
     for version in target.in_use():
         await service.catalog.find(name, version)
-    changed = await service.write(
-        aliases.set_alias, name, alias, target, force, if_revision, service.catalog.omitted(name, alias)
-    )
+    await service.store_omissions()
+    changed = await service.write(aliases.set_alias, name, alias, target, force, if_revision)
     await service.catalog.refresh()
     return changed
 
@@ -155,7 +154,8 @@ async def promote(
     if grounds := gate.grounds_to_show(seen, asked):
         champion = None if grounds.champion_column else seen.version
         comparison = await _compared(service, request, name, champion, asked.version, grounds)
-    promotion = await service.write(gate.promote, seen, asked, comparison, force, service.catalog.omitted(name, alias))
+    await service.store_omissions()
+    promotion = await service.write(gate.promote, seen, asked, comparison, force)
     await service.catalog.refresh()
     return promotion
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 import msgspec
+import numpy as np
 
 from lunecut.core.records import Floats
 from lunecut.data.cells.meaning import RefusedRow
@@ -57,7 +58,7 @@ class RowsBatch:
     def raw(self, version: LoadedVersion) -> Floats:
         if self.rows is None and (start := ROWS_FIRST.match(self.body)):
             if start[2] == b"{" and (named := self._named(version)) is not None:
-                return version.cells.read(named)
+                return _read_named(version, named)
             if start[2] == b"[" and len(self.body) > BULK_BYTES and (raw := self._arrays(version, start)) is not None:
                 return raw
         width, pick = len(version.names), version.pick
@@ -104,10 +105,7 @@ class RowsBatch:
         if not (reader and is_narrow) or _may_repeat_rows(body) or (rows := reader.decode(body)) is None:
             return None
         self.named = reader, rows
-        cells = reader.cells(rows)
-        if ABSENT in (first := cells[: reader.width]):
-            version.omitted.update(name for name, cell in zip(version.names, first, strict=True) if cell is ABSENT)
-        return cells
+        return reader.cells(rows)
 
     def _arrays(self, version: LoadedVersion, start: re.Match[bytes]) -> Floats | None:
         body, end = self.body, self.body.rfind(b"]") + 1
@@ -202,6 +200,15 @@ def _add_columns(reply: dict[str, Any], answerer: Answerer, answers: Answers) ->
         reply["reasons"] = [list(map(vars, own)) for own in answers.reasons]
     if answers.explanations is not None:
         reply["explanations"] = answers.explanations
+
+
+def _read_named(version: LoadedVersion, cells: list[Any]) -> Floats:
+    """Notes which features some row left out. Only a column with gaps needs a look at its cells."""
+    raw, width = version.cells.read(cells), len(version.names)
+    if version.cells.optional and (len(raw) > 1 or ABSENT in cells):
+        gapped = np.flatnonzero(np.isnan(np.asarray(raw)).any(axis=0)).tolist()
+        version.omitted.update(version.names[place] for place in gapped if ABSENT in cells[place::width])
+    return raw
 
 
 def _cell(row: Any, keys: list[str], place: int | None) -> Any:
