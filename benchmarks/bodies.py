@@ -30,6 +30,12 @@ def json_tensor(frame):
     return compact({"inputs": inputs}), JSON
 
 
+def labels_alone(frame):
+    """Without the probabilities, which are given by default."""
+    body, headers = json_tensor(frame)
+    return compact(json.loads(body) | {"outputs": [{"name": "label"}]}), headers
+
+
 def binary_tensors(frame):
     inputs, blobs = [], []
     for head, part in tensors(frame):

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
-from benchmarks.bodies import array_rows, binary_tensors, cells, compact, json_tensor, named_rows
+from benchmarks.bodies import array_rows, binary_tensors, cells, compact, json_tensor, labels_alone, named_rows
 from benchmarks.running import requests_per_second, service
 from benchmarks.tables import SUITES
 from tests.postgres import free_port
@@ -45,6 +45,13 @@ FORMS = {
     "1,000 rows as arrays": (1000, PREDICT, array_rows),
     "1,000 rows by name": (1000, PREDICT, named_rows),
     "1,000 rows, /v2 binary": (1000, INFER, binary_tensors),
+}
+TICKET_FORMS = {
+    "1 ticket, /v2": (1, INFER, labels_alone),
+    "1 ticket by name": (1, PREDICT, named_rows),
+    "1,000 tickets, /v2": (1000, INFER, labels_alone),
+    "1,000 tickets by name": (1000, PREDICT, named_rows),
+    "1,000 tickets, /v2, with all probabilities": (1000, INFER, json_tensor),
 }
 THROUGH_ASGI = {"Content-Encoding": "identity"}  # which changes nothing else
 
@@ -133,21 +140,21 @@ def business(server, venv, seconds, table):
     frame = frame.sample(min(len(frame), 16_000), random_state=0, ignore_index=True)
     labels = frame.pop("label")
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), str))
-    beside(["CatBoost", "LightGBM"], server, venv, seconds, frame, labels, frame)
+    beside(["CatBoost", "LightGBM"], server, venv, seconds, frame, labels, frame, FORMS)
 
 
 def tickets(server, venv, seconds, path):
     """The tickets that are sent were not learned from, so some of their words are new."""
     frame = pd.read_csv(path, dtype=object, usecols=["text", "label"]).dropna().sample(frac=1, random_state=0)
     labels, count = frame.pop("label"), min(8000, 2 * len(frame) // 3)
-    beside(["SVM"], server, venv, seconds, frame[:count], labels[:count], frame[count:])
+    beside(["SVM"], server, venv, seconds, frame[:count], labels[:count], frame[count:], TICKET_FORMS)
 
 
-def beside(names, server, venv, seconds, frame, labels, asked):
+def beside(names, server, venv, seconds, frame, labels, asked, forms):
     train(server, "m", frame, labels)
     with mlserver(venv, frame, labels, names) if venv else nullcontext({}) as peers:
         print_head(*[f"Against {name}" for name in peers])
-        for title, (rows, path, encode) in FORMS.items():
+        for title, (rows, path, encode) in forms.items():
             batch = asked.sample(rows, replace=len(asked) < rows, random_state=0)
             theirs = [(peer, *json_tensor(batch)) for peer in peers.values()]
             print_row(title, [(server.url + path.format("m"), *encode(batch)), *theirs], seconds)

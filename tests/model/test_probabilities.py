@@ -90,10 +90,12 @@ def test_the_printed_formula_gives_the_label_and_the_probability(seed, threshold
 def test_a_list_in_passes_gets_its_probabilities_from_the_first_pass(seed, classes, more, passes, rows):
     rng = np.random.default_rng(seed)
     first = rng.permutation(np.append(np.arange(classes), rng.integers(classes, size=more)))
-    labels, drops = np.append(np.tile(first, passes), rng.choice(first)), np.arange(passes) ** 1.5
+    labels, drops = np.append(np.tile(first, passes), rng.choice(first)), np.arange(passes) ** 2
     odds = Odds(sharpness=[0.7] * (len(labels) - 1), floors=[0.01] * classes)
-    margins = np.vstack(rng.normal(-6, 5, (len(first), rows)).round() + drops[:, None, None])
-    found = LeadsInPasses(odds, labels, drops).probabilities(margins, first_claims(margins))
+    margins = np.vstack(rng.normal(-6, 5, (len(first), rows)).round(seed % 2) + drops[:, None, None])
+    leads, claims = LeadsInPasses(odds, labels, drops), first_claims(margins)
+    found = leads.probabilities(margins[: len(first)], claims)
+    assert np.array_equal(leads.claims(margins[: len(first)]), claims)
     assert found.ravel() == pytest.approx(np.ravel([by_definition(odds, labels, row) for row in margins.T]))
 
 

@@ -224,7 +224,7 @@ class _Signals:
     def _of_block(self, raw: Floats, named: list[tuple[Signal, str]]) -> Iterator[Floats | Integers]:
         walker = self.walker
         terms = walker.encoder.encode(raw).T
-        margins = walker.of_sums(walker.card_weights @ terms)
+        margins, steps = self.labeller.walk_from(walker.card_weights @ terms)
         chances = walker.calibrator.chances(margins)
         for signal, name in named:
             if signal == "points":
@@ -233,7 +233,7 @@ class _Signals:
             elif signal == "score":
                 yield chances[walker.model.classes.index(name)]
             else:
-                yield walker.labels[self.labeller.steps(margins)]
+                yield walker.labels[steps]
 
 
 def _histogram(

@@ -193,7 +193,8 @@ class _Attribution:
     """What each term adds to the log odds of some rows' labels, or of the named class, against an average row."""
 
     def __init__(self, walker: Walker, layout: _Layout, raw: Floats, named: int | None) -> None:
-        margins, self.steps = walker.walk(raw)
+        margins = walker.margins(raw)
+        self.steps = walker.steps(margins)
         self.labels = walker.labels[self.steps] if named is None else np.full(len(raw), named)
         shifts, self.terms = applied_shifts(walker, margins, self.steps), walker.encoder.encode(raw)
         self.margins = margins + shifts

@@ -149,43 +149,61 @@ class LeadsInPasses(Leads):
     one of the two passes where the one overtakes minus the others.
     """
 
-    def __init__(self, odds: Odds, labels: Integers, drops: Floats) -> None:
-        """`drops` holds how far each pass's cut-offs lie below the first's. All steps have one sharpness."""
+    def __init__(self, odds: Odds, labels: Integers, drops: Integers) -> None:
+        """`drops` holds the whole points by which each pass's cut-offs lie below the first's. Steps are alike sharp."""
         super().__init__(odds, labels)
-        self.count = len(odds.sharpness) // len(drops)
+        self.drops, self.count, self.is_short = drops, len(odds.sharpness) // len(drops), False
         self.first = labels[: self.count]
         self.by_card_class = np.argsort(self.first, kind="stable")
         self.card_starts = np.searchsorted(self.first[self.by_card_class], self.given)
         self.places, self.default = np.searchsorted(self.given, self.first), self.given.index(self.listed[-1])
-        rises = drops * odds.sharpness[0]
-        self.earlier, self.own = np.append(-np.inf, rises), np.append(rises, np.inf)
-        self.doubled, self.paired = 2 * rises, rises + self.earlier[:-1]
+        self.earlier, self.own = np.append(-np.inf, drops), np.append(drops, np.inf)
+        # The pass in which that happens, by how far the sum of the two margins lies below 0: for a rival that stands
+        # before the step in its own pass, and for one in the pass before.
+        depths = np.arange(2 * drops[-1] + 2)
+        self.own_turns, self.earlier_turns = (
+            np.searchsorted(drops + each, depths) for each in (drops, self.earlier[:-1])
+        )
+
+    def claims(self, margins: Floats) -> Integers:
+        """The step that claims each row."""
+        passes = self.drops.searchsorted(-np.fmax.reduce(margins, initial=-np.inf), "right")
+        cards: Integers = (margins > -self.drops.take(passes, mode="clip")).argmax(axis=0)
+        return passes * self.count + cards
 
     def leads(self, margins: Floats) -> Floats:
-        logits = np.fmin(np.fmax(margins[: self.count] * self.odds.sharpness[0], -2 * FAR), 2 * FAR)
-        by_class = self._by_class(logits)
-        rows, winners = np.arange(logits.shape[1]), by_class.argmax(axis=0)
+        far = 2 * FAR / self.odds.sharpness[0] + self.drops.item(-1)
+        margins = np.fmin(np.fmax(margins[: self.count], -far), far)
+        by_class = self._by_class(margins)
+        rows, winners = np.arange(margins.shape[1]), by_class.argmax(axis=0)
         others = by_class[winners, rows][None].repeat(len(by_class), axis=0)  # the best of the other classes
         by_class[winners, rows] = -np.inf
         others[winners, rows] = by_class.max(axis=0)
-        anywhere = others[self.places]
+        anywhere = others.take(self.places, axis=0)
         if len(by_class) == self.count:
-            before = np.empty_like(logits)
-            before[0] = -2 * FAR
-            np.maximum.accumulate(logits[:-1], out=before[1:])
+            before = np.empty_like(margins)
+            before[0] = -far
+            np.maximum.accumulate(margins[:-1], out=before[1:])
         else:
-            before = _rivals(logits, np.append(self.first, -2), 2 * FAR)[:-1]
-        turns = np.minimum(self.doubled.searchsorted(-before - logits), self.paired.searchsorted(-anywhere - logits))
+            before = _rivals(margins, np.append(self.first, -2), far)[:-1]
+        turns = np.minimum(_turns(self.own_turns, before + margins), _turns(self.earlier_turns, anywhere + margins))
         earlier = self.earlier.take(turns)
-        leads = self._by_class(
-            np.maximum(logits + earlier, -np.maximum(before + self.own.take(turns), anywhere + earlier))
-        )
+        before += self.own.take(turns)
+        anywhere += earlier
+        margins += earlier
+        np.negative(np.maximum(before, anywhere, out=before), out=before)
+        leads = self._by_class(np.maximum(margins, before, out=margins))
         leads[self.default] = np.maximum(leads[self.default], -others[self.default] - self.earlier[-1])
+        leads *= self.odds.sharpness[0]
         return np.minimum(np.maximum(leads, -FAR, out=leads), FAR, out=leads)
 
     def _by_class(self, by_card: Floats) -> Floats:
-        ordered = by_card[self.by_card_class]
+        ordered = by_card.take(self.by_card_class, axis=0)
         return ordered if len(self.given) == self.count else np.maximum.reduceat(ordered, self.card_starts)
+
+
+def _turns(by_depth: Integers, sums: Floats) -> Integers:
+    return by_depth.take(np.negative(np.floor(sums, out=sums), out=sums).astype(np.intp), mode="clip")
 
 
 def reaches(logits: Floats, labels: Integers) -> Floats:

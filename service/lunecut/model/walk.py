@@ -51,6 +51,8 @@ class Walker:
         self.biases: Floats = np.array([step.bias for step in model.steps])[:, None]
         self.labels = np.array([ending.label for ending in model.endings])
         self.calibrator = self._calibrator()
+        self.passes = self.calibrator if isinstance(self.calibrator, LeadsInPasses) and not model.decision else None
+        """Set if the first pass tells all."""
         self.decision, self.shifts, self.doubt = model.decision, model.shifts(), model.doubt
         lengths = [
             np.linalg.norm(model.weights_of(step)) if step.spread is None else step.spread for step in model.steps
@@ -66,9 +68,11 @@ class Walker:
         if count < len(self.cards) and len(self.cards) % count == 0 and len(set(odds.sharpness)) == 1:
             cards, labels, biases = (each.reshape(-1, count) for each in (self.cards, self.labels[:-1], self.biases))
             drops = biases - biases[0]
-            are_alike = (cards == cards[0]).all() and (labels == labels[0]).all() and (drops[:, 0] == drops.T).all()
-            if are_alike and (np.diff(drops[:, 0]) > 0).all() and {self.labels[-1]} < set(labels[0]):
-                return LeadsInPasses(odds, self.labels, drops[:, 0])
+            are_alike = (cards == cards[0]).all() and (labels == labels[0]).all()
+            whole = drops[:, 0].clip(0, FOLDED_POINTS).astype(np.intp)
+            are_whole = (whole == drops.T).all() and (np.diff(whole) > 0).all()
+            if are_alike and are_whole and {self.labels[-1]} < set(labels[0]):
+                return LeadsInPasses(odds, self.labels, whole)
         return Leads(odds, self.labels)
 
     def _fold(self) -> tuple[Floats, Floats] | None:
@@ -86,12 +90,15 @@ class Walker:
 
     def margins(self, raw: Floats) -> Floats:
         """(steps, rows): positive where the step would claim the row."""
+        return self.of_sums(self._sums(raw))
+
+    def _sums(self, raw: Floats) -> Floats:
         weights, offsets = self.folded or (self.card_weights, ZERO)
         sums: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T)
         if self.folded:
             sums += offsets
             sums -= SNAP
-        return self.of_sums(sums)
+        return sums
 
     def of_sums(self, sums: Floats) -> Floats:
         """The margins, from the scorecards' (scorecards, rows) points."""
@@ -105,8 +112,15 @@ class Walker:
         return np.asarray(margins[self.owners] - self.biases[self.owners])
 
     def walk(self, raw: Floats) -> tuple[Floats, Integers]:
-        """The margins, and the step that gives each row its label."""
-        margins = self.margins(raw)
+        """The margins that the calibrator needs, and the step that gives each row its label."""
+        return self.walk_from(self._sums(raw))
+
+    def walk_from(self, sums: Floats) -> tuple[Floats, Integers]:
+        """The same from the scorecards' points."""
+        if self.passes:
+            margins = sums + self.biases[: len(sums)]
+            return margins, self.passes.claims(margins)
+        margins = self.of_sums(sums)
         return margins, self.steps(margins)
 
     def steps_of(self, raw: Floats) -> Integers:
@@ -129,7 +143,8 @@ class Walker:
 
     def blocks(self, raw: Floats) -> list[Floats]:
         """The rows in pieces small enough to walk in little memory."""
-        size = BLOCK_CELLS // max(*self.weights.shape, len(self.model.classes)) + 1
+        weights = self.card_weights if self.passes else self.weights
+        size = BLOCK_CELLS // max(*weights.shape, len(self.model.classes)) + 1
         return [raw[start : start + size] for start in range(0, max(len(raw), 1), size)]
 
     def steps(self, margins: Floats) -> Integers:

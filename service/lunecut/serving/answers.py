@@ -31,7 +31,7 @@ class Extras(NamedTuple):
 
     def row_work(self, version: LoadedVersion) -> int:
         work = version.row_work(self.probabilities or version.walker.model.scale is not None, self.explain)
-        return work + 10 * version.walk_work + 100 * self.reasons if self.reasons else work
+        return work + version.explain_work + 100 * self.reasons if self.reasons else work
 
 
 class Batch(Protocol):

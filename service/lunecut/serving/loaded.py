@@ -68,8 +68,9 @@ class LoadedVersion:
         """The version's, for each step, since to take from them is the quickest way to repeat it."""
         reference = reference or reference_of_labels(definition)
         self.traffic = Traffic(self.walker, reference, len(self.labels), not shares_a_loop)
-        steps = len(definition.steps) + 4 * len(self.walker.owners)  # one that shares a scorecard costs little
+        steps = 15 * self.walker.passes.count if self.walker.passes else 5 * len(definition.steps)
         self.walk_work = 30 + len(self.features) + len(definition.terms) + steps + len(self.classes)
+        self.explain_work = 10 * (self.walk_work - steps + 5 * len(definition.steps))
         self.most_work = self.row_work(probabilities=True, explain=False)
         self.last_used = 0
 
@@ -104,7 +105,7 @@ class LoadedVersion:
     def row_work(self, probabilities: bool, explain: bool) -> int:
         """What a row costs, counted in the array cells that numpy would get through meanwhile."""
         work = self.walk_work + probabilities * 20 * len(self.classes)
-        return work + 300 * (5 + len(self.features)) + 10 * self.walk_work if explain else work
+        return work + 300 * (5 + len(self.features)) + self.explain_work if explain else work
 
 
 def from_parcel(parcel: bytes) -> LoadedVersion:

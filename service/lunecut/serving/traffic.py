@@ -15,6 +15,7 @@ PENDING_REQUESTS = 128
 # Binning a row costs about as much as walking it, so only this many are binned: well under 1% of a core.
 SAMPLED_A_SECOND, SAMPLED_AT_ONCE = 200, 5_000
 LEAST_SAMPLE = 64  # fewer rows cost as much as these
+BODY_CELLS = 2**15  # rows × classes of its first block, or binning would add a third to a router's time
 BODY_SHARE = 1 / 16  # of a body that comes in several blocks
 
 
@@ -84,7 +85,7 @@ class Traffic:
 
     def _sample_body(self, raw: Floats) -> None:
         """A file may be sorted, so every block gives the same share. The first gives more until there is a second."""
-        share = min(SAMPLED_AT_ONCE / len(raw), 1)
+        share = min(min(SAMPLED_AT_ONCE, BODY_CELLS / len(self.walker.model.classes)) / len(raw), 1)
         if self.sampled_share:
             share = min(self.sampled_share, BODY_SHARE)
             self.binned[:] = (self.binned * (share / self.sampled_share)).round()

@@ -6,7 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -135,9 +135,9 @@ class Bags:
             found, ordered = _cut(text, cutting)
             own = [known[word] for word in found if word in known]
             if cutting == "phrases" and (own or self._knows_a_part(found)):
-                if len(own) < len(found):
-                    own += [part for word in found if word not in known for part in self._parts(word)]
-                own += [known[pair] for pair in _pairs(ordered) if pair in known]
+                for word in filterfalse(known.__contains__, found) if len(own) < len(found) else ():
+                    own += self._parts(word)
+                own += map(known.__getitem__, filter(known.__contains__, _pairs(ordered)))
             words.fromlist(sorted(own))
             ends.append(len(words))
             weights.append((len(found) or 1) ** -0.5)

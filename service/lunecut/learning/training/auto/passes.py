@@ -13,6 +13,7 @@ from lunecut.model.probabilities import LeadsInPasses, Odds
 PASSES = (4, 6, 8, 12, 16)
 GUARDS = 2  # passes above those for the usual close calls, or a row that two classes claim strongly goes to the earlier
 LOSS = 0.03  # of the contest's log loss, which the list may add
+TRIAL_POINTS = 32  # for a unit of log odds, so that whole cut-offs are fine enough
 TRIAL_CELLS = 2**17  # of rows × cards, on which each number of passes is tried
 
 
@@ -33,9 +34,10 @@ def cut_offs(sums: Floats, labels: Integers, targets: Singles, floor: float, max
         inner = middles[order][in_proportion(doubts[order], count - 1 - spared)]
         guards = np.linspace(inner[-1], max(np.quantile(best, 0.9), inner[-1]), spared + 1)[1:]
         levels = np.unique([min(middles.min(), sums.mean()), *inner, *guards])[::-1]
-        odds = Odds(sharpness=[1.0] * (len(levels) * len(labels)), floors=[floor] * len(targets))
-        leads = LeadsInPasses(odds, np.append(np.tile(labels, len(levels)), labels[0]), levels[0] - levels)
-        if _loss(leads.chances(sums - levels[0]), targets) < (1 + LOSS) * least:
+        points = np.unique((TRIAL_POINTS * levels).round().astype(np.intp))[::-1]
+        odds = Odds(sharpness=[1 / TRIAL_POINTS] * (len(points) * len(labels)), floors=[floor] * len(targets))
+        leads = LeadsInPasses(odds, np.append(np.tile(labels, len(points)), labels[0]), points[0] - points)
+        if _loss(leads.chances(TRIAL_POINTS * sums - points[0]), targets) < (1 + LOSS) * least:
             break
     return levels
 
