@@ -168,8 +168,8 @@ class LeadsInPasses(Leads):
     def claims(self, margins: Floats) -> Integers:
         """The step that claims each row."""
         passes = self.drops.searchsorted(-np.fmax.reduce(margins, initial=-np.inf), "right")
-        cards: Integers = (margins > -self.drops.take(passes, mode="clip")).argmax(axis=0)
-        return passes * self.count + cards
+        cards = (margins > -self.drops.take(passes, mode="clip")).argmax(axis=0)
+        return np.asarray(passes * self.count + cards)
 
     def leads(self, margins: Floats) -> Floats:
         far = 2 * FAR / self.odds.sharpness[0] + self.drops.item(-1)

@@ -50,7 +50,7 @@ class InferenceRequest(Struct, forbid_unknown_fields=True, gc=False):
 
 
 class InferenceReply(Struct):
-    """`parameters` counts the rows with a category that training never saw, as `unseen.FEATURE`."""
+    """`parameters` counts the rows with a category or text that training never saw, as `unseen.FEATURE`."""
 
     model_name: str
     model_version: str

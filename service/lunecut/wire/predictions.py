@@ -30,7 +30,7 @@ class Prediction(BaseModel, use_attribute_docstrings=True):
     steps: list[int]
     """The step that claimed each row, from 0. The default label counts as the last."""
     unseen: dict[str, int] | None = None
-    """If any rows held a category that training never saw: how many, for each such feature."""
+    """If any rows held a category or text that training never saw: how many, for each such feature."""
     classes: list[str] | None = None
     probabilities: list[list[float]] | None = None
     """With `probabilities=true`: for each row, in the order of `classes`."""
