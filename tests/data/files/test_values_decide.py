@@ -138,6 +138,21 @@ def test_a_clock_counts_in_seconds_at_every_door(cells, seconds):
         np.testing.assert_equal(raw_matrix(features, columns)[:, 0], [*seconds, np.nan])
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-31T10:30:00+01:00", "2024-02-01T00:00:00-05:00"],
+        ["2024-01-31T10:30:00+01:00", "2024-02-01T00:00:00Z"],
+        ["2024-01-31T10:30:00+01", "2024-02-01"],
+        ["31/01/2024 10:30", "1/2/2024"],
+        ["31/01/2024 10:30", "1 Feb 2024 00:00"],
+    ],
+)
+def test_dates_are_the_same_whether_or_not_all_are_written_alike(cells):
+    table = read("day,y\n" + "".join(f"{cell},{row}\n" for row, cell in enumerate(cells)))
+    assert table.numbers("day").tolist() == [19_753 + 10.5 / 24, 19_754]
+
+
 def test_a_start_counts_as_the_time_until_its_end():
     start, length = RNG.integers(86_400, size=N), RNG.integers(1, 900, N)
     start_text, end_text = (pd.to_datetime(at, unit="s").strftime("%H:%M:%S") for at in (start, start + length))

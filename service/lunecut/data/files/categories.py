@@ -4,27 +4,28 @@ import unicodedata
 from collections.abc import Collection, Iterable
 
 from lunecut.data.cells.columns import Categories
-from lunecut.data.cells.spelling import SPACES, folded, plain_spelling
+from lunecut.data.cells.spelling import folded, plain_spelling
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
-from lunecut.data.files.formulas import unescaped_text
+from lunecut.data.files.formulas import unescaped
+from lunecut.data.files.grid import trimmed
 
 
 def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
     """The cells as they are written, without padding. Those in `markers` are missing."""
     codes, distinct = arrays.encoded(cells)
-    texts = (text.strip(SPACES) for text in arrays.as_text(distinct).to_pylist())
-    values = [unescaped_text(text if text.isascii() else unicodedata.normalize("NFC", text)) for text in texts]
-    return arrays.renamed(codes, [None if not text or text in markers else text for text in values])
+    texts = unescaped(trimmed(distinct)).to_pylist()
+    values = (text if text is None or text.isascii() else unicodedata.normalize("NFC", text) for text in texts)
+    return arrays.renamed(codes, [None if text in markers else text for text in values])
 
 
 def spellings(column: Categories) -> list[list[str]]:
     """Groups of values with one plain spelling, each with its commonest first."""
-    groups: dict[str, list[str]] = {}
-    for value in column.values:
-        groups.setdefault(plain_spelling(value), []).append(value)
-    if len(groups) == len(column.values):
+    if len(set(plain := list(map(plain_spelling, column.values)))) == len(plain):
         return []
+    groups: dict[str, list[str]] = {}
+    for spelling, value in zip(plain, column.values, strict=True):
+        groups.setdefault(spelling, []).append(value)
     counts = dict(zip(column.values, arrays.counts_of(column).tolist(), strict=True))
     shared = (group for group in groups.values() if len(group) > 1)
     return [sorted(group, key=lambda value: (-counts[value], len(value), value.isupper())) for group in shared]

@@ -15,7 +15,7 @@ from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 
 YEARS_AHEAD = 10
-_OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[+-]\d\d(?::?\d\d)?)$"
+_ZONE = r"Z|[+-]\d\d(?::?\d\d)?"
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,9 @@ def read_dates(
     if (quick := _iso_dates(cells, local_time)) is not None:
         return quick
     codes, distinct = arrays.encoded(cells)
-    halves = pc.extract_regex(distinct, dates.DAY_AND_TIME)
-    (day_codes, day_texts), (time_codes, time_texts) = (
-        arrays.encoded(pc.struct_field(halves, half)) for half in ("day", "time")
-    )
-    written, latest = [dates.written_day(text) for text in day_texts.to_pylist()], latest_year or LATEST_YEAR
-    times = np.array([dates.time_of_day(text, local_time) for text in time_texts.to_pylist()], float)
+    day_codes, day_texts, time_codes, time_texts = _halves(distinct)
+    written, latest = list(map(dates.written_day, day_texts)), latest_year or LATEST_YEAR
+    times = np.array([dates.time_of_day(text, local_time) for text in time_texts], float)
     times = arrays.per_row(times, time_codes, np.nan)
 
     def reading(order: Order) -> Floats:
@@ -83,6 +80,18 @@ def clock_text(seconds: Floats) -> Cells:
     return arrays.take(arrays.from_texts(list(map(dates.clock_text, distinct.to_pylist()))), codes)
 
 
+def _halves(cells: Cells) -> tuple[Integers, list[str], Integers, list[str]]:
+    """Each cell's index into the distinct days, those, and the same for the times."""
+    # A cut at the first space is several times as quick, and is the same one if it leaves only days before it.
+    for pattern in ("^(?P<day>[^ ]*)(?P<time>.*)$", dates.DAY_AND_TIME):
+        halves = pc.extract_regex(cells, pattern)
+        day_codes, days = arrays.encoded(pc.struct_field(halves, "day"))
+        if all(map(dates.written_day, texts := days.to_pylist())):
+            break
+    time_codes, times = arrays.encoded(pc.struct_field(halves, "time"))
+    return day_codes, texts, time_codes, times.to_pylist()
+
+
 def _doubtful_years(years: Integers) -> Mask:
     """Due dates lie a few years ahead. Further on, or beside the last century's, a year may as well be one of birth."""
     has_last_century = ((years > 0) & (years < 2000)).any()
@@ -109,10 +118,13 @@ def _iso_dates(cells: Cells, local_time: bool) -> Dates | None:
     head = cells[:1000].drop_null()
     if not len(head) or not dates.looks_like_date(example := head[0].as_py()):
         return None
-    zone = "UTC" if re.search(_OFFSET, example) else None
+    zone = re.search(rf":\d\d(?:\.\d+)?({_ZONE})$", example)
     if zone and local_time:
-        head, cells = (pc.replace_substring_regex(text, _OFFSET, r"\1") for text in (head, cells))
-    kind = pa.timestamp("us", None if local_time else zone)
+        size = len(zone[1])
+        if not arrays.matches(pc.utf8_slice_codeunits(cells, -size).unique().drop_null(), f"^({_ZONE})$").all():
+            return None
+        head, cells = (pc.utf8_slice_codeunits(text, 0, -size) for text in (head, cells))
+    kind = pa.timestamp("us", "UTC" if zone and not local_time else None)
     try:
         head.cast(kind)  # a cast that fails is slow, so try a few cells first
         microseconds = cells.cast(kind).cast(pa.int64())

@@ -1,7 +1,8 @@
 """Which columns name a row, tie it to others, and say when it happened."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -114,13 +115,14 @@ def with_roles(
     """
     description, by_name = table.description, dict(table.by_name)
     free = [column for column in description.columns if column.name not in (chosen.get("group"), chosen.get("time"))]
-    row_id = chosen["id"] if "id" in chosen else _find_id(table, free)
+    tally_of = cache(partial(_tally, table))  # which reads a whole column, and an id is asked about twice
+    row_id = chosen["id"] if "id" in chosen else _find_id(table, free, tally_of)
     if description.options.group == "":
         subjects = []
     elif like and like.roles:
         subjects = [column.name for column in like.columns if column.reason == GROUP]
     else:
-        subjects = [name for name in _subjects(table, free) if name != row_id or "id" in chosen]
+        subjects = [name for name in _subjects(table, free, tally_of) if name != row_id or "id" in chosen]
     time = chosen["time"] if "time" in chosen else find_time(table, [one for one in free if one.name != row_id])
     roles = Roles(id=row_id or None, group=chosen.get("group", next(iter(subjects), None)) or None, time=time or None)
     reasons = {roles.id: IDENTIFIER} | dict.fromkeys([*subjects, roles.group], GROUP)
@@ -169,7 +171,7 @@ def times(table: Table) -> Floats | None:
     return column if isinstance(column, np.ndarray) else None
 
 
-def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
+def _subjects(table: Table, columns: list[ColumnDescription], tally_of: Callable[[str], Tally]) -> list[str]:
     """The repeated columns that name what the rows are about, the one with the widest groups first."""
     sure: dict[str, Tally] = {}
     possible: dict[str, Tally] = {}
@@ -183,13 +185,13 @@ def _subjects(table: Table, columns: list[ColumnDescription]) -> list[str]:
             continue
         if not is_named:
             if _numbers_subjects(table, column.name):
-                possible[column.name] = _tally(table, column.name)
+                possible[column.name] = tally_of(column.name)
             continue
         if column.kind == "text" or not _may_be_codes(table.by_name[column.name]):
             continue
         if joined in _TOPICS and not arrays.matches(keys(table, column.name)[1], r"\d").all():
             continue
-        tally = _tally(table, column.name)
+        tally = tally_of(column.name)
         if tally.distinct < tally.filled and _describes_the_row(table, column.name):
             continue
         if is_sure and tally.distinct >= FEWEST_GROUPS:
@@ -262,7 +264,7 @@ def _is_shared(column: Column, numbers: Floats) -> bool:
     return bool(np.mean(strangers > 0) > 0.3 and within < CLOSER * between and between > strangers.mean() / 2)
 
 
-def _find_id(table: Table, columns: list[ColumnDescription]) -> str | None:
+def _find_id(table: Table, columns: list[ColumnDescription], tally_of: Callable[[str], Tally]) -> str | None:
     candidates = [
         column.name
         for wanted in (Naming.ID, Naming.SERIAL)
@@ -273,7 +275,7 @@ def _find_id(table: Table, columns: list[ColumnDescription]) -> str | None:
     ]
     best, most = None, NEARLY_ALL * len(table)
     for name in candidates:
-        if most < len(table) and (distinct := _tally(table, name).distinct) > most:
+        if most < len(table) and (distinct := tally_of(name).distinct) > most:
             best, most = name, distinct
     return best
 

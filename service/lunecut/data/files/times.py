@@ -141,5 +141,6 @@ def _follows(later: Floats, earlier: Floats) -> bool:
 
 def _span(values: Floats) -> float:
     """Without the outer tenths, where a placeholder such as 9999-12-31 would be."""
-    low, high = np.nanquantile(values, [1 - NEARLY_ALL, NEARLY_ALL]).tolist()
+    known = values[~np.isnan(values)]
+    low, high = np.quantile(known[:: 1 + len(known) // telling.NUMBER_ROWS], [1 - NEARLY_ALL, NEARLY_ALL]).tolist()
     return float(high - low)
