@@ -82,12 +82,15 @@ def test_a_last_purchase_counts_from_the_snapshot_in_years_to_come(sqlite_server
     rng = np.random.default_rng(0)
     taken, idle = 30 * rng.integers(8, size=N), rng.integers(200, size=N)
     frame = pd.DataFrame({"last_purchase": days(taken - idle), "snapshot": days(taken), "left": idle > 100})
-    name, _ = trained(sqlite_server, frame)
+    name, version = trained(sqlite_server, frame)
     card = sqlite_server.send("GET", f"/models/{name}/versions/1/export", format="text").text
     assert "last_purchase (days before snapshot)" in card
     rows = [{"last_purchase": day, "snapshot": "2030-07-01"} for day in ("2030-06-20", "2030-01-10")]
     for sent in (rows, [list(row.values()) for row in rows], rows * 2000, [list(row.values()) for row in rows] * 2000):
         assert sqlite_server.predict(name, sent)["labels"] == ["False", "True"] * (len(sent) // 2)
+    step = version["steps"][0]
+    assert "days(snapshot - last_purchase)" in step["weights"][0]["text"]
+    assert step["scorecard"][0]["unit"] == "days before snapshot"
 
 
 def test_rows_too_new_to_have_gone_bad_do_not_make_new_rows_safe(sqlite_server):

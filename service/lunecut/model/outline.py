@@ -33,6 +33,7 @@ class SetTable(Record):
     step: NonNegativeInt
     feature: str
     kind: Literal["numeric", "categorical", "text"] | None = None
+    unit: str | None = Field(None, exclude=True)
     knots: list[Knot] = Field([], max_length=MAX_KNOTS)
     is_flat_beyond: Literal[True] = True
     groups: list[Group] = []

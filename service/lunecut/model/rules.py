@@ -12,7 +12,7 @@ from lunecut.model.curves import Curves
 from lunecut.model.decision_list import TIE, DecisionList, Step
 from lunecut.model.scorecards import PointsTable, scorecard
 from lunecut.model.terms import Encoder, Term
-from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
+from lunecut.model.wording import json_quoted, name_text, number_text, quantity_text, rounded, value_text
 
 # Rounding the weight of a feature this many deviations from zero would move the hyperplane, so it is shown centred.
 FAR_FROM_ZERO = 20
@@ -162,6 +162,7 @@ def _weight(feature: Feature, term: Term, weight: float) -> Weight:
         text = f"[{name} = {json_quoted(category)}]"
         return Weight(feature=feature.name, kind=term.kind, weight=weight, text=text, category=category)
 
+    name = quantity_text(feature)
     ends = [value_text(feature, _tidy(feature, end, term.scale)) for end in (term.low, term.high) if end is not None]
     if ends:
         name = f"{'clip' if len(ends) == 2 else 'min' if term.low is None else 'max'}({', '.join([name, *ends])})"
@@ -215,7 +216,8 @@ def _one_feature_text(model: DecisionList, used: list[tuple[float, Term]], bias:
         fences = np.concatenate([beyond[:1], ends, beyond[1:]])
         missing, *claimed = claims(np.append(np.nan, fences[:-1] / 2 + fences[1:] / 2))
         spread = min(np.diff(ends).min(initial=np.inf), *(term.scale for term in terms))
-        text = _ranges_text(name, [value_text(feature, _tidy(feature, end, spread)) for end in ends], claimed)
+        shown = [value_text(feature, _tidy(feature, end, spread)) for end in ends]
+        text = _ranges_text(quantity_text(feature), shown, claimed)
         flagged = any(term.feature == index and term.kind == "missing" for term in model.terms)
         implied = text == "always" if flagged else missing  # a feature without gaps in training needs no word on them
     if missing == implied:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.dates import DatePart
@@ -12,7 +13,7 @@ from lunecut.data.cells.meaning import UNSEEN
 from lunecut.model.decision_list import DecisionList, Step
 from lunecut.model.terms import Encoder, Term
 from lunecut.model.walk import BLOCK_CELLS
-from lunecut.model.wording import date_text, number_text
+from lunecut.model.wording import date_text, number_text, unit_text
 
 NAMES: dict[DatePart, list[str]] = {
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
@@ -40,6 +41,8 @@ class PointsTable(Record):
 
     feature: str
     kind: Literal["numeric", "categorical", "text"]
+    unit: str | None = Field(None, exclude_if=lambda unit: unit is None)
+    """What a knot's value counts, where the cells do not show that: `days before snapshot`, or `seconds`."""
     knots: list[Knot] = []
     """Numeric: the points run straight from each to the next."""
     is_flat_beyond: bool = True
@@ -110,6 +113,7 @@ def _table(feature: Feature, weighed: list[tuple[Term, float]]) -> PointsTable:
     return PointsTable(
         feature=feature.name,
         kind=feature.kind,
+        unit=unit_text(feature),
         knots=[
             Knot(value=value, points=points, date=date_text(value) if feature.date_format else None)
             for value, points in zip(sorted(values), heights, strict=False)

@@ -40,5 +40,18 @@ def date_text(days: float) -> str | None:
     return moment.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
 
 
+def unit_text(feature: Feature) -> str | None:
+    """What the feature's numbers count, where its cells do not show that."""
+    unit = "seconds" if feature.clock else None
+    return f"{unit or 'days'} before {name_text(feature.before.column)}" if feature.before else unit
+
+
+def quantity_text(feature: Feature) -> str:
+    """What stands for the feature's number in a formula."""
+    name = name_text(feature.name)
+    name = f"{name_text(feature.before.column)} - {name}" if feature.before else name
+    return f"seconds({name})" if feature.clock else f"days({name})" if feature.before else name
+
+
 def value_text(feature: Feature, value: float) -> str:
     return (date_text(value) if feature.date_format else None) or number_text(value)

@@ -12,6 +12,7 @@ from lunecut.errors import InvalidInput
 from lunecut.learning.plots.description import Axis
 from lunecut.learning.plots.projection import separating_directions
 from lunecut.model.terms import Encoder, standard_terms
+from lunecut.model.wording import unit_text
 
 MAX_CATEGORIES = 12
 JITTER = 0.3
@@ -80,7 +81,8 @@ class Viewer:
         feature, cells = self.features[self.places[name]], self.raw[:, self.places[name]]
         if feature.kind == "numeric":
             values = np.where(np.isnan(cells), feature.fill, cells).tolist()
-            return Axis(title=name, column=name, kind="date" if feature.date_format else "number", values=values)
+            title = f"{name} ({unit})" if (unit := unit_text(feature)) else name
+            return Axis(title=title, column=name, kind="date" if feature.date_format else "number", values=values)
         categories = feature.categories[:MAX_CATEGORIES]
         named = (cells >= 0) & (cells < len(categories))
         values = (np.where(named, cells, len(categories)) + self._jitter(self.places[name])).tolist()

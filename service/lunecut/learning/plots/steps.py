@@ -78,8 +78,8 @@ def _no_rows(model: DecisionList) -> Sample:
 def _regions(walker: Walker, x: Axis, y: Axis, step: int) -> Regions:
     """Which step claims each point of a grid. The version must weigh no feature but these two."""
     features = walker.model.features
-    names = [feature.name for feature in features]
-    column_x, column_y = names.index(x.title), names.index(y.title)
+    names: list[str | None] = [feature.name for feature in features]
+    column_x, column_y = names.index(x.column), names.index(y.column)
     x_range = _padded([features[column_x].low, features[column_x].high, *x.values])
     y_range = _padded([features[column_y].low, features[column_y].high, *y.values])
 

@@ -8,7 +8,7 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.formula import formula
 from lunecut.model.rules import Rule, readable_steps
 from lunecut.model.scorecards import Group, Knot, PointsTable
-from lunecut.model.wording import json_quoted, name_text, number_text, rounded, value_text
+from lunecut.model.wording import json_quoted, name_text, number_text, rounded, unit_text, value_text
 
 WIDTH = 100
 MAX_NAME_WIDTH = 32
@@ -151,10 +151,7 @@ def _numbers(rules: list[Rule]) -> set[str]:
 
 
 def _unit(feature: Feature) -> str:
-    """What the feature's numbers count, where its cells do not show that."""
-    if feature.before:
-        return f" ({'seconds' if feature.clock else 'days'} before {name_text(feature.before.column)})"
-    return " (seconds)" if feature.clock else ""
+    return f" ({unit})" if (unit := unit_text(feature)) else ""
 
 
 def _note_on_missing(model: DecisionList, names: set[str]) -> list[str]:

@@ -83,7 +83,7 @@ export function explanation(found, version, marks, isNamed) {
   const largest = Math.max(...features.map(({ share }) => Math.abs(share))) || 1;
   const pull = ({ share }) => gauge(share, largest, signed(share));
   const columns = [
-    ["Feature", ({ feature }) => feature],
+    ["Feature", ({ feature, unit }) => (unit ? `${feature} (${unit})` : feature)],
     ["Value", ({ value }) => shortened(cell(value), MAX_VALUE_TEXT), "number"],
     ["Points", (feature) => points(feature.points), "number"],
     [["For ", marks.tag(label)], pull],
