@@ -72,11 +72,13 @@ def test_a_request_that_must_fail_starts_no_job(server, first, options, said):
     assert said in str(server.refusal(422, "POST", f"/models/{first['model']}/versions", body))
 
 
-def test_an_import_without_a_record_keeps_its_shape_and_scale(server, first):
+def test_an_import_without_a_record_keeps_its_shape_scale_and_decision(server, first):
     export = server.call("GET", f"/models/{first['model']}/versions/1/export") | {"about": {}}
-    imported = server.call("POST", f"/models/{new_name()}/import", json.loads(json.dumps(export)))
+    export["decision"] = {"label": 0, "threshold": 0.2}
+    imported = server.call("POST", f"/models/{new_name()}/import", export)
     second = trained_from(server, imported, first["lineage"]["dataset_id"])
     assert (second["scale"], second["needed"], second["lineage"]["from_version"]) == (SCALE, first["needed"], 1)
+    assert second["decision"] == {"class": "bad", "threshold": 0.2}
 
 
 def test_each_line_of_the_card_has_its_rows(first):

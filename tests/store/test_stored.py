@@ -61,6 +61,26 @@ def test_a_stored_database_and_model_open_whole(folder, tmp_path):
     assert load_model(folder / "model.json").predict(body["rows"]).tolist() == reply["labels"]
 
 
+@pytest.mark.parametrize("folder", sorted(STORED.glob("format_*")), ids=lambda folder: folder.name)
+def test_a_stored_scorecard_lends_its_shape(folder, tmp_path):
+    (tmp_path / "db").write_bytes(gzip.decompress((folder / "lunecut.db.gz").read_bytes()))
+    with Server(f"sqlite:///{tmp_path}/db") as server:
+        first = server.call("GET", "/models/churn/versions/1")
+        asked = {"dataset_id": first["lineage"]["dataset_id"], "from_version": 1}
+        if folder.name == "format_1":
+            assert "no scorecards" in str(server.refusal(422, "POST", "/models/churn/versions", asked))
+            return
+        kept = first["steps"][0]["scorecard"][0]
+        number = server.train("churn", **asked, set=[kept | {"step": 0}])
+        second = server.call("GET", f"/models/churn/versions/{number}")
+    old, new = (
+        {table["feature"]: [knot["value"] for knot in table["knots"]] for table in one["steps"][0]["scorecard"]}
+        for one in (first, second)
+    )
+    assert new == old and kept in second["steps"][0]["scorecard"]
+    assert second["metrics"]["roc_auc"] > first["metrics"]["roc_auc"] - 0.02
+
+
 def test_a_backup_of_a_running_service_restores(server, model, new_database, request):
     source, restored = make_url(server.database_url), new_database()
     rows, tiny = f"/datasets/{server.upload()['id']}/rows", server.upload(TINY)["id"]

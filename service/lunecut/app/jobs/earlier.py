@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy.orm import Session
 
+from lunecut.core.options.training import Decision
 from lunecut.errors import InvalidInput, NotFound, listed
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.outline import Outline
@@ -13,6 +14,7 @@ from lunecut.wire.datasets import Dataset
 from lunecut.wire.models import Change, Lineage, ScoredOn, TrainRequest
 
 INHERITED = ("edit", "class_weight", "decision", "monotone", "random_state")
+LEAST_THRESHOLD = 1e-300  # stands for a stored 0, which nobody may ask for
 FEW_VALUES = 50  # a person writes no more into a table, so a longer one holds points that were learned
 
 
@@ -72,6 +74,10 @@ def with_earlier_options(
     exclude = list(dict.fromkeys([*request.exclude, *(name for name in offered if name not in features)]))
     reasons = {name: reason for name, reason in earlier.reasons.items() if name in offered and name not in exclude}
     inherited: dict[str, Any] = {"scale": earlier.scale, "reasons": reasons or None}
+    if point := earlier.decision:  # for an import, which may not say what its decision aimed at
+        inherited["decision"] = Decision(label=earlier.classes[point.label], threshold=point.threshold or LEAST_THRESHOLD)
+    elif doubt := earlier.doubt:
+        inherited["decision"] = Decision(otherwise=doubt.otherwise, threshold=doubt.threshold or LEAST_THRESHOLD)
     inherited |= {name: getattr(options, name) for name in INHERITED if options}
     own = {name: getattr(request, name) for name in request.model_fields_set}
     return request.model_copy(update=inherited | own | {"exclude": exclude})

@@ -71,7 +71,7 @@ def fit_list(
     learner = _Learner(examples, options, validation, outline)
     model = learner.learn(between(progress, 0, 1 if decision is None or decision.threshold else 0.4), compared)
     model = model.model_copy(update=own_terms)
-    learner.notes += on_columns(examples.columns, model)
+    learner.notes += on_columns(examples.columns, model, outline is not None)
 
     def refit(rows: Integers, part: Progress) -> DecisionList:
         return _Learner(examples[rows], options, validation, outline).learn(part)

@@ -40,10 +40,11 @@ def on_lost_lines(outline: Outline, model: DecisionList, raw: Floats) -> list[st
     return [f"These rows give no points of their own to {listed(lost, '')}."] * bool(lost)
 
 
-def on_columns(columns: Columns, model: DecisionList) -> list[str]:
+def on_columns(columns: Columns, model: DecisionList, is_shape_kept: bool) -> list[str]:
     """Which columns the list does not learn from, and why."""
     needed = needed_columns(model)
-    idle = {name: "" for name in columns.by_name if name not in needed and model.steps}
+    why_idle = "not in the shape that was kept" if is_shape_kept else ""
+    idle = {name: why_idle for name in columns.by_name if name not in needed and model.steps}
     by_reason: dict[str, list[str]] = {}
     for name, reason in (idle | columns.left_out).items():
         by_reason.setdefault(reason, []).append(name)
