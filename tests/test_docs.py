@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from lunecut.core.settings import Settings
@@ -67,6 +68,14 @@ def test_the_monthly_model_is_replaced_on_evidence(demo, tmp_path):
     assert demo.call("GET", "/models/payments")["aliases"] == {"production": {"version": 2, "canary": None}}
     assert demo.call("GET", "/models/payments/comparison", champion=1, challenger=2)["rows"] == 4000
     assert float(re.search("real: (.*)", output)[1]) < float(re.search("estimated: (.*)", output)[1]) - 0.05
+
+
+def test_a_loan_table_becomes_a_released_card_and_a_query(demo, tmp_path):
+    output = in_shell(blocks("docs/credit-scorecard.md", "sh"), demo, tmp_path)
+    assert "for code -9" in output and "0 at 0, -60 at 5 or more" in output and "is now version 2" in output
+    served = demo.call("POST", "/models/credit/predict", (tmp_path / "later.csv").read_bytes())
+    scored = pd.read_csv(tmp_path / "scored.csv")
+    assert scored["label"].tolist() == served["labels"] and scored["score"].tolist() == pytest.approx(served["scores"])
 
 
 def test_the_review_commands_work(demo, tmp_path):

@@ -22,7 +22,7 @@ def book(seed, rows=1500):
 
 
 def upload(server, frame):
-    return server.upload(as_csv(frame), time="")["id"]
+    return server.upload(as_csv(frame), label="label", time="")["id"]
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import { get, getAll } from "../lib/api.js";
 import { go, h } from "../lib/dom.js";
 import { NONE, sentenceCase } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
+import { pairedCards } from "../parts/card-lines.js";
 import { comparisonCard } from "../parts/comparison.js";
 import { editText } from "../parts/datasets.js";
 import { notices } from "../parts/feedback.js";
@@ -55,6 +56,7 @@ export async function comparePage(_, model, ...numbers) {
       ),
       await releaseCard(model, versions, pair[1].version),
     ),
+    pairedCards(pair, marks),
     h("div", { class: "columns" }, pair.map(rules)),
   ];
 }
@@ -70,6 +72,8 @@ function differencesCard(pair) {
     ["Hyperplanes", both(({ hyperplanes }) => hyperplanes)],
     ["Dataset", both(({ lineage }) => lineage && `${lineage.dataset_name} · ${lineage.dataset_digest.slice(0, 8)}`)],
     ["Further datasets", both(({ lineage }) => lineage?.further_datasets.map((one) => one.dataset_name).join(", "))],
+    ["Shape of version", both(({ lineage }) => lineage?.from_version)],
+    ["Changed by hand", both(({ lineage }) => lineage?.changes.map(({ table }) => table.feature).join(", "))],
     ["Edits", both(({ lineage }) => lineage?.edits.map(editText).join("; "))],
     [
       "Features of its own",

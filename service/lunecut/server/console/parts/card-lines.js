@@ -3,10 +3,11 @@
 import { fill, h } from "../lib/dom.js";
 import { count, counted, NONE, percent, points, sentences } from "../lib/format.js";
 import { badge, caption, card, muted, table } from "./layout.js";
-import { curve, reasonText } from "./scorecard.js";
+import { curve, reachOf, reasonText } from "./scorecard.js";
 
 const MAX_VALUES = { categorical: 300, numeric: 300, text: 12 }; // on one line
 const MAX_TABLES = 300;
+const MAX_PAIRED = 30; // scorecards
 
 const knotText = ({ date, value }) => date ?? value.toLocaleString("en", { maximumSignificantDigits: 15 });
 const owners = (steps) => steps.filter(({ scorecard }) => scorecard.length);
@@ -83,7 +84,12 @@ function countedTable(version, rule, own, reach) {
     clock && "It counts seconds.",
     own.kind === "text" && "Words add up, over the root of how many the text has.",
   );
-  const title = h("div", { class: "row" }, h("h4", {}, own.feature), fixedBadge(changeOf(version, rule.step, own.feature)));
+  const title = h(
+    "div",
+    { class: "row" },
+    h("h4", {}, own.feature),
+    fixedBadge(changeOf(version, rule.step, own.feature)),
+  );
   return h(
     "div",
     { class: "lined" },
@@ -96,12 +102,16 @@ function countedTable(version, rule, own, reach) {
 export function countedLines(signal, version, marks) {
   const body = h("div", { class: "stack" });
   let tables = 0;
-  const shown = owners(version.steps).filter(({ step, scorecard }) => (tables += scorecard.length) <= MAX_TABLES || !step);
+  const shown = owners(version.steps).filter(
+    ({ step, scorecard }) => (tables += scorecard.length) <= MAX_TABLES || !step,
+  );
   const step = (rule) => {
-    const spans = rule.scorecard.map(({ knots }) => knots.map((knot) => knot.points));
-    const reach = Math.max(...spans.map((heights) => Math.max(...heights) - Math.min(...heights)), 0) || 1;
+    const reach = reachOf(rule.scorecard);
+    const sharers = version.steps.filter(({ scorecard_of }) => scorecard_of === rule.step);
+    const cutOffs = [rule, ...sharers].map((one) => `${points(one.cut_off ?? one.threshold)} in step ${one.step}`);
     return [
       h("h3", {}, `Step ${rule.step}: points towards `, marks.tag(rule.label)),
+      sharers.length > 0 && caption(`Its cut-offs are ${cutOffs.join(", ")}.`),
       rule.scorecard.map((own) => countedTable(version, rule, own, reach)),
     ];
   };
@@ -109,8 +119,10 @@ export function countedLines(signal, version, marks) {
     version.lines.length
       ? "The rows are all those of training, whichever step claims them. A rate is that of the line alone, while its points allow for the other tables."
       : "This version keeps no counts of its training rows. One that is trained from it does.",
-    "Along a stretch the points run straight from the first number to the second.",
-    shown.length < owners(version.steps).length && `The first ${shown.length} scorecards are shown, and the exports have all.`,
+    "Along a stretch the points run straight from the first number to the second. A curve's picture spaces its knots evenly.",
+    "Where training met no missing number, that has the points of the median.",
+    shown.length < owners(version.steps).length &&
+      `The first ${shown.length} scorecards are shown, and the exports have all.`,
   );
   const ontoggle = () => body.children.length || fill(body, caption(words), shown.map(step));
   const element = h("details", { class: "card", ontoggle }, h("summary", {}, h("h2", {}, "Line by line")), body);
@@ -195,15 +207,18 @@ function pairedStep(pair, step, marks) {
 
 export function pairedCards(pair, marks) {
   const steps = [...new Set(pair.flatMap((version) => owners(version.steps).map(({ step }) => step)))];
-  const shown = steps.slice(0, MAX_VALUES.text);
+  const shown = steps.slice(0, MAX_PAIRED);
   const [first, second] = pair;
   const isKept = second.lineage?.from_version === first.version || first.lineage?.from_version === second.version;
   const words = sentences(
-    !isKept && "Steps are paired by their numbers. Only a version that is trained from the other is sure to have its shape.",
+    !isKept &&
+      "Steps are paired by their numbers. Only a version that is trained from the other is sure to have its shape.",
     first.scale?.double !== second.scale?.double && "The scales differ, so a point may not be worth the same in both.",
     "Points that all of a table's lines gain or lose alike are made up for by the cut-off.",
     shown.length < steps.length && `The first ${shown.length} of ${counted(steps.length, "scorecard")} are shown.`,
   );
-  const content = shown.length ? [caption(words), shown.map((step) => pairedStep(pair, step, marks))] : muted("Neither has a scorecard.");
+  const content = shown.length
+    ? [caption(words), shown.map((step) => pairedStep(pair, step, marks))]
+    : muted("Neither has a scorecard.");
   return card("Line by line", null, h("div", { class: "stack paired" }, content));
 }

@@ -86,31 +86,32 @@ export async function showCompared(place, compare) {
   }
 }
 
+/** Releases the challenger if it is surely better on these rows, and production still means `if_version`. */
+export function promotion(model, { challenger, metrics }, rows, if_version, errors) {
+  const defined = ALL_FIGURES.filter(([key]) => key in metrics).map(([key, name]) => [
+    key,
+    `if ${name} is surely better`,
+  ]);
+  const metric = select(defined, "roc_auc", { "aria-label": "Condition" });
+  const promote = () => {
+    const asked = { version: challenger, if_version, evidence: { ...rows, metric: metric.value } };
+    const path = `/models/${model}/aliases/production/promote`;
+    return unlessBreaking(errors, (force) => post(path, asked, { force }).then(reload));
+  };
+  return h("div", { class: "row" }, action(`Release version ${challenger}`, errors, promote), metric);
+}
+
 /** `production` is that alias's target, if there is one. */
 export function comparisonCard(title, pair, datasets, production) {
   const [{ model, version: champion }, { version: challenger }] = pair;
   const [scores, errors] = [outlet(), outlet()];
   const key = `${model}/${champion}/${challenger}`;
 
-  function promotion({ metrics }, rows) {
-    const defined = ALL_FIGURES.filter(([key]) => key in metrics).map(([key, name]) => [
-      key,
-      `if ${name} is surely better`,
-    ]);
-    const metric = select(defined, "roc_auc", { "aria-label": "Condition" });
-    const promote = () => {
-      const asked = { version: challenger, if_version: champion, evidence: { ...rows, metric: metric.value } };
-      const path = `/models/${model}/aliases/production/promote`;
-      return unlessBreaking(errors, (force) => post(path, asked, { force }).then(reload));
-    };
-    return h("div", { class: "row" }, action(`Release version ${challenger}`, errors, promote), metric);
-  }
-
   async function compare(assume_new) {
     const rows = { dataset_id: source.value === LIVE ? null : source.value, assume_new };
     const found = await get(`/models/${model}/comparison`, { champion, challenger, ...rows });
     const mayRelease = may("write") && production?.version === champion && !found.is_lopsided;
-    return [pairedFigures(found), mayRelease && promotion(found, rows)];
+    return [pairedFigures(found), mayRelease && promotion(model, found, rows, champion, errors)];
   }
 
   async function score() {

@@ -2,7 +2,7 @@
 
 import { getAll, unless } from "../lib/api.js";
 import { h, svg } from "../lib/dom.js";
-import { count, counted, fixed, NONE, percent, points, sentenceCase, sentences, when } from "../lib/format.js";
+import { count, counted, fixed, NONE, percent, points, sentenceCase, sentences } from "../lib/format.js";
 import { editText } from "./datasets.js";
 import { notices } from "./feedback.js";
 import { caption, card, facts, muted, stats, table } from "./layout.js";
@@ -11,9 +11,11 @@ import { eventText } from "./release.js";
 import { versionPath } from "./versions.js";
 
 const Z = 1.96;
+const TOPS = [0.004, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8]; // of a plot's axes, with round quarters
 const [SIZE, MARGIN] = [300, 44];
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const moment = (time) => `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 const link = (id, text) => h("a", { href: `#/datasets/${id}` }, text);
 const digest = (text) => text && h("code", { class: "digest" }, text);
 const versionLink = (model, version) =>
@@ -35,7 +37,10 @@ function changesTable({ model, lineage: { changes } }) {
       ...knots.map((knot) => `${points(knot.points)} at ${knot.date ?? knot.value}`),
       ...[...groups, ...Object.values(cycles).flat()]
         .slice(0, 16)
-        .map((group) => `${points(group.points)} for ${group.values.slice(0, 4).join(", ")}${group.values.length > 4 ? "…" : ""}`),
+        .map(
+          (group) =>
+            `${points(group.points)} for ${group.values.slice(0, 4).join(", ")}${group.values.length > 4 ? "…" : ""}`,
+        ),
       ...(missing === null ? [] : [`${points(missing)} if missing`]),
     ].join("; ");
   const columns = [
@@ -43,7 +48,7 @@ function changesTable({ model, lineage: { changes } }) {
     ["Before", ({ before }) => (before ? summary(before) : "no table")],
     ["After", ({ table }) => summary(table) || "removed"],
     ["By", ({ author }) => author ?? "no named key"],
-    ["In", ({ from_version }) => versionLink(model, from_version)],
+    ["Changed from", ({ from_version }) => versionLink(model, from_version)],
   ];
   return changes.length > 0 && table("Changes by hand", columns, changes);
 }
@@ -89,9 +94,14 @@ export function lineageCard(version, datasets, properties) {
       ["Shape of", versionLink(model, lineage.from_version)],
       steps,
       ["Decision chosen on", digest(parent?.dataset_digest)],
-      ["Options", changed.length ? changed.map(([name, value]) => h("div", {}, `${sentenceCase(name)}: ${optionText(value)}`)) : "the defaults"],
+      [
+        "Options",
+        changed.length
+          ? changed.map(([name, value]) => h("div", {}, `${sentenceCase(name)}: ${optionText(value)}`))
+          : "the defaults",
+      ],
       ["Seed", lineage.seed],
-      ["Made by", `${author ? `${author}, with ` : ""}Lunecut ${lineage.lunecut_version}, ${when(created_at)}`],
+      ["Made by", `${author ? `${author}, with ` : ""}Lunecut ${lineage.lunecut_version}, ${moment(created_at)}`],
     ),
     leftOutTable(version),
     changesTable(version),
@@ -106,20 +116,29 @@ function rateRange({ rows, hits }) {
 }
 
 function calibrationPlot(bands) {
-  const top = Math.min(1, Math.ceil(Math.max(...bands.flatMap((band) => [band.expected, rateRange(band)[1]])) * 25) / 25);
+  const highest = Math.max(...bands.flatMap((band) => [band.expected, rateRange(band)[1]]));
+  const top = TOPS.find((share) => share >= highest) ?? 1;
   const [x, y] = [(share) => MARGIN + (SIZE - MARGIN - 14) * (share / top), (share) => SIZE - x(share)];
   const tick = (share) => [
     svg("line", { class: "grid", x1: x(0), x2: x(top), y1: y(share), y2: y(share) }),
-    svg("text", { x: x(share), y: y(0) + 15 }, percent(share, 0)),
-    svg("text", { x: x(0) - 17, y: y(share) + 4 }, percent(share, 0)),
+    svg("text", { x: x(share), y: y(0) + 15 }, percent(share)),
+    svg("text", { x: x(0) - 17, y: y(share) + 4 }, percent(share)),
   ];
   const mark = (band) => {
     const [at, [low, high]] = [x(band.expected), rateRange(band)];
-    return [svg("line", { x1: at, x2: at, y1: y(low), y2: y(high) }), svg("circle", { cx: at, cy: y(band.hits / band.rows), r: 3.5 })];
+    return [
+      svg("line", { x1: at, x2: at, y1: y(low), y2: y(high) }),
+      svg("circle", { cx: at, cy: y(band.hits / band.rows), r: 3.5 }),
+    ];
   };
   return svg(
     "svg",
-    { class: "calibration", viewBox: `0 0 ${SIZE} ${SIZE}`, role: "img", "aria-label": "Observed against predicted rates" },
+    {
+      class: "calibration",
+      viewBox: `0 0 ${SIZE} ${SIZE}`,
+      role: "img",
+      "aria-label": "Observed against predicted rates",
+    },
     [0, 1, 2, 3, 4].map((quarter) => tick((quarter * top) / 4)),
     svg("line", { class: "ideal", x1: x(0), y1: y(0), x2: x(top), y2: y(top) }),
     bands.map(mark),
@@ -133,8 +152,14 @@ function bandsTable({ bands, positive_class: label }, scale) {
     const odds = Math.max(chance, 1e-12) / Math.max(1 - chance, 1e-12);
     return scale.score + scale.double * Math.log2((scale.class === label ? odds : 1 / odds) / scale.odds);
   };
-  const scores = ({ low, high }) => [low, high].map(score).sort((a, b) => a - b).map(Math.round).join(" to ");
-  const reached = (read) => (band) => percent(sum(bands.slice(0, bands.indexOf(band) + 1).map(read)) / sum(bands.map(read)));
+  const scores = ({ low, high }) =>
+    [low, high]
+      .map(score)
+      .sort((a, b) => a - b)
+      .map(Math.round)
+      .join(" to ");
+  const reached = (read) => (band) =>
+    percent(sum(bands.slice(0, bands.indexOf(band) + 1).map(read)) / sum(bands.map(read)));
   const caught = [
     [`Of all ${label}`, reached(({ hits }) => hits), "number"],
     ["Of all others", reached(({ rows, hits }) => rows - hits), "number"],
@@ -159,7 +184,13 @@ export function bandsCard({ metrics, scale, scored_on }) {
     ["Gini", [gini(roc_auc), h("small", { title: "95% interval" }, range)], "twice ROC AUC, less 1"],
     ["KS", fixed(ks), "the widest gap between the classes' cumulative shares"],
   );
-  if (!bands.length) return card("Ranking and calibration", null, figures, muted("A version from before 0.3.0 keeps no KS and no bands."));
+  if (!bands.length)
+    return card(
+      "Ranking and calibration",
+      null,
+      figures,
+      muted("A version from before 0.3.0 keeps no KS and no bands."),
+    );
   const words = sentences(
     label === null ? "The chance is that of the label which a row was given." : `The chance is that of ${label}.`,
     label !== null && "The last two columns add up the bands from the top.",
@@ -180,7 +211,7 @@ export async function releasesCard({ model, version, targets }) {
   events.sort((a, b) => new Date(b.created_at) - new Date(a.created_at));
   const isOwn = (event) => [event.version, event.canary?.version, event.shadow].includes(version);
   const columns = [
-    ["When", (event) => when(event.created_at)],
+    ["When", (event) => moment(event.created_at)],
     ["Alias", ({ alias }) => alias],
     ["What", (event) => h(isOwn(event) ? "strong" : "span", {}, eventText(event))],
     ["By", ({ author }) => author ?? NONE],

@@ -10,19 +10,18 @@ import { form, outlet } from "./feedback.js";
 import { field, select } from "./fields.js";
 import { follow } from "./job.js";
 import { badge, card, muted } from "./layout.js";
-import { curve } from "./scorecard.js";
+import { curve, reachOf } from "./scorecard.js";
 
 const FORM = "expert";
+const FEW_CATEGORIES = 30;
 const keyOf = ({ step, feature }) => JSON.stringify([step, feature]);
-const quiet = (text, label, onclick) => h("button", { type: "button", class: "quiet", "aria-label": label, onclick }, text);
+const quiet = (text, label, onclick) =>
+  h("button", { type: "button", class: "quiet", "aria-label": label, onclick }, text);
 
 /** Fields that write into `table`. They belong to the form, wherever they stand, so it checks them. */
 function editor(table, isDate) {
   const [picture, list] = [h("div"), h("div", { class: "editor" })];
-  const redraw = () => {
-    const heights = table.knots.map((knot) => knot.points);
-    fill(picture, heights.length > 1 && curve(table, Math.max(...heights) - Math.min(...heights) || 1));
-  };
+  const redraw = () => fill(picture, table.knots.length > 1 && curve(table, reachOf([table])));
   const number = (record, key, label) => {
     const oninput = ({ target }) => target.value && redraw((record[key] = +target.value));
     const attributes = { type: "number", step: "any", required: true, form: FORM, value: record[key], oninput };
@@ -65,7 +64,7 @@ function editor(table, isDate) {
 /** A few categories get a line each, so that the expert can part a group, or give points to one that has none. */
 function editable(step, table, categories) {
   const copy = { ...structuredClone(table), step };
-  if (categories.length && categories.length <= 16) {
+  if (categories.length && categories.length <= FEW_CATEGORIES) {
     const pointsOf = (value) => table.groups.find(({ values }) => values.includes(value))?.points ?? 0;
     copy.groups = categories.map((value) => ({ points: pointsOf(value), values: [value] }));
   }
@@ -79,6 +78,7 @@ export class Expert {
       const isOnCard = version.steps[table.step]?.scorecard.some(({ feature }) => feature === table.feature);
       if (isOnCard) this.changes.set(keyOf(table), table);
     }
+    this.inherited = new Map(this.changes);
     const needed = version.features.filter(({ name }) => version.needed.includes(name));
     const { dataset_id, further_datasets = [] } = version.lineage ?? {};
     const own = [dataset_id, ...further_datasets.map((one) => one.dataset_id)];
@@ -110,6 +110,7 @@ export class Expert {
     const { model, version, lineage } = this.version;
     const dataset_ids = this.source.value.split(",");
     const isSame = dataset_ids[0] === lineage?.dataset_id;
+    for (const { knots } of this.changes.values()) knots?.sort((a, b) => a.value - b.value);
     const job = await post(`/models/${model}/versions`, {
       dataset_ids,
       validation_dataset_id: isSame ? lineage.validation_dataset_id : null,
@@ -123,11 +124,11 @@ export class Expert {
   }
 
   /** A tile's content: what is `shown` of its table, or the fields that change it, and the buttons between the two. */
-  tile(step, table, shown) {
-    const { feature } = table;
+  tile(step, feature, shown) {
+    const table = this.version.steps[step].scorecard.find((one) => one.feature === feature);
     const [box, key] = [h("div", { class: "stack tight" }), keyOf({ step, feature })];
     const { categories, date_format } = this.version.features.find(({ name }) => name === feature);
-    const first = this.changes.get(key);
+    const first = this.inherited.get(key);
     const change = (to) => () => {
       const own = to();
       own ? this.changes.set(key, own) : this.changes.delete(key);

@@ -10,8 +10,9 @@ import { card, muted, table } from "./layout.js";
 
 const ACTIONS = { set: "Set to", rollback: "Rolled back to", delete: "Deleted" };
 const HISTORY = 8;
+export const eventText = (event) => `${ACTIONS[event.action]} ${event.version ? targetText(event) : ""}`;
 const HISTORY_COLUMNS = [
-  ["History", (event) => `${ACTIONS[event.action]} ${event.version ? targetText(event) : ""}`],
+  ["History", eventText],
   ["By", (event) => event.author ?? "", "muted"],
   ["When", (event) => when(event.created_at), "number muted"],
 ];

@@ -26,7 +26,7 @@ const roomOf = (knots) => (knots[0]?.date ? LABELS.dates : LABELS.numbers);
 const isWide = ({ kind, knots }) => kind === "text" || knots.length > roomOf(knots);
 
 /** The knots stand evenly, since those of an amount of money would crowd at one end. */
-function curve(table, reach) {
+export function curve(table, reach) {
   const { feature, knots, is_flat_beyond } = table;
   const tiles = isWide(table) && innerWidth >= 700 ? 2 : 1;
   const width = tiles * WIDTH;
@@ -97,7 +97,7 @@ function withTheRest({ groups }, categories) {
 
 export const reasonText = ({ code, wording }) => [code, wording].filter(Boolean).join(": ");
 
-function tile(table, { categories, cutting, reason }, reach, largest) {
+function tile(table, { categories, cutting, reason }, reach, largest, framed) {
   const { feature, kind, knots, groups, cycles, missing } = table;
   const remarks = [
     kind === "text" && "Words add up, over the root of how many the text has.",
@@ -110,24 +110,27 @@ function tile(table, { categories, cutting, reason }, reach, largest) {
     `Missing: ${points(missing)}.`,
     reason && `Reason ${reasonText(reason)}`,
   ];
-  return h(
-    "li",
-    { class: `tile ${isWide(table) ? "wide" : ""}` },
-    h("h3", {}, feature),
+  const shown = [
     knots.length > 0 && curve(table, reach),
     groups.length > 0 &&
       groupTable(withTheRest(table, table.isNarrowed ? [] : categories), largest, kind === "text" ? "word" : "value"),
     Object.entries(cycles).map(([part, own]) => [h("small", {}, `By ${part}`), groupTable(own, largest, "value")]),
     caption(sentences(...remarks)),
-  );
+  ];
+  return h("li", { class: `tile ${isWide(table) ? "wide" : ""}` }, h("h3", {}, feature), framed(feature, shown));
 }
 
 /** The tables of a step share one scale, so that a steep curve is one that matters. */
-function tiles({ scorecard }, features) {
-  const spans = scorecard.map(({ knots }) => knots.map((knot) => knot.points));
-  const reach = Math.max(...spans.map((heights) => Math.max(...heights) - Math.min(...heights)), 0) || 1;
+export function reachOf(tables) {
+  const spans = tables.map(({ knots }) => knots.map((knot) => knot.points));
+  return Math.max(...spans.map((heights) => Math.max(...heights) - Math.min(...heights)), 0) || 1;
+}
+
+function tiles({ step, scorecard }, features, expert) {
+  const reach = reachOf(scorecard);
+  const framed = (feature, shown) => expert?.tile(step, feature, shown) ?? shown;
   const largest = scorecard.flatMap(allPoints).reduce((most, own) => Math.max(most, Math.abs(own)), 0) || 1;
-  return scorecard.map((table) => tile(table, features.get(table.feature), reach, largest));
+  return scorecard.map((table) => tile(table, features.get(table.feature), reach, largest, framed));
 }
 
 /** The words that a closed scorecard gives the most points. */
@@ -156,7 +159,7 @@ function sharing(rule, sharers) {
   return disclosure(title, tableOf(`Steps on the scorecard of step ${rule.step}`, columns, [rule, ...sharers]));
 }
 
-function stepCard(rule, sharers, features, marks, open) {
+function stepCard(rule, sharers, features, marks, open, expert) {
   const rows = [rule, ...sharers].reduce((sum, step) => sum + step.rows, 0);
   const purity = [rule, ...sharers].reduce((sum, step) => sum + step.rows * step.purity, 0) / rows;
   const isDefault = rule.threshold === null;
@@ -178,7 +181,11 @@ function stepCard(rule, sharers, features, marks, open) {
   const body = h("div", { class: "stack" });
   const ontoggle = () =>
     body.children.length ||
-    fill(body, h("ol", { class: "tiles" }, tiles(rule, features)), sharers.length > 0 && sharing(rule, sharers));
+    fill(
+      body,
+      h("ol", { class: "tiles" }, tiles(rule, features, expert)),
+      sharers.length > 0 && sharing(rule, sharers),
+    );
   if (open) ontoggle();
   const summary = h("summary", { class: "row" }, head, gist(rule));
   return h("details", { class: "card scorecard", open, ontoggle }, summary, body);
@@ -200,7 +207,7 @@ function found(owners, wanted) {
   return [...listing, ...owners.filter(({ label, step }) => holds(label) && !listed.has(step))];
 }
 
-export function scorecards({ steps, features, formula, scale, reasons }, marks) {
+export function scorecards({ steps, features, formula, scale, reasons }, marks, expert) {
   const named = new Map(Object.entries(reasons));
   const byName = new Map(features.map((feature) => [feature.name, { ...feature, reason: named.get(feature.name) }]));
   const owners = steps.filter((rule) => rule.scorecard_of === null);
@@ -216,7 +223,7 @@ export function scorecards({ steps, features, formula, scale, reasons }, marks) 
         : !place || (!sharers.get(rule.step).length && (tables += rule.scorecard.length) <= OPEN_TABLES);
     fill(
       cards,
-      shown.map((rule, place) => stepCard(rule, sharers.get(rule.step), byName, marks, isOpen(rule, place))),
+      shown.map((rule, place) => stepCard(rule, sharers.get(rule.step), byName, marks, isOpen(rule, place), expert)),
     );
     fill(status, wanted && `${counted(shown.length, "scorecard")} found.`);
   };

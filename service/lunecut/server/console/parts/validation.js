@@ -1,9 +1,10 @@
 // A version on any labelled dataset: how it treats each group of rows, and whether it beats another tool's model.
 
+import { may } from "../lib/access.js";
 import { get, post } from "../lib/api.js";
 import { coalesced, fill, h } from "../lib/dom.js";
 import { count, fixed, percent, sentences } from "../lib/format.js";
-import { pairedFigures, showCompared, withRange } from "./comparison.js";
+import { pairedFigures, promotion, showCompared, withRange } from "./comparison.js";
 import { datasetChoices } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
 import { field, offerChoices, select } from "./fields.js";
@@ -73,8 +74,11 @@ export function validationCards(version, datasets) {
   };
   const againstColumn = (body, dataset_id, champion_column, spokenFor) =>
     showCompared(body, async (assume_new) => {
-      const asked = { challenger: version.version, dataset_id, champion_column, class: spokenFor, assume_new };
-      return pairedFigures(await get(`/models/${version.model}/comparison`, asked));
+      const rows = { dataset_id, champion_column, class: spokenFor, assume_new };
+      const found = await get(`/models/${version.model}/comparison`, { challenger: version.version, ...rows });
+      const [released, errors] = [version.targets.production?.version, outlet()];
+      const mayRelease = may("write") && released !== version.version && !found.is_lopsided;
+      return [pairedFigures(found), mayRelease && promotion(version.model, found, rows, released, errors), errors];
     });
   const shared = { version, datasets, label };
   return [

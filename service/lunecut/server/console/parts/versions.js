@@ -67,7 +67,7 @@ export const aliasBadges = (targets, version) =>
     target.shadow === version && badge(`${alias} shadow`),
   ]);
 
-export function versionHeading(version) {
+export function versionHeading(version, action) {
   const address = `#${versionPath(version)}`;
   const sizes = [
     may("read") && counted(version.hyperplanes, "hyperplane"),
@@ -88,12 +88,14 @@ export function versionHeading(version) {
           ["Try a prediction", `${address}/predict`],
         ]
       : null,
-    actions:
+    actions: [
+      action,
       may("read") &&
-      linkButton(
-        may("write") ? "Release or compare" : "Compare",
-        `#/models/${version.model}/release/${version.version}`,
-      ),
+        linkButton(
+          may("write") ? "Release or compare" : "Compare",
+          `#/models/${version.model}/release/${version.version}`,
+        ),
+    ],
   });
 }
 
