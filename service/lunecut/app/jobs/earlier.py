@@ -75,9 +75,8 @@ def with_earlier_options(
     reasons = {name: reason for name, reason in earlier.reasons.items() if name in offered and name not in exclude}
     inherited: dict[str, Any] = {"scale": earlier.scale, "reasons": reasons or None}
     if point := earlier.decision:  # for an import, which may not say what its decision aimed at
-        inherited["decision"] = Decision(
-            label=earlier.classes[point.label], threshold=point.threshold or LEAST_THRESHOLD
-        )
+        asked = {"class": earlier.classes[point.label], "threshold": point.threshold or LEAST_THRESHOLD}
+        inherited["decision"] = Decision.checked(asked)
     elif doubt := earlier.doubt:
         inherited["decision"] = Decision(otherwise=doubt.otherwise, threshold=doubt.threshold or LEAST_THRESHOLD)
     inherited |= {name: getattr(options, name) for name in INHERITED if options}
