@@ -121,6 +121,16 @@ def test_beside_an_unseen_text_the_other_columns_keep_their_say():
     assert chances.mean() == pytest.approx(labels.mean(), abs=0.03) and chances[frame.amount > 2].min() > 0.7
 
 
+def test_an_unseen_text_keeps_the_base_rates_of_several_classes_beside_a_number():
+    frame, labels = tickets(1500)
+    rng = np.random.default_rng(0)
+    frame["amount"] = rng.normal(size=1500) + 1.5 * (labels == "access")
+    frame["body"] = frame.body.where(rng.random(1500) < 0.7, tickets(1500, seed=1)[0].body)
+    model = trained(frame, labels)
+    rates = [np.mean(labels == name) for name in model.classes]
+    assert model.predict_proba(frame.assign(body="qzxv")).mean(axis=0) == pytest.approx(rates, abs=0.02)
+
+
 def test_an_empty_text_keeps_what_training_saw_of_it():
     frame, labels = tickets(900)
     frame.loc[(labels == "delivery") & (np.arange(900) % 2 == 0), "body"] = None
