@@ -43,7 +43,6 @@ def test_a_harmful_line_shows_in_the_score_and_the_lineage(server, first):
     second = trained_from(server, first, set=[BACKWARDS, removal])
     assert second["metrics"]["roc_auc"] < first["metrics"]["roc_auc"] - 0.1
     assert (second["scale"], second["reasons"], second["features"]) == (SCALE, first["reasons"], first["features"])
-    assert any("chosen with the rows that this one is scored on" in text for text in second["warnings"])
     before = {table["feature"]: table for table in first["steps"][0]["scorecard"]}
     changes = second["lineage"]["changes"]
     assert [(one["before"], one["from_version"]) for one in changes] == [(before["debt"], 1), (before["home"], 1)]
@@ -55,6 +54,21 @@ def test_a_harmful_line_shows_in_the_score_and_the_lineage(server, first):
     freed = trained_from(server, second, later, scale=None)
     assert freed["scale"] is None and freed["lineage"]["changes"] == changes[1:]
     assert any("fixed points for 'debt', which were learned again" in text for text in freed["warnings"])
+
+
+def test_a_shape_does_not_flatter_on_the_rows_that_chose_it(server):
+    """One column tells, and a few of the forty others seem to by luck."""
+    rng, name = np.random.default_rng(0), new_name()
+    frame = pd.DataFrame(rng.normal(size=(300, 41)).round(2)).add_prefix("x")
+    dataset = upload(server, frame.assign(label=np.where(frame["x0"] + rng.logistic(size=300) > 0, "a", "b")))
+    server.train(name, dataset, max_steps=1, max_tables=12)
+    first = server.call("GET", f"/models/{name}/versions/1")
+    third = trained_from(server, trained_from(server, first))
+    assert third["metrics"]["roc_auc"] < first["metrics"]["roc_auc"] + 0.005
+    assert len(first["needed"]) > 3 and not any("flatter" in text for text in third["warnings"])
+    more = upload(server, (frame + 0.01).assign(label=np.where(frame["x0"] > 0, "a", "b")))
+    server.job(f"/models/{name}/versions", {"dataset_ids": [dataset, more], "from_version": 1})
+    assert any("flatter" in text for text in server.call("GET", f"/models/{name}/versions/4")["warnings"])
 
 
 @pytest.mark.parametrize(

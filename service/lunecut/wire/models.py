@@ -106,6 +106,14 @@ class Change(Record):
     """The version in which that key changed it."""
 
 
+class ShapeOrigin(Record):
+    """How a kept shape was first chosen, however many versions ago."""
+
+    digests: list[str]
+    """Of the uploads."""
+    max_tables: int | None
+
+
 class Lineage(DatasetLineage):
     further_datasets: list[DatasetLineage] = []
     """With `dataset_ids`, those after the first."""
@@ -113,6 +121,7 @@ class Lineage(DatasetLineage):
     """With `selection_dataset_id`, that dataset."""
     from_version: int | None = None
     """The version whose shape was kept."""
+    shape: ShapeOrigin | None = None
     changes: list[Change] = []
     """Those that hold in this version: the tables that it fixes, and those that it or its forebears removed."""
     rows: dict[str, int] = {}

@@ -1,7 +1,8 @@
 """The version that a training with `from_version` starts from: what the new one inherits, and what is said of that."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy.orm import Session
 
@@ -11,17 +12,40 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.outline import Outline
 from lunecut.store import versions
 from lunecut.wire.datasets import Dataset
-from lunecut.wire.models import Change, Lineage, ScoredOn, TrainRequest
+from lunecut.wire.models import Change, DatasetLineage, Lineage, ScoredOn, ShapeOrigin, TrainRequest
 
 INHERITED = ("edit", "class_weight", "decision", "monotone", "random_state")
 LEAST_THRESHOLD = 1e-300  # stands for a stored 0, which nobody may ask for
 FEW_VALUES = 50  # a person writes no more into a table, so a longer one holds points that were learned
 
 
-class Earlier(NamedTuple):
+@dataclass
+class Earlier:
     version: int
     outline: Outline
     lineage: Lineage | None
+    shape: ShapeOrigin | None
+    """None for an import without a record."""
+    is_shape_scored: bool = False
+    """Whether a fit that scores the new version has used this very shape."""
+
+    def outline_to_score(
+        self, request: TrainRequest, datasets: Sequence[DatasetLineage], fit: Callable[[TrainRequest], DecisionList]
+    ) -> Outline:
+        """For a fit to some of the datasets' rows, which `fit` learns from afresh.
+
+        A shape that was chosen with the held-out rows flatters by about 0.01 of ROC AUC, which would hide the harm of
+        a change. So it is chosen again without them, unless there are several steps, which might change places.
+        """
+        shape, fixed = self.shape, self.outline.cards[0].fixed
+        fixes_text = any(feature.kind == "text" and feature.name in fixed for feature in self.outline.weighed)
+        if shape and set(shape.digests) == _uploads(datasets) and len(self.outline.model.steps) == 1 and not fixes_text:
+            model = fit(request.model_copy(update={"max_steps": 1, "max_tables": shape.max_tables}))
+            changed = {change.table.feature for change in self.changes(request, None)}
+            if outline := self.outline.moved_to(model, changed):
+                return outline
+        self.is_shape_scored = True
+        return self.outline
 
     def changes(self, request: TrainRequest, author: str | None) -> list[Change]:
         """A table that is set again just as it was stays its first author's."""
@@ -42,16 +66,17 @@ class Earlier(NamedTuple):
                 f"Version {self.version} had fixed points for {listed(freed, '')}, which were learned again here. "
                 "To keep them, give them in set again."
             )
-        scored = {lineage.validation_digest} if scored_on == "validation" else _uploads(lineage)
-        if scored_on and self.lineage and scored & _uploads(self.lineage):
-            sizes = [sum(len(group.values) for group in own.groups) for card in cards for own in card.fixed.values()]
-            effect = "flatter a little"
-            if max(sizes, default=0) > FEW_VALUES:
-                effect = "flatter a little, and greatly if a long fixed table holds points that were learned from them"
-            warnings.append(
-                f"The shape of version {self.version} was chosen with the rows that this one is scored on, so its "
-                f"metrics may {effect}. A validation dataset of other rows is free of that."
-            )
+        scored = {lineage.validation_digest} if scored_on == "validation" else _uploads(lineage.sources())
+        if not (scored_on and self.shape and scored & set(self.shape.digests)):
+            return warnings
+        remedy = "A validation dataset of other rows is free of that."
+        if self.is_shape_scored or scored_on == "validation":
+            cause = f"The shape of version {self.version} was chosen with the rows that this one is scored on"
+            warnings.append(f"{cause}, so its metrics flatter. {remedy}")
+        sizes = [sum(len(group.values) for group in own.groups) for card in cards for own in card.fixed.values()]
+        if max(sizes, default=0) > FEW_VALUES:
+            cause = "If a long fixed table holds points that were learned from the rows that this version is scored on"
+            warnings.append(f"{cause}, its metrics flatter greatly. {remedy}")
         return warnings
 
 
@@ -59,7 +84,11 @@ def read_earlier(session: Session, model: str, request: TrainRequest) -> Earlier
     if (version := request.from_version) is None:
         return None
     outline = Outline.of(_definition(session, model, version), request.set or [])
-    return Earlier(version, outline, versions.read_about(session, model, version).lineage)
+    about = versions.read_about(session, model, version)
+    if (lineage := about.lineage) is None or lineage.from_version:
+        return Earlier(version, outline, lineage, lineage.shape if lineage else None)
+    most = about.options.max_tables if about.options else None
+    return Earlier(version, outline, lineage, ShapeOrigin(digests=sorted(_uploads(lineage.sources())), max_tables=most))
 
 
 def with_earlier_options(
@@ -91,5 +120,5 @@ def _definition(session: Session, model: str, version: int) -> DecisionList:
         raise InvalidInput.of("from_version", str(error)) from None
 
 
-def _uploads(lineage: Lineage) -> set[str | None]:
-    return {one.edits[0].source_digest if one.edits else one.dataset_digest for one in lineage.sources()}
+def _uploads(datasets: Sequence[DatasetLineage]) -> set[str]:
+    return {one.edits[0].source_digest if one.edits else one.dataset_digest for one in datasets}

@@ -6,7 +6,7 @@ from importlib.metadata import version as installed_version
 import numpy as np
 
 from lunecut.app.jobs import caveats
-from lunecut.app.jobs.earlier import read_earlier
+from lunecut.app.jobs.earlier import Earlier, read_earlier
 from lunecut.app.jobs.sources import Sources
 from lunecut.app.releases.models import add_version
 from lunecut.app.tables import load_table, require_like
@@ -80,7 +80,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     parts = in_parts(between(progress, 0.02, 0.95), 2 if holds_out else 1)
     fitted, held = both(
         lambda: _fit(examples, request, outline, parts[0], choosing),
-        lambda: _held_rows(sources, request, outline, parts[1]) if holds_out else None,
+        lambda: _held_rows(sources, listed, request, earlier, parts[1]) if holds_out else None,
         fits_at_once(examples.columns, request),
     )
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
@@ -97,6 +97,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         further_datasets=[_lineage_of(dataset) for dataset in listed[1:]],
         selection_dataset=_lineage_of(selection) if selection else None,
         from_version=request.from_version,
+        shape=earlier.shape if earlier else None,
         changes=earlier.changes(request, job.author) if earlier else [],
         rows=dict(zip(model.classes, np.bincount(counted + 1, None, len(model.classes) + 1)[1:].tolist(), strict=True)),
         left_out=examples.columns.left_out,
@@ -201,7 +202,9 @@ def _examples(
     return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
 
 
-def _held_rows(sources: Sources, request: TrainRequest, outline: Outline | None, progress: Progress) -> HeldRows | None:
+def _held_rows(
+    sources: Sources, listed: list[Dataset], request: TrainRequest, earlier: Earlier | None, progress: Progress
+) -> HeldRows | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
 
     These fits get no selection dataset, which might share rows or groups with those that are held out.
@@ -210,6 +213,10 @@ def _held_rows(sources: Sources, request: TrainRequest, outline: Outline | None,
 
     def refit(rows: Integers, part: Progress) -> DecisionList:
         kept, labels = sources.replayed(rows, between(part, 0, 0.2))
-        return _fit(_examples(sources, rows, kept, labels, request), undecided, outline, between(part, 0.2, 1)).model
+        examples, outline = _examples(sources, rows, kept, labels, request), None
+        if earlier:
+            lineages, still = list(map(_lineage_of, listed)), between(part, 0.2, 0.2)
+            outline = earlier.outline_to_score(undecided, lineages, lambda own: _fit(examples, own, None, still).model)
+        return _fit(examples, undecided, outline, between(part, 0.2, 1)).model
 
     return hold_out(upload, upload.features(request.exclude), request, refit, progress)
