@@ -16,8 +16,9 @@ from lunecut.learning.training.codes import special_codes
 
 MIN_ROWS = 4096  # pin down a few hundred weights. Making up more gained nothing on public tables
 HANDFUL = 6  # rows, under which held-out scores mean nothing and the labels are believed
-# Real labels mend the members' faults, but in a short table they are mostly luck. From these rows on, they are half.
-LABEL_ROWS = 10_000
+# Real labels mend the members' faults, but a few are mostly luck. They are half with this many outside the largest
+# class.
+LABEL_ROWS = 3000
 SWAP = 0.15  # of a made-up row's cells come from another row, which shows each column's effect apart from the rest
 STRAY = 0.5  # of the way to a neighbour: how far a made-up number moves
 
@@ -76,7 +77,8 @@ def taught_lesson(members: Members, seed: int, repeats: Repeats | None = None) -
     believed = 1 / (1 + (len(rows) / HANDFUL) ** 2)
     targets *= 1 - believed
     targets[rows.codes[sources], np.arange(len(sources))] += believed
-    label_share = min(len(rows) / (len(rows) + LABEL_ROWS), 0.5)
+    others = len(rows) - int(np.bincount(rows.codes).max())
+    label_share = min(others / (others + LABEL_ROWS), 0.5)
     targets *= (1 - label_share) / np.bincount(sources)[sources]
     targets[rows.codes, real] += label_share
     if repeats:
