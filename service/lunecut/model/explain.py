@@ -18,7 +18,7 @@ from lunecut.model.boundaries import Boundaries, applied_shifts
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.probabilities import FAR
 from lunecut.model.walk import Walker
-from lunecut.model.wording import date_text
+from lunecut.model.wording import date_text, unit_text
 
 CHUNK_CELLS = 2**16
 MAX_TEXT, MAX_WORDS = 200, 20
@@ -38,6 +38,8 @@ class Share(TypedDict):
     feature: str
     value: float | str | None
     """The row's number, date, category or text. Null for a missing cell, and for an unseen category or text."""
+    unit: NotRequired[str]
+    """What `value` and `boundary` count, where the cells do not show that: `days before snapshot`, or `seconds`."""
     points: float | None
     """What the scorecard of the step in `hyperplane` gives that value."""
     share: float
@@ -160,6 +162,7 @@ class _Layout:
             if feature.kind == "categorical"
         }
         self.dates = [index for index, one in enumerate(model.features) if one.kind == "numeric" and one.date_format]
+        self.units = {index: unit for index, unit in enumerate(map(unit_text, model.features)) if unit}
         self.coalitions, self.credits = coalitions_of(len(walker.card_weights))
         reasons, own = listed_reasons(model)
         self.reasons, self.reason_of_term = np.fromiter(reasons, object), np.take(own, self.sources)
@@ -225,6 +228,9 @@ def _explain(walker: Walker, layout: _Layout, raw: Floats, named: int | None) ->
             layout.names[shown[1]].tolist(), *(column[shown].tolist() for column in columns), strict=True
         )
     ]
+    for index, unit in layout.units.items():
+        for place in np.flatnonzero(shown[1] == index).tolist():
+            flat[place]["unit"] = unit
     for index, lines, tables in walker.encoder.texts:
         worths = np.nan_to_num(found.pulled[:, lines] / walker.calibrator.sharpness[planes])
         for place in np.flatnonzero(shown[1] == index).tolist():

@@ -28,7 +28,7 @@ from lunecut.client.commands.display import print_dataset, print_json, print_tab
 from lunecut.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from lunecut.model.explain import Word
+    from lunecut.model.explain import Share
 
 SHOWN_ROWS, SHOWN_FEATURES, SHOWN_WORDS = 20, 3, 5
 Selector = Annotated[str, typer.Option(help="A number or an alias.")]
@@ -160,7 +160,7 @@ def explain(
         return
     shown = explanations[: SHOWN_ROWS if sys.stdout.isatty() else None]
     lines = (
-        (row, each["label"], part["feature"], part["share"], _words(part.get("words", [])) or part["value"])
+        (row, each["label"], part["feature"], part["share"], _value(part))
         for row, each in enumerate(shown)
         for part in each["features"][:SHOWN_FEATURES]
     )
@@ -169,8 +169,10 @@ def explain(
         say(f"and {more:,} more rows. A pipe or --json gets them all.")
 
 
-def _words(words: "list[Word]") -> str:
-    return ", ".join(f"{each['word']} {each['points']:+g}" for each in words[:SHOWN_WORDS])
+def _value(part: "Share") -> float | str | None:
+    if words := part.get("words"):
+        return ", ".join(f"{each['word']} {each['points']:+g}" for each in words[:SHOWN_WORDS])
+    return f"{part['value']:g} {part['unit']}" if part.get("unit") and part["value"] is not None else part["value"]
 
 
 def export(

@@ -77,11 +77,10 @@ function countedTable(version, rule, own, reach) {
     ["Rate", figure((line) => percent(line.rows ? hits(line) / line.rows : null)), "number"],
   ];
   const columns = [["Line", ([text]) => text], ["Points", ([, text]) => text, "number"], ...(rows ? counts : [])];
-  const { categories, before, clock } = features.find(({ name }) => name === own.feature);
+  const { categories } = features.find(({ name }) => name === own.feature);
   const remarks = sentences(
     Object.hasOwn(reasons, own.feature) && `Reason ${reasonText(reasons[own.feature])}.`,
-    before && `It counts the time before ${before.column}.`,
-    clock && "It counts seconds.",
+    own.unit && `It counts ${own.unit}.`,
     own.kind === "text" && "Words add up, over the root of how many the text has.",
   );
   const title = h(

@@ -117,7 +117,8 @@ function tile(table, { categories, cutting, reason }, reach, largest, framed) {
     Object.entries(cycles).map(([part, own]) => [h("small", {}, `By ${part}`), groupTable(own, largest, "value")]),
     caption(sentences(...remarks)),
   ];
-  return h("li", { class: `tile ${isWide(table) ? "wide" : ""}` }, h("h3", {}, feature), framed(feature, shown));
+  const title = h("h3", {}, feature, table.unit && h("small", { class: "muted" }, ` ${table.unit}`));
+  return h("li", { class: `tile ${isWide(table) ? "wide" : ""}` }, title, framed(feature, shown));
 }
 
 /** The tables of a step share one scale, so that a steep curve is one that matters. */
