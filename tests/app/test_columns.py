@@ -90,7 +90,12 @@ def test_a_last_purchase_counts_from_the_snapshot_in_years_to_come(sqlite_server
         assert sqlite_server.predict(name, sent)["labels"] == ["False", "True"] * (len(sent) // 2)
     step = version["steps"][0]
     assert "days(snapshot - last_purchase)" in step["weights"][0]["text"]
-    assert step["scorecard"][0]["unit"] == "days before snapshot"
+    [share, *_] = sqlite_server.predict(name, rows[:1], explain=True)["explanations"][0]["features"]
+    assert step["scorecard"][0]["unit"] == share["unit"] == "days before snapshot"
+    assert share["value"] == 11
+
+    fitted = AsymmetricClassifier().fit(frame.drop(columns="left"), frame["left"])
+    assert fitted.predict(pd.DataFrame(rows)).tolist() == [False, True]
 
 
 def test_rows_too_new_to_have_gone_bad_do_not_make_new_rows_safe(sqlite_server):
@@ -150,7 +155,7 @@ def test_a_frame_means_the_same_to_the_client_the_classifier_and_an_export(clien
     frame, labels = pd.DataFrame(COLUMNS), LEVELS > 3
     frame.loc[0, ["period", "interval", "list", "time", "duration", "zoned", "flag"]] = None
     name = new_name()
-    dataset = client.upload(frame.assign(y=labels), time="")
+    dataset = client.upload(frame.assign(y=labels))
     client.train(name, dataset, decision={"class": True, "threshold": 0.5})
     assert client.rows(dataset)["time"][1] == str(frame["time"][1])
     served = load_model(client.export(name, format="json"))

@@ -251,6 +251,11 @@ def test_a_date_whose_season_tells_the_label_stays_on_the_calendar():
     assert table_of(STARTS.month > 6, arrival=STARTS, date=EVENTS).description.columns[0].before is None
 
 
+def test_a_spreadsheets_day_numbers_are_not_taken_for_amounts_without_a_word():
+    table = table_of(RNG.random(N) < 0.5, claim_date=45_000 + RNG.integers(400, size=N), pay=45_000 + RNG.random(N))
+    assert [(warning.column, warning.kind) for warning in table.description.warnings] == [("claim_date", "reading")]
+
+
 def test_only_a_quiet_end_is_unripe():
     times, draws = np.arange(4000.0), np.random.default_rng(0).random(4000)
     ripeness = ((3400 - times) / 600).clip(0, 1)

@@ -1,6 +1,6 @@
 """Typed columns: the one form in which rows reach editing, training and prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum
@@ -73,6 +73,9 @@ class Columns:
 
     def __getitem__(self, rows: Integers) -> Self:
         return replace(self, by_name={name: column[rows] for name, column in self.by_name.items()})
+
+    def only(self, names: Container[str]) -> Self:
+        return replace(self, by_name={name: column for name, column in self.by_name.items() if name in names})
 
     def notation(self, name: str) -> Notation:
         return self.notations.get(name, Notation())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -43,6 +44,7 @@ from lunecut.data.cells.meaning import Meaning, is_date, is_missing, meaning_of,
 from lunecut.data.cells.naming import positional
 from lunecut.data.cells.raw import CellReader
 from lunecut.data.cells.spelling import SPACES
+from lunecut.data.cells.times import find_distances, find_time
 from lunecut.errors import InvalidInput
 
 FEW_ROWS = 100  # of a frame, up to which pandas takes longer to hand over its columns than its cells
@@ -65,7 +67,8 @@ class FrameColumn(NamedTuple):
 def as_columns(table: Any, classes: Integers | None = None) -> Columns:
     """Rows to learn from, of the kinds that a file's columns would have. Those without names are `column_1` and so on.
 
-    With the rows' `classes`, identifiers and leaks among named columns are emptied, and listed in `left_out`.
+    With the rows' `classes`, identifiers and leaks among named columns are emptied, and listed in `left_out`, and
+    dates count as days before the row's time.
     """
     if isinstance(table, Columns):
         return table
@@ -88,13 +91,15 @@ def as_columns(table: Any, classes: Integers | None = None) -> Columns:
         if verdict in ("row number", "identifier"):
             left_out[name] = verdict
     if is_judged:
-        offered = {name: by_name[name] for name, own in given.items() if name not in left_out and not own.categorical}
-        left_out |= {leak.column: FILLED_IN for leak in find_leaks(offered, classes) if leak.is_filled_in}
+        undeclared = {name: by_name[name] for name, own in given.items() if not (name in left_out or own.categorical)}
+        left_out |= {leak.column: FILLED_IN for leak in find_leaks(undeclared, classes) if leak.is_filled_in}
     if not is_judged or len(left_out) == len(given):
         return Columns(by_name, notations)
     # Text that is left out stays text, since as a category each later cell would count as unseen.
     emptied = {name: gaps("text" if isinstance(by_name[name], Categories) else "numeric", rows) for name in left_out}
-    return Columns(by_name | emptied, notations, left_out=left_out)
+    columns = Columns(by_name | emptied, notations, left_out=left_out)
+    offered = columns.only(by_name.keys() - left_out.keys())
+    return replace(columns, before=find_distances(offered, find_time(offered), classes))
 
 
 def read_rows(reader: CellReader, table: Any) -> Floats:
@@ -240,13 +245,9 @@ def _sort_of(cell: Any) -> str:
     if isinstance(cell, str):
         if looks_like_date(text := cell.strip(SPACES)):
             return "date"
-        return (
-            "clock"
-            if clock_seconds(text, "h:mm") < np.inf
-            else "word for missing"
-            if np.isnan(_NUMBERS.try_cell(cell))
-            else "other"
-        )
+        if clock_seconds(text, "h:mm") < np.inf:
+            return "clock"
+        return "word for missing" if np.isnan(_NUMBERS.try_cell(cell)) else "other"
     if is_missing(cell):
         return "missing"
     if is_date(cell) or isinstance(cell, time):

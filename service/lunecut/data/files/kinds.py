@@ -17,6 +17,7 @@ from lunecut.data.cells.meaning import DateMeaning, meaning_of
 from lunecut.data.cells.naming import may_name_identifier, names_a_count
 from lunecut.data.cells.spelling import MISSING_ANYWHERE
 from lunecut.data.cells.telling import TEXT_ROWS, spread
+from lunecut.data.cells.times import are_serial_days
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 from lunecut.data.files.categories import merged, read_categories, retyped_words
@@ -72,6 +73,12 @@ class ColumnReader:
         verdict = judge_numbers(name, index, read.values, self.classes) if read.sort == NUMBER else "numeric"
         if verdict == "categorical":
             return self.read_as(index, verdict, None, asked=False)
+        if read.sort == NUMBER and are_serial_days(name, read.values):
+            message = (
+                f"{quoted(name)} seems to hold a spreadsheet's day numbers, and is read as numbers. "
+                "Save its cells as dates to have weekdays, months and the days between dates count."
+            )
+            self.warnings.append(ColumnWarning(column=name, kind="reading", message=message))
         return self._numeric(index, read) if verdict == "numeric" else self._ignored(index, verdict)
 
     def read_as(self, index: int, kind: ColumnKind, known: ColumnDescription | None, asked: bool) -> Typed:

@@ -23,6 +23,7 @@ from lunecut.data.cells.naming import (
     naming,
 )
 from lunecut.data.cells.spelling import MISSING_ANYWHERE
+from lunecut.data.cells.times import find_time
 from lunecut.data.files import arrays
 from lunecut.data.files.description import (
     GROUP,
@@ -37,7 +38,6 @@ from lunecut.data.files.grid import marker_spellings
 from lunecut.data.files.names import find_column, match_columns, quoted
 from lunecut.data.files.numbers import plain_numbers
 from lunecut.data.files.table import Table, TableColumn
-from lunecut.data.files.times import find_time
 from lunecut.data.rows.likeness import distances
 from lunecut.errors import InvalidInput
 
@@ -123,7 +123,7 @@ def with_roles(
         subjects = [column.name for column in like.columns if column.reason == GROUP]
     else:
         subjects = [name for name in _subjects(table, free, tally_of) if name != row_id or "id" in chosen]
-    time = chosen["time"] if "time" in chosen else find_time(table, [one for one in free if one.name != row_id])
+    time = chosen["time"] if "time" in chosen else find_time(table.readable().only({c.name for c in free} - {row_id}))
     roles = Roles(id=row_id or None, group=chosen.get("group", next(iter(subjects), None)) or None, time=time or None)
     reasons = {roles.id: IDENTIFIER} | dict.fromkeys([*subjects, roles.group], GROUP)
     options = description.options

@@ -1,86 +1,26 @@
-"""Which date says when a row happened, which others count as time before it, and which rows are too new."""
+"""What follows from a table's time: the dates that count from it, and the rows that are too new."""
 
-import re
 from dataclasses import replace
-from itertools import permutations
 
 import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells import telling
-from lunecut.data.cells.dates import DAY_SECONDS, PARTS, are_numbered_times, date_part
-from lunecut.data.cells.naming import name_words
-from lunecut.data.files.description import ColumnDescription, TableDescription
+from lunecut.data.cells.times import find_distances
+from lunecut.data.files.description import TableDescription
 from lunecut.data.files.table import Table
 
-FEWEST_TIMES = 5
-NEARLY_ALL = 0.9
-MAX_DAYS_OF_UNNAMED_EVENTS = 30 * 365  # dates that span more, in no order, are births
-WIDER = 1.5  # how much more time the starts of contracts span than what happens under them, at the least
-SHORT = 0.2  # how long a call or a trip is, at most, beside the hours in which they start
-MAX_PAIRED_CLOCKS = 8
 QUIET, SURE_COUNT = 0.1, 12  # chance gives a tenth of twelve expected rows once in 12,000 times
-SERIAL_DAYS = 32_874, 54_789  # 1990 and 2050, as a spreadsheet counts
 LEAST_RIPE = 0.3  # of the rows
-
-_NAMES_NO_EVENT = re.compile(
-    r"birth|geburt|naiss|nacim|nasc|joined|signup|regist|enrol|expir|renew|cancel|churn|terminat|matur|deadline"
-    r"|founded|built|manufact|\b(dob|born|bday|join|sign|since|hired?|due|end|until|last|first|next|prev|previous"
-    r"|earliest|opened|closed|death|died|valid|released?)\b"
-)
-_NAMES_EVENT = re.compile(
-    r"^(date|time|date ?time|datum|fecha|day|month|period|ts|dt)$|time ?stamp"
-    r"|\b(created|event|transaction|trans|txn|order|purchase|invoice|visit|application|snapshot|observed|seen)\b"
-    r"|\b(incident|accident|claim|loss|occurred)\b"
-)
-_NAMES_NUMBERED_TIME = re.compile(r"time ?stamp|\b(date|datetime|epoch|unix|ts|at)\b")
-_NAMES_DAY = re.compile(r"(?<!to )\bdate$")
-_NAMES_SNAPSHOT = re.compile(r"\b(snapshot|as ?of|cut ?off|extract(ed)?|report(ing)?|observation|reference|scoring)\b")
-
-
-def find_time(table: Table, columns: list[ColumnDescription]) -> str | None:
-    """The date of the event. The values rule out the starts of what it is part of, and names settle the rest."""
-    dates = {column.name: table.numbers(column.name) for column in columns if column.date_format}
-    ranks: dict[str, tuple[bool, bool, bool, float]] = {}
-    for column in columns:
-        values, name = table.by_name[column.name], " ".join(name_words(column.name))
-        if not isinstance(values, np.ndarray) or not (column.date_format or _NAMES_NUMBERED_TIME.search(name)):
-            continue
-        known = values[~np.isnan(values)]
-        if _NAMES_NO_EVENT.search(name) or len(known) < NEARLY_ALL * len(values):
-            continue
-        is_serial = _NAMES_DAY.search(name) and SERIAL_DAYS[0] <= known.min() <= known.max() <= SERIAL_DAYS[1]
-        if not (column.date_format or is_serial or are_numbered_times(known)):
-            continue
-        count, others = len(np.unique(known)), [other for other in dates.values() if other is not values]
-        is_snapshot = _NAMES_SNAPSHOT.search(name) or any(_follows(values, other) for other in others)
-        is_event, steps = bool(_NAMES_EVENT.search(name)), np.diff(known)
-        in_order = (steps >= 0).all() or (steps <= 0).all()
-        is_recent = is_event or in_order or not column.date_format or np.ptp(known) <= MAX_DAYS_OF_UNNAMED_EVENTS
-        if is_recent and (count >= FEWEST_TIMES or is_snapshot):
-            ranks[column.name] = (count == 1, not is_event, not in_order, -float(np.median(known)))
-    events = [dates[name] for name in ranks if name in dates and not ranks[name][0]]
-    for name in [name for name in ranks if name in dates]:
-        if any(_follows(event, dates[name]) and WIDER * _span(event) < _span(dates[name]) for event in events):
-            del ranks[name]
-    return min(ranks, key=ranks.__getitem__, default=None)
 
 
 def with_distances(table: Table, like: TableDescription | None) -> Table:
-    """A curve over the calendar is flat for every row to come, so other dates count as days before the row's time."""
-    description = table.description
-    offered = {column.name: column for column in description.columns if not column.reason}
-    time, known = offered.get(description.role("time") or ""), {one.name: one for one in like.columns} if like else {}
-    later = _ends_of_starts({name: table.numbers(name) for name, column in offered.items() if column.clock})
-    for name, column in offered.items():
-        if time and time.date_format and column.date_format and column is not time:
-            is_seasonal = _is_seasonal(table.numbers(name), table.numbers(time.name), table.labels().codes)
-            later |= {} if is_seasonal else {name: time.name}
-    if like and like.role("time") == description.role("time"):
-        later = {name: column for name, column in later.items() if name not in known}
-        later |= {
-            name: one.before for name, one in known.items() if one.before in offered and one.before and name in offered
-        }
+    """The columns that count as time before another. Those of an earlier file count as they did there."""
+    description, time = table.description, table.description.role("time")
+    offered = {column.name for column in description.columns if not column.reason}
+    later: dict[str, str | None] = dict(find_distances(table.readable().only(offered), time, table.labels().codes))
+    if like and like.role("time") == time:
+        later |= {one.name: one.before if {one.name, one.before} <= offered else None for one in like.columns}
     columns = [column.model_copy(update={"before": later.get(column.name)}) for column in description.columns]
     return replace(table, description=description.model_copy(update={"columns": columns}))
 
@@ -108,39 +48,7 @@ def unripe_rows(times: Floats, classes: Integers) -> Mask | None:
         if falls.max() < telling.BEYOND_CHANCE:
             break
         cut = int(earlier[falls.argmax()])
-    if (counts[stretch : cut + 1] - counts[: max(cut + 1 - stretch, 0)]).min(initial=cut) <= QUIET * stretch * counts[
-        cut
-    ] / cut:
+    in_earlier_stretches = counts[stretch : cut + 1] - counts[: max(cut + 1 - stretch, 0)]
+    if in_earlier_stretches.min(initial=cut) <= QUIET * stretch * counts[cut] / cut:
         return None  # they come in bursts
     return times >= float(times[order[cut]])
-
-
-def _is_seasonal(days: Floats, times: Floats, classes: Integers) -> bool:
-    """Whether a date's weekday, month or hour tells more than its distance does, as the day of an arrival may."""
-    rows = telling.spread(np.flatnonzero(~np.isnan(days)), telling.NUMBER_ROWS)
-    cycles = [part for part, (_, period) in PARTS.items() if len(rows) and np.ptp(days[rows]) > 1.5 * period]
-    by_part = [telling.by_value(date_part(days[rows], part).astype(np.intp), classes[rows]) for part in cycles]
-    return any(by_part) and max(by_part) > telling.by_order(times - days, classes)
-
-
-def _ends_of_starts(clocks: dict[str, Floats]) -> dict[str, str]:
-    """The clocks that another follows closely. What they add to that one is how long the thing took."""
-    ends: dict[str, str] = {}
-    for (start, starts), (end, ends_at) in permutations(list(clocks.items())[:MAX_PAIRED_CLOCKS], 2):
-        lengths = (ends_at - starts)[~np.isnan(starts + ends_at)] % DAY_SECONDS
-        is_free = start not in ends and start not in ends.values() and end not in ends
-        if is_free and len(lengths) and 0 < np.quantile(lengths, NEARLY_ALL).item() < SHORT * _span(starts):
-            ends[start] = end
-    return ends
-
-
-def _follows(later: Floats, earlier: Floats) -> bool:
-    gaps = (later - earlier)[~np.isnan(later - earlier)]
-    return len(gaps) > 0 and bool(np.mean(gaps >= 0) >= NEARLY_ALL)
-
-
-def _span(values: Floats) -> float:
-    """Without the outer tenths, where a placeholder such as 9999-12-31 would be."""
-    known = values[~np.isnan(values)]
-    low, high = np.quantile(known[:: 1 + len(known) // telling.NUMBER_ROWS], [1 - NEARLY_ALL, NEARLY_ALL]).tolist()
-    return float(high - low)

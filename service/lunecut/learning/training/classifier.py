@@ -17,6 +17,7 @@ from lunecut.data.cells.frames import as_columns, as_groups, as_labels, has_name
 from lunecut.data.cells.meaning import meaning_of
 from lunecut.data.cells.raw import CellReader
 from lunecut.data.cells.spelling import class_code, match_labels
+from lunecut.data.cells.times import find_time
 from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import fit_list
@@ -104,7 +105,8 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         if has_names(X) and not hasattr(X, "iloc"):
             self.feature_names_in_, self.n_features_in_ = np.array([*columns.by_name], object), len(columns.by_name)
         classes = [category_text(label) for label in self.classes_]
-        examples = Examples(columns, codes, classes, as_groups(groups, len(columns)))
+        time = find_time(columns) if has_names(X) else None
+        examples = Examples(columns, codes, classes, as_groups(groups, len(columns)), time=time)
         validation = None if X_val is None and y_val is None else self._validation(X_val, y_val, examples, options)
         examples = examples if sample_weight is None else _weighted(examples, sample_weight)
         fitted = fit_list(examples, options, validation=validation, outline=self._outline(examples, options))
