@@ -10,7 +10,7 @@ from tests.server.console.steps import button, give_key, visit
 from tests.service import new_name
 
 # Every other button must be unseen or disabled. So a new one fails here until it is hidden, or found to be harmless.
-READING = "Skip to|Forget key|Download|Show |Previous|Next|Go on to|Predict|Copy|Choose a file|JSON|Text|SQL|ONNX"
+READING = "Skip to|Forget key|Download|Show |Previous|Next|Go on to|Predict|Copy|Choose a file|JSON|Text|SQL|ONNX|Print"
 OFFERED = {"read": READING, "review": f"{READING}|Keep|Remove|Relabel|Note|Undo"}
 
 

@@ -1,6 +1,7 @@
 """Scorecards, the operating point and reasons, in Chromium."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,7 @@ def test_from_options_to_a_scorecard_a_decision_and_reasons(page, service):
     towns = cards.get_by_role("listitem").filter(has_text="<b>town")
     listed = sum(len(group["values"]) for group in tables["town"]["groups"])
     assert towns.locator("bdi").count() < listed
-    towns.get_by_role("button").click()
+    towns.get_by_role("button", name=re.compile("Show all|more")).click()
     assert towns.locator("bdi").count() >= listed and page.locator("main b").count() == 0
 
     point = service.call("GET", f"/models/{name}/versions/1/decisions")["points"][40]
@@ -82,7 +83,7 @@ def test_a_routers_words_are_searched_listed_and_named(page, service):
     cards = page.get_by_role("region", name="Scorecards")
     expect(cards.locator("details.scorecard")).to_have_count(len(QUEUES))
     first = cards.get_by_role("listitem").first
-    first.get_by_role("button").click()
+    first.get_by_role("button", name=re.compile("Show all|more")).click()
     (table,) = service.call("GET", f"/models/{name}/versions/1")["steps"][0]["scorecard"]
     assert first.locator("bdi").all_text_contents() == [word for group in table["groups"] for word in group["values"]]
     cards.get_by_role("searchbox").fill("Guitar")
