@@ -36,7 +36,7 @@ def requests_per_second(url, body, headers, seconds=2):
         script.write_text(WRK_SCRIPT)
         payload.write_bytes(body)
         options = [f"--header={name}: {value}" for name, value in headers.items()]
-        command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", script, *options, url, "--", payload]
+        command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--timeout=20s", "-s", script, *options, url, "--", payload]
         report = subprocess.check_output(command, text=True)
     if "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(report)

@@ -41,7 +41,7 @@ def count_lines(model: DecisionList, columns: Columns, codes: Integers) -> list[
     """`codes` holds each row's class, or −1 to leave it out."""
     tables: list[tuple[int, PointsTable]] = []
     for place, step in enumerate(model.steps):
-        if model.is_scorecards and step.scorecard_of is None and len(tables) < MAX_TABLES:
+        if step.scorecard_of is None and len(tables) < MAX_TABLES and model.is_scorecards:
             tables += [(place, table) for table in scorecard(model, step)]
     by_name = {feature.name: feature for feature in model.features}
     names = {table.feature for _, table in tables}
