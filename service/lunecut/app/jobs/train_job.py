@@ -1,11 +1,13 @@
 """Training: fit on every row, score honestly on rows that other fits never saw, and store the version."""
 
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version as installed_version
 
 import numpy as np
 
 from lunecut.app.jobs import caveats
+from lunecut.app.jobs.brevity import Brevity
 from lunecut.app.jobs.earlier import Earlier, read_earlier
 from lunecut.app.jobs.sources import Sources
 from lunecut.app.releases.models import add_version
@@ -14,7 +16,7 @@ from lunecut.core.options.training import TrainOptions
 from lunecut.core.progress import Progress, between, in_parts
 from lunecut.core.records import Integers, Mask
 from lunecut.core.threads import both
-from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.columns import Categories, Columns
 from lunecut.data.cells.frames import as_labels
 from lunecut.data.cells.schema import learn_features
 from lunecut.data.cells.spelling import class_code
@@ -78,9 +80,15 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     fresh = later if has_enough_new(seen) else None
     holds_out = fresh is None and unripe is None
     parts = in_parts(between(progress, 0.02, 0.95), 2 if holds_out else 1)
+    brevity = (
+        Brevity(fresh.readable(), fresh.labels())
+        if fresh
+        else Brevity(upload.features(request.exclude), upload.labels())
+    )
+    fit = partial(_fit, examples, request, outline, parts[0], choosing)
     fitted, held = both(
-        lambda: _fit(examples, request, outline, parts[0], choosing),
-        lambda: _held_rows(sources, listed, request, earlier, parts[1]) if holds_out else None,
+        fit if fresh is None else lambda: brevity.around(np.flatnonzero(~seen), fit),
+        lambda: _held_rows(sources, listed, request, earlier, brevity, parts[1]) if holds_out else None,
         fits_at_once(examples.columns, request),
     )
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
@@ -122,7 +130,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
         scored_on=scored_on if metrics else None,
         scoring=scoring,
         lines=count_lines(model, examples.columns, counted),
-        notes=fitted.notes,
+        notes=brevity.notes() + fitted.notes,
         warnings=warnings,
         on_decision=fitted.decision_notes + never,
         reading=upload.description,
@@ -146,6 +154,7 @@ def _fit(
     outline: Outline | None,
     progress: Progress,
     choosing: Table | None = None,
+    compared: Columns | None = None,
 ) -> Fitted:
     options, names = request.part(TrainOptions), list(examples.columns.by_name)
     if options.monotone:
@@ -158,10 +167,10 @@ def _fit(
         reasons = {find_column(name, names, "reasons"): reason for name, reason in options.reasons.items()}
         options = options.model_copy(update={"reasons": reasons})
     if choosing is None:
-        return fit_list(examples, options, progress, outline=outline)
+        return fit_list(examples, options, progress, compared=compared, outline=outline)
     labels = choosing.labels()
     codes = np.array([class_code("selection_dataset_id", label, examples.classes) for label in labels.values])
-    return fit_list(examples, options, progress, (choosing.readable(), codes[labels.codes]))
+    return fit_list(examples, options, progress, (choosing.readable(), codes[labels.codes]), compared)
 
 
 def _examples(
@@ -203,7 +212,12 @@ def _examples(
 
 
 def _held_rows(
-    sources: Sources, listed: list[Dataset], request: TrainRequest, earlier: Earlier | None, progress: Progress
+    sources: Sources,
+    listed: list[Dataset],
+    request: TrainRequest,
+    earlier: Earlier | None,
+    brevity: Brevity,
+    progress: Progress,
 ) -> HeldRows | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
 
@@ -217,6 +231,7 @@ def _held_rows(
         if earlier:
             lineages, still = list(map(_lineage_of, listed)), between(part, 0.2, 0.2)
             outline = earlier.outline_to_score(undecided, lineages, lambda own: _fit(examples, own, None, still).model)
-        return _fit(examples, undecided, outline, between(part, 0.2, 1)).model
+        fit = partial(_fit, examples, undecided, outline, between(part, 0.2, 1), None)
+        return brevity.around(np.setdiff1d(np.arange(len(upload)), rows), fit).model
 
     return hold_out(upload, upload.features(request.exclude), request, refit, progress)
