@@ -70,7 +70,7 @@ def _bands(table: Table, name: str, numbers: Floats) -> Categories:
 
 def _reference(groups: Categories, asked: EvaluationRequest) -> int:
     if asked.reference is None:
-        return int(arrays.counts_of(groups).argmax()) if groups.values else -1
+        return int(groups.counts().argmax()) if groups.values else -1
     if (code := Spellings(groups.values).find(asked.reference)) is None:
         known = listed(groups.values, asked.reference)
         raise InvalidInput.of("reference", f"{asked.reference[:40]!r} is no group. The groups are {known}.")

@@ -70,9 +70,7 @@ class FileBatch:
         table, rows = self.file.table(version), slice(self.start, self.stop)
         if (column := table.columns.by_name.get(name)) is None:
             return table.identifiers[name][rows].to_pylist() if name in table.identifiers else None
-        if isinstance(column, Categories):
-            return [column.values[code] if code >= 0 else None for code in column.codes[rows].tolist()]
-        return column[rows]
+        return Categories(column.codes[rows], column.values).texts() if isinstance(column, Categories) else column[rows]
 
 
 def answer(

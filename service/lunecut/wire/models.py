@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from lunecut.core.options.exporting import SqlOptions
 from lunecut.core.options.training import Reason, Scale, TrainOptions
 from lunecut.core.records import Record
-from lunecut.data.cells.schema import Feature
+from lunecut.data.cells.feature import Feature
 from lunecut.model.doubt import Doubt
 from lunecut.model.lines import TableLines
 from lunecut.model.metrics.metrics import Metrics, Scoring

@@ -178,7 +178,7 @@ def test_the_parts_of_a_past_hour_become_one_with_all_their_outcomes(stored):
     database, model = stored(*(("predictions", run) for run in runs))
     merge_past_hours(database, model)
     assert [head.rows for head in database.read(log.find_parts, model, "predictions", log.Span())] == [30, 30]
-    assert outcomes_in(database, model) == arrays.to_texts(truth)
+    assert outcomes_in(database, model) == truth.texts()
 
 
 def test_an_outcome_reaches_a_part_that_is_rewritten_meanwhile(stored, monkeypatch):

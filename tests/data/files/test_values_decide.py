@@ -150,7 +150,7 @@ def test_a_clock_counts_in_seconds_at_every_door(cells, seconds):
 )
 def test_dates_are_the_same_whether_or_not_all_are_written_alike(cells):
     table = read("day,y\n" + "".join(f"{cell},{row}\n" for row, cell in enumerate(cells)))
-    assert table.numbers("day").tolist() == [19_753 + 10.5 / 24, 19_754]
+    assert table.by_name["day"].tolist() == [19_753 + 10.5 / 24, 19_754]
 
 
 def test_a_start_counts_as_the_time_until_its_end():
@@ -169,6 +169,14 @@ def test_a_marker_for_one_column_is_kept_for_later_files():
     assert column(read("a,y\nerror:5,p\n2,q\n", missing=["error:5"]), "a") == [None, 2]
     with pytest.raises(InvalidInput, match="no column 'c'"):
         read("a,y\n1,p\n2,q\n", missing=["c:-1"])
+
+
+def test_the_marker_of_a_group_is_kept_for_later_files_too():
+    customers = [f"C{number}" for number in RNG.integers(100, size=N - 2)] + ["guest"] * 2
+    text = pd.DataFrame({"customer_id": customers, "x": RNG.random(N), "y": RNG.random(N) < 0.5}).to_csv(index=False)
+    first = read(text, missing=["customer_id:guest"])
+    assert first.description.role("group") == "customer_id"
+    assert read(text, like=first.description).by_name["customer_id"].null_count == 2
 
 
 def test_a_unit_with_a_stroke_keeps_its_last_letter():

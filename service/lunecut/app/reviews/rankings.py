@@ -100,7 +100,7 @@ class RankedRows:
         return self._orders[by]
 
     def describe(self, ranks: Integers) -> list[dict[str, Any]]:
-        labels, suggested = (arrays.to_texts(column[ranks]) for column in (self.labels, self.suggested))
+        labels, suggested = (column[ranks].texts() for column in (self.labels, self.suggested))
         ids = arrays.take(self.ids, ranks).to_pylist()
         columns = self.rows[ranks].tolist(), ids, labels, suggested, self.scores[ranks].tolist()
         names = "row", "id", "label", "suggested", "score"

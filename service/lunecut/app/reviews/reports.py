@@ -14,7 +14,6 @@ from lunecut.app.reviews.review import Report
 from lunecut.app.reviews.rulings import check_label, get_report, record_ruling, undecided_action
 from lunecut.core.records import Integers
 from lunecut.core.settings import Settings
-from lunecut.data.files import arrays
 from lunecut.data.files.names import numbered, quoted
 from lunecut.data.files.writing import csv_chunks
 from lunecut.errors import InvalidInput, NotFound
@@ -69,8 +68,8 @@ def write_csv(settings: Settings, edit_id: str, query: RowsQuery, output: IO[byt
     found = [findings.get(row, NOT_FLAGGED) for row in rows.tolist()]
     columns: dict[str, Any] = {
         "row": rows,
-        "label": arrays.to_texts(ranking.labels[ranks]),
-        "suggested": arrays.to_texts(ranking.suggested[ranks]),
+        "label": ranking.labels[ranks].texts(),
+        "suggested": ranking.suggested[ranks].texts(),
         "score": report.scores[ranks],
         "votes": ["; ".join(f"{label}: {count}" for label, count in each["votes"].items()) for each in found],
         "neighbors": [" ".join(str(neighbor["row"]) for neighbor in each["neighbors"]) for each in found],

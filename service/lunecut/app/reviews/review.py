@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 from lunecut.app.reviews.rankings import RankedRows, load_ranking
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells.spelling import class_code
-from lunecut.data.files import arrays
 from lunecut.learning.editing.answers import Line
 from lunecut.store import datasets, reviews
 from lunecut.store.reviews import Ruling
@@ -133,7 +132,7 @@ class Report:
         """What applying the rulings does, most suspect first."""
         order, changes = self.by_suspicion(), []
         ranks = order[(self.ruled() | self.flagged)[order]]
-        rows, suggestions = self.ranking.rows[ranks].tolist(), arrays.to_texts(self.ranking.suggested[ranks])
+        rows, suggestions = self.ranking.rows[ranks].tolist(), self.ranking.suggested[ranks].texts()
         for rank, row, suggested in zip(ranks.tolist(), rows, suggestions, strict=True):
             if (ruling := self.rulings.get(row)) and ruling.action != "undecided":
                 if ruling.action != "keep":

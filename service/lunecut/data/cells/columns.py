@@ -30,6 +30,13 @@ class Categories:
     def __getitem__(self, rows: Integers) -> Self:
         return type(self)(self.codes[rows], self.values)
 
+    def counts(self) -> Integers:
+        """How many rows have each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def texts(self) -> list[str | None]:
+        return [None if code < 0 else self.values[code] for code in self.codes.tolist()]
+
 
 class Texts(Categories):
     """Free text: `values` are the distinct texts, as written."""

@@ -126,7 +126,7 @@ def digits_of(distinct: Floats) -> int:
 
 
 def judge_text(name: str, column: Categories, classes: Integers) -> Verdict:
-    counts = np.bincount(column.codes + 1)[1:]
+    counts = column.counts()
     if not (filled := int(counts.sum())):
         return "no values"
     if is_prose(name, column.values, filled):

@@ -77,9 +77,7 @@ def _one_value_tells(values: NDArray[Any], classes: Integers) -> bool:
 
 def _one_word_tells(column: Texts, labels: Integers) -> bool:
     rows = spread(np.arange(len(labels)), TEXT_ROWS)
-    distinct, codes = np.unique(column.codes[rows], return_inverse=True)
-    texts = ["" if code < 0 else column.values[code] for code in distinct.tolist()]
-    return _one_mark_tells(*words_in(Categories(codes, texts)), labels[rows])
+    return _one_mark_tells(*words_in(column[rows]), labels[rows])
 
 
 def _one_mark_tells(rows: Integers, marks: Integers, classes: Integers) -> bool:

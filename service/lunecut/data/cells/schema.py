@@ -1,14 +1,14 @@
 """Typed columns become features, and the raw matrix that holds rows in those terms."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from lunecut.core.records import Floats
 from lunecut.data.cells.columns import Before, Categories, Columns, Texts
-from lunecut.data.cells.feature import MAX_DECIMALS
-from lunecut.data.cells.feature import Feature as Feature
+from lunecut.data.cells.feature import MAX_DECIMALS, Feature
 from lunecut.data.cells.meaning import UNSEEN as UNSEEN
 from lunecut.data.cells.meaning import DateMeaning, Distances, Meaning, meaning_of, with_texts
 from lunecut.data.cells.words import cutting_for, vocabulary
@@ -42,7 +42,7 @@ def raw_column(meaning: Meaning, columns: Columns) -> Floats:
         raise InvalidInput(f"Column {name!r} is absent. The model needs it.")
     if isinstance(column, Categories):
         # Some rows of a table keep all its values, and one that training never saw is slow to read.
-        used = np.flatnonzero(np.bincount(column.codes + 1)[1:])
+        used = np.flatnonzero(column.counts())
         places = np.full(used.max(initial=-1) + 2, -1)
         places[used] = np.arange(len(used))
         return meaning.column(np.array([column.values[code] for code in used.tolist()], object), places[column.codes])
@@ -52,11 +52,10 @@ def raw_column(meaning: Meaning, columns: Columns) -> Floats:
 def _learn_feature(name: str, columns: Columns) -> Feature:
     column, notation = columns.by_name[name], columns.notation(name)._asdict()
     if isinstance(column, Texts):
-        used = np.unique(column.codes[column.codes >= 0]).tolist()
-        cutting = cutting_for(texts := [column.values[code] for code in used])
+        cutting = cutting_for(texts := list(compress(column.values, column.counts())))
         return Feature(name=name, kind="text", words=vocabulary(texts, cutting), cutting=cutting, **notation)
     if isinstance(column, Categories):
-        counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:].tolist()
+        counts = column.counts().tolist()
         ranked = sorted((-count, value) for count, value in zip(counts, column.values, strict=True) if count)
         return Feature(name=name, kind="categorical", categories=[value for _, value in ranked], **notation)
     feature = Feature(name=name, kind="numeric", **notation)

@@ -35,17 +35,18 @@ def by_words(column: Categories, classes: Integers) -> float:
     """Rows are held out with all others of their text."""
     rows = spread(np.flatnonzero(column.codes >= 0), TEXT_ROWS)
     distinct, codes = np.unique(column.codes[rows], return_inverse=True)
-    places, words = words_in(Categories(codes, [column.values[code] for code in distinct.tolist()]))
+    places, words = words_in(column[rows])
     halves = np.random.default_rng(0).random(len(distinct)) < 0.5
     return _held_out(places, words, classes[rows], halves[codes], len(distinct))
 
 
 def words_in(column: Categories) -> tuple[Integers, Integers]:
     """For each word of each cell, if another text has it too: the cell's row, and a number for the word."""
-    texts = [text[:1000] for text in column.values]
+    distinct, codes = np.unique(column.codes, return_inverse=True)
+    texts = ["" if code < 0 else column.values[code][:1000] for code in distinct.tolist()]
     cutting = cutting_for(texts)
     known = {word: place for place, word in enumerate(vocabulary(texts, cutting))}
-    return Bags(texts, known, cutting).of(column.codes.astype(np.float64))[:2]
+    return Bags(texts, known, cutting).of(codes.astype(np.float64))[:2]
 
 
 def spread(rows: Integers, most: int) -> Integers:

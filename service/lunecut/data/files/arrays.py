@@ -123,14 +123,6 @@ def per_row(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
     return np.append(values, values.dtype.type(fill)).take(codes)
 
 
-def to_texts(column: Categories) -> list[str | None]:
-    return [None if code < 0 else column.values[code] for code in column.codes.tolist()]
-
-
-def counts_of(column: Categories) -> Integers:
-    return np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:]
-
-
 def renamed(codes: Integers, values: Sequence[str | None]) -> Categories:
     """Categories in sorted order, where equal values become one and None becomes missing."""
     kept = sorted({value for value in values if value is not None})

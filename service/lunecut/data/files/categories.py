@@ -26,7 +26,7 @@ def spellings(column: Categories) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for spelling, value in zip(plain, column.values, strict=True):
         groups.setdefault(spelling, []).append(value)
-    counts = dict(zip(column.values, arrays.counts_of(column).tolist(), strict=True))
+    counts = dict(zip(column.values, column.counts().tolist(), strict=True))
     shared = (group for group in groups.values() if len(group) > 1)
     return [sorted(group, key=lambda value: (-counts[value], len(value), value.isupper())) for group in shared]
 

@@ -97,7 +97,7 @@ def _cut(batch: pa.RecordBatch, start: int, stop: int) -> pa.RecordBatch:
 
 def _text_bytes(column: TableColumn) -> int:
     if isinstance(column, Texts):
-        return int(np.fromiter(map(len, column.values), np.int64) @ arrays.counts_of(column))
+        return int(np.fromiter(map(len, column.values), np.int64) @ column.counts())
     return 0 if isinstance(column, np.ndarray | Categories) else int(column.nbytes)
 
 

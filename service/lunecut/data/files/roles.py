@@ -139,9 +139,8 @@ def with_roles(
             column = column.model_copy(update={"reason": reasons[column.name]})
             if column.name in inferred:
                 by_name[column.name] = column_text(by_name[column.name])
-                column = ColumnDescription(
-                    name=column.name, kind="ignored", missing=column.missing, reason=column.reason
-                )
+                kept = column.model_dump(include={"name", "missing", "markers", "reason"})
+                column = ColumnDescription(kind="ignored", **kept)
         columns.append(column)
     return Table(description.model_copy(update={"columns": columns, "roles": roles}), by_name)
 

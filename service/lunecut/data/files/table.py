@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from lunecut.core.records import Floats, Integers, Mask
+from lunecut.core.records import Integers, Mask
 from lunecut.data.cells.columns import Categories, Column, Columns
 from lunecut.data.files import arrays
 from lunecut.data.files.dates import clock_text, iso_text
@@ -42,11 +42,6 @@ class Table:
 
     def row_numbers(self) -> Integers:
         return np.arange(len(self)) if self.numbering is None else self.numbering
-
-    def numbers(self, name: str) -> Floats:
-        numbers = self.by_name[name]
-        assert isinstance(numbers, np.ndarray)
-        return numbers
 
     def features(self, exclude: Iterable[str] = ()) -> Columns:
         excluded = {find_column(name, list(self.by_name), "exclude") for name in exclude}
@@ -144,7 +139,7 @@ def count_missing(column: TableColumn) -> int:
 
 def count_classes(labels: Categories) -> dict[str, int]:
     """Commonest first."""
-    counted = zip(labels.values, arrays.counts_of(labels).tolist(), strict=True)
+    counted = zip(labels.values, labels.counts().tolist(), strict=True)
     return {label: count for label, count in sorted(counted, key=lambda pair: (-pair[1], pair[0])) if count}
 
 
@@ -153,5 +148,5 @@ def _json_cells(column: TableColumn) -> list[Any]:
         numbers = column.tolist()
         return [None if x != x else int(x) if x.is_integer() and abs(x) < 2**53 else x for x in numbers]
     if isinstance(column, Categories):
-        return arrays.to_texts(column)
+        return column.texts()
     return list(column.to_pylist())

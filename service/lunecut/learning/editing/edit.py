@@ -11,7 +11,7 @@ from lunecut.data.cells.columns import Columns
 from lunecut.data.cells.spelling import Spellings, not_a_class
 from lunecut.errors import InvalidInput
 from lunecut.learning.editing.answers import Line
-from lunecut.learning.editing.passes import FlaggedRows, Flags, flag_by_rule
+from lunecut.learning.editing.passes import FlaggedRows, Flags, flag_by_rule, require_row
 from lunecut.learning.editing.report import (
     MAX_REPORTED_NEIGHBORS,
     NO_NEIGHBOR,
@@ -116,8 +116,7 @@ def findings_of(flags: Flags, codes: Integers, classes: list[str], options: Edit
 def _ruled(rulings: list[RowRuling], row_count: int, classes: list[str]) -> tuple[Integers, Integers]:
     """The rows of these rulings, and the class codes that they are given, or NO_SUGGESTION for removal."""
     rows = np.array([ruling.row for ruling in rulings], np.intp)
-    if (last := rows.max(initial=0)) >= row_count:
-        raise InvalidInput(f"There is no row {last}. Rows count from 0 to {row_count - 1}.")
+    require_row(rows.max(initial=0), row_count)
     code_of: dict[str | None, int] = {None: NO_SUGGESTION}
     for ruling in rulings:
         if ruling.label is not None and ruling.label not in code_of:

@@ -14,6 +14,7 @@ from lunecut.data.cells.columns import category_text
 from lunecut.data.cells.frames import as_columns, as_groups, as_labels
 from lunecut.errors import InvalidInput
 from lunecut.learning.editing.edit import findings_of, flag_rows, line_of
+from lunecut.learning.editing.passes import require_row
 from lunecut.learning.editing.report import NO_NEIGHBOR, NO_SUGGESTION, Estimate
 
 _DEFAULT = EditOptions()
@@ -100,8 +101,7 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
     def decide(self, row: int, action: Literal["keep", "remove", "relabel", "undecided"], label: Any = None) -> Self:
         """Answer for one row, and move the flags at once. `relabel` gives it `label`, by default the suggested one."""
         check_is_fitted(self)
-        if not 0 <= row < len(self._codes):
-            raise InvalidInput(f"There is no row {row}. Rows count from 0 to {len(self._codes) - 1}.")
+        require_row(row, len(self._codes))
         given = {
             "keep": self._classes[self._codes[row]],
             "remove": None,

@@ -89,8 +89,7 @@ def flag_by_rule(
     )
     rank_of_code = np.zeros(class_count, np.intp)
     rank_of_code[code_of_rank] = np.arange(len(code_of_rank))
-    if (last := max(options.confirmed, default=0)) >= len(codes):
-        raise InvalidInput(f"There is no row {last}. Rows count from 0 to {len(codes) - 1}.")
+    require_row(max(options.confirmed, default=0), len(codes))
     is_confirmed = np.isin(np.arange(len(codes)), options.confirmed)
     flags, left = Flags(np.zeros(len(codes)), codes.astype(np.intp)), np.arange(len(codes))
     while (done := len(flags.passes)) != options.passes:
@@ -120,6 +119,11 @@ def flag_by_rule(
         chances[flagged] = flags.suspicion[flagged].clip(0.5001)
         np.copyto(flags.doubts.chances, chances, where=flags.doubts.is_open)
     return flags
+
+
+def require_row(row: int, rows: int) -> None:
+    if not 0 <= row < rows:
+        raise InvalidInput(f"There is no row {row}. Rows count from 0 to {rows - 1}.")
 
 
 def _doubts(verdict: Verdict, is_open: Mask) -> Doubts:
