@@ -176,7 +176,7 @@ def test_the_marker_of_a_group_is_kept_for_later_files_too():
     text = pd.DataFrame({"customer_id": customers, "x": RNG.random(N), "y": RNG.random(N) < 0.5}).to_csv(index=False)
     first = read(text, missing=["customer_id:guest"])
     assert first.description.role("group") == "customer_id"
-    assert read(text, like=first.description).by_name["customer_id"].null_count == 2
+    assert read(text, like=first).by_name["customer_id"].null_count == 2
 
 
 def test_a_unit_with_a_stroke_keeps_its_last_letter():
