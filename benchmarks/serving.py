@@ -53,7 +53,6 @@ TICKET_FORMS = {
     "1,000 tickets by name": (1000, PREDICT, named_rows),
     "1,000 tickets, /v2, with all probabilities": (1000, INFER, json_tensor),
 }
-HELPER_SECONDS = 10  # of load that is not counted, in which the helpers start that answer many tickets at once
 THROUGH_ASGI = {"Content-Encoding": "identity"}  # which changes nothing else
 
 
@@ -148,20 +147,17 @@ def tickets(server, venv, seconds, path):
     """The tickets that are sent were not learned from, so some of their words are new."""
     frame = pd.read_csv(path, dtype=object, usecols=["text", "label"]).dropna().sample(frac=1, random_state=0)
     labels, count = frame.pop("label"), min(8000, 2 * len(frame) // 3)
-    beside(["SVM"], server, venv, seconds, frame[:count], labels[:count], frame[count:], TICKET_FORMS, HELPER_SECONDS)
+    beside(["SVM"], server, venv, seconds, frame[:count], labels[:count], frame[count:], TICKET_FORMS)
 
 
-def beside(names, server, venv, seconds, frame, labels, asked, forms, warming=0):
+def beside(names, server, venv, seconds, frame, labels, asked, forms):
     train(server, "m", frame, labels)
     with mlserver(venv, frame, labels, names) if venv else nullcontext({}) as peers:
         print_head(*[f"Against {name}" for name in peers])
         for title, (rows, path, encode) in forms.items():
             batch = asked.sample(rows, replace=len(asked) < rows, random_state=0)
             theirs = [(peer, *json_tensor(batch)) for peer in peers.values()]
-            ours = server.url + path.format("m"), *encode(batch)
-            if warming and rows > 1:
-                requests_per_second(*ours, warming)
-            print_row(title, [ours, *theirs], seconds)
+            print_row(title, [(server.url + path.format("m"), *encode(batch)), *theirs], seconds)
 
 
 def main():

@@ -22,6 +22,8 @@ from lunecut.serving.loaded import LoadedVersion
 
 INLINE_BYTES = 2**20  # a larger body would hold the event loop for more than a few milliseconds
 INLINE_WORK = 750_000  # about as many array cells as numpy gets through in 4 ms
+# To hand a version with this many listed words and categories to a helper adds some 10 ms, so the loop keeps more work.
+BULKY_ENTRIES, BULKY_WORK = 50_000, 8 * INLINE_WORK
 INLINE_WEIGHTS = 100_000  # a version's first explanation lays all of them out
 FIRST_SIZE = re.compile(rb'"shape"\s*:\s*\[\s*(\d{1,15})')
 
@@ -83,7 +85,8 @@ def is_light(service: Service, question: Question, lineup: Lineup, headers: dict
     else:
         rows = max(map(int, FIRST_SIZE.findall(body, 0, json_bytes)), default=rows)
     work = sum(map((WITH_PROBABILITIES if question.is_infer else extras).row_work, versions))
-    return rows <= most_rows and (rows <= 1 or rows * work <= INLINE_WORK)
+    most_work = BULKY_WORK if version.entries > BULKY_ENTRIES else INLINE_WORK
+    return rows <= most_rows and (rows <= 1 or rows * work <= most_work)
 
 
 async def _delegate(

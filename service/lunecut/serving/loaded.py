@@ -71,6 +71,7 @@ class LoadedVersion:
         steps = 15 * self.walker.passes.count if self.walker.passes else 5 * len(definition.steps)
         self.walk_work = 30 + len(self.features) + len(definition.terms) + steps + len(self.classes)
         self.explain_work = 10 * (self.walk_work - steps + 5 * len(definition.steps))
+        self.entries = sum(len(term.points) for term in definition.terms)
         self.most_work = self.row_work(probabilities=True, explain=False)
         self.last_used = 0
 
