@@ -17,6 +17,7 @@ STEP_NUMBERS = 380  # at three fifths of this, ROC AUC was the same, and one ret
 # With less, idle columns got tables.
 NUMBER_LUCK, TABLE_LUCK, STEP_LUCK = 0.8, 3.5, 12.0
 LEAST_NUMBER, LEAST_STEP = 0.03, 0.4  # in a table so short that the other parts come to nothing
+LEAST_TABLE = 0.5  # in a long table: what one idle weight gains by chance
 TABLE_NUMBERS = 3  # what a table of two knots costs
 TURN = 2.5  # a curve's second turn. The members have shrunk it already, so it stands about three standard errors out
 
@@ -28,6 +29,7 @@ class Prices:
     classes: int
     clarity: float
     """How much of any gain the noise in the labels leaves."""
+    fullness: float
 
     @classmethod
     def of(cls, objective: Objective, cards: Cards, softness: float, label_share: float) -> Self:
@@ -38,7 +40,13 @@ class Prices:
         at_first = span**2 * (sizes @ (1 - sizes / sizes.sum())) / 2
         # Between the two, or classes that part cleanly would get ever more numbers for the last few rows.
         doubt = objective.design.fullness * np.sqrt(left * at_first / (classes - 1))
-        return cls(READING * doubt, (label_share * objective.design.fullness**2) ** 2, classes, span**2)
+        return cls(
+            READING * doubt,
+            (label_share * objective.design.fullness**2) ** 2,
+            classes,
+            span**2,
+            objective.design.fullness,
+        )
 
     @property
     def number(self) -> float:
@@ -48,7 +56,7 @@ class Prices:
     @property
     def table(self) -> float:
         """Beside that of its numbers."""
-        return (TABLE_NUMBERS - 2) * self.number + TABLE_LUCK * self.luck
+        return (TABLE_NUMBERS - 2) * self.number + max(TABLE_LUCK * self.luck, LEAST_TABLE * self.fullness**4)
 
     @property
     def step(self) -> float:
