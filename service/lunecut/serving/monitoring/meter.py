@@ -112,7 +112,8 @@ def _counts(version: LoadedVersion, is_recent: bool) -> VersionCounts:
     traffic.settle()
     reports_drift = is_recent and traffic.binned.any()
     outside = {version.names[index]: int(traffic.outside[index]) for index in traffic.outside.nonzero()[0]}
-    numbers = {feature.name for feature in version.features if feature.kind == "numeric"} if outside else set()
+    # A date leaves its training range as the calendar moves, which is no fault.
+    kinds = {one.name: one.kind for one in version.features if not one.date_format} if outside else {}
     return VersionCounts(
         version.model,
         version.version,
@@ -120,8 +121,8 @@ def _counts(version: LoadedVersion, is_recent: bool) -> VersionCounts:
         version.labels.tolist(),
         traffic.claimed.tolist(),
         missing={version.names[index]: int(traffic.missing[index]) for index in traffic.missing.nonzero()[0]},
-        unseen={name: count for name, count in outside.items() if name not in numbers},
-        out_of_range={name: count for name, count in outside.items() if name in numbers},
+        unseen={name: count for name, count in outside.items() if kinds.get(name) in ("categorical", "text")},
+        out_of_range={name: count for name, count in outside.items() if kinds.get(name) == "numeric"},
         reference=traffic.reference_json if reports_drift else None,
         binned=traffic.binned.tolist() if reports_drift else [],
     )
