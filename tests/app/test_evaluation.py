@@ -1,6 +1,7 @@
 """A version's metrics by group."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -70,3 +71,10 @@ def test_the_interval_of_a_ratio_covers_it(share, copies):
 def test_another_tools_model_is_pointed_to_the_column_of_scores(server):
     for document in b"\x80\x04\x95 a pickle", b'{"learner": {"gradient_booster": {}}}':
         assert "champion_column" in server.refusal(422, "POST", f"/models/{new_name()}/import", document)
+
+
+def test_rows_that_training_saw_are_counted(server, evaluated):
+    name, evaluate = evaluated
+    mixed = server.upload(as_csv(pd.concat([loans(1500, 0)[:200], loans(300, 2)])))["id"]
+    found = server.call("POST", f"/models/{name}/versions/1/evaluate", {"dataset_id": mixed})
+    assert (found["rows"], found["seen_rows"]) == (500, 200) and "seen_rows" not in evaluate()

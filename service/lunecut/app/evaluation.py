@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lunecut.app.tables import load_table, require_like
+from lunecut.app.releases.fresh_rows import fresh_rows
 from lunecut.core.records import Floats, Integers
 from lunecut.core.settings import Settings
 from lunecut.data.cells.columns import Categories
@@ -17,7 +17,7 @@ from lunecut.model.metrics.groups import Evaluation, measure_groups
 from lunecut.model.metrics.measure import measure, scored_rows, trial_on
 from lunecut.model.metrics.scores import ScoredRows
 from lunecut.model.metrics.scoring import units_for
-from lunecut.store import versions
+from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
 from lunecut.wire.models import EvaluationRequest
 
@@ -27,18 +27,20 @@ MOST_NUMBERS, BANDS = 24, 5  # hours, months and grades are groups as they stand
 
 def evaluate(settings: Settings, name: str, version: int, asked: EvaluationRequest) -> Evaluation:
     with shared_database(settings).reading() as session:
-        model, table = versions.read_definition(session, name, version), load_table(session, asked.dataset_id)
-    require_like(table, model.features)
+        model, about = versions.read_definition(session, name, version), versions.read_about(session, name, version)
+        table, seen, _ = fresh_rows(session, datasets.get_dataset(session, asked.dataset_id), [(model, about)])
     columns, labels, units = table.readable(), table.labels(), units_for([model], table)
     whole = measure(model, columns, labels, units)
+    found = Evaluation(**dict(whole), seen_rows=int(seen.sum()))
     if asked.by is None:
-        return Evaluation(**dict(whole))
+        return found
     groups = _groups(table, find_column(asked.by, list(table.by_name), "by"))
 
     def answers_of(rows: Integers) -> ScoredRows:
         return scored_rows([trial_on(model, columns, rows)], labels[rows])
 
-    return Evaluation(**dict(whole), groups=measure_groups(answers_of, units, groups, _reference(groups, asked), whole))
+    measured = measure_groups(answers_of, units, groups, _reference(groups, asked), whole)
+    return found.model_copy(update={"groups": measured})
 
 
 def _groups(table: Table, name: str) -> Categories:

@@ -110,6 +110,8 @@ def evaluate(
         if as_json:
             return print_json(found)
         print_metrics(found)
+        if found.seen_rows:
+            say(f"Training saw {found.seen_rows:,} of these rows, which flatters the figures. Use later rows.")
         return _print_groups(by, found.groups) if by and found.groups else None
 
 

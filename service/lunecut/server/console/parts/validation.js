@@ -36,7 +36,7 @@ function columnCard({ title, version, datasets, label: firstLabel, names, isOffe
   return card(title, null, h("div", { class: "fields three" }, controls), errors, body);
 }
 
-function groupsTable(groups, by, label) {
+function groupsTable({ groups, seen_rows }, by, label) {
   const [{ metrics }] = groups;
   const given = (group) => group.labels.find((one) => one.label === label) ?? { share: 0 };
   const figure = (key, format) => (group) =>
@@ -59,7 +59,8 @@ function groupsTable(groups, by, label) {
     table("Groups", columns, groups),
     caption(
       sentences(
-        "The ratio is to the largest group's share. The ranges are 95% intervals. Training rows flatter a score.",
+        "The ratio is to the largest group's share. The ranges are 95% intervals.",
+        seen_rows > 0 && `Training saw ${count(seen_rows)} of these rows, which flatters the figures.`,
         doubtText(metrics),
       ),
     ),
@@ -69,8 +70,8 @@ function groupsTable(groups, by, label) {
 export function validationCards(version, datasets) {
   const label = version.decision?.class ?? version.metrics?.positive_class;
   const byGroup = async (body, dataset_id, by, given) => {
-    const { groups } = await post(`${versionPath(version)}/evaluate`, { dataset_id, by });
-    fill(body, groupsTable(groups, by, given));
+    const evaluation = await post(`${versionPath(version)}/evaluate`, { dataset_id, by });
+    fill(body, groupsTable(evaluation, by, given));
   };
   const againstColumn = (body, dataset_id, champion_column, spokenFor) =>
     showCompared(body, async (assume_new) => {
