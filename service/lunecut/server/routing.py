@@ -163,7 +163,7 @@ async def rows_reply(
     request: Request,
     id: str,
     asked: Asked,
-    is_large: Callable[[], Awaitable[bool]],
+    is_large: bool,
     page: WriteRows[Asked],
     csv: WriteRows[Asked],
     parquet: WriteRows[Asked] | None = None,
@@ -175,6 +175,6 @@ async def rows_reply(
         if write and media_type in request.headers.get("accept", ""):
             name = f"{id}{suffix}.{ending}"
             return await written_by(
-                request, write, id, asked, media_type=media_type, file_name=name, is_large=await is_large(), pool=pool
+                request, write, id, asked, media_type=media_type, file_name=name, is_large=is_large, pool=pool
             )
     return await written_by(request, page, id, asked, pool=pool)

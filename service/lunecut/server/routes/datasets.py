@@ -1,6 +1,5 @@
 """Datasets."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -67,7 +66,7 @@ async def get_dataset_rows(
     service: Served, request: Request, id: Id, cursor: NumberCursor = None, limit: PageSize = PAGE
 ) -> Response:
     """A page of rows, or all of them as CSV or Parquet if `Accept` names it."""
-    rows, is_large = range(cursor or 0, (cursor or 0) + limit), partial(is_large_dataset, service, id)
+    rows, is_large = range(cursor or 0, (cursor or 0) + limit), await is_large_dataset(service, id)
     return await rows_reply(
         request, id, rows, is_large, tasks.datasets.write_page, tasks.datasets.write_csv, tasks.datasets.write_parquet
     )

@@ -1,6 +1,5 @@
 """Edits and their reports."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import Body, Query, Request, Response
@@ -69,12 +68,12 @@ async def delete_edit(service: Served, id: Id) -> None:
 @router.get("/edits/{id}/rows", response_model=RankedPage, responses=ALSO_CSV)
 async def get_ranked_rows(service: Served, request: Request, id: Id, asked: Annotated[RowsQuery, Query()]) -> Response:
     """The flagged rows, most suspect first, or with `scope=all` every row. `Accept: text/csv` gives all pages."""
-    is_large = partial(is_large_dataset, service, (await service.read(edits.get_edit, id)).source_id)
+    is_large = await is_large_dataset(service, (await service.read(edits.get_edit, id)).source_id)
     return await rows_reply(request, id, asked, is_large, tasks.edits.write_page, tasks.edits.write_csv)
 
 
 @router.get("/edits/{id}/changes", response_model=Page[ChangedRow], responses=ALSO_CSV)
 async def get_changes(service: Served, request: Request, id: Id, asked: Annotated[ChangesQuery, Query()]) -> Response:
     """The rows that applying the review would remove or relabel, by id. `Accept: text/csv` gives all pages."""
-    is_large = partial(is_large_dataset, service, (await service.read(edits.get_edit, id)).source_id)
+    is_large = await is_large_dataset(service, (await service.read(edits.get_edit, id)).source_id)
     return await rows_reply(request, id, asked, is_large, tasks.edits.write_changes_page, tasks.edits.write_changes_csv)

@@ -59,12 +59,8 @@ async def list_predictions(
 ) -> Response:
     """The answers that callers got, latest request first. As CSV or Parquet, by `Accept`, all that match."""
     pool = await service.prediction_log.ready(name)
-
-    async def is_large() -> bool:
-        return pool is not None
-
     writers = tasks.log.write_page, tasks.log.write_csv, tasks.log.write_parquet
-    return await rows_reply(request, name, asked, is_large, *writers, "-predictions", pool)
+    return await rows_reply(request, name, asked, bool(pool), *writers, "-predictions", pool)
 
 
 @router.delete("/predictions")
