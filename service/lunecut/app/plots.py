@@ -40,7 +40,8 @@ def skeleton(settings: Settings, dataset_id: str, edit_id: str | None, options: 
     with database.reading() as session:
         report = Report(session, edit, dataset_id)
         flagged = report.ranking.rows[report.flagged]
-    return plot.model_copy(update={"flagged": np.flatnonzero(np.isin(plot.rows, flagged)).tolist()})
+    places = {row: place for place, row in enumerate(plot.rows)}
+    return plot.model_copy(update={"flagged": [places[row] for row in flagged.tolist() if row in places]})
 
 
 def steps(settings: Settings, name: str, version: int, dataset_id: str | None, options: StepOptions) -> StepPlot:
