@@ -64,7 +64,7 @@ def test_the_everyday_commands_work(demo, tmp_path):
 
 def test_the_monthly_model_is_replaced_on_evidence(demo, tmp_path):
     output = in_shell(blocks("docs/two-months.md", "sh"), demo, tmp_path)
-    assert output.count("succeeded") == 2 and "moved most: bill" in output and "\n8000\n" in output
+    assert output.count("succeeded") == 2 and "moved most: bill" in output and re.search(r"[}\n]8000\n", output)
     assert demo.call("GET", "/models/payments")["aliases"] == {"production": {"version": 2, "canary": None}}
     assert demo.call("GET", "/models/payments/comparison", champion=1, challenger=2)["rows"] == 4000
     assert float(re.search("real: (.*)", output)[1]) < float(re.search("estimated: (.*)", output)[1]) - 0.05

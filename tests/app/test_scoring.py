@@ -68,7 +68,8 @@ def test_the_latest_rows_show_a_rule_that_has_turned(server):
 def test_a_long_table_is_scored_once(server):
     x = np.random.default_rng(0).normal(size=2005)
     version = trained(server, server.upload(as_csv(pd.DataFrame({"x": x, "label": x > 0})))["id"])
-    assert (version["scoring"]["method"], version["metrics"]["rows"]) == ("random_rows", 401)
+    assert version["scoring"]["method"] == "random_rows"
+    assert version["metrics"]["rows"] == pytest.approx(2005 / 5, abs=60)  # each row draws its own lot
 
 
 @pytest.mark.parametrize("tie", ["copies", "group"])

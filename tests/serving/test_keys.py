@@ -54,7 +54,7 @@ def test_unknown_keys_count_the_same_before_and_after(ask, cells):
     ("document", "cause"),
     [
         ('{"rows": [[2, 0]], "rows": [[-2, 0]]}', "twice"),
-        ({"inputs": [tensor([2, 0], "a", [2])]}, "no input 'b'"),
+        ({"inputs": [tensor([2, 0], "b", [2])]}, "no input 'a'"),
         ({"inputs": [tensor([2, 0], "b", [2, 1])]}, "no input 'a'"),
         ({"inputs": [tensor([2, 0], names=["b", "a"])]}, "'names'"),
         ({"inputs": [tensor([2, 0], parameters={"columns": ["b", "a"]})]}, "'columns'"),
@@ -69,6 +69,10 @@ def test_unknown_keys_count_the_same_before_and_after(ask, cells):
 def test_what_could_be_misread_is_refused(ask, document, cause):
     with pytest.raises(InvalidInput, match=cause):
         ask(document)
+
+
+def test_a_lone_tensor_with_a_features_name_is_its_column_and_no_row(ask):
+    assert ask({"inputs": [tensor([2, -1], "a", [2])]}) == ["yes", "no"]
 
 
 def test_a_lone_tensor_of_whole_rows_may_have_any_name(ask):

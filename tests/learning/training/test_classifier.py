@@ -26,7 +26,7 @@ def test_column_names_are_checked_as_in_scikit_learn():
 
 
 def test_the_parameters_are_the_training_options():
-    assert AsymmetricClassifier().get_params() == TrainOptions().model_dump()
+    assert AsymmetricClassifier().get_params() == TrainOptions().model_dump() | {"from_version": None, "set": None}
 
 
 def customers(rows=300):

@@ -97,13 +97,15 @@ def test_the_linear_member_ends_where_each_folds_loss_is_level(rng, classes):
     dense, sparse = rng.normal(size=(3, ROWS)).astype(np.float32), np.eye(4, dtype=np.float32)[np.arange(ROWS) % 4]
     codes, places = rng.integers(classes, size=ROWS), np.arange(ROWS)
     rows = FoldedRows(dense.T, codes, codes, rng.uniform(0.5, 2, ROWS), places, places, np.arange(classes))
-    problem = linear._Problem(dense, rows)
+    lines = 1 if classes == 2 else classes
+    offsets = rng.normal(size=(lines, ROWS)).astype(np.float32)
+    problem = linear._Problem(dense, rows, np.ones((lines, 1), np.float32), offsets)
     problem.extend([csr_array(sparse)], [np.ones(4)])
     for _ in range(4):
         problem.descend(np.full((7, 1, 1), 2, np.float32))
 
     def loss(weights, fold):
-        scores = weights.reshape(7, -1).T @ np.vstack([dense, sparse.T])
+        scores = weights.reshape(7, -1).T @ np.vstack([dense, sparse.T]) + offsets
         logs = log_softmax(linear.for_each_class(scores), axis=0)[codes, places]
         return weights @ weights - logs @ (rows.weights * (rows.folds != fold))
 

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from lunecut.app.jobs.warmup import warm_up
 from tests.server.console.steps import KEY, PREDICT_KEY
 from tests.service import Process, Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 NO_GPU = "--disable-gpu"  # or Chromium imitates one, on the processor
-PATIENCE = 180_000  # a first job may have to compile
+PATIENCE = 40_000  # ten times what the longest job here takes
 # Chromium logs whatever the policy blocks, and also each refusal and lost connection, which some steps ask for.
 EXPECTED = ("status of 4", "ERR_INTERNET_DISCONNECTED")
 
@@ -40,6 +41,7 @@ def browser(group_resources):
     # The shell is Chromium without its windows, each of which costs seconds.
     if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
+    warm_up()  # fills the kernels' cache, so that no page waits for a worker to compile them
     expect.set_options(timeout=PATIENCE)
     playwright = group_resources.enter_context(sync_playwright())
     return playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-quic", NO_GPU])

@@ -149,7 +149,7 @@ def train_and_look(page, service):
     version = service.call("GET", "/models/marked/versions/1")
     expect(page.get_by_role("radiogroup", name="Steps")).to_contain_text(version["steps"][0]["scorecard"][0]["feature"])
     expect(page.locator(".hm image")).to_be_visible()
-    page.get_by_role("radio").first.press("ArrowDown")
+    page.get_by_role("radiogroup", name="Steps").get_by_role("radio").first.press("ArrowDown")
     expect(page.get_by_text(f"Step 1 claims {version['steps'][1]['rows']} of")).to_be_visible()
     shown = page.locator(".confusion tbody td").all_text_contents()
     assert list(map(int, shown)) == np.ravel(version["metrics"]["confusion"]["counts"]).tolist()
