@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-import numpy as np
-
 from lunecut.app.reviews.review import Report
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.settings import Settings
