@@ -78,8 +78,18 @@ def test_a_loan_table_becomes_a_released_card_and_a_query(demo, tmp_path):
     assert scored["label"].tolist() == served["labels"] and scored["score"].tolist() == pytest.approx(served["scores"])
 
 
+def test_tickets_are_routed_and_the_doubtful_ones_reach_a_person(demo, tmp_path):
+    output = in_shell(blocks("docs/ticket-routing.md", "sh"), demo, tmp_path)
+    assert re.search(r"0 +billing .* chargd \+", output) and re.search("1 +triage", output)
+    assert "500 matched" in output and "500 rows of routing log" in output
+    routed, truth, queue = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("routed", "truth", "open"))
+    is_open = routed["label"] == "triage"
+    assert set(queue["id"]) == set(routed["ticket_id"][is_open]) and 0.05 < is_open.mean() < 0.2
+    assert (routed["label"] == truth["team"])[~is_open].mean() > 0.95
+
+
 def test_the_review_commands_work(demo, tmp_path):
-    assert '"status":"succeeded"' in in_shell(blocks("docs/review.md", "sh"), demo, tmp_path)
+    assert '"status":"succeeded"' in in_shell(blocks("docs/editing.md", "sh"), demo, tmp_path)
     assert ",relabel,paused,decision," in (tmp_path / "changes.csv").read_text()
 
 
