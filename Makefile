@@ -5,6 +5,8 @@ FILE :=
 LABEL :=
 UV := .uv/bin/uv
 export UV_COMPILE_BYTECODE ?= 1
+# The tests start many processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 OLDEST := --quiet --resolution lowest-direct --python-version 3.11 --only-binary :all:
 SYNC := $(UV) sync --quiet --frozen --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 

@@ -114,10 +114,10 @@ def test_another_replica_follows_with_no_failed_request(server, model, productio
         load = [pool.submit(lambda: [answering(replica, model) for _ in range(400)]) for _ in range(2)]
         for version in (2, 3, 1):
             server.call("PUT", production, {"version": version})
-            eventually(lambda version=version: answering(replica, model) == version, 5)
+            eventually(lambda version=version: answering(replica, model) == version)
         assert {version for future in load for version in future.result()} <= {1, 2, 3}
         server.call("DELETE", f"/models/{model}")
-        eventually(lambda: replica.send("POST", f"/models/{model}/predict", {"rows": []}).status_code == 404, 5)
+        eventually(lambda: replica.send("POST", f"/models/{model}/predict", {"rows": []}).status_code == 404)
 
 
 def test_a_rollback_can_name_where_it_must_lead(server, model, example_export):

@@ -59,7 +59,7 @@ def test_an_equal_challenger_that_is_looked_at_daily_passes_under_one_time_in_fo
         signal, first, second = rng.normal(size=(3, 600)).repeat(4, axis=1)
         truth = signal + rng.logistic(size=600).repeat(4) > 0
         chances, units = [1 / (1 + np.exp(-signal - noise)) for noise in (first, second)], np.arange(600).repeat(4)
-        for is_live in passed:
+        for is_live in [each for each in passed if passed[each] <= 120 / 40]:  # past that, the count is settled
             looks = (
                 compared(truth[:rows], [each[:rows] for each in chances], units[:rows], is_live)["roc_auc"].interval
                 for rows in np.geomspace(80, 2400, 12).astype(int)

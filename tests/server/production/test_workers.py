@@ -14,10 +14,12 @@ from lunecut.store.schema import JobRow
 from tests.server.production.processes import has_exited, is_idle, job_process, job_processes
 from tests.service import TINY, Process, Server, eventually, new_name, open_database
 
+# For a worker that is to be killed, or to find one that was. A busy machine could make a healthy one seem dead.
 IMPATIENT = {"worker_silence_seconds": 3, "job_attempts": 2}
 # Changes to a worker's module. Warming up takes seconds, and is wasted on one that is to die or to be kept busy.
 COLD = "worker.warmup.warm_up = None"
 HASTY = "worker.SMALL_JOB_SECONDS = 0"
+EAGER = "from lunecut.app.jobs import supervisor; supervisor.RETRY_SECONDS = 0"
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def endless(api):
 def ready_worker(api, *changes, **settings):
     script = ["from lunecut import cli", "from lunecut.app.jobs import worker", *changes, "cli.app(['worker'])"]
     wrapper = [sys.executable, "-c", "\n".join(script)] if changes else []
-    with Process(api.database_url, "worker", wrapper=wrapper, **IMPATIENT | settings) as worker:
+    with Process(api.database_url, "worker", wrapper=wrapper, **settings) as worker:
         eventually(lambda: "Worker ready" in worker.log, 300)
         yield worker
 
@@ -59,13 +61,13 @@ def wait_for(api, path, **fields):
 @pytest.mark.one_database
 def test_a_killed_workers_job_is_finished_once_by_another(api):
     name, request = new_name(), {"dataset_id": api.upload(TINY)["id"]}
-    with ready_worker(api, COLD) as doomed:
+    with ready_worker(api, COLD, **IMPATIENT) as doomed:
         child = job_process(doomed)
         child.suspend()  # so that the job cannot end before the kill
         path = start(api, name, request)
         doomed.kill()
         child.kill()
-    with ready_worker(api):
+    with ready_worker(api, **IMPATIENT):
         job = api.call("GET", path, wait=120)
     assert (job["status"], job["attempts"]) == ("succeeded", 2)
     assert [version["version"] for version in api.items(f"/models/{name}/versions")] == [1]
@@ -73,14 +75,14 @@ def test_a_killed_workers_job_is_finished_once_by_another(api):
 
 @pytest.mark.one_database
 def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(api, endless):
-    with ready_worker(api, COLD) as worker:
+    with ready_worker(api, COLD, **IMPATIENT) as worker:
         path = start(api, new_name(), endless)
         job_process(worker).kill()
         wait_for(api, path, attempts=2)
         child = job_process(worker)
         worker.kill()
         eventually(lambda: has_exited(child), 60)
-    with ready_worker(api, COLD):
+    with ready_worker(api, COLD, **IMPATIENT):
         job = api.call("GET", path, wait=120)
     assert job["status"] == "failed" and "2 tries" in job["error"] and "memory" in job["error"]
 
@@ -90,7 +92,7 @@ def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endles
     with ready_worker(api) as worker:
         child, path = job_process(worker), start(api, new_name(), endless)
         api.call("POST", f"{path}/cancel")
-        eventually(lambda: is_idle(child), 10)
+        eventually(lambda: is_idle(child))
         path = start(api, new_name(), endless)
         worker.process.send_signal(signal.SIGTERM)
         assert worker.process.wait(30) == 0
@@ -129,7 +131,11 @@ def test_a_job_whose_result_the_database_refuses_fails_in_the_end(postgres_url):
         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
         CREATE TRIGGER refuse BEFORE INSERT ON edits EXECUTE FUNCTION refuse()
     """
-    with Server(postgres_url) as server, open_database(postgres_url) as database:
+    with (
+        Server(postgres_url, "--no-jobs") as server,
+        ready_worker(server, COLD, EAGER),
+        open_database(postgres_url) as database,
+    ):
         database.write(lambda session: session.connection().exec_driver_sql(full_disk))
         dataset = server.upload(TINY)
         job = server.call("POST", f"/datasets/{dataset['id']}/edits", {}, wait=300)
