@@ -95,3 +95,10 @@ def test_a_decision_takes_a_label_of_the_callers_type():
 def test_bad_input_is_named(points, labels, message):
     with pytest.raises(InvalidInput, match=message):
         SkeletonEditor().fit_resample(points, labels)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wrong_label_far_beyond_the_other_rows_is_flagged(seed):
+    values = np.append(np.random.default_rng(seed).uniform(-1, 1, 150), 1.6)
+    labels = np.append(values[:-1] > 0, False)
+    assert SkeletonEditor().fit(values[:, None], labels).flagged_indices_.tolist() == [150]

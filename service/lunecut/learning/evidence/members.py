@@ -21,6 +21,7 @@ from lunecut.learning.evidence.trees import Trees
 MAX_CELLS = 2**20  # the sample's rows × classes, which bounds the memory
 MAX_WIDE_CELLS = 2**26  # a rare category needs every row that it has, so the linear member takes more of them
 KERNEL_GAIN = 0.015  # of the squared error in a trial, short of which a long table is not worth the kernels' time
+REMOTE = 2, 6  # times the usual distance to a row's neighbours. A row on the edge of an even spread has the first
 KNEE = 0.02  # a ridge's shares are linear below about this, so their logarithm means nothing there
 
 
@@ -59,6 +60,11 @@ class Members:
         members = copy(self)
         members.blend = blend_of(self.sources, self.sample.codes, self.row_weights, rates)
         members.held_out = members.blend.scores(self.sources)
+        if self.ridges and (remote := self.ridges.remoteness()).any():
+            # A kernel knows nothing of a row that lies far out, which is where a wrong label is plainest.
+            others = self.sources[: -len(self.ridges.held_out)]
+            by_others = blend_of(others, self.sample.codes, self.row_weights, rates).scores(others)
+            members.held_out += remote * (by_others - members.held_out)
         return members
 
     def scores(self, raw: Floats, folds: Integers | None = None, by_all_trees: bool = True) -> Singles:
@@ -107,6 +113,12 @@ class Ridges:
         self.laplace = LaplaceRidge(ranked, *known, max(int(REGION_ROWS * np.sqrt(promise)), 2 * FEW_ROWS))
         self.gaussian, self.linear = GaussianRidge(plain, *known), LinearRidge(plain, *known)
         self.held_out = _sources(self.laplace.held_out, self.gaussian.held_out, self.linear.held_out)
+
+    def remoteness(self) -> Singles:
+        """Of each row that they were fitted to: from 0, among others, to 1, far from all."""
+        points = self.laplace.points
+        gaps = np.sum([np.abs(points - points[near]).sum(axis=1) for near in self.laplace.neighbours.T], axis=0)
+        return np.asarray(np.interp(gaps / (gaps.mean() + 1e-12), REMOTE, (0, 1)), np.float32)
 
     def scores(self, raw: Floats) -> list[Singles]:
         plain, ranked = self.space.place(raw)
