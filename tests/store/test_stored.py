@@ -46,7 +46,7 @@ def assert_takes_a_decision(server, rows, keeps_scores):
 def test_a_stored_database_and_model_open_whole(folder, tmp_path):
     """`replies.json.gz` holds calls, and what the code that wrote the database answered.
 
-    The log in format_2 keeps its rows for the longest time allowed, which ends in January 2037.
+    The logs keep their rows for the longest time allowed, which ends in January 2037.
     """
     (tmp_path / "db").write_bytes(gzip.decompress((folder / "lunecut.db.gz").read_bytes()))
     calls = json.loads(gzip.decompress((folder / "replies.json.gz").read_bytes()))
