@@ -78,3 +78,12 @@ def test_rows_that_training_saw_are_counted(server, evaluated):
     mixed = server.upload(as_csv(pd.concat([loans(1500, 0)[:200], loans(300, 2)])))["id"]
     found = server.call("POST", f"/models/{name}/versions/1/evaluate", {"dataset_id": mixed})
     assert (found["rows"], found["seen_rows"]) == (500, 200) and "seen_rows" not in evaluate()
+
+
+def test_an_evaluation_warns_once_the_training_rows_are_gone(server):
+    name, (past, later) = new_name(), (server.upload(as_csv(loans(300, seed)))["id"] for seed in (11, 12))
+    path = f"/models/{name}/versions/{server.train(name, past)}/evaluate"
+    assert "warnings" not in server.call("POST", path, {"dataset_id": later})
+    server.call("DELETE", f"/datasets/{past}")
+    [warning] = server.call("POST", path, {"dataset_id": later})["warnings"]
+    assert "training rows are not known" in warning

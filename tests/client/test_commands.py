@@ -53,7 +53,9 @@ def test_from_a_file_to_predictions(lunecut, client, tmp_path):
     assert f"{version.metrics.roc_auc:.3f}" in printed and version.options.max_steps == 1
     assert lunecut("show", name) in printed and name in lunecut("show")
 
-    assert "Looks like" in lunecut("edit", version.lineage.dataset_id, "report_only=true")
+    printed = lunecut("edit", version.lineage.dataset_id, "report_only=true")
+    [heads] = [line.split() for line in printed.splitlines() if "Looks like" in line]
+    assert heads[heads.index("Suspicion") + 1 :] == ["months", "monthly_charge", "support_calls", "contract"]
     decision = 'decision={"class": "yes", "top_share": 0.1}'
     second = lunecut("train", "-", "--model", name, decision, "exclude=months", "--json", piped=SMALL)
     assert (second["version"], second["lineage"]["exclude"]) == (2, ["months"])

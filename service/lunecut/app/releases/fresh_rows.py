@@ -18,6 +18,8 @@ from lunecut.store.versions import About
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.models import DatasetLineage
 
+UNCHECKED = "The training rows are not known. Any of them among the rows that were scored make the metrics too high."
+
 
 class FreshRows(NamedTuple):
     table: Table
@@ -48,6 +50,12 @@ def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[Decis
                 else:
                     unchecked.add(place)
     return FreshRows(table, seen, sorted(unchecked))
+
+
+def caveats(dataset: Dataset, is_unchecked: bool) -> list[str]:
+    """Why figures on the dataset may mislead, though no row of it is known to have been seen."""
+    lopsided = [warning.message for warning in dataset.warnings if warning.kind == "coverage"]
+    return [UNCHECKED, *lopsided] if is_unchecked else lopsided
 
 
 def _copy_of(session: Session, source: DatasetLineage, model: DecisionList) -> tuple[Dataset | None, bool]:

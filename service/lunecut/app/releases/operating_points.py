@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.app.releases.fresh_rows import fresh_rows
+from lunecut.app.releases.fresh_rows import caveats, fresh_rows
 from lunecut.app.releases.models import add_version
 from lunecut.core.settings import Settings
 from lunecut.data.cells.spelling import class_code
@@ -37,7 +37,6 @@ SHARES = np.union1d(np.linspace(0, 1, 101)[1:], np.geomspace(1e-4, 1, 100))
 ANSWERED_SHARES = np.linspace(0, 1, 201)[1:]
 UNMEASURED = "No rows were scored under this decision: there are no metrics, and the steps' counts are from before it."
 FLATTERED = "Training saw the rows that this version was scored on, so its metrics are too high."
-UNCHECKED = "The training rows are not known. Any of them among the rows that were scored make the metrics too high."
 RECOUNTED = "The steps' counts are of the rows that the decision was chosen on."
 
 
@@ -138,8 +137,8 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
     table = whole.take(~seen) if is_fresh and seen.any() else whole
     # The other warnings are about how it was scored before.
     of_columns = [warning.message for warning in about.reading.warnings] if about.reading else []
-    of_scoring = [FLATTERED] if not is_fresh else [UNCHECKED] if unchecked and about.lineage else []
-    of_scoring += [warning.message for warning in dataset.warnings if warning.kind == "coverage"]
+    of_scoring = [] if is_fresh else [FLATTERED]
+    of_scoring += caveats(dataset, is_unchecked=bool(is_fresh and unchecked and about.lineage))
     changed: dict[str, Any] = {
         "scored_on": "validation",
         "scoring": Scoring(

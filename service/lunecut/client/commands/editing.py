@@ -11,6 +11,7 @@ from lunecut.errors import Conflict, InvalidInput
 
 if TYPE_CHECKING:
     from lunecut.client.client import Client
+    from lunecut.wire.datasets import Dataset
     from lunecut.wire.edits import Edit
     from lunecut.wire.reviews import RankedRow, Review
 
@@ -41,7 +42,7 @@ def edit(
         if ask:
             _ask(client, report, ask)
         review = client.review(report) if report.options.decisions is None else None
-        _print_suspects(client, report)
+        _print_suspects(client, dataset, report)
         say("", f"Flagged {(review or report).flagged:,} of {report.rows:,} rows.", *_estimate(review), *report.notes)
         say(f"Review them at {client.url}/#/datasets/{dataset.id}/edit/{report.id}")
         made = client.apply_review(report) if ask and not EditRequest.checked(asked).report_only else report
@@ -83,10 +84,10 @@ def _answer(client: "Client", report: "Edit", row: "RankedRow") -> str:
     return key
 
 
-def _print_suspects(client: "Client", report: "Edit") -> None:
+def _print_suspects(client: "Client", dataset: "Dataset", report: "Edit") -> None:
     if not (rows := list(islice(client.ranked_rows(report, limit=SHOWN_ROWS), SHOWN_ROWS))):
         return
-    names = list(rows[0].values)[:SHOWN_COLUMNS]
+    names = [name for name in rows[0].values if name not in (dataset.label, dataset.role("id"))][:SHOWN_COLUMNS]
     suspects = (
         (row.row, row.id, row.label, row.suggested, row.score, *(_shortened(row.values[name]) for name in names))
         for row in rows

@@ -112,6 +112,7 @@ def evaluate(
         print_metrics(found)
         if found.seen_rows:
             say(f"Training saw {found.seen_rows:,} of these rows, which flatters the figures. Use later rows.")
+        say(*(f"Warning: {warning}" for warning in found.warnings))
         return _print_groups(by, found.groups) if by and found.groups else None
 
 

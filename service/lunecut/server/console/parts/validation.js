@@ -36,7 +36,7 @@ function columnCard({ title, version, datasets, label: firstLabel, names, isOffe
   return card(title, null, h("div", { class: "fields three" }, controls), errors, body);
 }
 
-function groupsTable({ groups, seen_rows }, by, label) {
+function groupsTable({ groups, seen_rows, warnings = [] }, by, label) {
   const [{ metrics }] = groups;
   const given = (group) => group.labels.find((one) => one.label === label) ?? { share: 0 };
   const figure = (key, format) => (group) =>
@@ -61,6 +61,7 @@ function groupsTable({ groups, seen_rows }, by, label) {
       sentences(
         "The ratio is to the largest group's share. The ranges are 95% intervals.",
         seen_rows > 0 && `Training saw ${count(seen_rows)} of these rows, which flatters the figures.`,
+        ...warnings,
         doubtText(metrics),
       ),
     ),
