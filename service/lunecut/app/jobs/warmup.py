@@ -5,6 +5,7 @@ import numpy as np
 import lunecut.app.jobs.run  # noqa: F401
 from lunecut.core.options.editing import EditOptions
 from lunecut.core.options.training import TrainOptions
+from lunecut.data.cells.columns import Categories, Columns, Texts
 from lunecut.data.cells.frames import as_columns
 from lunecut.learning.editing.edit import edit_labels
 from lunecut.learning.training.examples import Examples
@@ -14,6 +15,11 @@ from lunecut.learning.training.fit import fit_list
 def warm_up() -> None:
     """What a worker waits for: the defaults. Another method compiles in the first job that uses it."""
     _run([EditOptions()], TrainOptions())
+    rng = np.random.default_rng(0)
+    codes, (one, other) = rng.integers(2, size=120), rng.integers(3, size=(2, 120))
+    texts = Texts(2 * one + codes, [f"{word} {label}" for word in ("red", "green", "blue") for label in ("up", "down")])
+    columns = Columns({"text": texts, "one": Categories(one, [*"abc"]), "other": Categories(other, [*"abc"])})
+    fit_list(Examples(columns, codes, ["a", "b"]), TrainOptions())
 
 
 def compile_all() -> None:
