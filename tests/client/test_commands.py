@@ -187,7 +187,7 @@ def test_edit_asks_its_questions_and_shows_the_cells(lunecut, service, tmp_path)
     assert (
         len(set(asked)) == 5 and "'tip' is not a class" in said and re.search(r"^size +-?\d\.\d+$", said, re.MULTILINE)
     )
-    assert said.count("of the labels are wrong (") == 4 and re.search(r"Suspicion +key +size", said)
+    assert said.count("of the labels are wrong (") == 4 and re.search(r"Id +Label .* Suspicion +size", said)
     report = re.search(r"/edit/(\w+)", said)[1]
     rulings = [(str(each["row"]), each["action"]) for each in service.items(f"/edits/{report}/decisions")]
     assert rulings == [(asked[3], "relabel"), (asked[1], "remove"), (asked[0], "keep")]
