@@ -45,25 +45,25 @@ def test_the_demo_prints_a_curl_that_works(demo, tmp_path):
     assert '"labels":["yes"]' in in_shell(re.search("^curl .*", demo.log, re.MULTILINE)[0], demo, tmp_path)
 
 
-@pytest.mark.parametrize(("page", "written"), [("README.md", "predictions.csv"), ("docs/tutorial.md", "scored.csv")])
-def test_the_shell_commands_work(demo, tmp_path, page, written):
-    output = in_shell(blocks(page, "sh"), demo, tmp_path)
-    assert '"labels":["yes"]' in output and '"failed"' not in output
-    assert len((tmp_path / written).read_text().splitlines()) == 1001
+def test_the_readmes_commands_work(demo, tmp_path):
+    assert '"labels":["yes"]' in in_shell(blocks("README.md", "sh"), demo, tmp_path)
+    assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 1001
 
 
-def test_the_prediction_in_the_api_page_works(demo, tmp_path):
-    assert '"unseen":{"contract":1}' in in_shell(blocks("docs/http-api.md", "sh"), demo, tmp_path)
+def test_the_calls_from_an_upload_to_a_rollback_work(demo, tmp_path):
+    output = in_shell(blocks("docs/http-api.md", "sh"), demo, tmp_path)
+    assert output.count("succeeded") == 2 and '"labels":["yes","no"]' in output and '"unseen":{"contract":1}' in output
+    assert len((tmp_path / "scored.csv").read_text().splitlines()) == 1001
 
 
 def test_the_everyday_commands_work(demo, tmp_path):
-    output = in_shell(blocks("docs/commands.md", "sh"), demo, tmp_path)
+    output = in_shell(blocks("docs/clients.md", "sh"), demo, tmp_path)
     assert output.index("is now version 2") < output.index("is now version 1")
     assert len((tmp_path / "answers.csv").read_text().splitlines()) == 401
 
 
 def test_the_monthly_model_is_replaced_on_evidence(demo, tmp_path):
-    output = in_shell(blocks("docs/two-months.md", "sh"), demo, tmp_path)
+    output = in_shell(blocks("docs/monthly-churn.md", "sh"), demo, tmp_path)
     assert output.count("succeeded") == 2 and "moved most: bill" in output and re.search(r"[}\n]8000\n", output)
     assert demo.call("GET", "/models/payments")["aliases"] == {"production": {"version": 2, "canary": None}}
     assert demo.call("GET", "/models/payments/comparison", champion=1, challenger=2)["rows"] == 4000
@@ -95,14 +95,15 @@ def test_the_review_commands_work(demo, tmp_path):
 
 @pytest.mark.parametrize(
     ("page", "printed"),
-    [("docs/python-api.md", "['0' '0']"), ("docs/http-api.md", "[b'yes']"), ("docs/client.md", "400 outcomes")],
+    [("docs/http-api.md", ["[b'yes']"]), ("docs/clients.md", ["400 outcomes", "['0' '0']"])],
 )
 def test_the_python_examples_work(demo, tmp_path, page, printed):
-    assert printed in run([sys.executable, "-c"], blocks(page, "python"), demo, tmp_path)
+    output = run([sys.executable, "-c"], blocks(page, "python"), demo, tmp_path)
+    assert all(text in output for text in printed)
 
 
 def test_every_setting_is_listed_with_its_default():
-    listed = dict(re.findall(r"\| `LUNECUT_(\w+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text()))
+    listed = dict(re.findall(r"\| `LUNECUT_(\w+)` \| (.*?) \|", (ROOT / "docs/deployment.md").read_text()))
     assert listed.keys() == {name.upper() for name in Settings.model_fields}
     assert all(
         int(value) == Settings.model_fields[name.lower()].default for name, value in listed.items() if value.isdigit()

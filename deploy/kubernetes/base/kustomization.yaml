@@ -1,4 +1,4 @@
-# Needs a Postgres, the secret `lunecut`, and an overlay that names your image. See docs/containers.md.
+# Needs a Postgres, the secret `lunecut`, and an overlay that names your image. See docs/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
