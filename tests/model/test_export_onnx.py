@@ -75,6 +75,15 @@ def test_a_time_counts_as_its_distance_before_another():
     assert loaded.run(["label"], inputs)[0].tolist() == ["no", "yes", "no", "yes", "no"]
 
 
+@pytest.mark.parametrize(("date_format", "cell"), [("%Y-%m-%d", 1.7e9), (None, np.inf), (None, -1e100)])
+def test_a_number_that_the_service_refuses_ends_the_run(date_format, cell):
+    feature = Feature(name="x", kind="numeric", date_format=date_format, missing=["1e120"])
+    loaded = session(listed([([1.0], -5.0)], [feature], [Term(feature=0, kind="value")]))
+    assert loaded.run(["label"], {"x": [19_000, np.nan, 1e120]})[0].tolist() == ["yes", "no", "no"]
+    with pytest.raises(Exception, match=r"No (days since 1970|usable number) in x"):
+        loaded.run(["label"], {"x": [1.0, cell]})
+
+
 def test_a_trained_model_gives_the_walks_labels(frame):
     model = trained(3)[2]
     assert run(model, frame) == walked(model, frame)

@@ -146,13 +146,28 @@ def test_a_misnamed_column_fails(run, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "cell"), [("age", "1,200"), ("age", "$5k"), ("joined", "03/04/20"), ("joined", "2020-01-01 01:05 PM")]
+    ("written", "kind", "cells"),
+    [
+        ({}, "TEXT", ["1,200", "$5k", "many", "1-2", "1.2.3", "E5", "5E", "--5", "+", "inf", "1e100"]),
+        ({}, "DOUBLE PRECISION", [np.inf, -1e100]),
+        ({"clock": "h:mm"}, "TEXT", ["late", "1:75", "1:02:75", "1:02:03:04", ":30", "1:02 PM"]),
+        ({"date_format": "%d/%m/%y"}, "TEXT", ["03/04/20", "soon", "2020-01-01 01:05 PM", "1700000000", "20x0-01-01"]),
+        ({"date_format": "%Y-%m-%d"}, "TEXT", ["2023-02-29", "2020-04-31 12:00", "2020-13-01", "2020-01-01 25:00"]),
+    ],
 )
-def test_a_cell_that_sql_cannot_read_fails(run, name, cell):
-    frame = table(20)
-    types = ["TEXT" if column == name else kind for column, kind in zip(frame, TYPES, strict=True)]
-    with pytest.raises(FAILURES):
-        run(in_points(0, frame, "ab"), frame.assign(**{name: cell}), types)
+def test_a_cell_that_sql_cannot_read_fails(run, written, kind, cells):
+    model = comparing(Feature(name="x", kind="numeric", **written))
+    assert run(model, pd.DataFrame({"x": ["-1.5e2"], "count": -150}), [kind, "INTEGER"]) == ["equal"]
+    for cell in cells:
+        with pytest.raises(FAILURES):
+            print(cell, run(model, pd.DataFrame({"x": [cell], "count": 0}), [kind, "INTEGER"]))
+
+
+def test_a_marker_is_found_in_four_bytes(run):
+    model = comparing(Feature(name="x", kind="numeric", missing=["-99.9", "99999999"], fill=7))
+    assert run(model, pd.DataFrame({"x": [-99.9, 2], "count": [7, 2]}), ["REAL", "INTEGER"]) == ["equal"] * 2
+    frame = pd.DataFrame({"x": [99_999_999, 10**8], "count": [7, 10**8]})
+    assert run(model, frame, ["DOUBLE PRECISION", "INTEGER"]) == ["equal"] * 2
 
 
 def test_a_curve_reads_as_on_the_card(run):
@@ -265,6 +280,19 @@ def test_a_moment_is_the_same_in_any_time_zone_of_the_session(request, dialect, 
         assert set(engine.frame(f"SELECT label FROM ({query}) AS answers").label) == {"equal"}
 
 
+@pytest.mark.parametrize("engine", ["postgres", "duckdb"], indirect=True)
+def test_a_local_time_is_never_taken_from_the_sessions_zone(engine, run):
+    model = comparing(DAY.model_copy(update={"local_time": True}))
+    frame = pd.DataFrame({"day": ["1970-01-01 06:00:00+00"], "count": 0.25})
+    engine.connection.execute("SET timezone = 'UTC'")
+    assert run(model, frame, ["TIMESTAMPTZ", "REAL"]) == ["equal"]
+    engine.connection.execute("SET timezone = 'Asia/Kolkata'")
+    assert run(model, frame, ["TIMESTAMP", "REAL"]) == ["equal"]
+    assert run(model, pd.DataFrame({"day": [-3], "count": -3}), ["SMALLINT", "REAL"]) == ["equal"]
+    with pytest.raises(FAILURES):
+        run(model, frame, ["TIMESTAMPTZ", "REAL"])
+
+
 @pytest.mark.parametrize(
     ("clock", "kind", "seconds"),
     [
@@ -303,6 +331,8 @@ def test_a_time_counts_as_its_distance_before_another(run, written, rows):
         (["7", "8"], [7.0, 8.0], "REAL"),
         (["1.0", "0.0"], [True, False], "BOOLEAN"),
         (["7.5", "70"], [7.5, 70], "NUMERIC(9, 4)"),
+        (["7.5", "70"], ["7,5", "70"], "TEXT"),
+        (["New York", "York"], ["new   york.", "York"], "TEXT"),
     ],
 )
 def test_categories_in_typed_columns(run, categories, cells, kind):

@@ -57,7 +57,7 @@ COLUMNS = {
         ["Köln", "İzmir", "Aa", "AA", "Na", "NA"],
         {
             None: [*GAPS, "NA", "?", " NULL "],
-            "Köln": ["Köln", "köln", "KÖLN", "Ko\u0308ln", " Köln\t", "Köln\xa0"],
+            "Köln": ["Köln", "köln", "KÖLN", "Ko\u0308ln", " Köln\t", "Köln\xa0", "\u3000köln."],
             "İzmir": ["İzmir", "izmir", "IZMIR"],
             "Aa": ["Aa", " Aa"],
             "AA": ["AA", "AA "],
@@ -72,7 +72,7 @@ COLUMNS = {
             "NA": ["NA", "na"],
             "2.0": [2, 2.0, "2", "2.00"],
             "007": ["007"],
-            "7": [7, "7.0"],
+            "7": [7, "7.0", " +7"],
             "0.5": [0.5, "0.50"],
             str(BIG): [BIG, str(BIG)],
             str(BIG + 1): [BIG + 1, f"{BIG + 1}.0"],
@@ -245,9 +245,8 @@ def test_sql_gives_each_cell_its_meaning(name, database, request):
     sql = Model(model_of(name)).to_sql()
     with closing(connection):
         for cell, meaning in CASES[name]:
-            is_word = name in ("size", "dose") and isinstance(cell, str)
-            if (name != "day" and meaning == REFUSED) or (is_word and database == "postgres") or "/19" in str(cell):
-                continue  # the documented limits
+            if "/19" in str(cell):
+                continue  # SQL reads ISO 8601 alone
             cell = str(cell) if type(cell) is int and cell >= 2**63 else cell
             connection.execute("DROP TABLE IF EXISTS t")
             kind = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE PRECISION"}.get(type(cell), "TEXT")

@@ -12,6 +12,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from math import hypot, inf, isnan, nan
 from numbers import Real
+from sys import float_info
 from typing import Any, Self
 
 import numpy as np
@@ -348,16 +349,18 @@ def with_texts(meanings: Sequence[Meaning], raw: Floats, cells_of: Callable[[int
     return with_bags(raw, bags)
 
 
+def largest_value(feature: Feature) -> float:
+    """In a row to predict. A feature that was as large in training takes any finite number."""
+    return LARGEST_VALUE if max(-feature.low, feature.high) <= LARGEST_VALUE else float_info.max
+
+
 def refuse_huge_values(features: Sequence[Feature], raw: Floats) -> None:
-    """For rows to predict. A feature that was as large in training takes any finite number."""
     if len(raw) == 1 and raw.size < FEW_CELLS and hypot(*raw.tolist()[0]) < LARGEST_VALUE:
         return
     flat = raw.ravel("K")
     if np.vdot(flat, flat) < LARGEST_VALUE or not max(np.fmax.reduce(flat), -np.fmin.reduce(flat)) > LARGEST_VALUE:
         return
-    huge = np.abs(raw) > LARGEST_VALUE
-    huge &= np.isinf(raw) | [max(-feature.low, feature.high) <= LARGEST_VALUE for feature in features]
-    if huge.any():
+    if (huge := np.abs(raw) > list(map(largest_value, features))).any():
         row, index = np.argwhere(huge)[0]
         raise meaning_of(features[index]).refusal(row, raw[row, index])
 

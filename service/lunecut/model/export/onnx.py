@@ -10,7 +10,7 @@ import numpy as np
 from lunecut.core.records import Integers
 from lunecut.data.cells.dates import DAY_SECONDS, END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart, date_part
 from lunecut.data.cells.feature import Feature
-from lunecut.data.cells.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, meaning_of
+from lunecut.data.cells.meaning import UNSEEN, CategoryMeaning, DateMeaning, NumberMeaning, largest_value, meaning_of
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.export import free_name, onnx_format, refuse_text
 from lunecut.model.export.onnx_format import DOUBLE, INT32, INT64, STRING
@@ -192,7 +192,14 @@ def _cells(graph: _Graph, name: str) -> str:
     if isinstance(meaning, NumberMeaning):
         for marker in meaning.missing_numbers + (meaning.missing_days if isinstance(meaning, DateMeaning) else []):
             name = graph.Where(graph.Equal(name, marker), np.nan, name)
-        return name
+        if feature.written_date:
+            is_refused = graph.Or(graph.Less(name, float(FIRST_DAY)), graph.GreaterOrEqual(name, float(END_OF_DAYS)))
+        else:
+            is_refused = graph.Greater(graph.Abs(name), largest_value(feature))
+        # A graph can fail only by an index out of bounds. The runtime's error names that node.
+        wanted = "days since 1970" if feature.written_date else "usable number"
+        title = free_name(f"No {wanted} in {feature.name} ({len(graph.nodes)})", graph.inputs)
+        return graph.Add(name, graph.Gather(np.zeros(1), graph.Cast(is_refused, to=INT64), output=title))
     known = meaning.listed(range(len(feature.categories))) if isinstance(meaning, CategoryMeaning) else {}
     known[free_name("", feature.categories)] = np.nan
     places = graph.LabelEncoder(

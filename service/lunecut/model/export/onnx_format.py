@@ -32,7 +32,7 @@ def port(name: str, element_type: int, width: int | None = None, is_optional: bo
 
 def node(operator: str, inputs: list[str], output: str, domain: str = "", **attributes: Any) -> bytes:
     written = [_attribute(name, value) for name, value in attributes.items()]
-    return _message({1: inputs, 2: output, 4: operator, 5: written, 7: domain})
+    return _message({1: inputs, 2: output, 3: output, 4: operator, 5: written, 7: domain})
 
 
 def _attribute(name: str, value: int | NDArray[Any] | list[int] | list[str]) -> bytes:

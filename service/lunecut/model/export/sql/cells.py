@@ -3,15 +3,16 @@
 from collections.abc import Collection
 from math import isnan
 
+import numpy as np
+
 from lunecut.data.cells.dates import DAY_SECONDS, END_OF_DAYS, FIRST_DAY, HALF_MILLISECOND, DatePart
 from lunecut.data.cells.feature import Feature
-from lunecut.data.cells.meaning import CategoryMeaning, DateMeaning, NumberMeaning
-from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS, written_number
+from lunecut.data.cells.meaning import CategoryMeaning, DateMeaning, NumberMeaning, largest_value
+from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS, SPACES, written_number
 from lunecut.model.export.sql.writer import Writer, among, case, number
 
 DIGITS = "0123456789"
-IN_A_WORD = "abcdefghijklmnopqrstuvwxyz #/!?.-()<>$–—\\"  # all that the usual words for a missing cell hold
-PADDING = " \t\r\n\xa0"
+IN_A_WORD = "abcdefghijklmnopqrstuvwxyz #/!?.-()<>$–—\\"
 FEW_SPELLINGS = 12  # for each of which a cell may be lowered again
 COMMON_CATEGORIES = 100  # are known at sight even if they have no points, which spares most rows the search
 MARCH_OF_YEAR_0 = 719_468  # days before 1970. A year that starts in March ends with its leap day
@@ -21,22 +22,33 @@ def number_column(sql: Writer, feature: Feature) -> str:
     """A double, or NULL if the cell is missing. A date counts days since 1970, and a clock seconds."""
     cell = sql.cell(feature.name)
     text = f"TRIM({sql.spelled('CAST({0} AS TEXT)', cell)})"
-    markers, value = NumberMeaning(feature).missing_numbers, sql.double(cell)
     if feature.written_date:
         value = sql.let(feature.name, "days", _days(sql, feature, text))
-        markers = DateMeaning(feature).missing_days
+        for marker in DateMeaning(feature).missing_days:
+            value = f"NULLIF({value}, {number(marker)})"
     elif feature.clock:
-        value = sql.let(feature.name, "seconds", _seconds(sql, feature, sql.let(feature.name, "text", text)))
-    elif sql.dialect in (None, "sqlite"):  # SQLite lets text stand among numbers, and casts any of it
-        whens = [f"TYPEOF({cell}) <> 'text' THEN {value}"] if sql.dialect else []
-        whens += _words(sql, feature, text)
-        whens.append(f"TRIM({text}, '{DIGITS}+-.eE') = '' THEN {value}")
-        value = case(whens, _refusal(sql, feature, "number", text))
-    elif sql.dialect == "bigquery":  # where NaN does not equal itself
-        value = f"IF(IS_NAN({value}), NULL, {value})"
+        seconds = sql.let(feature.name, "seconds", _seconds(sql, feature, sql.let(feature.name, "text", text)))
+        value = _checked(sql, feature, seconds, text)
     else:
-        value = f"NULLIF({value}, {sql.double(sql.text('NaN'))})"
-    return sql.let(feature.name, "value", _without(value, markers))
+        value = _checked(sql, feature, sql.double(cell), text)
+        if sql.dialect in (None, "sqlite"):  # SQLite lets text stand among numbers, and casts any of it
+            whens = [f"TYPEOF({cell}) <> 'text' THEN {value}"] if sql.dialect else []
+            whens += [*_words(sql, feature, text), f"{_is_number(sql, text)}\n        THEN {value}"]
+            value = case(whens, _refusal(sql, feature, "number", text))
+    return sql.let(feature.name, "value", value)
+
+
+def _checked(sql: Writer, feature: Feature, value: str, text: str) -> str:
+    """NULL for NaN and for a marker. A number that is too large ends the query."""
+    whens = []
+    for marker in NumberMeaning(feature).missing_numbers:
+        whens.append(f"{value} = {number(marker)} THEN NULL")
+        # A 4-byte column holds -99.9 as another number, which only its text tells from a true one.
+        if abs(marker) <= float(np.finfo(np.float32).max) and (stored := float(np.float32(marker))) != marker:
+            whens.append(f"{value} = {number(stored)} THEN NULLIF({sql.double(text)}, {number(marker)})")
+    whens.append(f"ABS({value}) <= {number(largest_value(feature))} THEN {value}")
+    is_nan = f"IS_NAN({value})" if sql.dialect == "bigquery" else f"{text} IN ('NaN', 'nan', '-nan')"
+    return case([*whens, f"{value} IS NULL OR {is_nan} THEN NULL"], _refusal(sql, feature, "usable number", text))
 
 
 def distance_column(sql: Writer, feature: Feature, own: str, later: str) -> str:
@@ -74,7 +86,8 @@ def category_column(sql: Writer, feature: Feature, weighed: Collection[int], wei
 
     listed, lowered = meaning.listed(weighed), {}
     for text in listed:
-        for key in _lowered(text):
+        forms = (text, text + ".", "+" + text, text.replace(".", ","))
+        for key in (key for form in forms for key in _lowered(form)):
             # Not `aa` if training told it from `AA`, nor `na` because `NA` is missing.
             is_one = meaning.categories.find(key) == meaning.categories.find(key.upper())
             if is_one and result(key) == result(text) != whole:
@@ -87,32 +100,39 @@ def category_column(sql: Writer, feature: Feature, weighed: Collection[int], wei
 
     trimmed = _unknown_text(sql, feature, whole, weighed)
     plain = f"LOWER({trimmed})"
+    if any(" " in key for key in lowered):
+        plain = f"REPLACE(REPLACE({plain}, '  ', ' '), '  ', ' ')"
     if any(written_number(key) is not None for key in lowered):  # 7.500 from a NUMERIC column is 7.5
         is_decimal = sql.spelled(f"TRIM(LTRIM({{0}}, '-'), '{DIGITS}') = '.'", trimmed)
         shortest = sql.spelled("RTRIM(RTRIM({0}, '0'), '.')", trimmed)
         plain = f"CASE WHEN {is_decimal} THEN {shortest} ELSE {plain} END"
-    if len(lowered) > FEW_SPELLINGS:
+    keys: dict[str, list[str]] = {}
+    for key, found in lowered.items():
+        keys.setdefault(found, []).append(sql.text(key))
+    if len(keys) > FEW_SPELLINGS:
         plain = sql.let(feature.name, "lowered", plain)
     whens = [f"{trimmed} IS NULL THEN {whole}"]
     whens += [f"{among(trimmed, texts)} THEN {found}" for found, texts in exact.items()]
-    whens += [f"{plain} = {sql.text(key)} THEN {found}" for key, found in lowered.items()]
+    whens += [f"{among(plain, texts)} THEN {found}" for found, texts in keys.items()]
     return sql.let(feature.name, "value", case(whens, whole))
 
 
 def _unknown_text(sql: Writer, feature: Feature, whole: str, weighed: Collection[int]) -> str:
     """The trimmed cell, or NULL if it is a category as training spelled it."""
-    whens, padding = [], sql.spelled("' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160)")
-    if not sql.dialect:
-        padding = sql.text(PADDING)
-        if feature.name not in feature.categories:
-            whens.append(f"{_is_misnamed(sql, feature, whole)} THEN CAST({sql.failure('', whole)} AS TEXT)")
-    padded = [text for text in feature.categories if text != text.strip(PADDING)]
+    whens, padding = [], sql.text(SPACES)
+    if sql.dialect:  # so that the query can be pasted
+        controls = (f"CHR({ord(space)})" for space in SPACES if space < " ")
+        padding = " || ".join([*map(sql.spelled, controls), sql.text("".join(s for s in SPACES if s >= " "))])
+    elif feature.name not in feature.categories:
+        whens.append(f"{_is_misnamed(sql, feature, whole)} THEN CAST({sql.failure('', whole)} AS TEXT)")
+    padded = [text for text in feature.categories if text != text.strip(SPACES)]
     if known := [*feature.categories[:COMMON_CATEGORIES], *(feature.categories[code] for code in weighed), *padded]:
         whens.append(f"{among(whole, map(sql.text, dict.fromkeys(known)))} THEN NULL")
     return sql.let(feature.name, "unknown", case(whens, sql.spelled("TRIM({0}, {1})", whole, padding)))
 
 
 def _lowered(text: str) -> list[str]:
+    text = text.replace("  ", " ").replace("  ", " ")
     if text.isascii():
         return [text.lower()]
     return [text.encode().lower().decode(), text.lower(), "".join(letter.lower()[0] for letter in text)]
@@ -120,23 +140,27 @@ def _lowered(text: str) -> list[str]:
 
 def _days(sql: Writer, feature: Feature, written: str) -> str:
     """Every engine writes its dates as ISO 8601, so all but the commonest types are read from their text."""
-    whens, cell = _typed_days(sql, feature), sql.cell(feature.name)
+    cell, zoned = sql.cell(feature.name), _refusal(sql, feature, "time without a zone (use AT TIME ZONE)", written)
+    whens = _typed_days(sql, feature, zoned)
     if sql.dialect == "duckdb":  # which then drops all work on the text
         written = f"CASE WHEN NOT {_is_duckdb_date(cell)} THEN {written} END"
     text = sql.let(feature.name, "text", written)
     zone = sql.let(feature.name, "zone", sql.spelled(f"LTRIM(SUBSTR({{0}}, 17), '{DIGITS}:. ')", text))
+    if feature.local_time and sql.dialect in (None, "postgres"):
+        # The literal takes the column's type. It suits a number too, and comes back as it was only from text.
+        is_typed = f"CAST(COALESCE(NULLIF({cell}, {cell}), '010101') AS TEXT) <> '010101'"
+        whens.append(f"CASE WHEN {zone} NOT IN ('', '+00') THEN {is_typed} END THEN {zoned}")
 
     def part(start: int, size: int = 2, of: str = text) -> str:
         return sql.double(f"SUBSTR({of}, {start}, {size})")
 
-    is_day = f"SUBSTR({text}, 1, 10) LIKE '____-__-__'"
     if sql.dialect in (None, "sqlite"):
+        is_day = f"SUBSTR({text}, 1, 10) LIKE '____-__-__' AND TRIM(SUBSTR({text}, 1, 10), '{DIGITS}-') = ''"
+        is_day += f"\n        AND {_between(text, 6, 1, 12)} AND {_between(text, 9, 1, 31)} AND {text} >= '0001'"
         months = sql.let(feature.name, "months", f"CASE WHEN {is_day} THEN {part(1, 4)} * 12 + {part(6)} - 3 END")
-        year = f"FLOOR({months} / 12)"
-        day = (
-            f"FLOOR({year} * 365.25) - FLOOR({months} / 1200) + FLOOR({months} / 4800)\n"
-            f"        + FLOOR(({months} - 12 * {year}) * 30.6 + 0.5) + {part(9)} - {MARCH_OF_YEAR_0 + 1}"
-        )
+        day = f"{_first_day(months)} + {part(9)} - 1"
+        is_none = f"{months} IS NULL OR {day} >= {_first_day(f'({months} + 1)')}"
+        day = case([f"{is_none} THEN {_refusal(sql, feature, 'such day', text)}"], f"{day} - {MARCH_OF_YEAR_0}")
     else:
         day = sql.spelled("DATE_DIFF('day', DATE '1970-01-01', CAST({0} AS DATE))", f"SUBSTR({text}, 1, 10)")
     second = sql.double(f"'0' || SUBSTR(REPLACE(SUBSTR({text}, 17), {zone}, ''), 2)")
@@ -157,20 +181,35 @@ def _days(sql: Writer, feature: Feature, written: str) -> str:
     whens.append(f"{text} LIKE '____-__-__' THEN {day}")
     whens.append(
         f"SUBSTR({text}, 1, 16) LIKE '____-__-_____:__' AND {is_zone}\n"
+        f"        AND {_between(text, 12, 0, 24)} AND {_between(text, 15, 0, 59)} AND {second} < 61\n"
         f"        THEN {day}\n        + ({clock}) / {DAY_SECONDS}"
     )
-    return case([*whens, f"{_is_plain_number(sql, text)}\n        THEN {in_calendar}"], refusal)
+    return case([*whens, f"{_is_number(sql, text)}\n        THEN {in_calendar}"], refusal)
 
 
-def _typed_days(sql: Writer, feature: Feature) -> list[str]:
+def _first_day(months: str) -> str:
+    """Both count from March of the year 0."""
+    year = f"FLOOR({months} / 12)"
+    return (
+        f"FLOOR({year} * 365.25) - FLOOR({months} / 1200) + FLOOR({months} / 4800)\n"
+        f"        + FLOOR(({months} - 12 * {year}) * 30.6 + 0.5)"
+    )
+
+
+def _typed_days(sql: Writer, feature: Feature, refusal: str) -> list[str]:
+    """A column with a zone has lost the time that it showed. It counts in UTC, unless the session shows another."""
     cell = sql.cell(feature.name)
-    if sql.dialect == "spark" and not feature.local_time:  # whose text is in the session's zone, and does not say so
-        return [f"TYPEOF({cell}) = 'timestamp' THEN UNIX_MICROS(CAST({cell} AS TIMESTAMP)) / {DAY_SECONDS}e6"]
+    if sql.dialect == "spark":  # whose text is in the session's zone, and does not say so
+        is_zoned, moment = f"TYPEOF({cell}) = 'timestamp'", f"CAST({cell} AS TIMESTAMP)"
+        if feature.local_time:
+            shifted = f"TO_UTC_TIMESTAMP({moment}, CURRENT_TIMEZONE()) <> {moment}"
+            return [f"{is_zoned} AND {shifted} THEN {refusal}"]
+        return [f"{is_zoned} THEN UNIX_MICROS({moment}) / {DAY_SECONDS}e6"]
     if sql.dialect != "duckdb":
         return []
-    zoned = f"TYPEOF({cell}) = 'TIMESTAMP WITH TIME ZONE' THEN EPOCH(CAST({cell} AS TIMESTAMPTZ)) / {DAY_SECONDS}"
-    shown = f"{_is_duckdb_date(cell)} THEN EPOCH(CAST({cell} AS TIMESTAMP)) / {DAY_SECONDS}"
-    return [shown] if feature.local_time else [zoned, shown]
+    in_utc, shown = (f"EPOCH(CAST({cell} AS {kind})) / {DAY_SECONDS}" for kind in ("TIMESTAMPTZ", "TIMESTAMP"))
+    zoned = f"CASE WHEN {in_utc} <> {shown} THEN {refusal} ELSE {in_utc} END" if feature.local_time else in_utc
+    return [f"TYPEOF({cell}) = 'TIMESTAMP WITH TIME ZONE' THEN {zoned}", f"{_is_duckdb_date(cell)} THEN {shown}"]
 
 
 def _is_duckdb_date(cell: str) -> str:
@@ -180,13 +219,18 @@ def _is_duckdb_date(cell: str) -> str:
 def _seconds(sql: Writer, feature: Feature, text: str) -> str:
     rest = sql.let(feature.name, "rest", sql.spelled(f"LTRIM({{0}}, '{DIGITS}')", text))
     first = sql.double(f"SUBSTR({text}, 1, LENGTH({text}) - LENGTH({rest}))")
-    is_clock = sql.spelled(f"TRIM({{0}}, '{DIGITS}:.') = ''", rest)
     minutes, seconds, last = (sql.double(f"SUBSTR({rest}, {place})") for place in ("2, 2", 5, 2))
+    is_clock = f"{rest} <> {text} AND SUBSTR({rest}, 1, 1) = ':' AND {_between(rest, 2, 0, 59)}"
+
+    def ends(start: int) -> str:
+        return sql.spelled(f"RTRIM(SUBSTR({{0}}, {start}), '{DIGITS}') IN ('', '.')", rest)
+
     whens = [
-        f"{is_clock} AND SUBSTR({rest}, 1, 4) LIKE ':__:'\n        THEN {first} * 3600 + {minutes} * 60 + {seconds}",
-        f"{is_clock} AND SUBSTR({rest}, 1, 4) LIKE ':__.' THEN {first} * 60 + {last}",
-        f"{is_clock} AND {rest} LIKE ':__' THEN ({first} * 60 + {last}){' * 60' * (feature.clock == 'h:mm')}",
-        f"{_is_plain_number(sql, text)} THEN {sql.double(text)}",
+        f"{is_clock} AND SUBSTR({rest}, 4, 1) = ':' AND {_between(rest, 5, 0, 59)} AND {ends(7)}\n"
+        f"        THEN {first} * 3600 + {minutes} * 60 + {seconds}",
+        f"{is_clock} AND SUBSTR({rest}, 4, 1) = '.' AND {ends(4)} THEN {first} * 60 + {last}",
+        f"{is_clock} AND LENGTH({rest}) = 3 THEN ({first} * 60 + {last}){' * 60' * (feature.clock == 'h:mm')}",
+        f"{_is_number(sql, text)} THEN {sql.double(text)}",
     ]
     return case([*_words(sql, feature, text), *whens], _refusal(sql, feature, "time such as 13:45:00", text))
 
@@ -196,13 +240,12 @@ def _words(sql: Writer, feature: Feature, text: str) -> list[str]:
     whens = [] if sql.dialect else [f"{_is_misnamed(sql, feature, text)} THEN {sql.failure('', text)}"]
     if not (feature.written_date or feature.clock) and 0 <= feature.low <= feature.high <= 1:
         whens += [f"LOWER({text}) = 'true' THEN 1", f"LOWER({text}) = 'false' THEN 0"]
-    is_word = sql.spelled("TRIM(LOWER({0}), {1}) = ''", text, sql.text(IN_A_WORD))
-    whens.append(f"{text} IS NULL OR {is_word} THEN NULL")
-    usual = [word for word in sorted(MISSING_AMONG_NUMBERS) if word[0].isdigit() and feature.written_date]
-    if markers := [*usual, *(word for word in feature.missing if written_number(word) is None)]:
-        whens.append(f"{among(text, map(sql.text, markers))} THEN NULL")
+    usual = sorted(MISSING_AMONG_NUMBERS) if feature.missing_words != "none" else []
+    words = ["", *usual, *(word.lower() for word in feature.missing if written_number(word) is None)]
+    whens.append(f"{text} IS NULL OR {among(f'LOWER({text})', map(sql.text, words))} THEN NULL")
     if feature.missing_words == "any":
-        whens.append(f"{among(f'SUBSTR({text}, 1, 1)', map(sql.text, '<>≤≥~'))} THEN NULL")
+        is_word = sql.spelled("TRIM(LOWER({0}), {1}) = ''", text, sql.text(IN_A_WORD))
+        whens.append(f"{is_word} OR {among(f'SUBSTR({text}, 1, 1)', map(sql.text, '<>≤≥~'))} THEN NULL")
     return whens
 
 
@@ -211,15 +254,20 @@ def _is_misnamed(sql: Writer, feature: Feature, text: str) -> str:
     return among(text, map(sql.text, dict.fromkeys([feature.name, feature.name.strip(" ")])))
 
 
-def _is_plain_number(sql: Writer, text: str) -> str:
-    return sql.spelled(f"TRIM(LTRIM({{0}}, '-'), '{DIGITS}') IN ('', '.')", text)
+def _is_number(sql: Writer, text: str) -> str:
+    """SQLite would take the start of `1-2`, `1.2.3` or `5E` for one."""
+    template = (
+        f"LOWER(RTRIM(LTRIM(LTRIM({{0}}, '+-'), '{DIGITS}.'), '{DIGITS}')) IN ('', 'e', 'e+', 'e-')"
+        f" AND RTRIM({{0}}, '{DIGITS}.') <> {{0}} AND SUBSTR(LTRIM({{0}}, '+-.'), 1, 1) BETWEEN '0' AND '9'"
+        " AND SUBSTR({0}, 2, 1) NOT IN ('+', '-') AND LENGTH({0}) - LENGTH(REPLACE({0}, '.', '')) < 2"
+    )
+    return sql.spelled(template, text)
+
+
+def _between(text: str, start: int, low: int, high: int) -> str:
+    """Whether the two digits that start there are."""
+    return f"SUBSTR({text}, {start}, 2) BETWEEN '{low:02}' AND '{high:02}'"
 
 
 def _refusal(sql: Writer, feature: Feature, wanted: str, text: str) -> str:
     return sql.failure(f"No {wanted} in {feature.name}: ", text)
-
-
-def _without(value: str, markers: list[float]) -> str:
-    for marker in markers:
-        value = f"NULLIF({value}, {number(marker)})"
-    return value
