@@ -88,11 +88,16 @@ def performance(
         if as_json:
             return print_json(found)
         titles = figures_for(each.metrics for each in found)
-        rows = (
-            (each.version, each.since, each.answered, each.shadowed, *attrgetter("rows", *titles)(each.metrics))
-            for each in found
-        )
-        print_table(("Version", "Since", "Answered", "Shadowed", "Outcomes", *titles.values()), rows)
+        columns = {
+            "version": "Version",
+            "since": "Since",
+            "answered": "Answered",
+            "shadowed": "Shadowed",
+            "metrics.rows": "Outcomes",
+            **{f"metrics.{name}": title for name, title in titles.items()},
+            "estimate.roc_auc": "Estimated ROC AUC",
+        }
+        print_table(list(columns.values()), map(attrgetter(*columns), found))
         explain_doubt(each.metrics for each in found)
         for each in found:
             which = f"version {each.version}" + f" from {each.since:%Y-%m-%d %H:%M} UTC" * bool(every)
