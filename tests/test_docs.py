@@ -64,10 +64,13 @@ def test_the_everyday_commands_work(demo, tmp_path):
 
 def test_the_monthly_model_is_replaced_on_evidence(demo, tmp_path):
     output = in_shell(blocks("docs/monthly-churn.md", "sh"), demo, tmp_path)
-    assert output.count("succeeded") == 2 and "moved most: bill" in output and re.search(r"[}\n]8000\n", output)
+    assert output.count("of which 4,000 matched") == 2 and "8,000 rows of payments log" in output
+    assert demo.call("GET", "/models/payments/versions/1/drift")["features"][0]["name"] == "bill"
     assert demo.call("GET", "/models/payments")["aliases"] == {"production": {"version": 2, "canary": None}}
     assert demo.call("GET", "/models/payments/comparison", champion=1, challenger=2)["rows"] == 4000
-    assert float(re.search("real: (.*)", output)[1]) < float(re.search("estimated: (.*)", output)[1]) - 0.05
+    _, january = re.findall(r"Estimated ROC AUC\n(.*)", output)
+    *_, real, _, _, estimated = january.split()
+    assert float(real) < float(estimated) - 0.05
 
 
 def test_a_loan_table_becomes_a_released_card_and_a_query(demo, tmp_path):
