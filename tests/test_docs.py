@@ -98,7 +98,11 @@ def test_the_review_commands_work(demo, tmp_path):
 
 @pytest.mark.parametrize(
     ("page", "printed"),
-    [("docs/http-api.md", ["[b'yes']"]), ("docs/clients.md", ["400 outcomes", "['0' '0']"])],
+    [
+        ("docs/http-api.md", ["[b'yes']"]),
+        ("docs/clients.md", ["400 outcomes", "['0' '0']"]),
+        ("docs/exports.md", ["['yes']", "['yes' 'no']"]),
+    ],
 )
 def test_the_python_examples_work(demo, tmp_path, page, printed):
     output = run([sys.executable, "-c"], blocks(page, "python"), demo, tmp_path)
