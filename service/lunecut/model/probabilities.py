@@ -19,6 +19,7 @@ from lunecut.core.records import Floats, Integers, Mask, Record
 FAR = 500.0  # log odds past which nothing changes, and short of where exp overflows
 MAX_SHARPNESS = 1e12
 FEW_LEADS = 200  # steps times classes, up to which it is quickest to go up the list once for each class
+ROWS_A_CLIMB = 64  # with this many rows for each class, that is quickest on a list of any length
 Sharpness = Annotated[float, Field(ge=1e-90, le=MAX_SHARPNESS)]
 Number = TypeVar("Number", float, Floats)
 
@@ -82,25 +83,30 @@ class Leads(Calibrator):
         self.span = max(1 - sum(odds.floors), 0.0)
         self.given = sorted(set(self.listed))
         """The classes that have a step or the default."""
-        self.is_short = len(self.given) * len(labels) <= FEW_LEADS
+        self.climbers = self.given[:1] if len(self.given) == 2 else self.given
+        """Those for which to go up the list. Of two classes, one's lead is minus the other's."""
+        self.is_short = len(self.climbers) * len(labels) <= FEW_LEADS
         self.by_class = np.argsort(labels, kind="stable")
         self.class_starts = np.searchsorted(labels[self.by_class], self.given)
 
     def chances(self, margins: Floats) -> Floats:
-        leads, chances = self.leads(margins), self.floors.repeat(margins.shape[1], axis=1)
-        logistics = 1 / (1 + np.exp(-leads))
-        chances[self.given] += logistics * (self.span / logistics.sum(axis=0))
-        if (apart := self.odds.apart) is not None:
-            own = logistics[self.given.index(apart)].copy()
-            logistics[self.given.index(apart)] = 0
-            chances[self.given] = self.floors[self.given] + logistics * (self.span * (1 - own) / logistics.sum(axis=0))
-            chances[apart] += self.span * own
+        shares = 1 / (1 + np.exp(-self.leads(margins)))
+        if self.odds.apart is not None:
+            others = np.not_equal(self.given, self.odds.apart)
+            shares[others] *= (1 - shares[~others]) / shares[others].sum(axis=0)
+        elif len(self.given) > 2:  # two add up as they are
+            shares /= shares.sum(axis=0)
+        shares *= self.span
+        if len(self.given) == len(self.floors):
+            return np.add(shares, self.floors, out=shares)
+        chances = self.floors.repeat(margins.shape[1], axis=1)
+        chances[self.given] += shares
         return chances
 
     def leads(self, margins: Floats) -> Floats:
         """(given classes, rows)"""
         logits = self.logits(margins)
-        if not self.is_short:
+        if not self.is_short and margins.shape[1] < ROWS_A_CLIMB * len(self.climbers):
             return np.maximum.reduceat(reaches(logits, self.labels)[self.by_class], self.class_starts)
         leads = np.empty((len(self.given), margins.shape[1]))
         for place, lead in enumerate(self._leads(list(logits), np.maximum, np.minimum)):
@@ -122,9 +128,9 @@ class Leads(Calibrator):
     def _leads(
         self, logits: Sequence[Number], larger: Callable[..., Number], smaller: Callable[..., Number]
     ) -> list[Number | float]:
-        """Of each given class. Of two, one's is minus the other's."""
+        """Of each given class."""
         leads: list[Number | float] = []
-        for own in self.given[: 1 if len(self.given) == 2 else None]:
+        for own in self.climbers:
             lead: Number | float = FAR if self.listed[-1] == own else -FAR
             for step in reversed(range(len(logits))):
                 lead = larger(lead, logits[step]) if self.listed[step] == own else smaller(lead, -logits[step])

@@ -95,10 +95,7 @@ class Walker:
     def _sums(self, raw: Floats) -> Floats:
         weights, offsets = self.folded or (self.card_weights, ZERO)
         sums: Floats = weights.dot(self.encoder.encode(raw, not self.folded).T)
-        if self.folded:
-            sums += offsets
-            sums -= SNAP
-        return sums
+        return sums + offsets - SNAP if self.folded else sums
 
     def of_sums(self, sums: Floats) -> Floats:
         """The margins, from the scorecards' (scorecards, rows) points."""

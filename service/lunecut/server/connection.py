@@ -4,6 +4,7 @@ The short way skips ASGI's task and messages. docs/benchmarks/service.md shows w
 """
 
 import asyncio
+import re
 import resource
 import time
 from typing import Any, cast
@@ -24,6 +25,7 @@ OPEN_FILES = 2**14
 CONNECTIONS_PER_FILE = 0.75  # the other files are for bodies, helpers and the database
 FEW_BYTES = 2**12  # of a body that is answered together with others
 PERCENT, HASH = b"%#"
+HEAD_END = re.compile(rb"\r\n\r\n")
 
 _line: list["Connection"] = []
 
@@ -69,9 +71,11 @@ class Connection(HttpToolsProtocol):
         super().shutdown()
 
     def data_received(self, data: bytes) -> None:
-        rest = memoryview(data)
+        rest, size = memoryview(data), self.room
+        if len(data) > size and not self.expected:  # a head is fed alone, so that its body need not be joined again
+            size = end.end() if (end := HEAD_END.search(data, 0, size)) else size
         while rest:
-            piece, rest = rest[: self.room], rest[self.room :]
+            piece, rest = rest[:size], rest[size:]
             self.room -= len(piece)
             try:
                 self.parser.feed_data(piece)
@@ -82,6 +86,7 @@ class Connection(HttpToolsProtocol):
                 return self._refuse(400, str(own or "The request is not valid HTTP/1.1."))
             if not self.room:
                 return self._refuse(431, f"The request's line and headers are over {MAX_HEAD_BYTES:,} bytes.")
+            size = self.room
         return None
 
     def on_headers_complete(self) -> None:
@@ -95,7 +100,9 @@ class Connection(HttpToolsProtocol):
             path, _, query = self.url.partition(b"?")
             if parser.get_method() == b"POST" and PERCENT not in path and HASH not in self.url:
                 self.expected = self.gateway.expect(path.decode("ascii"), query, self.headers)
-        if not self.expected:
+        if self.expected:
+            self.room += self.expected.size
+        else:
             HttpToolsProtocol.on_headers_complete(self)
 
     def on_body(self, body: bytes) -> None:

@@ -52,6 +52,7 @@ class Expected(msgspec.Struct):
     head: Head
     question: Question
     lineup: Lineup
+    size: int
     body: bytes = b""
 
 
@@ -94,7 +95,7 @@ class Gateway:
         headers = head.headers
         if not head.prediction or b"content-encoding" in headers or b"expect" in headers:
             return None
-        if not 0 < int(headers.get(b"content-length", 0)) <= self.small_bytes:
+        if not 0 < (size := int(headers.get(b"content-length", 0))) <= self.small_bytes:
             return None
         try:
             question = question_of(
@@ -103,7 +104,7 @@ class Gateway:
         except LunecutError:
             return None
         lineup = self.service.catalog.known_lineup(question.model, question.selector)
-        return Expected(head, question, lineup) if lineup else None
+        return Expected(head, question, lineup, size) if lineup else None
 
     def accepts(self, expected: Expected) -> bool:
         """Whether `answer` will do, now that the body is there."""

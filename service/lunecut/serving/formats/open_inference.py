@@ -6,7 +6,6 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from lunecut.data.cells.raw import CellReader
 from lunecut.errors import InvalidInput
@@ -20,6 +19,7 @@ from lunecut.wire.inference import InferenceRequest, RequestParameters, Tensor, 
 
 UNSCALED_TYPES = {"label": "BYTES", "confidence": "FP64", "step": "INT64", "probabilities": "FP64", "version": "INT64"}
 OUTPUT_TYPES = UNSCALED_TYPES | {"score": "FP64"}
+ANSWER_FIELDS = {"confidence": "confidence", "step": "steps", "probabilities": "probabilities", "score": "scores"}
 WITH_PROBABILITIES = Extras(probabilities=True)
 NO_DATA, NO_BYTES = msgspec.Raw(b"null"), memoryview(b"")
 DATA_START = re.compile(rb'"data"\s*:\s*(\[)(\s*\[)?')
@@ -43,15 +43,16 @@ def answer_tensors(answerer: Answerer, body: bytes, json_bytes: int | None, limi
     request = (len(header) > BULK_BYTES and _read_around_data(reader, header)) or _read_request(reader, header)
     outputs = _outputs(answerer, request)
     answers = answerer.answer(_batch(request.inputs, binary, limits))
-    described, blobs = _described(answerer, outputs, len(answers.steps)), []
-    for tensor, values in zip(described, _output_values(answerer, answers, outputs), strict=True):
-        if type(values) is bytes:
+    reply, blobs = _head(answerer, request, answers.unseen), list[bytes]()
+    reply["outputs"] = tensors = []
+    for name, is_binary in outputs.items():
+        tensors.append(tensor := _described(answerer, name, len(answers.steps)))
+        values = _output(answerer, answers, name, is_binary)
+        if is_binary:
             blobs.append(values)
             tensor["parameters"] = {"binary_data_size": len(values)}
         else:
             tensor["data"] = values
-    reply = _head(answerer, request, answers.unseen)
-    reply["outputs"] = described
     header = to_json(reply)
     return (b"".join([header, *blobs]), len(header)) if blobs else (header, None)
 
@@ -68,17 +69,16 @@ def stream_tensors(
     unseen, done = Counter[str](), 0
     with ReplyColumns() as reply:
         for answers in answerer.answer_blocks(blocks):
-            for name, values in zip(outputs, _output_values(answerer, answers, outputs), strict=True):
-                (reply.add_bytes if outputs[name] else reply.add_json)(name, values)
+            for name, is_binary in outputs.items():
+                (reply.add_bytes if is_binary else reply.add_json)(name, _output(answerer, answers, name, is_binary))
             unseen.update(answers.unseen)
             done += len(answers.steps)
             limits.check_reply(reply.total(), done, rows)
         output.write(to_json(_head(answerer, request, unseen))[:-1] + b',"outputs":[')
-        for place, tensor in enumerate(_described(answerer, outputs, rows)):
-            is_binary = outputs[name := tensor["name"]]
+        for place, (name, is_binary) in enumerate(outputs.items()):
             output.write(b"," if place else b"")
             sizes = {"parameters": {"binary_data_size": reply.size(name)}} if is_binary else {}
-            reply.write_object(tensor | sizes, {} if is_binary else {"data": name}, output)
+            reply.write_object(_described(answerer, name, rows) | sizes, {} if is_binary else {"data": name}, output)
         output.write(b"]}")
         json_bytes = output.tell() if reply.files else None
         for name in list(reply.files):
@@ -217,29 +217,15 @@ def _head(answerer: Answerer, request: InferenceRequest, unseen: dict[str, int])
     return head
 
 
-def _described(answerer: Answerer, outputs: dict[str, bool], rows: int) -> list[dict[str, Any]]:
-    one, many = [rows], [rows, len(answerer.classes)]
-    return [
-        {"name": name, "datatype": OUTPUT_TYPES[name], "shape": many if name == "probabilities" else one}
-        for name in outputs
-    ]
+def _described(answerer: Answerer, name: str, rows: int) -> dict[str, Any]:
+    shape = [rows, len(answerer.classes)] if name == "probabilities" else [rows]
+    return {"name": name, "datatype": OUTPUT_TYPES[name], "shape": shape}
 
 
-def _output_values(answerer: Answerer, answers: Answers, outputs: dict[str, bool]) -> list[Any]:
-    """Each as bytes, or for JSON as a flat list or array."""
-    found: list[Any] = []
-    for name, is_binary in outputs.items():
-        if name == "label":
-            labels = (answerer.packed_labels() if is_binary else answerer.labels).take(answers.codes).tolist()
-            found.append(b"".join(labels) if is_binary else labels)
-            continue
-        if name == "probabilities" and answers.probabilities is not None:
-            values: NDArray[Any] = answers.probabilities.ravel()
-        elif name == "score" and answers.scores is not None:
-            values = answers.scores
-        elif name == "version":
-            values = answerer.versions_of(answers)
-        else:
-            values = answers.steps if name == "step" else answers.confidence
-        found.append(values.tobytes() if is_binary else values)
-    return found
+def _output(answerer: Answerer, answers: Answers, name: str, is_binary: bool) -> Any:
+    """As bytes, or for JSON as a flat list or array."""
+    if name == "label":
+        labels = (answerer.packed_labels() if is_binary else answerer.labels).take(answers.codes).tolist()
+        return b"".join(labels) if is_binary else labels
+    values = answerer.versions_of(answers) if name == "version" else getattr(answers, ANSWER_FIELDS[name])
+    return values.tobytes() if is_binary else values.ravel()
