@@ -9,6 +9,7 @@ than two classes, these are scaled to add up to 1.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from operator import mul
 from typing import Annotated, TypeVar
 
 import numpy as np
@@ -138,13 +139,12 @@ class Leads(Calibrator):
         return [leads[0], -leads[0]] if len(self.given) == 2 else leads
 
     def _of_one(self, margins: list[float]) -> list[float]:
-        """For one row, plain Python is several times as quick."""
-        scaled = zip(margins, self.odds.sharpness, strict=True)
-        logits = [min(max(-FAR, margin * sharpness), FAR) for margin, sharpness in scaled]
-        logistics = [1 / (1 + math.exp(-lead)) for lead in self._leads(logits, max, min)]
+        """For one row, plain Python is several times as quick. `max` and `min` pass over a NaN that comes second."""
+        leads = self._leads(list(map(mul, margins, self.odds.sharpness)), max, min)
+        logistics = [1 / (1 + math.exp(-lead if lead > -FAR else FAR)) for lead in leads]
         chances, scale = self.odds.floors.copy(), self.span / sum(logistics)
-        for label, logistic in zip(self.given, logistics, strict=True):
-            chances[label] += logistic * scale
+        for place, label in enumerate(self.given):
+            chances[label] += logistics[place] * scale
         return chances
 
 

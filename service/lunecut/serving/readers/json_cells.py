@@ -32,8 +32,6 @@ class JsonCells(NamedTuple):
 
 def read_json_cells(source: bytes, width: int | None) -> JsonCells | None:
     """Of an array of plain values, or with a `width` an array of arrays that each hold so many."""
-    if BACKSLASH in source and b'\\"' in source:
-        return None
     is_plain = not (QUOTE in source or any(literal[0] in source for literal in LITERALS))
     text, found = (source, []) if is_plain else _without_tokens(source + PADDING)
     if text is None or (numbers := _numbers(text, width)) is None:
@@ -55,7 +53,7 @@ def _without_tokens(source: bytes) -> tuple[bytearray | None, list[Tokens | Inte
     characters = np.frombuffer(text, np.uint8)
     if QUOTE in source:
         quotes = (characters == QUOTE).nonzero()[0]
-        if len(quotes) % 2:
+        if len(quotes) % 2 or (BACKSLASH in source and b'\\"' in source):
             return None, []
         starts = quotes[::2].copy()
         found.append(_take(source, text, starts, quotes[1::2] - starts + 1))
