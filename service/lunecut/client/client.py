@@ -311,10 +311,12 @@ class Client:
         return self._transport.call(AliasState, "GET", _path_of("models", model, "aliases", alias))
 
     def _version_path(self, model: str, version: int | str) -> str:
-        is_alias = isinstance(version, str) and not version.isdigit()
-        return _path_of("models", model, "versions", self.alias(model, str(version)).version if is_alias else version)
+        number = self.alias(model, str(version)).version if _is_alias(version) else version
+        return _path_of("models", model, "versions", number)
 
     def _predict(self, model: str, data: Data, accept: str, options: dict[str, Any]) -> Response:
+        if _is_alias(options.get("version")) and not options.get("alias"):
+            options["alias"] = options.pop("version")
         with opened(as_json({"rows": data}) if is_rows(data) else data) as file:
             return self._transport.send("POST", _path_of("models", model, "predict"), file, options, {"Accept": accept})
 
@@ -461,6 +463,10 @@ def _path_of(*parts: str | int) -> str:
     if bad := [part for part in map(str, parts) if not part.strip(".") or "/" in part]:
         raise InvalidInput(f"{bad[0]!r} is no name or id.")
     return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+
+
+def _is_alias(version: object) -> bool:
+    return isinstance(version, str) and not version.isdigit()
 
 
 def _dataset_id(dataset: AnyDataset) -> str:

@@ -91,7 +91,7 @@ class Leads(Calibrator):
         self.class_starts = np.searchsorted(labels[self.by_class], self.given)
 
     def chances(self, margins: Floats) -> Floats:
-        shares = 1 / (1 + np.exp(-self.leads(margins)))
+        shares: Floats = 1 / (1 + np.exp(-self.leads(margins)))
         if self.odds.apart is not None:
             others = np.not_equal(self.given, self.odds.apart)
             shares[others] *= (1 - shares[~others]) / shares[others].sum(axis=0)
@@ -99,7 +99,7 @@ class Leads(Calibrator):
             shares /= shares.sum(axis=0)
         shares *= self.span
         if len(self.given) == len(self.floors):
-            return np.add(shares, self.floors, out=shares)
+            return shares + self.floors
         chances = self.floors.repeat(margins.shape[1], axis=1)
         chances[self.given] += shares
         return chances

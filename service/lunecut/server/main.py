@@ -12,7 +12,6 @@ from threading import Thread
 from typing import TYPE_CHECKING, cast
 
 import uvicorn
-from threadpoolctl import threadpool_limits
 
 from lunecut.app.jobs.embedded import embedded_worker
 from lunecut.core.logs import configure_logs, log
@@ -76,8 +75,6 @@ def application() -> "Gateway":
     from lunecut.server.application import create_app
 
     app = create_app(settings, warm_helper=bool(os.environ[JOBS_VARIABLE]))
-    # A second thread gains little on a light request, and on a busy machine the loop would wait until it had a core.
-    threadpool_limits(1, "blas")
     # A full collection over everything imported would stall every request for tens of milliseconds.
     gc.freeze()
     return app

@@ -26,6 +26,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the API's JSON, for sc
 Source = Annotated[str, typer.Argument(help="A table file, - for standard input, or a dataset's id.")]
 Label = Annotated[str | None, typer.Option(help="The file's label column. By default the last.")]
 ModelName = Annotated[str, typer.Argument(metavar="MODEL")]
+Selector = Annotated[str, typer.Option(help="A number or an alias.")]
 File = Annotated[str, typer.Argument(help="A table file, or - for standard input.")]
 Since = Annotated[str | None, typer.Option(help="Only rows logged from then on, such as 2025-01-31T00:00Z.")]
 Until = Annotated[str | None, typer.Option(help="Only rows logged before then.")]

@@ -17,6 +17,7 @@ from lunecut.client.commands.common import (
     Label,
     ModelName,
     Options,
+    Selector,
     Url,
     connected,
     dataset_of,
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from lunecut.model.explain import Share
 
 SHOWN_ROWS, SHOWN_FEATURES, SHOWN_WORDS = 20, 3, 5
-Selector = Annotated[str, typer.Option(help="A number or an alias.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.", dir_okay=False)]
 
 
@@ -126,7 +126,7 @@ def predict(
         from lunecut.core.options.reading import ReadOptions
 
         why, reading = parse_options(options, ReasonOptions, ReadOptions, reasons=reasons, reasons_for=reasons_for)
-        asked = why | reading | {"version" if version.isdigit() else "alias": version, "probabilities": probabilities}
+        asked = why | reading | {"version": version, "probabilities": probabilities}
         if as_json:
             answers = client.answer(model, file_of(file), **asked).model_dump_json(exclude_none=True).encode() + b"\n"
         else:
@@ -153,7 +153,7 @@ def explain(
         from lunecut.core.options.reading import ReadOptions
 
         (reading,) = parse_options(options, ReadOptions)
-        asked = reading | {"version" if version.isdigit() else "alias": version, "reasons_for": reasons_for}
+        asked = reading | {"version": version, "reasons_for": reasons_for}
         explanations = client.answer(model, file_of(file), explain=True, **asked).explanations or []
     if as_json:
         print_json(explanations)
