@@ -11,7 +11,7 @@ from lunecut.wire.names import PARQUET
 from tests.service import new_name
 
 CSV = {"Accept": "text/csv"}
-FLAGGING = {"class": "c1", "top_share": 0.1}
+FLAGGING = {"class": "c1", "min_recall": 0.5}
 SCALE = {"class": "c0", "score": 600, "odds": 50, "double": 40}
 QUERY = {"dialect": "duckdb", "table": "rows", "reasons": 3}
 

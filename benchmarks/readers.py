@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 
 from benchmarks.serving import FORMS, INFER, variants
+from benchmarks.shapes import make_table
 from benchmarks.tables import SUITES
-from benchmarks.wide import make_table
 from lunecut import AsymmetricClassifier
 from lunecut.core.settings import Settings
 from lunecut.serving.answers import Answerer, Extras

@@ -29,7 +29,7 @@ def exported(**changes):
 def test_an_export_comes_back_unchanged(tmp_path):
     (tmp_path / "model.json").write_bytes(exported())
     assert load_model(tmp_path / "model.json").decision_list == trained(3)[2]
-    assert parse_model(load_model(exported()).to_json().encode()) == trained(3)[2]
+    assert load_model(load_model(exported()).to_json()).decision_list == trained(3)[2]
     assert parse_model(b"\xef\xbb\xbf" + exported()) == trained(3)[2]
 
 

@@ -106,7 +106,9 @@ def _check_usable(model: DecisionList) -> None:
 
 
 def load_model(source: str | PathLike[str] | bytes) -> "Model":
-    """A model from the path of a JSON export, or from its bytes."""
+    """A model from the path of a JSON export, or from its content, such as `to_json` gives."""
+    if isinstance(source, str) and source.lstrip().startswith("{") and source.rstrip().endswith("}"):
+        source = source.encode()
     return Model(parse_model(source if isinstance(source, bytes) else Path(source).read_bytes()))
 
 
