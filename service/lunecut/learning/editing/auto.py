@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from lunecut.core.kernels import Singles
 from lunecut.core.options.editing import AUTO_NEIGHBORS
@@ -14,6 +15,7 @@ from lunecut.learning.editing.neighbors import DistinctRows, Neighbors, Verdict
 from lunecut.learning.evidence.evidence import Evidence
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.partition import Partition
+from lunecut.learning.skeleton.bits import as_bits
 from lunecut.learning.skeleton.graph import distinct_skeleton
 from lunecut.learning.skeleton.points import distinct_points
 
@@ -34,7 +36,7 @@ def judge_by_evidence(
     if members is None or noise is None:
         distinct = DistinctRows.gather(np.zeros((len(codes), 1)), np.zeros(len(codes), np.intp), codes)
         notes = ["The columns say too little about the labels to tell a wrong one."] * (len(rows.classes) > 1)
-        neighbors, nothing = Neighbors(distinct, np.empty((0, 2), int)), np.zeros(len(distinct))
+        neighbors, nothing = Neighbors(distinct, csr_array((1, 1), dtype=np.uint32)), np.zeros(len(distinct))
         others = np.where(distinct.classes == rows.classes[0], rows.classes[:2][-1], rows.classes[0])
         return Verdict(neighbors, nothing > 0, nothing, others, None, notes, 0.0)
 
@@ -61,7 +63,8 @@ def judge_by_evidence(
     bound = max_neighbors or AUTO_NEIGHBORS
     rough = (distinct.points / (np.abs(distinct.points).max() or 1.0)).astype(np.float32)
     regions = Partition.of(rough, REGION_POINTS).regions(rough)
-    edges = np.concatenate(list(in_threads(lambda region: _edges(distinct.points, region, bound), regions)))
+    starts, ends = np.concatenate(list(in_threads(lambda region: _edges(distinct.points, region, bound), regions))).T
+    edges = as_bits(starts, ends, (len(rough), len(rough)))
     neighbors = Neighbors(replace(distinct, of_row=distinct.of_row[np.argsort(rows.places)]), edges)
     marked = np.zeros(len(distinct), bool)
     for suspects in neighbors.blocks(np.flatnonzero(suspicion > 0.5)):

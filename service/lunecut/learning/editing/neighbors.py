@@ -8,7 +8,10 @@ from scipy.sparse import csr_array
 
 from lunecut.core.kernels import kernel
 from lunecut.core.records import Floats, Integers, Mask
+from lunecut.core.threads import in_threads
 from lunecut.learning.editing.report import MAX_REPORTED_NEIGHBORS, NO_NEIGHBOR
+from lunecut.learning.skeleton.bits import Bits, as_bits, link_count, linked, turned
+from lunecut.learning.skeleton.vectors import WIDTH
 
 
 @dataclass(frozen=True)
@@ -43,32 +46,33 @@ class DistinctRows:
 
 
 class Neighbors:
-    """Distinct rows, joined by `edges` (m, 2) between their points."""
+    """Distinct rows, joined by edges between their points, each given one way round."""
 
-    def __init__(self, rows: DistinctRows, edges: Integers) -> None:
+    def __init__(self, rows: DistinctRows, edges: Bits) -> None:
         self.rows, own = rows, np.arange(len(rows.points), dtype=np.int32)
-        # Copies of a point are joined too. In this order, sorted edges need no more sorting.
-        ends = tuple(np.concatenate([edges[:, 1 - side], own, edges[:, side]], dtype=np.int32) for side in (0, 1))
-        self.links = csr_array((np.ones(len(ends[0]), bool), ends), shape=(len(own), len(own)))
+        self.bits = edges + turned(edges)[: len(own)] + as_bits(own, own, (len(own), len(own)))  # copies are joined too
         self.counts = csr_array(
-            (rows.sizes.astype(np.int32), (rows.point_ids, rows.classes)), shape=(len(own), rows.class_count)
+            (rows.sizes.astype(np.int32), (rows.point_ids.astype(np.int32), rows.classes.astype(np.int32))),
+            shape=(self.bits.shape[1] * WIDTH, rows.class_count),
         )
         """(points, classes): rows of the table. Its stored entries are the distinct rows, in order."""
-        self.mean_degree: int = self.links.nnz // len(own) + 1
+        self.mean_degree: int = link_count(self.bits) // len(own) + 1
 
     def blocks(self, judged: Integers, degree: int = 0) -> list[Integers]:
         """`judged` in pieces small enough for `tally`, if each has the mean number of voters or else `degree`."""
         step = max(1, 2**20 // (self.rows.class_count + (degree or self.mean_degree)))
         return [judged[start : start + step] for start in range(0, len(judged), step)]
 
+    def around(self, judged: Integers) -> csr_array:
+        """(judged, points): the neighbours of these distinct rows."""
+        return linked(self.bits[self.rows.point_ids[judged]])
+
     def tally(self, judged: Integers, voters: csr_array | None = None) -> tuple[Integers, Integers]:
         """The votes (judged, classes) on these distinct rows, each without its own, and those for its class (judged,).
 
         `voters` (judged, points) stands in for their neighbours.
         """
-        if voters is None:
-            voters = self.links[self.rows.point_ids[judged]]
-        votes: Integers = (voters @ self.counts).toarray()
+        votes: Integers = ((self.around(judged) if voters is None else voters) @ self.counts).toarray()
         own = np.arange(len(judged)), self.rows.classes[judged]
         votes[own] -= 1
         return votes, votes[own]
@@ -87,17 +91,23 @@ class Neighbors:
         members = members[ranks < MAX_REPORTED_NEIGHBORS]
         starts = rows.point_ids[rows.of_row[members]].searchsorted(np.arange(len(points) + 1))
         asked = np.column_stack([rows.point_ids[judged], rows.classes[judged], suggested]).astype(np.int64)
-        found, keys = np.full((len(judged), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR), np.empty((2, MAX_REPORTED_NEIGHBORS))
-        links = self.links.indptr.astype(np.int64), self.links.indices.astype(np.int32, copy=False)
-        _nearest(points, *links, starts, members, rows.classes[rows.of_row[members]], asked, found, *keys)
-        return found
+        classes = rows.classes[rows.of_row[members]]
+
+        def among_neighbours(block: Integers) -> Integers:
+            near, found = self.around(judged[block]), np.full((len(block), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR)
+            keys = np.empty((2, MAX_REPORTED_NEIGHBORS))
+            _nearest(points, near.indptr, near.indices, starts, members, classes, asked[block], found, *keys)
+            return found
+
+        blocks = self.blocks(np.arange(len(judged))) or [np.arange(0)]
+        return np.concatenate(list(in_threads(among_neighbours, blocks)))
 
 
 @kernel
 def _nearest(
     points: Floats,
     first_link: Integers,
-    linked: Integers,
+    links: Integers,
     first_member: Integers,
     members: Integers,
     classes: Integers,
@@ -112,8 +122,8 @@ def _nearest(
         p, own, suggested = asked[task, 0], asked[task, 1], asked[task, 2]
         for place in range(last + 1):
             tiers[place] = 2.0
-        for link in range(first_link[p], first_link[p + 1]):
-            q = linked[link]
+        for link in range(first_link[task], first_link[task + 1]):
+            q = links[link]
             for member in range(first_member[q], first_member[q + 1]):
                 tier = 0.0 if classes[member] == suggested else 1.0
                 if (classes[member] == own) != (suggested == own) or tier > tiers[last]:

@@ -7,7 +7,8 @@ from lunecut.core.options.editing import VOTE_BETA, EditOptions
 from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
 from lunecut.learning.editing.neighbors import DistinctRows, Neighbors, Verdict
-from lunecut.learning.skeleton.graph import distinct_skeleton
+from lunecut.learning.skeleton.bits import linked
+from lunecut.learning.skeleton.graph import is_bounded, skeleton_bits
 
 
 def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progress: Progress) -> Verdict:
@@ -20,7 +21,7 @@ def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progres
         notes.append("With only categories and two-valued columns, all rows are neighbours. Set beta to 2.")
         if not options.confirmed:  # which vouch for their copies
             points = np.zeros((len(points), 1))  # copies of one point have the same neighbours, and need no edges
-    point_of_row, edges = distinct_skeleton(points, beta, options.max_neighbors)
+    point_of_row, edges = skeleton_bits(points, beta, options.max_neighbors)
     progress(0.8)
     rows = DistinctRows.gather(points, point_of_row, codes)
     neighbors = Neighbors(rows, edges)
@@ -33,11 +34,11 @@ def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progres
         votes[np.arange(len(judged)), rows.classes[judged]] = -1
         suggested[judged] = votes.argmax(axis=1)
     if options.second_order:
-        for judged in neighbors.blocks(np.flatnonzero(marked), min(neighbors.mean_degree**2, len(rows.points))):
+        for judged in neighbors.blocks(np.flatnonzero(marked), neighbors.mean_degree**2):
             votes, own = neighbors.tally(judged, _second_order_voters(neighbors, judged))
             marked[judged] = votes.max(axis=1) > own
-    is_bounded = options.max_neighbors is not None and options.max_neighbors < len(rows.points) - 1
-    return Verdict(neighbors, marked, scores, suggested, options.max_neighbors if is_bounded else None, notes)
+    bound = options.max_neighbors if is_bounded(len(rows.points), options.max_neighbors) else None
+    return Verdict(neighbors, marked, scores, suggested, bound, notes)
 
 
 def _are_corners_of_a_box(points: Floats) -> bool:
@@ -48,8 +49,8 @@ def _are_corners_of_a_box(points: Floats) -> bool:
 
 def _second_order_voters(neighbors: Neighbors, judged: Integers) -> csr_array:
     """(judged, points): the neighbours of each distinct row and of its same-class neighbours, each counted once."""
-    same_class = neighbors.links[neighbors.rows.point_ids[judged]]
+    same_class = neighbors.around(judged)
     wanted = np.repeat(neighbors.rows.classes[judged], np.diff(same_class.indptr))
     same_class.data = neighbors.counts[same_class.indices, wanted] > 0
     same_class.eliminate_zeros()
-    return same_class @ neighbors.links
+    return linked(neighbors.bits[same_class.indices], same_class.indptr)

@@ -30,16 +30,13 @@ from lunecut.learning.skeleton.vectors import (
 
 def bounded_skeleton(tree: Tree, beta: float, k: int) -> Integers:
     """Edges (m, 2) between the tree's slots, in no order and some in both directions. Needs k < n."""
-    filled = np.flatnonzero(tree.rows >= 0)
-    slots = np.empty_like(filled)
-    slots[tree.rows[filled]] = filled
-    near, squared = nearest(tree, k)
+    slots, (near, squared) = tree.slots, nearest(tree, k)
     near, joined = slots[near], np.empty(near.shape, np.bool_)
 
     def work(batch: Integers) -> None:
         _test_against_nearer(tree, batch, near, squared, beta, joined, empty_blocks(WIDTH, tree.points.shape[1]))
 
-    list(in_threads(work, batches(filled, 256)))
+    list(in_threads(work, batches(np.sort(slots), 256)))
     pairs = np.column_stack([np.repeat(slots, joined.sum(axis=1)), near[joined]])
     if beta > 2 and len(pairs):  # such a lune reaches past the neighbours
         pairs = pairs[np.concatenate(list(in_threads(partial(are_joined, tree, beta=beta), batches(pairs, 256))))]

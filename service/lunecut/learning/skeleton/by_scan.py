@@ -10,8 +10,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from lunecut.core.records import Floats, Integers
+from lunecut.learning.skeleton.bits import Bits
 from lunecut.learning.skeleton.region import inside, nearer_reach
 from lunecut.learning.skeleton.tree import Tree
 from lunecut.learning.skeleton.vectors import (
@@ -95,46 +97,38 @@ def as_scan_points(tree: Tree) -> ScanPoints:
     return ScanPoints(numbers, as_blocks(numbers), flags, counts.astype(np.float64), flag_blocks, float(gap * gap))
 
 
-def edges_by_scan(
-    table: ScanPoints, beta: float, slots: Integers, pairs: Integers, *, among: tuple[Integers, Integers] | None = None
-) -> tuple[int, int]:
+def edges_by_scan(table: ScanPoints, beta: float, slots: Integers, among: Bits | None = None) -> Bits:
     """As `edges_by_tree`, but a pair may still have a point inside that is nearer to its second slot.
 
-    With `among` = (starts, candidates), slot p has only the candidates from `starts[p]` up to `starts[p + 1]`.
+    The candidates are the later slots, or those that `among` links each slot to.
     """
     leaves = len(table.numbers) // WIDTH
     shell, unsorted, left = np.empty((3, leaves * WIDTH), np.uint32)
     block = empty_blocks(WIDTH, table.numbers.shape[1]), np.zeros((len(table.flag_blocks) // leaves, WIDTH), np.int8)
     scratch = _Scratch(aligned_zeros(leaves + 1), shell, unsorted, np.empty(_BUCKETS + 1, np.int64), left, *block)
-    starts, candidates = among or (np.empty(0, np.int64), np.empty(0, np.int32))
-    return _edges(table, beta, nearer_reach(beta), slots, starts, candidates, pairs, scratch)
+    if among is None:
+        words = (2**WIDTH - (1 << (slots[:, None] + 1 - WIDTH * np.arange(leaves)).clip(0, WIDTH))).astype(np.uint32)
+        words[np.isnan(table.numbers[slots, 0])] = 0
+    else:
+        words = among[slots].toarray()
+    _strike(table, beta, nearer_reach(beta), slots, np.flatnonzero(words.any(axis=1)), words, scratch)
+    return csr_array(words)
 
 
 @exact_kernel
-def _edges(
-    table: ScanPoints,
-    beta: float,
-    reach: float,
-    slots: Integers,
-    starts: Integers,
-    candidates: Integers,
-    pairs: Integers,
-    scratch: _Scratch,
-) -> tuple[int, int]:
+def _strike(
+    table: ScanPoints, beta: float, reach: float, slots: Integers, tasks: Integers, words: Slots, scratch: _Scratch
+) -> None:
+    """Clears the bits of the candidates that have a point inside."""
     row, shell, left = scratch.row, scratch.shell, scratch.left
-    written, spare = 0, len(row) - 1
-    for done in range(len(slots)):
-        if written + len(left) > len(pairs):
-            return done, written
-        p = slots[done]
+    spare = len(row) - 1
+    for task in tasks:
+        p = slots[task]
         reached, outer = _fill_row(table, p, scratch)  # every point nearer than `reached` has been tried
         size, beyond, slack = _fill_shell(reached, outer, scratch)
-        if len(starts):
-            count = starts[p + 1] - starts[p]
-            for place in range(count):
-                left[place] = candidates[starts[p] + place]
-        else:
-            count = _first_candidates(table, p, beta, min(size, _FIRST_TESTS), scratch)
+        tests = min(size, _FIRST_TESTS)
+        tested = _at(row, shell[tests]) - slack if tests < size else beyond
+        count = _first_tests(table, beta, reach, tests, tested, words[task], scratch)
         first, needed = 0, np.inf  # the shell's next place, and how far the points must be tried for those left
         while count:
             stop = min(first + WIDTH, size) if needed > reached else first
@@ -144,8 +138,7 @@ def _edges(
                 q = left[place]
                 c = _at(row, q)
                 if reach * c <= reached:
-                    pairs[written, 0], pairs[written, 1] = p, q
-                    written += 1
+                    words[task, q // WIDTH] |= 1 << q % WIDTH
                 else:
                     b = _distances(table, scratch.numbers, scratch.flags, 0, len(scratch.flags), q)
                     is_open = not inside(b, load(row, spare), c, beta)  # the test is symmetric, and NaN goes second
@@ -156,21 +149,27 @@ def _edges(
             if first == size and needed > reached:
                 size, beyond, slack = _fill_shell(reached, min(reached * _SHELL_GROWTH, needed), scratch)
                 first = 0
-    return len(slots), written
 
 
 @helper
-def _first_candidates(table: ScanPoints, p: int, beta: float, tests: int, scratch: _Scratch) -> int:
-    """Lists the slots after p that the first points of the shell do not strike out, and returns how many."""
+def _first_tests(
+    table: ScanPoints, beta: float, reach: float, tests: int, tested: float, words: Slots, scratch: _Scratch
+) -> int:
+    """Tries the shell's first points, which are all those nearer than `tested`, on whole blocks of candidates.
+
+    Those that are then sure keep their bits. Those still in doubt are listed in `left`, and their number is returned.
+    """
     row, shell, count = scratch.row, scratch.shell, 0
-    for leaf in range(p // WIDTH, len(row) - 1):
-        alive = (load(row, leaf) < np.inf) & ~low_bits(p + 1 - leaf * WIDTH)
-        for place in range(tests):
+    for leaf in range(len(words)):
+        alive, place = (load(row, leaf) < np.inf) & np.int64(words[leaf]), 0
+        while place < tests and bit_count(alive) > _FEW_LEFT:
             b = _distances(table, table.number_blocks, table.flag_blocks, leaf, len(scratch.flags), shell[place])
             alive &= ~inside(_at(row, shell[place]), b, load(row, leaf), beta)
             if bit_count(alive) <= _FEW_LEFT:
                 shell[place], shell[place // 2] = shell[place // 2], shell[place]  # likely to serve the next leaf too
-                break
+            place += 1
+        words[leaf] = sure = alive & (load(row, leaf) * reach <= tested) if place == tests else 0
+        alive &= ~sure
         while alive:
             scratch.left[count] = leaf * WIDTH + lowest_bit(alive)
             alive &= alive - 1

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lunecut.core.records import Floats, Integers
+from lunecut.learning.skeleton.bits import Bits, as_bits
 from lunecut.learning.skeleton.region import MARGIN, find_inside, inside, reach
 from lunecut.learning.skeleton.tree import MAX_DEPTH, RIGHT, START, STOP, Tree, push_children
 from lunecut.learning.skeleton.vectors import (
@@ -43,7 +44,19 @@ class Met(NamedTuple):
     relevant: Integers  # for each block, the entries that may hide part of the box last tested
 
 
-def edges_by_tree(tree: Tree, beta: float, slots: Integers, pairs: Integers) -> tuple[int, int]:
+def edges_by_tree(tree: Tree, beta: float, slots: Integers) -> Bits:
+    """The edges from each of these rising slots to later ones."""
+    room, parts = np.empty((len(tree.rows) + 2**16, 2), np.int32), [np.empty((0, 2), np.int32)]
+    left = slots[tree.rows[slots] >= 0]
+    while len(left):
+        done, written = write_edges(tree, beta, left, room)
+        parts.append(room[:written].copy())
+        left = left[done:]
+    starts, ends = np.concatenate(parts).T
+    return as_bits(slots.searchsorted(starts), ends, (len(slots), len(tree.rows)))
+
+
+def write_edges(tree: Tree, beta: float, slots: Integers, pairs: Integers) -> tuple[int, int]:
     """Write the edges from `slots` to later slots into `pairs` (m, 2), until it is full.
 
     Returns how many slots were done and how many pairs were written.

@@ -5,12 +5,15 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lunecut.core.records import Integers
+from lunecut.core.records import Floats, Integers
 from lunecut.errors import InvalidInput
+from lunecut.learning.skeleton.bits import Bits, as_bits, linked, turned
 from lunecut.learning.skeleton.bounded import bounded_skeleton
 from lunecut.learning.skeleton.exact import EdgeBudget, exact_skeleton
 from lunecut.learning.skeleton.points import distinct_points
 from lunecut.learning.skeleton.tree import build_tree
+
+_BYTES_PER_PAIR = 1.5  # of points, for a graph as bits with the copies that turning it takes
 
 
 def beta_skeleton(points: ArrayLike, beta: float = 1.0, max_neighbors: int | None = None) -> Integers:
@@ -25,8 +28,9 @@ def beta_skeleton(points: ArrayLike, beta: float = 1.0, max_neighbors: int | Non
     is_whole = isinstance(max_neighbors, Integral) and not isinstance(max_neighbors, bool)
     if max_neighbors is not None and not (is_whole and max_neighbors >= 1):
         raise InvalidInput(f"max_neighbors is {max_neighbors!r}. Give a whole number of 1 or more.")
-    point_of_row, pairs = _skeleton(points, beta, max_neighbors)
-    if point_of_row.max(initial=-1) + 1 < len(point_of_row):
+    distinct, point_of_row = distinct_points(points)
+    pairs = _pairs(distinct, beta, max_neighbors)
+    if len(distinct) < len(point_of_row):
         pairs = _pairs_of_rows(point_of_row, _sorted_edges(pairs))
     else:
         pairs = np.argsort(point_of_row)[pairs]
@@ -40,19 +44,36 @@ def distinct_skeleton(
 
     Distinct points are numbered in lexicographic order, so the edges do not depend on the order of the rows.
     """
-    point_of_row, pairs = _skeleton(points, beta, max_neighbors)
-    return point_of_row, _sorted_edges(pairs)
-
-
-def _skeleton(points: ArrayLike, beta: float, max_neighbors: int | None) -> tuple[Integers, Integers]:
     distinct, point_of_row = distinct_points(points)
-    if len(distinct) < 2:
-        return point_of_row, np.empty((0, 2), np.int64)
+    return point_of_row, _sorted_edges(_pairs(distinct, beta, max_neighbors))
+
+
+def skeleton_bits(points: ArrayLike, beta: float, max_neighbors: int | None) -> tuple[Integers, Bits]:
+    """`distinct_skeleton` with the edges as bits, each one way round. So even a graph that joins most pairs fits."""
+    distinct, point_of_row = distinct_points(points)
+    count = len(distinct)
+    if count < 2 or is_bounded(count, max_neighbors):
+        starts, ends = _sorted_edges(_pairs(distinct, beta, max_neighbors)).T
+        return point_of_row, as_bits(starts, ends, (count, count))
     tree = build_tree(distinct)
-    if max_neighbors is not None and max_neighbors < len(distinct) - 1:
+    edges = exact_skeleton(tree, float(beta), EdgeBudget(_BYTES_PER_PAIR * count**2))
+    return point_of_row, turned(edges[tree.slots])[tree.slots]
+
+
+def is_bounded(points: int, max_neighbors: int | None) -> bool:
+    """Whether this bound could leave an edge out."""
+    return max_neighbors is not None and max_neighbors < points - 1
+
+
+def _pairs(distinct: Floats, beta: float, max_neighbors: int | None) -> Integers:
+    """The edges (m, 2) in no order, and some both ways round."""
+    if len(distinct) < 2:
+        return np.empty((0, 2), np.int64)
+    tree = build_tree(distinct)
+    if max_neighbors and is_bounded(len(distinct), max_neighbors):
         EdgeBudget().require(2 * len(distinct) * int(max_neighbors), "Lower max_neighbors.")
-        return point_of_row, tree.rows[bounded_skeleton(tree, float(beta), int(max_neighbors))]
-    return point_of_row, tree.rows[exact_skeleton(tree, float(beta))]
+        return tree.rows[bounded_skeleton(tree, float(beta), int(max_neighbors))]
+    return tree.rows[np.column_stack(linked(exact_skeleton(tree, float(beta), EdgeBudget())).tocoo().coords)]
 
 
 def _sorted_edges(pairs: Integers) -> Integers:

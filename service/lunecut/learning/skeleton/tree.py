@@ -24,6 +24,11 @@ class Tree(NamedTuple):
     cuts: Floats  # (nodes,) along AXIS, left child ≤ cut ≤ right child
     boxes: Floats  # (nodes, 2, d) lower and upper corners
 
+    @property
+    def slots(self) -> Integers:
+        """Of each row."""
+        return np.argsort(self.rows)[np.count_nonzero(self.rows < 0) :]
+
 
 def build_tree(points: Floats) -> Tree:
     """The tree of at least one point (n, d)."""
