@@ -92,11 +92,12 @@ def _splits(objective: Objective, cards: Cards) -> list[Split]:
         wanted, shares = -slopes[card], curvatures[card] / curvatures[card].sum()
         rows = np.flatnonzero(np.abs(wanted) > np.abs(wanted).mean() / 20)
         near = points.take(rows, axis=1)[columns]
-        axes = directions @ eigh(directions.T @ ((near * wanted[rows]) @ near.T) @ directions, driver="evd")[1]
+        directions = directions.astype(np.float32)
+        axes = eigh(directions.T @ ((near * wanted[rows]) @ near.T) @ directions, driver="evd")[1]
         # A step that narrows this one gives the default, so only steps of this class may come after it.
         is_last = card == len(cards) - 1 or (len(objective.targets) == 2 and len(set(reading.labels[card:])) == 1)
         for widens in (True, False) if is_last and reading.default is not None else (True,):
-            for axis in (axes.T[::-1] if widens else axes.T)[:2]:
+            for axis in (axes.T[::-1] if widens else axes.T)[:2] @ directions.T:
                 direction = np.zeros(len(points))
                 direction[columns] = axis * np.sign(axis[np.abs(axis).argmax()])
                 along = direction.astype(np.float32) @ points

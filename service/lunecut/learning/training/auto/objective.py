@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, lapack
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
@@ -42,6 +43,7 @@ class Objective:
         self.design, self.targets = design, lesson.targets
         self.points = design.encode(lesson.raw, lesson.folds)
         self.offsets = design.offsets(lesson.raw)
+        self.precision = csr_array(design.precision)
         self.sizes: Singles = lesson.targets.sum(axis=0)
 
     def margins(self, cards: Cards) -> Singles:
@@ -64,12 +66,16 @@ class Objective:
         roots, design = [], self.design
         for ties, own, scales in zip(cards.ties, curvatures, prior * self._prior(cards.weights)[2], strict=True):
             columns = np.flatnonzero(ties >= 0)
-            shared = (ties[columns, None] == np.unique(ties[columns])) * design.widths[columns, None]
-            shared /= shared.sum(axis=0)
-            bends = self.gram(columns, own) + design.precision[np.ix_(columns, columns)] * scales[columns]
-            hessian = shared.T @ bends @ shared
-            hessian += np.diag(1e-5 * hessian.diagonal() + 1e-4)  # more than single precision errs
-            roots.append(Root(columns, solve_triangular(cholesky(hessian, lower=True), shared.T, lower=True).T))
+            # Tied columns are put side by side, and share one weight in proportion to their widths.
+            ordered = columns[order := np.argsort(ties[columns], stable=True)]
+            _, starts, owners = np.unique(ties[ordered], return_index=True, return_inverse=True)
+            shares = design.widths[ordered] / np.add.reduceat(design.widths[ordered], starts)[owners]
+            hessian = self.gram(ordered, own) + design.precision[ordered][:, ordered] * scales[ordered]
+            if len(starts) < len(columns):
+                hessian = np.add.reduceat(np.add.reduceat(hessian * np.outer(shares, shares), starts), starts, axis=1)
+            np.fill_diagonal(hessian, (1 + 1e-5) * hessian.diagonal() + 1e-4)  # more than single precision errs
+            inverse, back = lapack.dtrtri(cholesky(hessian.T, overwrite_a=True), overwrite_c=True)[0], order.argsort()
+            roots.append(Root(columns, inverse[owners[back]] * shares[back, None]))
         return roots
 
     def fit(
@@ -102,7 +108,7 @@ class Objective:
 
     def _prior(self, weights: Floats) -> tuple[float, Floats, Floats]:
         """Its penalty, the slope of that, and how much of the normal prior's precision each weight still feels."""
-        design, pulls = self.design, weights @ self.design.precision
+        design, pulls = self.design, (self.precision @ weights.T).T
         sizes = np.sqrt(1 + np.add.reduceat(pulls * weights, design.starts, axis=1) / USUAL_TABLE)
         scales = (1 / sizes).repeat(np.diff(design.starts, append=design.size), axis=1)
         return USUAL_TABLE * float((sizes - 1).sum()), pulls * scales, scales

@@ -7,7 +7,7 @@ Stork's optimal brain surgeon, 1993).
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import blas, cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from lunecut.core.records import Floats, Integers
@@ -136,5 +136,5 @@ class Quadratic:
         self.spent += self._worth(free)
         making_up = np.linalg.solve(self.covariance[free[:, None], free], self.covariance[free])
         self.weights -= self.weights[free] @ making_up
-        self.covariance -= self.covariance[free].T @ making_up
+        blas.dgemm(-1.0, making_up.T, self.covariance[free], 1.0, self.covariance.T, overwrite_c=True)  # in place
         self.ties[np.isin(self.ties, free)] = 0
