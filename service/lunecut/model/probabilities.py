@@ -99,7 +99,7 @@ class Leads(Calibrator):
             shares /= shares.sum(axis=0)
         shares *= self.span
         if len(self.given) == len(self.floors):
-            return shares + self.floors
+            return np.asarray(shares + self.floors)
         chances = self.floors.repeat(margins.shape[1], axis=1)
         chances[self.given] += shares
         return chances
