@@ -4,8 +4,7 @@ PYTHON ?= python3
 FILE :=
 LABEL :=
 UV := .uv/bin/uv
-export UV_COMPILE_BYTECODE ?= 1
-# The tests start many processes, and each would compile every module again.
+# A module is compiled when it is first imported, which most never are. With this set, each process would do it again.
 unexport PYTHONDONTWRITEBYTECODE
 OLDEST := --quiet --resolution lowest-direct --python-version 3.11 --only-binary :all:
 SYNC := $(UV) sync --quiet --frozen --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"

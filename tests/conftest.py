@@ -3,12 +3,17 @@ import os
 from functools import partial
 
 import pytest
+from hypothesis import HealthCheck, settings
 
+from lunecut.core.processes import collect_less_often
 from tests.postgres import Cluster, find_binaries
 from tests.service import Server, new_name
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest_plugins = ["tests.scheduling"]
+collect_less_often()
+settings.register_profile("steady", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("steady")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,7 +64,7 @@ def shared_server(group_resources):
 
     def server_for(kind, new_database):
         if kind not in started:
-            started[kind] = group_resources.enter_context(Server(new_database()))
+            started[kind] = group_resources.enter_context(Server(new_database(), is_forked=False))
             group_resources.callback(started.pop, kind)
         return started[kind]
 

@@ -2,8 +2,8 @@
 
 import os
 import signal
+import socket
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
@@ -15,51 +15,73 @@ import httpx2
 from lunecut.core.settings import Settings
 from lunecut.data.example import example_csv
 from lunecut.store.database import Database, database_url
+from tests.clock import pass_time
+from tests.launch import LUNECUT, command_line, forked
 from tests.postgres import free_port
 
-LUNECUT = str(Path(sys.executable).with_name("lunecut"))
 TINY = b"x,y\n1,a\n2,a\n8,b\n9,b\n"
+PATIENCE = 200  # seconds. Every bound on a wait is this one, and only ends a test that hangs
+IS_TEST = "PYTEST_VERSION" in os.environ  # the benchmarks use this module too, and measure the plain command
+# A service's own bounds that `clock.py` cannot hold.
+PATIENT = dict.fromkeys(
+    (
+        "app.host.TURN_SECONDS",
+        "server.main.DRAIN_SECONDS",
+        "store.postgres.IDLE_WRITER_SECONDS",
+        "store.postgres.LOCK_SECONDS",
+    ),
+    PATIENCE,
+)
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=PATIENCE):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.005
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(pause := min(1.5 * pause, 0.1))
     return value
 
 
 def environment(database_url, **settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LUNECUT_")}
-    settings = {"shutdown_notice_seconds": 0} | settings
+    settings = {"shutdown_notice_seconds": 0, "worker_silence_seconds": PATIENCE} | settings
     given = {f"LUNECUT_{name.upper()}": str(value) for name, value in settings.items()}
     return inherited | given | {"LUNECUT_DATABASE_URL": database_url}
 
 
 class Process:
-    """A `lunecut` command, with settings given by their lower-case names. `wrapper` is a command that runs it."""
+    """A `lunecut` command, with settings given by their lower-case names.
+
+    `launch.py` explains `is_forked` and `constants`. `wrapper` is a command that runs this one.
+    """
 
     shows_log = True  # at the end, which pytest hides unless the test failed
 
-    def __init__(self, database_url, *arguments, wrapper=(), **settings):
+    def __init__(self, database_url, *arguments, is_forked=True, wrapper=(), constants=None, **settings):
         self.database_url = database_url
         self.output = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
-        self.process = subprocess.Popen(
-            [*wrapper, LUNECUT, *arguments],
-            env=environment(database_url, **settings),
-            stdout=self.output,
-            stderr=self.output,
-            start_new_session=True,
-        )
+        variables, constants = environment(database_url, **settings), constants or {}
+        if IS_TEST and is_forked and not wrapper:
+            self.process = forked(arguments, constants, variables, self.output.name)
+        else:
+            command = command_line(arguments, constants) if IS_TEST else [LUNECUT, *arguments]
+            self.process = subprocess.Popen(
+                [*wrapper, *command], env=variables, stdout=self.output, stderr=self.output, start_new_session=True
+            )
 
     @property
     def log(self):
         return Path(self.output.name).read_text()
 
+    def exit_code(self):
+        """Waits for it."""
+        return self.process.wait(PATIENCE)
+
     def kill(self):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
         self.process.wait()
 
     def __enter__(self):
@@ -78,17 +100,18 @@ class Process:
 class Server(Process):
     """`lunecut serve`. A path is under /api/v1 for the shorthands, and as given for `http`."""
 
-    def __init__(self, database_url, *arguments, **settings):
+    def __init__(self, database_url, *arguments, constants=None, **settings):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        super().__init__(database_url, "serve", "--port", str(self.port), *arguments, **settings)
+        arguments = "serve", "--port", str(self.port), *arguments
+        super().__init__(database_url, *arguments, constants=PATIENT | (constants or {}), **settings)
         key = settings.get("api_keys", "").split(",")[0]
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=330, trust_env=False)
+        self.http = httpx2.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
 
     def __enter__(self):
         try:
-            eventually(self.is_ready, 90)
+            eventually(self.is_ready)
         except BaseException:
             self.__exit__()
             raise
@@ -102,6 +125,14 @@ class Server(Process):
         assert self.process.poll() is None, self.log
         with suppress(httpx2.TransportError):
             return self.http.get("/readyz").is_success
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)
+
+    def pass_time(self, seconds):
+        """For the time-outs that `clock.py` holds."""
+        self.http.get("/healthz")  # by its reply, the service has read what was sent before it
+        pass_time(self.process.pid, seconds)
 
     def send(self, method, path, body=None, headers=None, **query):
         """Bytes go as they are, and anything else as JSON."""

@@ -10,9 +10,8 @@ import pandas as pd
 import pytest
 
 from lunecut.core.settings import Settings
-from tests.service import LUNECUT, Server, eventually
-
-ROOT = Path(__file__).parents[1]
+from tests.launch import LUNECUT, ROOT
+from tests.service import Server, eventually
 
 
 def blocks(page, language):
@@ -22,8 +21,8 @@ def blocks(page, language):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     """What `make run` starts."""
-    with Server(f"sqlite:///{tmp_path_factory.mktemp('demo')}/db", "--demo") as running:
-        eventually(lambda: "\ncurl " in running.log, 300)
+    with Server(f"sqlite:///{tmp_path_factory.mktemp('demo')}/db", "--demo", is_forked=False) as running:
+        eventually(lambda: "\ncurl " in running.log)
         yield running
 
 

@@ -3,15 +3,16 @@
 import socket
 import sys
 import time
+from contextlib import closing
 from http.client import HTTPConnection
 
 PATIENCE_SECONDS = 5
 
 
 def api_is_ready(port: str = "8000") -> bool:
-    connection = HTTPConnection("127.0.0.1", int(port), timeout=PATIENCE_SECONDS)
-    connection.request("GET", "/readyz")
-    return connection.getresponse().status == 200
+    with closing(HTTPConnection("127.0.0.1", int(port), timeout=PATIENCE_SECONDS)) as connection:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
 
 
 def worker_is_beating() -> bool:

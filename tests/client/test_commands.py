@@ -10,9 +10,10 @@ from lunecut.cli import app
 from lunecut.client.commands.learning import print_answers
 from lunecut.data.example import EXAMPLE_ROW, example_csv
 from tests.app.test_reviews import overlapping
+from tests.launch import LUNECUT
 from tests.learning.training.test_texts import tickets
 from tests.postgres import free_port
-from tests.service import LUNECUT, Server, eventually, new_name
+from tests.service import Server, eventually, new_name
 
 SMALL = b"\n".join(example_csv().splitlines()[:201])
 
@@ -157,13 +158,13 @@ def test_a_cell_stays_text_in_a_terminal(lunecut):
 def test_one_command_serves_a_file_and_keys_guard_it(lunecut, tmp_path):
     url, arguments = f"sqlite:///{tmp_path}/db", ("--train", "churn.csv", "--label", "churned")
     with Server(url, *arguments) as first:
-        eventually(lambda: "\ncurl " in first.log, 300)
+        eventually(lambda: "\ncurl " in first.log)
         printed = re.sub(r'\{"time".*\n', "", first.log)  # the service's own log shares the file
         assert "ROC AUC" in printed and lunecut("show", "churn", "--url", first.url).strip() in printed
         curl = re.search("^curl .*", printed, re.MULTILINE)[0]
         assert len(subprocess.check_output(f"{curl} -sS --noproxy '*'", shell=True).splitlines()) == 201
     with Server(url, *arguments, "--no-jobs", api_keys="root") as again:
-        eventually(lambda: "Version 1 of churn is served" in again.log, 90)
+        eventually(lambda: "Version 1 of churn is served" in again.log)
         admin = {"LUNECUT_URL": again.url, "LUNECUT_KEY": "root"}
         app_key = lunecut("keys", "create", "app", "--role", "predict", "--model", "churn", **admin)
         assert "role read" in lunecut("show", "churn", code=1, **admin | {"LUNECUT_KEY": app_key})

@@ -20,6 +20,7 @@ from lunecut.core import processes
 from lunecut.core.limits import MemoryLimit
 from lunecut.core.processes import ChildDied, ProcessPool, Unloaded, unless
 from lunecut.errors import InvalidInput, TooLarge
+from tests.server.production.processes import has_exited
 from tests.service import eventually
 
 
@@ -169,7 +170,6 @@ def test_a_child_is_stopped_before_the_container_is_full(monkeypatch):
 def test_a_child_is_no_orphan_of_a_killed_parent():
     program = """
 import asyncio, os, time
-from lunecut.core.limits import MemoryLimit
 from lunecut.core.processes import ProcessPool
 async def main():
     pool = ProcessPool(1)
@@ -180,14 +180,7 @@ asyncio.run(main())
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
         child = psutil.Process(int(parent.stdout.readline()))
         parent.kill()
-
-    def is_gone():
-        try:
-            return child.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    eventually(is_gone)
+    eventually(lambda: has_exited(child))
 
 
 def test_an_interruption_cancels_the_work():

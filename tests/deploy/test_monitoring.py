@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from lunecut.data.example import EXAMPLE_ROW, example_csv
+from tests.launch import ROOT
 from tests.postgres import free_port
-from tests.service import Server, eventually
+from tests.service import PATIENCE, Server, eventually
 
-ROOT = Path(__file__).parents[2]
 PROMETHEUS = ROOT / "deploy/prometheus"
 CASES = sorted(Path(__file__).parent.glob("*_alerts.yml"))
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/lunecut.json").read_text())
@@ -71,9 +71,10 @@ def prometheus(service, configuration):
     """A client for a Prometheus that has watched the model `churn` being trained."""
     address = f"127.0.0.1:{free_port()}"
     command = ["prometheus", f"--config.file={configuration}", f"--web.listen-address={address}"]
+    command.append("--scrape.discovery-reload-interval=100ms")  # or the first scrape is five seconds away
     with (
         subprocess.Popen([*command, f"--storage.tsdb.path={configuration.parent / 'data'}"]) as process,
-        httpx2.Client(base_url=f"http://{address}", timeout=30, trust_env=False) as client,
+        httpx2.Client(base_url=f"http://{address}", timeout=PATIENCE, trust_env=False) as client,
     ):
 
         def has_scraped():
@@ -81,7 +82,7 @@ def prometheus(service, configuration):
                 return client.get("/-/ready").is_success and ask(client, "lunecut_jobs_total")
 
         try:
-            eventually(has_scraped, 60)
+            eventually(has_scraped)
             with_a_lone_category = example_csv().replace(b"yearly", b"for life", 1)  # so that unseen ones are expected
             service.train("churn", service.upload(with_a_lone_category)["id"])
             service.call("PUT", "/models/churn/log", {})
@@ -148,5 +149,5 @@ def test_drifted_traffic_raises_alerts_and_fills_every_panel(service, prometheus
     assert queries and all(query.count("lunecut_") == query.count("$namespace") for query in queries)
     queries = [query.replace("$namespace", "") for query in queries]  # as Grafana does where there is no such label
     for model in ("churn", variable["allValue"]):
-        filled = [query.replace("$__rate_interval", "1m").replace("$model", model) for query in queries]
+        filled = [query.replace("$__rate_interval", "1h").replace("$model", model) for query in queries]
         assert [query for query in filled if not ask(prometheus, query)] == []

@@ -2,19 +2,20 @@
 
 import json
 import re
+import runpy
 import stat
 import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
+from itertools import count
+from unittest.mock import patch
 
+import pytest
 import yaml
 
 from lunecut.app.jobs.worker import Heartbeat
 from lunecut.server.main import DRAIN_SECONDS
-from tests.service import Server, environment, open_database
+from tests.launch import ROOT
+from tests.service import Server, open_database
 
-ROOT = Path(__file__).parents[2]
 COMPOSE_TEXT = (ROOT / "docker-compose.yml").read_text()
 COMPOSE = yaml.safe_load(COMPOSE_TEXT)
 
@@ -28,11 +29,6 @@ def make_secrets(folder):
 
 def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
-
-
-def is_healthy(database_url, *arguments):
-    command = [sys.executable, ROOT / "deploy/image/health.py", *arguments]
-    return subprocess.run(command, env=environment(database_url)).returncode == 0
 
 
 def test_secrets_are_random_and_made_once(tmp_path_factory):
@@ -78,13 +74,21 @@ def test_prometheus_and_grafana_are_wired_to_compose():
     assert {panel["datasource"]["uid"] for panel in panels if "targets" in panel} == {source["uid"]}
 
 
-def test_the_health_checks_tell_the_living_from_the_dead(tmp_path):
-    url = f"sqlite:///{tmp_path}/lunecut.db"
-    with Server(url, "--no-jobs") as server, open_database(url) as database, ThreadPoolExecutor(1) as pool:
-        assert is_healthy(url, "api", str(server.port))
-        heartbeat, check = Heartbeat(database, silence_seconds=10), pool.submit(is_healthy, url, "worker")
-        while wait([check], timeout=0.2).not_done:
-            heartbeat.beat()
-        assert check.result()
-        assert not is_healthy(url, "worker")  # its row is still there, as after `kill -9`
-    assert not is_healthy(url, "api", str(server.port))
+def test_the_health_checks_tell_the_living_from_the_dead(tmp_path, monkeypatch):
+    def is_healthy(*arguments, meanwhile=lambda: None):
+        """On a clock that moves by a second at each look."""
+        with (
+            patch.multiple("time", monotonic=count().__next__, sleep=lambda _: meanwhile()),
+            patch("socket.socket.settimeout"),
+            patch("sys.argv", ["health.py", *arguments]),
+            pytest.raises((SystemExit, ConnectionError)) as ended,
+        ):
+            runpy.run_path(str(ROOT / "deploy/image/health.py"), run_name="__main__")
+        return ended.value.args == (0,)
+
+    monkeypatch.setenv("LUNECUT_DATABASE_URL", url := f"sqlite:///{tmp_path}/lunecut.db")
+    with Server(url, "--no-jobs") as server, open_database(url) as database:
+        assert is_healthy("api", str(server.port))
+        assert is_healthy("worker", meanwhile=Heartbeat(database, silence_seconds=10).beat)
+        assert not is_healthy("worker")  # its row is still there, as after `kill -9`
+    assert not is_healthy("api", str(server.port))

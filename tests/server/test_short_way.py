@@ -1,7 +1,6 @@
 """A light prediction is answered without ASGI. A client must not be able to tell."""
 
 import json
-import socket
 from email.utils import parsedate_to_datetime
 
 import pytest
@@ -16,10 +15,6 @@ LONG_WAY = b"Content-Encoding: identity\r\n"
 def request(model, body=ONE_ROW, headers=b"", protocol=b"HTTP/1.1"):
     head = b"POST /api/v1/models/%b/predict %b\r\nHost: localhost\r\n" % (model.encode(), protocol)
     return head + headers + b"Content-Length: %d\r\n\r\n" % len(body) + body
-
-
-def connect(server):
-    return socket.create_connection(("127.0.0.1", server.port), timeout=30)
 
 
 def reply_from(replies):
@@ -42,7 +37,7 @@ def loaded(server, model):
 def test_both_ways_give_the_same_reply(server, loaded, body, headers, protocol):
     found = []
     for way in (b"", LONG_WAY):
-        with connect(server) as connection, connection.makefile("rb") as replies:
+        with server.connect() as connection, connection.makefile("rb") as replies:
             connection.sendall(request(loaded, body, b"X-Request-Id: r\r\n" + headers + way, protocol))
             found.append(reply_from(replies))
             assert b"connection" not in found[-1][1] or replies.read() == b""
@@ -52,7 +47,7 @@ def test_both_ways_give_the_same_reply(server, loaded, body, headers, protocol):
 def test_requests_sent_at_once_are_answered_in_order(server, loaded):
     as_file = f"{','.join(EXAMPLE_ROW)}\n{','.join(map(str, EXAMPLE_ROW.values()))}\n".encode()  # for a helper
     bodies = [ONE_ROW, ONE_ROW, as_file, ONE_ROW] * 3
-    with connect(server) as connection, connection.makefile("rb") as replies:
+    with server.connect() as connection, connection.makefile("rb") as replies:
         for first in (0, 2):
             sent = [request(loaded, body, b"X-Request-Id: %d\r\n" % n) for n, body in enumerate(bodies[first:])]
             connection.sendall(b"".join(sent))
@@ -65,13 +60,13 @@ def test_a_body_that_is_on_its_way_outlasts_a_shutdown_and_one_given_up_is_count
     with Server(f"sqlite:///{tmp_path}/db", "--no-jobs") as server:
         server.call("POST", "/models/m/import", example_export)
         server.predict("m", [EXAMPLE_ROW])
-        with connect(server) as slow, slow.makefile("rb") as replies, connect(server) as idle:
+        with server.connect() as slow, slow.makefile("rb") as replies, server.connect() as idle:
             slow.sendall(request("m")[:-9])
-            with connect(server) as leaving:
+            with server.connect() as leaving:
                 leaving.sendall(request("m")[:-9])
             eventually(lambda: 'status="499"' in server.http.get("/metrics").text)
             server.process.terminate()
             assert idle.recv(1) == b""
             slow.sendall(request("m")[-9:])
             assert json.loads(reply_from(replies)[2])["labels"] == ["yes"]
-        assert server.process.wait(30) == 0
+        assert server.exit_code() == 0

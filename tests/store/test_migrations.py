@@ -1,6 +1,6 @@
 import io
 import json
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from alembic import command
@@ -54,13 +54,9 @@ def test_migrations_and_models_agree(new_database):
 
 def test_replicas_that_start_together_migrate_once(new_database):
     url = new_database()
-
-    def start(_):
-        with Process(url, "migrate") as command:
-            return command.process.wait(120), command.log
-
-    with ThreadPoolExecutor(3) as pool:
-        assert set(pool.map(start, range(3))) == {(0, "The database is up to date.\n")}
+    with ExitStack() as stack:
+        commands = [stack.enter_context(Process(url, "migrate")) for _ in range(3)]
+        assert {(command.exit_code(), command.log) for command in commands} == {(0, "The database is up to date.\n")}
     with open_database(url) as database, database.reading() as session:
         assert session.scalar(text("SELECT count(*) FROM registry")) == 1
 

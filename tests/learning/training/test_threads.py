@@ -14,6 +14,7 @@ from lunecut.core.progress import in_parts
 from lunecut.core.threads import both
 from lunecut.data.cells.columns import Columns
 from lunecut.model.metrics import measure
+from tests.service import PATIENCE
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def test_fits_take_turns_where_memory_may_run_short(rows, strategy, gigabytes, w
 
 
 def test_both_run_at_once_and_either_may_fail(threads):
-    meeting = Barrier(2, timeout=10)
+    meeting = Barrier(2, timeout=PATIENCE)
     assert sorted(both(meeting.wait, meeting.wait, 2)) == [0, 1]
     for calls in ((int, lambda: 1 / 0), (lambda: 1 / 0, int)):
         with pytest.raises(ZeroDivisionError):

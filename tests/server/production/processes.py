@@ -1,5 +1,6 @@
-"""Look into a worker's process tree."""
+"""Look at the processes of a service or a worker."""
 
+import os
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,11 +10,14 @@ from tests.service import eventually
 
 
 def job_processes(command):
-    """The children that do a command's work, and have none of their own."""
-    with suppress(psutil.Error):
-        family = psutil.Process(command.process.pid).children(recursive=True)
-        return [child for child in family if "spawn_main" in " ".join(child.cmdline()) and not child.children()]
-    return []
+    """The children of a command's pools. Each writes to the command's log, and leads a group of its own."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(OSError):
+            is_ours = Path(f"/proc/{process.pid}/fd/2").samefile(command.output.name)
+            if is_ours and os.getpgid(process.pid) == process.pid != command.process.pid:
+                found.append(process)
+    return found
 
 
 def job_process(worker):

@@ -18,22 +18,27 @@ def closed(tmp_path_factory, example_export):
         yield running
 
 
+def send(server, method, path, key=None):
+    """With this key or none, and not with the server's own."""
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return server.http.send(httpx2.Request(method, server.url + path, headers=headers))
+
+
 def allowed(server, key):
     """The documented routes that let this key through. The names are of things that do not exist."""
-    with httpx2.Client(base_url=server.url, headers={"Authorization": f"Bearer {key}"} if key else {}) as client:
-        paths = client.get("/openapi.json").json()["paths"]
-        calls = [(method.upper(), path) for path, operations in paths.items() for method in operations]
-        names = dict.fromkeys(("id", "name", "alias"), "absent") | {"version": 1}
-        return {
-            call for call in calls if client.request(call[0], call[1].format_map(names)).status_code not in (401, 403)
-        }
+    names = dict.fromkeys(("id", "name", "alias"), "absent") | {"version": 1}
+    paths = send(server, "GET", "/openapi.json", key).json()["paths"]
+    calls = [(method.upper(), path) for path, operations in paths.items() for method in operations]
+    return {
+        call for call in calls if send(server, call[0], call[1].format_map(names), key).status_code not in (401, 403)
+    }
 
 
 @pytest.mark.parametrize("key", [None, "admin", "admin-one,"])
 def test_without_a_valid_key_only_health_checks_and_pages_answer(closed, key):
     assert allowed(closed, key) == {("GET", path) for path in OPEN}
-    assert httpx2.get(f"{closed.url}/docs").is_success
-    assert httpx2.get(f"{closed.url}/metrics").headers["www-authenticate"] == "Bearer"
+    assert send(closed, "GET", "/docs").is_success
+    assert send(closed, "GET", "/metrics").headers["www-authenticate"] == "Bearer"
 
 
 def test_each_key_may_do_only_its_part(closed):
@@ -108,5 +113,5 @@ def test_without_keys_a_web_page_cannot_drive_it(server):
 )
 def test_it_will_not_start_open_or_misconfigured(tmp_path, arguments, settings, cause):
     with Process(f"sqlite:///{tmp_path}/db", "serve", *arguments, **settings) as command:
-        assert command.process.wait(60) == 1
+        assert command.exit_code() == 1
         assert cause in command.log and "Traceback" not in command.log

@@ -96,7 +96,7 @@ def test_an_old_sqlite_and_a_wrong_file_say_so(tmp_path):
         ("table.csv", [], "no SQLite database"),
     ):
         with Process(f"sqlite:///{tmp_path}/{name}", "migrate", wrapper=wrapper) as command:
-            assert command.process.wait(60) == 1 and cause in command.log and "Traceback" not in command.log
+            assert command.exit_code() == 1 and cause in command.log and "Traceback" not in command.log
 
 
 def test_a_body_that_cannot_fit_under_the_memory_limit_is_refused(tmp_path):

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.service import LUNECUT, Server
+from tests.launch import LUNECUT
+from tests.service import PATIENCE, Server
 
 pytestmark = pytest.mark.one_database
 
@@ -28,17 +29,8 @@ def test_schemathesis_finds_no_crash_and_no_broken_schema(new_database, example_
         dataset_id = server.upload()["id"]
         (tmp_path / "schemathesis.toml").write_text(f'[parameters]\nwait = 0\n"path.id" = "{dataset_id}"\n')
         command = [Path(LUNECUT).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--checks", CHECKS]
-        options = [
-            "--header",
-            "Authorization: Bearer root",
-            "--phases",
-            "examples,fuzzing",
-            "--max-examples",
-            "12",
-            "--seed",
-            "1",
-            "--suppress-health-check",
-            "all",
-        ]
-        run = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, timeout=400)
+        command += ["--header", "Authorization: Bearer root", "--request-timeout", str(PATIENCE)]
+        command += ["--phases", "examples,fuzzing", "--max-examples", "12"]
+        command += ["--seed", "1", "--suppress-health-check", "all"]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-6000:]

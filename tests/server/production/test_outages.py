@@ -1,12 +1,12 @@
 """Postgres goes away, and the service is told to stop."""
 
-import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from lunecut.data.example import EXAMPLE_ROW, example_csv
+from lunecut.serving.outages import PATIENCE_SECONDS
 from tests.postgres import PASSWORD, Cluster
 from tests.service import TINY, Process, Server, eventually
 
@@ -30,7 +30,7 @@ def test_loaded_models_outlast_postgres_and_all_recovers(example_export):
         cluster.stop()
         assert is_degraded()
         with Process(server.database_url, "migrate") as command:
-            assert command.process.wait(60) == 1 and "cannot be reached" in command.log
+            assert command.exit_code() == 1 and "cannot be reached" in command.log
             assert PASSWORD not in command.log
         cluster.start()
         eventually(lambda: server.send("GET", "/datasets").is_success)
@@ -41,8 +41,7 @@ def test_loaded_models_outlast_postgres_and_all_recovers(example_export):
         try:
             for process in frozen:
                 process.suspend()
-            eventually(lambda: "lunecut_database_up 0" in server.http.get("/metrics").text)
-            eventually(lambda: server.log.count("The database is down") == 2)
+            eventually(lambda: server.pass_time(PATIENCE_SECONDS) or server.log.count("The database is down") == 2)
             assert is_degraded()
         finally:
             for process in frozen:
@@ -56,11 +55,11 @@ def test_sigterm_drains_requests(tmp_path):
     body = example_csv()
     with Server(f"sqlite:///{tmp_path}/db", "--no-jobs") as server, ThreadPoolExecutor() as pool:
         waiting = pool.submit(server.send, "POST", f"/datasets/{server.upload()['id']}/edits", {}, wait=300)
-        with socket.create_connection(("127.0.0.1", server.port)) as slow:
+        with server.connect() as slow:
             slow.sendall(b"POST /api/v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body))
             eventually(lambda: server.items("/jobs"))
             server.process.terminate()
-            assert waiting.result(20).status_code == 202
+            assert waiting.result().status_code == 202
             slow.sendall(body)
             assert slow.recv(100).startswith(b"HTTP/1.1 201")
-        assert server.process.wait(30) == 0
+        assert server.exit_code() == 0

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
+from lunecut.app.host import TURN_SECONDS
 from lunecut.errors import Conflict, Forbidden, Unavailable
 from lunecut.store import postgres
 from lunecut.store.migrate import migrate
@@ -14,7 +15,7 @@ from lunecut.store.revision import begin_change
 from tests.postgres import PASSWORD, free_port
 from tests.proxies import pgbouncer
 from tests.server.production.processes import job_processes, suspended
-from tests.service import TINY, Process, Server, eventually, new_name, open_database
+from tests.service import PATIENCE, TINY, Process, Server, eventually, new_name, open_database
 
 
 def connect(url, **options):
@@ -77,7 +78,7 @@ def test_a_role_or_a_schema_that_will_not_do_is_named(postgres_url, cluster):
         admin.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE SCHEMA taken CREATE TABLE jobs ()")
         role, url = new_role(admin, f"127.0.0.1:{cluster.port}")
         with Process(url, "migrate") as command:
-            assert command.process.wait(60) == 1
+            assert command.exit_code() == 1
             assert "may not create tables in the schema 'public'" in command.log and "Traceback" not in command.log
         for schema, error, cause in (("absent", Forbidden, "search_path"), ("taken", Conflict, "table 'jobs'")):
             searching = f"{postgres_url}?options=-csearch_path%3D{schema}"
@@ -93,9 +94,13 @@ def test_a_role_or_a_schema_that_will_not_do_is_named(postgres_url, cluster):
             assert granted.write(begin_change) == 1
 
 
-def test_a_read_only_spell_delays_a_job_and_refuses_uploads_plainly(pooled, admin):
+def test_a_read_only_spell_delays_a_job_and_refuses_uploads_plainly(pooled, admin, cluster):
+    def tries_to_put_it_back():
+        return (cluster.folder / "log").read_text().count("attempts=(jobs.attempts - ")  # Postgres logs what it refuses
+
     name, dataset_id = new_name(), pooled.upload(TINY)["id"]
     pooled.train(name, dataset_id)
+    before = tries_to_put_it_back()
     with suspended(*job_processes(pooled)):
         path = f"/jobs/{pooled.call('POST', f'/models/{name}/versions', {'dataset_id': dataset_id})['id']}"
         eventually(lambda: pooled.call("GET", path)["status"] == "running")
@@ -103,14 +108,25 @@ def test_a_read_only_spell_delays_a_job_and_refuses_uploads_plainly(pooled, admi
         end_sessions(admin)
     try:
         eventually(lambda: "read-only" in pooled.refusal(503, "POST", "/datasets", TINY))
-        eventually(lambda: pooled.send("GET", path, wait=2).json().get("status") == "running")
+        eventually(lambda: tries_to_put_it_back() > before)
+        eventually(lambda: pooled.send("GET", path).json().get("status") == "running")
         assert pooled.predict(name, [[1]])["labels"] == ["a"]
         with open_database(pooled.database_url) as database:
             migrate(database)  # a replica can start
     finally:
         admin.execute(f"ALTER DATABASE {admin.info.dbname} RESET default_transaction_read_only")
         end_sessions(admin)  # PgBouncer would keep them
-    job = eventually(lambda: (job := pooled.send("GET", path, wait=5).json()).get("result") and job, 120)
+    job = eventually(
+        lambda: (
+            (
+                job := pooled.send(
+                    "GET",
+                    path,
+                ).json()
+            ).get("result")
+            and job
+        )
+    )
     assert (job["result"]["version"], job["attempts"]) == (2, 1)
     pooled.upload(TINY)
 
@@ -132,9 +148,9 @@ def test_a_replica_frozen_in_a_promotion_holds_others_up_only_briefly(pooled, ad
     for _ in range(3):
         pooled.call("POST", f"/models/{name}/import", example_export)
 
-    def sessions(condition):
-        query = f"SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'UPDATE registry%' AND {condition}"
-        return admin.execute(query).fetchone()[0]
+    def sessions(condition, what="pid"):
+        query = f"SELECT {what} FROM pg_stat_activity WHERE query LIKE 'UPDATE registry%' AND {condition}"
+        return admin.execute(query).fetchall()
 
     with Server(pooled.database_url, "--no-jobs") as replica, ThreadPoolExecutor(60) as pool:
         with connect(pooled.database_url) as holder:
@@ -145,11 +161,26 @@ def test_a_replica_frozen_in_a_promotion_holds_others_up_only_briefly(pooled, ad
                 holder.rollback()
                 eventually(lambda: sessions("state = 'idle in transaction'"))
                 promotions = [pool.submit(pooled.send, "PUT", alias, {"version": 3}) for _ in range(50)]
-                eventually(lambda: sessions("wait_event_type = 'Lock'") > 1)
+                eventually(lambda: len(sessions("wait_event_type = 'Lock'")) > 1)
                 assert pooled.call("GET", alias)["version"] == 1  # reading goes on meanwhile
+                sessions("state = 'idle in transaction'", "pg_terminate_backend(pid)")  # as in the next test
                 assert {promotion.result().status_code for promotion in promotions} == {200}
         assert frozen.result().status_code == 503
         assert [event["version"] for event in replica.items(f"{alias}/history")] == [3, 1]
+
+
+def test_postgres_undoes_a_writer_that_stands_still_before_others_give_up(postgres_url, monkeypatch):
+    assert postgres.IDLE_WRITER_SECONDS < postgres.LOCK_SECONDS < TURN_SECONDS
+    monkeypatch.setattr(postgres, "LOCK_SECONDS", PATIENCE)
+    with open_database(postgres_url) as other:
+        migrate(other)
+        monkeypatch.setattr(postgres, "IDLE_WRITER_SECONDS", 0.1)
+        with open_database(postgres_url) as frozen, pytest.raises(Unavailable), frozen.writing() as session:
+            try:
+                begin_change(session)
+            finally:
+                revision = other.write(begin_change)
+        assert revision == 1
 
 
 def test_a_lock_that_is_never_released_is_given_up_on(postgres_url, monkeypatch):

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-import socket
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Event
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ import pytest
 from lunecut.core.processes import ProcessPool
 from lunecut.serving.outages import Outages
 from tests.server.production.processes import job_processes, suspended, temporary_files
-from tests.service import TINY, Server, eventually
+from tests.service import PATIENCE, TINY, Server, eventually
 
 NUMBERS = np.random.default_rng(0).random(5000).tolist()
 LARGE = "\n".join(["x,y", *(f"{number},{'ab'[number > 0.5]}" for number in NUMBERS * 110)]).encode()
@@ -27,7 +27,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def api(folder):
-    with Server(f"sqlite:///{folder}/db", "--no-jobs", helper_processes=1) as running:
+    # A writer that is held up hangs, and a deletion does not wait for the tidying after it.
+    constants = {"store.sqlite.LOCK_SECONDS": 2 * PATIENCE, "store.sqlite.TIDY_SECONDS": 0}
+    with Server(f"sqlite:///{folder}/db", "--no-jobs", constants=constants, helper_processes=1) as running:
         yield running
 
 
@@ -38,7 +40,7 @@ def large(api):
 
 
 def ask_for_csv(server, dataset_id):
-    connection = socket.create_connection(("127.0.0.1", server.port), timeout=60)
+    connection = server.connect()
     head = f"GET /api/v1/datasets/{dataset_id}/rows HTTP/1.1\r\nHost: localhost\r\nAccept: text/csv\r\n\r\n"
     connection.sendall(head.encode())
     return connection
@@ -66,7 +68,7 @@ def test_a_dropped_prediction_leaves_the_line(api, large, example_export):
     api.call("POST", "/models/m/import", example_export)
     head = b"POST /api/v1/models/m/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(LARGE)
     with suspended(*job_processes(api)):
-        with socket.create_connection(("127.0.0.1", api.port)) as connection:
+        with api.connect() as connection:
             connection.sendall(head + LARGE)
             eventually(lambda: temporary_files(api) == 2)
         eventually(lambda: temporary_files(api) == 0)
@@ -81,8 +83,8 @@ def test_deleting_during_a_backup_holds_up_no_writer_and_still_leaves_no_trace(a
 
     with closing(sqlite3.connect(folder / "db", isolation_level=None)) as backup:
         backup.execute("BEGIN").execute("SELECT * FROM datasets").fetchall()  # what VACUUM INTO holds
-        assert api.http.delete(f"/api/v1/datasets/{doomed}", timeout=25).status_code == 204
-        assert api.http.post("/api/v1/datasets", content=TINY, timeout=25).status_code == 201
+        assert api.http.delete(f"/api/v1/datasets/{doomed}").status_code == 204
+        assert api.http.post("/api/v1/datasets", content=TINY).status_code == 201
         assert backup.execute("SELECT name FROM datasets WHERE id = ?", [doomed]).fetchall() == [(secret,)]
     eventually(lambda: not is_on_disk())
 
@@ -90,15 +92,16 @@ def test_deleting_during_a_backup_holds_up_no_writer_and_still_leaves_no_trace(a
 def test_busy_helpers_take_no_thread_from_the_probe_or_the_loop():
     async def probe_beside_helpers():
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
-        pool, outages = ProcessPool(2), Outages()
+        pool, outages, woken = ProcessPool(2), Outages(), Event()
         calls = [asyncio.create_task(pool.run(time.sleep, 600)) for _ in range(2)]
         try:
             await asyncio.sleep(0)
-            assert await asyncio.wait_for(asyncio.to_thread(int), 30) == 0
-            nap = asyncio.create_task(asyncio.to_thread(time.sleep, 1))
+            assert await asyncio.wait_for(asyncio.to_thread(int), PATIENCE) == 0
+            nap = asyncio.create_task(asyncio.to_thread(woken.wait, PATIENCE))
             await asyncio.sleep(0)
             assert await outages.probe(int) == 0 and not (outages.is_down or nap.done())
         finally:
+            woken.set()
             for call in calls:
                 call.cancel()
             await asyncio.wait(calls)

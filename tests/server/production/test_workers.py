@@ -1,7 +1,5 @@
 """Workers that die, and jobs that must be stopped."""
 
-import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -14,12 +12,14 @@ from lunecut.store.schema import JobRow
 from tests.server.production.processes import has_exited, is_idle, job_process, job_processes
 from tests.service import TINY, Process, Server, eventually, new_name, open_database
 
-# For a worker that is to be killed, or to find one that was. A busy machine could make a healthy one seem dead.
-IMPATIENT = {"worker_silence_seconds": 3, "job_attempts": 2}
-# Changes to a worker's module. Warming up takes seconds, and is wasted on one that is to die or to be kept busy.
-COLD = "worker.warmup.warm_up = None"
-HASTY = "worker.SMALL_JOB_SECONDS = 0"
-EAGER = "from lunecut.app.jobs import supervisor; supervisor.RETRY_SECONDS = 0"
+# For a worker that runs alone: any other that missed a beat is dead.
+IMPATIENT = {"worker_silence_seconds": 0.01, "job_attempts": 2}
+HASTY = {
+    "app.jobs.worker.BEAT_SECONDS": 0.1,
+    "app.jobs.worker.PASS_AFTER_SECONDS": 0,
+    "app.jobs.worker.SMALL_JOB_SECONDS": 0,
+    "app.jobs.supervisor.RETRY_SECONDS": 0,
+}
 
 
 @pytest.fixture(scope="module")
@@ -40,11 +40,9 @@ def endless(api):
 
 
 @contextmanager
-def ready_worker(api, *changes, **settings):
-    script = ["from lunecut import cli", "from lunecut.app.jobs import worker", *changes, "cli.app(['worker'])"]
-    wrapper = [sys.executable, "-c", "\n".join(script)] if changes else []
-    with Process(api.database_url, "worker", wrapper=wrapper, **settings) as worker:
-        eventually(lambda: "Worker ready" in worker.log, 300)
+def ready_worker(api, **settings):
+    with Process(api.database_url, "worker", constants=HASTY, **settings) as worker:
+        eventually(lambda: "Worker ready" in worker.log)
         yield worker
 
 
@@ -55,35 +53,35 @@ def start(api, name, request):
 
 
 def wait_for(api, path, **fields):
-    eventually(lambda: fields.items() <= api.call("GET", path).items(), 120)
+    eventually(lambda: fields.items() <= api.call("GET", path).items())
 
 
 @pytest.mark.one_database
 def test_a_killed_workers_job_is_finished_once_by_another(api):
     name, request = new_name(), {"dataset_id": api.upload(TINY)["id"]}
-    with ready_worker(api, COLD, **IMPATIENT) as doomed:
+    with ready_worker(api, **IMPATIENT) as doomed:
         child = job_process(doomed)
         child.suspend()  # so that the job cannot end before the kill
         path = start(api, name, request)
         doomed.kill()
         child.kill()
     with ready_worker(api, **IMPATIENT):
-        job = api.call("GET", path, wait=120)
+        job = api.call("GET", path, wait=300)
     assert (job["status"], job["attempts"]) == ("succeeded", 2)
     assert [version["version"] for version in api.items(f"/models/{name}/versions")] == [1]
 
 
 @pytest.mark.one_database
 def test_a_job_that_keeps_killing_its_worker_fails_with_a_reason(api, endless):
-    with ready_worker(api, COLD, **IMPATIENT) as worker:
+    with ready_worker(api, is_forked=False, **IMPATIENT) as worker:
         path = start(api, new_name(), endless)
         job_process(worker).kill()
         wait_for(api, path, attempts=2)
         child = job_process(worker)
         worker.kill()
-        eventually(lambda: has_exited(child), 60)
-    with ready_worker(api, COLD, **IMPATIENT):
-        job = api.call("GET", path, wait=120)
+        eventually(lambda: has_exited(child))
+    with ready_worker(api, **IMPATIENT):
+        job = api.call("GET", path, wait=300)
     assert job["status"] == "failed" and "2 tries" in job["error"] and "memory" in job["error"]
 
 
@@ -94,11 +92,11 @@ def test_cancel_and_sigterm_free_the_cpu_and_a_time_limit_ends_a_job(api, endles
         api.call("POST", f"{path}/cancel")
         eventually(lambda: is_idle(child))
         path = start(api, new_name(), endless)
-        worker.process.send_signal(signal.SIGTERM)
-        assert worker.process.wait(30) == 0
+        worker.process.terminate()
+        assert worker.exit_code() == 0
     wait_for(api, path, status="queued", attempts=0)
-    with ready_worker(api, job_seconds=0.5):
-        job = api.call("GET", path, wait=120)
+    with ready_worker(api, job_seconds=0.01):
+        job = api.call("GET", path, wait=300)
     assert job["status"] == "failed" and "LUNECUT_JOB_SECONDS" in job["error"]
 
 
@@ -111,7 +109,7 @@ def test_an_invalid_job_fails_and_small_ones_pass_a_large_one(api, endless):
     large, misjudged = (api.call("POST", f"/models/{name}/versions", endless)["id"] for _ in range(2))
     with open_database(api.database_url) as database, database.writing() as session:
         session.get(JobRow, misjudged).is_small = True
-    with ready_worker(api, COLD, HASTY) as worker:
+    with ready_worker(api) as worker:
         wait_for(api, f"/jobs/{misjudged}", status="running")
         assert api.train(new_name(), **small) == 1
         wait_for(api, f"/jobs/{large}", status="running", attempts=1)
@@ -133,7 +131,7 @@ def test_a_job_whose_result_the_database_refuses_fails_in_the_end(postgres_url):
     """
     with (
         Server(postgres_url, "--no-jobs") as server,
-        ready_worker(server, COLD, EAGER),
+        ready_worker(server),
         open_database(postgres_url) as database,
     ):
         database.write(lambda session: session.connection().exec_driver_sql(full_disk))
@@ -159,7 +157,7 @@ def test_twenty_trainings_at_once_get_twenty_numbers(api):
 @pytest.mark.one_database
 def test_whatever_got_a_2xx_survives_kill_9_of_the_whole_service(new_database, example_export):
     url = new_database()
-    with Server(url, "--no-jobs") as doomed:
+    with Server(url, "--no-jobs", is_forked=False) as doomed:
         dataset = doomed.upload(TINY)
         for _ in range(2):
             doomed.call("POST", "/models/m/import", example_export)
