@@ -73,7 +73,8 @@ def _pairs(distinct: Floats, beta: float, max_neighbors: int | None) -> Integers
     if max_neighbors and is_bounded(len(distinct), max_neighbors):
         EdgeBudget().require(2 * len(distinct) * int(max_neighbors), "Lower max_neighbors.")
         return tree.rows[bounded_skeleton(tree, float(beta), int(max_neighbors))]
-    return tree.rows[np.column_stack(linked(exact_skeleton(tree, float(beta), EdgeBudget())).tocoo().coords)]
+    edges = linked(exact_skeleton(tree, float(beta), EdgeBudget())).tocoo()
+    return np.column_stack([tree.rows[edges.row], tree.rows[edges.col]])
 
 
 def _sorted_edges(pairs: Integers) -> Integers:
