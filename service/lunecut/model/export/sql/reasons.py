@@ -1,6 +1,7 @@
 """Each row's first reasons in SQL, as `model.explain` finds them."""
 
 from collections.abc import Callable
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -77,8 +78,14 @@ def _pulls(sql: Writer, walker: Walker, cards: list[Card], label: str | int) -> 
         for k, card in enumerate(walker.cards.tolist())
     ]
 
-    def lead_with(own: list[str]) -> str:
-        return by_class(lambda code: lead_of(sql, code, labels, own, FAR))
+    # Steps in a row that give one class count as their best, which is then worked out once for all classes.
+    runs = [list(steps) for _, steps in groupby(range(len(logits)), labels.__getitem__)]
+    of_runs, is_named = [labels[run[0]] for run in runs] + labels[-1:], 2**MAX_CARDS * len(runs) <= MAX_NAMED
+
+    def lead_with(name: str, own: list[str]) -> str:
+        bests = [sql.greatest([own[step] for step in run]) for run in runs]
+        bests = [sql.let("best", name, best) if is_named and best not in own else best for best in bests]
+        return sql.let("lead", name, by_class(lambda code: lead_of(sql, code, of_runs, bests, FAR)))
 
     def step_with(value: str, candidates: dict[int, str], otherwise: int) -> str:
         whens = "".join(f" WHEN {logit} THEN {step}" for step, logit in candidates.items())
@@ -91,19 +98,24 @@ def _pulls(sql: Writer, walker: Walker, cards: list[Card], label: str | int) -> 
         own = {k: logit for k, logit in enumerate(logits) if labels[k] == code}
         return step_with(sql.greatest(list(own.values())), own, -1)
 
-    lead = sql.let("lead", "of_row", lead_with(logits))
+    lead = lead_with("of_row", logits)
     plane = sql.let("step", "deciding", by_class(deciding))
     coalitions, credits = coalitions_of(len(cards))
     ranks = _ranks(sql, cards, logits, plane, sql.let("step", "best", by_class(best))) if len(cards) > MAX_CARDS else []
+    # Arithmetic on flags takes a third of the time that a CASE for each step of each set does.
+    flags = [
+        [sql.let(rank, f"is_{r}", sql.double(f"CASE WHEN {rank} = {r} THEN 1 ELSE 0 END")) for r in range(MAX_CARDS)]
+        for rank in ranks
+    ]
     leads = []
     for held in coalitions[:-1]:
-        mixed, average = [], np.flatnonzero(~held).tolist()
+        mixed = []
         for logit, value, card in zip(logits, map(number, usual), walker.cards.tolist(), strict=True):
             if ranks:
-                mixed.append(f"CASE WHEN {among(ranks[card], map(str, average))} THEN {value} ELSE {logit} END")
+                mixed.append(f"({logit} + ({value} - {logit}) * {total(list(compress(flags[card], ~held)))})")
             else:
                 mixed.append(logit if held[card] else f"({value})")
-        leads.append(sql.let("lead", "".join(map(str, held.astype(int))), lead_with(mixed)))
+        leads.append(lead_with("".join(map(str, held.astype(int))), mixed))
     values = [
         total([f"{number(credit)} * {each}" for credit, each in zip(own, [*leads, lead], strict=True)])
         for own in credits
