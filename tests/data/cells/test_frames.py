@@ -89,6 +89,11 @@ def test_a_categorical_type_stays_categorical(table):
     np.testing.assert_equal(read(table, feature).ravel(), [0, NAN, 1])
 
 
+def test_days_are_read_in_the_order_that_a_file_has_them():
+    days = pd.date_range("2021-03-01", periods=28)
+    assert as_columns({"x": list(days.strftime("%y-%m-%d"))}).by_name["x"].tolist() == list(range(18_687, 18_715))
+
+
 def test_rarer_cells():
     number = Feature(name="x", kind="numeric", missing=["-99.9"])
     np.testing.assert_equal(read(np.array([[-99.9], [1]], np.float32), number).ravel(), [NAN, 1])

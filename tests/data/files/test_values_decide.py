@@ -6,8 +6,8 @@ import pytest
 
 from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.schema import learn_features, raw_matrix
+from lunecut.data.cells.times import unripe_rows
 from lunecut.data.files.parts import from_parts, to_parts
-from lunecut.data.files.times import unripe_rows
 from lunecut.errors import InvalidInput
 from tests.data.files.samples import column, download, kinds, labelled, predicted, read
 
@@ -262,6 +262,13 @@ def test_a_date_whose_season_tells_the_label_stays_on_the_calendar():
 def test_a_spreadsheets_day_numbers_are_not_taken_for_amounts_without_a_word():
     table = table_of(RNG.random(N) < 0.5, claim_date=45_000 + RNG.integers(400, size=N), pay=45_000 + RNG.random(N))
     assert [(warning.column, warning.kind) for warning in table.description.warnings] == [("claim_date", "reading")]
+
+
+def test_a_spreadsheets_day_numbers_count_from_the_rows_time():
+    days = 45_000 + RNG.integers(400, size=N)
+    table = table_of(COIN, order_date=days, last_visit_date=days - RNG.integers(90, size=N), pay=days + 0.5)
+    feature = learn_features(table.features())[1]
+    assert (table.features().before, feature.low, feature.high) == ({"last_visit_date": "order_date"}, 0, 89)
 
 
 def test_only_a_quiet_end_is_unripe():

@@ -121,3 +121,19 @@ def test_new_customers_who_pay_the_same_for_the_same_options_are_no_near_copies(
     total = np.where(months == 1, monthly, (monthly * months + rng.normal(size=6000)).round(2))
     frame = pd.DataFrame(options).assign(months=months, monthly=monthly, total=total).drop_duplicates()
     assert len(set(units(as_columns(frame), None))) == len(frame)
+
+
+@pytest.mark.parametrize(("noise", "copied"), [(0.001, 150), (0.02, 150), (0.1, 150), (0.02, 15)])
+def test_jittered_copies_are_tied(noise, copied):
+    rng = np.random.default_rng(0)
+    sources = rng.permutation(np.append(np.arange(300), np.arange(copied).repeat(5)))
+    matrix = rng.normal(size=(300, 12))[sources] + rng.normal(0, noise, (len(sources), 12))
+    assert same_sets(units(numbers(matrix), None, 2), sources)
+
+
+def test_tight_classes_and_columns_that_follow_from_a_few_are_no_jitter():
+    rng = np.random.default_rng(0)
+    classes = rng.normal(size=(30, 8)).repeat(20, axis=0) + rng.normal(0, 0.01, (600, 8))
+    assert len(set(units(numbers(classes), None, 30))) == 600
+    for causes in (1, 2, 3, 8):
+        assert len(set(units(numbers(rng.normal(size=(600, causes)) @ rng.normal(size=(causes, 8))), None, 2))) == 600

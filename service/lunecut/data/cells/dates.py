@@ -1,6 +1,7 @@
 """A date is a number of days since 1970, and a clock a number of seconds. This is the one parser of their text."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from math import isnan, nan
@@ -8,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lunecut.core.records import Floats
+from lunecut.core.records import Floats, Mask
 
 DatePart: TypeAlias = Literal["weekday", "month", "hour"]
 PARTS: dict[DatePart, tuple[int, float]] = {"weekday": (7, 7), "month": (12, 365.25), "hour": (24, 1)}
@@ -23,6 +24,7 @@ HALF_MILLISECOND = 0.5 / DAY  # so that a full hour is not rounded into the one 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ISO_FORMAT = "%Y-%m-%d"
 LATEST_YEAR = 2068  # the latest that two digits mean to strptime
+YEARS_AHEAD = 10
 FIRST_DAY, END_OF_DAYS = -719_162, 2_932_897  # the years 1 to 9999
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
@@ -91,6 +93,38 @@ def written_day(text: str) -> WrittenDay | None:
     return match and WrittenDay(*(match.groupdict().get(name, "") for name in "abc"))
 
 
+class Days(NamedTuple):
+    """A column's different days, read in the order that fits most of them."""
+
+    values: Floats
+    """NaN for a text that is no day."""
+    order: Order
+    is_open: Mask
+    """The text leaves the order open."""
+    is_swappable: Mask
+    """Day and month could be swapped throughout, and that would change this one."""
+    is_future: Mask
+    """Its two-digit year was read as one to come, and may well lie a century earlier."""
+
+
+def read_days(texts: Sequence[str], order: Order | None = None, latest_year: int = LATEST_YEAR) -> Days:
+    written, orders = list(map(written_day, texts)), [order] if order else list[Order](["dmy", "mdy", "ymd"])
+    readings = {own: np.array([day.days(own, latest_year) if day else nan for day in written]) for own in orders}
+    known = {own: days[~np.isnan(days)] for own, days in readings.items()}
+    order = max(orders, key=lambda own: len(known[own]))
+    rivals = [own for own in orders if own != order and len(known[own]) == len(known[order])]
+    if "ymd" in rivals and len(known[order]) > 10 and 3 * np.ptp(known["ymd"]) < np.ptp(known[order]):
+        order = "ymd"  # 21-03-14: read from the wrong end, the days of a month would be thirty years
+    days, is_day = readings[order], ~np.isnan(readings[order])
+    is_open = is_day & np.array([not (day and day.order) for day in written], bool)
+    is_tied = order == "dmy" and "mdy" in rivals and is_open.any()
+    is_tied = is_tied and "%d.%m" not in format_of(texts[is_open.argmax()], order)  # points never have the month first
+    years = is_day * np.array([day.short_year(order, latest_year) if day else 0 for day in written], int)
+    # Due dates lie a few years ahead. Further on, or beside the last century's, a year may as well be one of birth.
+    last = date.today().year + (0 if ((years > 0) & (years < 2000)).any() else YEARS_AHEAD)
+    return Days(days, order, is_open, is_open & (days != readings["mdy" if is_tied else order]), years > last)
+
+
 def time_of_day(text: str, local_time: bool) -> float:
     """The milliseconds that the text after a day adds to it, or NaN. In `local_time`, an offset changes nothing."""
     if not (match := _TIME.fullmatch(text)):
@@ -106,9 +140,15 @@ def time_of_day(text: str, local_time: bool) -> float:
     return (minutes * 60 + seconds) * 1000 + int(f"{fraction}000"[:3])
 
 
-def looks_like_date(text: str) -> bool:
+def day_in(text: str) -> str | None:
+    """The day's part of a text that looks like a date."""
     match = _DAY_AND_TIME.match(text)
-    return bool(match and (not match["time"] or _TIME.fullmatch(match["time"])) and not _NO_DATE.fullmatch(text))
+    is_whole = match and (not match["time"] or _TIME.fullmatch(match["time"])) and not _NO_DATE.fullmatch(text)
+    return match["day"] if match and is_whole else None
+
+
+def looks_like_date(text: str) -> bool:
+    return day_in(text) is not None
 
 
 def days_since_epoch(text: str, date_format: str, latest_year: int = LATEST_YEAR, local_time: bool = False) -> float:

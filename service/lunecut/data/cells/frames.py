@@ -1,7 +1,6 @@
 """What Python callers hand over: arrays, the frames of pandas, polars and Arrow, and the rows of database drivers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -27,16 +26,7 @@ from lunecut.data.cells.columns import (
     gaps,
     is_collection,
 )
-from lunecut.data.cells.dates import (
-    ISO_FORMAT,
-    LATEST_YEAR,
-    Order,
-    clock_of,
-    clock_seconds,
-    days_since_epoch,
-    format_of,
-    looks_like_date,
-)
+from lunecut.data.cells.dates import ISO_FORMAT, LATEST_YEAR, clock_of, clock_seconds, day_in, format_of, read_days
 from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.kinds import judge_numbers, judge_text
 from lunecut.data.cells.leaks import FILLED_IN, find_leaks
@@ -197,17 +187,14 @@ def as_groups(groups: Any, rows: int) -> Integers | None:
 
 
 def _typed(name: str, column: FrameColumn) -> tuple[Column, Notation]:
-    if column.categorical or (notation := _quantity_notation(name, column.values)) is None:
-        return _categories(column), Notation()
-    feature = Feature(
-        name=name,
-        kind="numeric",
-        date_format=notation.date_format,
-        local_time=True,
-        clock=notation.clock,
-        latest_year=LATEST_YEAR,
-    )
-    return _read(meaning_of(feature), column), notation
+    if not column.categorical and (notation := _quantity_notation(name, column.values)) is not None:
+        feature = Feature(name=name, kind="numeric", **notation._replace(latest_year=LATEST_YEAR)._asdict())
+        try:
+            return _read(meaning_of(feature), column), notation
+        except InvalidInput:
+            if not notation.date_format:  # whose text only looked like dates
+                raise
+    return _categories(column), Notation()
 
 
 def _categories(column: FrameColumn) -> Categories:
@@ -234,8 +221,7 @@ def _quantity_notation(name: str, values: NDArray[Any]) -> Notation | None:
             texts.append(cell.strip(SPACES))
     given = sorts - {"missing", "word for missing"}
     if given == {"date"}:
-        date_format = _date_format(name, texts)
-        return Notation(date_format, local_time=True) if date_format else None
+        return Notation(_date_format(name, texts), local_time=True)
     if given == {"clock"}:
         return Notation(clock=clock_of(texts[:1000]) or "h:mm")
     return Notation() if given == {"number"} or sorts <= {"missing"} else None
@@ -243,7 +229,7 @@ def _quantity_notation(name: str, values: NDArray[Any]) -> Notation | None:
 
 def _sort_of(cell: Any) -> str:
     if isinstance(cell, str):
-        if looks_like_date(text := cell.strip(SPACES)):
+        if day_in(text := cell.strip(SPACES)):
             return "date"
         if clock_seconds(text, "h:mm") < np.inf:
             return "clock"
@@ -255,17 +241,13 @@ def _sort_of(cell: Any) -> str:
     return "number" if isinstance(cell, Real | Decimal | timedelta) and not isinstance(cell, bool | Enum) else "other"
 
 
-def _date_format(name: str, texts: list[str]) -> str | None:
-    """The one that fits them all. None if there is none."""
-    example = next((text for text in texts if not text[:4].isdigit()), None)
-    orders: tuple[Order, ...] = ("dmy", "mdy")
-    readings = {}
-    for date_format in [format_of(example, order) for order in orders] if example else [ISO_FORMAT]:
-        with suppress(ValueError):
-            readings[date_format] = tuple(days_since_epoch(text, date_format) for text in dict.fromkeys(texts))
-    if len(set(readings.values())) > 1 and not any("%d.%m" in date_format for date_format in readings):
+def _date_format(name: str, texts: list[str]) -> str:
+    examples = {day_in(text) or "": text for text in texts if not text[:4].isdigit()}
+    if not examples:
+        return ISO_FORMAT
+    if (days := read_days(list(examples))).is_swappable.any():
         raise InvalidInput(f"Column {name!r} may have the day or the month first. Convert its text to dates.")
-    return next(iter(readings), None)
+    return format_of(list(examples.values())[days.is_open.argmax()], days.order)
 
 
 def _named_cells(

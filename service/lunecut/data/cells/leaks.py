@@ -43,10 +43,11 @@ def find_leaks(features: Mapping[str, Column], labels: Integers) -> Iterator[Lea
         is_category = isinstance(column, Categories)
         gaps = column.codes < 0 if isinstance(column, Categories) else np.isnan(column)
         values = column.codes[rows] if isinstance(column, Categories) else np.where(gaps[rows], np.inf, column[rows])
-        filled = np.bincount(labels[~gaps], minlength=len(sizes)) if gaps.any() else sizes
-        if (is_filled_in := _is_filled_for_one(filled, sizes)) or _marks_a_class(filled, sizes, LEFT_BY_ABSENCE):
+        filled = np.bincount(labels[~gaps], minlength=len(sizes)) if gaps.any() else None
+        is_filled_in = filled is not None and _is_filled_for_one(filled, sizes)
+        if is_filled_in or (filled is not None and _marks_a_class(filled, sizes, LEFT_BY_ABSENCE)):
             yield Leak(name, f"Whether {name[:60]!r} is empty", is_filled_in)
-        elif _value_tells(values, classes, chance, is_category) or _one_value_tells(values, classes):
+        elif _value_tells(values, classes, chance, is_category) or _one_value_tells(values, classes, is_category):
             yield Leak(name, f"The value of {name[:60]!r}")
         elif isinstance(column, Texts) and _one_word_tells(column, labels):
             yield Leak(name, f"One word in {name[:60]!r}")
@@ -68,11 +69,12 @@ def _marks_a_class(marked: NDArray[Any], sizes: Integers, left: float) -> bool:
     return bool(((np.minimum(misses, sizes.sum() - misses) <= left * smaller) & (smaller >= FEWEST_OF_CLASS)).any())
 
 
-def _one_value_tells(values: NDArray[Any], classes: Integers) -> bool:
+def _one_value_tells(values: NDArray[Any], classes: Integers, is_category: bool) -> bool:
     """As a refund of 0 does, in a table with many other classes."""
-    if len(np.unique(head := values[:FIRST_LOOK_ROWS])) > 0.95 * len(head):
+    if not is_category and len(np.unique(head := values[:FIRST_LOOK_ROWS])) > 0.95 * len(head):
         return False
-    return _one_mark_tells(np.arange(len(values)), np.unique(values, return_inverse=True)[1], classes)
+    marks = values + 1 if is_category else np.unique(values, return_inverse=True)[1]
+    return _one_mark_tells(np.arange(len(values)), marks, classes)
 
 
 def _one_word_tells(column: Texts, labels: Integers) -> bool:

@@ -6,8 +6,6 @@ from collections.abc import Collection, Sequence
 from decimal import Decimal
 from functools import cached_property
 
-import numpy as np
-
 from lunecut.data.cells.columns import Categories, category_text
 from lunecut.errors import InvalidInput, listed
 
@@ -144,6 +142,4 @@ def not_a_class(label: str, classes: Collection[str]) -> str:
 def match_labels(labels: Categories, classes: Sequence[str]) -> Categories:
     """A later dataset's labels, each spelled as the class that it means. One that means none stays as it is."""
     find = Spellings(classes).find
-    names = [label if (place := find(label)) is None else classes[place] for label in labels.values]
-    ranks = {name: rank for rank, name in enumerate(sorted(set(names)))}
-    return Categories(np.array([*map(ranks.get, names), -1], np.int32)[labels.codes], list(ranks))
+    return labels.renamed([label if (place := find(label)) is None else classes[place] for label in labels.values])

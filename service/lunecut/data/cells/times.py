@@ -1,4 +1,4 @@
-"""Which date says when a row happened, and which others count as time before it."""
+"""Which date says when a row happened, which others count as time before it, and which rows are too new."""
 
 import re
 from itertools import permutations
@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from lunecut.core.records import Floats, Integers
+from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.cells import telling
-from lunecut.data.cells.columns import Columns
+from lunecut.data.cells.columns import Categories, Column, Columns
 from lunecut.data.cells.dates import DAY_SECONDS, PARTS, are_numbered_times, date_part
 from lunecut.data.cells.naming import name_words
 
@@ -19,6 +19,9 @@ WIDER = 1.5  # how much more time the starts of contracts span than what happens
 SHORT = 0.2  # how long a call or a trip is, at most, beside the hours in which they start
 MAX_PAIRED_CLOCKS = 8
 SERIAL_DAYS = 32_874, 54_789  # 1990 and 2050, as a spreadsheet counts
+QUIET, SURE_COUNT = 0.1, 12  # chance gives a tenth of twelve expected rows once in 12,000 times
+LEAST_RIPE = 0.3  # of the rows
+TOO_NEW = "the latest rows are too new"
 
 _NAMES_NO_EVENT = re.compile(
     r"birth|geburt|naiss|nacim|nasc|joined|signup|regist|enrol|expir|renew|cancel|churn|terminat|matur|deadline"
@@ -62,10 +65,11 @@ def find_time(columns: Columns) -> str | None:
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
-def are_serial_days(name: str, numbers: Floats) -> bool:
+def are_serial_days(name: str, numbers: Column) -> bool:
     """As a spreadsheet saves dates that have lost their format."""
-    is_named = _NAMES_DAY.search(" ".join(name_words(name)))
-    return bool(is_named and SERIAL_DAYS[0] <= np.fmin.reduce(numbers) <= np.fmax.reduce(numbers) <= SERIAL_DAYS[1])
+    if isinstance(numbers, Categories) or not _NAMES_DAY.search(" ".join(name_words(name))):
+        return False
+    return bool(SERIAL_DAYS[0] <= np.fmin.reduce(numbers) <= np.fmax.reduce(numbers) <= SERIAL_DAYS[1])
 
 
 def find_distances(columns: Columns, time: str | None, classes: Integers) -> dict[str, str]:
@@ -74,9 +78,41 @@ def find_distances(columns: Columns, time: str | None, classes: Integers) -> dic
     Gives each such date, and each clock that starts something, with the column that it precedes.
     """
     later, dates = _ends_of_starts(_written(columns, "clock")), _written(columns, "date_format")
-    if time is not None and (times := dates.pop(time, None)) is not None:
-        later |= {name: time for name, days in dates.items() if not _is_seasonal(days, times, classes)}
-    return later
+    if time is None:
+        return later
+    if (times := dates.pop(time, None)) is not None:
+        return later | {name: time for name, days in dates.items() if not _is_seasonal(days, times, classes)}
+    serial = [name for name, own in columns.by_name.items() if name not in dates and are_serial_days(name, own)]
+    return later | {name: time for name in serial if name != time and time in serial}
+
+
+def unripe_rows(times: Floats, classes: Integers) -> Mask | None:
+    """The latest rows, if they have had no time to show the rarer classes, as a new loan has had none to default.
+
+    Such classes are then all but absent from a last stretch of the rows, as they were from no earlier one.
+    """
+    order = np.flatnonzero(~np.isnan(times))
+    order = order[times[order].argsort(kind="stable")]
+    counts = np.append(0, (classes[order] != np.bincount(classes).argmax()).cumsum())
+    cuts = np.flatnonzero(np.diff(times[order])) + 1  # rows of one time stay together
+    cuts = cuts[(cuts >= LEAST_RIPE * len(order)) & (counts[cuts] < cuts / 2)]
+    expected = counts[cuts] / cuts * (len(order) - cuts)
+    quiet = cuts[(expected >= SURE_COUNT) & (counts[-1] - counts[cuts] <= QUIET * expected)]
+    if not len(quiet):
+        return None
+    # The share sinks for a while before it is nothing, so the cut goes back for as long as a fall shows.
+    cut = int(quiet[0])
+    stretch = min(len(order) - cut, cut // 2)
+    while len(earlier := cuts[cuts < cut]):
+        share = counts[cut] / cut
+        falls = (counts[earlier] - share * earlier) / np.sqrt(share * earlier * (1 - earlier / cut))
+        if falls.max() < telling.BEYOND_CHANCE:
+            break
+        cut = int(earlier[falls.argmax()])
+    in_earlier_stretches = counts[stretch : cut + 1] - counts[: max(cut + 1 - stretch, 0)]
+    if in_earlier_stretches.min(initial=cut) <= QUIET * stretch * counts[cut] / cut:
+        return None  # they come in bursts
+    return times >= float(times[order[cut]])
 
 
 def _written(columns: Columns, notation: Literal["date_format", "clock"]) -> dict[str, Floats]:

@@ -47,6 +47,13 @@ def from_categories(column: Categories) -> Cells:
     return take(from_texts(column.values), column.codes)
 
 
+def from_column(column: Any) -> Cells:
+    """Categories become text and NaN null. Arrow's own arrays stay as they are."""
+    if isinstance(column, Categories):
+        return from_categories(column)
+    return from_numpy(column, np.isnan(column)) if isinstance(column, np.ndarray) else column
+
+
 def literal(text: str) -> Any:
     return from_texts([text])[0]
 
@@ -124,19 +131,11 @@ def per_row(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
 
 
 def renamed(codes: Integers, values: Sequence[str | None]) -> Categories:
-    """Categories in sorted order, where equal values become one and None becomes missing."""
-    kept = sorted({value for value in values if value is not None})
-    ranks: dict[str | None, int] = {value: rank for rank, value in enumerate(kept)}
-    return Categories(per_row(np.array([ranks.get(value, -1) for value in values], np.int32), codes, -1), kept)
+    return Categories(codes, []).renamed(values)
 
 
 def compacted(column: Categories) -> Categories:
-    """Only the values that occur, in sorted order."""
-    used = np.zeros(len(column.values) + 1, bool)
-    used[column.codes] = True
-    if used[:-1].all() and column.values == sorted(set(column.values)):
-        return column
-    return renamed(column.codes, [value if kept else None for value, kept in zip(column.values, used, strict=False)])
+    return column.compacted()
 
 
 def as_text(cells: Cells) -> Cells:
@@ -157,6 +156,13 @@ def text_bytes(cells: Cells) -> memoryview:
     _, offsets, content = cells.buffers()
     first, last = np.frombuffer(offsets, np.int32, cells.offset + len(cells) + 1)[[cells.offset, -1]]
     return memoryview(content or b"")[first:last]
+
+
+def surely_differ(cells: Cells) -> bool:
+    """A tenth of the work of telling texts apart. It goes by their last bytes, so False proves nothing."""
+    tails = pc.binary_slice(pc.ascii_lpad(cells.drop_null(), 16).cast(pa.binary()), -16, 2**31 - 1)
+    hashes = np.frombuffer(text_bytes(tails), np.uint64).reshape(-1, 2) @ np.array([1, 0x9E3779B97F4A7C15], np.uint64)
+    return bool(np.diff(np.sort(hashes)).all())
 
 
 def holds(cells: Cells, character: bytes) -> bool:

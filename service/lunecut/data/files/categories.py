@@ -16,7 +16,7 @@ def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
     codes, distinct = arrays.encoded(cells)
     texts = unescaped(trimmed(distinct)).to_pylist()
     values = (text if text is None or text.isascii() else unicodedata.normalize("NFC", text) for text in texts)
-    return arrays.renamed(codes, [None if text in markers else text for text in values])
+    return Categories(codes, texts).renamed([None if text in markers else text for text in values])
 
 
 def spellings(column: Categories) -> list[list[str]]:
@@ -33,7 +33,7 @@ def spellings(column: Categories) -> list[list[str]]:
 
 def merged(column: Categories, groups: Iterable[list[str]]) -> Categories:
     firsts = {value: group[0] for group in groups for value in group}
-    return arrays.renamed(column.codes, [firsts.get(value, value) for value in column.values]) if firsts else column
+    return column.renamed([firsts.get(value, value) for value in column.values]) if firsts else column
 
 
 def retyped_words(column: Categories) -> list[list[str]]:

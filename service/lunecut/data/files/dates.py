@@ -1,71 +1,43 @@
 """A file's column of dates or clocks, read in the way that fits most of its cells."""
 
 import re
-from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lunecut.core.records import Floats, Integers, Mask
+from lunecut.core.records import Floats, Integers
 from lunecut.data.cells import dates
-from lunecut.data.cells.dates import DAY, ISO_FORMAT, LATEST_YEAR, Clock, Order
+from lunecut.data.cells.dates import DAY, LATEST_YEAR, Clock, Order
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
+from lunecut.data.files.numbers import Quantities, first_rows
 
-YEARS_AHEAD = 10
 _ZONE = r"Z|[+-]\d\d(?::?\d\d)?"
-
-
-@dataclass(frozen=True)
-class Dates:
-    values: Floats
-    """NaN where the cell is empty or no date."""
-    date_format: str
-    swappable: int | None = None
-    """If day and month could be swapped throughout: a row that this would change."""
-    future: int | None = None
-    """A row whose two-digit year was read as one to come, and may well lie a century earlier."""
 
 
 def read_dates(
     cells: Cells, order: Order | None = None, latest_year: int | None = None, local_time: bool = True
-) -> Dates:
+) -> Quantities:
     """Trimmed text as dates. The order of day and month is the given one, or else the one that fits most cells."""
     if (quick := _iso_dates(cells, local_time)) is not None:
         return quick
     codes, distinct = arrays.encoded(cells)
     day_codes, day_texts, time_codes, time_texts = _halves(distinct)
-    written, latest = list(map(dates.written_day, day_texts)), latest_year or LATEST_YEAR
+    days = dates.read_days(day_texts, order, latest_year or LATEST_YEAR)
     times = np.array([dates.time_of_day(text, local_time) for text in time_texts], float)
-    times = arrays.per_row(times, time_codes, np.nan)
-
-    def reading(order: Order) -> Floats:
-        days = np.array([day.days(order, latest) if day else np.nan for day in written], float)
-        return np.asarray((arrays.per_row(days, day_codes, np.nan) * DAY + times) / DAY)
-
-    orders: list[Order] = [order] if order else ["dmy", "mdy", "ymd"]
-    readings = {order: reading(order) for order in orders}
-    fits = {order: np.count_nonzero(~np.isnan(days)) for order, days in readings.items()}
-    order = max(orders, key=fits.__getitem__)
-    if order != "ymd" and fits.get("ymd") == fits[order] > 10 and 3 * _span(readings["ymd"]) < _span(readings[order]):
-        order = "ymd"  # 21-03-14: read from the wrong end, the days of a month would be thirty years
-    days = readings[order]
-    if not fits[order]:
-        return Dates(np.full(len(cells), np.nan), ISO_FORMAT)
-    usable = ~np.isnan(days)
-    telling = usable & arrays.per_row(np.array([bool(day and not day.order) for day in written]), day_codes, False)
-    date_format = dates.format_of(distinct[int((telling if telling.any() else usable).argmax())].as_py(), order)
-    swappable = None
-    # Nobody puts the month first between points.
-    if order == "dmy" and fits.get("mdy") == fits["dmy"] and "%d.%m" not in date_format:
-        changed = arrays.per_row(usable & (days != readings["mdy"]), codes, False)
-        swappable = int(changed.argmax()) if changed.any() else None
-    years = arrays.per_row(np.array([day.short_year(order, latest) if day else 0 for day in written]), day_codes, 0)
-    future = arrays.per_row(_doubtful_years(np.where(usable, years, 0)), codes, False)
-    doubt = int(future.argmax()) if future.any() and latest_year is None else None
-    return Dates(arrays.per_row(days, codes, np.nan), date_format, swappable, doubt)
+    moments = (arrays.per_row(days.values, day_codes, np.nan) * DAY + arrays.per_row(times, time_codes, np.nan)) / DAY
+    is_open, is_swappable, is_future = (~np.isnan(moments) & arrays.per_row(own, day_codes, False) for own in days[2:])
+    examples = np.flatnonzero(is_open if is_open.any() else ~np.isnan(moments))
+    return Quantities(
+        arrays.per_row(moments, codes, np.nan),
+        date_format=dates.format_of(distinct[examples[0].item()].as_py() if len(examples) else "", days.order),
+        local_time=local_time,
+        doubts=first_rows(
+            day_first=arrays.per_row(is_swappable, codes, False),
+            latest_year=arrays.per_row(is_future & (latest_year is None), codes, False),
+        ),
+    )
 
 
 def read_clocks(cells: Cells, clock: Clock) -> Floats:
@@ -76,7 +48,7 @@ def read_clocks(cells: Cells, clock: Clock) -> Floats:
 
 
 def clock_text(seconds: Floats) -> Cells:
-    codes, distinct = arrays.encoded(arrays.from_numpy(seconds, np.isnan(seconds)))
+    codes, distinct = arrays.encoded(arrays.from_column(seconds))
     return arrays.take(arrays.from_texts(list(map(dates.clock_text, distinct.to_pylist()))), codes)
 
 
@@ -92,12 +64,6 @@ def _halves(cells: Cells) -> tuple[Integers, list[str], Integers, list[str]]:
     return day_codes, texts, time_codes, times.to_pylist()
 
 
-def _doubtful_years(years: Integers) -> Mask:
-    """Due dates lie a few years ahead. Further on, or beside the last century's, a year may as well be one of birth."""
-    has_last_century = ((years > 0) & (years < 2000)).any()
-    return years > date.today().year + (0 if has_last_century else YEARS_AHEAD)
-
-
 def iso_text(days: Floats) -> Cells:
     """Dates alone if all are at midnight, and otherwise with seconds or milliseconds."""
     gaps = np.isnan(days)
@@ -109,11 +75,7 @@ def iso_text(days: Floats) -> Cells:
     return pc.replace_substring(text, " ", "T")
 
 
-def _span(days: Floats) -> float:
-    return float(np.nanmax(days) - np.nanmin(days))
-
-
-def _iso_dates(cells: Cells, local_time: bool) -> Dates | None:
+def _iso_dates(cells: Cells, local_time: bool) -> Quantities | None:
     """Arrow reads a column of ISO 8601 many times as quickly."""
     head = cells[:1000].drop_null()
     if not len(head) or not dates.looks_like_date(example := head[0].as_py()):
@@ -130,5 +92,5 @@ def _iso_dates(cells: Cells, local_time: bool) -> Dates | None:
         microseconds = cells.cast(kind).cast(pa.int64())
     except pa.ArrowInvalid:
         return None
-    days = arrays.to_numpy(microseconds, np.int64, 0) // 1000 / DAY
-    return Dates(np.where(arrays.present(cells), days, np.nan), dates.format_of(example, "ymd"))
+    days = np.where(arrays.present(cells), arrays.to_numpy(microseconds, np.int64, 0) // 1000 / DAY, np.nan)
+    return Quantities(days, date_format=dates.format_of(example, "ymd"), local_time=local_time)

@@ -140,8 +140,7 @@ def cells_of(values: Sequence[Any]) -> Cells:
     if types <= {float, int, type(None)}:
         integers = [value for value in values if type(value) is int] if int in types else []
         if max(map(abs, integers), default=0) < EXACT_INTEGERS:
-            numbers = np.array(values, np.float64)
-            return arrays.from_numpy(numbers, np.isnan(numbers))
+            return arrays.from_column(np.array(values, np.float64))
     if types == {str} and "\0" not in "".join(values):
         return arrays.from_texts(values)
     return arrays.from_texts([text_of(value) for value in values])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from lunecut.core.options.reading import ReadOptions
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories, Column, Texts
+from lunecut.data.cells.dates import LATEST_YEAR
 from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.kinds import ENOUGH_ROWS, judge_numbers, judge_text
 from lunecut.data.cells.meaning import DateMeaning, meaning_of
@@ -21,11 +23,12 @@ from lunecut.data.cells.times import are_serial_days
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 from lunecut.data.files.categories import merged, read_categories, retyped_words
+from lunecut.data.files.conventions import Conventions
 from lunecut.data.files.description import ON_REQUEST, ColumnDescription, ColumnKind, ColumnWarning, Detected
 from lunecut.data.files.formulas import unescaped
 from lunecut.data.files.grid import Grid, marker_spellings, trimmed
 from lunecut.data.files.names import quoted
-from lunecut.data.files.quantities import NUMBER, Conventions, Quantities, plain_quantities, read_quantities
+from lunecut.data.files.numbers import NUMBER, Quantities
 from lunecut.data.files.table import TableColumn, count_missing
 from lunecut.errors import InvalidInput
 
@@ -59,11 +62,7 @@ class ColumnReader:
         name, cells = self.grid.names[index], self.grid.columns[index]
         if index in self.grid.categorical:
             return self._text(index, verbatim=True)
-        read = plain_quantities(cells, self.conventions, None)
-        if read is None and not _has_digits(cells):
-            return self._text(index)
-        if read is None and self.conventions.may_be_numeric(cells):
-            read = read_quantities(cells, self.conventions, None)
+        read = self.conventions.guess(cells)
         if read is None or np.isnan(read.values).all():
             return self._text(index)
         if read.sort == NUMBER and not names_a_count(name) and _are_padded_codes(cells, read):
@@ -76,14 +75,13 @@ class ColumnReader:
         if read.sort == NUMBER and are_serial_days(name, read.values):
             message = (
                 f"{quoted(name)} seems to hold a spreadsheet's day numbers, and is read as numbers. "
-                "Save its cells as dates to have weekdays, months and the days between dates count."
+                "Save its cells as dates to have their weekdays and months count."
             )
             self.warnings.append(ColumnWarning(column=name, kind="reading", message=message))
         return self._numeric(index, read) if verdict == "numeric" else self._ignored(index, verdict)
 
     def read_as(self, index: int, kind: ColumnKind, known: ColumnDescription | None, asked: bool) -> Typed:
         """In a kind that the user `asked` for, stray text among numbers is missing, and categories stay as written."""
-        cells = self.grid.columns[index]
         if kind == "ignored":
             return self._ignored(index, known.reason if known and known.reason else ON_REQUEST)
         if kind == "text":
@@ -91,7 +89,7 @@ class ColumnReader:
         if kind == "categorical":
             verbatim = asked or (known.verbatim if known else index in self.grid.categorical)
             return self._categorical(index, self._categories(index, verbatim), verbatim)
-        read = plain_quantities(cells, self.conventions, known) or read_quantities(cells, self.conventions, known)
+        read = self.conventions.read(self.grid.columns[index], known)
         if len(read.strays) and not asked:
             raise self._stray(index, read)
         return self._numeric(index, read)
@@ -111,9 +109,7 @@ class ColumnReader:
             local_time=feature.local_time,
             clock=feature.clock,
         )
-        latest_year = meaning.latest_year if isinstance(meaning, DateMeaning) else None
-        read = plain_quantities(cells, self.conventions, known)
-        read = read or read_quantities(cells, self.conventions, known, latest_year)
+        read = self.conventions.read(cells, known, meaning.latest_year if isinstance(meaning, DateMeaning) else None)
         if len(read.strays) and not lenient and feature.missing_words != "any":
             codes, words = arrays.encoded(trimmed(arrays.take(cells, read.strays)))
             meant = np.array([meaning.try_cell(word) for word in words.to_pylist()])[codes]
@@ -166,8 +162,8 @@ class ColumnReader:
     def _texts(self, index: int) -> Texts:
         """As written, so `NA` is a word. Only a blank cell or one of the user's markers is missing."""
         codes, distinct = arrays.encoded(self.text_of(index))
-        column = arrays.renamed(codes, [None if text in self.markers else text for text in distinct.to_pylist()])
-        return Texts(column.codes, column.values)
+        texts = distinct.to_pylist()
+        return Texts(codes, texts).renamed([None if text in self.markers else text for text in texts])
 
     def _categories(self, index: int, verbatim: bool) -> Categories:
         return read_categories(self.grid.columns[index], self.markers if verbatim else self.markers | MISSING_ANYWHERE)
@@ -178,8 +174,8 @@ class ColumnReader:
         return self._typed(index, "categorical", column, verbatim=verbatim)
 
     def _numeric(self, index: int, read: Quantities) -> Typed:
-        if read.doubt:
-            raise self._fault(index, *read.doubt)
+        for option, row in read.doubts.items():
+            raise self._fault(index, row, *_doubt(option))
         self.marks[read.decimal] += 1
         if self.conventions.trusts_points and read.sort == NUMBER:  # no doubt in another column will need this text
             self._release_text(index, read)
@@ -225,9 +221,11 @@ def _are_padded_codes(cells: Cells, read: Quantities) -> bool:
     return bool(arrays.matches(numbers, r"^\d+$").all() and arrays.matches(numbers, r"^0\d").any())
 
 
-def _has_digits(cells: Cells) -> bool:
-    if cells.type != pa.string():
-        return True
-    # Digits, and the first byte of their full-width forms.
-    contents = (np.frombuffer(arrays.text_bytes(piece), np.uint8) for piece in arrays.pieces(cells))
-    return any(((content - 48 < 10) | (content == 0xEF)).any() for content in contents)
+def _doubt(option: str) -> tuple[str, str, dict[str, list[str]]]:
+    if option == "decimal":
+        return "may have a decimal mark or a thousands separator.", "Set decimal=. or decimal=,", {option: []}
+    if option == "day_first":
+        return "may have the day or the month first.", "Set day_first=true or day_first=false.", {option: []}
+    years = [str(date.today().year), str(LATEST_YEAR)]
+    remedy = f"Set latest_year={years[0]} if it is past, or latest_year={years[1]} if it is to come."
+    return "may lie in this century or the last.", remedy, {option: years}

@@ -27,8 +27,8 @@ def read_labels(grid: Grid, index: int, context: ReadContext, trusted: bool) -> 
     codes, distinct = arrays.encoded(grid.columns[index])
     if len(distinct) > 20 * limit + 1000:  # too many to be spellings of few enough classes
         raise _too_many(grid, name, limit, distinct)
-    labels = read_categories(distinct, markers)
-    labels = Categories(arrays.per_row(labels.codes, codes, -1), labels.values)
+    written = read_categories(distinct, markers)
+    labels = Categories(arrays.per_row(written.codes, codes, -1), written.values)
     if not labels.values:
         raise InvalidInput(f"The label column {name} is empty.", f"{NAME_THE_LABEL}.", label=grid.names)
     if options.similar_labels == "merge":

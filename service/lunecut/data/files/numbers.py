@@ -1,16 +1,18 @@
 """Numbers, in the ways they are written: 1,234.5 and 1.234,5 and 1 234,5, $12, 12 %, (12), 12 kg."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lunecut.core.records import Floats, Integers
+from lunecut.core.records import Floats, Integers, Mask
+from lunecut.data.cells.dates import Clock
 from lunecut.data.files import arrays
 from lunecut.data.files.arrays import Cells
 
+NUMBER = "finite number"
 PROBE_ROWS = 64
 SAMPLE_CELLS = 30_000
 OTHER_MARK = {".": ",", ",": "."}
@@ -37,15 +39,30 @@ _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Quantities:
+    """A column that was read as numbers, dates or clocks, and how they were written."""
+
     values: Floats
-    """NaN where the cell is empty or no finite number."""
+    """NaN where the cell is empty or none of these."""
     decimal: str | None = None
     """The mark that the cells were read with, if it mattered."""
     thousands: str | None = None
     unit: str | None = None
-    doubtful: int | None = None
-    """If the cells do not tell their decimal mark: a row such as `1,234` that depends on it."""
+    date_format: str | None = None
+    local_time: bool = False
+    clock: Clock | None = None
+    doubts: Mapping[str, int] = field(default_factory=dict)
+    """A row that can be read in two ways, by the option that settles it."""
+    strays: Integers = field(default_factory=lambda: np.empty(0, np.intp))
+    """The rows whose text is no number or date."""
+
+    @property
+    def sort(self) -> str:
+        return "date" if self.date_format else "time" if self.clock else NUMBER
+
+
+def first_rows(**masks: Mask) -> dict[str, int]:
+    return {option: int(rows.argmax()) for option, rows in masks.items() if rows.any()}
 
 
 def plain_numbers(cells: Cells) -> Floats | None:
@@ -72,7 +89,7 @@ def shown_decimal(columns: Sequence[Cells]) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = None) -> Numbers:
+def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = None) -> Quantities:
     """Trimmed text as numbers. Without a decimal mark, the one that fits most cells, or else the point.
 
     With `unit`, cells may have that unit or none. Without, a unit must be written throughout.
@@ -81,16 +98,13 @@ def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = No
         return quick
     codes, distinct = arrays.encoded(cells)
     if not len(distinct):
-        return Numbers(np.full(len(cells), np.nan))
+        return Quantities(np.full(len(cells), np.nan))
     counts = np.bincount(codes + 1)[1:]
     parts = pc.extract_regex(_in_ascii(distinct), _WITH_UNITS)
     digits = pc.struct_field(parts, "digits")
     fits = {mark: arrays.matches(digits, spelling) for mark, spelling in _SPELLINGS.items()}
     points, commas = (int(counts[fits[mark] & ~fits[OTHER_MARK[mark]]].sum()) for mark in ".,")
-    doubtful = None
-    if decimal is None and points == commas:
-        either = arrays.per_row(arrays.matches(digits, _EITHER_WAY), codes, False)
-        doubtful = int(either.argmax()) if either.any() else None
+    is_open = arrays.matches(digits, _EITHER_WAY) & (decimal is None and points == commas)
     mark = decimal or ("," if commas > points else ".")
     digits = arrays.blanked(digits, ~fits[mark])
     grouped = arrays.to_mask(pc.match_substring(digits, OTHER_MARK[mark])).any()
@@ -99,26 +113,26 @@ def read_numbers(cells: Cells, decimal: str | None = None, unit: str | None = No
     values = arrays.to_floats(pc.replace_substring(digits, ",", ".")) * _signs(parts)
     values[np.isinf(values)] = np.nan
     unit = _keep_one_unit(values, parts, counts, unit)
-    return Numbers(
+    return Quantities(
         arrays.per_row(values, codes, np.nan),
         decimal=mark if points or commas or grouped else None,
         thousands=OTHER_MARK[mark] if grouped else None,
-        unit=unit,
-        doubtful=doubtful,
+        unit=unit or None,
+        doubts=first_rows(decimal=arrays.per_row(is_open, codes, False)),
     )
 
 
-def _without_units(cells: Cells, decimal: str | None) -> Numbers | None:
+def _without_units(cells: Cells, decimal: str | None) -> Quantities | None:
     """The quick way, for a column with one decimal mark and nothing else."""
     marks = [mark for mark in ".," if arrays.holds(cells, mark.encode())]
     if len(marks) > 1 or (marks and decimal and marks != [decimal]):
         return None
     values = plain_numbers(pc.replace_substring(cells, ",", ".") if marks == [","] else cells)
     if values is None or not marks:
-        return None if values is None else Numbers(values)
+        return None if values is None else Quantities(values)
     if decimal is None and not any(_shows(part, marks[0]) for part in (cells[:PROBE_ROWS], cells)):
         return None
-    return Numbers(values, marks[0])
+    return Quantities(values, marks[0])
 
 
 def _shows(cells: Cells, mark: str) -> bool:
@@ -134,8 +148,8 @@ def _in_ascii(cells: Cells) -> Cells:
 def _signs(parts: Cells) -> Floats:
     """-1 for a minus before or after the digits, or for brackets. NaN for more than one of these."""
 
-    def has(field: str, text: str) -> Integers:
-        return arrays.to_mask(pc.equal(pc.struct_field(parts, field), arrays.literal(text))).astype(np.int8)
+    def has(part: str, text: str) -> Integers:
+        return arrays.to_mask(pc.equal(pc.struct_field(parts, part), arrays.literal(text))).astype(np.int8)
 
     opened = has("open", "(") + has("inner", "(")
     minuses = opened + has("sign", "-") + has("inner", "-") + has("minus", "-")

@@ -76,13 +76,10 @@ def from_parts(description: TableDescription, parts: Iterable[bytes], rows: rang
             by_name[name] = arrays.contiguous(pa.chunked_array(chunks, pa.string()))
         else:
             coded = arrays.contiguous(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
-            column = arrays.renamed(arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist())
-            by_name[name] = Texts(column.codes, column.values) if kinds.get(name) == "text" else column
-    if not batches or "row" not in batches[0].schema.names:
-        return Table(description, by_name)
-    return Table(
-        description, by_name, np.concatenate([arrays.to_floats(batch["row"]) for batch in batches]).astype(np.intp)
-    )
+            codes, values = arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist()
+            by_name[name] = (Texts if kinds.get(name) == "text" else Categories)(codes, values).renamed(values)
+    numbers = [arrays.to_floats(batch["row"]) for batch in batches if "row" in batch.schema.names]
+    return Table(description, by_name, np.concatenate(numbers).astype(np.intp) if numbers else None)
 
 
 def _cut(batch: pa.RecordBatch, start: int, stop: int) -> pa.RecordBatch:

@@ -9,6 +9,7 @@ from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.leaks import FILLED_IN, find_leaks
 from lunecut.data.cells.naming import may_name_identifier
 from lunecut.data.cells.spelling import match_labels
+from lunecut.data.cells.times import find_distances
 from lunecut.data.files.description import (
     EMPTY,
     ColumnDescription,
@@ -24,7 +25,6 @@ from lunecut.data.files.names import column_markers, find_column, match_columns,
 from lunecut.data.files.opening import FORM_OPTIONS, open_like, open_named
 from lunecut.data.files.roles import chosen_roles, implied_kinds, with_roles
 from lunecut.data.files.table import Table, TableColumn, Unlabelled, count_classes
-from lunecut.data.files.times import with_distances
 from lunecut.errors import InvalidInput
 
 KINDS: tuple[ColumnKind, ...] = ("numeric", "categorical", "text", "ignored")
@@ -72,7 +72,7 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         else:
             typed = reader.read_as(index, kind, before if before and before.kind == kind else None, name in asked)
         by_name[name] = typed.values
-        columns.append(typed.description.model_copy(update={"markers": markers.get(name, [])}))
+        columns.append(typed.description)
     numbering = grid.numbers if grid.row_numbers()[-1] >= len(labels) else None
     description = TableDescription(
         last_row=None if numbering is None else int(numbering[-1]),
@@ -84,13 +84,13 @@ def read_table(data: bytes, options: ReadOptions, limits: TableLimits, like: Tab
         unlabelled_rows=len(labelled) - len(labels),
         detected=grid.noting(decimal=reader.decimal()).detected,
         options=_with_form(options, like),
+        warnings=reader.warnings,
     )
     inferred = by_name.keys() - kinds.keys()
-    table = with_roles(Table(description, by_name), roles, inferred, like)
+    table = Table(description, by_name, numbering).noting({name: {"markers": own} for name, own in markers.items()})
+    table = with_roles(table, roles, inferred, like)
     earlier_leaks = {name for name, column in known.items() if column.reason == FILLED_IN} - asked.keys()
-    described, warnings = _without_leaks(table, inferred, earlier_leaks)
-    update = {"columns": described, "warnings": warnings + reader.warnings}
-    return with_distances(Table(table.description.model_copy(update=update), table.by_name, numbering), like)
+    return _with_distances(_without_leaks(table, inferred, earlier_leaks), like)
 
 
 def _blank_markers(grid: Grid, given: ReadOptions, like: TableDescription | None) -> dict[str, list[str]]:
@@ -109,9 +109,7 @@ def _blank_markers(grid: Grid, given: ReadOptions, like: TableDescription | None
     return markers
 
 
-def _without_leaks(
-    table: Table, inferred: Collection[str], earlier: set[str]
-) -> tuple[list[ColumnDescription], list[ColumnWarning]]:
+def _without_leaks(table: Table, inferred: Collection[str], earlier: set[str]) -> Table:
     """A column that is filled in for one class is left out, unless the user gave it a kind or a marker for missing."""
     description, left_out, warnings = table.description, set(earlier), []
     offered = {
@@ -127,10 +125,16 @@ def _without_leaks(
         warnings.append(
             ColumnWarning(column=column.name, message=f"{leak.cause} all but gives the label away. {advice}")
         )
-    reasoned = [
-        one.model_copy(update={"reason": FILLED_IN}) if one.name in left_out else one for one in description.columns
-    ]
-    return reasoned, warnings
+    return table.noting({name: {"reason": FILLED_IN} for name in left_out}, warnings=warnings + description.warnings)
+
+
+def _with_distances(table: Table, like: TableDescription | None) -> Table:
+    """The columns that count as time before another. Those of an earlier file count as they did there."""
+    time, offered = table.description.role("time"), {one.name for one in table.description.columns if not one.reason}
+    later: dict[str, str | None] = dict(find_distances(table.readable().only(offered), time, table.labels().codes))
+    if like and like.role("time") == time:
+        later |= {one.name: one.before if {one.name, one.before} <= offered else None for one in like.columns}
+    return table.noting({name: {"before": column} for name, column in later.items()})
 
 
 def read_for_prediction(

@@ -142,7 +142,7 @@ def with_roles(
                 kept = column.model_dump(include={"name", "missing", "markers", "reason"})
                 column = ColumnDescription(kind="ignored", **kept)
         columns.append(column)
-    return Table(description.model_copy(update={"columns": columns, "roles": roles}), by_name)
+    return Table(description.model_copy(update={"columns": columns, "roles": roles}), by_name, table.numbering)
 
 
 def row_ids(table: Table) -> tuple[str | None, arrays.Cells]:
@@ -286,17 +286,20 @@ def _may_be_codes(column: TableColumn) -> bool:
 
 
 def _tally(table: Table, name: str) -> Tally:
-    codes, values = keys(table, name)
-    return Tally(len(values), int(np.count_nonzero(codes >= 0)))
+    cells = _given(table, name)
+    filled = len(cells) - cells.null_count
+    return Tally(filled if arrays.surely_differ(cells) else len(cells.drop_null().unique()), filled)
 
 
 def keys(table: Table, name: str) -> tuple[Integers, arrays.Cells]:
     """Each row's index into the column's distinct texts, or -1 where the cell is missing, and those texts."""
+    return arrays.encoded(_given(table, name))
+
+
+def _given(table: Table, name: str) -> arrays.Cells:
     markers = [*MISSING_ANYWHERE, *table.description.options.missing]
-    return arrays.encoded(arrays.without(column_text(table.by_name[name]), marker_spellings(markers)))
+    return arrays.without(column_text(table.by_name[name]), marker_spellings(markers))
 
 
 def column_text(column: TableColumn) -> arrays.Cells:
-    if isinstance(column, Categories):
-        return arrays.from_categories(column)
-    return arrays.as_text(arrays.from_numpy(column, np.isnan(column))) if isinstance(column, np.ndarray) else column
+    return arrays.as_text(arrays.from_column(column))

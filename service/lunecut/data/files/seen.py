@@ -43,7 +43,7 @@ def _ties(training: Table, features: Iterable[str], table: Table) -> Iterator[tu
     """For each way to tie rows, a number for each row of either table. Equal ones are tied, unless they are -1."""
     trained, own = training.readable().by_name, table.readable().by_name
     both = Columns({name: stacked([trained[name], own[name]]) for name in features})
-    copies = units(both, None)
+    copies = units(both, None, len(training.labels().values))
     yield copies[: len(training)], copies[len(training) :]
     labels = stacked([training.labels(), table.labels()])
     for name in roles.tying_columns(training.description):

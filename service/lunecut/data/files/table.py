@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,15 +58,27 @@ class Table:
         names = (column.name for column in self.description.columns if column.kind != "ignored")
         return Columns({name: self.by_name[name] for name in names}, self.description.notations())
 
+    def noting(self, columns: Mapping[str, Mapping[str, Any]], **notes: Any) -> "Table":
+        """With these fields changed in the descriptions of some columns, and in that of the table."""
+        notes["columns"] = [
+            one.model_copy(update=columns[one.name]) if one.name in columns else one for one in self.description.columns
+        ]
+        return replace(self, description=self.description.model_copy(update=notes))
+
     def take(self, rows: Integers | Mask) -> "Table":
-        return self._recounted(self._rows(rows))
+        return self.edited(rows, self.labels()[np.arange(len(self))[rows]])
 
     def edited(self, kept: Integers | Mask, labels: Categories) -> "Table":
         """The kept rows under new labels: one for each kept row, or else one for each row of this table."""
-        by_name = self._rows(kept)
-        label = self.description.label
-        by_name[label] = labels if len(labels) == len(by_name[label]) else labels[np.arange(len(self))[kept]]
-        return self._recounted(by_name)
+        rows = np.arange(len(self))[kept]
+        by_name = {
+            name: column[rows] if isinstance(column, np.ndarray | Categories) else arrays.take(column, rows)
+            for name, column in self.by_name.items()
+        }
+        by_name[self.description.label] = labels = labels if len(labels) == len(rows) else labels[rows]
+        counts = {name: {"missing": count_missing(column)} for name, column in by_name.items()}
+        table = Table(self.description, by_name)
+        return table.noting(counts, rows=len(rows), classes=count_classes(labels), last_row=None)
 
     def shown(self) -> dict[str, TableColumn]:
         """The columns as people read them: a date as ISO 8601 text, and a clock with its seconds."""
@@ -90,29 +102,13 @@ class Table:
                 numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns
                 digest.update(numbers.astype("<f8", copy=False).data)
             elif isinstance(column, Categories):
-                column = arrays.compacted(column)
+                column = column.compacted()
                 digest.update(json.dumps(column.values).encode())
                 digest.update(np.ascontiguousarray(column.codes, "<i4").data)
             else:
                 digest.update(np.ascontiguousarray(arrays.to_numpy(pc.binary_length(column), np.int32, -1), "<i4").data)
                 digest.update(arrays.text_bytes(column.drop_null()))
         return digest.hexdigest()
-
-    def _rows(self, rows: Integers | Mask) -> dict[str, TableColumn]:
-        indices = np.arange(len(self))[rows]
-        return {
-            name: column[indices] if isinstance(column, np.ndarray | Categories) else arrays.take(column, indices)
-            for name, column in self.by_name.items()
-        }
-
-    def _recounted(self, by_name: dict[str, TableColumn]) -> "Table":
-        labels = Table(self.description, by_name).labels()
-        columns = [
-            column.model_copy(update={"missing": count_missing(by_name[column.name])})
-            for column in self.description.columns
-        ]
-        counted = {"rows": len(labels), "classes": count_classes(labels), "columns": columns, "last_row": None}
-        return Table(self.description.model_copy(update=counted), by_name)
 
 
 @dataclass(frozen=True)

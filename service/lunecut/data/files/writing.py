@@ -60,9 +60,7 @@ def write_parquet(types: Mapping[str, pa.DataType], parts: Iterable[Iterable[Any
 
 
 def _typed(column: Any, kind: pa.DataType) -> Cells:
-    if isinstance(column, Categories):
-        return arrays.from_categories(column).cast(kind)
-    cells = arrays.from_numpy(column, np.isnan(column)) if isinstance(column, np.ndarray) else column
+    cells = arrays.from_column(column)
     return arrays.as_text(cells) if kind == pa.string() else cells.cast(kind)
 
 

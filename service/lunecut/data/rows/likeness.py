@@ -27,6 +27,12 @@ KEY_VALUES = 24  # a category with more is a key such as a manager's, from which
 COUNTED_ROWS = 20_000  # to tell how rare a value is
 SEARCHES = 16  # each by other columns, so that some miss those in which a copy differs
 MAX_COLUMNS = 64
+FEW_VALUES = 12  # flags, ratings and months, as against measurements
+# Jittered copies are this many times as close to each other as to any other row. Other rows that are so by chance are
+# no more common than those at half the ratio, even if all columns follow from one.
+APART = 3
+PROBED_ROWS, FEWEST_PROBED = 100, 5
+MAX_MEASUREMENTS = 16  # beyond which a tree finds neighbours no quicker than a scan
 
 
 def fingerprints(columns: Iterable[Column], rows: int) -> NDArray[np.uint64]:
@@ -99,6 +105,35 @@ def near_pairs(distinct: Columns) -> Integers:
         if stands_out and np.median(_confirmations(weighed, near)) >= CONFIRMING:
             return pairs[:, (is_fit & (shares >= least)) | (shares >= SHARE)]
     return none
+
+
+def jittered_pairs(distinct: Columns, largest: int) -> Integers:
+    """The same for copies with noise on their numbers, in sets of up to `largest` rows."""
+    none, scaled = np.empty((2, 0), np.intp), list[Floats]()
+    for _, column in sorted(distinct.by_name.items()):
+        if isinstance(column, np.ndarray) and len(scaled) < MAX_MEASUREMENTS:
+            known = column[:COUNTED_ROWS][np.isfinite(column[:COUNTED_ROWS])] / 2
+            low, high = np.quantile(known, [0.1, 0.9]) if len(np.unique(known)) > FEW_VALUES else (0, 0)
+            if low < high:
+                with np.errstate(over="ignore"):
+                    scaled.append(np.nan_to_num((column / 2 - low) / (high - low), nan=0.5).clip(-100, 100))
+    if len(scaled) < 3 or largest < 2:
+        return none
+    from scipy.spatial import KDTree, distance  # slow to import
+
+    rows = np.sort(np.unique(fingerprints(scaled, len(distinct)), return_index=True)[1])  # equal ones are no evidence
+    points = np.array(scaled).T[rows]
+    # Of a long table, the rows that are central in one column, since a sample would lose their copies.
+    central = points[np.sort(np.abs(points[:, 0] - 0.5).argsort(kind="stable")[:COUNTED_ROWS])]
+    nearest = np.sort(distance.cdist(central[:PROBED_ROWS], central))[:, 1 : largest + 1].clip(1e-12)
+    ratios = nearest[:, 1:] / nearest[:, :-1]
+    is_apart, is_nearly = ratios.max(axis=1) >= APART, ratios.max(axis=1) >= APART / 2
+    if is_apart.sum() < max(FEWEST_PROBED, STANDING_OUT * np.count_nonzero(is_nearly & ~is_apart)):
+        return none
+    middles = np.sqrt(nearest[:, 1:] * nearest[:, :-1])[is_apart, ratios[is_apart].argmax(axis=1)]
+    _, partners = KDTree(points).query(points, k=5, eps=1, distance_upper_bound=np.median(middles))
+    is_found = partners < len(rows)
+    return np.array([rows[is_found.nonzero()[0]], rows[partners[is_found]]])
 
 
 def _confirmations(columns: list[_Counted], pairs: Integers) -> list[float]:

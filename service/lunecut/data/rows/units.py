@@ -10,23 +10,23 @@ from numpy.typing import NDArray
 
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories, Columns, Texts
-from lunecut.data.rows.likeness import FEW_REPEATS, fingerprints, near_pairs
+from lunecut.data.rows.likeness import FEW_REPEATS, FEW_VALUES, fingerprints, jittered_pairs, near_pairs
 
 # A join or a second export repeats a row a few times. A row seen this often may be a kind of row, such as an idle
 # account or a cell of a cross table, that fresh rows will repeat too.
 MANY_REPEATS = 30
 COMMON_SHARE = 0.1  # half of a fold: a larger set of like rows would be most of the score, or none of it
-FEW_VALUES = 12  # flags, ratings and months, as against measurements
 # Columns that depend on each other leave some of their combinations empty, so a table may fall short of chance.
 NEAR_CHANCE = 0.8
 SAMPLE_ROWS = 2_000
 
 
-def units(columns: Columns, groups: Integers | None) -> Integers:
+def units(columns: Columns, groups: Integers | None, classes: int = 0) -> Integers:
     """Each row's unit, numbered from 0 in order of first appearance.
 
     A unit is closed under these ties: rows of one group, rows with the same features, and near copies.
     A negative group is none. Rows that are alike by chance are not tied, since fresh rows would be as alike.
+    With the number of `classes`, so are jittered copies, if they are too few to be a tight class of their own.
     """
     hashes = fingerprints(columns.by_name.values(), len(columns))
     _, distinct, places = np.unique(hashes, return_index=True, return_inverse=True)
@@ -35,7 +35,8 @@ def units(columns: Columns, groups: Integers | None) -> Integers:
     if not _alike_by_chance(ordered, places):
         copies = _without_common(distinct[places], copies)
     ties = [copies] if groups is None else [groups, copies]
-    if len((pairs := near_pairs(ordered))[0]):
+    largest = min(MANY_REPEATS, int(COMMON_SHARE * len(ordered) / classes)) if classes else 0
+    if (pairs := np.hstack([near_pairs(ordered), jittered_pairs(ordered, largest)])).size:
         sets = _closure(np.arange(len(distinct)), *pairs)
         ties.append(np.where((np.bincount(sets)[sets] > 1)[places], _without_common(sets[places], -1), -1))
     return joined_groups(ties) if len(ties) > 1 else renumbered(copies)

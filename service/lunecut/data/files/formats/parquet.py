@@ -128,7 +128,7 @@ def _cells(cells: Cells) -> Cells:
         if pa.types.is_duration(kind):
             numbers = numbers / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
         if not (pa.types.is_integer(kind) and (np.abs(numbers) >= EXACT_INTEGERS).any()):
-            return arrays.from_numpy(numbers, np.isnan(numbers))
+            return arrays.from_column(numbers)
     if pa.types.is_timestamp(kind):
         cells = cells.cast(pa.timestamp("ms", kind.tz), safe=False)  # whose text has the offset
     if pa.types.is_nested(kind):

@@ -1,35 +1,23 @@
-"""Whether calamine can open a workbook in so much memory, found by trying it in a process that has no more.
+"""A program that opens the workbook on its standard input, in no more memory than its argument gives.
 
-The binary forms, xls and xlsb, cannot be measured by a search as XML can, and calamine ends its process when memory
-runs out. That process runs this file, so it imports nothing of Lunecut.
+calamine lays a sheet out as a full rectangle, with its own copy of each text. So one far-off cell, or one long text
+that many cells share, could take all memory, and that ends the process. This one imports nothing of Lunecut.
 """
 
 import io
 import resource
-import subprocess
 import sys
-from contextlib import suppress
+from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-PYTHON_BYTES = 2**25  # the interpreter's own
-OUT_OF_MEMORY = b"memory allocation of "  # Rust's last words
-
-
-def opens_within(data: bytes, memory: int) -> bool:
-    """True for a damaged file too, which its reader will report."""
-    command = [sys.executable, "-P", __file__, str(PYTHON_BYTES + 3 * len(data) + memory)]
-    return OUT_OF_MEMORY not in subprocess.run(command, input=data, capture_output=True).stderr
-
-
-def _open_every_sheet(memory: int) -> None:
+if __name__ == "__main__":
+    memory = int(sys.argv[1]) + int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
     for name in book.sheet_names:
-        with suppress(CalamineError):
+        try:
             book.get_sheet_by_name(name, load_merged_cells=False)
-
-
-if __name__ == "__main__":
-    _open_every_sheet(int(sys.argv[1]))
+        except CalamineError as error:
+            sys.stderr.write(str(error))

@@ -1,9 +1,12 @@
 """Excel and OpenDocument workbooks, read by calamine."""
 
 import io
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -13,21 +16,42 @@ from lunecut.data.cells.naming import is_positional
 from lunecut.data.cells.spelling import folded
 from lunecut.data.files import arrays
 from lunecut.data.files.data_rows import data_rows_only
-from lunecut.data.files.formats.sheet_sizes import CELL_BYTES, check_workbook
 from lunecut.data.files.grid import Grid, ReadContext, cells_of, joined, text_of
 from lunecut.data.files.layout import HEAD_CELLS, HEAD_ROWS, find_layout
 from lunecut.data.files.names import match_columns, quoted, tidy
-from lunecut.errors import InvalidInput
+from lunecut.errors import InvalidInput, TooLarge
 
 BATCH_CELLS = 200_000
+CELL_BYTES = 16  # a little under the shortest cell in a sheet's XML, so that no full sheet is refused by this alone
+# The memory that opening may take, in multiples of the limit on bytes. calamine holds its text and its empty cells
+# twice, and a full cell takes up to 8 times CELL_BYTES. In the file that may be 6 bytes, or in XML over 16.
+LEAST_MEMORY, MOST_MEMORY = 2, 8
+MEMORY_PER_BYTE, MEMORY_PER_XML_BYTE = 32, 8
+SPARE_BYTES = 2**21  # for calamine's own buffers
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
     return not {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}.isdisjoint(archive.namelist())
 
 
+def _check_size(data: bytes, context: ReadContext, zipped: bool) -> None:
+    """By a trial in a process of its own. A damaged file passes, and its reader reports it."""
+    size, per_byte, limit = len(data), MEMORY_PER_BYTE, context.limits.max_upload_bytes
+    if zipped:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        context.check_unpacked(size := sum(member.file_size for member in archive.infolist()))
+        if archive.testzip():  # which also proves the stated sizes
+            raise zipfile.BadZipFile
+        per_byte = per_byte if "xl/workbook.bin" in archive.namelist() else MEMORY_PER_XML_BYTE
+    memory = SPARE_BYTES + 3 * len(data) + min(LEAST_MEMORY * limit + per_byte * size, MOST_MEMORY * limit)
+    command = [sys.executable, "-P", str(Path(__file__).with_name("trial.py")), str(memory)]
+    said = subprocess.run(command, input=data, capture_output=True).stderr
+    if b"memory allocation of " in said or b"Cell limit exceeded" in said:  # Rust's last words, and calamine's
+        raise TooLarge(f"The workbook is over {limit:,} bytes unpacked. Send a sample, or save the sheet as CSV.")
+
+
 def read_workbook(data: bytes, context: ReadContext, zipped: bool) -> Grid:
-    check_workbook(data, context, zipped)
+    _check_size(data, context, zipped)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return _read_sheet(_choose_sheet(book, context), context)
