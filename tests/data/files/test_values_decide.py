@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lunecut import AsymmetricClassifier
 from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.schema import learn_features, raw_matrix
 from lunecut.data.cells.times import unripe_rows
@@ -277,6 +278,13 @@ def test_only_a_quiet_end_is_unripe():
     assert 2700 < np.argmax(unripe_rows(times, (draws < 0.1 * ripeness).astype(int))) < 3300
     for risk in (0.1, 0.2 - times / 25_000, 0.3 * (times % 1500 < 300), times < 1500):
         assert unripe_rows(times, (draws < risk).astype(int)) is None
+
+
+def test_the_classifier_does_not_learn_that_new_rows_are_safe():
+    debt, days = np.arange(N) % 10, pd.date_range("2024-01-01", periods=N)
+    model = AsymmetricClassifier().fit(pd.DataFrame({"date": days, "debt": debt}), (debt > 6) & (np.arange(N) < 400))
+    assert model.predict(pd.DataFrame({"date": days[-2:], "debt": [9, 0]})).tolist() == [True, False]
+    assert "no time to show" in model.notes_[0]
 
 
 def test_rows_keep_their_place_in_the_file():

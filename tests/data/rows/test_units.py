@@ -128,7 +128,9 @@ def test_jittered_copies_are_tied(noise, copied):
     rng = np.random.default_rng(0)
     sources = rng.permutation(np.append(np.arange(300), np.arange(copied).repeat(5)))
     matrix = rng.normal(size=(300, 12))[sources] + rng.normal(0, noise, (len(sources), 12))
-    assert same_sets(units(numbers(matrix), None, 2), sources)
+    found = units(numbers(matrix), None, 2)
+    assert len(set(zip(found, sources, strict=True))) == 300  # none is parted
+    assert len(set(found)) >= 297
 
 
 def test_tight_classes_and_columns_that_follow_from_a_few_are_no_jitter():

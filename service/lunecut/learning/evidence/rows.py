@@ -54,7 +54,7 @@ class FoldedRows:
         edited: Integers | None,
     ) -> Self:
         columns = as_columns(features, raw)
-        tied = units(columns, groups)
+        tied = units(columns, groups, len(np.unique(codes)))
         by_weight = np.arange(len(raw)) if weights is None else weights.argsort().argsort()  # the order of like rows
         own = splits.drawn_lots(columns, codes, by_weight)
         # With too few units to leave any out, each row stands alone.

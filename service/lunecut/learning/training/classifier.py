@@ -17,7 +17,7 @@ from lunecut.data.cells.frames import as_columns, as_groups, as_labels, has_name
 from lunecut.data.cells.meaning import meaning_of
 from lunecut.data.cells.raw import CellReader
 from lunecut.data.cells.spelling import class_code, match_labels
-from lunecut.data.cells.times import find_time
+from lunecut.data.cells.times import TOO_NEW, find_time, unripe_rows
 from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import fit_list
@@ -109,8 +109,9 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         examples = Examples(columns, codes, classes, as_groups(groups, len(columns)), time=time)
         validation = None if X_val is None and y_val is None else self._validation(X_val, y_val, examples, options)
         examples = examples if sample_weight is None else _weighted(examples, sample_weight)
+        examples, notes = _ripe(examples)
         fitted = fit_list(examples, options, validation=validation, outline=self._outline(examples, options))
-        self.model_, self.notes_, self.n_steps_ = fitted.model, fitted.notes, len(fitted.model.steps)
+        self.model_, self.notes_, self.n_steps_ = fitted.model, notes + fitted.notes, len(fitted.model.steps)
         self._walker = Walker(fitted.model)
         self._reader = CellReader(
             [meaning_of(feature) for feature in fitted.model.features], needed_columns(fitted.model)
@@ -250,6 +251,19 @@ def _weighted(examples: Examples, sample_weight: Any) -> Examples:
         np.flatnonzero(weights)
     ]
     return replace(examples, weights=None) if np.ptp(weights[weights > 0]) == 0 else examples
+
+
+def _ripe(examples: Examples) -> tuple[Examples, list[str]]:
+    """Without the rows that have no true label yet. Those before them may lack some too, so the time weighs nothing."""
+    columns, time = examples.columns, examples.time
+    if time is None or (unripe := unripe_rows(np.asarray(columns.by_name[time]), examples.codes)) is None:
+        return examples, []
+    note = (
+        f"The latest {unripe.sum():,} rows by {time!r} seem to have had no time to show the rarer classes, and are not "
+        "learned from. If their labels are final, leave that column out."
+    )
+    examples = replace(examples, columns=replace(columns, left_out={time: TOO_NEW} | columns.left_out))
+    return examples[np.flatnonzero(~unripe)], [note]
 
 
 def _labels(y: Any) -> tuple[NDArray[Any], Integers]:
