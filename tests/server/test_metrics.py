@@ -34,13 +34,21 @@ def test_predictions_and_drift_are_counted_whatever_the_batch(server, model):
         assert total(samples, f"{name}_total", **version) == len(labels) / 2
 
 
+def test_the_series_that_alerts_read_are_there_before_their_first_count(server, model):
+    server.http.get(f"/v2/models/{model}").raise_for_status()
+    own = [each for each in scrape(server) if each.labels.get("model") == model and each.name.endswith("_total")]
+    names = "drift_rows", "missing_values", "unseen_categories", "out_of_range_values", "refused_predictions"
+    assert {f"lunecut_{name}_total" for name in names} <= {each.name for each in own}
+    assert not any(each.value for each in own)
+
+
 def test_a_date_that_moves_with_the_calendar_is_not_out_of_range(server):
     rows = "".join(f"2024-01-{1 + n % 28:02},{n},{'ab'[n % 28 + n // 4 > 26]}\n" for n in range(100))
     server.train(name := new_name(), server.upload(f"joined,size,label\n{rows}".encode(), time="")["id"])
     server.predict(name, [{"joined": "2026-01-01", "size": 500}])
     counted = [(each.name, each.labels.get("feature")) for each in scrape(server) if each.labels.get("model") == name]
     assert ("lunecut_out_of_range_values_total", "size") in counted
-    assert not [metric for metric, feature in counted if feature == "joined" and metric.endswith("_total")]
+    assert ("lunecut_out_of_range_values_total", "joined") not in counted
 
 
 def test_jobs_are_counted_even_once_deleted(server):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from lunecut.core.records import Integers
 from lunecut.serving.catalog import Catalog
 from lunecut.serving.loaded import LoadedVersion
 
@@ -103,26 +104,34 @@ class Meter:
             [RequestCounts(*key, buckets.copy()) for key, buckets in self.requests.items()],
             [_counts(version, place < MAX_WATCHED) for place, version in enumerate(recent[: self.catalog.capacity])],
             [(*key, rows) for key, rows in self.log.items()],
-            dict(self.refused),
+            {model: 0 for model, _ in self.catalog.routes} | self.refused,
         )
 
 
 def _counts(version: LoadedVersion, is_recent: bool) -> VersionCounts:
+    """Series start at 0, since Prometheus cannot see the rise of a new one. An unused feature's waits for a count."""
     traffic = version.traffic
     traffic.settle()
-    reports_drift = is_recent and traffic.binned.any()
-    outside = {version.names[index]: int(traffic.outside[index]) for index in traffic.outside.nonzero()[0]}
-    # A date leaves its training range as the calendar moves, which is no fault.
-    kinds = {one.name: one.kind for one in version.features if not one.date_format} if outside else {}
+
+    def by_feature(counts: Integers, *kinds: str) -> dict[str, int]:
+        features = zip(version.features, counts.tolist(), strict=True)
+        return {
+            one.name: count
+            for one, count in features
+            if (count or (is_recent and one.name not in version.cells.optional))
+            # A date leaves its training range as the calendar moves, which is no fault.
+            and (not kinds or (one.kind in kinds and not one.date_format))
+        }
+
     return VersionCounts(
         version.model,
         version.version,
         len(version.walker.labels),
         version.labels.tolist(),
         traffic.claimed.tolist(),
-        missing={version.names[index]: int(traffic.missing[index]) for index in traffic.missing.nonzero()[0]},
-        unseen={name: count for name, count in outside.items() if kinds.get(name) in ("categorical", "text")},
-        out_of_range={name: count for name, count in outside.items() if kinds.get(name) == "numeric"},
-        reference=traffic.reference_json if reports_drift else None,
-        binned=traffic.binned.tolist() if reports_drift else [],
+        missing=by_feature(traffic.missing),
+        unseen=by_feature(traffic.outside, "categorical", "text"),
+        out_of_range=by_feature(traffic.outside, "numeric"),
+        reference=traffic.reference_json if is_recent else None,
+        binned=traffic.binned.tolist() if is_recent else [],
     )
