@@ -272,6 +272,16 @@ def test_nor_is_last_months_file_if_it_is_sent_again(dated):
     assert dated.outcomes() == truth(APRIL, APRIL)
 
 
+def test_nor_is_a_file_that_mixes_corrections_with_repeats(either):
+    either.predict(APRIL)
+    either.send(APRIL[COLUMNS])
+    second, corrected = either.predict(MAY), pd.concat([flipped(APRIL)[:6], APRIL[6:]])
+    for rows in (corrected, corrected[3:9]):
+        assert "correction or a repeat" in either.refusal(rows[COLUMNS])
+    either.send(corrected[COLUMNS], until=second)
+    assert either.outcomes() == truth(corrected) + [None] * 60
+
+
 def test_a_member_who_is_scored_alone_may_change_from_month_to_month(either):
     for table in (APRIL[:1].assign(status="stays"), MAY[:1].assign(status="leaves")):
         either.predict(table)

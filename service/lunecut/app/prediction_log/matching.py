@@ -24,7 +24,7 @@ from lunecut.store.log import END_OF_TIME, PartSummary, Span
 from lunecut.wire.log import AppliesTo
 
 NEVER = -1
-LEAST_REPEATED = 30  # of fewer ids, all may well keep their labels from one period to the next
+LEAST_REPEATED = 30  # of fewer ids, most may well keep their labels from one period to the next
 
 
 class Finder:
@@ -75,8 +75,9 @@ class LatestLook:
 
     def __init__(self, count: int) -> None:
         self.time, self.before = np.full((2, count), NEVER)
-        self.look, self.known_at = np.zeros((2, count), np.int64)
-        self.time_cell, self.agrees = np.full(count, np.nan), np.zeros(count, np.bool_)
+        self.look, self.known_at, self.label, self.subject = np.zeros((4, count), np.int64)
+        """The last two are its outcome's place among the file's labels or -1, and its time cell or input's hash."""
+        self.time_cell = np.full(count, np.nan)
 
     def add(self, outcomes: Integers, times: Integers, looks: Integers, **details: NDArray[Any]) -> None:
         earlier_time, earlier_look = self.time[outcomes], self.look[outcomes]
@@ -94,7 +95,7 @@ class Survey:
 
     def __init__(self, reader: LogReader, heads: Sequence[PartSummary], outcomes: Run) -> None:
         self.outcomes, self.finder, count = outcomes, Finder(outcomes), len(outcomes)
-        self.labels = outcomes.texts("outcome")
+        self.labels, self.classes = arrays.encoded(outcomes.texts("outcome"))
         self.since, self.until = outcomes.numbers("since"), outcomes.numbers("until")
         self.open, self.closed = LatestLook(count), LatestLook(count)
         """Of the predictions made before it was sent: those without an outcome, and those with one."""
@@ -118,14 +119,13 @@ class Survey:
         bits = np.where(np.isnan(time_cells), 0, time_cells.view(np.int64))
         # An outcome that came before its prediction stands only until one comes after it.
         is_open = np.maximum(known_at, run.numbers("sent_at")[rows]) <= times
-        looks = np.where(
-            is_open, np.where(np.isnan(time_cells), run.numbers("input_hash")[rows], bits), known_at ^ bits
-        )
-        self.open.add(own[is_open], times[is_open], looks[is_open], time_cell=time_cells[is_open])
-        closed = np.flatnonzero(~is_open)
-        labels = arrays.take(run.texts("outcome"), rows[closed]), arrays.take(self.labels, own[closed])
-        details = {"time_cell": time_cells[closed], "known_at": known_at[closed]}
-        self.closed.add(own[closed], times[closed], looks[closed], agrees=arrays.to_mask(pc.equal(*labels)), **details)
+        subjects = np.where(np.isnan(time_cells), run.numbers("input_hash")[rows], bits)
+        labels = arrays.to_numpy(pc.index_in(arrays.take(run.texts("outcome"), rows), self.classes), np.int32, -1)
+        details = {"time_cell": time_cells, "known_at": known_at, "label": labels, "subject": subjects}
+        for latest, chosen, looks in ((self.open, is_open, subjects), (self.closed, ~is_open, known_at ^ bits)):
+            if chosen.any():
+                own_details = {name: values[chosen] for name, values in details.items()}
+                latest.add(own[chosen], times[chosen], looks[chosen], **own_details)
 
     def is_matched(self) -> Mask:
         return np.asarray(np.minimum(self.first, self.first_after) < END_OF_TIME)
@@ -182,7 +182,7 @@ def match(
     is_repeated = last != np.arange(len(outcomes))
     came_back = (survey.open.time > NEVER) & (survey.closed.time > NEVER)
     # Two labels for an id that has come back may be one for each look.
-    differs = ~arrays.to_mask(pc.equal(survey.labels, arrays.take(survey.labels, last)))
+    differs = survey.labels != survey.labels[last]
     is_doubtful |= differs & came_back[last] & np.isnan(survey.outcomes.numbers("time_cell"))
     until = np.where(is_repeated & is_matched[last], 0, outcomes.numbers("until"))
     outcomes, seems_earlier = _changed(outcomes, until=until), _seems_earlier(reader, heads, survey)
@@ -190,22 +190,21 @@ def match(
 
 
 def _seems_earlier(reader: LogReader, heads: Sequence[PartSummary], survey: Survey) -> bool:
-    """A new period's outcomes agree with the last ones here and there. Corrections never do, and a repeat always."""
+    """A new period's outcomes have new ids, or else are for most of its ids and change many of the last labels."""
     opened, closed = survey.open, survey.closed
     is_new = (opened.time >= np.maximum(closed.time, 0)) & np.isnan(survey.outcomes.numbers("time_cell"))
-    if not is_new.any() or (closed.time[is_new] == NEVER).any():
+    agrees = closed.label == survey.labels
+    # A repeat for a look that was only asked again means the same either way.
+    if (closed.time[is_new] == NEVER).any() or not (is_new & ~(agrees & (opened.subject == closed.subject))).any():
         return False
-    agrees = closed.agrees[closed.time > NEVER]
-    if agrees.all():
-        # Without times, the ids may be things whose labels never change. And a period in which none left is common.
-        is_later = opened.time_cell[is_new] > closed.time_cell[is_new]
-        return bool(is_later.all()) and len(agrees) >= LEAST_REPEATED and len(survey.labels.unique()) > 1
-    if agrees.any():
-        return False
-    # Where each id is predicted and answered for by itself, a change of label is no more than that.
-    at = int(opened.time[is_new].max())
+    at, is_known = int(opened.time[is_new].max()), closed.time > NEVER
     request = reader.runs([head for head in heads if head.first_at <= at <= head.last_at], Span(at, at + 1))
-    return sum(map(len, request)) > 2 * len(agrees)
+    if sum(map(len, request)) > 2 * is_known.sum():
+        return True
+    shares = np.append(np.bincount(survey.labels[is_known], minlength=len(survey.classes)) / is_known.sum(), 0)
+    by_chance = shares[closed.label[is_known]].mean()
+    # Cohen's kappa above a half: the file is nearer to a repeat of the last labels than to unrelated ones.
+    return bool(is_known.sum() >= LEAST_REPEATED and agrees[is_known].mean() > (1 + by_chance) / 2)
 
 
 def _narrowed(survey: Survey, applies_to: AppliesTo | None) -> tuple[Run, Mask, Mask]:
@@ -218,7 +217,7 @@ def _narrowed(survey: Survey, applies_to: AppliesTo | None) -> tuple[Run, Mask, 
     is_doubtful = np.where(
         is_new,
         opened.before >= np.maximum(closed.time, 0),
-        (opened.time > NEVER) | (closed.before > NEVER) & ~closed.agrees,
+        (opened.time > NEVER) | (closed.before > NEVER) & (closed.label != survey.labels),
     )
     is_for_several = is_new & is_doubtful & (applies_to != "latest")
 
