@@ -65,6 +65,16 @@ def test_a_share_holds_on_later_rows_and_everything_stored_honours_it(server, le
     assert version["warnings"] == [] and version["lineage"]["dataset_digest"]
 
 
+def test_a_share_is_of_the_latest_rows_where_those_are_riskier(server):
+    """The time is excluded, and still says which rows are like those to come."""
+    months = [loans(1500, month).assign(month=f"2024-0{month}-01") for month in (1, 2, 3, 4, 5, 6)]
+    *past, later = [rows.assign(debt=rows.debt + (month >= 4)) for month, rows in enumerate(months)]
+    name, dataset_id = new_name(), server.upload(as_csv(pd.concat(past)), label="label", time="month")["id"]
+    server.train(name, dataset_id, exclude=["month"], decision={"class": "bad", "top_share": 0.2})
+    trained, changed = server.call("GET", f"/models/{name}/versions/1"), decide(server, name, top_share=0.1)
+    assert [flags(server, each, later)[0].mean() for each in (trained, changed)] == pytest.approx([0.2, 0.1], rel=0.2)
+
+
 def test_taking_the_decision_away_gives_the_first_version_back(server, lender):
     first = server.call("GET", f"/models/{lender}/versions/1")
     again = decide(server, lender, decide(server, lender, min_recall=0.8)["version"])
@@ -107,14 +117,16 @@ def test_an_import_needs_a_dataset_or_a_threshold(server, bare):
     dataset_id = server.upload(as_csv(LATER))["id"]
     chosen = decide(server, bare, blind["version"], dataset_id, min_recall=0.5)
     flagged, steps = flags(server, chosen, LATER)
-    assert of_bad(chosen)["recall"] == flagged[LATER.label == "bad"].mean() == pytest.approx(0.5, abs=0.02)
+    assert [of_bad(chosen)["recall"], flagged[LATER.label == "bad"].mean()] == pytest.approx([0.5, 0.5], abs=0.02)
     assert [step["rows"] for step in chosen["steps"]] == np.bincount(steps).tolist()
     assert (chosen["warnings"], chosen["derived_from"]["dataset_id"]) == ([], dataset_id)
     assert decide(server, bare, chosen["version"], top_share=0.3)["metrics"]["rows"] == len(LATER)
 
 
 def test_choosing_on_the_training_rows_is_said_to_flatter(server, lender):
-    version = decide(server, lender, 1, server.upload(as_csv(PAST))["id"], top_share=0.1)
+    version = decide(server, lender, 1, dataset_id := server.upload(as_csv(PAST))["id"], top_share=0.1)
+    curve = server.call("GET", f"/models/{lender}/versions/1/decisions", dataset_id=dataset_id)
+    assert curve["warnings"] == version["warnings"]
     assert "too high" in version["warnings"][0] and not any("did not see" in note for note in version["notes"])
 
 

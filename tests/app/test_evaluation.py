@@ -73,11 +73,26 @@ def test_another_tools_model_is_pointed_to_the_column_of_scores(server):
         assert "champion_column" in server.refusal(422, "POST", f"/models/{new_name()}/import", document)
 
 
-def test_rows_that_training_saw_are_counted(server, evaluated):
+def test_rows_that_training_saw_are_left_out(server, evaluated):
     name, evaluate = evaluated
     mixed = server.upload(as_csv(pd.concat([loans(1500, 0)[:200], loans(300, 2)])))["id"]
     found = server.call("POST", f"/models/{name}/versions/1/evaluate", {"dataset_id": mixed})
-    assert (found["rows"], found["seen_rows"]) == (500, 200) and "seen_rows" not in evaluate()
+    assert (found["rows"], found["seen_rows"]) == (300, 200) and "seen_rows" not in evaluate()
+
+
+def test_a_dataset_may_lack_unused_features_and_keeps_the_versions_positive_class(server):
+    name, past = new_name(), server.upload(as_csv(loans(600, 0).assign(city=["a", "b"] * 300)), label="label")["id"]
+    path, rows = f"/models/{name}/versions/{server.train(name, past, max_tables=2)}", loans(600, 1)
+    rows = rows[(rows.label == "bad") | (rows.index < 20)]
+    asked = {"dataset_id": server.upload(as_csv(rows))["id"]}
+    found = server.call("POST", f"{path}/evaluate", asked)
+    assert (found["rows"], found["positive_class"]) == (len(rows), "bad") and (rows.label == "bad").mean() > 0.5
+    assert server.call("GET", f"{path}/drift", **asked)["rows"] == len(rows)
+    made = server.call("POST", f"{path}/decisions", asked | {"decision": {"class": "bad", "threshold": 0.2}})
+    compared = server.call("GET", f"/models/{name}/comparison", challenger=2, **asked)["metrics"]["average_precision"]
+    assert [made["metrics"]["average_precision"], compared["champion"]] == [found["average_precision"]] * 2
+    lacking = {"dataset_id": server.upload(as_csv(rows.drop(columns="debt")))["id"]}
+    assert "'debt' is absent" in server.refusal(422, "POST", f"{path}/evaluate", lacking)
 
 
 def test_an_evaluation_warns_once_the_training_rows_are_gone(server):

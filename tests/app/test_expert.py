@@ -48,10 +48,10 @@ def test_a_harmful_line_shows_in_the_score_and_the_lineage(server, first):
     assert [(one["before"], one["from_version"]) for one in changes] == [(before["debt"], 1), (before["home"], 1)]
 
     later = upload(server, book(1).assign(extra=np.arange(1500) % 7))
-    kept = trained_from(server, second, later, set=[changes[0]["table"]])
+    kept = trained_from(server, second, later)
     assert sorted(kept["lineage"]["changes"], key=str) == sorted(changes, key=str)
     assert kept["lineage"]["left_out"].keys() == {"sex", "extra"} and not any("shape" in w for w in kept["warnings"])
-    freed = trained_from(server, second, later, scale=None)
+    freed = trained_from(server, second, later, scale=None, set=None)
     assert freed["scale"] is None and freed["lineage"]["changes"] == changes[1:]
     assert any("fixed points for 'debt', which were learned again" in text for text in freed["warnings"])
 
@@ -60,15 +60,30 @@ def test_a_shape_does_not_flatter_on_the_rows_that_chose_it(server):
     """One column tells, and a few of the forty others seem to by luck."""
     rng, name = np.random.default_rng(0), new_name()
     frame = pd.DataFrame(rng.normal(size=(300, 41)).round(2)).add_prefix("x")
-    dataset = upload(server, frame.assign(label=np.where(frame["x0"] + rng.logistic(size=300) > 0, "a", "b")))
+    frame["label"] = np.where(frame["x0"] + rng.logistic(size=300) > 0, "a", "b")
+    dataset = upload(server, frame)
     server.train(name, dataset, max_steps=1, max_tables=12)
     first = server.call("GET", f"/models/{name}/versions/1")
     third = trained_from(server, trained_from(server, first))
     assert third["metrics"]["roc_auc"] < first["metrics"]["roc_auc"] + 0.005
     assert len(first["needed"]) > 3 and not any("flatter" in text for text in third["warnings"])
-    more = upload(server, (frame + 0.01).assign(label=np.where(frame["x0"] > 0, "a", "b")))
-    server.job(f"/models/{name}/versions", {"dataset_ids": [dataset, more], "from_version": 1})
-    assert any("flatter" in text for text in server.call("GET", f"/models/{name}/versions/4")["warnings"])
+    again = trained_from(server, first, upload(server, frame[10:]))
+    assert again["metrics"]["roc_auc"] < first["metrics"]["roc_auc"] + 0.01 and again["warnings"] == []
+    found = server.call("POST", f"/models/{name}/versions/{again['version']}/evaluate", {"dataset_id": dataset})
+    assert "too high" in found["warnings"][0]
+    server.call("DELETE", f"/datasets/{dataset}")
+    assert "are not known" in trained_from(server, again)["warnings"][0]
+
+
+def test_a_shape_of_several_steps_is_chosen_again_with_its_changes(server):
+    rng, name = np.random.default_rng(0), new_name()
+    frame = pd.DataFrame(rng.normal(size=(2100, 4)).round(2), columns=[*"abcd"])
+    is_bad = np.maximum(frame.a + frame.b, frame.c + frame.d) + rng.logistic(0, 0.2, 2100) > 1.5
+    server.train(name, upload(server, frame.assign(label=np.where(is_bad, "bad", "good"))))
+    first = server.call("GET", f"/models/{name}/versions/1")
+    heaviest = max(first["steps"][1]["scorecard"], key=lambda table: abs(table["knots"][-1]["points"]))
+    second = trained_from(server, first, set=[{"step": 1, "feature": heaviest["feature"]}])
+    assert 0.85 < second["metrics"]["roc_auc"] < first["metrics"]["roc_auc"] - 0.02 and second["warnings"] == []
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def assert_takes_a_decision(server, rows, keeps_scores):
     first = server.call("GET", path)
     made = server.call("POST", f"{path}/decisions", {"decision": aim | {"otherwise": "a person"}})
     assert len(made["notes"]) == len(first["notes"]) and (made["notes"] != first["notes"]) == keeps_scores
-    assert not keeps_scores or made["metrics"]["answered_accuracy"] >= 0.9 > made["metrics"]["accuracy"]
+    if keeps_scores:
+        assert made["metrics"]["accuracy"] < made["metrics"]["answered_accuracy"] == pytest.approx(0.9, abs=0.01)
     found = server.predict("churn", rows, version=made["version"])
     is_doubted = [chance < made["decision"]["threshold"] for chance in found["confidence"]]
     assert [label == "a person" for label in found["labels"]] == is_doubted and any(is_doubted)

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from lunecut.app.releases.fresh_rows import caveats, fresh_rows
+from lunecut.app.releases.fresh_rows import fresh_rows
+from lunecut.app.tables import columns_for
 from lunecut.core.records import Floats, Integers
 from lunecut.core.settings import Settings
 from lunecut.data.cells.columns import Categories
@@ -28,11 +29,11 @@ MOST_NUMBERS, BANDS = 24, 5  # hours, months and grades are groups as they stand
 def evaluate(settings: Settings, name: str, version: int, asked: EvaluationRequest) -> Evaluation:
     with shared_database(settings).reading() as session:
         model, about = versions.read_definition(session, name, version), versions.read_about(session, name, version)
-        dataset = datasets.get_dataset(session, asked.dataset_id)
-        table, seen, unchecked = fresh_rows(session, dataset, [(model, about)])
-    columns, labels, units = table.readable(), table.labels(), units_for([model], table)
-    whole = measure(model, columns, labels, units)
-    found = Evaluation(**dict(whole), seen_rows=int(seen.sum()), warnings=caveats(dataset, bool(unchecked)))
+        rows = fresh_rows(session, datasets.get_dataset(session, asked.dataset_id), [(model, about)])
+    table, positive = rows.table, about.metrics.positive_class if about.metrics else None
+    columns, labels, units = columns_for(model, table), table.labels(), units_for([model], table)
+    whole = measure(model, columns, labels, units, positive)
+    found = Evaluation(**dict(whole), seen_rows=rows.left_out(), warnings=rows.caveats())
     if asked.by is None:
         return found
     groups = _groups(table, find_column(asked.by, list(table.by_name), "by"))

@@ -9,9 +9,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from lunecut.app.reviews.review import Report
-from lunecut.app.tables import load_table, require_like
+from lunecut.app.tables import columns_for, load_table
 from lunecut.core.settings import Settings
-from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.schema import learn_features
 from lunecut.data.files.table import Table
 from lunecut.errors import InvalidInput, NotFound
@@ -45,12 +44,11 @@ def skeleton(settings: Settings, dataset_id: str, edit_id: str | None, options: 
 def steps(settings: Settings, name: str, version: int, dataset_id: str | None, options: StepOptions) -> StepPlot:
     database = shared_database(settings)
     definition = database.read(versions.read_definition, name, version)
-    sample = None
-    if dataset_id:
-        sample = _sample_for(database, dataset_id, definition.features)
-    elif lineage := database.read(versions.read_about, name, version).lineage:
-        with suppress(NotFound):  # a version outlives its dataset
-            sample = _sample_for(database, lineage.dataset_id, definition.features)
+    lineage, sample = database.read(versions.read_about, name, version).lineage, None
+    if source := dataset_id or (lineage and lineage.dataset_id):
+        with suppress(*[] if dataset_id else [NotFound]):  # a version outlives its own dataset
+            database.read(datasets.get_dataset, source)
+            sample = _sample(database, source, name, version)
     return plot_step(definition, sample, options)
 
 
@@ -69,15 +67,10 @@ def _plotter(database: Database, dataset_id: str, edit_id: str | None) -> Skelet
     return SkeletonPlotter(sample, learn_features(sample.columns), [found["row"] for found in findings], scale)
 
 
-def _sample_for(database: Database, dataset_id: str, features: list[Feature]) -> Sample:
-    require_like(Table(database.read(datasets.get_dataset, dataset_id), {}), features)
-    return _sample(database, dataset_id)
-
-
 @lru_cache(maxsize=2)
-def _sample(database: Database, dataset_id: str) -> Sample:
-    table = database.read(load_table, dataset_id)
-    return _numbered(take_sample(table.readable(), table.labels()), table)
+def _sample(database: Database, dataset_id: str, name: str, version: int) -> Sample:
+    table, model = database.read(load_table, dataset_id), database.read(versions.read_definition, name, version)
+    return _numbered(take_sample(columns_for(model, table), table.labels()), table)
 
 
 def _numbered(sample: Sample, table: Table) -> Sample:

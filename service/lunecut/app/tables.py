@@ -1,9 +1,11 @@
 """Stored datasets as tables in memory. This loads pyarrow, so only child processes import it."""
 
+from dataclasses import replace
+
 import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.columns import Categories, Columns, gaps
 from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import meaning_of, refuse_huge_values
 from lunecut.data.cells.schema import raw_column
@@ -14,6 +16,8 @@ from lunecut.data.files.parts import from_parts
 from lunecut.data.files.roles import with_roles
 from lunecut.data.files.table import Table
 from lunecut.errors import InvalidInput
+from lunecut.model.compatibility import needed_columns
+from lunecut.model.decision_list import DecisionList
 from lunecut.store.datasets import get_dataset, read_parts
 
 
@@ -23,14 +27,26 @@ def load_table(session: Session, dataset_id: str) -> Table:
     return table if description.roles else with_roles(table, {})
 
 
+def columns_for(model: DecisionList, table: Table) -> Columns:
+    """As in a prediction, the table may lack the features that no step weighs. They are empty here in any case."""
+    needed, columns = needed_columns(model), table.readable()
+    require_like(table, [feature for feature in model.features if feature.name in needed])
+    unused = {feature.name: gaps(feature.kind, len(table)) for feature in model.features if feature.name not in needed}
+    return replace(columns, by_name=columns.by_name | unused)
+
+
+def shared_features(model: DecisionList, *tables: TableDescription) -> tuple[str, ...]:
+    """Those that every table has, and of the model's kind."""
+    kinds = [{column.name: column.kind for column in table.columns} for table in tables]
+    return tuple(one.name for one in model.features if all(own.get(one.name) == one.kind for own in kinds))
+
+
 def require_like(table: Table, features: list[Feature]) -> None:
     """Refuse a dataset whose cells cannot mean to the model what they would in a prediction."""
     description = table.description
     description.require_kinds({feature.name: feature.kind for feature in features})
-    columns, readable = (
-        {column.name: column for column in description.columns},
-        table.readable() if table.by_name else None,
-    )
+    columns = {column.name: column for column in description.columns}
+    readable = table.readable()
     for feature in features:
         column = columns[feature.name]
         if column.has_offsets() and column.local_time != feature.local_time:
@@ -47,5 +63,5 @@ def require_like(table: Table, features: list[Feature]) -> None:
                     f"The model has the category {lost[0]!r} in column {column.name!r}, which that dataset "
                     f"does not keep as written. Upload that file with categorical={column.name}."
                 )
-        elif feature.kind == "numeric" and readable:
+        elif feature.kind == "numeric":
             refuse_huge_values([feature], raw_column(meaning_of(feature), readable)[:, None])

@@ -101,18 +101,6 @@ class Outline:
         names = {name for card in self.cards for name in (*card.learned, *card.fixed)}
         return [feature for feature in self.model.features if feature.name in names]
 
-    def moved_to(self, model: DecisionList, changed: Collection[str]) -> Self | None:
-        """A single step's fixed tables in another list's, which loses its tables of the `changed` features.
-
-        None unless that is a single step for the same class, and keeps a table.
-        """
-        [card] = self.cards
-        if [model.classes[step.label] for step in model.steps] != [self.model.classes[card.step.label]]:
-            return None
-        earlier = {table.feature: table for table in scorecard(model, model.steps[0])}
-        learned = {name: table for name, table in earlier.items() if name not in changed}
-        return type(self)(model, [CardOutline(model.steps[0], earlier, learned, card.fixed)]) if learned else None
-
     def require_data(self, kinds: Mapping[str, str], classes: Collection[str]) -> None:
         """`kinds` holds the columns that may be learned from."""
         for feature in self.weighed:

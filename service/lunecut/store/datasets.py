@@ -68,6 +68,11 @@ def find_dataset(session: Session, dataset_id: str | None, digest: str) -> Datas
     return _describe(row) if row else None
 
 
+def find_all(session: Session, digests: Iterable[str]) -> list[Dataset]:
+    """One for each, where there is one."""
+    return [dataset for digest in digests if (dataset := find_dataset(session, None, digest))]
+
+
 def list_datasets(session: Session, cursor: str | None, limit: int) -> Page[Dataset]:
     return page_of(session, select(DatasetRow), DatasetRow.id, cursor, limit, _describe)
 

@@ -61,6 +61,10 @@ def job_options(session: Session, job_id: str) -> dict[str, Any]:
     return _row(session, job_id).options
 
 
+def held_datasets(session: Session, job_id: str) -> list[str]:
+    return sorted(session.scalars(select(JobInputRow.dataset_id).where(JobInputRow.job_id == job_id)))
+
+
 def list_jobs(
     session: Session, status: Status | None, dataset_id: str | None, cursor: str | None, limit: int
 ) -> Page[Job]:

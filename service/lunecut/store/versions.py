@@ -95,6 +95,12 @@ def read_about(session: Session, model: str, version: int) -> About:
     return About.model_validate(_row(session, model, version).about)
 
 
+def read_positive_class(session: Session, model: str, version: int) -> str | None:
+    """That of its own metrics. None also if the version is gone."""
+    query = select(VersionRow.about["metrics", "positive_class"].as_json())
+    return session.scalar(query.where(VersionRow.model == model, VersionRow.version == version))
+
+
 def read_held_out(session: Session, model: str, version: int) -> bytes | None:
     return _row(session, model, version).held_out
 

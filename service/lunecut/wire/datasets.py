@@ -48,6 +48,9 @@ class Dataset(TableDescription):
     """For an edited dataset, the upload that it comes from, while that exists."""
     edits: list[AppliedEdit]
 
+    def upload_digest(self) -> str:
+        return self.edits[0].source_digest if self.edits else self.digest
+
     def is_small(self) -> bool:
         return self.rows * len(self.columns) <= SMALL_CELLS
 

@@ -39,7 +39,7 @@ class TrainRequest(TrainOptions):
     from_version: VersionNumber | None = None
     """Keep this version's steps, features and knots, and any options that are not given. Learn only the points."""
     set: list[SetTable] | None = Field(None, max_length=MAX_SET)
-    """With `from_version`: points tables to fix or to remove. The others are learned around them."""
+    """With `from_version`: points tables to fix or to remove. By default, those that it had fixed stay so."""
 
     @model_validator(mode="after")
     def _names_datasets(self) -> Self:
@@ -93,6 +93,9 @@ class DatasetLineage(Record):
     edits: list[AppliedEdit]
     """The edits that led from an upload to the dataset, in order."""
 
+    def upload_digest(self) -> str:
+        return self.edits[0].source_digest if self.edits else self.dataset_digest
+
 
 class Change(Record):
     """A table that was fixed or removed with `set`."""
@@ -138,6 +141,10 @@ class Lineage(DatasetLineage):
     def sources(self) -> list[DatasetLineage]:
         """The datasets that had a say in the list."""
         return [self, *self.further_datasets, *filter(None, [self.selection_dataset])]
+
+    def upload_digests(self) -> set[str]:
+        """Of those, and of the uploads that chose a kept shape."""
+        return {*(source.upload_digest() for source in self.sources()), *(self.shape.digests if self.shape else ())}
 
 
 class Provenance(Record):

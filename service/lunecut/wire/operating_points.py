@@ -51,6 +51,8 @@ class DecisionCurve(AboutClass):
     """Up to 200, from the fewest flagged rows to all."""
     answering: list[AnsweringPoint]
     """For a decision with `otherwise`, whatever the class: up to 200, from the fewest answered rows to all."""
+    warnings: list[str] = []
+    """Why figures on the `dataset_id` may mislead."""
 
 
 class Derivation(Record):

@@ -11,7 +11,7 @@ from lunecut.learning.training.classifier import AsymmetricClassifier
 from lunecut.model.doubt import Doubt
 from lunecut.model.metrics.measure import measure
 from lunecut.model.metrics.metrics import Headline
-from lunecut.model.metrics.scores import Ranking
+from lunecut.model.metrics.scores import Levels
 
 
 def draw(rng, subjects, classes, rows_each=1, signal=1.5):
@@ -67,9 +67,10 @@ def test_influences_are_the_derivatives_by_a_rows_weight():
     rng = np.random.default_rng(0)
     own = rng.random(40) < 0.3
     scores = (rng.random(40) + 0.3 * own).round(1)
-    ranking = Ranking(scores[own])
-    ranking.count_others(scores[~own])
+    levels = Levels(scores[own])
+    levels.count(scores[~own], are_others=True)
+    by_row = levels.ranking.influences()[:, own.astype(int), levels.ranks(scores)]
     figures = reference.roc_auc_score, reference.average_precision_score
-    for figure, influences in zip(figures, ranking.influences(scores, own), strict=True):
+    for figure, influences in zip(figures, by_row, strict=True):
         nudged = np.array([figure(own, scores, sample_weight=weights) for weights in 1 + 1e-6 * np.eye(40)])
         assert influences == pytest.approx((nudged - figure(own, scores)) / 1e-6, abs=1e-6)

@@ -51,7 +51,9 @@ def on_score(model: DecisionList, columns: Columns, metrics: Metrics) -> list[st
         return [
             f"The version does no better than chance: its ROC AUC of {metrics.roc_auc:.2f} cannot be told from 0.5."
         ]
-    if metrics.roc_auc < UNLIKELY_AUC or metrics.rows < FEWEST_ROWS or not (names := _deciding_columns(model, columns)):
+    # Most of many classes are easy to tell from any one, so there it takes nearly all labels to be right.
+    score = metrics.roc_auc if len(model.classes) == 2 else min(metrics.roc_auc, metrics.accuracy or 0)
+    if score < UNLIKELY_AUC or metrics.rows < FEWEST_ROWS or not (names := _deciding_columns(model, columns)):
         return []
     return [
         f"A ROC AUC of {metrics.roc_auc:.3f} is seldom real. It rests on {', '.join(map(quoted, names))}. "

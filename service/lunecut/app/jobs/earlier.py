@@ -1,6 +1,6 @@
 """The version that a training with `from_version` starts from: what the new one inherits, and what is said of that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,10 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.outline import Outline
 from lunecut.store import versions
 from lunecut.wire.datasets import Dataset
-from lunecut.wire.models import Change, DatasetLineage, Lineage, ScoredOn, ShapeOrigin, TrainRequest
+from lunecut.wire.models import Change, Lineage, ShapeOrigin, TrainRequest
 
 INHERITED = ("edit", "class_weight", "decision", "monotone", "random_state")
 LEAST_THRESHOLD = 1e-300  # stands for a stored 0, which nobody may ask for
-FEW_VALUES = 50  # a person writes no more into a table, so a longer one holds points that were learned
 
 
 @dataclass
@@ -26,26 +25,6 @@ class Earlier:
     lineage: Lineage | None
     shape: ShapeOrigin | None
     """None for an import without a record."""
-    is_shape_scored: bool = False
-    """Whether a fit that scores the new version has used this very shape."""
-
-    def outline_to_score(
-        self, request: TrainRequest, datasets: Sequence[DatasetLineage], fit: Callable[[TrainRequest], DecisionList]
-    ) -> Outline:
-        """For a fit to some of the datasets' rows, which `fit` learns from afresh.
-
-        A shape that was chosen with the held-out rows flatters by about 0.01 of ROC AUC, which would hide the harm of
-        a change. So it is chosen again without them, unless there are several steps, which might change places.
-        """
-        shape, fixed = self.shape, self.outline.cards[0].fixed
-        fixes_text = any(feature.kind == "text" and feature.name in fixed for feature in self.outline.weighed)
-        if shape and set(shape.digests) == _uploads(datasets) and len(self.outline.model.steps) == 1 and not fixes_text:
-            model = fit(request.model_copy(update={"max_steps": 1, "max_tables": shape.max_tables}))
-            changed = {change.table.feature for change in self.changes(request, None)}
-            if outline := self.outline.moved_to(model, changed):
-                return outline
-        self.is_shape_scored = True
-        return self.outline
 
     def changes(self, request: TrainRequest, author: str | None) -> list[Change]:
         """A table that is set again just as it was stays its first author's."""
@@ -58,26 +37,12 @@ class Earlier:
             changes[place] = past[place] if is_repeated else own
         return list(changes.values())
 
-    def warnings(self, lineage: Lineage, scored_on: ScoredOn | None) -> list[str]:
-        warnings, cards = [], self.outline.cards
+    def warnings(self) -> list[str]:
         past = [change.table for change in (self.lineage.changes if self.lineage else [])]
-        if freed := [table.feature for table in past if table.feature in cards[table.step].learned]:
-            warnings.append(
-                f"Version {self.version} had fixed points for {listed(freed, '')}, which were learned again here. "
-                "To keep them, give them in set again."
-            )
-        scored = {lineage.validation_digest} if scored_on == "validation" else _uploads(lineage.sources())
-        if not (scored_on and self.shape and scored & set(self.shape.digests)):
-            return warnings
-        remedy = "A validation dataset of other rows is free of that."
-        if self.is_shape_scored or scored_on == "validation":
-            cause = f"The shape of version {self.version} was chosen with the rows that this one is scored on"
-            warnings.append(f"{cause}, so its metrics flatter. {remedy}")
-        sizes = [sum(len(group.values) for group in own.groups) for card in cards for own in card.fixed.values()]
-        if max(sizes, default=0) > FEW_VALUES:
-            cause = "If a long fixed table holds points that were learned from the rows that this version is scored on"
-            warnings.append(f"{cause}, its metrics flatter greatly. {remedy}")
-        return warnings
+        if not (freed := [table.feature for table in past if table.feature in self.outline.cards[table.step].learned]):
+            return []
+        cause = f"Version {self.version} had fixed points for {listed(freed, '')}, which were learned again here."
+        return [f"{cause} To keep them, give them in set too."]
 
 
 def read_earlier(session: Session, model: str, request: TrainRequest) -> Earlier | None:
@@ -88,7 +53,7 @@ def read_earlier(session: Session, model: str, request: TrainRequest) -> Earlier
     if (lineage := about.lineage) is None or lineage.from_version:
         return Earlier(version, outline, lineage, lineage.shape if lineage else None)
     most = about.options.max_tables if about.options else None
-    return Earlier(version, outline, lineage, ShapeOrigin(digests=sorted(_uploads(lineage.sources())), max_tables=most))
+    return Earlier(version, outline, lineage, ShapeOrigin(digests=sorted(lineage.upload_digests()), max_tables=most))
 
 
 def with_earlier_options(
@@ -97,7 +62,7 @@ def with_earlier_options(
     """Those that it does not give itself. Columns that the version does not have are excluded, so no caller breaks."""
     assert request.from_version
     earlier = _definition(session, model, request.from_version)
-    options = versions.read_about(session, model, request.from_version).options
+    about = versions.read_about(session, model, request.from_version)
     offered = dict.fromkeys(column.name for dataset in datasets for column in dataset.columns if not column.reason)
     features = {feature.name for feature in earlier.features}
     exclude = list(dict.fromkeys([*request.exclude, *(name for name in offered if name not in features)]))
@@ -108,7 +73,9 @@ def with_earlier_options(
         inherited["decision"] = Decision.checked(asked)
     elif doubt := earlier.doubt:
         inherited["decision"] = Decision(otherwise=doubt.otherwise, threshold=doubt.threshold or LEAST_THRESHOLD)
-    inherited |= {name: getattr(options, name) for name in INHERITED if options}
+    inherited |= {name: getattr(about.options, name) for name in INHERITED if about.options}
+    if fixed := [each.table for each in (about.lineage.changes if about.lineage else []) if not each.table.is_removal]:
+        inherited["set"] = fixed
     own = {name: getattr(request, name) for name in request.model_fields_set}
     return request.model_copy(update=inherited | own | {"exclude": exclude})
 
@@ -118,7 +85,3 @@ def _definition(session: Session, model: str, version: int) -> DecisionList:
         return versions.read_definition(session, model, version)
     except NotFound as error:
         raise InvalidInput.of("from_version", str(error)) from None
-
-
-def _uploads(datasets: Sequence[DatasetLineage]) -> set[str]:
-    return {one.edits[0].source_digest if one.edits else one.dataset_digest for one in datasets}

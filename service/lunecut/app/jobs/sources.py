@@ -1,6 +1,7 @@
 """The datasets of a training as one table, as they were uploaded and as their edits left them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,15 @@ from lunecut.app.jobs.edit_job import apply_edit, on_other_rows
 from lunecut.app.tables import load_table
 from lunecut.core.options.editing import EditOptions
 from lunecut.core.progress import Progress
-from lunecut.core.records import Integers
+from lunecut.core.records import Integers, Mask
 from lunecut.data.cells.columns import Categories, gaps
+from lunecut.data.cells.frames import as_labels
 from lunecut.data.cells.spelling import match_labels
 from lunecut.data.files import arrays
 from lunecut.data.files.combining import joint_description, stacked, stacked_categories
-from lunecut.data.files.roles import column_text
+from lunecut.data.files.roles import column_text, times
 from lunecut.data.files.table import Table, TableColumn
+from lunecut.learning.training.examples import Examples
 from lunecut.model.metrics.scoring import groups_of
 from lunecut.store import datasets
 from lunecut.wire.datasets import Dataset
@@ -33,6 +36,7 @@ class Sources:
 
     def __init__(self, session: Session, listed: Sequence[Dataset], exclude: list[str]) -> None:
         uploads, kept, labels, self.starts = [], [], [], [0]
+        self.listed = listed
         self.edited: dict[int, _Edited] = {}
         self.lacks_an_upload = False
         """Whether an edited dataset stands in for its deleted upload."""
@@ -77,6 +81,39 @@ class Sources:
             all_kept.append(self.starts[place] + kept)
             all_labels.append(labels)
         return np.concatenate(all_kept), self._spelled(all_labels)
+
+    def examples(
+        self, rows: Integers, kept: Integers, labels: Categories, exclude: list[str], unripe: Mask | None = None
+    ) -> Examples:
+        """The uploads' `rows`, of which the edits kept some, under these labels.
+
+        A person's decision is final. But the rows that a rule changed are the ones that a model finds hard, so they
+        stay, with their first labels, for the probabilities to hold on unedited rows.
+
+        `unripe` rows have no true label yet. Those before them may lack some too, so then the time weighs nothing.
+        """
+        upload, (classes, codes) = self.upload, as_labels(labels)
+        first, given = upload.labels(), np.full(len(upload), -1)
+        places = {name: code for code, name in enumerate(classes.tolist())}
+        given[rows] = np.array([places.get(name, -1) for name in first.values])[first.codes[rows]]
+        edited = np.full(len(upload), -1)
+        edited[kept] = codes
+        given[self.decided] = edited[self.decided]
+        given = np.where((edited >= 0) & ((given < 0) | ~np.isin(edited, given)), edited, given)
+        columns, time = upload.features(exclude), upload.description.role("time")
+        if unripe is not None and time:
+            given[unripe] = edited[unripe] = -1
+            columns = replace(columns, left_out={time: "the latest rows are too new"} | columns.left_out)
+        examples = Examples(
+            columns,
+            given,
+            classes.tolist(),
+            groups_of(upload),
+            edited=None if np.array_equal(given, edited) else edited,
+            time=time,
+            times=times(upload),
+        )
+        return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
 
     def _spelled(self, labels: list[Categories]) -> Categories:
         if len(labels) == 1:

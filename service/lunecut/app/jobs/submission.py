@@ -14,7 +14,7 @@ from lunecut.data.files.names import match_columns, quoted
 from lunecut.errors import Conflict, InvalidInput, NotFound, listed
 from lunecut.model.doubt import check_decision
 from lunecut.store import edits, jobs
-from lunecut.store.datasets import get_dataset, read_edit_history
+from lunecut.store.datasets import find_all, get_dataset, read_edit_history
 from lunecut.store.edits import get_edit
 from lunecut.store.reviews import lock_review
 from lunecut.store.scope import unlimited
@@ -69,15 +69,16 @@ def start_training(session: Session, model: str, request: TrainRequest, max_queu
         request = with_earlier_options(session, model, request, named)
     dataset = _combined(named, request.exclude)
     _check_training(request, dataset, others)
+    held = [*named, *uploads, *others.values()]
     if earlier := read_earlier(session, model, request):
+        held += find_all(session, earlier.shape.digests if earlier.shape else [])  # as far as this key may read them
         earlier.outline.require_options(request)
         earlier.outline.require_data(_kinds(request, dataset), dataset.classes)
     cells = sum(one.rows * len(one.columns) for one in uploads)
     is_small = cells <= SMALL_CELLS and all(one.is_small() for one in others.values())
     if request.strategy == "strict" and dataset.rows > SMALL_STRICT_ROWS:
         is_small = False
-    held = [one.id for one in (*named, *uploads, *others.values())]
-    return _add(session, "train", held, model, request, is_small, max_queued)
+    return _add(session, "train", [one.id for one in held], model, request, is_small, max_queued)
 
 
 def _add(
@@ -97,8 +98,7 @@ def _combined(named: Sequence[Dataset], exclude: list[str]) -> TableDescription:
     """The datasets of a training as one."""
     earlier: dict[str, Dataset] = {}
     for dataset in named:
-        digest = dataset.edits[0].source_digest if dataset.edits else dataset.digest
-        if other := earlier.get(digest):
+        if other := earlier.get(digest := dataset.upload_digest()):
             cause = f"Datasets {other.id} and {dataset.id} hold the same rows, or come from the same upload. Give one."
             raise InvalidInput.of("dataset_ids", cause)
         earlier[digest] = dataset

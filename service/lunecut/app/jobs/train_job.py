@@ -1,6 +1,5 @@
 """Training: fit on every row, score honestly on rows that other fits never saw, and store the version."""
 
-from dataclasses import replace
 from functools import partial
 from importlib.metadata import version as installed_version
 
@@ -8,16 +7,15 @@ import numpy as np
 
 from lunecut.app.jobs import caveats
 from lunecut.app.jobs.brevity import Brevity
-from lunecut.app.jobs.earlier import Earlier, read_earlier
+from lunecut.app.jobs.earlier import read_earlier
+from lunecut.app.jobs.shape import KeptShape
 from lunecut.app.jobs.sources import Sources
 from lunecut.app.releases.models import add_version
 from lunecut.app.tables import load_table, require_like
 from lunecut.core.options.training import TrainOptions
 from lunecut.core.progress import Progress, between, in_parts
-from lunecut.core.records import Integers, Mask
 from lunecut.core.threads import both
-from lunecut.data.cells.columns import Categories, Columns
-from lunecut.data.cells.frames import as_labels
+from lunecut.data.cells.columns import Columns
 from lunecut.data.cells.schema import learn_features
 from lunecut.data.cells.spelling import class_code
 from lunecut.data.files.names import find_column, match_columns
@@ -25,6 +23,7 @@ from lunecut.data.files.roles import times
 from lunecut.data.files.seen import seen_in_training
 from lunecut.data.files.table import Table
 from lunecut.data.files.times import unripe_rows
+from lunecut.data.rows.splits import Split
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import Fitted, fit_list
 from lunecut.model.decision_list import DecisionList
@@ -33,7 +32,6 @@ from lunecut.model.lines import count_lines
 from lunecut.model.metrics.measure import fits_at_once, sample_learned
 from lunecut.model.metrics.scoring import (
     HeldRows,
-    groups_of,
     has_enough_new,
     hold_out,
     never_predicting,
@@ -54,19 +52,17 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     with database.reading() as session:
         listed = [datasets.get_dataset(session, dataset_id) for dataset_id in request.datasets()]
         sources = Sources(session, listed, request.exclude)
-        validation = (
-            datasets.get_dataset(session, request.validation_dataset_id) if request.validation_dataset_id else None
+        validation, selection = (
+            datasets.get_dataset(session, dataset_id) if dataset_id else None
+            for dataset_id in (request.validation_dataset_id, request.selection_dataset_id)
         )
-        later = load_table(session, validation.id) if validation else None
-        selection = (
-            datasets.get_dataset(session, request.selection_dataset_id) if request.selection_dataset_id else None
-        )
-        choosing = load_table(session, selection.id) if selection else None
+        later, choosing = (load_table(session, dataset.id) if dataset else None for dataset in (validation, selection))
         earlier = read_earlier(session, job.model, request)
+        shape = KeptShape.of(session, job.id, earlier, sources, request) if earlier else None
 
     upload = sources.upload
     unripe = None if (when := times(upload)) is None else unripe_rows(when, upload.labels().codes)
-    examples = _examples(sources, np.arange(len(upload)), sources.kept, sources.labels, request, unripe)
+    examples = sources.examples(np.arange(len(upload)), sources.kept, sources.labels, request.exclude, unripe)
     outline = earlier.outline if earlier else None
     if outline:
         outline.require_data(kinds_of(examples.columns), examples.classes)
@@ -77,6 +73,8 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     for table in (upload, choosing):
         if later is not None and table is not None:
             seen |= seen_in_training(table, examples.columns.by_name, later)
+    if later is not None and shape:
+        seen |= shape.saw(later)
     fresh = later if has_enough_new(seen) else None
     holds_out = fresh is None and unripe is None
     parts = in_parts(between(progress, 0.02, 0.95), 2 if holds_out else 1)
@@ -88,7 +86,7 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     fit = partial(_fit, examples, request, outline, parts[0], choosing)
     fitted, held = both(
         fit if fresh is None else lambda: brevity.around(np.flatnonzero(~seen), fit),
-        lambda: _held_rows(sources, listed, request, earlier, brevity, parts[1]) if holds_out else None,
+        lambda: _held_rows(sources, request, shape, brevity, parts[1]) if holds_out else None,
         fits_at_once(examples.columns, request),
     )
     model, counted = fitted.model, examples.codes if examples.edited is None else examples.edited
@@ -121,8 +119,8 @@ def run_training(database: Database, job: Job, request: TrainRequest, progress: 
     warnings += caveats.on_scored_rows(upload, unripe, seen, scored_on, metrics)
     never = never_predicting(metrics) if metrics else []
     if metrics:
-        warnings += never + caveats.on_score(model, examples.columns, metrics)
-    warnings += earlier.warnings(lineage, scored_on if metrics else None) if earlier else []
+        warnings += never + caveats.on_score(model, examples.columns, metrics) + (shape.warnings() if shape else [])
+    warnings += earlier.warnings() if earlier else []
     about = About(
         options=request.part(TrainOptions),
         lineage=lineage,
@@ -173,65 +171,24 @@ def _fit(
     return fit_list(examples, options, progress, (choosing.readable(), codes[labels.codes]), compared)
 
 
-def _examples(
-    sources: Sources,
-    rows: Integers,
-    kept: Integers,
-    labels: Categories,
-    request: TrainRequest,
-    unripe: Mask | None = None,
-) -> Examples:
-    """The uploads' `rows`, of which the edits kept some, under these labels.
-
-    A person's decision is final. But the rows that a rule changed are the ones that a model finds hard, so they stay,
-    with their first labels, for the probabilities to hold on unedited rows.
-
-    `unripe` rows have no true label yet. Those before them may lack some too, so then the time weighs nothing.
-    """
-    upload, (classes, codes) = sources.upload, as_labels(labels)
-    first, given = upload.labels(), np.full(len(upload), -1)
-    places = {name: code for code, name in enumerate(classes.tolist())}
-    given[rows] = np.array([places.get(name, -1) for name in first.values])[first.codes[rows]]
-    edited = np.full(len(upload), -1)
-    edited[kept] = codes
-    given[sources.decided] = edited[sources.decided]
-    given = np.where((edited >= 0) & ((given < 0) | ~np.isin(edited, given)), edited, given)
-    columns, time = upload.features(request.exclude), upload.description.role("time")
-    if unripe is not None and time:
-        given[unripe] = edited[unripe] = -1
-        columns = replace(columns, left_out={time: "the latest rows are too new"} | columns.left_out)
-    examples = Examples(
-        columns,
-        given,
-        classes.tolist(),
-        groups_of(upload),
-        edited=None if np.array_equal(given, edited) else edited,
-        time=time,
-    )
-    return examples if (given >= 0).all() else examples[np.flatnonzero(given >= 0)]
-
-
 def _held_rows(
-    sources: Sources,
-    listed: list[Dataset],
-    request: TrainRequest,
-    earlier: Earlier | None,
-    brevity: Brevity,
-    progress: Progress,
+    sources: Sources, request: TrainRequest, shape: KeptShape | None, brevity: Brevity, progress: Progress
 ) -> HeldRows | None:
     """Rows are held out before any edit: an edit removes the hard rows, so scoring after it would flatter.
 
     These fits get no selection dataset, which might share rows or groups with those that are held out.
     """
-    upload, undecided = sources.upload, request.model_copy(update={"decision": None})
+    upload, undecided = sources.upload, request.model_copy(update={"decision": None, "reasons": None})
 
-    def refit(rows: Integers, part: Progress) -> DecisionList:
-        kept, labels = sources.replayed(rows, between(part, 0, 0.2))
-        examples, outline = _examples(sources, rows, kept, labels, request), None
-        if earlier:
-            lineages, still = list(map(_lineage_of, listed)), between(part, 0.2, 0.2)
-            outline = earlier.outline_to_score(undecided, lineages, lambda own: _fit(examples, own, None, still).model)
+    def refit(split: Split, part: Progress) -> DecisionList:
+        kept, labels = sources.replayed(split.train, between(part, 0, 0.2))
+        examples, outline = sources.examples(split.train, kept, labels, request.exclude), None
+        if shape:
+            still = between(part, 0.2, 0.2)
+            outline = shape.outline_for(
+                split, examples, undecided, lambda rows, own: _fit(rows, own, None, still).model
+            )
         fit = partial(_fit, examples, undecided, outline, between(part, 0.2, 1), None)
-        return brevity.around(np.setdiff1d(np.arange(len(upload)), rows), fit).model
+        return brevity.around(split.held, fit).model
 
     return hold_out(upload, upload.features(request.exclude), request, refit, progress)

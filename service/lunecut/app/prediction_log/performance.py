@@ -21,6 +21,7 @@ from lunecut.model.metrics.metrics import Headline, Interval, Metrics
 from lunecut.model.metrics.scores import ScoredRows
 from lunecut.store import log
 from lunecut.store.log import HOUR, PartSummary, Span, moment_of, nanoseconds
+from lunecut.store.versions import read_positive_class
 from lunecut.wire.log import Every, Performance, PerformanceQuery, Period
 
 SAMPLED_ROWS = 100_000  # of a version, for its intervals: a fifth of a second, and 30 MB
@@ -120,7 +121,8 @@ def _performance(
     """The intervals are worked out on about that many `rows`."""
     if (tallied := _tallied(reader, heads, span, version)) is None:
         return None
-    tally, metrics = tallied.tally, tallied.tally.metrics()
+    tally, positive = tallied.tally, read_positive_class(reader.session, reader.model, version)
+    metrics = tally.metrics(positive)
     if metrics.rows:
         share = _share(metrics.rows, rows, len(tally.classes))
         (sample,), units = _sample(reader, heads, span, share, [version])
@@ -138,7 +140,7 @@ def _performance(
         metrics=metrics,
         coverage=tally.coverage(),
         warning=ONLY_CORRECTIONS if metrics.accuracy == 0 and metrics.rows < tally.rows() else None,
-        estimate=tally.estimate(),
+        estimate=tally.estimate(positive),
     )
 
 

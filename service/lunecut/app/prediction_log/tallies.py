@@ -5,7 +5,6 @@ Both are stored formats: a change to their layout or their bins needs a migratio
 """
 
 from collections import Counter
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,17 +13,10 @@ import pyarrow as pa
 from lunecut.app.prediction_log.runs import Run, categories_of, numbers_in, scrambled, table_of, with_columns
 from lunecut.core.records import Floats, Integers
 from lunecut.data.files import arrays
+from lunecut.model.metrics import scores
 from lunecut.model.metrics.coverage import BANDS, Coverage, count_coverage, coverage_of
-from lunecut.model.metrics.metrics import Metrics, ThresholdPoint
-from lunecut.model.metrics.scores import (
-    CONFIDENCE_BINS,
-    LEAST_PROBABILITY,
-    THRESHOLDS,
-    Counts,
-    counted_metrics,
-    threshold_points,
-    true_classes,
-)
+from lunecut.model.metrics.metrics import Metrics
+from lunecut.model.metrics.scores import CONFIDENCE_BINS, LEAST_PROBABILITY, THRESHOLDS, Counts, Ranking
 from lunecut.wire.log import Estimate, ExpectedClass
 
 # Rows are ranked by their log odds in steps of 1/32, which moves an AUC by less than 0.001.
@@ -40,28 +32,6 @@ class Notes(msgspec.Struct):
     pairs: list[tuple[str, int, int]]
     coverage: dict[str, list[int]]
     otherwise: str | None = None
-
-
-class BinnedRanking(NamedTuple):
-    """One class against the rest, from all rows and the class's own."""
-
-    rows: Floats
-    members: Floats
-    """These two are by rank, likeliest first."""
-    flags: Floats
-    """Both again, by how many of the THRESHOLDS they reach."""
-
-    def roc_auc(self) -> float | None:
-        others, ahead = self.rows - self.members, self.members.cumsum() - self.members / 2
-        return float(others @ ahead / (others.sum() * self.members.sum())) if others.sum() > 0 else None
-
-    def average_precision(self) -> float | None:
-        precisions = self.members.cumsum() / self.rows.cumsum().clip(1)
-        return None if self.roc_auc() is None else float(self.members @ precisions / self.members.sum())
-
-    def by_threshold(self) -> list[ThresholdPoint]:
-        flagged, found = self.flags[:, ::-1].cumsum(axis=1)[:, ::-1].astype(np.intp)
-        return threshold_points(found[1:], flagged[1:], found[0])
 
 
 class Tally:
@@ -98,12 +68,9 @@ class Tally:
         self.add_coverage({label: own for label, own in covered if own.any()})
         if not len(known := np.flatnonzero(outcomes.codes >= 0)):
             return
-        names, truth = true_classes(self.classes, outcomes[known])
-        is_member, predicted, confidence = (
-            truth[:, None] == np.arange(len(self.classes)),
-            predicted[known],
-            confidence[known],
-        )
+        names, truth = scores.true_classes(self.classes, outcomes[known])
+        is_member = truth[:, None] == np.arange(len(self.classes))
+        predicted, confidence = predicted[known], confidence[known]
         _count(self.ranks[2:], ranks[known], is_member)
         _count(self.flags, THRESHOLDS.searchsorted(probabilities[known], "right"), is_member)
         bins = np.minimum((confidence * CONFIDENCE_BINS).astype(np.intp), CONFIDENCE_BINS - 1)
@@ -132,19 +99,16 @@ class Tally:
         labels = sorted(self.covered)
         return coverage_of(labels, np.array([self.covered[label] for label in labels]))
 
-    def metrics(self) -> Metrics:
+    def metrics(self, positive: str | None = None) -> Metrics:
         """Without intervals."""
         names = [*self.classes, *sorted({outcome for outcome, _ in self.pairs}.difference(self.classes))]
         places = {name: place for place, name in enumerate(names)}
         listed = [(places[outcome], predicted, rows) for (outcome, predicted), rows in self.pairs.items()]
         truth, predicted, rows = np.array(listed, np.intp).reshape(-1, 3).T
-        rankings = {
-            code: BinnedRanking(self.ranks[2, code], self.ranks[3, code], self.flags[:, code])
-            for code in range(len(self.classes))
-            if self.ranks[3, code].any()
-        }
+        support = self.ranks[3].sum(axis=1)
+        rankings = {code: self._ranking(self.ranks[2:], code) for code in np.flatnonzero(support).tolist()}
         counts = Counts(truth, predicted, rows, self.loss[0], self.gaps)
-        found = counted_metrics(names, len(self.classes), counts, rankings)
+        found = scores.counted_metrics(names, counts, rankings, scores.positive_of(self.classes, support, positive))
         if self.otherwise is None:
             return found
         _, _, answered, right = self.answering.tolist()
@@ -155,15 +119,12 @@ class Tally:
         """Of all the rows, since it needs no outcome."""
         return float(self.answering[0] / self.rows()) if self.otherwise else None
 
-    def estimate(self) -> Estimate:
+    def estimate(self, positive_class: str | None = None) -> Estimate:
         """Each row counts as much of each class as the version's own probabilities say. Call once there is a row."""
         total, support, hits = self.rows(), self.ranks[1].sum(axis=1), self.expected_hits
-        positive = int(support.argmin()) if len(self.classes) == 2 else None
-        rankings = [
-            BinnedRanking(self.ranks[0, code], self.ranks[1, code], self.flags[:, code])
-            for code in range(len(self.classes))
-            if positive in (None, code) and 0 < support[code] < total
-        ]
+        positive = scores.positive_of(self.classes, support + 1, positive_class)
+        codes = [code for code, rows in enumerate(support) if positive in (None, code) and 0 < rows < total]
+        rankings = [self._ranking(self.ranks[:2], code) for code in codes]
         ranked = [(auc, each.average_precision()) for each in rankings if (auc := each.roc_auc()) is not None]
         roc_auc, average_precision = np.array(ranked).mean(axis=0).tolist() if ranked else (None, None)
         return Estimate(
@@ -186,6 +147,10 @@ class Tally:
                 for label, expected, given, own in zip(self.classes, support, self.given, hits, strict=True)
             ],
         )
+
+    def _ranking(self, ranks: Floats, code: int) -> Ranking:
+        (rows, members), (flagged, found) = ranks[:, code], scores.sums_from_the_end(self.flags[:, code, 1:])
+        return Ranking(members, rows - members, np.array([found, flagged - found]))
 
 
 def _count(counts: Floats, bins: Integers, shares: np.ndarray) -> None:

@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 from lunecut.app.prediction_log.performance import paired_rows
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.releases.fresh_rows import fresh_rows
+from lunecut.app.tables import columns_for
 from lunecut.core.records import Floats
 from lunecut.core.settings import Settings
 from lunecut.data.cells.columns import Categories
-from lunecut.data.cells.schema import raw_matrix
 from lunecut.data.cells.spelling import class_code
 from lunecut.data.files.names import find_column
 from lunecut.data.files.table import Table
@@ -20,14 +20,12 @@ from lunecut.model.decision_list import DecisionList
 from lunecut.model.metrics.measure import scored_rows, trial_on
 from lunecut.model.metrics.metrics import Compared, Difference
 from lunecut.model.metrics.scores import ScoredRows, Scores, differences, true_classes
-from lunecut.model.metrics.scoring import has_enough_new, units_for
+from lunecut.model.metrics.scoring import units_for
 from lunecut.model.walk import Walker
 from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
 from lunecut.store.versions import About
 from lunecut.wire.comparison import Comparison, Contest, RowSource
-
-BLOCK_ROWS = 2**14
 
 
 def compare(settings: Settings, name: str, champion: int | None, challenger: int, asked: Contest) -> Comparison:
@@ -38,19 +36,19 @@ def compare(settings: Settings, name: str, champion: int | None, challenger: int
     found = Comparison(champion=champion, challenger=challenger, rows=0, metrics={}, **dict(asked.part(RowSource)))
     with shared_database(settings).reading() as session:
         models = [versions.read_definition(session, name, version) for version in numbers]
+        positive = versions.read_positive_class(session, name, numbers[0])
         if asked.dataset_id is None:
-            return _compare_live(session, name, (numbers[0], challenger), found)
+            return _compare_live(session, name, (numbers[0], challenger), found, positive)
         abouts = [versions.read_about(session, name, version) for version in numbers]
         dataset = datasets.get_dataset(session, asked.dataset_id)
-        table, seen, unchecked = fresh_rows(session, dataset, list(zip(models, abouts, strict=True)))
-    if not has_enough_new(seen):
+        rows = fresh_rows(session, dataset, list(zip(models, abouts, strict=True)))
+    if not rows.is_fresh():
         raise InvalidInput(
-            f"One of the versions was trained on {seen.sum():,} of these {len(seen):,} rows, or on their group, so "
-            "too few are left to compare on. Use later rows."
+            f"One of the versions was trained on {rows.seen:,} of these {len(rows.whole):,} rows, or on their group, "
+            "so too few are left to compare on. Use later rows."
         )
-    lopsided = [warning.message for warning in dataset.warnings if warning.kind == "coverage"]
-    warnings = lopsided + [_unchecked(numbers[place], abouts[place], asked.assume_new) for place in unchecked]
-    table, column = table.take(~seen) if seen.any() else table, None
+    table, column, lopsided = rows.table, None, rows.lopsided()
+    warnings = lopsided + [_unchecked(numbers[place], abouts[place], asked.assume_new) for place in rows.unchecked]
     if asked.champion_column:
         column = find_column(asked.champion_column, list(table.by_name), "champion_column")
         if unscored := int((is_empty := np.isnan(_scores_in(table, column))).sum()):
@@ -58,22 +56,16 @@ def compare(settings: Settings, name: str, champion: int | None, challenger: int
             warnings.append(f"{unscored:,} rows were left out, because {column!r} is empty in them.")
         metrics = _against_column(table, column, class_code("class", asked.label, models[0].classes), models[0])
     else:
-        old, new = (scored_rows([trial_on(model, table.readable())], table.labels()) for model in models)
-        metrics = differences(old, new, units_for(models, table))
+        old, new = (scored_rows([trial_on(model, columns_for(model, table))], table.labels()) for model in models)
+        metrics = differences(old.about(positive), new.about(positive), units_for(models, table))
         warnings += _on_answering(metrics)
-    return found.model_copy(
-        update={
-            "champion_column": column,
-            "rows": len(table),
-            "seen_rows": int(seen.sum()),
-            "metrics": metrics,
-            "is_lopsided": bool(lopsided),
-            "warnings": warnings,
-        }
-    )
+    counts = {"rows": len(table), "seen_rows": rows.seen, "is_lopsided": bool(lopsided)}
+    return found.model_copy(update={"champion_column": column, "metrics": metrics, "warnings": warnings, **counts})
 
 
-def _compare_live(session: Session, name: str, pair: tuple[int, int], asked: Comparison) -> Comparison:
+def _compare_live(
+    session: Session, name: str, pair: tuple[int, int], asked: Comparison, positive: str | None
+) -> Comparison:
     if (live := paired_rows(LogReader(session, name), pair, asked)) is None:
         raise Conflict(
             f"No logged row with an outcome was scored by both versions {asked.champion} and {asked.challenger}.",
@@ -86,16 +78,10 @@ def _compare_live(session: Session, name: str, pair: tuple[int, int], asked: Com
         for version, rows in refused.items()
         if rows
     ]
-    metrics = differences(old, new, units, is_live=True)
-    return asked.model_copy(
-        update={
-            "rows": len(units),
-            "metrics": metrics,
-            "coverage": coverage,
-            "is_lopsided": coverage.is_lopsided,
-            "warnings": [coverage.summary] * coverage.is_lopsided + left_out + _on_answering(metrics),
-        }
-    )
+    metrics = differences(old.about(positive), new.about(positive), units, is_live=True)
+    warnings = [coverage.summary] * coverage.is_lopsided + left_out + _on_answering(metrics)
+    counts = {"rows": len(units), "coverage": coverage, "is_lopsided": coverage.is_lopsided}
+    return asked.model_copy(update={"metrics": metrics, "warnings": warnings, **counts})
 
 
 def _on_answering(metrics: dict[Compared, Difference]) -> list[str]:
@@ -133,9 +119,10 @@ def _against_column(table: Table, column: str, code: int, model: DecisionList) -
         np.equal(true_classes(model.classes, table.labels())[1], code).astype(np.intp), [f"not {label}", label]
     )
     are_chances = bool(scores.min() >= 0 and scores.max() <= 1)
-    walker, readable = Walker(model), table.readable()
-    blocks = (readable[np.arange(len(table))[start : start + BLOCK_ROWS]] for start in range(0, len(table), BLOCK_ROWS))
-    own = np.concatenate([walker.probabilities_of(raw_matrix(model.features, block))[:, code] for block in blocks])
+    calibrator = Walker(model).calibrator
+    own = np.concatenate(
+        [calibrator.chances(run)[code] for run in trial_on(model, columns_for(model, table)).margins()]
+    )
     ranks = np.unique(scores, return_inverse=True)[1] / len(scores)
     old, new = (_one_class(truth, chances) for chances in (scores if are_chances else ranks, own))
     units = units_for([model], table)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.prediction_log.runs import categories_of
-from lunecut.app.tables import load_table, require_like
+from lunecut.app.tables import columns_for, load_table
 from lunecut.core.records import Integers
 from lunecut.core.settings import Settings
 from lunecut.data.cells.columns import Column, Columns
@@ -41,8 +41,8 @@ def drift(settings: Settings, name: str, version: int, asked: DriftQuery) -> Dri
 
 
 def _stored(session: Session, dataset_id: str, model: DecisionList, binner: Binner) -> Stretch:
-    require_like(table := load_table(session, dataset_id), model.features)
-    sample = table.readable()[np.random.default_rng(0).permutation(len(table))[:DRIFT_ROWS]]
+    columns = columns_for(model, load_table(session, dataset_id))
+    sample = columns[np.random.default_rng(0).permutation(len(columns))[:DRIFT_ROWS]]
     return Stretch(binner.counts(raw_matrix(model.features, sample)))
 
 

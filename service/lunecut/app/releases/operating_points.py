@@ -1,24 +1,26 @@
 """A version's possible operating points, and a new version with one of them. Nothing is trained."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.app.releases.fresh_rows import caveats, fresh_rows
+from lunecut.app.releases.fresh_rows import fresh_rows
 from lunecut.app.releases.models import add_version
+from lunecut.app.tables import columns_for
+from lunecut.core.records import Floats, Integers
 from lunecut.core.settings import Settings
 from lunecut.data.cells.spelling import class_code
 from lunecut.errors import InvalidInput
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import learn_reference, reference_of_labels
-from lunecut.model.metrics.answering import trade_on
-from lunecut.model.metrics.deciding import with_decision
-from lunecut.model.metrics.held_out import HeldOut, cuts, recounted
+from lunecut.model.metrics.deciding import Candidates, measure_decided, with_decision
+from lunecut.model.metrics.held_out import HeldOut, recounted
 from lunecut.model.metrics.measure import sample_learned
 from lunecut.model.metrics.metrics import Scoring
 from lunecut.model.metrics.scores import true_classes
-from lunecut.model.metrics.scoring import has_enough_new, held_out_of, never_predicting
+from lunecut.model.metrics.scoring import held_out_of, never_predicting
 from lunecut.store import datasets, versions
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
@@ -36,7 +38,6 @@ from lunecut.wire.operating_points import (
 SHARES = np.union1d(np.linspace(0, 1, 101)[1:], np.geomspace(1e-4, 1, 100))
 ANSWERED_SHARES = np.linspace(0, 1, 201)[1:]
 UNMEASURED = "No rows were scored under this decision: there are no metrics, and the steps' counts are from before it."
-FLATTERED = "Training saw the rows that this version was scored on, so its metrics are too high."
 RECOUNTED = "The steps' counts are of the rows that the decision was chosen on."
 
 
@@ -47,10 +48,11 @@ class ScoredVersion(NamedTuple):
     about: About
     held_out: HeldOut | None
     digest: str | None = None
+    caveats: Sequence[str] = ()
 
 
 def curve(settings: Settings, name: str, version: int, asked: DecisionQuery) -> DecisionCurve:
-    model, _, held_out, _ = shared_database(settings).read(_scored_version, name, version, asked.dataset_id)
+    model, _, held_out, _, caveats = shared_database(settings).read(_scored_version, name, version, asked.dataset_id)
     if held_out is None:
         raise _no_scores(version, "Name a labelled dataset_id.")
     if asked.label is not None:
@@ -61,34 +63,50 @@ def curve(settings: Settings, name: str, version: int, asked: DecisionQuery) -> 
         support = np.bincount(true_classes(model.classes, held_out.labels)[1], minlength=len(model.classes))
         label = min(sorted({ending.label for ending in model.endings}), key=lambda code: (support[code], -code))
     model.require_step_for(label)
-    _, carried = held_out.chances(model, label)
-    levels, flagged, caught = cuts(carried, held_out.is_of(model, label))
-    shown = np.unique(flagged.searchsorted(SHARES * flagged[-1]).clip(max=len(levels) - 1))
-    thresholds = held_out.threshold_at(model, label, carried, levels[shown])
+    rows = Candidates.of(held_out, model, label)
+    levels, flagged, caught = rows.cuts()
     points = [
         CurvePoint(
-            threshold=threshold, share=rows / flagged[-1], precision=hits / rows, recall=hits / (caught[-1] or 1)
+            threshold=rows.threshold_at(levels[at], is_round=False),
+            share=flagged[at] / flagged[-1],
+            precision=caught[at] / flagged[at],
+            recall=caught[at] / (caught[-1] or 1),
         )
-        for threshold, rows, hits in zip(thresholds, flagged[shown], caught[shown], strict=True)
+        for at in _shown(flagged, SHARES)
     ]
+    answering = _answering_points(Candidates.of(held_out, model, None))
     return DecisionCurve(
         label=model.classes[label],
-        rows=len(carried),
-        support=int(caught[-1]),
+        rows=flagged[-1],
+        support=caught[-1],
         points=points,
-        answering=_answering_points(held_out),
+        answering=answering,
+        warnings=caveats,
     )
 
 
-def _answering_points(held_out: HeldOut) -> list[AnsweringPoint]:
-    thresholds, shares, accuracies = trade_on(held_out)
-    shown = np.unique(shares.searchsorted(ANSWERED_SHARES).clip(max=len(shares) - 1))
-    return [AnsweringPoint(threshold=thresholds[at], share=shares[at], accuracy=accuracies[at]) for at in shown]
+def _answering_points(rows: Candidates) -> list[AnsweringPoint]:
+    """Those worth having: no lower threshold is as accurate."""
+    levels, answered, _ = cuts = rows.cuts()
+    accuracies = cuts.accuracies()
+    worth = np.flatnonzero(accuracies > np.append(np.maximum.accumulate(accuracies[::-1])[::-1][1:], -1))
+    return [
+        AnsweringPoint(
+            threshold=rows.threshold_at(levels[at], is_round=True),
+            share=answered[at] / answered[-1],
+            accuracy=accuracies[at],
+        )
+        for at in worth[_shown(answered[worth], ANSWERED_SHARES)]
+    ]
+
+
+def _shown(taken: Floats, shares: Floats) -> Integers:
+    return np.unique(taken.searchsorted(shares * taken[-1]).clip(max=len(taken) - 1))
 
 
 def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, key: str | None) -> int:
     database, decision = shared_database(settings), asked.decision
-    earlier, about, held_out, digest = database.read(_scored_version, name, version, asked.dataset_id)
+    earlier, about, held_out, digest, _ = database.read(_scored_version, name, version, asked.dataset_id)
     if not (decision or earlier.decision or earlier.doubt or asked.dataset_id):
         raise InvalidInput(f"Version {version} has no decision to take away. Give it one.")
 
@@ -111,7 +129,7 @@ def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, 
         warnings = [UNMEASURED]
     else:
         model = recounted(model, held_out.learned)
-        metrics = held_out.deciding_like(model, decision).metrics(model)
+        metrics = measure_decided(model, decision, held_out, about.metrics.positive_class if about.metrics else None)
         changed["metrics"], warnings = metrics, never_predicting(metrics)
     changed |= {"notes": about.notes + notes, "warnings": about.warnings + warnings, "on_decision": notes + warnings}
     about, kept = about.model_copy(update=changed), held_out.to_bytes() if held_out else None
@@ -132,31 +150,25 @@ def _scored_version(session: Session, name: str, version: int, dataset_id: str |
     if dataset_id is None:
         return ScoredVersion(model, about, held_out)
     dataset = datasets.get_dataset(session, dataset_id)
-    whole, seen, unchecked = fresh_rows(session, dataset, [(model, about)])
-    is_fresh = has_enough_new(seen)
-    table = whole.take(~seen) if is_fresh and seen.any() else whole
+    rows = fresh_rows(session, dataset, [(model, about)])
+    rows = rows if about.lineage else rows._replace(unchecked=[])  # it has no record of any training to check by
     # The other warnings are about how it was scored before.
     of_columns = [warning.message for warning in about.reading.warnings] if about.reading else []
-    of_scoring = [] if is_fresh else [FLATTERED]
-    of_scoring += caveats(dataset, is_unchecked=bool(is_fresh and unchecked and about.lineage))
     changed: dict[str, Any] = {
         "scored_on": "validation",
-        "scoring": Scoring(
-            method="validation", group=table.description.role("group"), seen_rows=len(whole) - len(table)
-        ),
-        "warnings": [warning for warning in about.warnings if warning in of_columns] + of_scoring,
+        "scoring": Scoring(method="validation", group=dataset.role("group"), seen_rows=rows.left_out()),
+        "warnings": [warning for warning in about.warnings if warning in of_columns] + rows.caveats(),
     }
-    codes = true_classes(model.classes, whole.labels())[1]
+    columns, codes = columns_for(model, rows.whole), true_classes(model.classes, rows.whole.labels())[1]
     if held_out:
         learned = held_out.learned
     else:
-        learned = sample_learned(model, whole.readable(), np.arange(len(whole)), codes)
+        learned = sample_learned(model, columns, np.arange(len(codes)), codes)
         changed["notes"] = [*about.notes, RECOUNTED]
     if not (about.reference and about.reference.usual):
-        changed["reference"] = learn_reference(
-            recounted(model, learned), whole.readable(), codes, was_trained_on=not is_fresh
-        )
-    return ScoredVersion(model, about.model_copy(update=changed), held_out_of(model, learned, table), dataset.digest)
+        changed["reference"] = learn_reference(recounted(model, learned), columns, codes, not rows.is_fresh())
+    held_out = held_out_of(model, learned, columns_for(model, rows.table), rows.table)
+    return ScoredVersion(model, about.model_copy(update=changed), held_out, dataset.digest, rows.caveats())
 
 
 def _undecided(about: About) -> About:

@@ -13,7 +13,7 @@ from lunecut.errors import InvalidInput
 from lunecut.learning.training.examples import Examples
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.metrics.held_out import HeldOut
-from lunecut.model.metrics.measure import Refit, fits_at_once, refit_on, sample_learned
+from lunecut.model.metrics.measure import Refit, refit_on, sample_learned
 
 FOLDS = 3
 ENOUGH_ROWS = 400  # of a class, which give its recall to within five points. With that many, one fold will do
@@ -24,12 +24,14 @@ def rows_to_choose_on(
 ) -> HeldOut:
     assert options.decision
     columns, codes, tied = examples.columns, examples.codes, units(examples.columns, examples.groups)
-    if not (splits := _splits(examples, tied, _worth(options.decision, examples), options.random_state)):
+    lots = drawn_lots(columns, codes, tied, options.random_state)
+    latest = [] if examples.times is None else latest_rows(codes, lots, examples.times)
+    if not (splits := latest or _folds(codes, lots, _worth(options.decision, examples))):
         raise InvalidInput("There are too few unrelated rows to choose a decision by. Give it a threshold.")
     held = np.concatenate([split.held for split in splits])
     return HeldOut.of(
         sample_learned(model, columns, np.arange(len(codes)), codes),
-        *refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress),
+        *refit_on(splits, columns, codes, refit, options, progress, is_by_time=bool(latest)),
         Categories(codes[held], examples.classes),
         tied[held],
         None if examples.weights is None else examples.weights[held],
@@ -43,12 +45,8 @@ def _worth(decision: Decision, examples: Examples) -> Floats:
     return np.equal(examples.codes, class_code("decision", decision.label, examples.classes)).astype(np.float64)
 
 
-def _splits(examples: Examples, tied: Integers, worth: Floats, seed: int) -> list[Split]:
-    lots = drawn_lots(examples.columns, examples.codes, tied, seed)
-    times = examples.columns.by_name.get(examples.time or "")
-    if isinstance(times, np.ndarray) and (latest := latest_rows(examples.codes, lots, times)):
-        return latest
-    dealt, splits, seen = folds(examples.codes, lots, FOLDS), [], 0.0
+def _folds(codes: Integers, lots: Floats, worth: Floats) -> list[Split]:
+    dealt, splits, seen = folds(codes, lots, FOLDS), [], 0.0
     for fold in range(FOLDS):
         if seen < ENOUGH_ROWS and 0 < np.count_nonzero(dealt == fold) < len(dealt):
             splits.append(Split(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)))

@@ -21,7 +21,9 @@ class Examples:
     """Each row's label after an edit, or −1 if that removed the row."""
     time: str | None = None
     """The column that says when each row happened."""
+    times: Floats | None = None
+    """Its cells, also where it is excluded."""
 
     def __getitem__(self, rows: Integers) -> Self:
-        arrays = {name: getattr(self, name) for name in ("columns", "codes", "groups", "weights", "edited")}
+        arrays = {name: getattr(self, name) for name in ("columns", "codes", "groups", "weights", "edited", "times")}
         return replace(self, **{name: array[rows] for name, array in arrays.items() if array is not None})

@@ -13,6 +13,7 @@ from lunecut.data.cells.columns import Columns
 from lunecut.data.cells.meaning import refuse_huge_values
 from lunecut.data.cells.schema import learn_features, raw_matrix
 from lunecut.data.cells.spelling import class_code
+from lunecut.data.rows.splits import Split
 from lunecut.errors import InvalidInput, listed
 from lunecut.learning.editing.edit import edit_labels
 from lunecut.learning.evidence.evidence import Evidence
@@ -73,8 +74,8 @@ def fit_list(
     model = model.model_copy(update=own_terms)
     learner.notes += on_columns(examples.columns, model, outline is not None)
 
-    def refit(rows: Integers, part: Progress) -> DecisionList:
-        return _Learner(examples[rows], options, validation, outline).learn(part)
+    def refit(split: Split, part: Progress) -> DecisionList:
+        return _Learner(examples[split.train], options, validation, outline).learn(part)
 
     def held_out() -> HeldOut:
         return rows_to_choose_on(options, model, examples, refit, between(progress, 0.4, 1))

@@ -5,33 +5,26 @@ That is margins and labels, and no cell of any feature. It stays under about 12 
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lunecut.core.options.training import Decision
-from lunecut.core.records import Floats, Integers, Mask, Record
-from lunecut.core.rounding import roundest
+from lunecut.core.records import Floats, Integers, Record
 from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.feature import Feature
-from lunecut.errors import InvalidInput
-from lunecut.model.decision_list import DecisionList, OperatingPoint
-from lunecut.model.metrics.measure import CHUNK_CELLS, Learned, Trial, condensed, measure_trials
-from lunecut.model.metrics.metrics import Metrics
-from lunecut.model.metrics.scores import true_classes
+from lunecut.model.decision_list import DecisionList
+from lunecut.model.metrics.measure import CHUNK_CELLS, Learned, Trial, condensed
 from lunecut.model.walk import Walker
 
 # The most margins, and the most rows, that are kept of the scored rows.
 HELD_CELLS, HELD_ROWS = 2**21, 120_000
 LARGEST_MARGIN = 1e30  # they are stored in four bytes
-LEAST_FLAGGED = 5  # the precision of fewer rows is luck
-SHARE_TOLERANCE = 0.25  # of a `top_share`: a team that can take 100 cases is not given 130 or 70
 
 
 class Fit(NamedTuple):
-    """A list without its weights, which reads margins, and those of the rows that it did not see."""
+    """A list without its weights or a decision, which reads margins, and those of the rows that it did not see."""
 
     model: DecisionList
     margins: Floats
@@ -76,11 +69,11 @@ class HeldOut:
                 pieces.append(condensed(walker, margins)[:, kept[done : done + margins.shape[1]]])
                 done += margins.shape[1]
             if (margins := np.concatenate(pieces, axis=1)).shape[1]:
-                fits.append(Fit(_without_weights(model), margins, sample))
+                fits.append(Fit(_without_weights(model.decided(None)), margins, sample))
         return cls(learned, fits, labels[np.flatnonzero(kept)], units[kept], None if weights is None else weights[kept])
 
-    def chances(self, served: DecisionList, label: int) -> tuple[Floats, Floats]:
-        """Each row's probability of the class from its own fit, and the served model's at the same rank.
+    def chances(self, served: DecisionList, label: int) -> tuple[Floats, Floats, Floats]:
+        """Each row's probability of the class from its own fit, the served model's at the same rank, and all of those.
 
         Two fits differ more in their probabilities than in their order, so a rank among the rows that a fit learned
         from is what carries over.
@@ -94,59 +87,13 @@ class HeldOut:
                 ranks = (under[known.searchsorted(chances, "left")] + under[known.searchsorted(chances, "right")]) / 2
                 chances = levels[(below.searchsorted(ranks, "right") - 1).clip(0, len(levels) - 1)]
             carried.append(chances)
-        return np.concatenate(own), np.concatenate(carried)
-
-    def is_of(self, served: DecisionList, label: int) -> Mask:
-        return np.equal(true_classes(served.classes, self.labels)[1], label)
-
-    def threshold_at(self, served: DecisionList, label: int, carried: Floats, levels: Floats) -> Floats:
-        """Halfway to the next lower row, so that rows which tie at a level are all given the class."""
-        return np.asarray((levels + self._next_lower(served, label, carried, levels)) / 2).clip(0, 1)
-
-    def _next_lower(self, served: DecisionList, label: int, carried: Floats, levels: Floats) -> Floats:
-        known = np.unique(np.concatenate([[0.0], carried, _ranked(served, self.learned, served.classes[label])[0]]))
-        return np.asarray(known[(known.searchsorted(levels * (1 - 1e-6)) - 1).clip(0)])
-
-    def choose(self, served: DecisionList, label: int, decision: Decision, is_round: bool = False) -> tuple[float, str]:
-        """The threshold that meets the aim, and a sentence on how it does. Unless it `is_round`, as `threshold_at`."""
-        _, carried = self.chances(served, label)
-        level, note = least_score(decision, carried, self.is_of(served, label), self.weights)
-        if level is None:
-            assert decision.costs
-            # Past every score that is known, a row is flagged where its own probability says that it pays.
-            (highest,) = self._next_lower(served, label, carried, np.array([np.inf]))
-            pays = decision.costs.false_alarm / (decision.costs.false_alarm + decision.costs.missed)
-            return max(pays, (highest + 1) / 2), note
-        (lower,) = self._next_lower(served, label, carried, np.array([level]))
-        halfway, least, most = (lower + np.array([0.5, 0.1, 0.9]) * (level - lower)).clip(0, 1).tolist()
-        return roundest(halfway, least, most) if is_round else halfway, note
-
-    def deciding_like(self, served: DecisionList, asked: Decision | None) -> Self:
-        """With every fit under the served decision: at the threshold if one was asked for, or else at its rank."""
-        if (point := served.decision) is None:
-            return replace(self, fits=[fit._replace(model=fit.model.decided(served.doubt)) for fit in self.fits])
-        name, fits = served.classes[point.label], []
-        ends = np.cumsum([fit.margins.shape[1] for fit in self.fits])[:-1]
-        parts = (np.split(each, ends) for each in self.chances(served, point.label))
-        for fit, own, carried in zip(self.fits, *parts, strict=True):
-            threshold = point.threshold
-            if asked and asked.threshold is None and fit.learned is not None:
-                flagged = carried >= threshold
-                threshold = (own[flagged].min(initial=2.0) + own[~flagged].max(initial=-1.0)) / 2
-            decision = None
-            if {fit.model.classes[ending.label] for ending in fit.model.endings} > {name}:
-                decision = OperatingPoint.model_construct(label=fit.model.classes.index(name), threshold=threshold)
-            fits.append(fit._replace(model=fit.model.decided(decision)))
-        return replace(self, fits=fits)
-
-    def metrics(self, served: DecisionList) -> Metrics:
-        return measure_trials(served, self.trials(), self.labels, self.units)
+        return np.concatenate(own), np.concatenate(carried), levels
 
     def trials(self) -> list[Trial]:
         return [Trial(model, partial(_runs, model, margins)) for model, margins, _ in self.fits]
 
     def to_bytes(self) -> bytes:
-        header = _Header(models=[fit.model.decided(None) for fit in self.fits], labels=self.labels.values)
+        header = _Header(models=[fit.model for fit in self.fits], labels=self.labels.values)
         arrays: dict[str, Any] = {
             "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
             "labels": self.labels.codes.astype(np.int32),
@@ -211,65 +158,3 @@ def _ranked(model: DecisionList, learned: Learned, name: str) -> tuple[Floats, F
 
 def _narrow(margins: Floats) -> Any:
     return margins.clip(-LARGEST_MARGIN, LARGEST_MARGIN).astype(np.float32)
-
-
-class Cuts(NamedTuple):
-    """What comes of flagging the rows from each distinct score up, going down the scores."""
-
-    levels: Floats
-    flagged: Floats
-    caught: Floats
-    """The flagged rows of the class."""
-
-
-def cuts(scores: Floats, is_class: Mask, weights: Floats | None = None) -> Cuts:
-    weights = np.ones(len(scores)) if weights is None else weights / weights.mean()
-    levels, places = np.unique(-scores, return_inverse=True)
-    return Cuts(-levels, np.bincount(places, weights).cumsum(), np.bincount(places, weights * is_class).cumsum())
-
-
-def least_score(
-    decision: Decision, scores: Floats, is_class: Mask, weights: Floats | None = None
-) -> tuple[float | None, str]:
-    """The least score that meets the aim on these rows, or None to flag none, and a sentence on how it does."""
-    levels, flagged, caught = cuts(scores, is_class, weights)
-    if not caught[-1] and decision.top_share is None:
-        raise InvalidInput(
-            f"No row of {decision.label!r} could be held out to choose by. Give a threshold or top_share."
-        )
-    precisions, recalls = caught / flagged, caught / (caught[-1] or 1)
-    if decision.top_share is not None:
-        best = _nearest_share(flagged, decision.top_share, decision.label)
-    elif decision.min_recall is not None:
-        best = np.argmax(recalls >= decision.min_recall - 1e-12)
-    elif decision.min_precision is not None:
-        precisions[flagged < min(LEAST_FLAGGED, caught[-1])] = 0
-        if not len(enough := np.flatnonzero(precisions >= decision.min_precision - 1e-12)):
-            raise InvalidInput(
-                f"No threshold reaches a precision of {decision.min_precision:g} for {decision.label!r}. "
-                f"The best on held-out rows is {precisions.max():.2f}. Ask for less."
-            )
-        best = enough[recalls[enough].argmax()]
-    else:
-        assert decision.costs is not None
-        added_costs = decision.costs.false_alarm * (flagged - caught) - decision.costs.missed * caught
-        if added_costs[best := added_costs.argmin()] >= 0:
-            return None, f"On the {len(scores):,} rows that it was chosen on, the decision to flag none costs least."
-    note = (
-        f"On the {len(scores):,} rows that it was chosen on, the decision gives {decision.label!r} to "
-        f"{flagged[best] / flagged[-1]:.1%}, with precision {precisions[best]:.2f} and recall {recalls[best]:.2f}."
-    )
-    return float(levels[best]), note
-
-
-def _nearest_share(flagged: Floats, wanted: float, label: object) -> np.intp:
-    shares = flagged / flagged[-1]
-    best = np.intp(np.abs(shares - wanted).argmin())
-    if abs(shares[best] - wanted) > max(SHARE_TOLERANCE * min(wanted, 1 - wanted), 1 / flagged[-1]):
-        near = [f"{share:.3g}" for share in (*shares[shares < wanted][-1:], *shares[shares > wanted][:1])]
-        raise InvalidInput(
-            f"No threshold gives {label!r} to {wanted:.3g} of the rows, because too many share one probability.",
-            f"The nearest top_share is {' or '.join(near)}.",
-            top_share=near,
-        )
-    return best

@@ -28,8 +28,8 @@ LEARNED_CELLS, LEARNED_ROWS = 2**18, 30_000  # the most margins and rows that ar
 # memory, since each may start fits of its own, and other workers see the same memory.
 MAX_SHARED_CELLS, FREE_BYTES_A_FIT = 2**21, 2**31
 
-Refit: TypeAlias = Callable[[Integers, Progress], DecisionList]
-"""Learns from the given rows."""
+Refit: TypeAlias = Callable[[Split, Progress], DecisionList]
+"""Learns from the rows that a split trains on."""
 
 
 class Trial(NamedTuple):
@@ -58,19 +58,27 @@ def trial_on(model: DecisionList, columns: Columns, rows: Integers | None = None
     return Trial(model, cache(lambda: list(margins())))
 
 
-def measure(model: DecisionList, columns: Columns, labels: Categories, units: Integers | None = None) -> Metrics:
-    """`units` numbers the rows that are no independent witnesses, for the intervals."""
+def measure(
+    model: DecisionList,
+    columns: Columns,
+    labels: Categories,
+    units: Integers | None = None,
+    positive: str | None = None,
+) -> Metrics:
+    """`units` numbers the rows that are no independent witnesses. `positive` is by default the rarer of two classes."""
     if len(labels) != len(columns):
         raise InvalidInput(f"There are {len(columns)} rows but {len(labels)} labels. Give one label for each row.")
-    found = _measure([trial_on(model, columns)], labels, units)
+    found = _measure([trial_on(model, columns)], labels, units, positive)
     with_steps = {model.classes[ending.label] for ending in model.endings}
     never = [one.label for one in found.classes if not one.predicted and (one.support or one.label not in with_steps)]
     return found.model_copy(update={"never_predicted": never})
 
 
-def measure_trials(served: DecisionList, trials: Sequence[Trial], labels: Categories, units: Integers) -> Metrics:
+def measure_trials(
+    served: DecisionList, trials: Sequence[Trial], labels: Categories, units: Integers, positive: str | None = None
+) -> Metrics:
     """The pooled answers of fits that stand in for the served model. `labels` and `units` go trial after trial."""
-    found = _measure(trials, labels, units)
+    found = _measure(trials, labels, units, positive)
     given = {served.classes[ending.label] for ending in served.endings if ending.rows}
     return found.model_copy(update={"never_predicted": [one.label for one in found.classes if one.label not in given]})
 
@@ -92,8 +100,8 @@ def scored_rows(trials: Sequence[Trial], labels: Categories) -> ScoredRows:
     return ScoredRows(known, labels, scores, next((trial.model.otherwise for trial in trials), None))
 
 
-def _measure(trials: Sequence[Trial], labels: Categories, units: Integers | None) -> Metrics:
-    answers = scored_rows(trials, labels)
+def _measure(trials: Sequence[Trial], labels: Categories, units: Integers | None, positive: str | None) -> Metrics:
+    answers = scored_rows(trials, labels).about(positive)
     by_length = _accuracy_by_length(trials, answers) if len(labels) else []
     return answers.metrics(units).model_copy(update={"accuracy_by_length": by_length})
 
@@ -133,13 +141,6 @@ class Learned(NamedTuple):
     """Each row's class, or −1 if an edit removed it."""
 
 
-class Refits(NamedTuple):
-    trials: list[Trial]
-    """A fit for each split, with its held-out rows."""
-    samples: list[Learned]
-    """Of the rows that each learned from."""
-
-
 def sample_learned(model: DecisionList, columns: Columns, rows: Integers, codes: Integers, share: float = 1) -> Learned:
     """Of these rows, with a code for each, in this share of the room. Counts by step and class stay exact."""
     walker, claims, confidences = Walker(model.decided(None)), [], []
@@ -166,11 +167,22 @@ def fits_at_once(columns: Columns, options: TrainOptions) -> int:
 
 
 def refit_on(
-    splits: Sequence[Split], columns: Columns, codes: Integers, refit: Refit, at_once: int, progress: Progress
-) -> Refits:
-    tasks = [(split.train, part) for split, part in zip(splits, in_parts(progress, len(splits)), strict=True)]
-    refits = Refits([], [])
-    for model, (train, held) in zip(list(in_threads(lambda task: refit(*task), tasks, at_once)), splits, strict=True):
-        refits.trials.append(trial_on(model, columns, held))
-        refits.samples.append(sample_learned(model, columns, train, codes[train], 1 / len(splits)))
-    return refits
+    splits: Sequence[Split],
+    columns: Columns,
+    codes: Integers,
+    refit: Refit,
+    options: TrainOptions,
+    progress: Progress,
+    is_by_time: bool,
+) -> tuple[list[Trial], list[Learned]]:
+    """A fit for each split with its held-out rows, and a sample of the rows among which those are ranked.
+
+    These stand for the served model's training rows. Earlier rows cannot, since the latest may be riskier or safer.
+    """
+    tasks, trials, samples = list(zip(splits, in_parts(progress, len(splits)), strict=True)), [], []
+    models = list(in_threads(lambda task: refit(*task), tasks, fits_at_once(columns, options)))
+    for model, (train, held) in zip(models, splits, strict=True):
+        rows = np.arange(len(codes)) if is_by_time else train
+        trials.append(trial_on(model, columns, held))
+        samples.append(sample_learned(model, columns, rows, codes[rows], 1 / len(splits)))
+    return trials, samples

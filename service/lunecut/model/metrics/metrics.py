@@ -87,7 +87,7 @@ class Metrics(Record):
     majority_baseline: float | None
     """The accuracy of giving every row the commonest label."""
     positive_class: str | None
-    """For a model of two classes, the rarer one in these rows."""
+    """For a model of two classes, the one that was rarer when the version was first scored, or else in these rows."""
     roc_auc: float | None
     """Of the positive class, or else the mean over the classes."""
     average_precision: float | None

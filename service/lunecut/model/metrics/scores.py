@@ -1,7 +1,7 @@
 """Metrics from plain scores: each row's label, predicted class and probabilities, wherever they come from."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,78 +30,78 @@ CONFIDENCE_BINS = BANDS = 10
 LEAST_PROBABILITY = 1e-15  # keeps the log loss finite where a class is unknown to the model
 
 
-class Ranking:
-    """Exact ROC AUC and average precision in memory for the class's own rows alone.
+class Ranking(NamedTuple):
+    """One class against the rest. The rows are counted by rank, likeliest first, and those of one rank tie."""
 
-    Both depend only on how many other rows score above and level with each row of the class. So it takes the
-    class's scores first, and counts the others as they stream past.
+    members: Floats
+    others: Floats
+    flags: Floats
+    """(2, THRESHOLDS): the members, and the others, that reach each."""
+
+    def roc_auc(self) -> float | None:
+        return _ratio(float(self.others @ _ahead(self.members)), self.others.sum() * self.members.sum())
+
+    def average_precision(self) -> float | None:
+        found, flagged = self._reaching()
+        return float(self.members @ (found / flagged) / found[-1]) if self.others.any() else None
+
+    def ks(self) -> float | None:
+        """Kolmogorov and Smirnov's statistic."""
+        found, alarms = self.members.cumsum(), self.others.cumsum()
+        return float(np.abs(found / found[-1] - alarms / alarms[-1]).max()) if alarms[-1] else None
+
+    def influences(self) -> Floats:
+        """The derivatives of ROC AUC and of average precision by a row's weight: (figure, is a member, rank)."""
+        auc, precision, (found, flagged) = self.roc_auc(), self.average_precision(), self._reaching()
+        assert auc is not None and precision is not None
+        members, others = found[-1], self.others.sum()
+        # A row counts in the precision at its own rank and at every later one.
+        gains, losses = (sums_from_the_end(self.members * each / flagged**2) for each in (flagged - found, found))
+        on_auc = (_ahead(self.members) / members - auc) / others, (1 - _ahead(self.others) / others - auc) / members
+        return np.array([on_auc, (-losses / members, (found / flagged + gains - precision) / members)])
+
+    def by_threshold(self) -> list[ThresholdPoint]:
+        total = self.members.sum()
+        return [
+            ThresholdPoint(threshold=level, flagged=rows, precision=_ratio(hits, rows), recall=hits / total)
+            for level, hits, rows in zip(THRESHOLDS, self.flags[0], self.flags.sum(axis=0), strict=True)
+        ]
+
+    def _reaching(self) -> tuple[Floats, Floats]:
+        found = self.members.cumsum()
+        return found, (found + self.others.cumsum()).clip(1)
+
+
+class Levels:
+    """The distinct scores of a class's own rows. With a rank for each and for each gap, a `Ranking` is exact.
+
+    So its memory follows those rows alone, and the others are counted as they stream past.
     """
 
     def __init__(self, own_scores: Floats) -> None:
-        self.own_scores = np.sort(own_scores)
-        self.levels, self.own = np.unique(own_scores, return_counts=True)
-        self.others = 0
-        self.others_reaching = np.zeros(len(self.levels) + 1, np.int64)
-        self.others_passing = np.zeros(len(self.levels) + 1, np.int64)
-        self.others_flagged = np.zeros(len(THRESHOLDS), np.int64)
+        self.levels = np.unique(own_scores)
+        members, others = np.zeros((2, 2 * len(self.levels) + 1))
+        self.ranking = Ranking(members, others, np.zeros((2, len(THRESHOLDS))))
+        self.count(own_scores, are_others=False)
 
-    def count_others(self, scores: Floats) -> None:
+    def count(self, scores: Floats, are_others: bool) -> None:
         scores = np.sort(scores)
-        self.others += len(scores)
-        np.add.at(self.others_reaching, self.levels.searchsorted(scores, "right"), 1)
-        np.add.at(self.others_passing, self.levels.searchsorted(scores, "left"), 1)
-        self.others_flagged += len(scores) - scores.searchsorted(THRESHOLDS)
+        edges = np.column_stack([scores.searchsorted(self.levels, side) for side in ("left", "right")])
+        self.ranking[are_others][::-1] += np.diff(edges.ravel(), prepend=0, append=len(scores))
+        self.ranking.flags[int(are_others)] += len(scores) - scores.searchsorted(THRESHOLDS)
 
-    def roc_auc(self) -> float | None:
-        if not self.others:
-            return None
-        ahead = (_from_top(self.others_reaching) + _from_top(self.others_passing))[1:] / 2
-        return float(1 - np.average(ahead, weights=self.own) / self.others)
-
-    def average_precision(self) -> float | None:
-        if not self.others:
-            return None
-        found = _from_top(self.own)
-        return float(np.average(found / (found + _from_top(self.others_reaching)[1:]), weights=self.own))
-
-    def ks(self) -> float | None:
-        """Kolmogorov and Smirnov's statistic. The gap is widest just at or just past a level of the class's own."""
-        if not self.others:
-            return None
-        reaching, total = _from_top(self.own), len(self.own_scores)
-        ahead = reaching / total - _from_top(self.others_reaching)[1:] / self.others
-        behind = _from_top(self.others_passing)[1:] / self.others - (reaching - self.own) / total
-        return float(max(ahead.max(), behind.max()))
-
-    def influences(self, scores: Floats, is_own: Mask) -> Floats:
-        """(2, rows): the derivatives of ROC AUC and of average precision by each row's weight. Count all rows first."""
-        total, auc, precision = len(self.own_scores), self.roc_auc(), self.average_precision()
-        assert auc is not None and precision is not None
-        found, reaching = _from_top(self.own), _from_top(self.others_reaching)[1:]
-        flagged = (found + reaching).astype(np.float64)
-        influences = np.empty((2, len(scores)))
-
-        # A row counts in the precision at every level that it reaches.
-        level = self.levels.searchsorted(scores[is_own]).clip(max=len(self.levels) - 1)
-        ahead = (reaching + _from_top(self.others_passing)[1:]) / 2
-        gains = found / flagged + (self.own * reaching / flagged**2).cumsum()
-        influences[0, is_own] = (1 - ahead[level] / self.others - auc) / total
-        influences[1, is_own] = (gains[level] - precision) / total
-
-        passed, reached = (self.levels.searchsorted(scores[~is_own], side) for side in ("left", "right"))
-        above, losses = np.append(found, 0), np.append(0, (self.own * found / flagged**2).cumsum())
-        influences[0, ~is_own] = ((above[passed] + above[reached]) / (2 * total) - auc) / self.others
-        influences[1, ~is_own] = -losses[reached] / total
-        return influences
-
-    def by_threshold(self) -> list[ThresholdPoint]:
-        total = len(self.own_scores)
-        found = total - self.own_scores.searchsorted(THRESHOLDS)
-        return threshold_points(found, found + self.others_flagged, total)
+    def ranks(self, scores: Floats) -> Integers:
+        below = self.levels.searchsorted(scores)
+        return np.asarray(2 * (len(self.levels) - below) - (self.levels.take(below, mode="clip") == scores))
 
 
-def _from_top(counts: Integers) -> Integers:
-    return counts[::-1].cumsum()[::-1]
+def sums_from_the_end(counts: Floats) -> Floats:
+    return counts[..., ::-1].cumsum(axis=-1)[..., ::-1]
+
+
+def _ahead(counts: Floats) -> Floats:
+    """Of each rank, with a tie counting half."""
+    return np.asarray(counts.cumsum() - counts / 2)
 
 
 class Scores(NamedTuple):
@@ -152,20 +152,20 @@ class ScoredRows:
             self.of_two[places] = probabilities[:, : self.of_two.shape[1]]
             of_truth[places] = np.where(truth < known, probabilities[within, np.minimum(truth, known - 1)], 0)
         occurring = np.unique(self.truth[self.truth < known]).tolist()
-        self.rankings = {code: Ranking(of_truth[self.truth == code]) for code in occurring}
+        self.levels = {code: Levels(of_truth[self.truth == code]) for code in occurring}
         for places, (_, probabilities, _) in self._runs():
-            for code, ranking in self.rankings.items():
-                ranking.count_others(probabilities[self.truth[places] != code, code])
+            for code, levels in self.levels.items():
+                levels.count(probabilities[self.truth[places] != code, code], are_others=True)
+        self.rankings = {code: levels.ranking for code, levels in self.levels.items()}
         self.right = self.predicted == self.truth
         self.bins = np.minimum((self.confidence * CONFIDENCE_BINS).astype(np.intp), CONFIDENCE_BINS - 1)
         self.losses = -np.log(of_truth.clip(LEAST_PROBABILITY, 1))
         self.support = np.bincount(self.truth, minlength=len(self.names))
-        self.known, self.positive = known, _positive(self.support, known)
+        self.known, self.positive = known, positive_of(self.names[:known], self.support)
 
     def about(self, label: str | None) -> Self:
         """With this as the positive one of two classes, though it may not be the rarer in these rows."""
-        if label is not None and self.positive is not None:
-            self.positive = self.names.index(label)
+        self.positive = positive_of(self.names[: self.known], self.support, label)
         return self
 
     def knowing(self, classes: Sequence[str]) -> "ScoredRows":
@@ -185,12 +185,9 @@ class ScoredRows:
         """`units` numbers the rows that are no independent witnesses. Intervals of live rows hold at every look."""
         truth, gaps = self.truth, np.bincount(self.bins, self.right - self.confidence)
         counts = Counts(truth, self.predicted, np.ones(len(truth), np.intp), self.losses.sum(), gaps)
-        found = counted_metrics(self.names, self.known, counts, self.rankings, self.positive)
-        ks = _mean([self.rankings[code].ks() for code in _headline(self.support, self.rankings, self.positive)])
-        found = found.model_copy(update={"ks": ks, "bands": self._bands()})
-        if self.otherwise:
-            figures: dict[str, float] = {name: share.figure for name, share in self.answering().items()}
-            found = found.model_copy(update={"otherwise": self.otherwise, **figures})
+        found = counted_metrics(self.names, counts, self.rankings, self.positive)
+        more: dict[str, Any] = {name: share.figure for name, share in self.answering().items() if self.otherwise}
+        found = found.model_copy(update={"bands": self._bands(), "otherwise": self.otherwise, **more})
         uncertainty = Uncertainty.over(np.arange(len(truth)) if units is None else units, is_live)
         return found.model_copy(update={"intervals": self._intervals(found, uncertainty)}) if uncertainty else found
 
@@ -210,10 +207,12 @@ class ScoredRows:
         headline = _headline(self.support, self.rankings, self.positive)
         if headline and len(occurring) > 1:
             ranked, strata = np.zeros((2, len(truth))), [by_class[code] for code in headline]
-            for places, (_, probabilities, _) in self._runs():
-                for code in headline:
-                    ranked[:, places] += self.rankings[code].influences(probabilities[:, code], truth[places] == code)
             rankings = [self.rankings[code] for code in headline]
+            influences = [each.influences() for each in rankings]
+            for places, (_, probabilities, _) in self._runs():
+                for code, own in zip(headline, influences, strict=True):
+                    ranks = self.levels[code].ranks(probabilities[:, code])
+                    ranked[:, places] += own[:, np.equal(truth[places], code).astype(np.intp), ranks]
             auc, precision = np.array([[each.roc_auc(), each.average_precision()] for each in rankings]).mean(axis=0)
             found["roc_auc"] = Share(auc, ranked[0] / len(headline), strata)
             found["average_precision"] = Share(precision, ranked[1] / len(headline), strata)
@@ -284,18 +283,8 @@ class Counts(NamedTuple):
     """For each bin of confidence, the rows that were right less their confidence."""
 
 
-class Ranked(Protocol):
-    def roc_auc(self) -> float | None: ...
-
-    def average_precision(self) -> float | None: ...
-
-    def by_threshold(self) -> list[ThresholdPoint]: ...
-
-
-def counted_metrics(
-    names: list[str], known: int, counts: Counts, rankings: Mapping[int, Ranked], positive: int | None = None
-) -> Metrics:
-    """Without intervals. The first `known` names are the model's, and each of those that occurs has a ranking."""
+def counted_metrics(names: list[str], counts: Counts, rankings: Mapping[int, Ranking], positive: int | None) -> Metrics:
+    """Without intervals. Each of the model's classes that occurs has a ranking."""
     truth, predicted, rows, loss, gaps = counts
     support, given, hits = (
         np.bincount(codes, weights, len(names)).astype(np.intp)
@@ -313,9 +302,8 @@ def counted_metrics(
         )
         for code in _commonest(support, metrics.MAX_CLASSES)
     }
-    total, positive = support.sum(), _positive(support, known) if positive is None else positive
-    headline = [classes[code] for code in _headline(support, rankings, positive)]
-    roc_auc = _mean([each.roc_auc for each in headline])
+    total, headline = support.sum(), _headline(support, rankings, positive)
+    roc_auc = _mean([classes[code].roc_auc for code in headline])
     return Metrics(
         rows=total,
         accuracy=_ratio(hits.sum(), total),
@@ -324,7 +312,8 @@ def counted_metrics(
         positive_class=None if positive is None else names[positive],
         roc_auc=roc_auc,
         gini=None if roc_auc is None else 2 * roc_auc - 1,
-        average_precision=_mean([each.average_precision for each in headline]),
+        average_precision=_mean([classes[code].average_precision for code in headline]),
+        ks=_mean([rankings[code].ks() for code in headline]),
         log_loss=_ratio(loss, total),
         calibration_error=_ratio(np.abs(gaps).sum(), total),
         classes=list(classes.values()),
@@ -338,22 +327,16 @@ def counted_metrics(
     )
 
 
-def _positive(support: Integers, known: int) -> int | None:
-    """The rarer of a model's two classes, if both occur."""
-    return int(support[1] <= support[0]) if known == 2 and support[:2].all() else None
+def positive_of(classes: list[str], support: Integers | Floats, wanted: str | None = None) -> int | None:
+    """Of a model's two classes, if both occur: the one that is `wanted`, or else the rarer."""
+    if len(classes) != 2 or not support[:2].all():
+        return None
+    return classes.index(wanted) if wanted in classes else int(support[1] <= support[0])
 
 
 def _headline(support: Integers, ranked: Container[int], positive: int | None) -> list[int]:
     """The classes whose ranking the headline figures average."""
     return [code for code in _commonest(support, metrics.MAX_CLASSES) if positive in (None, code) and code in ranked]
-
-
-def threshold_points(found: Integers, flagged: Integers, total: int) -> list[ThresholdPoint]:
-    """From the class's own rows, and all rows, that reach each of the THRESHOLDS."""
-    return [
-        ThresholdPoint(threshold=level, flagged=rows, precision=hits / rows if rows else None, recall=hits / total)
-        for level, hits, rows in zip(THRESHOLDS, found, flagged, strict=True)
-    ]
 
 
 def true_classes(known: list[str], labels: Categories) -> tuple[list[str], Integers]:

@@ -16,17 +16,9 @@ from lunecut.data.files.table import Table
 from lunecut.data.rows.splits import MIN_ROWS, cross_validation, drawn_lots, latest_rows, one_fold
 from lunecut.data.rows.units import joined_groups, units
 from lunecut.model.decision_list import DecisionList
+from lunecut.model.metrics.deciding import decided_like, measure_decided
 from lunecut.model.metrics.held_out import HeldOut
-from lunecut.model.metrics.measure import (
-    Learned,
-    Refit,
-    Refits,
-    fits_at_once,
-    measure,
-    measure_trials,
-    refit_on,
-    trial_on,
-)
+from lunecut.model.metrics.measure import Learned, Refit, Trial, measure, measure_trials, refit_on, trial_on
 from lunecut.model.metrics.metrics import Metrics, Scoring
 
 # Past this, a fifth of the rows already gives accuracy to within five points.
@@ -45,7 +37,8 @@ class Scored(NamedTuple):
 class HeldRows(NamedTuple):
     """Rows that were held out of fits which stand in for the served model."""
 
-    refits: Refits
+    trials: list[Trial]
+    samples: list[Learned]
     labels: Categories
     units: Integers
     scoring: Scoring
@@ -61,17 +54,14 @@ def groups_of(table: Table) -> Integers | None:
 def units_for(models: Iterable[DecisionList], table: Table) -> Integers:
     """Numbers the rows that are one witness of these models."""
     columns = table.readable()
-    weighed = {feature.name: columns.by_name[feature.name] for model in models for feature in model.features}
+    names = [feature.name for model in models for feature in model.features]
+    weighed = {name: columns.by_name[name] for name in names if name in columns.by_name}
     return units(replace(columns, by_name=weighed), groups_of(table))
 
 
-def evaluate_on(model: DecisionList, table: Table) -> Metrics:
-    return measure(model, table.readable(), table.labels(), units_for([model], table))
-
-
-def held_out_of(served: DecisionList, learned: Learned, table: Table) -> HeldOut:
+def held_out_of(served: DecisionList, learned: Learned, columns: Columns, table: Table) -> HeldOut:
     """For rows that the served model itself did not see."""
-    return HeldOut.of(learned, [trial_on(served, table.readable())], [None], table.labels(), units_for([served], table))
+    return HeldOut.of(learned, [trial_on(served, columns)], [None], table.labels(), units_for([served], table))
 
 
 def has_enough_new(seen: Mask) -> bool:
@@ -82,7 +72,8 @@ def has_enough_new(seen: Mask) -> bool:
 def score_on_validation(served: DecisionList, learned: Learned, upload: Table, validation: Table, seen: Mask) -> Scored:
     scoring = Scoring(method="validation", group=upload.description.role("group"), seen_rows=np.count_nonzero(seen))
     new = validation.take(~seen) if seen.any() else validation
-    return Scored(evaluate_on(served, new), scoring, held_out_of(served, learned, new))
+    metrics = measure(served, new.readable(), new.labels(), units_for([served], new))
+    return Scored(metrics, scoring, held_out_of(served, learned, new.readable(), new))
 
 
 def hold_out(
@@ -101,31 +92,26 @@ def hold_out(
         splits, scoring = one_fold(codes, lots), Scoring(method="random_rows", group=group)
     if not splits:
         return None
-    refits = refit_on(splits, columns, codes, refit, fits_at_once(columns, options), progress)
+    refits = refit_on(splits, columns, codes, refit, options, progress, scoring.method == "latest_rows")
     rows = np.concatenate([held for _, held in splits])
-    return HeldRows(refits, table.labels()[rows], tied[rows], scoring)
+    return HeldRows(*refits, table.labels()[rows], tied[rows], scoring)
 
 
 def score_by_refits(served: DecisionList, learned: Learned, held: HeldRows, options: TrainOptions) -> Scored:
-    (trials, samples), labels, tied, scoring = held
+    trials, samples, labels, tied, scoring = held
     held_out = HeldOut.of(learned, trials, samples, labels, tied)
-    decided = held_out.deciding_like(served, options.decision)
-    if len(decided.labels) == len(labels):  # then no row need be walked again
-        return Scored(decided.metrics(served), scoring, held_out)
-    trials = [
-        trial._replace(model=trial.model.decided(fit.model.decision or fit.model.doubt))
-        for trial, fit in zip(trials, decided.fits, strict=True)
-    ]
+    if options.decision and options.decision.threshold is None:
+        # A random fifth is only a part of the rows that chose, and by itself would choose far worse than they did.
+        metrics = measure_decided(served, options.decision, held_out, chose_it=scoring.method != "random_rows")
+        return Scored(metrics, scoring, held_out)
+    trials = [Trial(decided_like(served, model), margins) for model, margins in trials]  # all, of which some are kept
     return Scored(measure_trials(served, trials, labels, tied), scoring, held_out)
 
 
 def never_predicting(metrics: Metrics) -> list[str]:
     """The warning, if one is due."""
-    return (
-        [f"The model never predicts {', '.join(map(repr, metrics.never_predicted[:10]))}."]
-        if metrics.never_predicted
-        else []
-    )
+    names = ", ".join(map(repr, metrics.never_predicted[:10]))
+    return [f"The model never predicts {names}."] if names else []
 
 
 def _is_small(columns: Columns, classes: int, options: TrainOptions) -> bool:

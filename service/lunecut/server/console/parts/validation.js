@@ -60,7 +60,7 @@ function groupsTable({ groups, seen_rows, warnings = [] }, by, label) {
     caption(
       sentences(
         "The ratio is to the largest group's share. The ranges are 95% intervals.",
-        seen_rows > 0 && `Training saw ${count(seen_rows)} of these rows, which flatters the figures.`,
+        seen_rows > 0 && `${count(seen_rows)} rows were left out, since training saw them.`,
         ...warnings,
         doubtText(metrics),
       ),
