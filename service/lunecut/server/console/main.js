@@ -1,8 +1,8 @@
 // Shows the page that the address names.
 
 import { learnAccess, may } from "./lib/access.js";
-import { forgetKey, showKeyButton } from "./lib/key.js";
 import { h } from "./lib/dom.js";
+import { currentKey, forgetKey } from "./lib/key.js";
 import { unsaved } from "./lib/memory.js";
 import { comparePage } from "./pages/compare.js";
 import { datasetPage } from "./pages/dataset.js";
@@ -69,9 +69,10 @@ async function show(event) {
   try {
     content = await build(signal);
   } catch (error) {
-    content = [heading({ title: "This page cannot be shown", trail: [["Start", "#/"]] }), problem(error)];
+    content = [heading({ title: "This page cannot be shown", trail: [["Start", "/"]] }), problem(error)];
   }
   if (signal.aborted) return;
+  document.querySelector("#key").hidden = !currentKey();
   main.replaceChildren(h("div", { class: "page" }, content));
   Object.assign(main, { ariaBusy: "false", inert: false });
   document.title = `${main.querySelector("h1").textContent} · Lunecut`;
@@ -89,5 +90,4 @@ document.querySelector("#key").addEventListener("click", forgetKey);
 // A file dropped beside the drop zone would otherwise replace the console.
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
 addEventListener("hashchange", show);
-showKeyButton();
 show();

@@ -24,12 +24,31 @@ export function fill(element, ...children) {
   return element;
 }
 
+export const link = (path, text, kind) => h("a", { href: `#${path}`, class: kind }, text);
+
+export const button = (text, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, text);
+
+/** Resolves to the `value` of the button that closes the dialog, or to "" if the reader escapes. */
+export function modal(title, ...content) {
+  const form = h("form", { method: "dialog", class: "stack" }, h("h2", {}, title), content);
+  const dialog = document.body.appendChild(h("dialog", { "aria-label": title }, form));
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue))).finally(() => dialog.remove());
+}
+
+/** Resolves once the element is on the screen, or nearly. */
+export const whenNear = (element) =>
+  new Promise((resolve) => {
+    const onChange = (entries) => entries.some((entry) => entry.isIntersecting) && resolve();
+    new IntersectionObserver(onChange, { rootMargin: "300px" }).observe(element);
+  });
+
 let made = 0;
 export const newId = () => `id${++made}`;
 
-export function go(address) {
-  if (location.hash === address) reload();
-  else location.hash = address;
+export function go(path) {
+  if (location.hash === `#${path}`) reload();
+  else location.hash = path;
 }
 
 export const reload = () => dispatchEvent(new Event("hashchange"));

@@ -3,6 +3,7 @@
 export const NONE = "–";
 export const DAY = 86_400_000;
 
+export const sum = (items, read = (item) => item) => items.reduce((total, item) => total + read(item), 0);
 export const count = (number) => number.toLocaleString("en");
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 export const fixed = (number) => (number == null ? NONE : number.toFixed(3));
@@ -26,6 +27,10 @@ export function cell(value) {
 /** A scorecard's points. */
 export const points = (number) =>
   cell(+(Math.abs(number) < 1 ? number.toPrecision(2) : number.toFixed(1))).replace("-", "−");
+
+export const signed = (number, format) => `${number < 0 ? "−" : "+"}${format(Math.abs(number))}`;
+
+export const rangeText = (range, format) => range && `${format(range.low)} to ${format(range.high)}`;
 
 /** ISO 8601, from days since 1970. */
 export const dateText = (days) => new Date(days * DAY).toJSON()?.slice(0, 19).replace("T00:00:00", "") ?? NONE;

@@ -31,6 +31,6 @@ export class Marks {
   tag(label) {
     const { colour, path } = this.of(label);
     const mark = svg("svg", { viewBox: "0 0 12 12", "aria-hidden": "true" }, svg("path", { d: path, fill: colour }));
-    return h("span", { class: "tag", title: label }, mark, h("bdi", {}, label));
+    return h("span", { class: "tag" }, mark, h("bdi", {}, label));
   }
 }

@@ -6,9 +6,9 @@ const files = new Map();
 
 export const fileOf = (id) => files.get(id);
 
-/** Resolves to the address of the new dataset. */
+/** Resolves to the path of the new dataset. */
 export async function upload(file, options) {
   const { id } = await post("/datasets", file, { name: file.name.slice(0, 200), ...options });
   files.set(id, file);
-  return `#/datasets/${id}`;
+  return `/datasets/${id}`;
 }

@@ -1,7 +1,7 @@
 // Two versions side by side, and the release that follows from it.
 
 import { get, getAll } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { fill, go, h, link } from "../lib/dom.js";
 import { NONE, sentenceCase } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { pairedCards } from "../parts/card-lines.js";
@@ -12,9 +12,7 @@ import { select } from "../parts/fields.js";
 import { card, heading, muted, table } from "../parts/layout.js";
 import { optionText } from "../parts/options.js";
 import { releaseCard, versionChoices } from "../parts/release.js";
-import { ruleText, versionPath } from "../parts/versions.js";
-
-const title = ({ version }) => `Version ${version}`;
+import { modelTrail, ruleText, stepPages, versionName, versionPath } from "../parts/versions.js";
 
 export async function comparePage(_, model, ...numbers) {
   const [versions, datasets, { aliases }, ...pair] = await Promise.all([
@@ -24,38 +22,25 @@ export async function comparePage(_, model, ...numbers) {
     ...numbers.map((version) => get(versionPath({ model, version }))),
   ]);
   const marks = new Marks(new Set(pair.flatMap(({ classes }) => classes)));
-  const onchange = () => go(`#/models/${model}/compare/${pickers[0].value}/${pickers[1].value}`);
+  const onchange = () => go(`/models/${model}/compare/${pickers[0].value}/${pickers[1].value}`);
   const pickers = pair.map(({ version }, side) =>
     select(versionChoices(versions), version, { "aria-label": side ? "Second version" : "First version", onchange }),
   );
   const rules = (version) => {
-    const steps = version.steps.map((rule) => h("li", { class: "step" }, ruleText(rule, marks)));
-    return card(
-      `Steps of version ${version.version}`,
-      h("a", { href: `#${versionPath(version)}` }, "Open"),
-      h("ol", { class: "steps", tabindex: 0 }, steps),
-    );
+    const list = h("ol", { class: "steps", tabindex: 0 });
+    const show = () =>
+      fill(
+        list,
+        pages.shown().map((rule) => h("li", { class: "step" }, ruleText(rule, marks))),
+      );
+    const pages = stepPages(version, show);
+    return card(`Steps of version ${version.version}`, link(versionPath(version), "Open"), pages.picker, show());
   };
+  const figures = [comparisonCard("Metrics", pair, datasets, aliases.production), differencesCard(pair)];
+  const release = await releaseCard(model, versions, pair[1].version);
   return [
-    heading({
-      title: "Compare versions",
-      trail: [
-        ["Models", "#/models"],
-        [model, `#/models/${model}`],
-      ],
-      actions: [pickers[0], "with", pickers[1]],
-    }),
-    h(
-      "div",
-      { class: "columns wide-left" },
-      h(
-        "div",
-        { class: "stack" },
-        comparisonCard("Metrics", pair, datasets, aliases.production),
-        differencesCard(pair),
-      ),
-      await releaseCard(model, versions, pair[1].version),
-    ),
+    heading({ title: "Compare versions", trail: modelTrail(model), actions: [pickers[0], "with", pickers[1]] }),
+    h("div", { class: "columns wide-left" }, h("div", { class: "stack" }, figures), release),
     pairedCards(pair, marks),
     h("div", { class: "columns" }, pair.map(rules)),
   ];
@@ -69,7 +54,7 @@ function differencesCard(pair) {
   const both = (read) => pair.map((version) => String(read(version) ?? ""));
   const options = Object.keys({ ...pair[0].options, ...pair[1].options });
   const rows = [
-    ["Hyperplanes", both(({ hyperplanes }) => hyperplanes)],
+    ["Steps", both(({ hyperplanes }) => hyperplanes)],
     ["Dataset", both(({ lineage }) => lineage && `${lineage.dataset_name} · ${lineage.dataset_digest.slice(0, 8)}`)],
     ["Further datasets", both(({ lineage }) => lineage?.further_datasets.map((one) => one.dataset_name).join(", "))],
     ["Shape of version", both(({ lineage }) => lineage?.from_version)],
@@ -82,19 +67,10 @@ function differencesCard(pair) {
     ["Classes of its own", [0, 1].map((side) => onlyIn(side, ({ classes }) => classes))],
     ...options.map((name) => [sentenceCase(name), both((version) => optionText(version.options?.[name]))]),
   ].filter(([, [first, second]]) => first !== second);
-  const sides = pair.map((version, side) => [title(version), ([, values]) => values[side] || NONE]);
+  const sides = pair.map((version, side) => [versionName(version), ([, values]) => values[side] || NONE]);
   const content = rows.length
     ? table("Differences", [["What", ([name]) => name], ...sides], rows)
     : muted("They have the same data, features, options and length.");
-  return card(
-    "Differences",
-    null,
-    content,
-    pair.map((version) =>
-      notices(
-        "warning",
-        version.warnings.map((text) => `${title(version)}: ${text}`),
-      ),
-    ),
-  );
+  const warnings = pair.flatMap((version) => version.warnings.map((text) => `${versionName(version)}: ${text}`));
+  return card("Differences", null, content, notices("warning", warnings));
 }

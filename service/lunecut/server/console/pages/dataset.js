@@ -2,15 +2,15 @@
 
 import { may } from "../lib/access.js";
 import { download, get, remove } from "../lib/api.js";
-import { go, h, reload } from "../lib/dom.js";
-import { cell, commonestFirst, count, counted, percent, when } from "../lib/format.js";
+import { button, go, h, link, reload } from "../lib/dom.js";
+import { commonestFirst, count, counted, NONE, percent, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { unsaved } from "../lib/memory.js";
 import { fileOf, upload } from "../lib/uploads.js";
-import { datasetHeading, editText } from "../parts/datasets.js";
-import { action, attempt, deletion, form, notices, outlet } from "../parts/feedback.js";
-import { disclosure, field, pickFile, select } from "../parts/fields.js";
-import { badge, card, facts, linkButton, meter, muted, table } from "../parts/layout.js";
+import { datasetHeading, editText, readingWarnings } from "../parts/datasets.js";
+import { action, attempt, deletion, form, outlet } from "../parts/feedback.js";
+import { disclosure, field, fieldGrid, pickFile, select } from "../parts/fields.js";
+import { badge, caption, card, facts, gauge, meter, muted, table } from "../parts/layout.js";
 import { clearLabelAnswers, optionFields, optionsOf, otherThan } from "../parts/options.js";
 
 const KINDS = ["numeric", "categorical", "text", "ignored"];
@@ -20,6 +20,8 @@ const ROLES = [
   ["time", "Time column", "Scores come from the latest rows."],
 ];
 const SEPARATORS = { ",": "comma", ";": "semicolon", "\t": "tab", " ": "spaces", "|": "pipe" };
+const DIRECTIVES = { Y: "YYYY", y: "YY", m: "MM", d: "DD", H: "hh", I: "hh", M: "mm", S: "ss", f: "fff", p: "AM" };
+const DATE_WORDS = { b: "Jan", B: "January", a: "Mon", A: "Monday", z: "+hh:mm", Z: "UTC" };
 const PREVIEW_ROWS = 8;
 
 export async function datasetPage(_, id) {
@@ -30,21 +32,16 @@ export async function datasetPage(_, id) {
   ]);
   const marks = new Marks(Object.keys(dataset.classes));
   const names = dataset.columns.map(({ name }) => name).toSpliced(dataset.label_position, 0, dataset.label);
-  const preview = names.map((name) => {
-    const isNumeric = rows.some((row) => typeof row[name] === "number");
-    return [
-      name,
-      (row) => (name === dataset.label ? marks.tag(row[name]) : cell(row[name])),
-      isNumeric ? "number" : "short",
-    ];
-  });
+  // Unrounded and uncut, since this is where the reader checks how the cells were read.
+  const preview = names.map((name) => [
+    name,
+    (row) => h("div", { class: "value" }, name === dataset.label ? marks.tag(row[name]) : String(row[name] ?? NONE)),
+    rows.some((row) => typeof row[name] === "number") && "number",
+  ]);
   const top = datasetHeading(dataset);
   return [
     top,
-    notices(
-      "warning",
-      dataset.warnings.map(({ message }) => message),
-    ),
+    readingWarnings(dataset),
     h(
       "div",
       { class: "columns wide-left" },
@@ -65,23 +62,23 @@ function columnsCard(dataset, names, properties, top) {
       "data-value": name,
       onchange: (event) => corrections.set(name, event.target.value),
     });
+  const written = (format) =>
+    format.replace(/%(.)/g, (whole, letter) => DIRECTIVES[letter] ?? DATE_WORDS[letter] ?? whole);
   const remark = ({ reason, date_format, unit }) =>
-    reason ?? (date_format ? `A date, written ${date_format}` : unit && `In ${unit}`);
+    reason ?? (date_format ? `A date, written ${written(date_format)}` : unit && `In ${unit}`);
   const roleBadges = (name) =>
     ROLES.filter(([role]) => dataset.roles?.[role] === name).map(([role]) => [" ", badge(role, "accent")]);
-  const columns = table(
-    "Columns",
-    [
-      ["Column", ({ name }) => [h("strong", {}, name), roleBadges(name)]],
-      ["Kind", isOpen ? kindPicker : ({ kind }) => kind, "compact"],
-      ["Missing", ({ missing }) => count(missing), "number"],
-      ["Remark", remark, "muted"],
-    ],
-    dataset.columns,
+  const parts = [
+    ["Column", (column) => [h("strong", {}, column.name), roleBadges(column.name), caption(remark(column))]],
+    ["Kind", isOpen ? kindPicker : ({ kind }) => kind, "compact"],
+    ["Missing", ({ missing }) => count(missing), "number"],
+  ];
+  const columns = table("Columns", parts, dataset.columns);
+  const next = link(
+    `/datasets/${dataset.id}/${isOpen ? "edit" : "train"}`,
+    isOpen ? "Find wrong labels" : "Train a model",
+    "button primary",
   );
-  const next = isOpen
-    ? linkButton("Find wrong labels", `#/datasets/${dataset.id}/edit`, "primary")
-    : linkButton("Train a model", `#/datasets/${dataset.id}/train`, "primary");
   if (!isOpen) return card("Columns", may("write") && next, columns);
 
   const errors = outlet();
@@ -97,31 +94,23 @@ function columnsCard(dataset, names, properties, top) {
     const chosen = label.value === dataset.label ? dataset.options.label : label.value;
     const kinds = Object.fromEntries(KINDS.map((kind) => [kind, ofKind(kind)]));
     const options = { name: dataset.name, label: chosen, ...roles.values(), ...kinds, ...more.values() };
-    const address = await upload(file, { ...options, replaces: dataset.id });
+    const path = await upload(file, { ...options, replaces: dataset.id });
     unsaved.loss = null;
     // The earlier reading may be gone now, so Back must not lead to it.
-    location.replace(address + tab);
+    location.replace(`#${path}${tab}`);
   };
   const hint = fileOf(dataset.id)
     ? "The file is read again."
     : "You will be asked for the same file, to read it again.";
-  const apply = h(
-    "div",
-    { class: "row pinned", hidden: true },
-    h("button", { class: "primary" }, "Apply changes"),
-    h("button", { type: "button", onclick: reload }, "Discard"),
-    muted(hint),
-  );
-  const corrector = form(
-    errors,
-    readAgain,
+  const buttons = [h("button", { class: "primary" }, "Apply changes"), button("Discard", reload)];
+  const apply = h("div", { class: "row pinned", hidden: true }, buttons, muted(hint));
+  const fields = [
     field("Label column", label),
     roles.element,
     columns,
     disclosure("More reading options", more.element),
-    errors,
-    apply,
-  );
+  ];
+  const corrector = form(errors, readAgain, fields, errors, apply);
   corrector.addEventListener("input", () => {
     apply.hidden = false;
     next.hidden = true;
@@ -146,7 +135,7 @@ function roleFields({ roles, options }, names) {
   });
   const fields = ROLES.map(([, title, hint], place) => field(title, pickers[place], hint));
   return {
-    element: h("div", { class: "fields" }, fields),
+    element: fieldGrid("", fields),
     values: () => Object.fromEntries(ROLES.map(([role], place) => [role, values[pickers[place].value]])),
   };
 }
@@ -157,8 +146,7 @@ function classesCard(dataset, marks) {
     ["Class", ([label]) => marks.tag(label)],
     [
       "Share",
-      ([label, rows]) =>
-        h("div", { class: "gauge" }, meter(rows / dataset.rows, marks.of(label).colour), percent(rows / dataset.rows)),
+      ([label, rows]) => gauge(meter(rows / dataset.rows, marks.of(label).colour), percent(rows / dataset.rows)),
     ],
     ["Rows", ([, rows]) => count(rows), "number"],
   ];
@@ -173,8 +161,11 @@ function fileCard(dataset) {
   const erase = async () => {
     await remove(`/datasets/${id}`);
     unsaved.loss = null;
-    go("#/");
+    go("/");
   };
+  const consequence = "Its rows go for good. Versions and edited datasets made from it stay.";
+  const origin = dataset.origin_id ? link(`/datasets/${dataset.origin_id}`, "the upload") : "a deleted upload";
+  const eraser = deletion(`Delete ${dataset.name}?`, consequence, errors, erase);
   return card(
     "File",
     null,
@@ -186,26 +177,12 @@ function fileCard(dataset) {
       ["Header", detected.header ? "first row" : "none"],
       ["Skipped", detected.skipped_rows > 0 && counted(detected.skipped_rows, "row")],
       ["Without a label", dataset.unlabelled_rows > 0 && `${counted(dataset.unlabelled_rows, "row")}, left out`],
-      [
-        "Edited from",
-        edits.length > 0 &&
-          (dataset.origin_id ? h("a", { href: `#/datasets/${dataset.origin_id}` }, "the upload") : "a deleted upload"),
-      ],
+      ["Edited from", edits.length > 0 && origin],
       ...edits.map((edit, place) => [`Edit ${place + 1}`, editText(edit)]),
       ["Added", when(dataset.created_at)],
       ["Id", h("code", {}, id)],
     ),
-    h(
-      "div",
-      { class: "row between" },
-      action("Download CSV", errors, save),
-      deletion(
-        `Delete ${dataset.name}?`,
-        "Its rows go for good. Versions and edited datasets made from it stay.",
-        errors,
-        erase,
-      ),
-    ),
+    h("div", { class: "row between" }, action("Download CSV", errors, save), eraser),
     errors,
   );
 }

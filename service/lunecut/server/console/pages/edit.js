@@ -2,7 +2,7 @@
 
 import { may } from "../lib/access.js";
 import { download, get, getAll, post, remove, unless } from "../lib/api.js";
-import { coalesced, fill, go, h } from "../lib/dom.js";
+import { coalesced, fill, go, h, link } from "../lib/dom.js";
 import { count, percent, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { recall, remember } from "../lib/memory.js";
@@ -10,7 +10,7 @@ import { datasetHeading, ruleName } from "../parts/datasets.js";
 import { action, attempt, deletion, form, notices, outlet, problem } from "../parts/feedback.js";
 import { segments } from "../parts/fields.js";
 import { activeJobs, cancel, follow } from "../parts/job.js";
-import { card, linkButton, muted, table } from "../parts/layout.js";
+import { card, muted, table } from "../parts/layout.js";
 import { optionFields, optionsOf } from "../parts/options.js";
 import { Review } from "../parts/review.js";
 import { SkeletonPlot } from "../parts/skeleton-plot.js";
@@ -35,12 +35,12 @@ export async function editPage(signal, id, reportId) {
   ]);
   const reports = edits.filter((edit) => !edit.options.decisions);
   if (reportId && !reports.some((edit) => edit.id === reportId)) {
-    const other = linkButton(reports.length ? "Open another report" : "Make a new report", `#/datasets/${id}/edit`);
+    const other = link(`/datasets/${id}/edit`, reports.length ? "Open another report" : "Make a new report", "button");
     const gone = { message: "That report has been deleted. The decisions that were made on it stay." };
     return [datasetHeading(dataset), problem(gone, other)];
   }
   if (!reports.length && !may("write") && !jobs.some(({ brief }) => brief?.report_only)) {
-    return [datasetHeading(dataset), notices("", ["There is no report yet. Making one takes a key that may write."])];
+    return [datasetHeading(dataset), notices("", "There is no report yet. Making one takes a key that may write.")];
   }
   const wanted = reportId ?? localStorage.getItem(`lunecut-report-${id}`);
   const report = reports.find((edit) => edit.id === wanted) ?? reports[0];
@@ -87,10 +87,8 @@ class Editor {
       h("div", { class: "columns reviewing" }, this.plot.element, list, this.review.ending),
       h("div", { class: "columns" }, card("Report", null, this.summary), may("write") && card("Options", null, tuning)),
     ];
-    const opened = this.open(
-      report,
-      jobs.find(({ brief }) => brief?.report_id),
-    );
+    const saving = jobs.find(({ brief }) => brief?.report_id);
+    const opened = this.open(report, saving);
     this.work = coalesced(async () => {
       await opened;
       await attempt(this.rules, this.status, () => this.find());
@@ -188,21 +186,17 @@ class Editor {
     const save = () => download("GET", `/edits/${report.id}/rows`, { accept: "text/csv" }, "flagged.csv");
     const erase = async () => {
       await remove(`/edits/${report.id}`);
-      go(`#/datasets/${this.dataset.id}${this.reports.length > 1 ? "/edit" : ""}`);
+      go(`/datasets/${this.dataset.id}${this.reports.length > 1 ? "/edit" : ""}`);
     };
     const consequence = "Anyone who has it open must reload. Decisions and saved datasets stay.";
+    const eraser = deletion("Delete this report?", consequence, errors, erase, "Delete report");
     fill(
       this.summary,
       muted(`Made by ${ruleName(report.options)}, ${when(report.created_at)}.`),
       table("Counts by class", columns, report.classes),
       report.passes.length > 1 && muted(`Flagged in each pass: ${report.passes.join(", ")}.`),
       notices("", report.notes),
-      h(
-        "div",
-        { class: "row between" },
-        action("Download flagged rows", errors, save),
-        deletion("Delete this report?", consequence, errors, erase, "Delete report"),
-      ),
+      h("div", { class: "row between" }, action("Download flagged rows", errors, save), eraser),
       errors,
     );
   }

@@ -2,7 +2,7 @@
 
 import { may } from "../lib/access.js";
 import { get, send } from "../lib/api.js";
-import { fill, go, h } from "../lib/dom.js";
+import { fill, go, h, link } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
 import { upload } from "../lib/uploads.js";
 import { action, attempt, outlet } from "../parts/feedback.js";
@@ -13,10 +13,10 @@ import { sendFile } from "../parts/reading.js";
 const STAGES = [
   ["Read", "See how the file was read. Pick the label, and correct a column's kind."],
   ["Edit", "Rows that their skeleton neighbours outvote are flagged. You keep, remove or relabel each."],
-  ["Train", "Learn a short list of hyperplanes that you can read, release and call."],
+  ["Train", "Learn a short list of scorecards that you can read, release and call."],
 ];
 const COLUMNS = [
-  ["Name", ({ id, name }) => h("a", { href: `#/datasets/${id}` }, name)],
+  ["Name", ({ id, name }) => link(`/datasets/${id}`, name)],
   ["Label", ({ label }) => label],
   ["Rows", ({ rows }) => count(rows), "number"],
   ["Columns", ({ columns }) => count(columns.length + 1), "number"],
@@ -32,26 +32,15 @@ export async function homePage() {
     const stored = card("Stored", null, first.items.length ? list : muted("Your key reaches no dataset yet."));
     return [heading({ title: "Datasets" }), may("write") && dropZone(), stored];
   }
+  const title = h("h1", {}, "See the wrong labels.", h("br"), "Read the model.");
+  const pitch =
+    "Give Lunecut a labelled table. It finds the labels that do not fit, learns a short model, and serves it.";
+  const picture = h("img", { src: "console/hero.svg", alt: "", width: 420, height: 250 });
+  const stages = STAGES.map(([name, text]) => h("li", {}, h("h2", {}, name), muted(text)));
   return [
-    h(
-      "header",
-      { class: "hero" },
-      h(
-        "div",
-        { class: "stack" },
-        h("h1", {}, "See the wrong labels.", h("br"), "Read the model."),
-        muted(
-          "Give Lunecut a labelled table. It finds the labels that do not fit, learns a short list of hyperplanes, and serves it.",
-        ),
-      ),
-      h("img", { src: "console/hero.svg", alt: "", width: 420, height: 250 }),
-    ),
+    h("header", { class: "hero" }, h("div", { class: "stack" }, title, muted(pitch)), picture),
     dropZone(),
-    h(
-      "ol",
-      { class: "stages" },
-      STAGES.map(([name, text]) => h("li", {}, h("h2", {}, name), muted(text))),
-    ),
+    h("ol", { class: "stages" }, stages),
   ];
 }
 

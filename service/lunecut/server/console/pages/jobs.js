@@ -1,19 +1,17 @@
 // The latest jobs, kept up to date.
 
 import { get, poll, unless } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { fill, h, link } from "../lib/dom.js";
 import { count, counted, percent, when } from "../lib/format.js";
 import { ruleName } from "../parts/datasets.js";
 import { attempt, outlet } from "../parts/feedback.js";
 import { cancelButton, isActive } from "../parts/job.js";
 import { badge, card, heading, muted, table } from "../parts/layout.js";
-import { versionPath } from "../parts/versions.js";
+import { versionLink } from "../parts/versions.js";
 
 const TONES = { succeeded: "good", failed: "bad", running: "accent" };
 
 const [BUSY_MS, IDLE_MS] = [1000, 3000];
-
-const link = (path, text) => h("a", { href: `#${path}` }, text);
 
 function task({ kind, model, brief }) {
   if (kind === "train") return `Train ${model}${brief?.strategy === "strict" ? ", strict" : ""}`;
@@ -29,7 +27,7 @@ const carriesOutRulings = ({ brief }) => Boolean(brief?.report_id) || typeof bri
 function resultOf(job, made) {
   const { result, error, dataset_id, dataset_name } = job;
   if (!result) return error;
-  if (!result.edit_id) return link(versionPath(result), `Version ${result.version}`);
+  if (!result.edit_id) return versionLink(result);
   if (carriesOutRulings(job)) {
     const changed = `${count(result.flagged)} changed`;
     return made.get(result.dataset_id) ? link(`/datasets/${result.dataset_id}`, changed) : [changed, muted("deleted")];
@@ -56,7 +54,7 @@ export async function jobsPage(signal) {
     ["Status", ({ status }) => badge(status, TONES[status])],
     ["Outcome", (job) => (isActive(job) ? progress(job) : resultOf(job, made))],
     ["Took", seconds, "number"],
-    ["Started", ({ created_at }) => when(created_at), "number muted"],
+    ["Asked for", ({ created_at }) => when(created_at), "number muted"],
   ];
   let shown;
   const refresh = async () => {

@@ -2,16 +2,16 @@
 
 import { may } from "../lib/access.js";
 import { get, getAll, remove, unless } from "../lib/api.js";
-import { coalesced, fill, go, h } from "../lib/dom.js";
+import { coalesced, fill, go, h, link } from "../lib/dom.js";
 import { count, counted, percent, when } from "../lib/format.js";
 import { comparisonCard } from "../parts/comparison.js";
 import { driftCard } from "../parts/drift.js";
 import { attempt, deletion, outlet } from "../parts/feedback.js";
-import { card, heading, linkButton, table } from "../parts/layout.js";
+import { card, heading, table } from "../parts/layout.js";
 import { logOffer } from "../parts/log.js";
 import { performanceSection } from "../parts/performance.js";
 import { releaseCard } from "../parts/release.js";
-import { aliasBadges, versionPath } from "../parts/versions.js";
+import { aliasBadges, versionLink, versionPath } from "../parts/versions.js";
 
 /** Of the version in production, with the `challenger` beside it. */
 async function health(signal, model, production, challenger) {
@@ -25,7 +25,7 @@ async function health(signal, model, production, challenger) {
     log ? performanceSection(signal, log, pair[0]) : logOffer(model),
     h(
       "div",
-      { class: `columns ${challenger ? "" : "single"}` },
+      { class: "columns" },
       driftCard(pair[0]),
       challenger && comparisonCard("Champion against challenger", pair, datasets, production),
     ),
@@ -48,15 +48,10 @@ export async function modelPage(signal, name, candidate) {
   );
   const erase = async () => {
     await remove(`/models/${name}`);
-    go("#/models");
+    go("/models");
   };
-  const eraser = deletion(
-    `Delete ${name}?`,
-    "Every version and alias goes, and its callers will be refused.",
-    errors,
-    erase,
-    "Delete model",
-  );
+  const consequence = "Every version and alias goes, and its callers will be refused.";
+  const eraser = deletion(`Delete ${name}?`, consequence, errors, erase, "Delete model");
 
   const show = ({ aliases }) => {
     if (may("read") && JSON.stringify(aliases.production) !== JSON.stringify(shown)) {
@@ -64,14 +59,10 @@ export async function modelPage(signal, name, candidate) {
       showHealth();
     }
     const columns = [
-      [
-        "Version",
-        ({ version }) => h("a", { href: `#/models/${name}/versions/${version}` }, `Version ${version}`),
-        "short",
-      ],
+      ["Version", versionLink],
       ["Aliases", ({ version }) => h("div", { class: "row" }, aliasBadges(aliases, version))],
-      ["Hyperplanes", ({ hyperplanes }) => count(hyperplanes), "number"],
-      ["Accuracy", ({ accuracy }) => percent(accuracy), "number"],
+      ["Steps", ({ hyperplanes }) => count(hyperplanes), "number"],
+      ["Accuracy, on its own test rows", ({ accuracy }) => percent(accuracy), "number"],
       ["Made", ({ created_at }) => when(created_at), "number muted"],
     ];
     fill(list, table("Versions", columns, versions));
@@ -80,21 +71,17 @@ export async function modelPage(signal, name, candidate) {
     fill(
       actions,
       eraser,
-      may("read") && other && linkButton("Compare versions", `#/models/${name}/compare/${inUse}/${other}`),
-      linkButton("Try a prediction", `#/models/${name}/versions/${inUse}/predict`),
+      may("read") && other && link(`/models/${name}/compare/${inUse}/${other}`, "Compare versions", "button"),
+      link(`/models/${name}/versions/${inUse}/predict`, "Try a prediction", "button"),
     );
   };
   show(model);
+  const release = may("read") && (await releaseCard(name, versions, offered, show));
   return [
-    heading({ title: name, trail: [["Models", "#/models"]], about: counted(versions.length, "version"), actions }),
+    heading({ title: name, trail: [["Models", "/models"]], about: counted(versions.length, "version"), actions }),
     errors,
     !candidate && doing,
-    h(
-      "div",
-      { class: `columns ${may("read") ? "wide-left" : "single"}` },
-      card("Versions", null, list),
-      may("read") && (await releaseCard(name, versions, offered, show)),
-    ),
+    h("div", { class: "columns wide-left" }, card("Versions", null, list), release),
     candidate && doing, // someone who came to release a version sees that first
   ];
 }

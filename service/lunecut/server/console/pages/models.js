@@ -2,30 +2,20 @@
 
 import { may } from "../lib/access.js";
 import { get, post } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { go, h, link } from "../lib/dom.js";
 import { count, when } from "../lib/format.js";
 import { form, outlet } from "../parts/feedback.js";
-import { field } from "../parts/fields.js";
-import { badge, card, growing, heading, linkButton, muted, table } from "../parts/layout.js";
+import { field, fieldGrid, nameInput } from "../parts/fields.js";
+import { badge, card, growing, heading, muted, table } from "../parts/layout.js";
 import { targetText } from "../parts/release.js";
+import { versionLink, versionPath } from "../parts/versions.js";
 
+const aliasBadge = ([alias, target]) => badge(`${alias}: ${targetText(target)}`, "accent");
 const COLUMNS = [
-  ["Name", ({ name }) => h("a", { href: `#/models/${name}` }, name)],
-  [
-    "Aliases",
-    ({ aliases }) =>
-      h(
-        "div",
-        { class: "row" },
-        Object.entries(aliases).map(([alias, target]) => badge(`${alias}: ${targetText(target)}`, "accent")),
-      ),
-  ],
+  ["Name", ({ name }) => link(`/models/${name}`, name)],
+  ["Aliases", ({ aliases }) => h("div", { class: "row" }, Object.entries(aliases).map(aliasBadge))],
   ["Versions", ({ versions }) => count(versions), "number"],
-  [
-    "Latest",
-    ({ name, latest_version: latest }) => h("a", { href: `#/models/${name}/versions/${latest}` }, `Version ${latest}`),
-    "number",
-  ],
+  ["Latest", ({ name, latest_version }) => versionLink({ model: name, version: latest_version }), "number"],
   ["Updated", ({ updated_at }) => when(updated_at), "number muted"],
 ];
 
@@ -38,7 +28,7 @@ export async function modelsPage() {
         "div",
         { class: "empty stack" },
         muted("There is no model yet. One is trained from a dataset."),
-        may("read") && linkButton("Go to the datasets", "#/", "primary"),
+        may("read") && link("/", "Go to the datasets", "button primary"),
       );
   return [
     heading({ title: "Models", about: !may("read") && "Your key may read models and predict." }),
@@ -48,18 +38,12 @@ export async function modelsPage() {
 }
 
 function importCard() {
-  const [name, file, errors] = [
-    h("input", { required: true, "data-option": "name" }),
-    h("input", { type: "file", required: true }),
-    outlet(),
-  ];
+  const [name, file, errors] = [nameInput(), h("input", { type: "file", required: true }), outlet()];
   const store = async () => {
-    const { model, version } = await post(`/models/${encodeURIComponent(name.value)}/import`, file.files[0]);
-    go(`#/models/${model}/versions/${version}`);
+    go(versionPath(await post(`/models/${name.value}/import`, file.files[0])));
   };
-  const fields = h(
-    "div",
-    { class: "fields two" },
+  const fields = fieldGrid(
+    "two",
     field("Model name", name, "It becomes this model's next version."),
     field("JSON export", file),
   );

@@ -13,7 +13,7 @@ import { action, attempt, form, notices, outlet } from "../parts/feedback.js";
 import { field, pickFile, select, suggestions } from "../parts/fields.js";
 import { card, muted } from "../parts/layout.js";
 import { sendFile } from "../parts/reading.js";
-import { loadVersion, versionHeading } from "../parts/versions.js";
+import { labelsOf, loadVersion, versionHeading } from "../parts/versions.js";
 
 const MAX_CHOICES = 50;
 const MAX_SUGGESTIONS = 1000;
@@ -23,9 +23,7 @@ const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 function featureField({ name, kind, categories = [], fill: median, low, high, date_format, clock, before }) {
   if (kind === "text") {
     const input = h("textarea", { rows: 3, placeholder: "missing" });
-    const element = field(name, input);
-    element.classList.add("whole");
-    return [element, () => input.value || null];
+    return [field(name, input), () => input.value || null];
   }
   if (kind !== "numeric") {
     const isShort = categories.length > 0 && categories.length <= MAX_CHOICES;
@@ -40,7 +38,9 @@ function featureField({ name, kind, categories = [], fill: median, low, high, da
     const input = h("input", { placeholder: "missing" });
     return [field(name, input, clock ? "Such as 13:45:00" : "Such as 2024-01-31"), () => input.value.trim() || null];
   }
-  const text = date_format ? dateText : cell;
+  // A median may lie between two days.
+  const hasTime = /%[HI]/.test(date_format);
+  const text = date_format ? (days) => dateText(hasTime ? days : Math.floor(days)) : cell;
   // Not of the type number, which would drop a slip of the finger or read the whole as empty.
   const input = h("input", { value: median == null ? null : text(median), placeholder: "missing" });
   const read = () => {
@@ -57,13 +57,14 @@ function featureField({ name, kind, categories = [], fill: median, low, high, da
 function unseenNotice(counts) {
   const places = counts.map(([name, rows]) => `${name} (${counted(+rows, "row")})`).join(", ");
   const warning = `Training never saw the category in ${places}. It is weighed as unknown, which can change the label. Check its spelling.`;
-  return counts.length > 0 && notices("warning", [warning]);
+  return counts.length > 0 && notices("warning", warning);
 }
 
 /** Gives the controls what was last typed for this model in this tab, and keeps what is typed from now on. */
-function keepTyped(model, controls) {
+function keepTyped(model, features, controls) {
   const typed = new Map(recall(`row-${model}`));
-  for (const [name, control] of controls) {
+  for (const [place, control] of controls.entries()) {
+    const { name } = features[place];
     const isOffered = !control.options || [...control.options].some(({ value }) => value === typed.get(name));
     if (typed.has(name) && isOffered) control.value = typed.get(name);
     control.addEventListener("input", () => remember(`row-${model}`, [...typed.set(name, control.value)]));
@@ -85,7 +86,7 @@ export async function predictPage(_, model, number) {
       const query = { version: version.version, probabilities: true, explain: may("read"), log: !may("read") };
       if (Object.keys(version.reasons ?? {}).length) query.reasons = USUAL_REASONS;
       const reply = await post(path, body, { ...query, reasons_for: named.value || null });
-      fill(answer, verdict(reply, marks), unseenNotice(Object.entries(reply.unseen ?? {})));
+      fill(answer, verdict(reply, marks, named.value), unseenNotice(Object.entries(reply.unseen ?? {})));
       if (may("read")) fill(reasons, explanation(reply.explanations[0], version, marks, Boolean(named.value)));
     } catch (error) {
       for (const stale of [answer, reasons]) fill(stale, muted("No prediction for this row."));
@@ -93,49 +94,23 @@ export async function predictPage(_, model, number) {
     }
   };
   const predict = coalesced(() => attempt(answer, errors, ask));
-  const given = new Set(version.steps?.map(({ label }) => label));
-  const named = select(
-    [["", "Reasons for its label"], ...[...given].map((label) => [label, `Reasons for ${label}`])],
-    "",
-    {
-      "aria-label": "Reasons for",
-      onchange: predict,
-    },
-  );
-  const inputs = h(
-    "div",
-    { class: "fields narrow", onchange: predict },
-    fields.map(([, element]) => element),
-  );
-  const controls = inputs.querySelectorAll("input, select, textarea");
-  keepTyped(
-    model,
-    fields.map(([name], place) => [name, controls[place]]),
-  );
+  const given = labelsOf(version);
+  const choices = [["", "Reasons for its label"], ...given.map((label) => [label, `Reasons for ${label}`])];
+  const named = select(choices, "", { "aria-label": "Reasons for", onchange: predict });
+  const inputs = h("div", { class: "fields", onchange: predict }, ...fields.map(([, element]) => element));
+  keepTyped(model, version.features, inputs.querySelectorAll("input, select, textarea"));
   const row = form(outlet(), predict, inputs, h("button", { class: "primary" }, "Predict"), errors);
   // A predict key's rows are always logged, so nothing is asked until the reader does.
   if (may("read")) await predict();
   else fill(answer, muted("Choose Predict. With this key, the row counts as a real request."));
-  return [
-    versionHeading(version),
-    h(
-      "div",
-      { class: "columns trial" },
-      h(
-        "div",
-        { class: "stack" },
-        card("A row", muted("An empty field is a missing value"), row),
-        commandCard(command),
-        fileCard(path, version),
-      ),
-      h(
-        "div",
-        { class: "stack" },
-        card("Prediction", null, answer),
-        may("read") && card("Why", given.size > 1 && named, reasons),
-      ),
-    ),
+  const asking = [
+    card("A row", muted("An empty field is a missing value"), row),
+    commandCard(command),
+    fileCard(path, version),
   ];
+  const answering = [card("Prediction", null, answer), may("read") && card("Why", given.length > 1 && named, reasons)];
+  const sides = [asking, answering].map((cards) => h("div", { class: "stack" }, cards));
+  return [versionHeading(version), h("div", { class: "columns trial" }, sides)];
 }
 
 function commandCard(command) {

@@ -2,7 +2,7 @@
 
 import { may } from "../lib/access.js";
 import { getAll, remove } from "../lib/api.js";
-import { go, h } from "../lib/dom.js";
+import { button, go, h } from "../lib/dom.js";
 import { Marks } from "../lib/marks.js";
 import { countedLines } from "../parts/card-lines.js";
 import { decisionCard } from "../parts/decision.js";
@@ -17,6 +17,8 @@ import { scorecards } from "../parts/scorecard.js";
 import { StepPlot } from "../parts/step-plot.js";
 import { validationCards } from "../parts/validation.js";
 import { decisionText, loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
+
+const MOST_BESIDE = 12; // classes in a confusion matrix that leaves room beside it
 
 const unprinted = (content) => content && h("div", { class: "stack unprinted" }, content);
 
@@ -33,41 +35,37 @@ export async function versionPage(signal, model, number) {
   style.setProperty("--footer", JSON.stringify(`${version.model}, version ${version.version}`));
   signal.addEventListener("abort", () => style.removeProperty("--footer"));
   const marks = new Marks(version.classes);
-  const scores = metrics && [
-    h(
-      "div",
-      { class: "section" },
-      h("h2", {}, "Metrics"),
-      muted(scoringText(version), metrics.intervals.accuracy && " The ranges are 95% intervals."),
-    ),
-    headlineFigures(metrics),
-    bandsCard(version),
-    h(
-      "div",
-      { class: `columns ${metrics.confusion.labels.length > 12 ? "single" : ""}` },
-      confusionCard(metrics, marks),
-      h(
-        "div",
-        { class: "stack" },
-        classesCard(metrics, marks),
-        metrics.accuracy_by_length.length > 2 && unprinted(lengthCard(signal, version)),
-      ),
-    ),
-  ];
+
   return [
-    versionHeading(version, h("button", { type: "button", onclick: () => print() }, "Print")),
+    versionHeading(
+      version,
+      button("Print", () => print()),
+    ),
     notices("warning", version.warnings),
-    version.decision && notices("accent", [decisionText(version)]),
+    version.decision && notices("accent", decisionText(version)),
     scorecards(version, marks, expert),
     expert?.element,
-    countedLines(signal, version, marks),
-    scores || notices("", ["This version has no metrics."]),
-    unprinted(await decisionCard(signal, version)),
+    countedLines(version, marks),
+    metrics ? metricsSection(signal, version, marks) : notices("", "This version has no metrics."),
+    unprinted(decisionCard(signal, version, datasets)),
     validationCards(version, datasets),
-    unprinted(new StepPlot(signal, version, marks).element),
+    unprinted(new StepPlot(signal, version, marks, datasets).element),
     lineageCard(version, datasets, properties),
     h("div", { class: "columns" }, await releasesCard(version), unprinted(exportsCard(version))),
     signatures(version),
+  ];
+}
+
+function metricsSection(signal, version, marks) {
+  const { metrics } = version;
+  const basis = muted(scoringText(version), metrics.intervals.accuracy && " The ranges are 95% intervals.");
+  const length = metrics.accuracy_by_length.length > 2 && unprinted(lengthCard(signal, version));
+  const cards = [confusionCard(metrics, marks), h("div", { class: "stack" }, classesCard(metrics, marks), length)];
+  return [
+    h("div", { class: "section" }, h("h2", {}, "Metrics"), basis),
+    headlineFigures(metrics),
+    bandsCard(version),
+    h("div", { class: metrics.confusion.labels.length > MOST_BESIDE ? "stack" : "columns" }, cards),
   ];
 }
 
@@ -75,15 +73,10 @@ function exportsCard(version) {
   const [path, errors] = [versionPath(version), outlet()];
   const erase = async () => {
     await remove(path);
-    go("#/models");
+    go("/models");
   };
-  const eraser = deletion(
-    `Delete version ${version.version}?`,
-    "It cannot be brought back, except from an export.",
-    errors,
-    erase,
-    "Delete version",
-  );
+  const consequence = "It cannot be brought back, except from an export.";
+  const eraser = deletion(`Delete version ${version.version}?`, consequence, errors, erase, "Delete version");
   return card(
     "Exports",
     null,

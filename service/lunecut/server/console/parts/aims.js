@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { commonestFirst } from "../lib/format.js";
-import { field, select } from "./fields.js";
+import { field, fieldGrid, select } from "./fields.js";
 import { table } from "./layout.js";
 
 /** [option, what it asks for, the name of its value, the value at first] */
@@ -25,8 +25,16 @@ const rarestFirst = ({ classes }) =>
     .map(([label]) => label)
     .reverse();
 
-export const otherwiseInput = (value = "a person") =>
-  h("input", { value, maxlength: 200, "data-option": "decision.otherwise" });
+/** What a decision is about: a class, or with `doubt(true)` the rows in doubt. `values()` gives that part of it. */
+export function subjectFields(label, wording = "a person") {
+  const otherwise = h("input", { value: wording, maxlength: 200, "data-option": "decision.otherwise" });
+  const [ofClass, ofDoubt] = [field("Class to flag", label), field("Label of the rows in doubt", otherwise)];
+  return {
+    element: [ofClass, ofDoubt],
+    doubt: (isDoubting) => (ofDoubt.hidden = !(ofClass.hidden = isDoubting)),
+    values: () => (ofClass.hidden ? { otherwise: otherwise.value } : { class: label.value }),
+  };
+}
 
 export function decisionFields(dataset) {
   const label = select(rarestFirst(dataset), null, { "data-option": "decision" });
@@ -34,11 +42,9 @@ export function decisionFields(dataset) {
   const options = [...AIMS.map(([name]) => `decision.${name}`), "decision.costs.missed"].join(" ");
   const number = h("input", { type: "number", step: "any", min: 0, "data-option": options });
   const amount = field("", number);
-  const otherwise = otherwiseInput();
-  const [classField, otherwiseField] = [field("Class to flag", label), field("Label of the rows in doubt", otherwise)];
-  const isDoubting = () => aim.value === "min_accuracy";
+  const subject = subjectFields(label);
   const follow = () => {
-    otherwiseField.hidden = !(classField.hidden = isDoubting());
+    subject.doubt(aim.value === "min_accuracy");
     const [name, , title, value] = AIMS.find(([name]) => name === aim.value) ?? [];
     amount.hidden = number.disabled = !name;
     Object.assign(number, { value: value ?? "", required: true, max: name === "costs" ? "" : 100 });
@@ -47,11 +53,11 @@ export function decisionFields(dataset) {
   aim.addEventListener("change", follow);
   follow();
   const value = () => (aim.value === "costs" ? { missed: +number.value, false_alarm: 1 } : number.value / 100);
-  const about = () => (isDoubting() ? { otherwise: otherwise.value } : { class: label.value });
+
   const hint = "A rare class is seldom the likeliest. This can be changed later without training.";
   return {
-    element: h("div", { class: "fields three" }, classField, otherwiseField, field("Flag it", aim, hint), amount),
-    values: () => aim.value && { decision: { ...about(), [aim.value]: value() } },
+    element: fieldGrid("three", subject.element, field("Flag it", aim, hint), amount),
+    values: () => aim.value && { decision: { ...subject.values(), [aim.value]: value() } },
   };
 }
 
@@ -67,7 +73,7 @@ export function monotoneFields(dataset, isLearned) {
   };
   const fields = ways.map(([name, input]) => field(`As ${name} grows`, input));
   return {
-    element: ways.length > 0 && h("div", { class: "fields narrow" }, field("The chance of", label), fields),
+    element: ways.length > 0 && fieldGrid("", field("The chance of", label), fields),
     values,
   };
 }
@@ -82,9 +88,8 @@ export function scaleFields(dataset) {
   label.addEventListener("change", follow);
   follow();
   return {
-    element: h(
-      "div",
-      { class: "fields narrow" },
+    element: fieldGrid(
+      "",
       field("Score for", label),
       field("Base score", score),
       field("Its odds, to 1", odds),

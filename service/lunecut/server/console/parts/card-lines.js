@@ -1,21 +1,16 @@
 // A scorecard line by line: with the training rows on each line, or beside another version's.
 
-import { fill, h } from "../lib/dom.js";
-import { count, counted, NONE, percent, points, sentences } from "../lib/format.js";
-import { badge, caption, card, muted, table } from "./layout.js";
+import { h } from "../lib/dom.js";
+import { count, NONE, percent, points, sentences, signed, sum } from "../lib/format.js";
+import { badge, caption, card, firstScorecards, folded, muted, table, valuesText } from "./layout.js";
 import { curve, reachOf, reasonText } from "./scorecard.js";
+import { cutOffText, ownersOf, versionName } from "./versions.js";
 
 const MAX_VALUES = { categorical: 300, numeric: 300, text: 12 }; // on one line
 const MAX_TABLES = 300;
-const MAX_PAIRED = 30; // scorecards
+const OPEN_PAIRS = 5; // of scorecards
 
 const knotText = ({ date, value }) => date ?? value.toLocaleString("en", { maximumSignificantDigits: 15 });
-const owners = (steps) => steps.filter(({ scorecard }) => scorecard.length);
-
-function valuesText(values, most) {
-  const shown = values.slice(0, most).map((value, place) => [place > 0 && ", ", h("bdi", {}, value)]);
-  return [shown, values.length > most && h("small", { class: "muted" }, ` and ${count(values.length - most)} more`)];
-}
 
 function stretches({ knots, is_flat_beyond }) {
   const beyond = (knot) => (is_flat_beyond ? points(knot.points) : `onwards from ${points(knot.points)}`);
@@ -66,7 +61,7 @@ export const fixedBadge = (change) =>
 function countedTable(version, rule, own, reach) {
   const { lines, lineage, classes, metrics, features, reasons } = version;
   const rows = lines.find(({ step, feature }) => step === rule.step && feature === own.feature);
-  const total = Object.values(lineage?.rows ?? {}).reduce((sum, number) => sum + number, 0);
+  const total = sum(Object.values(lineage?.rows ?? {}));
   const label = (classes.length === 2 && metrics?.positive_class) || rule.label;
   const hits = (line) => (label === rule.label ? line.of_class : line.rows - line.of_class);
   const figure = (show) => (line) => (line[2] ? show(line[2]) : "");
@@ -83,12 +78,8 @@ function countedTable(version, rule, own, reach) {
     own.unit && `It counts ${own.unit}.`,
     own.kind === "text" && "Words add up, over the root of how many the text has.",
   );
-  const title = h(
-    "div",
-    { class: "row" },
-    h("h4", {}, own.feature),
-    fixedBadge(changeOf(version, rule.step, own.feature)),
-  );
+  const badged = fixedBadge(changeOf(version, rule.step, own.feature));
+  const title = h("div", { class: "row" }, h("h4", {}, own.feature), badged);
   return h(
     "div",
     { class: "lined" },
@@ -97,40 +88,38 @@ function countedTable(version, rule, own, reach) {
   );
 }
 
-/** It is drawn when it is opened, and printing opens it. */
-export function countedLines(signal, version, marks) {
-  const body = h("div", { class: "stack" });
+export function countedLines(version, marks) {
   let tables = 0;
-  const shown = owners(version.steps).filter(
-    ({ step, scorecard }) => (tables += scorecard.length) <= MAX_TABLES || !step,
+  const owners = ownersOf(version);
+  const shown = owners.filter(
+    ({ step, scorecard }) => scorecard.length && ((tables += scorecard.length) <= MAX_TABLES || !step),
   );
   const step = (rule) => {
     const reach = reachOf(rule.scorecard);
     const sharers = version.steps.filter(({ scorecard_of }) => scorecard_of === rule.step);
-    const cutOffs = [rule, ...sharers].map((one) => `${points(one.cut_off ?? one.threshold)} in step ${one.step}`);
+    const cutOffs = [rule, ...sharers].map((one) => `${cutOffText(one)} in step ${one.step}`);
     return [
       h("h3", {}, `Step ${rule.step}: points towards `, marks.tag(rule.label)),
       sharers.length > 0 && caption(`Its cut-offs are ${cutOffs.join(", ")}.`),
       rule.scorecard.map((own) => countedTable(version, rule, own, reach)),
     ];
   };
-  const words = sentences(
+  const words = caption(
     version.lines.length
       ? "The rows are all those of training, whichever step claims them. A rate is that of the line alone, while its points allow for the other tables."
       : "This version keeps no counts of its training rows. One that is trained from it does.",
     "Along a stretch the points run straight from the first number to the second. A curve's picture spaces its knots evenly.",
     "Where training met no missing number, that has the points of the median.",
-    shown.length < owners(version.steps).length &&
-      `The first ${shown.length} scorecards are shown, and the exports have all.`,
+    shown.length < owners.length &&
+      `${shown.length} of the ${count(owners.length)} scorecards are shown. The exports have all.`,
   );
-  const ontoggle = () => body.children.length || fill(body, caption(words), shown.map(step));
-  const element = h("details", { class: "card", ontoggle }, h("summary", {}, h("h2", {}, "Line by line")), body);
-  addEventListener("beforeprint", () => ontoggle((element.open = true)), { signal });
-  return shown.length > 0 && element;
+  const title = h("h2", {}, "Line by line");
+  return shown.length > 0 && folded({ class: "card printed" }, title, () => [words, shown.map(step)]);
 }
 
-/** A curve's points at any value. */
-function onCurve({ knots }, value) {
+/** A curve's points at any value. Null past the ends of one that goes on, of which the knots do not say how. */
+function onCurve({ knots, is_flat_beyond }, value) {
+  if (knots.length && !is_flat_beyond && (value < knots[0].value || value > knots.at(-1).value)) return null;
   const after = knots.findIndex((knot) => knot.value >= value);
   const [start, end] = after < 0 ? [knots.at(-1), knots.at(-1)] : [knots[Math.max(after - 1, 0)], knots[after]];
   const along = start === end ? 0 : (value - start.value) / (end.value - start.value);
@@ -159,65 +148,69 @@ function pairedLines(tables) {
       .sort((a, b) => a.value - b.value)
       .map((knot) => [`at ${knotText(knot)}`, pair.map((own) => onCurve(own, knot.value))]),
     ...pairedGroups(kind === "numeric" && "code ", groups, MAX_VALUES.text, curves),
-    ...parts.flatMap((part) => pairedGroups(`by ${part}: `, cycles(part), MAX_VALUES.numeric)),
+    ...parts.flatMap((part) => pairedGroups(`plus, by ${part}: `, cycles(part), MAX_VALUES.numeric)),
     ...(kind === "numeric" ? [] : [["any other", [0, 0]]]),
+    ...(kind === "text" ? [["nothing known", pair.map((own) => own.unseen)]] : []),
     ["missing", pair.map((own) => own.missing)],
   ];
 }
 
-const signed = (number) => (Math.abs(number) < 0.05 ? "" : `${number > 0 ? "+" : ""}${points(number)}`);
-
-function pairedStep(pair, step, marks) {
-  const rules = pair.map(({ steps }) => (steps[step]?.scorecard.length ? steps[step] : null));
+function pairedTable(pair, rules, name) {
   const names = new Set(rules.flatMap((rule) => rule?.scorecard.map(({ feature }) => feature) ?? []));
   const rows = [...names].flatMap((name) => {
     const tables = rules.map((rule) => rule?.scorecard.find(({ feature }) => feature === name));
-    const isFixed = pair.map((version, side) => tables[side] && changeOf(version, step, name));
-    const title = [h("strong", {}, name), " ", fixedBadge(isFixed[1] || isFixed[0])];
+    const changes = pair.map((version, side) => tables[side] && changeOf(version, rules[side].step, name));
+    const title = h("div", {}, h("strong", {}, name), " ", fixedBadge(changes[1] || changes[0]));
     return pairedLines(tables).map(([text, both], place) => ({
-      title: !place && title,
-      text,
+      text: [!place && title, text],
       both: both.map((own, side) => (tables[side]?.kind === tables.find(Boolean).kind ? own : null)),
     }));
   });
-  rows.push({ title: h("strong", {}, "Cut-off"), both: rules.map((rule) => rule && (rule.cut_off ?? rule.threshold)) });
-  const side = ({ version }, place) => [
-    `Version ${version}`,
-    ({ both }) => (both[place] === null ? NONE : points(both[place])),
-    "number",
-  ];
+  const both = rules.map((rule) => rule && (rule.cut_off ?? rule.threshold));
+  rows.push({ text: h("div", {}, h("strong", {}, "Cut-off")), both });
+  const figures = ({ both }) => both.map((own) => (own === null ? NONE : points(own)));
+  const isChanged = (row) => !row.both.includes(null) && new Set(figures(row)).size > 1;
   const columns = [
-    ["Feature", ({ title }) => title],
     ["Line", ({ text }) => text],
-    ...pair.map(side),
-    ["Change", ({ both }) => !both.includes(null) && h("strong", {}, signed(both[1] - both[0])), "number"],
+    ...pair.map((version, side) => [versionName(version), (row) => figures(row)[side], "number"]),
+    ["Change", (row) => isChanged(row) && h("strong", {}, signed(row.both[1] - row.both[0], points)), "number"],
   ];
-  const labels = [...new Set(rules.filter(Boolean).map(({ label }) => label))];
-  return [
-    h(
-      "h3",
-      {},
-      `Step ${step}: points towards `,
-      labels.map((label, place) => [place > 0 && ", and in the other version ", marks.tag(label)]),
-    ),
-    table(`Step ${step} in both versions`, columns, rows),
-  ];
+  return table(`${name} in both versions`, columns, rows);
+}
+
+/** Each class's first scorecard in one version with its first in the other, and so on. One without a match has null. */
+function matched(pair) {
+  const matches = new Map();
+  pair.forEach((version, side) => {
+    const shown = ownersOf(version).filter(({ scorecard }) => scorecard.length);
+    for (const [label, rules] of Map.groupBy(shown, (rule) => rule.label)) {
+      for (const [place, rule] of rules.entries()) {
+        const key = `${place} ${label}`;
+        matches.set(key, (matches.get(key) ?? [null, null]).with(side, rule));
+      }
+    }
+  });
+  return [...matches.values()].sort((a, b) => a.find(Boolean).step - b.find(Boolean).step);
 }
 
 export function pairedCards(pair, marks) {
-  const steps = [...new Set(pair.flatMap((version) => owners(version.steps).map(({ step }) => step)))];
-  const shown = steps.slice(0, MAX_PAIRED);
   const [first, second] = pair;
   const isKept = second.lineage?.from_version === first.version || first.lineage?.from_version === second.version;
-  const words = sentences(
+  const words = caption(
     !isKept &&
-      "Steps are paired by their numbers. Only a version that is trained from the other is sure to have its shape.",
+      "Each class's scorecards are paired in order. Only a version that is trained from the other is sure to have its shape.",
     first.scale?.double !== second.scale?.double && "The scales differ, so a point may not be worth the same in both.",
     "Points that all of a table's lines gain or lose alike are made up for by the cut-off.",
-    shown.length < steps.length && `The first ${shown.length} of ${counted(steps.length, "scorecard")} are shown.`,
+    pair.some(({ steps }) => steps.some((rule) => rule.scorecard_of !== null)) &&
+      "The cut-offs are those of the first pass.",
   );
-  const content = shown.length
-    ? [caption(words), shown.map((step) => pairedStep(pair, step, marks))]
-    : muted("Neither has a scorecard.");
+  const draw = (rules, place) => {
+    const steps = [...new Set(rules.filter(Boolean).map(({ step }) => step))];
+    const name = `${steps.length > 1 ? "Steps" : "Step"} ${steps.join(" and ")}`;
+    const title = h("h3", {}, `${name}: points towards `, marks.tag(rules.find(Boolean).label));
+    return folded({ open: place < OPEN_PAIRS }, title, () => pairedTable(pair, rules, name));
+  };
+  const matches = matched(pair);
+  const content = matches.length ? [words, firstScorecards(matches, draw)] : muted("Neither has a scorecard.");
   return card("Line by line", null, h("div", { class: "stack paired" }, content));
 }

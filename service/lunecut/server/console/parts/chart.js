@@ -1,16 +1,17 @@
 // Plotly, in the page's colours. It reads some HTML in its texts, so titles, legends and tips are the page's own.
 
-import { fill, h, svg } from "../lib/dom.js";
+import { fill, h, svg, whenNear } from "../lib/dom.js";
 
 const CONFIG = { displayModeBar: false, doubleClick: "reset", showTips: false };
+export const IS_TOUCHED = matchMedia("(pointer: coarse)").matches; // then a drag scrolls the page
 let loading;
 
-/** It is large, so it is fetched only when a page draws. */
-export function loadPlotly() {
+/** It is large, so it is fetched only when a chart comes into view. */
+function loadPlotly() {
   loading ??= new Promise((onload, reject) => {
     const onerror = () => {
       loading = null;
-      reject(new Error("The plotting library could not be loaded. Try again."));
+      reject(new Error("The plotting library could not be loaded. Reload the page."));
     };
     document.head.append(h("script", { src: "console/plotly.min.js", onload, onerror }));
   });
@@ -23,22 +24,23 @@ export const colour = (name) => getComputedStyle(document.documentElement).getPr
 export const plainText = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
 export class Chart {
-  /** `describe` turns a point's `customdata` into the content of its tip, and `pick` is told of a click. */
+  /**
+   * `describe` turns a point's `customdata` into the content of its tip. On a click, `pick` is given a function from
+   * any x and y to their distance from it in pixels. Without a y, that is the distance across.
+   */
   constructor(signal, { describe, pick, kind = "" }) {
-    Object.assign(this, { signal, describe, pick });
-    this.canvas = h("div", { class: "canvas", role: "img" });
+    Object.assign(this, { signal, describe });
+    const onclick = (event) => this.canvas.on && pick?.(this.distanceFrom(event));
+    this.canvas = h("div", { class: "canvas", role: "img", onclick });
     this.overlay = svg("svg", { class: "overlay", "aria-hidden": "true" });
     this.tip = h("div", { class: "tip", hidden: true });
     this.titles = { x: h("span", { class: "x-title" }), y: h("span", { class: "y-title" }) };
-    this.element = h(
-      "div",
-      { class: `chart ${kind}` },
-      this.titles.y,
-      this.canvas,
-      this.overlay,
-      this.titles.x,
-      this.tip,
-    );
+    const parts = [this.titles.y, this.canvas, this.overlay, this.titles.x, this.tip];
+    this.element = h("div", { class: `chart ${kind}` }, parts);
+    whenNear(this.element).then(() => {
+      this.isNear = true;
+      this.redraw();
+    });
     const watcher = new ResizeObserver(() => this.redraw());
     watcher.observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw(), { signal });
@@ -49,13 +51,18 @@ export class Chart {
   }
 
   /** `figure` gives { traces, x, y, shapes, summary }, and is called again when the colours or the size change. */
-  async draw(figure) {
-    await loadPlotly();
+  draw(figure) {
     this.figure = figure;
-    await this.redraw();
+    return this.redraw();
   }
 
   async redraw() {
+    if (!this.isNear) return;
+    try {
+      await loadPlotly();
+    } catch (error) {
+      return void fill(this.titles.x, error.message);
+    }
     if (!this.figure || this.signal.aborted || !this.canvas.clientWidth) return;
     const { traces, x, y, shapes, summary } = this.figure();
     const common = { gridcolor: colour("grid"), zeroline: false, ticks: "", automargin: true, ticklabelstandoff: 6 };
@@ -68,7 +75,7 @@ export class Chart {
       font: { family: getComputedStyle(this.canvas).fontFamily, size: 11, color: colour("muted") },
       showlegend: false,
       hovermode: "closest",
-      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+      dragmode: IS_TOUCHED ? false : "zoom",
       uirevision: `${x.title}\n${y.title}`,
       xaxis: { ...common, ...x, title: null },
       yaxis: { ...common, ...y, title: null },
@@ -93,14 +100,14 @@ export class Chart {
     const { xaxis, yaxis } = this.canvas._fullLayout ?? {};
     if (!shapes || !xaxis) return;
     const area = { x: xaxis._offset, y: yaxis._offset, width: xaxis._length, height: yaxis._length };
-    fill(
-      this.overlay,
-      svg(
-        "svg",
-        area,
-        shapes((x, y) => [xaxis.d2p(x), yaxis.d2p(y)]),
-      ),
-    );
+    const drawn = shapes((x, y) => [xaxis.d2p(x), yaxis.d2p(y)]);
+    fill(this.overlay, svg("svg", area, drawn));
+  }
+
+  distanceFrom({ clientX, clientY }) {
+    const [{ xaxis, yaxis }, { left, top }] = [this.canvas._fullLayout, this.canvas.getBoundingClientRect()];
+    const along = (axis, value, click) => (value === undefined ? 0 : axis._offset + axis.d2p(value) - click);
+    return (x, y) => Math.hypot(along(xaxis, x, clientX - left), along(yaxis, y, clientY - top));
   }
 
   listen() {
@@ -109,10 +116,10 @@ export class Chart {
       const box = this.element.getBoundingClientRect();
       const left = event.clientX - box.left;
       fill(this.tip, this.describe(points[0].customdata)).hidden = false;
-      this.tip.style.left = `${left > box.width / 2 ? left - this.tip.offsetWidth - 12 : left + 12}px`;
+      const beside = left > box.width / 2 ? left - this.tip.offsetWidth - 12 : left + 12;
+      this.tip.style.left = `${Math.max(Math.min(beside, box.width - this.tip.offsetWidth), 0)}px`;
       this.tip.style.top = `${event.clientY - box.top + 12}px`;
     });
     this.canvas.on("plotly_unhover", () => (this.tip.hidden = true));
-    this.canvas.on("plotly_click", ({ points }) => this.pick?.(points[0].customdata));
   }
 }

@@ -3,38 +3,35 @@
 import { may } from "../lib/access.js";
 import { get, post } from "../lib/api.js";
 import { coalesced, fill, h, reload } from "../lib/dom.js";
-import { count, counted, NONE, sentences } from "../lib/format.js";
+import { count, counted, rangeText, signed } from "../lib/format.js";
 import { datasetChoices } from "./datasets.js";
 import { action, attempt, notices, outlet, problem, unlessBreaking } from "./feedback.js";
 import { field, select } from "./fields.js";
-import { badge, caption, card, muted, table } from "./layout.js";
-import { ALL_FIGURES, doubtText, figuresOf, intervalText } from "./versions.js";
+import { badge, caption, card, muted, table, withRange } from "./layout.js";
+import { ALL_FIGURES, doubtText, figuresOf, rangedFigure, versionName } from "./versions.js";
+
+export { withRange };
 
 const [OWN, LIVE] = ["own", "live"];
 const chosenRows = new Map(); // for each pair of versions, since the card is drawn anew whenever the alias changes
 
-const signed = (number, format) => `${number < 0 ? "−" : "+"}${format(Math.abs(number)).replace(/^</, "")}`;
 const verdict = ({ interval }) =>
   interval?.low > 0 ? badge("better", "good") : interval?.high < 0 ? badge("worse", "bad") : badge("unsure");
-export const withRange = (value, range) => [
-  value,
-  h("div", { title: "95% interval" }, h("small", { class: "muted" }, range)),
-];
+
+const figuresIn = (metrics) => ALL_FIGURES.filter(([key]) => key in metrics);
 
 function ownFigures(pair) {
-  const side = ({ version, metrics }) => [
-    `Version ${version}`,
-    ([key, , format]) => withRange(format(metrics?.[key]), intervalText(metrics, key, format)),
+  const side = (version) => [
+    versionName(version),
+    ([key, , format]) => rangedFigure(version.metrics, key, format),
     "number",
   ];
   const measured = pair.map(({ metrics }) => metrics);
   return [
     table("Metrics", [["Metric", ([, name]) => name], ...pair.map(side)], figuresOf(...measured)),
     caption(
-      sentences(
-        "These may be of different rows. To tell which is better, score both on the same.",
-        measured.map(doubtText).find(Boolean),
-      ),
+      "These may be of different rows. To tell which is better, score both on the same.",
+      measured.map(doubtText).find(Boolean),
     ),
   ];
 }
@@ -43,10 +40,8 @@ export function pairedFigures(comparison) {
   const { champion, champion_column, challenger, rows, seen_rows, metrics, coverage, is_lopsided } = comparison;
   const gain = ([key, , format]) => {
     const { gain, interval } = metrics[key];
-    return withRange(
-      signed(gain, format),
-      interval ? `${signed(interval.low, format)} to ${signed(interval.high, format)}` : NONE,
-    );
+    const change = (number) => signed(number, format);
+    return withRange(change(gain), rangeText(interval, change));
   };
   const columns = [
     ["Metric", ([, name]) => name],
@@ -55,21 +50,18 @@ export function pairedFigures(comparison) {
     ["Gain", gain, "number"],
     ["Verdict", ([key]) => (is_lopsided ? badge("unsure") : verdict(metrics[key])), "number"],
   ];
-  const basis = sentences(
+  const basis = caption(
     `On the same ${counted(rows, "row")}. The ranges are 95% intervals.`,
     coverage && "They hold however often you look.",
+    "log_loss" in metrics && "Log loss gains when it falls.",
     seen_rows > 0 && `${count(seen_rows)} more were left out, since training saw them.`,
     coverage && !is_lopsided && coverage.summary,
   );
   return [
     notices("warning", comparison.warnings),
     is_lopsided && muted("Rows that the champion's answers chose flatter any challenger, so they can release none."),
-    table(
-      "Metrics",
-      columns,
-      ALL_FIGURES.filter(([key]) => key in metrics),
-    ),
-    caption(basis),
+    table("Metrics", columns, figuresIn(metrics)),
+    basis,
   ];
 }
 
@@ -88,10 +80,7 @@ export async function showCompared(place, compare) {
 
 /** Releases the challenger if it is surely better on these rows, and production still means `if_version`. */
 export function promotion(model, { challenger, metrics }, rows, if_version, errors) {
-  const defined = ALL_FIGURES.filter(([key]) => key in metrics).map(([key, name]) => [
-    key,
-    `if ${name} is surely better`,
-  ]);
+  const defined = figuresIn(metrics).map(([key, name]) => [key, `if ${name} is surely better`]);
   const metric = select(defined, "roc_auc", { "aria-label": "Condition" });
   const promote = () => {
     const asked = { version: challenger, if_version, evidence: { ...rows, metric: metric.value } };
@@ -121,7 +110,7 @@ export function comparisonCard(title, pair, datasets, production) {
     } catch (error) {
       if (!["no_log", "no_shared_rows"].includes(error.code)) throw error;
       if (chosenRows.has(key) || production?.shadow === challenger) {
-        return fill(scores, notices("", [`${error.message} That takes the log, a shadow and outcomes.`]));
+        return fill(scores, notices("", `${error.message} That takes the log, a shadow and outcomes.`));
       }
       source.value = OWN;
       fill(scores, ownFigures(pair));
@@ -133,10 +122,7 @@ export function comparisonCard(title, pair, datasets, production) {
     chosenRows.set(key, source.value);
     show();
   };
-  const fitting = datasetChoices(
-    datasets,
-    pair.flatMap(({ features }) => features),
-  );
+  const fitting = datasetChoices(datasets, [...pair[0].features, ...pair[1].features]);
   const source = select(
     [[OWN, "Each version's own held-out rows"], [LIVE, "Live rows that both scored"], ...fitting],
     chosenRows.get(key) ?? LIVE, // the rows that a version shadowed still count once it is a canary

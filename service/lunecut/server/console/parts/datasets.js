@@ -1,7 +1,8 @@
 // A dataset in a few words: the top of its pages, and its entry in a select.
 
 import { may } from "../lib/access.js";
-import { count, counted, shortened, when } from "../lib/format.js";
+import { count, counted, when } from "../lib/format.js";
+import { notices } from "./feedback.js";
 import { badge, heading } from "./layout.js";
 
 export const featureNames = (dataset) => dataset.columns.filter(({ reason }) => !reason).map(({ name }) => name);
@@ -9,7 +10,7 @@ export const featureNames = (dataset) => dataset.columns.filter(({ reason }) => 
 const withKinds = (columns) => new Set(columns.map(({ name, kind }) => `${kind} ${name}`));
 
 export function datasetHeading(dataset) {
-  const address = `#/datasets/${dataset.id}`;
+  const address = `/datasets/${dataset.id}`;
   const sizes = [
     counted(dataset.rows, "row"),
     counted(featureNames(dataset).length, "feature"),
@@ -17,21 +18,20 @@ export function datasetHeading(dataset) {
   ];
   return heading({
     title: dataset.name,
-    trail: [["Datasets", "#/"]],
+    trail: [["Datasets", "/"]],
     badges: dataset.edits.length > 0 && badge(counted(dataset.edits.length, "edit"), "accent"),
     about: sizes.join(" · "),
     tabs: [["Read", address], ["Edit", `${address}/edit`], ...(may("write") ? [["Train", `${address}/train`]] : [])],
   });
 }
 
-/** The datasets that have these features, of the same kinds, as choices of a select. Names repeat, so each also says its size and time. */
+export const readingWarnings = ({ warnings }) => notices("warning", ...warnings.map(({ message }) => message));
+
+/** Those that have these features, of the same kinds, as choices. Names repeat, so each has its size and time. */
 export const datasetChoices = (datasets, features) =>
   datasets
     .filter((dataset) => withKinds(dataset.columns).isSupersetOf(withKinds(features)))
-    .map(({ id, name, rows, created_at }) => [
-      id,
-      `${shortened(name, 22)} · ${counted(rows, "row")} · ${when(created_at)}`,
-    ]);
+    .map(({ id, name, rows, created_at }) => [id, `${name} · ${counted(rows, "row")} · ${when(created_at)}`]);
 
 export const ruleName = ({ rule, beta }) => (rule === "vote" ? `the vote at β = ${beta ?? 1}` : "the auto rule");
 

@@ -1,16 +1,16 @@
 // The operating point: choose one on a slider, and keep it as a new version.
 
 import { may } from "../lib/access.js";
-import { get, getAll, post } from "../lib/api.js";
+import { get, post } from "../lib/api.js";
 import { coalesced, fill, go, h } from "../lib/dom.js";
 import { count, percent } from "../lib/format.js";
-import { otherwiseInput } from "./aims.js";
+import { subjectFields } from "./aims.js";
 import { Chart, colour } from "./chart.js";
 import { datasetChoices } from "./datasets.js";
-import { action, attempt, form, outlet } from "./feedback.js";
-import { field, segments, select } from "./fields.js";
+import { action, attempt, form, notices, outlet } from "./feedback.js";
+import { field, fieldGrid, segments, select } from "./fields.js";
 import { card, legendKey, muted, stats } from "./layout.js";
-import { versionPath } from "./versions.js";
+import { labelsOf, versionPath } from "./versions.js";
 
 const best = (points, merit) =>
   points.reduce((top, point, place) => (merit(point) > merit(points[top]) ? place : top), 0);
@@ -34,10 +34,10 @@ const flagging = (curve) => ({
     ["Precision", percent(precision), `of those are ${curve.class}`],
     ["Recall", percent(recall), `of all ${curve.class} are caught`],
   ],
-  aim: ({ share }) => ({ class: curve.class, top_share: share }),
+  aim: ({ share }) => ({ top_share: share }),
 });
 
-const answering = (curve, otherwise) => ({
+const answering = (curve) => ({
   title: "Rows to answer",
   axis: "Share of rows answered",
   basis: `On ${count(curve.rows)} rows.`,
@@ -51,11 +51,11 @@ const answering = (curve, otherwise) => ({
     ["Accuracy", percent(accuracy), "of those are right"],
     ["In doubt", percent(1 - share), "are left to a person"],
   ],
-  aim: ({ accuracy }) => ({ min_accuracy: accuracy, otherwise: otherwise.value }),
+  aim: ({ accuracy }) => ({ min_accuracy: accuracy }),
 });
 
-export async function decisionCard(signal, version) {
-  const labels = [...new Set(version.steps.map(({ label }) => label))];
+export function decisionCard(signal, version, datasets) {
+  const labels = labelsOf(version);
   if (labels.length < 2) return null;
   const [path, current] = [`${versionPath(version)}/decisions`, version.decision];
   const [body, errors, figures] = [h("div", { class: "columns" }), outlet(), h("div", { role: "status" })];
@@ -72,42 +72,34 @@ export async function decisionCard(signal, version) {
     if (!input.isConnected) onchange();
   };
   const label = select(labels, current?.class ?? rarest, { onchange: onclass });
-  const otherwise = otherwiseInput(current?.otherwise);
-  const fitting = datasetChoices(await getAll("/datasets"), version.features);
+  const subject = subjectFields(label, current?.otherwise);
+  const fitting = datasetChoices(datasets, version.features);
   const source = select([["", "Its held-out rows"], ...fitting], "", { onchange });
   const slider = h("input", { type: "range", min: 0, step: 1, oninput: () => show() });
-  const pick = (point) => {
-    slider.value = trade.points.indexOf(point);
+  const pick = (distance) => {
+    slider.value = best(trade.points, ({ share }) => -distance(share));
     show();
   };
   const chart = new Chart(signal, { describe: (point) => trade.describe(point), pick, kind: "low" });
   const chosen = () => trade.points[slider.value];
   const range = { min: 0, max: 100, required: true };
   const input = h("input", { type: "number", step: "any", value: 50, ...range, "data-option": "decision.threshold" });
-  const [classField, otherwiseField] = [field("Class to flag", label), field("Label of the rows in doubt", otherwise)];
+
   let [trade, changes, isClassChosen, isDoubting] = [null, 0, false, false];
 
   function chooseKind(kind) {
-    isDoubting = classField.hidden = kind === "doubt";
-    otherwiseField.hidden = !isDoubting;
+    isDoubting = kind === "doubt";
+    subject.doubt(isDoubting);
     onchange();
   }
 
-  const save = async (decision) =>
-    go(`#${versionPath(await post(path, { decision, dataset_id: source.value || null }))}`);
-  const saving = (aim, ...content) =>
-    form(
-      errors,
-      () => may("write") && save(aim()),
-      content,
-      may("write") &&
-        h(
-          "div",
-          { class: "row" },
-          h("button", { class: "primary" }, "Save as a new version"),
-          current && action("Save without a decision", errors, () => save(null)),
-        ),
-    );
+  const save = async (decision) => go(versionPath(await post(path, { decision, dataset_id: source.value || null })));
+  function saving(aim, ...content) {
+    if (!may("write")) return h("div", { class: "stack" }, content);
+    const plain = current && action("Save without a decision", errors, () => save(null));
+    const buttons = h("div", { class: "row" }, h("button", { class: "primary" }, "Save as a new version"), plain);
+    return form(errors, () => save({ ...subject.values(), ...aim() }), content, buttons);
+  }
 
   function figure() {
     const { points, lines, axis, least, describe } = trade;
@@ -139,8 +131,7 @@ export async function decisionCard(signal, version) {
   function offerThreshold(cause) {
     if (!may("write")) return fill(body, muted(cause, " Choose a labelled dataset."));
     const remedy = muted(cause, " Choose a labelled dataset, or give a threshold.");
-    const about = () => (isDoubting ? { otherwise: otherwise.value } : { class: label.value });
-    const aim = () => ({ ...about(), threshold: input.value / 100 });
+    const aim = () => ({ threshold: input.value / 100 });
     fill(body, saving(aim, remedy, field("Threshold, %", input)));
   }
 
@@ -157,21 +148,15 @@ export async function decisionCard(signal, version) {
     }
     if (asked !== changes) return;
     [label.value, isClassChosen] = [curve.class, true];
-    trade = isDoubting ? answering(curve, otherwise) : flagging(curve);
+    trade = isDoubting ? answering(curve) : flagging(curve);
     slider.max = trade.points.length - 1;
     const nearness = ({ threshold }) => -Math.abs(threshold - current.threshold);
     const isCurrent = isDoubting ? current?.otherwise : current?.class === curve.class;
     slider.value = best(trade.points, isCurrent ? nearness : trade.merit);
     const legend = trade.lines.map(([, name], place) => legendKey(place ? "plane" : "edge accent", name));
-    fill(
-      body,
-      saving(
-        () => trade.aim(chosen()),
-        field(trade.title, slider, `${trade.basis} Nothing is trained again.`),
-        figures,
-      ),
-      h("div", { class: "stack tight" }, h("div", { class: "legend" }, legend), chart.element),
-    );
+    const choice = field(trade.title, slider, `${trade.basis} Nothing is trained again.`);
+    const controls = saving(() => trade.aim(chosen()), choice, notices("warning", curve.warnings), figures);
+    fill(body, controls, h("div", { class: "stack tight" }, h("div", { class: "legend" }, legend), chart.element));
     show();
     await chart.draw(figure);
   }
@@ -185,7 +170,7 @@ export async function decisionCard(signal, version) {
   const state = !current
     ? "Now each row gets its likeliest class"
     : `Now ${current.class ?? "a row is answered"} from a chance of ${percent(current.threshold)}`;
-  const fields = h("div", { class: "fields two" }, classField, otherwiseField, field("Chosen on", source));
+  const fields = fieldGrid("two", subject.element, field("Chosen on", source));
   const choice = h("div", { class: "row" }, segments("Kind of decision", kinds, kind, chooseKind));
   return card("Operating point", muted(state), choice, fields, body, errors);
 }

@@ -1,30 +1,29 @@
 // What a validator reads besides the card: the data, how well the scores rank and hold, the releases, and a signature.
 
 import { getAll, unless } from "../lib/api.js";
-import { h, svg } from "../lib/dom.js";
-import { count, counted, fixed, NONE, percent, points, sentenceCase, sentences } from "../lib/format.js";
+import { h, link, svg } from "../lib/dom.js";
+import { count, counted, fixed, NONE, percent, points, rangeText, sentenceCase, sum } from "../lib/format.js";
 import { editText } from "./datasets.js";
 import { notices } from "./feedback.js";
-import { caption, card, facts, muted, stats, table } from "./layout.js";
+import { caption, card, facts, muted, stats, table, valuesText, withRange } from "./layout.js";
 import { optionText } from "./options.js";
 import { eventText } from "./release.js";
-import { versionPath } from "./versions.js";
+import { versionLink } from "./versions.js";
 
 const Z = 1.96;
+const MAX_LINES = 30; // of a table that was changed by hand
 const TOPS = [0.004, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8]; // of a plot's axes, with round quarters
-const [SIZE, MARGIN] = [300, 44];
+const [SIZE, MARGIN] = [300, 50];
 
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const moment = (time) => `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
-const link = (id, text) => h("a", { href: `#/datasets/${id}` }, text);
-const digest = (text) => text && h("code", { class: "digest" }, text);
-const versionLink = (model, version) =>
-  version && h("a", { href: `#${versionPath({ model, version })}` }, `version ${version}`);
+
+const digest = (text) => text && h("code", {}, text);
+const earlier = (model, version) => version && versionLink({ model, version });
 
 function datasetFacts(title, { dataset_id, dataset_name, dataset_digest, edits }, datasets) {
   const isStored = datasets.some(({ id }) => id === dataset_id);
   return [
-    [title, isStored ? link(dataset_id, dataset_name) : dataset_name],
+    [title, isStored ? link(`/datasets/${dataset_id}`, dataset_name) : dataset_name],
     ["Digest", digest(dataset_digest)],
     ["Digest before editing", digest(edits[0]?.source_digest)],
     ...edits.map((edit, place) => [`Edit ${place + 1}`, editText(edit)]),
@@ -32,23 +31,22 @@ function datasetFacts(title, { dataset_id, dataset_name, dataset_digest, edits }
 }
 
 function changesTable({ model, lineage: { changes } }) {
-  const summary = ({ knots, groups, cycles, missing }) =>
-    [
+  const groupText = (group) => [`${points(group.points)} for `, valuesText(group.values, 4)];
+  function summary({ knots, groups, cycles, missing }) {
+    const lines = [
       ...knots.map((knot) => `${points(knot.points)} at ${knot.date ?? knot.value}`),
-      ...[...groups, ...Object.values(cycles).flat()]
-        .slice(0, 16)
-        .map(
-          (group) =>
-            `${points(group.points)} for ${group.values.slice(0, 4).join(", ")}${group.values.length > 4 ? "…" : ""}`,
-        ),
+      ...[...groups, ...Object.values(cycles).flat()].map(groupText),
       ...(missing === null ? [] : [`${points(missing)} if missing`]),
-    ].join("; ");
+    ];
+    const more = lines.length > MAX_LINES && `, and ${counted(lines.length - MAX_LINES, "more line")}`;
+    return lines.length ? [lines.slice(0, MAX_LINES).map((line, place) => [place > 0 && "; ", line]), more] : "removed";
+  }
   const columns = [
     ["Changed by hand", ({ table }) => `${table.feature} in step ${table.step}`],
     ["Before", ({ before }) => (before ? summary(before) : "no table")],
-    ["After", ({ table }) => summary(table) || "removed"],
+    ["After", ({ table }) => summary(table)],
     ["By", ({ author }) => author ?? "no named key"],
-    ["Changed from", ({ from_version }) => versionLink(model, from_version)],
+    ["Changed from", ({ from_version }) => earlier(model, from_version)],
   ];
   return changes.length > 0 && table("Changes by hand", columns, changes);
 }
@@ -69,7 +67,7 @@ function leftOutTable({ lineage, features, needed }) {
 
 export function lineageCard(version, datasets, properties) {
   const { model, lineage, derived_from: parent, options, notes, author, created_at } = version;
-  const steps = ["Steps of", versionLink(model, parent?.version)];
+  const steps = ["Steps of", earlier(model, parent?.version)];
   if (!lineage) {
     const words = muted("This version was imported without a record of its training.");
     return card("Lineage", null, words, facts(steps), notices("", notes));
@@ -88,10 +86,13 @@ export function lineageCard(version, datasets, properties) {
       ["Label", dataset?.label],
       ["Learned from", total > 0 && `${counted(total, "row")}: ${shares.join(", ")}${classes.length > 20 ? "…" : ""}`],
       ["Rows without a label", dataset?.unlabelled_rows > 0 && `${count(dataset.unlabelled_rows)}, left out`],
-      ["Validation", lineage.validation_dataset_id && (validation ? link(validation.id, validation.name) : "deleted")],
+      [
+        "Validation",
+        lineage.validation_dataset_id && (validation ? link(`/datasets/${validation.id}`, validation.name) : "deleted"),
+      ],
       ["Digest", digest(lineage.validation_digest)],
       ...(lineage.selection_dataset ? datasetFacts("Selection", lineage.selection_dataset, datasets) : []),
-      ["Shape of", versionLink(model, lineage.from_version)],
+      ["Shape of", earlier(model, lineage.from_version)],
       steps,
       ["Decision chosen on", digest(parent?.dataset_digest)],
       [
@@ -118,11 +119,11 @@ function rateRange({ rows, hits }) {
 function calibrationPlot(bands) {
   const highest = Math.max(...bands.flatMap((band) => [band.expected, rateRange(band)[1]]));
   const top = TOPS.find((share) => share >= highest) ?? 1;
-  const [x, y] = [(share) => MARGIN + (SIZE - MARGIN - 14) * (share / top), (share) => SIZE - x(share)];
+  const [x, y] = [(share) => MARGIN + (SIZE - MARGIN - 18) * (share / top), (share) => SIZE - x(share)];
   const tick = (share) => [
     svg("line", { class: "grid", x1: x(0), x2: x(top), y1: y(share), y2: y(share) }),
     svg("text", { x: x(share), y: y(0) + 15 }, percent(share)),
-    svg("text", { x: x(0) - 17, y: y(share) + 4 }, percent(share)),
+    svg("text", { x: x(0) - 20, y: y(share) + 4 }, percent(share)),
   ];
   const mark = (band) => {
     const [at, [low, high]] = [x(band.expected), rateRange(band)];
@@ -131,14 +132,10 @@ function calibrationPlot(bands) {
       svg("circle", { cx: at, cy: y(band.hits / band.rows), r: 3.5 }),
     ];
   };
+  const about = { role: "img", "aria-label": "Observed against predicted rates" };
   return svg(
     "svg",
-    {
-      class: "calibration",
-      viewBox: `0 0 ${SIZE} ${SIZE}`,
-      role: "img",
-      "aria-label": "Observed against predicted rates",
-    },
+    { class: "calibration", viewBox: `0 0 ${SIZE} ${SIZE}`, ...about },
     [0, 1, 2, 3, 4].map((quarter) => tick((quarter * top) / 4)),
     svg("line", { class: "ideal", x1: x(0), y1: y(0), x2: x(top), y2: y(top) }),
     bands.map(mark),
@@ -152,21 +149,18 @@ function bandsTable({ bands, positive_class: label }, scale) {
     const odds = Math.max(chance, 1e-12) / Math.max(1 - chance, 1e-12);
     return scale.score + scale.double * Math.log2((scale.class === label ? odds : 1 / odds) / scale.odds);
   };
-  const scores = ({ low, high }) =>
-    [low, high]
-      .map(score)
-      .sort((a, b) => a - b)
-      .map(Math.round)
-      .join(" to ");
-  const reached = (read) => (band) =>
-    percent(sum(bands.slice(0, bands.indexOf(band) + 1).map(read)) / sum(bands.map(read)));
+  const scores = ({ low, high }) => {
+    const ends = [score(low), score(high)];
+    return rangeText({ low: Math.min(...ends), high: Math.max(...ends) }, Math.round);
+  };
+  const reached = (read) => (band) => percent(sum(bands.slice(0, bands.indexOf(band) + 1), read) / sum(bands, read));
   const caught = [
     [`Of all ${label}`, reached(({ hits }) => hits), "number"],
     ["Of all others", reached(({ rows, hits }) => rows - hits), "number"],
   ];
   const columns = [
     ...(label !== null && scale ? [["Score", scores, "number"]] : []),
-    ["Chance", ({ low, high }) => `${percent(low)} to ${percent(high)}`, "number"],
+    ["Chance", (band) => rangeText(band, percent), "number"],
     ["Rows", ({ rows }) => count(rows), "number"],
     [label ?? "Right", ({ hits }) => count(hits), "number"],
     ["Predicted", ({ expected }) => percent(expected), "number"],
@@ -179,26 +173,21 @@ function bandsTable({ bands, positive_class: label }, scale) {
 export function bandsCard({ metrics, scale, scored_on }) {
   const { roc_auc, ks, bands, intervals, positive_class: label } = metrics;
   const gini = (auc) => (auc == null ? NONE : fixed(2 * auc - 1));
-  const range = intervals.roc_auc && `${gini(intervals.roc_auc.low)} to ${gini(intervals.roc_auc.high)}`;
+  const mean = label === null && ", as a mean of the classes";
   const figures = stats(
-    ["Gini", [gini(roc_auc), h("small", { title: "95% interval" }, range)], "twice ROC AUC, less 1"],
-    ["KS", fixed(ks), "the widest gap between the classes' cumulative shares"],
+    ["Gini", withRange(gini(roc_auc), rangeText(intervals.roc_auc, gini)), ["twice ROC AUC, less 1", mean]],
+    ["KS", fixed(ks), ["the widest gap between the classes' cumulative shares", mean]],
   );
-  if (!bands.length)
-    return card(
-      "Ranking and calibration",
-      null,
-      figures,
-      muted("A version from before 0.3.0 keeps no KS and no bands."),
-    );
-  const words = sentences(
+  const title = "Ranking and calibration";
+  if (!bands.length) return card(title, null, figures, muted("A version from before 0.3.0 keeps no KS and no bands."));
+  const words = caption(
     label === null ? "The chance is that of the label which a row was given." : `The chance is that of ${label}.`,
     label !== null && "The last two columns add up the bands from the top.",
     "Each dot is a band. Its bar is a 95% interval, if the rows are independent. On the dashed line, what was predicted came true.",
     scored_on !== "validation" && "Each row was scored by a card that was fitted like this one, without that row.",
   );
   const pictured = h("div", { class: "pictured" }, calibrationPlot(bands), figures);
-  return card("Ranking and calibration", null, pictured, bandsTable(metrics, scale), caption(words));
+  return card(title, null, pictured, bandsTable(metrics, scale), words);
 }
 
 /** Of every alias that the model has now. */
@@ -212,8 +201,8 @@ export async function releasesCard({ model, version, targets }) {
   const isOwn = (event) => [event.version, event.canary?.version, event.shadow].includes(version);
   const columns = [
     ["When", (event) => moment(event.created_at)],
-    ["Alias", ({ alias }) => alias],
-    ["What", (event) => h(isOwn(event) ? "strong" : "span", {}, eventText(event))],
+
+    ["What", (event) => h(isOwn(event) ? "strong" : "span", {}, `${event.alias}: ${eventText(event)}`)],
     ["By", ({ author }) => author ?? NONE],
   ];
   const never = !events.some(isOwn) && muted(`None of the model's aliases has meant version ${version}.`);

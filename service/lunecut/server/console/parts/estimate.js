@@ -1,7 +1,8 @@
 // The share of wrong labels, and how far the answers have narrowed it.
 
 import { h } from "../lib/dom.js";
-import { counted, percent } from "../lib/format.js";
+import { counted, percent, rangeText } from "../lib/format.js";
+import { gauge } from "./layout.js";
 
 const SCALES = [0.25, 0.5, 1];
 
@@ -18,10 +19,8 @@ export function interval({ answers, share, low, high, settled }) {
   const scale = SCALES.find((end) => high <= end);
   const places = { "--low": low / scale, "--share": share / scale, "--high": high / scale };
   const advice = settled ? "More would change little." : "More would still help.";
-  return h(
-    "div",
-    { class: "gauge" },
+  return gauge(
     h("span", { class: "interval", "aria-hidden": "true", title: `0% to ${percent(scale, 0)}`, ...places }),
-    h("small", {}, `${percent(low)} to ${percent(high)} after ${counted(answers, "answer")}. `, advice),
+    h("small", {}, `${rangeText({ low, high }, percent)} after ${counted(answers, "answer")}. `, advice),
   );
 }

@@ -1,22 +1,22 @@
 // The expert's hand: change a scorecard's points in place, and have the rest learned again around them.
 
 import { post } from "../lib/api.js";
-import { fill, go, h } from "../lib/dom.js";
+import { button, fill, go, h } from "../lib/dom.js";
 import { counted, dateText, DAY, sentences, shortened } from "../lib/format.js";
 import { unsaved } from "../lib/memory.js";
 import { changeOf, fixedBadge } from "./card-lines.js";
 import { datasetChoices } from "./datasets.js";
 import { form, outlet } from "./feedback.js";
-import { field, select } from "./fields.js";
+import { field, fieldGrid, offerChoices, select } from "./fields.js";
 import { follow } from "./job.js";
 import { badge, card, muted } from "./layout.js";
-import { curve, reachOf } from "./scorecard.js";
+import { curve, reachOf, tile } from "./scorecard.js";
 
 const FORM = "expert";
 const FEW_CATEGORIES = 30;
 const keyOf = ({ step, feature }) => JSON.stringify([step, feature]);
-const quiet = (text, label, onclick) =>
-  h("button", { type: "button", class: "quiet", "aria-label": label, onclick }, text);
+const quiet = (text, label, onclick) => button(text, onclick, { class: "quiet", "aria-label": label });
+const knotAt = (value, points, isDate) => ({ value, points, date: isDate ? dateText(value) : null });
 
 /** Fields that write into `table`. They belong to the form, wherever they stand, so it checks them. */
 function editor(table, isDate) {
@@ -40,10 +40,10 @@ function editor(table, isDate) {
     quiet("×", `${table.feature}: drop knot ${place + 1}`, () => draw(table.knots.splice(place, 1))),
   ];
   const row = (text, record, key) => [h("bdi", {}, text), number(record, key, `points of ${text}`), h("span")];
-  const groupRow = (prefix) => (group) => row(prefix + shortened(group.values.join(", "), 60), group, "points");
+  const groupRow = (prefix) => (group) => row(prefix + shortened(group.values.join(" · "), 120), group, "points");
   const addKnot = () => {
     const last = table.knots.at(-1) ?? { value: 0, points: 0 };
-    draw(table.knots.push({ value: last.value + 1, points: last.points }));
+    draw(table.knots.push(knotAt(Math.floor(last.value) + 1, last.points, isDate)));
   };
   function draw() {
     redraw();
@@ -71,6 +71,14 @@ function editable(step, table, categories) {
   return copy;
 }
 
+/** For a feature that a step does not weigh yet: no points, from its least value to its greatest. */
+function blank(step, { name, kind, low, high, categories, date_format }) {
+  const ends = kind === "numeric" ? new Set(date_format ? [Math.floor(low), Math.ceil(high)] : [low, high]) : [];
+  const knots = [...ends].map((value) => knotAt(value, 0, date_format));
+  const groups = categories.map((value) => ({ points: 0, values: [value] }));
+  return { step, feature: name, kind, knots, groups, cycles: {}, missing: 0 };
+}
+
 export class Expert {
   constructor(signal, version, datasets) {
     Object.assign(this, { signal, version, changes: new Map(), touched: new Set() });
@@ -87,11 +95,11 @@ export class Expert {
     this.source = select(choices, null, { required: true, "data-option": "dataset_ids" });
     this.summary = h("p", { role: "status" });
     const status = outlet();
-    const fields = h("div", { class: "fields two" }, field("Rows to learn from", this.source));
+    const fields = fieldGrid("two", field("Rows to learn from", this.source));
     const submit = h("button", { class: "primary" }, "Learn the points again");
     const body = form(status, () => this.train(status), this.summary, fields, submit, status);
     body.id = FORM;
-    const words = "A new version keeps these steps, features and knots. Edit a table above to fix its points.";
+    const words = "A new version keeps these steps, features and knots. Edit or add a table above to fix its points.";
     this.element = card("A version of the same shape", null, muted(words), body);
     this.element.classList.add("unprinted");
     this.describe();
@@ -120,20 +128,65 @@ export class Expert {
     const result = await follow(job, `Training ${model}`, status, this.signal);
     if (!result) return;
     unsaved.loss = null;
-    go(`#/models/${model}/compare/${version}/${result.version}`);
+    go(`/models/${model}/compare/${version}/${result.version}`);
+  }
+
+  /** Without a table, it is left to be learned. */
+  change(key, table) {
+    table ? this.changes.set(key, table) : this.changes.delete(key);
+    this.touched[table === this.inherited.get(key) ? "delete" : "add"](key);
+    this.describe();
+  }
+
+  /** A tile for each table that is being added to the step, and one that offers the features which it still lacks. */
+  additions(step) {
+    const { features, steps } = this.version;
+    const weighed = steps[step].scorecard.map(({ feature }) => feature);
+    // A text's table would be thousands of words to fill in by hand.
+    const lacking = features.filter(({ name, kind }) => kind !== "text" && !weighed.includes(name));
+    const picker = select([], null, { "aria-label": `Feature to add to step ${step}` });
+    const offerRest = () => {
+      offerChoices(
+        picker,
+        lacking.filter((one) => !tableOf(one)).map(({ name }) => name),
+      );
+      offer.hidden = !picker.length;
+    };
+    const keyFor = ({ name }) => keyOf({ step, feature: name });
+    const tableOf = (feature) => this.changes.get(keyFor(feature));
+    const added = (feature) => {
+      const undo = quiet("Undo", `Undo: ${feature.name} in step ${step}`, () => {
+        this.change(keyFor(feature));
+        element.remove();
+        offerRest();
+        picker.focus();
+      });
+      const remark = h("div", { class: "row" }, undo, badge("to be added", "warning"));
+      const fields = editor(tableOf(feature), Boolean(feature.date_format));
+      const element = tile(tableOf(feature), h("div", { class: "stack tight" }, fields, remark));
+      return element;
+    };
+    const add = () => {
+      const feature = lacking.find(({ name }) => name === picker.value);
+      this.change(keyFor(feature), blank(step, feature));
+      offer.before(added(feature));
+      offerRest();
+      offer.previousSibling.querySelector("input").focus();
+    };
+    const adder = button("Add", add, { "aria-label": `Add a table to step ${step}` });
+    const offer = h("li", { class: "tile offer" }, h("h3", {}, "Add a table"), picker, adder);
+    offerRest();
+    return [lacking.filter(tableOf).map(added), offer];
   }
 
   /** A tile's content: what is `shown` of its table, or the fields that change it, and the buttons between the two. */
-  tile(step, feature, shown) {
+  framed(step, feature, shown) {
     const table = this.version.steps[step].scorecard.find((one) => one.feature === feature);
     const [box, key] = [h("div", { class: "stack tight" }), keyOf({ step, feature })];
     const { categories, date_format } = this.version.features.find(({ name }) => name === feature);
     const first = this.inherited.get(key);
     const change = (to) => () => {
-      const own = to();
-      own ? this.changes.set(key, own) : this.changes.delete(key);
-      this.touched[own === first ? "delete" : "add"](key);
-      this.describe();
+      this.change(key, to());
       draw();
       box.querySelector("input, button").focus();
     };

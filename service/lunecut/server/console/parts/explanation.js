@@ -1,26 +1,29 @@
 // A prediction, and what led to it.
 
 import { h } from "../lib/dom.js";
-import { cell, percent, points, sentences, shortened } from "../lib/format.js";
-import { caption, meter, muted, table } from "./layout.js";
+import { cell, percent, points, sentences, shortened, signed, sum } from "../lib/format.js";
+import { caption, gauge, meter, muted, pull, table } from "./layout.js";
 import { reasonText } from "./scorecard.js";
-import { decisionText, ruleText } from "./versions.js";
+import { cutOffText, decisionText, ruleText } from "./versions.js";
 
 const SHOWN_CLASSES = 5;
-const MAX_VALUE_TEXT = 24;
+const MAX_VALUE_TEXT = 80;
 
-const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
+// A date and its time take a line each.
+const lines = (value) =>
+  cell(value)
+    .split(" ")
+    .map((part) => h("div", {}, part));
 
-const gauge = (number, largest, text) =>
-  h(
-    "div",
-    { class: "gauge" },
-    h("span", { class: `pull ${number < 0 ? "against" : ""}`, "--share": Math.abs(number) / largest }),
-    text,
-  );
-
-export function verdict({ labels: [label], confidence: [confidence], classes, probabilities, scores, reasons }, marks) {
-  const [shares] = probabilities;
+/** `named` is the class that the reasons were asked for, if any. */
+export function verdict(reply, marks, named) {
+  const { classes, scores } = reply;
+  const [[label], [confidence], [shares], [reasons]] = [
+    reply.labels,
+    reply.confidence,
+    reply.probabilities,
+    reply.reasons ?? [],
+  ];
   const likeliest = classes.map((name, place) => [name, shares[place]]).sort((a, b) => b[1] - a[1]);
   const sureness = classes.includes(label)
     ? `${percent(confidence)} confident`
@@ -30,28 +33,28 @@ export function verdict({ labels: [label], confidence: [confidence], classes, pr
     meter(share, marks.of(name).colour),
     h("span", { class: "number" }, percent(share)),
   ];
+  const reason = (one) => h("li", {}, reasonText(one));
   return [
     h("p", { class: "answer" }, marks.tag(label), h("small", { class: "muted" }, sureness)),
     scores && h("p", {}, "Score: ", h("strong", {}, points(scores[0]))),
     h("div", { class: "chances" }, likeliest.slice(0, SHOWN_CLASSES).map(bar)),
-    reasons?.[0].length > 0 &&
-      h(
-        "ol",
-        { "aria-label": "Reasons" },
-        reasons[0].map((reason) => h("li", {}, reasonText(reason))),
-      ),
+    reasons?.length > 0 && [
+      h("h3", {}, `Reasons for ${named || (classes.includes(label) ? label : likeliest[0][0])}, strongest first`),
+      h("ol", { class: "reasons", "aria-label": "Reasons" }, reasons.map(reason)),
+    ],
   ];
 }
 
 /** How the step that the figures are about stands to the row. */
 function story({ step, label, hyperplane, distance, features }, version, isNamed) {
   const rule = version.steps[hyperplane];
-  const total = features.reduce((sum, feature) => sum + feature.points, 0);
+  // Rounded down, so that a row just short of the cut-off does not seem to reach it.
+  const total = Math.floor(100 * sum(features, (feature) => feature.points) + 1e-4) / 100;
   const away = `${cell(+Math.abs(distance).toPrecision(2))} standard deviations`;
   const score =
     rule.cut_off === null
       ? `The row lies ${away} from where step ${hyperplane} would change its mind.`
-      : `The row has ${points(total)} points in step ${hyperplane}, which gives ${rule.label} at ${points(rule.cut_off)} or more.`;
+      : `The row has ${String(total).replace("-", "−")} points in step ${hyperplane}, which gives ${rule.label} at ${cutOffText(rule)} or more.`;
   const isOwn = version.steps[step].label === label;
   return sentences(
     score,
@@ -68,7 +71,7 @@ function wordTable({ feature, words }, tag) {
   const largest = Math.max(...words.map((word) => Math.abs(word.points)));
   const columns = [
     [`Words of ${feature}`, ({ word }) => h("bdi", {}, word)],
-    [["Points for ", tag], (word) => gauge(word.points, largest, points(word.points))],
+    [["Points for ", tag], (word) => gauge(pull(word.points, largest), points(word.points))],
   ];
   return table(`The words of ${feature}`, columns, words);
 }
@@ -78,16 +81,19 @@ export function explanation(found, version, marks, isNamed) {
   const { step, hyperplane, features } = found;
   const label = found.likeliest ?? found.label;
   const rule = (number) => h("div", { class: "step" }, ruleText(version.steps[number], marks));
-  if (hyperplane === null)
-    return [muted("This version has no hyperplane, so every row gets its default label."), rule(step)];
+  if (hyperplane === null) return [muted("This version has no step, so every row gets its default label."), rule(step)];
   const largest = Math.max(...features.map(({ share }) => Math.abs(share))) || 1;
-  const pull = ({ share }) => gauge(share, largest, signed(share));
+  const bar = ({ share }) =>
+    gauge(
+      pull(share, largest),
+      signed(share, (size) => size.toFixed(2)),
+    );
   const columns = [
     ["Feature", ({ feature, unit }) => (unit ? `${feature} (${unit})` : feature)],
-    ["Value", ({ value }) => shortened(cell(value), MAX_VALUE_TEXT), "number"],
-    ["Points", (feature) => points(feature.points), "number"],
-    [["For ", marks.tag(label)], pull],
-    ["Tips at", ({ boundary }) => cell(boundary), "number"],
+    ["Value", ({ value }) => shortened(cell(value), MAX_VALUE_TEXT)],
+    [`Points in step ${hyperplane}`, (feature) => points(feature.points), "number"],
+    [["For ", marks.tag(label)], bar],
+    ["Tips at", ({ boundary }) => lines(boundary), "number"],
   ];
   return [
     h("p", {}, story({ ...found, label }, version, isNamed)),
@@ -95,7 +101,7 @@ export function explanation(found, version, marks, isNamed) {
     table("Each feature's share", columns, features),
     features.map((feature) => feature.words?.length > 0 && wordTable(feature, marks.tag(label))),
     caption(
-      `A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points. The last column is the value that would change the ${version.decision?.otherwise ? "likeliest class" : "label"}, all else equal.`,
+      `A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points. “Tips at” is the value that would change the ${version.decision?.otherwise ? "likeliest class" : "label"}, all else equal.`,
     ),
   ];
 }

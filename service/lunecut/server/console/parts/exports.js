@@ -3,8 +3,8 @@
 import { download } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { action, form, outlet } from "./feedback.js";
-import { disclosure, field, select } from "./fields.js";
-import { versionPath } from "./versions.js";
+import { disclosure, field, fieldGrid, select } from "./fields.js";
+import { labelsOf, versionPath } from "./versions.js";
 
 export const USUAL_REASONS = 3;
 const EXPORTS = [
@@ -15,8 +15,8 @@ const EXPORTS = [
 ];
 const ENGINES = ["DuckDB", "Postgres", "SQLite", "Spark", "BigQuery", "Snowflake"];
 
-export function reasonsChoice({ classes, steps }) {
-  const given = steps ? [...new Set(steps.map(({ label }) => label))] : classes;
+export function reasonsChoice(version) {
+  const given = labelsOf(version);
   const input = select([
     ["none", "None"],
     ["label", "For each row's label"],
@@ -39,7 +39,7 @@ export function exportChoices(version) {
   const query = form(
     errors,
     () => save({ format: "sql", dialect: dialect.value, table: table.value, ...reasons.values() }),
-    h("div", { class: "fields narrow" }, field("Engine", dialect), field("Table", table), reasons.element),
+    fieldGrid("", field("Engine", dialect), field("Table", table), reasons.element),
     h("button", {}, "Download the query"),
   );
   return [

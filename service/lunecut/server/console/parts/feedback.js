@@ -1,13 +1,15 @@
 // What an action says while it runs and when it fails, in the place where it was asked for.
 
 import { may } from "../lib/access.js";
-import { fill, h, newId } from "../lib/dom.js";
+import { button, fill, h, modal } from "../lib/dom.js";
 import { sentenceCase, sentences } from "../lib/format.js";
 
 export const problem = (error, ...more) =>
   h("div", { class: "notice problem", role: "alert" }, h("span", {}, error.message), more);
 
-export const notices = (kind, texts) => texts.map((text) => h("p", { class: `notice ${kind}` }, text));
+/** One for each text, or list of texts, that is given. */
+export const notices = (kind, ...texts) =>
+  texts.flat().map((text) => text && h("p", { class: `notice ${kind}` }, text));
 
 /** An empty place, for `attempt` to write in. */
 export const outlet = () => h("div", { class: "outlet" });
@@ -32,8 +34,8 @@ export function explain(error, place) {
     field.ariaInvalid = "true";
     field.addEventListener("input", () => (field.ariaInvalid = null), { once: true });
   }
-  place.scrollIntoView({ block: "nearest" });
   (fields[0]?.querySelector("input") ?? fields[0])?.focus();
+  place.scrollIntoView({ block: "nearest" }); // last, since a phone may not have room for both
 }
 
 /** Runs `work` unless `control` is still busy. It is not disabled, since it would lose the keyboard's focus. */
@@ -52,9 +54,7 @@ export async function attempt(control, place, work) {
 
 /** The second click of a double click is no second request, however quickly the first was answered. */
 export function action(text, place, work, attributes) {
-  const onclick = ({ detail }) => detail > 1 || attempt(button, place, work);
-  const button = h("button", { type: "button", onclick, ...attributes }, text);
-  return button;
+  return button(text, (event) => event.detail > 1 || attempt(event.currentTarget, place, work), attributes);
 }
 
 /** Runs `work`, and if that would break callers, offers to run it again with `force`. */
@@ -78,20 +78,10 @@ export function form(place, work, ...children) {
 }
 
 /** Resolves to whether the reader chose the second of the two answers, which loses something. */
-export function confirmed(question, consequence, [safe, risky]) {
-  return new Promise((resolve) => {
-    const id = newId();
-    const onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === risky);
-    };
-    const answer = (text, kind) => h("button", { class: kind, onclick: () => dialog.close(text) }, text);
-    const answers = h("div", { class: "row end" }, answer(safe), answer(risky, "danger"));
-    const words = [h("h2", { id }, question), h("p", { class: "muted" }, consequence)];
-    const dialog = h("dialog", { "aria-labelledby": id, onclose }, h("div", { class: "stack" }, words, answers));
-    document.body.append(dialog);
-    dialog.showModal();
-  });
+export async function confirmed(question, consequence, [safe, risky]) {
+  const answers = [h("button", {}, safe), h("button", { class: "danger", value: risky }, risky)];
+  const words = h("p", { class: "muted" }, consequence);
+  return (await modal(question, words, h("div", { class: "row end" }, answers))) === risky;
 }
 
 /** A button that asks before it runs `work`. */

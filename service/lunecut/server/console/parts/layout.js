@@ -1,12 +1,16 @@
 // The pieces that pages are laid out with.
 
 import { fill, h } from "../lib/dom.js";
-import { attempt, outlet } from "./feedback.js";
+import { count, counted, sentences } from "../lib/format.js";
+import { action, outlet } from "./feedback.js";
 
-/** `trail` and `tabs` are lists of [text, address]. */
+const FIRST_CARDS = 20;
+const MOST_ACROSS = 4; // columns that fit on a phone
+
+/** `trail` and `tabs` are lists of [text, path]. */
 export function heading({ title, trail = [], badges, about, actions, tabs }) {
-  const [, current] = tabs?.findLast(([, href]) => location.hash.startsWith(href)) ?? [];
-  const link = ([text, href]) => h("a", { href, "aria-current": href === current && "page" }, text);
+  const [, current] = tabs?.findLast(([, path]) => location.hash.startsWith(`#${path}`)) ?? [];
+  const link = ([text, path]) => h("a", { href: `#${path}`, "aria-current": path === current && "page" }, text);
   return h(
     "header",
     { class: "heading" },
@@ -15,7 +19,7 @@ export function heading({ title, trail = [], badges, about, actions, tabs }) {
       { class: "titles" },
       trail.length > 0 && h("nav", { class: "trail", "aria-label": "Trail" }, trail.map(link)),
       h("div", { class: "row" }, h("h1", {}, title), badges),
-      about && h("p", { class: "muted" }, about),
+      about && muted(about),
     ),
     h("div", { class: "row" }, actions, tabs && h("nav", { class: "tabs", "aria-label": "Pages" }, tabs.map(link))),
   );
@@ -28,12 +32,21 @@ export const badge = (text, kind = "") => h("span", { class: `badge ${kind}` }, 
 
 export const muted = (...children) => h("p", { class: "muted" }, children);
 
-export const caption = (...children) => h("p", { class: "caption" }, children);
+export const caption = (...texts) => h("p", { class: "caption" }, sentences(...texts));
 
 /** In a legend: a sign, drawn by its class, and what it means. */
-export const legendKey = (kind, text) => h("span", { class: "key tag" }, h("i", { class: kind }), text);
+export const legendKey = (kind, text) => h("span", { class: "key" }, h("i", { class: kind }), text);
 
-export const linkButton = (text, href, kind = "") => h("a", { class: `button ${kind}`, href }, text);
+export const withRange = (value, range) => [
+  value,
+  range && h("small", { class: "range", title: "95% interval" }, range),
+];
+
+/** The first few of some categories or words. They may hold commas themselves. */
+export function valuesText(values, most = Infinity) {
+  const shown = values.slice(0, most).map((value, place) => [place > 0 && " · ", h("bdi", {}, value)]);
+  return [shown, values.length > most && h("small", { class: "muted" }, ` and ${count(values.length - most)} more`)];
+}
 
 /** From [name, value, remark] triples. */
 export function stats(...figures) {
@@ -43,35 +56,59 @@ export function stats(...figures) {
 
 /** From [name, value] pairs. One without a value is left out. */
 export function facts(...pairs) {
-  const given = pairs.filter(([, value]) => value || value === 0);
-  return h(
-    "dl",
-    { class: "facts" },
-    given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
-  );
+  const fact = ([name, value]) => (value || value === 0) && [h("dt", {}, name), h("dd", {}, value)];
+  return h("dl", { class: "facts" }, pairs.map(fact));
 }
 
 export const meter = (share, colour) =>
   h("span", { class: "meter", "aria-hidden": "true", "--share": share, "--colour": colour });
 
+/** A bar to either side of zero. */
+export const pull = (number, largest) =>
+  h("span", { class: `pull ${number < 0 ? "against" : ""}`, "--share": Math.abs(number) / largest });
+
+/** A bar and its figure. */
+export const gauge = (...children) => h("div", { class: "gauge" }, children);
+
 /** A box that scrolls, by keyboard too. */
 export const scroller = (name, content) =>
   h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, content);
 
-/** Each column is [title, item => content, class]. */
+/** Each column is [title, item => content, class]. On a phone, each cell of a wide table carries its own title. */
 export function table(name, columns, items) {
-  const head = h(
-    "tr",
-    {},
-    columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)),
-  );
+  const titles = columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
   const row = (item) =>
-    h(
-      "tr",
-      {},
-      columns.map(([, show, kind]) => h("td", { class: kind }, show(item))),
+    columns.map(([, show, kind], place) =>
+      h("td", { class: kind, "data-title": titles[place].textContent }, show(item)),
     );
-  return scroller(name, h("table", {}, h("thead", {}, head), h("tbody", {}, items.map(row))));
+  const rows = items.map((item) => h("tr", {}, row(item)));
+  const content = [h("thead", {}, h("tr", {}, titles)), h("tbody", {}, rows)];
+  return scroller(name, h("table", { class: columns.length > MOST_ACROSS && "many" }, content));
+}
+
+/** Its content is drawn when it is first open. Printing opens one of the class `printed`. */
+export function folded(attributes, summary, draw) {
+  const body = h("div", { class: "stack" });
+  const ontoggle = () => body.hasChildNodes() || fill(body, draw());
+  if (attributes.open) ontoggle();
+  return h("details", { ...attributes, ontoggle }, h("summary", {}, summary), body);
+}
+
+addEventListener("beforeprint", () => {
+  for (const details of document.querySelectorAll("details.printed")) {
+    details.open = true;
+    details.dispatchEvent(new Event("toggle")); // the browser's own comes after the printing
+  }
+});
+
+/** A card for each of the first scorecards, and the others folded away. */
+export function firstScorecards(items, draw) {
+  const rest = items.slice(FIRST_CARDS);
+  const title = counted(rest.length, "more scorecard");
+  return [
+    items.slice(0, FIRST_CARDS).map(draw),
+    rest.length > 0 && folded({ class: "printed" }, title, () => rest.map((item) => draw(item))),
+  ];
 }
 
 /** Shows the `first` page of a list, and further ones on request. `load` takes a cursor. */
@@ -84,7 +121,7 @@ export function growing(first, load, show) {
     next = page.next;
     render();
   };
-  const more = h("button", { type: "button", onclick: () => attempt(more, errors, extend) }, "Show more");
+  const more = action("Show more", errors, extend);
   const render = () => {
     fill(box, show(items));
     more.hidden = !next;

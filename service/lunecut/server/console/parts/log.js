@@ -2,10 +2,10 @@
 
 import { may } from "../lib/access.js";
 import { download, post, put, remove } from "../lib/api.js";
-import { fill, go, h, reload } from "../lib/dom.js";
+import { button, fill, go, h, reload } from "../lib/dom.js";
 import { count, counted, sentences } from "../lib/format.js";
 import { action, deletion, form, notices, outlet } from "./feedback.js";
-import { disclosure, field, pickFile, select, suggestions } from "./fields.js";
+import { checkboxes, disclosure, field, fieldGrid, pickFile, select, suggestions } from "./fields.js";
 import { card, muted } from "./layout.js";
 import { optionFields, optionsOf, otherThan } from "./options.js";
 
@@ -42,7 +42,7 @@ function periodFields() {
 /** A card with a form, which takes the `place` of any other. */
 function open(place, title, work, submit, ...content) {
   const errors = outlet();
-  const close = h("button", { type: "button", class: "quiet", onclick: () => fill(place) }, "Cancel");
+  const close = button("Cancel", () => fill(place), { class: "quiet" });
   const buttons = h("div", { class: "row" }, h("button", { class: "primary" }, submit), close);
   fill(place, card(title, null, form(errors, work, content, errors, buttons)));
   place.querySelector("input").focus();
@@ -58,8 +58,7 @@ export function logOffer(model) {
     muted(
       "The prediction log is off. Turn it on to see the traffic, and how the answers hold up once their true labels arrive. It keeps the rows that callers send.",
     ),
-    may("write") &&
-      form(errors, start, h("div", { class: "fields two" }, days), h("button", {}, "Turn the log on"), errors),
+    may("write") && form(errors, start, fieldGrid("two", days), h("button", {}, "Turn the log on"), errors),
   );
 }
 
@@ -76,7 +75,7 @@ function openSettings(log, place) {
     () => put(path, { keep_days: readDays(), paused: log.paused }).then(reload),
     "Save",
     muted(`It holds ${held}. Those that are older than its days are removed.`),
-    h("div", { class: "fields three" }, days),
+    fieldGrid("three", days),
     h(
       "div",
       { class: "row" },
@@ -92,7 +91,7 @@ function openDataset(log, place) {
   const [period, readPeriod] = periodFields();
   const make = async () => {
     const { id } = await post(`/models/${log.model}/log/dataset`, { ...given({ name: name.value }), ...readPeriod() });
-    go(`#/datasets/${id}`);
+    go(`/datasets/${id}`);
   };
   open(
     place,
@@ -100,7 +99,7 @@ function openDataset(log, place) {
     make,
     "Make the dataset",
     muted("The logged rows that have an outcome, in the columns of production's training table."),
-    h("div", { class: "fields three" }, field("Name", name), period),
+    fieldGrid("three", field("Name", name), period),
   );
 }
 
@@ -122,7 +121,7 @@ function openDoubts(log, place) {
     muted(
       "Logged rows that have no outcome yet. Fill in the column outcome and send the file as outcomes. Then they can become a dataset.",
     ),
-    h("div", { class: "fields two" }, field("Which rows", which), field("How many of the least sure", most), period),
+    fieldGrid("two", field("Which rows", which), field("How many of the least sure", most), period),
   );
 }
 
@@ -138,13 +137,9 @@ function receiptOf({ outcomes, matched, unmatched, confirmed, unlabelled_rows, n
     confirmed && `${counted(confirmed, "other prediction now counts", "other predictions now count")} as right.`,
     unlabelled_rows && `Left out ${counted(unlabelled_rows, "row")} without a label.`,
   );
-  const strangers = new_classes.length ? [`These labels are no class of the model: ${new_classes.join(", ")}.`] : [];
-  return h(
-    "div",
-    { class: "stack", role: "status" },
-    notices(unmatched ? "warning" : "", [taken]),
-    notices("warning", strangers),
-  );
+  const strangers = new_classes.length > 0 && `These labels are no class of the model: ${new_classes.join(", ")}.`;
+  const said = [notices(unmatched ? "warning" : "", taken), notices("warning", strangers)];
+  return h("div", { class: "stack", role: "status" }, said);
 }
 
 async function openOutcomes(log, place) {
@@ -159,16 +154,13 @@ async function openOutcomes(log, place) {
   const columns = roles.map(([role, , placeholder]) => h("input", { placeholder, "data-option": role }));
   const [period, readPeriod] = periodFields();
   const appliesTo = select(APPLIES_TO, "", { "data-option": "applies_to" });
-  const rest = h("input", { type: "checkbox" });
+  const [rest, readRest] = checkboxes(["These are only the corrections: the rest of the period was right"]);
   const reading = optionFields(properties, otherThan(properties, "id", "label", "time", "group"));
   const send = async () => {
     const named = Object.fromEntries(roles.map(([role], place) => [role, columns[place].value]));
-    const options = given({ ...named, applies_to: appliesTo.value, rest_was_right: rest.checked });
-    const taken = await post(`/models/${log.model}/outcomes`, file, {
-      ...reading.values(),
-      ...readPeriod(),
-      ...options,
-    });
+    const options = given({ ...named, applies_to: appliesTo.value, rest_was_right: readRest().length > 0 });
+    const query = { ...reading.values(), ...readPeriod(), ...options };
+    const taken = await post(`/models/${log.model}/outcomes`, file, query);
     receipt = { model: log.model, element: receiptOf(taken) };
     reload();
   };
@@ -177,14 +169,10 @@ async function openOutcomes(log, place) {
     `Outcomes in ${file.name}`,
     send,
     "Send",
-    h(
-      "div",
-      { class: "fields three" },
-      roles.map(([, title], place) => field(title, columns[place])),
-    ),
+    fieldGrid("three", ...roles.map(([, title], place) => field(title, columns[place]))),
     columns.map((input) => suggestions(input, names)),
-    h("div", { class: "fields three" }, period, field("If an id was predicted twice, it is about", appliesTo)),
-    h("label", { class: "row compact" }, rest, "These are only the corrections: the rest of the period was right"),
+    fieldGrid("three", period, field("If an id was predicted twice, it is about", appliesTo)),
+    rest,
     disclosure("Reading options", reading.element),
   );
 }

@@ -1,11 +1,10 @@
 // How well a version did on rows that it never saw.
 
 import { h } from "../lib/dom.js";
-import { count, counted, fixed, percent } from "../lib/format.js";
+import { count, counted, fixed, percent, sum } from "../lib/format.js";
 import { Chart, colour } from "./chart.js";
-import { attempt, outlet } from "./feedback.js";
 import { caption, card, muted, scroller, stats, table } from "./layout.js";
-import { doubtText, FIGURES, figuresOf, intervalText } from "./versions.js";
+import { doubtText, FIGURES, figuresOf, rangedFigure } from "./versions.js";
 
 export function headlineFigures(metrics) {
   const ranked = metrics.positive_class === null ? "mean of the classes" : `of ${metrics.positive_class}`;
@@ -19,10 +18,7 @@ export function headlineFigures(metrics) {
     log_loss: "lower is better",
     calibration_error: "lower is better",
   };
-  const figure = ([key, name, format]) => {
-    const interval = intervalText(metrics, key, format);
-    return [name, [format(metrics[key]), interval && h("small", { title: "95% interval" }, interval)], remarks[key]];
-  };
+  const figure = ([key, name, format]) => [name, rangedFigure(metrics, key, format), remarks[key]];
   const answering = figuresOf(metrics).filter((each) => !FIGURES.includes(each));
   return [
     metrics.otherwise && [stats(...answering.map(figure)), muted(doubtText(metrics))],
@@ -33,28 +29,24 @@ export function headlineFigures(metrics) {
 export function confusionCard({ confusion: { labels, counts } }, marks) {
   const name = (label) => (label === null ? "others" : marks.tag(label));
   const row = (numbers, truth) => {
-    const total = numbers.reduce((sum, number) => sum + number, 0);
-    const box = (number, given) =>
-      h(
-        "td",
-        { class: given === truth ? "right" : number ? "wrong" : "none", "--share": number / (total || 1) },
-        count(number),
-      );
+    const total = sum(numbers);
+    const kind = (given) => (given === truth ? "right" : numbers[given] ? "wrong" : "none");
+    const box = (number, given) => h("td", { class: kind(given), "--share": number / (total || 1) }, count(number));
     return h("tr", {}, h("th", { scope: "row" }, name(labels[truth])), numbers.map(box));
   };
-  const head = h(
-    "tr",
-    {},
-    h("td"),
-    labels.map((label) => h("th", { scope: "col" }, name(label))),
-  );
+  const titles = labels.map((label) => h("th", { scope: "col" }, name(label)));
   const matrix = h(
     "table",
     { class: `confusion ${labels.length > 6 ? "dense" : ""}`, "--classes": labels.length },
-    h("thead", {}, head),
+    h("thead", {}, h("tr", {}, h("td"), titles)),
     h("tbody", {}, counts.map(row)),
   );
-  return card("Confusion matrix", muted("True labels down, predicted across"), scroller("Confusion matrix", matrix));
+  const words = caption(
+    "True labels down, predicted across.",
+    labels.includes(null) &&
+      "The rarest classes count as “others”, and a row that is mixed up between two of them stands on the diagonal.",
+  );
+  return card("Confusion matrix", null, words, scroller("Confusion matrix", matrix));
 }
 
 export function classesCard({ classes }, marks) {
@@ -71,15 +63,15 @@ export function classesCard({ classes }, marks) {
 export function lengthCard(signal, { metrics: { accuracy_by_length: points }, scored_on }) {
   const basis =
     scored_on !== "validation" && "Measured on lists trained without the held-out rows, whose length may differ.";
-  const describe = ({ steps, accuracy }) => `${percent(accuracy)} with ${counted(steps, "hyperplane")}`;
-  const [chart, errors] = [new Chart(signal, { describe, kind: "low" }), outlet()];
+  const describe = ({ steps, accuracy }) => `${percent(accuracy)} with ${counted(steps, "step")}`;
+  const chart = new Chart(signal, { describe, kind: "low" });
   const line = { x: points.map(({ steps }) => steps), y: points.map(({ accuracy }) => accuracy), customdata: points };
   const figure = () => ({
-    x: { title: "Hyperplanes kept", fixedrange: true, ...(points.length < 10 && { dtick: 1 }) },
+    x: { title: "Steps kept", fixedrange: true, ...(points.length < 10 && { dtick: 1 }) },
     y: { title: "Accuracy", fixedrange: true, tickformat: ".2~%" },
     summary: `From ${describe(points[0])} to ${describe(points.at(-1))}.`,
     traces: [{ ...line, mode: "lines+markers", hoverinfo: "none", line: { color: colour("accent"), width: 2 } }],
   });
-  attempt(chart.element, errors, () => chart.draw(figure));
-  return card("What each step adds", null, errors, chart.element, caption(basis));
+  chart.draw(figure);
+  return card("What each step adds", null, chart.element, caption(basis));
 }

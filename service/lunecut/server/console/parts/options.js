@@ -3,7 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { sentenceCase } from "../lib/format.js";
-import { field, select } from "./fields.js";
+import { checkboxes, field, fieldGrid, select } from "./fields.js";
 
 const TITLES = { label: "Label column", numeric: "Read as numbers", categorical: "Read as categories" };
 const LABEL_ANSWERS = ["missing_labels", "similar_labels", "label_is_class"];
@@ -18,15 +18,6 @@ export async function optionsOf(name) {
 
 const choiceText = (value) => (value === true ? "yes" : value === false ? "no" : String(value));
 const withCode = (text) => text.split("`").map((piece, place) => (place % 2 ? h("code", {}, piece) : piece));
-
-function checkboxes(values, given = []) {
-  const boxes = values.map((value) => h("input", { type: "checkbox", value, checked: given.includes(value) }));
-  const labels = boxes.map((box) => h("label", {}, box, h("span", {}, box.value)));
-  return [
-    h("div", { role: "group", class: "ticks" }, labels),
-    () => boxes.filter((box) => box.checked).map((box) => box.value),
-  ];
-}
 
 /** A control, and a function that reads it. That gives undefined for an option left at its default. */
 function control(schema, given, offered) {
@@ -60,10 +51,9 @@ export function optionFields(properties, names, given = {}, offered = {}) {
   for (const [name, input] of controls) input.dataset.option = name;
   const hint = (name) => withCode(properties[name].description ?? "");
   return {
-    element: h(
-      "div",
-      { class: "fields" },
-      controls.map(([name, input]) => field(TITLES[name] ?? sentenceCase(name), input, hint(name))),
+    element: fieldGrid(
+      "",
+      ...controls.map(([name, input]) => field(TITLES[name] ?? sentenceCase(name), input, hint(name))),
     ),
     values: () =>
       Object.fromEntries(controls.map(([name, , read]) => [name, read()]).filter(([, v]) => v !== undefined)),

@@ -2,14 +2,14 @@
 
 import { get } from "../lib/api.js";
 import { coalesced, fill, h } from "../lib/dom.js";
-import { count, counted, DAY, NONE, percent, shortened, when } from "../lib/format.js";
+import { count, counted, DAY, NONE, percent, sum, when } from "../lib/format.js";
 import { Marks } from "../lib/marks.js";
 import { Chart } from "./chart.js";
 import { attempt, notices, outlet } from "./feedback.js";
 import { offerChoices, select } from "./fields.js";
-import { card, legendKey, muted, stats, table } from "./layout.js";
+import { badge, caption, card, legendKey, muted, stats, table } from "./layout.js";
 import { logControls } from "./log.js";
-import { ALL_FIGURES, doubtText, figuresOf, intervalText } from "./versions.js";
+import { ALL_FIGURES, doubtText, figuresOf, rangedFigure, versionName } from "./versions.js";
 
 /** [the length of a bar, the name of the period, its days] */
 const PERIODS = [
@@ -21,8 +21,6 @@ const PERIODS = [
 const NAMED_LABELS = 3; // whose share of outcomes fits under the figure
 const HEADLINES = ["answered_share", "answered_accuracy", "accuracy", "roc_auc", "average_precision"];
 
-const title = (version) => `Version ${version}`;
-const sum = (items, read) => items.reduce((total, item) => total + read(item), 0);
 const middle = ({ since, until }) => new Date((Date.parse(since) + Date.parse(until)) / 2);
 
 /** The service's periods begin in UTC. */
@@ -35,19 +33,23 @@ function periodName(since, every) {
 function periodTable(items, every, [key, name, format]) {
   const known = ({ metrics, answered, shadowed, coverage }) => [
     `${count(metrics.rows)} (${percent(metrics.rows / (answered + shadowed))})`,
-    coverage.is_lopsided && [" ", h("span", { class: "badge", title: coverage.summary }, "lopsided")],
+    coverage.is_lopsided && [" ", badge("lopsided")],
   ];
   const columns = [
-    ["Period", ({ since }) => periodName(since, every), "short"],
+    ["Period", ({ since }) => periodName(since, every)],
     ["Version", ({ version }) => version, "number"],
     ["Predicted", ({ answered }) => count(answered), "number"],
     ["Shadowed", ({ shadowed }) => count(shadowed), "number"],
     ["Outcomes", known, "number"],
-    [name, ({ metrics }) => format(metrics[key]), "number"],
-    ["95% interval", ({ metrics }) => intervalText(metrics, key, format), "number muted"],
+    [name, ({ metrics }) => rangedFigure(metrics, key, format), "number"],
     ["Estimated", ({ estimate }) => format(estimate[key]), "number muted"],
   ];
-  return table("Figures by period", columns, items.toReversed());
+  const words = caption(
+    "The ranges are 95% intervals.",
+    items.some(({ coverage }) => coverage.is_lopsided) &&
+      "Where outcomes are lopsided, some labels have far more of them, and the figure says little of the other rows.",
+  );
+  return [table("Figures by period", columns, items.toReversed()), words];
 }
 
 function headline(totals, champion) {
@@ -58,13 +60,12 @@ function headline(totals, champion) {
     const before = champion.metrics && `${format(champion.metrics[key])} on held-out rows`;
     if (own?.metrics[key] == null)
       return [`${name}, estimated`, format(own?.estimate[key]), [own && "from its own probabilities", h("br"), before]];
-    const interval = h("small", { title: "95% interval" }, intervalText(own.metrics, key, format));
-    return [name, [format(own.metrics[key]), interval], before];
+    return [name, rangedFigure(own.metrics, key, format), before];
   };
   const shares = own?.coverage.labels
     .toSorted((a, b) => b.rows - a.rows)
     .slice(0, NAMED_LABELS)
-    .map(({ label, share }) => [h("br"), `${percent(share)} of those given ${shortened(label, 20)}`]);
+    .map(({ label, share }) => [h("br"), `${percent(share)} of those given ${label}`]);
   const lopsided =
     own?.coverage.is_lopsided &&
     `${own.coverage.summary} The figures are of those with one, and say little of the rest.`;
@@ -79,17 +80,13 @@ function headline(totals, champion) {
       .filter(([key]) => HEADLINES.includes(key))
       .map(figure),
   );
-  return [
-    figures,
-    own?.metrics.otherwise && muted(doubtText(own.metrics)),
-    notices("warning", [own?.warning, lopsided].filter(Boolean)),
-  ];
+  return [figures, own?.metrics.otherwise && muted(doubtText(own.metrics)), notices("warning", own?.warning, lopsided)];
 }
 
 /** `champion` is the version in production. */
 export function performanceSection(signal, log, champion) {
   const path = `/models/${log.model}`;
-  const [top, periods, errors] = [h("div", { class: "stack" }), h("div"), outlet()];
+  const [top, periods, errors] = [h("div", { class: "stack" }), h("div", { class: "stack" }), outlet()];
   const [controls, opened] = logControls(log);
   let showPeriods = () => {};
   const legends = [h("div", { class: "legend" }), h("div", { class: "legend" })];
@@ -112,7 +109,7 @@ export function performanceSection(signal, log, champion) {
   const describe = ({ version, since, answered, shadowed, metrics, estimate }) => {
     const [key, name, format] = chosen();
     return [
-      h("strong", {}, `${title(version)}, from ${when(since)}`),
+      h("strong", {}, `Version ${version}, from ${when(since)}`),
       h("div", {}, `${count(answered)} answered, ${count(shadowed)} shadowed`),
       metrics.rows > 0 && h("div", {}, `${name} ${format(metrics[key])} on ${counted(metrics.rows, "outcome")}`),
       h("div", {}, `Estimated ${format(estimate[key])}`),
@@ -126,7 +123,7 @@ export function performanceSection(signal, log, champion) {
     card("Performance over time", metric, legends[1], quality.element),
   );
   const figures = card("By period", null, periods);
-  figures.hidden = true;
+  charts.hidden = figures.hidden = true;
 
   async function load() {
     const [every, , days] = PERIODS.find(([every]) => every === period.value);
@@ -135,18 +132,18 @@ export function performanceSection(signal, log, champion) {
       get(`${path}/performance`, { since }),
       get(`${path}/performance`, { since, every }),
     ]);
-    fill(top, items.length ? headline(totals, champion) : notices("", ["No prediction was logged in this period."]));
+    fill(top, items.length ? headline(totals, champion) : notices("", "No prediction was logged in this period."));
     charts.hidden = figures.hidden = !items.length;
     if (!items.length) return;
     offerChoices(metric, offered(...totals.map(({ metrics }) => metrics)));
     showPeriods = () => fill(periods, periodTable(items, every, chosen()));
     showPeriods();
-    const marks = new Marks(totals.map(({ version }) => title(version)));
-    const series = totals.map(({ version }) => [
-      marks.of(title(version)),
-      items.filter((item) => item.version === version),
+    const marks = new Marks(totals.map(versionName));
+    const series = totals.map((total) => [
+      marks.of(versionName(total)),
+      items.filter((item) => item.version === total.version),
     ]);
-    const tags = (shown) => shown.map(({ version }) => marks.tag(title(version)));
+    const tags = (shown) => shown.map((total) => marks.tag(versionName(total)));
     fill(legends[0], tags(totals.filter(({ answered }) => answered)));
     fill(legends[1], tags(totals), legendKey("edge", "real, with its 95% interval"), legendKey("plane", "estimate"));
 
@@ -155,24 +152,19 @@ export function performanceSection(signal, log, champion) {
     const range = [new Date(Math.min(Date.parse(items[0].since), end - 6 * width)), new Date(end)];
     const x = { title: "", type: "date", range, fixedrange: true, showgrid: false };
     const along = (own, y) => ({ x: own.map(middle), y: own.map(y), customdata: own, hoverinfo: "none" });
+    const rows = (own) => sum(own, (item) => item.answered);
+    const below = ({ since }, place) =>
+      rows(series.slice(0, place).flatMap(([, own]) => own.filter((item) => item.since === since)));
     const bars = () => ({
       x,
       y: { title: `Rows in each ${every}`, fixedrange: true },
-      summary: `${counted(
-        sum(totals, (item) => item.answered),
-        "row",
-      )} answered.`,
+      summary: `${counted(rows(totals), "row")} answered.`,
       traces: series.map(([{ colour }, own], place) => ({
         ...along(own, (item) => item.answered),
         type: "bar",
         width: 0.8 * width,
         offset: -0.4 * width,
-        base: own.map(({ since }) =>
-          sum(
-            series.slice(0, place).flatMap(([, below]) => below),
-            (item) => (item.since === since ? item.answered : 0),
-          ),
-        ),
+        base: own.map((item) => below(item, place)),
         marker: { color: colour },
       })),
     });
@@ -206,7 +198,7 @@ export function performanceSection(signal, log, champion) {
           },
         ];
       });
-      const summary = totals.map(({ version, metrics }) => `${title(version)}: ${format(metrics[key])}`).join(", ");
+      const summary = totals.map(({ version, metrics }) => `Version ${version}: ${format(metrics[key])}`).join(", ");
       return { x, y: { title: name, fixedrange: true, tickformat: format === percent ? ".1~%" : "" }, summary, traces };
     };
     await Promise.all([traffic.draw(bars), quality.draw(lines)]);
@@ -223,7 +215,7 @@ export function performanceSection(signal, log, champion) {
       muted(`Version ${champion.version} is in production. ${kept}`),
       h("div", { class: "row" }, controls, period),
     ),
-    log.warning && notices("warning", [log.warning]),
+    notices("warning", log.warning),
     opened,
     errors,
     top,

@@ -1,10 +1,11 @@
 // One row of a report: what speaks against its label, its cells, and the buttons that decide it.
 
 import { may } from "../lib/access.js";
-import { fill, h } from "../lib/dom.js";
-import { commonestFirst, counted, NONE, percent } from "../lib/format.js";
+import { button, fill, h } from "../lib/dom.js";
+import { commonestFirst, counted, NONE, percent, sum } from "../lib/format.js";
 import { recall, remember } from "../lib/memory.js";
 import { select } from "./fields.js";
+import { folded } from "./layout.js";
 
 const SHOWN_VOTES = 3;
 const SHOWN_CELLS = 8;
@@ -22,7 +23,7 @@ export class RankedRow {
     const name = `row ${item.row}`;
     this.buttons = FATES.map(([action, text]) => {
       const onclick = ({ detail }) => detail > 1 || this.decide(this.word.action === action ? "undecided" : action);
-      return h("button", { type: "button", class: action, value: action, onclick, disabled: !may("review") }, text);
+      return button(text, onclick, { class: action, value: action, disabled: !may("review") });
     });
     this.picker = h("div", { class: "row" });
     this.author = h("small", { class: "muted" });
@@ -35,33 +36,22 @@ export class RankedRow {
       onblur: () => this.saveNote(),
       onkeydown: ({ key }) => (key === "Enter" || key === "Escape") && this.element.focus(),
     });
-    const noter = h("button", { type: "button", class: "quiet", onclick: () => this.annotate() }, "Note");
+    const noter = button("Note", () => this.annotate(), { class: "quiet" });
     const arrow = h("span", { role: "img", "aria-label": item.flagged ? "looks like" : "or else" }, "→");
+    const number = item.id !== null && h("small", { class: "muted" }, ` ${name}`);
+    const top = [
+      h("span", { class: "name" }, h("strong", {}, item.id ?? `Row ${item.row}`), number),
+      h("span", { class: "change" }, marks.tag(item.label), item.suggested && [arrow, marks.tag(item.suggested)]),
+      h("span", {}, h("strong", {}, percent(item.score, 0)), h("small", { class: "muted" }, " suspect")),
+    ];
+    const fates = h("div", { class: "fates", role: "group", "aria-label": `Decision on ${name}` }, this.buttons);
     this.element = h(
       "li",
       { tabindex: 0, "aria-label": `Row ${item.row}`, onfocusin: () => list.choose(this) },
-      h(
-        "div",
-        { class: "row between" },
-        h(
-          "span",
-          { class: "name" },
-          h("strong", {}, item.id ?? `Row ${item.row}`),
-          item.id !== null && h("small", { class: "muted" }, ` ${name}`),
-        ),
-        h("span", { class: "change" }, marks.tag(item.label), item.suggested && [arrow, marks.tag(item.suggested)]),
-        h("span", { class: "score" }, percent(item.score, 0), h("small", {}, " suspect")),
-      ),
+      h("div", { class: "row between" }, top),
       this.cells(),
-      h(
-        "div",
-        { class: "row between compact" },
-        this.votes(),
-        this.author,
-        may("review") && noter,
-        h("div", { class: "fates", role: "group", "aria-label": `Decision on ${name}` }, this.buttons),
-      ),
-      h("div", { class: "remarks compact" }, this.picker, this.note),
+      h("div", { class: "row between compact" }, this.votes(), may("review") && noter, fates),
+      h("div", { class: "remarks compact" }, this.author, this.picker, this.note),
     );
     this.show();
   }
@@ -130,13 +120,8 @@ export class RankedRow {
   classPicker(label) {
     const labels = [...new Set([...this.others, label])].sort();
     const onchange = ({ target: { value } }) => (value ? this.decide("relabel", value) : this.askForClass());
-    const picker = select([...labels, ["", "A new class…"]], label, {
-      "aria-label": `New label of row ${this.item.row}`,
-      onchange,
-      disabled: !may("review"),
-    });
-    labels.forEach((whole, place) => (picker.options[place].text = whole));
-    return picker;
+    const attributes = { "aria-label": `New label of row ${this.item.row}`, onchange, disabled: !may("review") };
+    return select([...labels, ["", "A new class…"]], label, attributes);
   }
 
   /** `naming` is the ruling meanwhile. Only another one takes away what is being typed. */
@@ -163,21 +148,17 @@ export class RankedRow {
     const { dataset, idColumn } = this.list;
     const names = dataset.columns.map(({ name }) => name).filter((name) => name !== idColumn);
     const pair = (name) => h("div", {}, h("dt", {}, name), h("dd", {}, String(this.item.values[name] ?? NONE)));
-    const cells = h("dl", { class: "cells" }, names.slice(0, SHOWN_CELLS).map(pair));
-    if (names.length <= SHOWN_CELLS) return cells;
-    const rest = h("dl", { class: "cells" });
-    const ontoggle = () => fill(rest, names.slice(SHOWN_CELLS).map(pair));
-    return [
-      cells,
-      h("details", { ontoggle }, h("summary", {}, counted(names.length - SHOWN_CELLS, "more column")), rest),
-    ];
+    const cells = (shown) => h("dl", { class: "cells" }, shown.map(pair));
+    const rest = names.slice(SHOWN_CELLS);
+    const more = rest.length > 0 && folded({}, counted(rest.length, "more column"), () => cells(rest));
+    return [cells(names.slice(0, SHOWN_CELLS)), more];
   }
 
   votes() {
     const votes = commonestFirst(this.item.votes);
     const flagged = this.item.flagged ? "Flagged after the answers so far" : "Not flagged";
     if (!votes.length) return h("small", { class: "votes muted" }, flagged);
-    const rest = votes.slice(SHOWN_VOTES).reduce((sum, [, number]) => sum + number, 0);
+    const rest = sum(votes.slice(SHOWN_VOTES), ([, number]) => number);
     const part = ([label, number]) => h("i", { "--share": number, "--colour": this.list.marks.of(label).colour });
     const words = votes
       .slice(0, SHOWN_VOTES)

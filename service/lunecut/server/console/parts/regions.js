@@ -4,6 +4,8 @@ import { DAY } from "../lib/format.js";
 import { colour } from "./chart.js";
 import { placed } from "./scatter.js";
 
+export const planeLook = () => ({ color: colour("ink"), width: 1.6, dash: "dash" });
+
 function spaced(plot, name, points) {
   const [low, high] = plot.regions[name];
   const unit = plot[name].kind === "date" ? DAY : 1;
@@ -32,7 +34,7 @@ export function regionTraces(plot, rules, step, marks) {
     ...spaced(plot, "x", distances[0].length),
     ...spaced(plot, "y", distances.length),
     contours: { type: "constraint", operation: "=", value: 0 },
-    line: { color: colour("ink"), width: 1.6, dash: "dash" },
+    line: planeLook(),
   };
   return [regions, hyperplane].filter(Boolean).map((trace) => ({ ...trace, showscale: false, hoverinfo: "skip" }));
 }

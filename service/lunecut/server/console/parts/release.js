@@ -14,17 +14,13 @@ export const eventText = (event) => `${ACTIONS[event.action]} ${event.version ? 
 const HISTORY_COLUMNS = [
   ["History", eventText],
   ["By", (event) => event.author ?? "", "muted"],
-  ["When", (event) => when(event.created_at), "number muted"],
+  ["When", (event) => when(event.created_at), "muted"],
 ];
 
-export const targetText = ({ version, canary, shadow }) =>
-  [
-    `version ${version}`,
-    canary && `${percent(canary.share)} to version ${canary.version}`,
-    shadow && `shadow ${shadow}`,
-  ]
-    .filter(Boolean)
-    .join(", ");
+export function targetText({ version, canary, shadow }) {
+  const parts = [canary && `${percent(canary.share)} to version ${canary.version}`, shadow && `shadow ${shadow}`];
+  return [`version ${version}`, ...parts.filter(Boolean)].join(", ");
+}
 
 export const versionChoices = (versions) => versions.map(({ version }) => [version, `Version ${version}`]);
 
@@ -68,13 +64,8 @@ export async function releaseCard(name, versions, candidate, onChange) {
     point({ version: current.version, canary: current.canary, shadow: isShadow() ? null : +version.value }),
   );
   const consequence = "Requests that name it will be refused. Its versions stay.";
-  const eraser = deletion(
-    "Delete this alias?",
-    consequence,
-    errors,
-    () => remove(path()).then(refresh),
-    "Delete alias",
-  );
+  const erase = () => remove(path()).then(refresh);
+  const eraser = deletion("Delete this alias?", consequence, errors, erase, "Delete alias");
 
   function nameButtons() {
     fill(promoter, `Promote version ${version.value}`);

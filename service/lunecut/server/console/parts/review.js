@@ -2,14 +2,14 @@
 
 import { may } from "../lib/access.js";
 import { download, get, poll, post, put } from "../lib/api.js";
-import { Rulings } from "../lib/rulings.js";
-import { coalesced, fill, go, h } from "../lib/dom.js";
+import { coalesced, fill, go, h, link } from "../lib/dom.js";
 import { count, counted } from "../lib/format.js";
+import { Rulings } from "../lib/rulings.js";
 import { figure, interval, noiseFigure } from "./estimate.js";
 import { action, attempt, outlet, problem } from "./feedback.js";
 import { segments } from "./fields.js";
 import { follow } from "./job.js";
-import { linkButton, meter, muted } from "./layout.js";
+import { gauge, meter, muted } from "./layout.js";
 import { FATES } from "./ranked-row.js";
 import { RowList } from "./row-list.js";
 
@@ -40,24 +40,15 @@ export class Review {
     this.list = new RowList(dataset, marks, this.rulings, { classes, onChoose, onPage, onRefusal });
     this.tally = h("div", { class: "stack tight", role: "status" });
     const name = "Flagged rows left undecided";
-    this.rest = h(
-      "div",
-      { class: "row between" },
-      muted(name),
-      segments(name, FATES, null, (fate) => this.choose(fate)),
-    );
+    const fates = segments(name, FATES, null, (fate) => this.choose(fate));
+    this.rest = h("div", { class: "row between" }, muted(name), fates);
     for (const input of this.rest.querySelectorAll("input")) input.disabled = !may("review");
     this.links = h("div", { class: "row" });
     this.saver = action("", this.saving, () => this.save(), { class: "primary" });
     const changes = action("Download changes", this.errors, () => this.downloadChanges());
-    const ends = h(
-      "div",
-      { class: "row between" },
-      changes,
-      may("write") && h("div", { class: "row" }, this.links, this.saver),
-    );
+    const onwards = may("write") && h("div", { class: "row" }, this.links, this.saver);
     this.body = h("div", { class: "findings", hidden: true }, this.tally, this.list.element);
-    this.controls = h("div", { class: "stack" }, this.rest, ends);
+    this.controls = h("div", { class: "stack" }, this.rest, h("div", { class: "row between" }, changes, onwards));
     this.element = [this.body, refusals, staleness];
     const parts = [this.controls, this.errors, this.saving];
     this.ending = h("section", { class: "card", "aria-label": "Outcome", hidden: true }, parts);
@@ -110,31 +101,26 @@ export class Review {
   showState() {
     const { flagged, left, kept, removed, relabeled, applied, revision, estimate } = this.state;
     const decided = `${count(kept)} kept · ${count(removed)} removed · ${count(relabeled)} relabelled`;
-    fill(
-      this.tally,
-      h(
-        "div",
-        { class: "tally" },
-        figure(count(left), ` of ${counted(flagged, "flagged row")} left`),
-        noiseFigure(this.edit, estimate),
-      ),
-      h("div", { class: "gauge" }, meter(flagged ? 1 - left / flagged : 1, "var(--accent)"), h("small", {}, decided)),
-      estimate && interval(estimate),
-    );
+    const figures = [
+      figure(count(left), ` of ${counted(flagged, "flagged row")} left`),
+      noiseFigure(this.edit, estimate),
+    ];
+    const progress = gauge(meter(flagged ? 1 - left / flagged : 1, "var(--accent)"), h("small", {}, decided));
+    fill(this.tally, h("div", { class: "tally" }, figures), progress, estimate && interval(estimate));
     this.rest.hidden = !left;
     this.rest.querySelector(`[value=${this.undecided}]`).checked = true;
     const { report_id, revision: savedAt, undecided } = applied?.review ?? {};
     const isSaved = report_id === this.edit.id && savedAt === revision && (!left || undecided === this.undecided);
     const changed = removed + relabeled + (this.undecided === "keep" ? 0 : left);
-    const training = (id) => `#/datasets/${id}/train`;
+    const training = (text, id) => link(`/datasets/${id}/train`, text, "button primary");
     fill(this.saver, `Save ${counted(changed, "change")} as a new dataset`);
     this.saver.hidden = isSaved || !changed;
     fill(
       this.links,
-      applied && !isSaved && h("a", { href: `#/datasets/${applied.dataset_id}` }, "Saved before, differently"),
+      applied && !isSaved && link(`/datasets/${applied.dataset_id}`, "Saved before, differently"),
       isSaved
-        ? linkButton("Saved. Train on it", training(applied.dataset_id), "primary")
-        : !changed && linkButton("Train on it as it is", training(this.dataset.id), "primary"),
+        ? training("Saved. Train on it", applied.dataset_id)
+        : !changed && training("Train on it as it is", this.dataset.id),
     );
   }
 
@@ -151,7 +137,7 @@ export class Review {
       if (!(await this.rulings.settled())) return;
       job ??= await post(`${this.path}/apply`, { undecided: this.undecided, revision: this.revision });
       const result = await follow(job, "Saving", this.saving, this.signal);
-      if (result) go(`#/datasets/${result.dataset_id}/train`);
+      if (result) go(`/datasets/${result.dataset_id}/train`);
     } catch (error) {
       if (error.code !== "review_changed") throw error;
       await this.refresh();

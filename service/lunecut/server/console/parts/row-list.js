@@ -68,15 +68,11 @@ export class RowList {
     const keys = Object.entries(may("review") ? KEYS : READING_KEYS).map(([key, use]) =>
       h("span", {}, h("kbd", {}, key), ` ${use}`),
     );
+    const paging = h("div", { class: "row" }, this.position, this.back, this.on);
     this.element = [
       h("div", { class: "filters compact" }, this.filters, may("review") && this.undoer),
       this.list,
-      h(
-        "div",
-        { class: "row between compact paging" },
-        h("small", { class: "keys muted" }, keys),
-        h("div", { class: "row" }, this.position, this.back, this.on),
-      ),
+      h("div", { class: "row between compact paging" }, h("small", { class: "keys muted" }, keys), paging),
       this.errors,
     ];
   }

@@ -7,7 +7,7 @@ import { select } from "./fields.js";
 import { legendKey } from "./layout.js";
 
 const MAX_LEGEND = 24;
-const MAX_TICK_TEXT = 16;
+const MAX_TICK_TEXT = 22;
 // So that every shape takes about as much ink.
 const ENLARGED = { "triangle-up": 1.35, "triangle-down": 1.35, star: 1.25, cross: 1.15, square: 0.92 };
 
@@ -20,14 +20,8 @@ export function axisLayout({ title, kind, categories }) {
   if (kind === "spread") return { title, type: "linear", showticklabels: false, showgrid: false };
   if (kind !== "category") return { title, type: kind === "date" ? "date" : "linear" };
   const ticktext = categories.map((text) => plainText(shortened(text, MAX_TICK_TEXT)));
-  return {
-    title,
-    type: "linear",
-    tickvals: [...categories.keys()],
-    ticktext,
-    ticklabeloverflow: "allow",
-    showgrid: false,
-  };
+  const ticks = { tickvals: [...categories.keys()], ticktext, ticklabeloverflow: "allow" };
+  return { title, type: "linear", showgrid: false, ...ticks };
 }
 
 function at(plot, places) {
@@ -56,14 +50,10 @@ export const ringTrace = (plot, places, size, color, width) => ({
   marker: { symbol: "circle-open", size, color, opacity: 1, line: { width } },
 });
 
-export const edgeTrace = (plot, edges, color, width) => ({
-  ...at(
-    plot,
-    edges.flatMap((edge) => [...edge, null]),
-  ),
-  mode: "lines",
-  line: { color, width, simplify: false },
-});
+export function edgeTrace(plot, color, width) {
+  const places = plot.edges.flatMap((edge) => [...edge, null]);
+  return { ...at(plot, places), mode: "lines", line: { color, width, simplify: false } };
+}
 
 export function rowTip(plot, marks, place, remark) {
   const value = ({ kind, values, categories }) =>

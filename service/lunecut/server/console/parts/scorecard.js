@@ -1,10 +1,10 @@
 // Each step as a scorecard: a curve or a table of points for every feature that it weighs.
 
-import { fill, h, svg } from "../lib/dom.js";
-import { cell, count, counted, points, sentences, shortened } from "../lib/format.js";
+import { button, fill, h, svg } from "../lib/dom.js";
+import { cell, counted, points, sentences, sum } from "../lib/format.js";
 import { disclosure } from "./fields.js";
-import { caption, muted, table as tableOf } from "./layout.js";
-import { recordText } from "./versions.js";
+import { caption, card, firstScorecards, folded, muted, pull, table, valuesText } from "./layout.js";
+import { cutOffText, ownersOf, recordText } from "./versions.js";
 
 const OPEN_TABLES = 48; // later steps are drawn when they are opened
 // A longer table shows its two ends, and a longer group its commonest values, until all are asked for.
@@ -58,14 +58,9 @@ export function curve(table, reach) {
 function groupTable(groups, largest, noun) {
   const list = h("div", { class: "groups" });
   const row = (most) => (group) => [
-    h(
-      "span",
-      {},
-      group.values.slice(0, most).map((value, index) => [index > 0 && ", ", h("bdi", {}, shortened(value, 60))]),
-      group.values.length > most && h("small", { class: "muted" }, ` and ${count(group.values.length - most)} more`),
-    ),
-    h("span", { class: `pull ${group.points < 0 ? "against" : ""}`, "--share": Math.abs(group.points) / largest }),
-    h("span", { class: "number" }, points(group.points)),
+    h("span", {}, valuesText(group.values, most)),
+    pull(group.points, largest),
+    h("strong", { class: "number" }, points(group.points)),
   ];
   const top = noun === "word" ? TOP_WORDS : END_GROUPS;
   const hidden = groups.length > top + END_GROUPS + 1 ? groups.slice(top, -END_GROUPS) : [];
@@ -73,7 +68,7 @@ function groupTable(groups, largest, noun) {
     fill(list, groups.map(row(Infinity))).tabIndex = 0;
     list.focus();
   };
-  const more = (text) => h("button", { type: "button", class: "quiet", onclick }, text);
+  const more = (text) => button(text, onclick, { class: "quiet" });
   if (!hidden.length) {
     const isCut = groups.some(({ values }) => values.length > MAX_VALUES + 2);
     return fill(list, groups.map(row(isCut ? MAX_VALUES : Infinity)), isCut && more("Show all"));
@@ -97,28 +92,36 @@ function withTheRest({ groups }, categories) {
 
 export const reasonText = ({ code, wording }) => [code, wording].filter(Boolean).join(": ");
 
-function tile(table, { categories, cutting, reason }, reach, largest, framed) {
-  const { feature, kind, knots, groups, cycles, missing } = table;
+export function tile(table, content) {
+  const title = h("h3", {}, table.feature, table.unit && h("small", { class: "muted" }, ` ${table.unit}`));
+  return h("li", { class: `tile ${isWide(table) ? "wide" : ""}` }, title, content);
+}
+
+function tableView(table, { categories, cutting, reason }, reach, largest) {
+  const { kind, knots, groups, cycles, missing } = table;
   const remarks = [
     kind === "text" && "Words add up, over the root of how many the text has.",
-    cutting === "phrases" && "Two words in a row count too, and a word that training did not know counts by parts: ca…",
+    cutting === "phrases" &&
+      "Two words in a row count too, and a word that training did not know counts by its parts, such as “ca…”.",
     groups.length > 0 &&
       !table.isNarrowed &&
       (kind === "numeric" ? "A code stands outside the curve." : `Any other ${kind === "text" ? "word" : "value"}: 0.`),
+    Object.keys(cycles).map((part) => `Any other ${part}: 0.`),
     !table.is_flat_beyond && "It goes on past both ends.",
     kind === "text" && `If nothing in it is known: ${points(table.unseen)}.`,
     `Missing: ${points(missing)}.`,
     reason && `Reason ${reasonText(reason)}`,
   ];
-  const shown = [
+  return [
     knots.length > 0 && curve(table, reach),
     groups.length > 0 &&
       groupTable(withTheRest(table, table.isNarrowed ? [] : categories), largest, kind === "text" ? "word" : "value"),
-    Object.entries(cycles).map(([part, own]) => [h("small", {}, `By ${part}`), groupTable(own, largest, "value")]),
-    caption(sentences(...remarks)),
+    Object.entries(cycles).map(([part, own]) => [
+      h("small", {}, `Plus, by ${part}`),
+      groupTable(own, largest, "value"),
+    ]),
+    caption(...remarks.flat()),
   ];
-  const title = h("h3", {}, feature, table.unit && h("small", { class: "muted" }, ` ${table.unit}`));
-  return h("li", { class: `tile ${isWide(table) ? "wide" : ""}` }, title, framed(feature, shown));
 }
 
 /** The tables of a step share one scale, so that a steep curve is one that matters. */
@@ -129,23 +132,19 @@ export function reachOf(tables) {
 
 function tiles({ step, scorecard }, features, expert) {
   const reach = reachOf(scorecard);
-  const framed = (feature, shown) => expert?.tile(step, feature, shown) ?? shown;
   const largest = scorecard.flatMap(allPoints).reduce((most, own) => Math.max(most, Math.abs(own)), 0) || 1;
-  return scorecard.map((table) => tile(table, features.get(table.feature), reach, largest, framed));
+  const draw = (table) => {
+    const view = tableView(table, features.get(table.feature), reach, largest);
+    return tile(table, expert?.framed(step, table.feature, view) ?? view);
+  };
+  return h("ol", { class: "tiles" }, scorecard.map(draw), !scorecard[0].isNarrowed && expert?.additions(step));
 }
 
 /** The words that a closed scorecard gives the most points. */
 function gist({ scorecard }) {
   const words = scorecard.find(({ kind }) => kind === "text")?.groups.slice(0, TOP_WORDS) ?? [];
-  const shown = words.filter((group) => group.points > 0).map(({ values }) => h("bdi", {}, values[0]));
-  return (
-    shown.length > 0 &&
-    h(
-      "small",
-      { class: "muted gist" },
-      shown.map((word, index) => [index > 0 && ", ", word]),
-    )
-  );
+  const shown = words.filter((group) => group.points > 0).map(({ values }) => values[0]);
+  return shown.length > 0 && h("small", { class: "muted gist" }, valuesText(shown));
 }
 
 /** The steps that go by one scorecard, which stand in later passes through the list. */
@@ -153,43 +152,38 @@ function sharing(rule, sharers) {
   const columns = [
     ["Step", ({ step }) => step, "number"],
     ["Gives", ({ label }) => label],
-    ["At points", ({ cut_off, threshold }) => points(cut_off ?? threshold), "number"],
+    ["At points", cutOffText, "number"],
     ["Training rows", recordText],
   ];
   const title = `${counted(sharers.length, "later step")} ${sharers.length > 1 ? "go" : "goes"} by this scorecard too`;
-  return disclosure(title, tableOf(`Steps on the scorecard of step ${rule.step}`, columns, [rule, ...sharers]));
+  return disclosure(title, table(`Steps on the scorecard of step ${rule.step}`, columns, [rule, ...sharers]));
 }
 
 function stepCard(rule, sharers, features, marks, open, expert) {
-  const rows = [rule, ...sharers].reduce((sum, step) => sum + step.rows, 0);
-  const purity = [rule, ...sharers].reduce((sum, step) => sum + step.rows * step.purity, 0) / rows;
-  const isDefault = rule.threshold === null;
-  const reached =
-    rule.cut_off === null ? `above ${points(rule.threshold ?? 0)} points` : `at ${points(rule.cut_off)} points or more`;
-  const head = [
+  const rows = sum([rule, ...sharers], (step) => step.rows);
+  const purity = sum([rule, ...sharers], (step) => step.rows * step.purity) / rows;
+  const head = (...words) => [
     h("span", { class: "step-number" }, rule.step),
-    h(
-      "h3",
-      {},
-      isDefault && (rule.step ? "Otherwise " : "Always "),
-      marks.tag(rule.label),
-      !isDefault && ` ${reached}`,
-      sharers.length > 0 && ", or fewer in a later step",
-    ),
+    h("h3", {}, words),
     h("small", { class: "muted" }, recordText({ rows, purity })),
   ];
-  if (isDefault) return h("div", { class: "card scorecard" }, h("div", { class: "row" }, head));
-  const body = h("div", { class: "stack" });
-  const ontoggle = () =>
-    body.children.length ||
-    fill(
-      body,
-      h("ol", { class: "tiles" }, tiles(rule, features, expert)),
-      sharers.length > 0 && sharing(rule, sharers),
+  if (rule.threshold === null) {
+    return h(
+      "div",
+      { class: "card scorecard" },
+      h("header", {}, head(rule.step ? "Otherwise " : "Always ", marks.tag(rule.label))),
     );
-  if (open) ontoggle();
-  const summary = h("summary", { class: "row" }, head, gist(rule));
-  return h("details", { class: "card scorecard", open, ontoggle }, summary, body);
+  }
+  const reached =
+    rule.cut_off === null ? ` above ${cutOffText(rule)} points` : ` at ${cutOffText(rule)} points or more`;
+  const summary = [
+    head(marks.tag(rule.label), reached, sharers.length > 0 && ", or fewer in a later step"),
+    gist(rule),
+  ];
+  return folded({ class: "card scorecard", open }, summary, () => [
+    rule.scorecard.length ? tiles(rule, features, expert) : muted(`Its condition: ${rule.text}.`),
+    sharers.length > 0 && sharing(rule, sharers),
+  ]);
 }
 
 /** The scorecards that list the text, narrowed to it and most points first, and then those of classes so named. */
@@ -208,54 +202,40 @@ function found(owners, wanted) {
   return [...listing, ...owners.filter(({ label, step }) => holds(label) && !listed.has(step))];
 }
 
-export function scorecards({ steps, features, formula, scale, reasons }, marks, expert) {
+export function scorecards(version, marks, expert) {
+  const { steps, features, formula, scale, reasons } = version;
   const named = new Map(Object.entries(reasons));
   const byName = new Map(features.map((feature) => [feature.name, { ...feature, reason: named.get(feature.name) }]));
-  const owners = steps.filter((rule) => rule.scorecard_of === null);
-  const sharers = new Map(owners.map(({ step }) => [step, []]));
-  for (const rule of steps) sharers.get(rule.scorecard_of)?.push(rule);
+  const [owners, sharers] = [ownersOf(version), Map.groupBy(steps, (rule) => rule.scorecard_of)];
+  const draw = (rule, open) => stepCard(rule, sharers.get(rule.step) ?? [], byName, marks, open, expert);
   const [cards, status] = [h("div", { class: "stack" }), h("small", { class: "muted", role: "status" })];
   const show = (wanted) => {
     const shown = wanted ? found(owners, wanted) : owners;
     let tables = 0;
-    const isOpen = (rule, place) =>
-      wanted
-        ? place < OPEN_FOUND
-        : !place || (!sharers.get(rule.step).length && (tables += rule.scorecard.length) <= OPEN_TABLES);
-    fill(
-      cards,
-      shown.map((rule, place) => stepCard(rule, sharers.get(rule.step), byName, marks, isOpen(rule, place), expert)),
-    );
+    const fits = (rule) => !sharers.has(rule.step) && (tables += rule.scorecard.length) <= OPEN_TABLES;
+    const isOpen = (rule, place) => (wanted ? place < OPEN_FOUND : place === 0 || fits(rule));
+    const first = firstScorecards(shown, (rule, place) => draw(rule, isOpen(rule, place)));
+    fill(cards, first, !wanted && draw(steps.at(-1)));
     fill(status, wanted && `${counted(shown.length, "scorecard")} found.`);
   };
   const name = "Find a word, category or class";
   const oninput = ({ target }) => show(target.value.trim().toLowerCase());
+  const finder = h("input", { type: "search", class: "finder", "aria-label": name, placeholder: name, oninput });
   const hasLists = owners.some(({ scorecard }) =>
-    scorecard.some(({ groups }) => groups.flatMap(({ values }) => values).length > MANY_VALUES),
+    scorecard.some(({ groups }) => sum(groups, ({ values }) => values.length) > MANY_VALUES),
   );
-  const words = [
+  const words = sentences(
     "Add up a row's points in each step. The first step whose cut-off it reaches gives the label.",
     "Between two numbers the points run straight.",
-  ];
+  );
   show("");
   return h(
     "section",
     { class: "stack", "aria-label": "Scorecards" },
-    h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(sentences(...words))),
-    (hasLists || owners.length > OPEN_TABLES) &&
-      h(
-        "div",
-        { class: "row" },
-        h("input", { type: "search", class: "finder", "aria-label": name, placeholder: name, oninput }),
-        status,
-      ),
+    h("div", { class: "section" }, h("h2", {}, "Scorecards"), muted(words)),
+    (hasLists || owners.length > OPEN_TABLES) && h("div", { class: "row" }, finder, status),
     cards,
     formula.length > 0 &&
-      h(
-        "div",
-        { class: "card" },
-        h("h3", {}, `From points to chances${scale ? " and scores" : ""}`),
-        h("p", {}, sentences(...formula)),
-      ),
+      card(`From points to chances${scale ? " and scores" : ""}`, null, h("p", {}, sentences(...formula))),
   );
 }

@@ -2,8 +2,8 @@
 
 import { get } from "../lib/api.js";
 import { coalesced, fill, h, svg } from "../lib/dom.js";
-import { counted } from "../lib/format.js";
-import { Chart, colour, loadPlotly } from "./chart.js";
+import { counted, sentences } from "../lib/format.js";
+import { Chart, colour, IS_TOUCHED } from "./chart.js";
 import { featureNames } from "./datasets.js";
 import { attempt, outlet } from "./feedback.js";
 import { select } from "./fields.js";
@@ -18,6 +18,7 @@ const SPACES = [
   ["table", "Edges in all columns"],
   ["picture", "Edges in this picture"],
 ];
+const REACH = 14; // pixels from a flagged row, within which a click means it, whatever other rows lie nearer
 const KEYS = [
   ["ring", "flagged"],
   ["edge", "skeleton edge"],
@@ -33,7 +34,11 @@ export class SkeletonPlot {
     this.refresh = refresh;
     this.chart = new Chart(signal, {
       describe: (place) => rowTip(this.plot, marks, place, this.plot.flagged.includes(place) && "Flagged"),
-      pick: (place) => this.plot.flagged.includes(place) && onPick(this.plot.rows[place]),
+      pick: (distance) => {
+        const away = (place) => distance(...this.position(place));
+        const [nearest] = this.plot.flagged.filter((place) => away(place) <= REACH).sort((a, b) => away(a) - away(b));
+        if (nearest !== undefined) onPick(this.plot.rows[nearest]);
+      },
     });
     this.chart.annotate((pixels) => this.highlight(pixels));
     this.view = viewPicker(names, refresh);
@@ -88,25 +93,27 @@ export class SkeletonPlot {
 
   async load() {
     const query = { beta: this.beta, space: this.space.value, edit_id: this.editId, ...this.view.values() };
-    [this.plot] = await Promise.all([get(`/datasets/${this.dataset.id}/plot`, query), loadPlotly()]);
+    this.plot = await get(`/datasets/${this.dataset.id}/plot`, query);
     fill(this.legend, legend(this.plot.labels, this.marks, KEYS));
-    fill(this.edgeCount, [GRAPHS.get(query.beta), counted(this.plot.edges.length, "edge")].filter(Boolean).join(" · "));
+    fill(
+      this.edgeCount,
+      [GRAPHS.get(query.beta), `${counted(this.plot.edges.length, "edge")} drawn`].filter(Boolean).join(" · "),
+    );
     await this.chart.draw(() => this.figure());
+  }
+
+  position(place) {
+    return [this.plot.x, this.plot.y].map((axis) => placed(axis, axis.values[place]));
   }
 
   highlight(pixels) {
     const { plot, chosen } = this;
     const centre = chosen ? plot.rows.indexOf(chosen.row) : -1;
     const aside = chosen && centre < 0 ? `Row ${chosen.row} is not in the sample.` : "";
-    fill(
-      this.caption,
-      h("strong", {}, aside),
-      " ",
-      plot.notes.join(" "),
-      " Drag to zoom, and double-click to go back.",
-    );
+    const zooming = !IS_TOUCHED && "Drag to zoom, and double-click to go back.";
+    fill(this.caption, h("strong", {}, aside), " ", sentences(...plot.notes, zooming));
     if (centre < 0) return [];
-    const at = (place) => pixels(...[plot.x, plot.y].map((axis) => placed(axis, axis.values[place])));
+    const at = (place) => pixels(...this.position(place));
     const [cx, cy] = at(centre);
     const rivals = chosen.neighbors.map(({ row }) => plot.rows.indexOf(row)).filter((place) => place >= 0);
     return [
@@ -118,19 +125,15 @@ export class SkeletonPlot {
   figure() {
     const { plot, marks } = this;
     const flagged = new Set(plot.flagged);
+    const others = [...plot.rows.keys()].filter((place) => !flagged.has(place));
     const size = markSize(plot);
     return {
       x: axisLayout(plot.x),
       y: axisLayout(plot.y),
       summary: `${counted(plot.rows.length, "row")} joined by ${counted(plot.edges.length, "edge")}, ${flagged.size} flagged.`,
       traces: [
-        { ...edgeTrace(plot, plot.edges, colour("edge"), 0.7), opacity: Math.min(0.9, 1400 / plot.edges.length) },
-        rowTrace(
-          plot,
-          marks,
-          [...plot.rows.keys()].filter((place) => !flagged.has(place)),
-          { size, opacity: 0.85 },
-        ),
+        { ...edgeTrace(plot, colour("edge"), 0.7), opacity: Math.min(0.9, 1400 / plot.edges.length) },
+        rowTrace(plot, marks, others, { size, opacity: 0.85 }),
         ringTrace(plot, plot.flagged, 2 * size + 2, colour("ink"), 1.2),
         rowTrace(plot, marks, plot.flagged, { size: size + 1.5 }),
       ],

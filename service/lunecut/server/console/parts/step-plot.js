@@ -1,16 +1,16 @@
 // A version's rules beside a plot that goes through them one by one.
 
-import { get, unless } from "../lib/api.js";
-import { coalesced, fill, h, newId } from "../lib/dom.js";
+import { get } from "../lib/api.js";
+import { button, coalesced, fill, h, whenNear } from "../lib/dom.js";
 import { count, counted, sentences } from "../lib/format.js";
-import { Chart, colour, loadPlotly } from "./chart.js";
+import { Chart, colour } from "./chart.js";
 import { datasetChoices } from "./datasets.js";
-import { attempt, outlet } from "./feedback.js";
+import { attempt, notices, outlet } from "./feedback.js";
 import { select } from "./fields.js";
 import { caption, card, muted } from "./layout.js";
-import { regionTraces } from "./regions.js";
+import { planeLook, regionTraces } from "./regions.js";
 import { axisLayout, legend, markSize, placed, rowTip, rowTrace, viewPicker } from "./scatter.js";
-import { ruleText, versionPath } from "./versions.js";
+import { ruleText, stepPages, versionPath } from "./versions.js";
 
 const ROW_KEYS = [
   ["solid", "claimed here"],
@@ -19,73 +19,73 @@ const ROW_KEYS = [
 ];
 
 export class StepPlot {
-  constructor(signal, version, marks) {
-    Object.assign(this, { version, marks, step: 0 });
+  constructor(signal, version, marks, datasets) {
+    Object.assign(this, { version, marks, datasets, step: 0 });
     const errors = outlet();
     this.refresh = coalesced(() => attempt(this.chart.element, errors, () => this.load()));
     this.chart = new Chart(signal, {
       describe: (place) => rowTip(this.plot, marks, place, `Claimed by step ${this.plot.claims[place]}`),
     });
-    this.view = viewPicker(
-      version.features.map(({ name }) => name),
-      this.refresh,
-    );
+    const names = version.features.map(({ name }) => name);
+    this.view = viewPicker(names, this.refresh);
     this.legend = h("div", { class: "legend" });
     this.caption = caption();
     this.claimed = h("p", { role: "status" });
     this.source = outlet();
 
-    const name = newId();
-    this.radios = version.steps.map(({ step }) =>
-      h("input", { type: "radio", name, checked: !step, onchange: () => this.turnTo(step) }),
-    );
-    const rules = version.steps.map((rule) =>
-      h("label", { class: "step" }, this.radios[rule.step], ruleText(rule, marks)),
-    );
-    const turn = (text, by) => h("button", { type: "button", onclick: () => this.turnTo(this.step + by) }, text);
+    this.pages = stepPages(version, ({ target }) => this.turnTo(+target.value));
+    this.list = h("div", { class: "steps", role: "radiogroup", "aria-label": "Steps" });
+    this.listSteps();
+
+    const turn = (text, by) => button(text, () => this.turnTo(this.step + by));
     const stepper = h("div", { class: "stepper compact" }, turn("Previous", -1), this.claimed, turn("Next", 1));
-    const list = card(
-      "Steps",
-      muted("The first that holds gives the label"),
-      h("div", { class: "steps", role: "radiogroup", "aria-label": "Steps" }, rules),
-    );
+    const list = card("Steps", muted("The first that holds gives the label"), this.pages.picker, this.list);
     list.classList.add("review");
+    const picture = [errors, this.source, this.legend, this.chart.element, stepper, this.caption];
     this.element = h(
       "div",
       { class: "columns plot-right" },
       list,
-      card(
-        "What each step claims",
-        this.view.element,
-        errors,
-        this.source,
-        this.legend,
-        this.chart.element,
-        stepper,
-        this.caption,
-      ),
+      card("What each step claims", this.view.element, picture),
     );
-    this.refresh();
+    whenNear(this.element).then(this.refresh);
+  }
+
+  listSteps() {
+    const radio = (value) =>
+      h("input", {
+        type: "radio",
+        name: "step",
+        value,
+        checked: value === this.step,
+        onchange: () => this.turnTo(value),
+      });
+    const choice = (rule) => h("label", { class: "step" }, radio(rule.step), ruleText(rule, this.marks));
+    fill(this.list, this.pages.shown().map(choice));
   }
 
   turnTo(step) {
-    if (!this.radios[step]) return;
+    if (!this.version.steps[step]) return;
     this.step = step;
-    this.radios[step].checked = true;
-    const [label, list] = [this.radios[step].parentNode, this.radios[step].closest(".steps")];
+    this.pages.turnTo(step);
+    const { list } = this;
+    const radio = () => list.querySelector(`[value="${step}"]`);
+    if (!radio()) this.listSteps();
+    radio().checked = true;
+    // The list alone scrolls, so that the plot stays in view on a phone.
+    const { offsetTop, offsetHeight } = radio().parentNode;
     list.scrollTop = Math.max(
-      Math.min(list.scrollTop, label.offsetTop),
-      label.offsetTop + Math.min(label.offsetHeight - list.clientHeight, 0),
+      Math.min(list.scrollTop, offsetTop),
+      offsetTop + Math.min(offsetHeight - list.clientHeight, 0),
     );
     this.refresh();
   }
 
   async load() {
     const { step } = this;
-    const query = { step, dataset_id: this.datasets?.value || null, ...this.view.values() };
-    const [plot] = await Promise.all([get(`${versionPath(this.version)}/plot`, query), loadPlotly()]);
-    this.plot = plot;
-    if (!plot.rows.length && !this.datasets) await this.offerDatasets();
+    const query = { step, dataset_id: this.drawn?.value || null, ...this.view.values() };
+    const plot = (this.plot = await get(`${versionPath(this.version)}/plot`, query));
+    if (!plot.rows.length && !this.drawn) this.offerDatasets();
     const isBlank = !plot.rows.length && !plot.regions;
     for (const part of [this.chart.element, this.legend, this.caption]) part.hidden = isBlank;
     const places = (test) => [...plot.rows.keys()].filter((place) => test(plot.claims[place]));
@@ -95,7 +95,10 @@ export class StepPlot {
       later: places((claim) => claim > step),
     };
     const agreeing = groups.own.filter((place) => plot.labels[place] === this.version.steps[step].label).length;
-    const left = counted(groups.own.length + groups.later.length, "row");
+    const left = counted(
+      groups.own.length + groups.later.length,
+      plot.rows.length < plot.total_rows ? "drawn row" : "row",
+    );
     const claim =
       plot.rows.length > 0 &&
       ` claims ${count(groups.own.length)} of the ${left} left; ${count(agreeing)} carry its label.`;
@@ -108,19 +111,14 @@ export class StepPlot {
     await this.chart.draw(() => this.figure(plot, step, groups));
   }
 
-  async offerDatasets() {
-    const { items = [] } = (await get("/datasets").catch(unless(403))) ?? {};
-    const fitting = datasetChoices(items, this.version.features);
-    this.datasets = select([["", "No rows"], ...fitting], "", {
-      "aria-label": "Dataset to draw",
-      onchange: this.refresh,
-    });
-    const remedy = fitting.length
-      ? ["Draw the rows of another: ", this.datasets]
-      : "Upload one with the same columns to see what each step claims.";
+  offerDatasets() {
+    const fitting = datasetChoices(this.datasets, this.version.features);
+    this.drawn = select([["", "No rows"], ...fitting], "", { "aria-label": "Dataset to draw", onchange: this.refresh });
+    const remedy = fitting.length ? "Draw the rows of another." : "Upload one with the same columns to see its rows.";
     fill(
       this.source,
-      h("div", { class: "notice compact" }, h("span", {}, "The training dataset is not stored here. ", remedy)),
+      notices("", `The training dataset is not stored here. ${remedy}`),
+      fitting.length > 0 && this.drawn,
     );
   }
 
@@ -132,15 +130,7 @@ export class StepPlot {
       ...axisLayout(plot[name]),
       ...(regions && { showgrid: false, range: regions[name].map((end) => placed(plot[name], end)) }),
     });
-    const line = {
-      type: "line",
-      x0: 0,
-      x1: 0,
-      yref: "paper",
-      y0: 0,
-      y1: 1,
-      line: { color: colour("ink"), width: 1.6, dash: "dash" },
-    };
+    const line = { type: "line", x0: 0, x1: 0, yref: "paper", y0: 0, y1: 1, line: planeLook() };
     return {
       x: axis("x"),
       y: axis("y"),

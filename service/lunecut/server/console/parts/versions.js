@@ -2,29 +2,31 @@
 
 import { may } from "../lib/access.js";
 import { get } from "../lib/api.js";
-import { h } from "../lib/dom.js";
-import { count, counted, fixed, percent, points, sentences, when } from "../lib/format.js";
-import { badge, heading, linkButton } from "./layout.js";
+import { h, link } from "../lib/dom.js";
+import { count, counted, fixed, percent, points, rangeText, sentences, when } from "../lib/format.js";
+import { select } from "./fields.js";
+import { badge, heading, withRange } from "./layout.js";
 
+const STEPS_A_PAGE = 100;
 const SCORED_ON = {
   held_out: "rows held out of the upload, with their original labels",
   held_out_edited: "held-out rows of the edited dataset",
   validation: "rows of the validation dataset",
 };
 
-/** [key, name, format, 1 if more is better] */
+/** [key, name, format] */
 export const FIGURES = [
-  ["accuracy", "Accuracy", percent, 1],
-  ["balanced_accuracy", "Balanced accuracy", percent, 1],
-  ["roc_auc", "ROC AUC", fixed, 1],
-  ["average_precision", "Average precision", fixed, 1],
-  ["log_loss", "Log loss", fixed, -1],
-  ["calibration_error", "Calibration error", fixed, -1],
+  ["accuracy", "Accuracy", percent],
+  ["balanced_accuracy", "Balanced accuracy", percent],
+  ["roc_auc", "ROC AUC", fixed],
+  ["average_precision", "Average precision", fixed],
+  ["log_loss", "Log loss", fixed],
+  ["calibration_error", "Calibration error", fixed],
 ];
 
 const ANSWERING = [
-  ["answered_share", "Share answered", percent, 1],
-  ["answered_accuracy", "Accuracy of the answers", percent, 1],
+  ["answered_share", "Share answered", percent],
+  ["answered_accuracy", "Accuracy of the answers", percent],
 ];
 export const ALL_FIGURES = [...ANSWERING, ...FIGURES];
 
@@ -46,12 +48,31 @@ export function scoringText({ metrics, scored_on, scoring }) {
 }
 
 /** A figure's 95% interval, if it has one. */
-export function intervalText(metrics, key, format) {
-  const interval = metrics?.intervals[key];
-  return interval && `${format(interval.low)} to ${format(interval.high)}`;
-}
+export const intervalText = (metrics, key, format) => rangeText(metrics?.intervals[key], format);
+
+/** A figure over its interval. */
+export const rangedFigure = (metrics, key, format) =>
+  withRange(format(metrics?.[key]), intervalText(metrics, key, format));
+
+export const versionName = ({ version }) => `Version ${version}`;
 
 export const versionPath = ({ model, version }) => `/models/${model}/versions/${version}`;
+
+export const versionLink = (version) => link(versionPath(version), versionName(version));
+export const modelTrail = (model) => [
+  ["Models", "/models"],
+  [model, `/models/${model}`],
+];
+
+/** The labels that a version's steps give. */
+export const labelsOf = ({ steps, classes }) => (steps ? [...new Set(steps.map(({ label }) => label))] : classes);
+
+/** The steps that have a scorecard of their own. In a list that goes in passes, those of the first. */
+export const ownersOf = ({ steps }) => steps.filter((rule) => rule.scorecard_of === null && rule.threshold !== null);
+
+/** Unrounded, since a decision moves it by parts of a point. */
+export const cutOffText = ({ cut_off, threshold }) =>
+  cut_off === null ? points(threshold) : String(cut_off).replace("-", "−");
 
 /** A version, with the `targets` of its model's aliases. */
 export async function loadVersion(model, version) {
@@ -68,34 +89,24 @@ export const aliasBadges = (targets, version) =>
   ]);
 
 export function versionHeading(version, action) {
-  const address = `#${versionPath(version)}`;
+  const address = versionPath(version);
+  const tabs = [
+    ["Steps and metrics", address],
+    ["Try a prediction", `${address}/predict`],
+  ];
+  const release = `/models/${version.model}/release/${version.version}`;
   const sizes = [
-    may("read") && counted(version.hyperplanes, "hyperplane"),
+    may("read") && counted(version.hyperplanes, "step"),
     counted(version.features.length, "feature"),
     counted(version.classes.length, "class", "classes"),
   ];
   return heading({
     title: `${version.model}, version ${version.version}`,
-    trail: [
-      ["Models", "#/models"],
-      [version.model, `#/models/${version.model}`],
-    ],
+    trail: modelTrail(version.model),
     badges: [aliasBadges(version.targets, version.version), version.imported && badge("imported")],
     about: [...sizes, when(version.created_at)].filter(Boolean).join(" · "),
-    tabs: may("read")
-      ? [
-          ["Steps and metrics", address],
-          ["Try a prediction", `${address}/predict`],
-        ]
-      : null,
-    actions: [
-      action,
-      may("read") &&
-        linkButton(
-          may("write") ? "Release or compare" : "Compare",
-          `#/models/${version.model}/release/${version.version}`,
-        ),
-    ],
+    tabs: may("read") ? tabs : null,
+    actions: [action, may("read") && link(release, may("write") ? "Release or compare" : "Compare", "button")],
   });
 }
 
@@ -104,7 +115,7 @@ export const recordText = ({ rows, purity }) => `${counted(rows, "row")}${rows ?
 export const decisionText = ({ decision }) =>
   decision.otherwise
     ? `By a decision, a row keeps its step's label only if the chance of that is ${percent(decision.threshold)} or more. Any other row is labelled “${decision.otherwise}”.`
-    : `A decision overrules the cut-offs: a row is ${decision.class} when the chance of that is ${percent(decision.threshold)} or more.`;
+    : `By a decision, a row is ${decision.class} when the chance of that is ${percent(decision.threshold)} or more, whatever step claims it.`;
 
 /** A step as a sentence: if this, then that label. */
 export function ruleText(rule, marks) {
@@ -113,24 +124,34 @@ export function ruleText(rule, marks) {
   // Lines break between the terms of a sum, and not within one.
   const formula = () => rule.text.split(/ (?=[-+>] |or )/).map((term) => [h("span", {}, term), " "]);
   const names = rule.scorecard.map(({ feature }) => feature).join(", ");
-  const terms = rule.cut_off === null ? formula() : [`${points(rule.cut_off)} points or more`, word(" from "), names];
-  return [
-    h("span", { class: "step-number" }, rule.step),
-    h(
-      "span",
-      { class: "rule" },
-      !isDefault && h("span", { class: "condition" }, word(rule.step ? "else if " : "if "), terms),
-      h(
-        "span",
-        { class: "row between" },
-        h(
-          "span",
-          { class: "verdict" },
-          word(isDefault ? (rule.step ? "otherwise " : "always ") : "then "),
-          marks.tag(rule.label),
-        ),
-        h("small", { class: "muted" }, recordText(rule)),
-      ),
-    ),
-  ];
+  const source = rule.scorecard_of === null ? names : `the scorecard of step ${rule.scorecard_of}`;
+  const terms =
+    rule.cut_off === null || !source ? formula() : [`${cutOffText(rule)} points or more`, word(" from "), source];
+  const condition = !isDefault && h("span", { class: "condition" }, word(rule.step ? "else if " : "if "), terms);
+  const verdict = h(
+    "strong",
+    {},
+    word(isDefault ? (rule.step ? "otherwise " : "always ") : "then "),
+    marks.tag(rule.label),
+  );
+  const outcome = h("span", { class: "row between" }, verdict, h("small", { class: "muted" }, recordText(rule)));
+  return [h("span", { class: "step-number" }, rule.step), h("span", { class: "rule" }, condition, outcome)];
+}
+
+/** Parts a long list into pages, a pass to each. `picker` is a select of their first steps, and `shown()` one page. */
+export function stepPages(version, onchange) {
+  const { steps } = version;
+  const size = steps.some((rule) => rule.scorecard_of !== null) ? ownersOf(version).length : STEPS_A_PAGE;
+  // The default step ends the last page.
+  const starts = steps
+    .map(({ step }) => step)
+    .filter((step) => !step || (step % size === 0 && step < steps.length - 1));
+  const end = (start) => (start === starts.at(-1) ? steps.length : start + size);
+  const choices = starts.map((start) => [start, `Steps ${start} to ${end(start) - 1}`]);
+  const picker = select(choices, 0, { "aria-label": "Steps shown", hidden: starts.length < 2, onchange });
+  return {
+    picker,
+    turnTo: (step) => (picker.value = starts.findLast((start) => start <= step)),
+    shown: () => steps.slice(+picker.value, end(+picker.value)),
+  };
 }
