@@ -54,12 +54,15 @@ def page(browser, service):
     faults = []
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
-    page.on("request", lambda sent: service.url in sent.url or sent.url.startswith("data:") or faults.append(sent))
-    page.on("request", lambda sent: is_safe_to_retry(sent) or faults.append(sent))
+    page.on("request", lambda sent: (is_own(sent, service) and is_safe_to_retry(sent)) or faults.append(sent))
     page.on("console", lambda said: any(text in said.text for text in EXPECTED) or faults.append(said.text))
     yield page
     page.close()
     assert faults == []
+
+
+def is_own(request, service):
+    return service.url in request.url or request.url.startswith("data:")
 
 
 def is_safe_to_retry(request):

@@ -1,5 +1,9 @@
 """What a reader does on any page."""
 
+from playwright.sync_api import expect
+
+from tests.service import eventually
+
 KEY, PREDICT_KEY = "a-key-for-the-console-tests", "a-key-that-may-only-predict"
 
 
@@ -14,6 +18,14 @@ def follow(page, name):
     last = page.query_selector("main > .page")
     link.click()
     last.wait_for_element_state("hidden")
+
+
+def turn_to(page, address):
+    """From one page of the console to another, with all of its requests answered."""
+    last = page.wait_for_selector("main > .page")
+    page.evaluate("address => location.hash = address", address)
+    last.wait_for_element_state("hidden")
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
 
 
 def give_key(page, key):
@@ -31,6 +43,13 @@ def choose_file(page, control, path):
     with page.expect_file_chooser() as chooser:
         control.click()
     chooser.value.set_files(path)
+
+
+def hold(page, pattern):
+    """Holds back the next such request. Returns a function that waits for it, and gives its route."""
+    held = []
+    page.route(pattern, lambda route: held.append(route), times=1)
+    return lambda: eventually(lambda: page.evaluate("true") and held)[0]  # Playwright routes only within its calls
 
 
 def lose_reply(page, pattern):

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.app.test_doubt import LATER, PAST, PERSON
 from tests.app.test_scoring import as_csv
-from tests.server.console.steps import button, choose_file, follow, visit
+from tests.server.console.steps import button, choose_file, follow, hold, visit
 from tests.service import new_name
 
 
@@ -63,13 +63,12 @@ def test_the_class_that_is_saved_is_the_one_that_is_shown(page, service, router)
     first, last = (
         name for name in ("billing", "cards", "loans") if name != page.get_by_label("Class to flag").input_value()
     )
-    held = []
-    page.route("**/decisions?*", lambda route: held.append(route), times=1)
-    with page.expect_request("**/decisions?*"):
-        page.get_by_label("Class to flag").select_option(first)
+    held = hold(page, "**/decisions?*")
+    page.get_by_label("Class to flag").select_option(first)
+    request = held()
     expect(button(page, "Save as a new version")).to_be_hidden()
     page.get_by_label("Class to flag").select_option(last)
-    held[0].continue_()
+    request.continue_()
     expect(page.get_by_text(f"of all {last} are caught")).to_be_visible()
     expect(page.get_by_label("Class to flag")).to_have_value(last)
     button(page, "Save as a new version").click()

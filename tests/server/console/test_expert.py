@@ -24,7 +24,7 @@ def test_from_an_edited_curve_to_a_release_and_a_document(page, service):
 
     lines = page.get_by_role("region", name="Line by line")
     expect(lines.get_by_role("row").filter(has_text="debt")).to_contain_text("−25.5")
-    expect(lines.get_by_role("row").filter(has_text="family").get_by_role("cell").nth(3)).to_have_text("7")
+    expect(lines.get_by_role("row").filter(has_text="family").get_by_role("cell").nth(2)).to_have_text("7")
     second = service.call("GET", f"/models/{name}/versions/2")
     tables = {table["feature"]: table for table in second["steps"][0]["scorecard"]}
     assert tables.keys() == {"age", "debt", "home", "day"} and tables["debt"]["knots"][0]["points"] == -25.5
@@ -50,3 +50,22 @@ def test_from_an_edited_curve_to_a_release_and_a_document(page, service):
     row = page.get_by_role("group", name="age in step 0").get_by_role("row").filter(has_text="missing")
     assert row.get_by_role("cell").nth(2).inner_text() == str(missing["missing"]["rows"])
     assert page.get_by_role("group", name="Score bands").get_by_role("row").count() == 11
+
+
+def test_a_table_is_added_and_then_compared_with_none(page, service):
+    frame = book(0, 400)
+    name, dataset = new_name(), upload(service, frame.assign(label=np.where(frame.debt > 0, "bad", "good")))
+    service.train(name, dataset, max_steps=1, max_tables=1)
+    visit(page, f"/models/{name}/versions/1")
+    for feature in ("day", "sex", "town"):
+        page.get_by_label("Feature to add to step 0").select_option(feature)
+        button(page, "Add a table to step 0").click()
+    button(page, "Undo: town in step 0").click()
+    page.get_by_label("day: points of knot 2").fill("12")
+    page.get_by_label("sex: points of f", exact=True).fill("-3")
+    button(page, "Learn the points again").click()
+    added = page.get_by_role("region", name="Line by line").get_by_role("row").filter(has_text="sex")
+    expect(added.get_by_role("cell").nth(1)).to_have_text("–")
+    expect(added.get_by_role("cell").nth(2)).to_have_text("−3")
+    tables = {one["feature"]: one for one in service.call("GET", f"/models/{name}/versions/2")["steps"][0]["scorecard"]}
+    assert [knot["points"] for knot in tables["day"]["knots"]] == [0, 12] and "town" not in tables

@@ -11,19 +11,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.server.console.steps import KEY, button, choose_file, follow, give_key
-from tests.service import Process, Server
 
 ACROSS, UP, GRADE, LABEL = "<img src=x onerror=alert(1)>", "it's $(echo up) %{x}", "<u>grade</u>", "<s>kind</s>"
 YES, NO = "<b>yes</b>", '<a href="/docs">no</a> &amp;'
 GRADES = ["<b>A</b>", "B's &lt;"]
 MARKUP = "main :is(b, u, s, script, img[src=x], a[href='/docs'], svg a, tspan[style])"
-
-
-@pytest.fixture
-def service(tmp_path):
-    """No worker yet, so that a job is sure to wait for its cancellation."""
-    with Server(f"sqlite:///{tmp_path}/lunecut.db", "--no-jobs", api_keys=KEY) as running:
-        yield running
 
 
 @pytest.fixture
@@ -44,14 +36,17 @@ def expect_only_text(page):
     assert page.locator(MARKUP).count() == 0
 
 
+def marked_datasets(service):
+    return [dataset for dataset in service.items("/datasets") if dataset["name"].startswith("marked.csv")]
+
+
 def test_from_a_file_to_a_prediction(page, service, table):
     give_the_key(page)
     upload = read(page, service, table)
-    cancel_training(page, service)
-    with Process(service.database_url, "worker"):
-        edit(page, service, upload)
-        train_and_look(page, service)
-        release(page, service, upload)
+    cancel_training(page, service, upload)
+    edit(page, service, upload)
+    train_and_look(page, service)
+    release(page, service, upload)
     predict(page, service)
     take_the_example(page)
 
@@ -81,27 +76,32 @@ def read(page, service, table):
     button(page, "Apply changes").click()
     expect(page.get_by_role("region", name="Classes")).to_contain_text(NO)
     expect_only_text(page)
-    [upload] = service.items("/datasets")
+    [upload] = marked_datasets(service)
     assert (upload["label"], upload["roles"]) == (LABEL, {"id": None, "group": None, "time": UP})
     expect(page.get_by_role("cell", name=f"{UP} time", exact=True)).to_be_visible()
     assert [column["kind"] for column in upload["columns"]] == ["categorical", "ignored", "numeric", "numeric"]
     return upload
 
 
-def cancel_training(page, service):
+def cancel_training(page, service, upload):
     follow(page, "Train")
-    button(page, "Train").click()
-    expect(page.get_by_role("progressbar")).to_be_visible()
-    button(page, "Cancel").click()
-    expect(page.get_by_text("The job was cancelled")).to_be_visible()
-    assert [job["status"] for job in service.items("/jobs")] == ["cancelled"]
+    with service.stalled():
+        button(page, "Train").click()
+        expect(page.get_by_role("progressbar")).to_be_visible()
+        button(page, "Cancel").click()
+        expect(page.get_by_text("The job was cancelled")).to_be_visible()
+    assert [job["status"] for job in service.items("/jobs", dataset_id=upload["id"])] == ["cancelled"]
 
 
-def loneliest_flagged(page):
-    """Among the flagged points, the one that is farthest from any other, which might cover it."""
-    centres = "all => all.map(one => one.getBoundingClientRect()).map(box => [box.x, box.y])"
+def click_beside_a_flagged_point(page):
+    """On the other point that lies nearest to one. Returns that one's place among the flagged."""
+    page.locator(".canvas").scroll_into_view_if_needed()
+    centres = "all => all.map(one => one.getBoundingClientRect()).map(b => [b.x + b.width / 2, b.y + b.height / 2])"
     others, flagged = (np.array(page.locator(".trace").nth(n).locator(".point").evaluate_all(centres)) for n in (1, -1))
-    return int(np.linalg.norm(flagged[:, None] - others, axis=2).min(axis=1).argmax())
+    distances = np.linalg.norm(flagged[:, None] - others, axis=2)
+    place, other = np.unravel_index(distances.argmin(), distances.shape)
+    page.mouse.click(*others[other].tolist())
+    return place
 
 
 def edit(page, service, upload):
@@ -117,8 +117,10 @@ def edit(page, service, upload):
     expect(page.locator("main [aria-busy=true]")).to_have_count(0)
 
     expect_only_text(page)
-    page.locator(".trace").last.locator(".point").nth(loneliest_flagged(page)).click(force=True)
-    expect(page.locator(".ranked [aria-current]")).to_be_focused()
+    report, *_ = service.items("/edits", source_id=upload["id"])
+    plot = service.call("GET", f"/datasets/{upload['id']}/plot", beta=2, edit_id=report["id"])
+    clicked = plot["rows"][plot["flagged"][click_beside_a_flagged_point(page)]]
+    expect(page.get_by_role("listitem", name=f"Row {clicked}", exact=True)).to_be_focused()
 
     page.get_by_label("View", exact=True).select_option("columns")
     expect(page.locator(".xtick text").first).to_have_text(re.compile("|".join(map(re.escape, GRADES))))
@@ -129,15 +131,14 @@ def edit(page, service, upload):
     expect(page.locator(".tip")).to_contain_text(ACROSS)
     expect_only_text(page)
 
-    report, *_ = service.items("/edits")
-    assert (report["options"]["beta"], len(service.items("/datasets"))) == (2, 1)
+    assert (report["options"]["beta"], len(marked_datasets(service))) == (2, 1)
     kept, relabelled, *removed = service.items(f"/edits/{report['id']}/rows")
     for flagged, key in (kept, "k"), (relabelled, "l"):
         page.get_by_role("listitem", name=f"Row {flagged['row']}", exact=True).press(key)
     expect_only_text(page)
     button(page, f"Save {len(removed) + 1} changes as a new dataset").press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("marked.csv (edited)")
-    saved = service.items(f"/edits/{service.items('/edits')[0]['id']}/rows")
+    saved = service.items(f"/edits/{service.items('/edits', source_id=upload['id'])[0]['id']}/rows")
     expected = {relabelled["row"]: relabelled["suggested"]} | {flagged["row"]: None for flagged in removed}
     assert {flagged["row"]: flagged["suggested"] for flagged in saved} == expected
 
@@ -145,6 +146,7 @@ def edit(page, service, upload):
 def train_and_look(page, service):
     page.get_by_role("checkbox", name=GRADE).uncheck()
     button(page, "Train").click()
+    page.get_by_role("region", name="What each step claims").scroll_into_view_if_needed()
     expect(page.get_by_text(re.compile(r"Step 0 claims \d+"))).to_be_visible()
     version = service.call("GET", "/models/marked/versions/1")
     expect(page.get_by_role("radiogroup", name="Steps")).to_contain_text(version["steps"][0]["scorecard"][0]["feature"])
@@ -222,4 +224,6 @@ def take_the_example(page):
     expect(page.get_by_label("Label column")).to_have_value("churned")
     button(page, "Delete").click()
     button(page.get_by_role("dialog"), "Delete").click()
-    expect(page.get_by_role("link", name=".csv")).to_have_text(["marked.csv (edited)", "marked.csv"])
+    expect(page.get_by_role("link", name=re.compile("^(marked|churn).csv"))).to_have_text(
+        ["marked.csv (edited)", "marked.csv"]
+    )

@@ -40,6 +40,7 @@ def test_from_a_scale_to_a_query_and_a_scored_file(page, service, tmp_path):
     button(page, "Predict").click()
     expect(page.get_by_role("list", name="Reasons").locator("li").first).to_have_text("12: <b>Debt</b>")
     expect(page.get_by_role("region", name="Prediction")).to_contain_text("Score: ")
+    expect(page.get_by_role("heading", name="Reasons for bad")).to_be_visible()
     page.get_by_role("region", name="A whole file").get_by_label("Reasons").select_option("For bad")
     (tmp_path / "loans.csv").write_bytes(FILE)
     with page.expect_download() as download:

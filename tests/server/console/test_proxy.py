@@ -64,6 +64,7 @@ def test_the_console_and_the_docs_work_even_if_the_prefix_is_untold(service, pag
     page.goto(f"{page.url}/train")
     expect(page.get_by_label("Model name")).to_be_visible()  # whose options come from the OpenAPI document
     page.goto("/untold/#/models/example/versions/1")
+    page.locator(".chart:visible").first.scroll_into_view_if_needed()
     expect(page.locator(".js-plotly-plot").first).to_be_visible()
     page.get_by_role("link", name="API", exact=True).click()
     page.get_by_text("/healthz", exact=True).click()

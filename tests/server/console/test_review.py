@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.test_reviews import overlapping
-from tests.server.console.steps import button, come_back_online, follow, lose_reply, visit
+from tests.server.console.steps import button, come_back_online, follow, hold, lose_reply, visit
 from tests.service import new_name
 
 LONG = "a class whose name is much too long to fit in any chip, tag or drop-down list"
@@ -38,6 +38,11 @@ def expect_rows(page, numbers):
 def expect_tally(page, left, kept, removed, relabelled):
     expect(page.locator(".tally")).to_contain_text(re.compile(f"^{left} of"))
     expect(page.get_by_text(f"{kept} kept · {removed} removed · {relabelled} relabelled")).to_be_visible()
+
+
+def let_it_poll(page):
+    """The page's clock must be installed."""
+    page.clock.fast_forward("01:00")
 
 
 def made_from(service, dataset):
@@ -90,13 +95,11 @@ def test_decisions_are_made_by_keyboard_and_outlast_whatever_the_reader_does(pag
 
 def test_a_new_class_that_is_being_typed_outlasts_the_reply_to_the_decision_before(page, dataset, report):
     visit(page, f"/datasets/{dataset['id']}/edit")
-    held = []
-    page.route("**/decisions", lambda route: held.append(route), times=1)
-    with page.expect_request("**/decisions"):
-        button(row(page, 25), "Relabel").click()
+    held = hold(page, "**/decisions")
+    button(row(page, 25), "Relabel").click()
     row(page, 25).get_by_label("New label").select_option("")
     page.keyboard.type("od")
-    held[0].continue_()
+    held().continue_()
     expect_tally(page, 5, 0, 0, 1)
     page.keyboard.type("d\n")
     assert row(page, 25).get_by_label("New label").input_value() == "odd"
@@ -200,12 +203,14 @@ def test_the_review_opens_on_its_questions_and_the_estimate_narrows(page, servic
 
 def test_the_choice_for_undecided_rows_is_shared_and_save_does_what_the_page_shows(page, service, dataset, report):
     service.call("POST", f"{report}/decisions", {"row": 5, "action": "remove"})
+    page.clock.install()
     visit(page, f"/datasets/{dataset['id']}/edit")
     choice = page.get_by_label("Flagged rows left undecided")
     with page.expect_response(lambda reply: reply.request.method == "PUT"):
         choice.get_by_label("Keep").check()
     assert service.call("GET", f"{report}/review")["undecided"] == "keep"
     service.call("PUT", f"{report}/review", {"undecided": "relabel"})
+    let_it_poll(page)
     expect(choice.get_by_label("Relabel")).to_be_checked()
     choice.get_by_label("Keep").check()
 
@@ -222,11 +227,13 @@ def test_the_choice_for_undecided_rows_is_shared_and_save_does_what_the_page_sho
 
 
 def test_a_note_outlasts_a_reload_and_replaces_no_newer_one_unseen(page, service, dataset, report):
+    page.clock.install()
     visit(page, f"/datasets/{dataset['id']}/edit")
     note = row(page, 5).get_by_label("Note on")
     row(page, 5).focus()
     page.keyboard.type("nMine")
     service.call("POST", f"{report}/decisions", {"row": 5, "action": "keep", "note": "Theirs"})
+    let_it_poll(page)
     expect(button(row(page, 5), "Keep")).to_have_attribute("aria-pressed", "true")
     page.reload()
     expect(note).to_have_value("Mine")
@@ -251,11 +258,13 @@ def test_a_colleagues_job_goes_on_when_the_rule_is_switched(page, service, datas
 def test_links_lead_to_nothing_deleted_and_jobs_shows_a_later_job(page, service, dataset, report):
     service.call("DELETE", f"/datasets/{service.job(f'{report}/apply', {})['dataset_id']}")
     service.call("DELETE", report)
+    page.clock.install()
     visit(page, "/jobs")
     jobs = page.get_by_role("row").filter(has_text=dataset["name"])
     expect(jobs.first).to_contain_text("6 changeddeleted")
     assert jobs.first.get_by_role("link", name="changed").count() == 0
     service.edit(dataset["id"], rule="vote", beta=2, report_only=True)
+    let_it_poll(page)
     expect(jobs.first).to_contain_text("β = 2")
     jobs.last.get_by_role("link", name="flagged").click()
     expect(page.get_by_role("alert")).to_contain_text("That report has been deleted")
@@ -277,13 +286,10 @@ def test_keys_wait_for_a_page_that_a_reload_keeps_and_moving_draws_no_plot(page,
     expect(page.locator(".overlay line")).to_have_count(2)
     assert page.evaluate("draws") == 0
 
-    held = []
-    page.route(re.compile("cursor=[1-9]"), lambda route: held.append(route), times=1)
+    held = hold(page, re.compile("cursor=[1-9]"))
     row(page, 39).focus()
     page.keyboard.type("krknlook")
-    while not held:
-        page.wait_for_timeout(10)
-    held[0].continue_()
+    held().continue_()
     expect(row(page, 42).get_by_label("Note on")).to_have_value("look")
     expect_tally(page, 6, 2, 1, 0)
     page.reload()

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.app.test_scoring import as_csv
 from tests.learning.training.test_texts import QUEUES, tickets
-from tests.server.console.steps import button, follow, visit
+from tests.server.console.steps import button, follow, turn_to, visit
 from tests.service import new_name
 
 
@@ -86,6 +86,12 @@ def test_a_routers_words_are_searched_listed_and_named(page, service):
     first.get_by_role("button", name=re.compile("Show all|more")).click()
     (table,) = service.call("GET", f"/models/{name}/versions/1")["steps"][0]["scorecard"]
     assert first.locator("bdi").all_text_contents() == [word for group in table["groups"] for word in group["values"]]
+    steps = page.get_by_role("radiogroup", name="Steps")
+    expect(steps.get_by_role("radio")).to_have_count(len(QUEUES))  # one pass at a time
+    steps.get_by_role("radio").last.check()
+    button(page, "Next").click()
+    expect(page.get_by_label("Steps shown")).to_have_value(str(len(QUEUES)))
+    expect(steps.locator(".step:has(:checked)")).to_contain_text("from the scorecard of step 0")
     cards.get_by_role("searchbox").fill("Guitar")
     expect(cards.locator("details.scorecard h3").first).to_contain_text("GUITAR")
     expect(cards.get_by_role("listitem").first.locator("bdi").first).to_have_text("guitar")
@@ -95,11 +101,15 @@ def test_a_routers_words_are_searched_listed_and_named(page, service):
     button(page, "Predict").click()
     expect(page.get_by_role("group", name="The words of body").get_by_role("row").nth(1)).to_contain_text("guitarr")
 
+    turn_to(page, f"/models/{name}/compare/1/1")
+    expect(page.locator("li.step")).to_have_count(2 * len(QUEUES))
+
 
 def test_a_version_without_its_dataset_is_offered_those_with_its_columns(page, service, example_export):
     name, dataset = new_name(), service.upload()
     service.call("POST", f"/models/{name}/import", json.loads(example_export) | {"about": {}})
     visit(page, f"/models/{name}/versions/1")
+    page.get_by_role("region", name="What each step claims").scroll_into_view_if_needed()
     page.get_by_label("Dataset to draw").select_option(dataset["id"])
     expect(page.get_by_text("of the 1,000 rows left")).to_be_visible()
 
