@@ -163,6 +163,8 @@ class _Layout:
         }
         self.dates = [index for index, one in enumerate(model.features) if one.kind == "numeric" and one.date_format]
         self.units = {index: unit for index, unit in enumerate(map(unit_text, model.features)) if unit}
+        self.card_order = np.argsort(walker.cards, kind="stable")
+        self.card_starts = np.searchsorted(walker.cards[self.card_order], np.arange(len(walker.card_weights)))
         self.coalitions, self.credits = coalitions_of(len(walker.card_weights))
         reasons, own = listed_reasons(model)
         self.reasons, self.reason_of_term = np.fromiter(reasons, object), np.take(own, self.sources)
@@ -282,23 +284,33 @@ def _pulls(
     nearness = logits.copy()
     nearness[np.where(is_own[:-1], logits, -np.inf).argmax(axis=0), rows] += 2 * FAR * is_own[:-1].any(axis=0)
     nearness[planes, rows] = np.inf
-    by_card = np.full((len(walker.card_weights), len(rows)), -np.inf)
-    np.maximum.at(by_card, walker.cards, nearness)
+    by_card = np.maximum.reduceat(nearness[layout.card_order], layout.card_starts)
     cards = np.argsort(-by_card, axis=0, kind="stable")[:MAX_CARDS]
 
-    is_of_card = walker.cards[:, None] == cards[:, None]  # (cards, steps, rows)
+    # Only their steps and the label's are gone over for each coalition. In a long list most are rivals that stay.
+    takes_part = is_own.copy()
+    takes_part[:-1] |= (walker.cards[:, None] == cards[:, None]).any(axis=0)
+    takes_part[-2:] = True
+    kept = np.sort(np.argsort(~takes_part, axis=0, kind="stable")[: takes_part.sum(axis=0).max()], axis=0)
+    steps = kept[:-1]
+    staying = np.maximum.accumulate(np.where(takes_part[:-1], -FAR, logits))[steps, rows]
+    usual, logits = np.broadcast_to(usual, logits.shape)[steps, rows], logits[steps, rows]
+    is_of_card, owns = walker.cards[steps] == cards[:, None], is_own[kept, rows]  # (cards, steps, rows)
     leads = np.array(
-        [_lead(np.where(is_of_card[~held].any(axis=0), usual, logits), is_own) for held in layout.coalitions]
+        [_lead(np.where(is_of_card[~held].any(axis=0), usual, logits), owns, staying) for held in layout.coalitions]
     )
-    moves = np.take_along_axis(margins - layout.usual_margins, is_of_card.argmax(axis=1), axis=0)
+    moves = (margins[walker.owners] - layout.usual_margins[walker.owners])[cards, rows]
     # A scorecard that stands at its average has no value to deal out, yet its features may pull both ways.
     slopes = np.where(is_own[planes, rows], 1, -1) * walker.calibrator.sharpness[planes, 0] * (cards == cards[0])
     return planes, cards, np.where(np.abs(moves) > 1e-9, layout.credits @ leads / moves, slopes), leads[[0, -1]]
 
 
-def _lead(logits: Floats, is_own: Mask) -> Floats:
-    """Of one class for each row, which has the steps, and perhaps the default, that `is_own` marks."""
-    rivals = np.maximum.accumulate(np.where(is_own[:-1], -FAR, logits))
+def _lead(logits: Floats, is_own: Mask, staying: Floats | float = -FAR) -> Floats:
+    """Of one class for each row, which has the steps, and perhaps the default, that `is_own` marks.
+
+    `staying` is the most that a rival has before each step, among those that are left out.
+    """
+    rivals = np.maximum(np.maximum.accumulate(np.where(is_own[:-1], -FAR, logits)), staying)
     by_step = np.where(is_own[:-1], np.minimum(logits, -rivals), -FAR).max(axis=0)
     return np.asarray(np.maximum(by_step, np.where(is_own[-1], -rivals[-1], -FAR)))
 
