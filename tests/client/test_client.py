@@ -64,7 +64,7 @@ def test_from_a_frame_through_a_review_to_predictions(service, capsys):
 def test_every_form_of_rows_gets_the_same_answers_in_its_own_kind_of_frame(client, imported, tmp_path):
     rows = TABLE[::-100].astype({"months": "Int64", "contract": "category"})
     rows.iloc[0, rows.columns.get_loc("months")] = pd.NA
-    answers = client.predict(imported, rows, probabilities=True)
+    answers = client.predict(imported, rows, probabilities=True, version="production")
     assert answers.index.equals(rows.index)
     assert list(answers) == ["label", "confidence", "step", "version", "probability_no", "probability_yes"]
     rows.to_csv(tmp_path / "rows.csv", index=False)

@@ -6,6 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import parse_qsl, quote
@@ -53,7 +54,7 @@ from lunecut.wire.models import (
 from lunecut.wire.names import CSV, PRODUCTION, beside
 from lunecut.wire.operating_points import DecisionCurve, DecisionQuery, DecisionRequest
 from lunecut.wire.paging import Page
-from lunecut.wire.predictions import ExplanationRecord, Prediction, reasons_by_column
+from lunecut.wire.predictions import ExplanationRecord, PlainPrediction, Prediction, reasons_by_column
 from lunecut.wire.reviews import (
     ApplyRequest,
     NewRuling,
@@ -285,7 +286,7 @@ class Client:
         """
         if options.get("reasons") is None and options.get("reasons_for") is not None:
             options["reasons"] = USUAL_REASONS
-        answer, library = self.answer(model, data, **options), library_of(data)
+        answer, library = self._transport.read(PlainPrediction, self._predict(model, data, options)), library_of(data)
         if answer.unseen:
             warnings.warn(_unseen_warning(answer.unseen), stacklevel=2)
         index = getattr(data, "index", None) if library == "pandas" else None
@@ -298,11 +299,11 @@ class Client:
 
     def answer(self, model: str, data: Data, **options: Any) -> Prediction:
         """The service's own reply to a prediction."""
-        return self._transport.read(Prediction, self._predict(model, data, "application/json", options))
+        return self._transport.read(Prediction, self._predict(model, data, options))
 
     def predict_csv(self, model: str, data: Data, **options: Any) -> bytes:
         """For a file or frame: the answers as CSV, beside each row's number and identifiers."""
-        reply = self._predict(model, data, CSV, options)
+        reply = self._predict(model, data, options, CSV)
         if unseen := reply.headers.get("lunecut-unseen"):
             warnings.warn(_unseen_warning({name: int(count) for name, count in parse_qsl(unseen)}), stacklevel=2)
         return reply.content
@@ -314,7 +315,7 @@ class Client:
         number = self.alias(model, str(version)).version if _is_alias(version) else version
         return _path_of("models", model, "versions", number)
 
-    def _predict(self, model: str, data: Data, accept: str, options: dict[str, Any]) -> Response:
+    def _predict(self, model: str, data: Data, options: dict[str, Any], accept: str = "application/json") -> Response:
         if _is_alias(options.get("version")) and not options.get("alias"):
             options["alias"] = options.pop("version")
         with opened(as_json({"rows": data}) if is_rows(data) else data) as file:
@@ -488,7 +489,7 @@ def _unseen_warning(unseen: dict[str, int]) -> str:
     return f"Some rows hold categories or texts that training never saw: {counts}."
 
 
-def _answer_columns(answer: Prediction, reasons: int) -> dict[str, Sequence[Any]]:
+def _answer_columns(answer: PlainPrediction, reasons: int) -> dict[str, Sequence[Any]]:
     columns: dict[str, Sequence[Any]] = {
         "label": answer.labels,
         "confidence": answer.confidence,
@@ -496,7 +497,7 @@ def _answer_columns(answer: Prediction, reasons: int) -> dict[str, Sequence[Any]
         "version": answer.versions or [answer.version] * len(answer.labels),
     }
     for place, label in enumerate(answer.classes or []):
-        columns[f"probability_{label}"] = [row[place] for row in answer.probabilities or []]
+        columns[f"probability_{label}"] = list(map(itemgetter(place), answer.probabilities or []))
     if answer.scores is not None:
         columns["score"] = answer.scores
     columns |= reasons_by_column(answer.reasons or [], reasons)

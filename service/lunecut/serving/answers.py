@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from lunecut.core.options.training import Reason
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.meaning import RefusedRow, refuse_huge_values
 from lunecut.data.rows.ids import id_keys, id_texts
@@ -54,7 +53,8 @@ class Answers(msgspec.Struct, gc=False):
     versions: Integers | None = None
     """Set where each row's version is chosen by its id."""
     scores: Floats | None = None
-    reasons: list[list[Reason]] | None = None
+    reasons: list[list[dict[str, Any]]] | None = None
+    """Each with the fields of a `Reason`."""
 
 
 Listener = Callable[[LoadedVersion, Batch, Floats, Answers, int, Integers | None], None]
@@ -115,7 +115,8 @@ class Answerer:
         if walker.model.scale:
             answers.scores = scores_of(walker.model, chances)
         if extras.reasons:
-            answers.reasons = first_reasons(walker, raw, extras.reasons, extras.reasons_for)
+            reasons = first_reasons(walker, raw, extras.reasons, extras.reasons_for)
+            answers.reasons = [list(map(vars, own)) for own in reasons]
         if extras.explain:
             explanations = explain(walker, raw, extras.reasons_for)
             answers.explanations = explanations if extras.shows_figures else without_figures(explanations)

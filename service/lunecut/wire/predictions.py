@@ -65,10 +65,15 @@ ExplanationRecord = _as_record(Explanation)
 """For the client. The service makes dicts, which are quicker."""
 
 
-def reasons_by_column(reasons: list[list[Reason]], count: int) -> dict[str, list[str | None]]:
+class PlainPrediction(Prediction):
+    reasons: Any = None
+    """Left as dicts, for a frame. To make a record of each would take far longer than the service did."""
+
+
+def reasons_by_column(reasons: list[list[dict[str, Any]]], count: int) -> dict[str, list[str | None]]:
     """As a CSV or a frame holds them."""
     return {
-        column: [getattr(own[place], field) if place < len(own) else None for own in reasons]
+        column: [own[place][field] if place < len(own) else None for own in reasons]
         for place in range(count)
         for column, field in reason_columns(place).items()
     }

@@ -12,6 +12,7 @@ from lunecut.client.commands.common import (
     Json,
     ModelName,
     Options,
+    Selector,
     Since,
     Until,
     Url,
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 
 AliasName = Annotated[str, typer.Option()]
 Candidate = Annotated[int | None, typer.Argument(help="By default the latest.")]
+Judged = Annotated[str, typer.Argument(help="A number or an alias.")]
 On = Annotated[str | None, typer.Option(help="A labelled file, - or a dataset's id. By default the logged rows.")]
 ChampionColumn = Annotated[
     str | None, typer.Option(help="A column of --on with the scores of a model outside Lunecut.")
@@ -78,7 +80,7 @@ def compare(
 def change_decision(
     model: ModelName,
     options: Options = None,
-    version: Annotated[int | None, typer.Option(help="By default the one in production.")] = None,
+    version: Selector = "production",
     on: Annotated[str | None, typer.Option(help="A labelled file, - or a dataset's id, to choose on.")] = None,
     url: Url = None,
     as_json: Json = False,
@@ -89,7 +91,6 @@ def change_decision(
 
         # The option's own name is a keyword in Python.
         [decision] = parse_options([re.sub("^class=", "label=", word) for word in options or []], Decision)
-        version = client.alias(model).version if version is None else version
         made = client.change_decision(model, decision or None, version, _rows(client, model, version, on))
         return print_json(made) if as_json else print_version(client, made)
 
@@ -97,7 +98,7 @@ def change_decision(
 def evaluate(
     model: ModelName,
     on: Annotated[str, typer.Option(help="A labelled file, - or a dataset's id.")],
-    version: Annotated[int | None, typer.Argument(help="By default the one in production.")] = None,
+    version: Judged = "production",
     by: Annotated[str | None, typer.Option(help="Also score each group of this column, such as sex.")] = None,
     reference: Annotated[str | None, typer.Option(help="The group that ratios are to. By default the largest.")] = None,
     url: Url = None,
@@ -105,7 +106,6 @@ def evaluate(
 ) -> None:
     """Score a version on labelled rows, and show how it treats each group of them."""
     with connected(url) as client:
-        version = client.alias(model).version if version is None else version
         found = client.evaluate(model, _dataset(client, model, version, on), version, by=by, reference=reference)
         if as_json:
             return print_json(found)
@@ -181,7 +181,7 @@ def history(model: ModelName, alias: AliasName = "production", url: Url = None, 
 
 def drift(
     model: ModelName,
-    version: Annotated[int | None, typer.Argument(help="By default the one in production.")] = None,
+    version: Judged = "production",
     on: On = None,
     since: Since = None,
     until: Until = None,
@@ -190,7 +190,6 @@ def drift(
 ) -> None:
     """Show whether the rows that a version is asked about still look like its training rows."""
     with connected(url) as client:
-        version = client.alias(model).version if version is None else version
         found = client.drift(model, version, _rows(client, model, version, on), since=since, until=until)
         if as_json:
             return print_json(found)
@@ -206,11 +205,11 @@ def drift(
         return None
 
 
-def _rows(client: "Client", model: str, version: int, source: str | None) -> "Dataset | None":
+def _rows(client: "Client", model: str, version: int | str, source: str | None) -> "Dataset | None":
     return None if source is None else _dataset(client, model, version, source)
 
 
-def _dataset(client: "Client", model: str, version: int, source: str) -> "Dataset":
+def _dataset(client: "Client", model: str, version: int | str, source: str) -> "Dataset":
     """A file is read as the version's training file was, while that is stored."""
     reading = {}
     if not is_stored(source) and (lineage := client.version(model, version).lineage):

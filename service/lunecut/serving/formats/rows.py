@@ -197,7 +197,7 @@ def _add_columns(reply: dict[str, Any], answerer: Answerer, answers: Answers) ->
     if answers.scores is not None:
         reply["scores"] = answers.scores
     if answers.reasons is not None:
-        reply["reasons"] = [list(map(vars, own)) for own in answers.reasons]
+        reply["reasons"] = answers.reasons
     if answers.explanations is not None:
         reply["explanations"] = answers.explanations
 
