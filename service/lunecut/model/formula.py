@@ -105,8 +105,7 @@ def _of_scores(model: DecisionList, scale: Scale) -> list[str]:
             bends.append(f"{zero + worth * needed:.1f} gives {_score(start + scale.double * doublings)}")
     if bends:
         sentences.append(
-            "Far out the score levels off, since no chance falls below its least. For a row that gets so far, "
-            f"{'a total' if len(model.steps) == 1 else 'a lead'} of {', '.join(bends)}."
+            f"The least chances bend it: {'a total' if len(model.steps) == 1 else 'a lead'} of {', '.join(bends)}."
         )
     chance = odds.floors[label] + (1 - sum(odds.floors)) / (1 + np.exp(-lead))
     (cut_off,) = scores_of(model, np.where(np.arange(2) == label, chance, 1 - chance)[None])
