@@ -51,7 +51,7 @@ def _groups(table: Table, name: str) -> Categories:
     if not isinstance(column, Categories):
         codes, values = arrays.encoded(column)
         column = Categories(codes, values.to_pylist())
-    if len((groups := arrays.compacted(column)).values) > MAX_GROUPS:
+    if len((groups := column.compacted()).values) > MAX_GROUPS:
         raise InvalidInput.of("by", f"{name!r} has {len(groups.values):,} values, and at most {MAX_GROUPS} are taken.")
     return groups
 

@@ -37,6 +37,11 @@ def test_a_code_page_reads_as_utf8_does(encoding, words):
     assert read(text.encode(encoding)).records() == read(text).records()
 
 
+def test_a_code_page_is_told_after_a_long_start_in_ascii():
+    text = "age,town,y\n" + f"31,{'x' * 2000},a\n" * 150 + text_of(*RUSSIAN).split("\n", 1)[1]
+    assert read(text.encode("cp1251")).digest() == read(text).digest()
+
+
 def test_the_option_overrules_the_guess_and_serves_later_files():
     table = read("x,y\nЯ,a\nЮ,b\n".encode("cp866"), encoding="IBM866")
     assert table.description.detected.encoding == "cp866"

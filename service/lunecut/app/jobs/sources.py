@@ -16,6 +16,7 @@ from lunecut.core.records import Integers, Mask
 from lunecut.data.cells.columns import Categories, gaps
 from lunecut.data.cells.frames import as_labels
 from lunecut.data.cells.spelling import match_labels
+from lunecut.data.cells.times import TOO_NEW
 from lunecut.data.files import arrays
 from lunecut.data.files.combining import joint_description, stacked, stacked_categories
 from lunecut.data.files.roles import column_text, times
@@ -103,7 +104,7 @@ class Sources:
         columns, time = upload.features(exclude), upload.description.role("time")
         if unripe is not None and time:
             given[unripe] = edited[unripe] = -1
-            columns = replace(columns, left_out={time: "the latest rows are too new"} | columns.left_out)
+            columns = replace(columns, left_out={time: TOO_NEW} | columns.left_out)
         examples = Examples(
             columns,
             given,

@@ -18,11 +18,11 @@ from lunecut.core.threads import both
 from lunecut.data.cells.columns import Columns
 from lunecut.data.cells.schema import learn_features
 from lunecut.data.cells.spelling import class_code
+from lunecut.data.cells.times import unripe_rows
 from lunecut.data.files.names import find_column, match_columns
 from lunecut.data.files.roles import times
 from lunecut.data.files.seen import seen_in_training
 from lunecut.data.files.table import Table
-from lunecut.data.files.times import unripe_rows
 from lunecut.data.rows.splits import Split
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.fit import Fitted, fit_list

@@ -93,7 +93,7 @@ class RankedRows:
             if by == "id":
                 keys = arrays.to_numpy(pc.rank(_sortable(self.ids), tiebreaker="first"), np.uint64, 0)
             elif by == "label":
-                keys = arrays.compacted(self.labels).codes
+                keys = self.labels.compacted().codes
             else:
                 keys = self.rows if by == "row" else np.arange(len(self))
             self._orders[by] = np.argsort(keys, kind="stable").astype(np.int32)
@@ -119,7 +119,7 @@ def load_ranking(session: Session, edit_id: str, source: Dataset) -> RankedRows:
     parts = edits.read_parts(session, edit_id, edits.part_starts(session, edit_id))
     findings = [finding for *_, findings in parts for finding in findings]
     rows, scores = (np.array([each[key] for each in findings], kind) for key, kind in (("row", int), ("score", float)))
-    suggested = arrays.renamed(np.arange(len(rows)), [finding["suggested"] for finding in findings])
+    suggested = Categories.of([finding["suggested"] for finding in findings], np.arange(len(rows)))
     table = from_parts(source, [data for _, data, _ in parts])
     return rank_table(with_roles(table, {}) if parts else table, len(rows), rows, suggested, scores)
 

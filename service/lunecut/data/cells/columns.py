@@ -37,16 +37,17 @@ class Categories:
     def texts(self) -> list[str | None]:
         return [None if code < 0 else self.values[code] for code in self.codes.tolist()]
 
-    def renamed(self, names: Sequence[str | None]) -> Self:
-        """With these in place of `values`, in sorted order. Equal ones become one, and None becomes missing."""
+    @classmethod
+    def of(cls, names: Sequence[str | None], codes: Integers) -> Self:
+        """The rows index `names`. These are sorted, equal ones become one, and None becomes missing."""
         kept = sorted({name for name in names if name is not None})
         ranks: dict[str | None, int] = {name: rank for rank, name in enumerate(kept)}
-        return type(self)(np.array([*(ranks.get(name, -1) for name in names), -1], np.int32).take(self.codes), kept)
+        return cls(np.array([*(ranks.get(name, -1) for name in names), -1], np.int32).take(codes), kept)
 
     def compacted(self) -> Self:
         """Only the values that occur, in sorted order."""
         names = [value if count else None for value, count in zip(self.values, self.counts().tolist(), strict=True)]
-        return self if None not in names and self.values == sorted(set(self.values)) else self.renamed(names)
+        return self if None not in names and self.values == sorted(set(self.values)) else self.of(names, self.codes)
 
 
 class Texts(Categories):

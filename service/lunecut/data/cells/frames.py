@@ -1,11 +1,11 @@
 """What Python callers hand over: arrays, the frames of pandas, polars and Arrow, and the rows of database drivers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from importlib import import_module
 from numbers import Real
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ from lunecut.data.cells.dates import ISO_FORMAT, LATEST_YEAR, clock_of, clock_se
 from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.kinds import judge_numbers, judge_text
 from lunecut.data.cells.leaks import FILLED_IN, find_leaks
-from lunecut.data.cells.meaning import Meaning, is_date, is_missing, meaning_of, refuse_huge_values, with_texts
+from lunecut.data.cells.meaning import is_date, is_missing, meaning_of, refuse_huge_values, with_texts
 from lunecut.data.cells.naming import positional
 from lunecut.data.cells.raw import CellReader
 from lunecut.data.cells.spelling import SPACES
@@ -50,8 +50,6 @@ class FrameColumn(NamedTuple):
     """If set, the rows index `values`, and -1 is a missing cell."""
     categorical: bool = False
     """The column's type says that it holds categories."""
-    local: NDArray[Any] | None = None
-    """Where `values` are moments in UTC: the same as their time zone shows them."""
 
 
 def as_columns(table: Any, classes: Integers | None = None) -> Columns:
@@ -62,8 +60,8 @@ def as_columns(table: Any, classes: Integers | None = None) -> Columns:
     """
     if isinstance(table, Columns):
         return table
-    given, by_name, notations, left_out = _named_cells(table, None), {}, {}, {}
-    rows = max((len(each.values if each.codes is None else each.codes) for each in given.values()), default=0)
+    named, by_name, notations, left_out = _named_columns(table, None), {}, {}, {}
+    given, rows = {name: _cells(column) for name, column in named.items()}, max(map(len, named.values()), default=0)
     if classes is None or len(classes) != rows:  # the caller refuses labels of another length
         classes, is_judged = np.zeros(rows, np.intp), False
     else:
@@ -99,13 +97,12 @@ def read_rows(reader: CellReader, table: Any) -> Floats:
     elif type(table) is np.ndarray and table.dtype.kind in "iuf" and table.shape[1:] == (len(reader.names),):
         raw = reader.read_numbers(table)
     else:
+        columns = list(map(_cells, _named_columns(table, reader.names, reader.optional).values(), reader.features))
         columns = [
             column if feature.kind == "numeric" else _spelled(column, feature.categories)
-            for feature, column in zip(
-                reader.features, _named_cells(table, reader.names, reader.optional).values(), strict=True
-            )
+            for feature, column in zip(reader.features, columns, strict=True)
         ]
-        raw = np.array([_read(meaning, cells) for meaning, cells in zip(reader.meanings, columns, strict=True)]).T
+        raw = np.array([meaning.column(*own[:2]) for meaning, own in zip(reader.meanings, columns, strict=True)]).T
         raw = with_texts(reader.meanings, reader.distances.taken(raw), lambda index: columns[index][:2])
     refuse_huge_values(reader.features, raw)
     return raw
@@ -138,11 +135,6 @@ def _plain_cells(reader: CellReader, table: Any) -> list[Any] | None:
 @cache
 def _is_plain(kind: type) -> bool:
     return kind in (int, float, str, bool, type(None), np.float64, np.int64, Decimal) or issubclass(kind, date)
-
-
-def _read(meaning: Meaning, column: FrameColumn) -> Floats:
-    is_local = column.local is not None and meaning.feature.local_time
-    return meaning.column(np.asarray(column.local) if is_local else column.values, column.codes)
 
 
 def _spelled(column: FrameColumn, categories: Sequence[str] = ()) -> FrameColumn:
@@ -183,14 +175,14 @@ def as_groups(groups: Any, rows: int) -> Integers | None:
         return None
     if isinstance(groups, str) or np.shape(groups) != (rows,):
         raise InvalidInput(f"groups has the shape {np.shape(groups)}. Give one group for each of the {rows} rows.")
-    return _categories(_from_sequence(groups)).codes
+    return _categories(_cells(groups)).codes
 
 
 def _typed(name: str, column: FrameColumn) -> tuple[Column, Notation]:
     if not column.categorical and (notation := _quantity_notation(name, column.values)) is not None:
         feature = Feature(name=name, kind="numeric", **notation._replace(latest_year=LATEST_YEAR)._asdict())
         try:
-            return _read(meaning_of(feature), column), notation
+            return meaning_of(feature).column(column.values, column.codes), notation
         except InvalidInput:
             if not notation.date_format:  # whose text only looked like dates
                 raise
@@ -250,29 +242,23 @@ def _date_format(name: str, texts: list[str]) -> str:
     return format_of(list(examples.values())[days.is_open.argmax()], days.order)
 
 
-def _named_cells(
-    table: Any, names: tuple[str, ...] | None, optional: frozenset[str] = frozenset()
-) -> dict[str, FrameColumn]:
+def _named_columns(table: Any, names: tuple[str, ...] | None, optional: frozenset[str] = frozenset()) -> dict[str, Any]:
     """The columns called `names`, in that order, or else all of them. An `optional` one that is absent is empty."""
-    convert: Callable[[Any], FrameColumn]
     if hasattr(table, "iloc") and table.ndim == 2:
         given, columns = table.columns.tolist(), [series for _, series in table.items()]
-        convert = partial(_from_series, learning=names is None)
     elif hasattr(table, "get_columns") and hasattr(table, "lazy"):  # polars
-        given, columns, convert = table.columns, table.get_columns(), _from_sequence
+        given, columns = table.columns, table.get_columns()
     elif hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype") and not hasattr(table, "type"):
-        import pyarrow as pa  # only for those who already have an Arrow frame
-
-        table = pa.table(table)
-        given, columns, convert = table.column_names, table.columns, _from_arrow
+        table = import_module("pyarrow").table(table)  # only for those who already have an Arrow frame
+        given, columns = table.column_names, table.columns
     elif isinstance(table, Mapping):
-        given, columns, convert = list(table), list(table.values()), _from_sequence
+        given, columns = list(table), list(table.values())
         if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns):
             raise InvalidInput("Expected a list of rows, not one dict. Put it in a list.")
         if len(set(map(len, columns))) > 1:
             raise InvalidInput("The dict's columns differ in length. Give each one value for every row.")
     elif isinstance(table, np.ndarray) and table.dtype.names and table.ndim == 1:
-        given, columns, convert = table.dtype.names, [table[name] for name in table.dtype.names], _from_sequence
+        given, columns = table.dtype.names, [table[name] for name in table.dtype.names]
     else:
         is_rows = isinstance(table, Iterable) and not hasattr(table, "__array__")
         given, array = _from_rows(table, names, optional) if is_rows else (names, np.asanyarray(table))
@@ -281,12 +267,11 @@ def _named_cells(
         given = given or _positional(array.shape[1])
         if array.shape[1] != len(given):
             raise InvalidInput(f"Rows have {array.shape[1]} values, but the model has {len(given)} features.")
-        columns, convert = list((array if np.ma.isMaskedArray(array) else np.asarray(array)).T), _from_sequence
+        columns = list((array if np.ma.isMaskedArray(array) else np.asarray(array)).T)
     given = tuple(map(str, given))
     names = given if names is None else names
-    places = dict(zip(names, _places(given, names, optional), strict=True))
-    empty = FrameColumn(np.empty(0, object), np.full(len(columns[0]) if -1 in places.values() and columns else 0, -1))
-    return {name: empty if place < 0 else convert(columns[place]) for name, place in places.items()}
+    columns.append(np.broadcast_to(np.nan, len(columns[0]) if columns else 0))  # at the place -1
+    return {name: columns[place] for name, place in zip(names, _places(given, names, optional), strict=True)}
 
 
 @lru_cache(maxsize=16)
@@ -331,36 +316,31 @@ def _from_rows(
             except KeyError as error:
                 raise InvalidInput(f"Row {number} lacks {error.args[0]!r}. Use None for a missing value.") from None
         elif (keys := _keys(row)) is not None or described:
-            row = list(
-                map(
-                    [*row, None].__getitem__,
-                    _places(described or tuple(map(str, keys)), tuple(map(str, names)), optional),
-                )
-            )
+            places = _places(described or tuple(map(str, keys)), tuple(map(str, names)), optional)
+            row = map([*row, None].__getitem__, places)
         elif isinstance(row, str | bytes) or not isinstance(row, Sequence | np.ndarray) or len(row) != len(names):
             raise InvalidInput(f"Row {number} must be a dict, or a list of {len(names)} values.")
         array[number] = np.fromiter(row, object, len(names))
     return names, array
 
 
-def _from_sequence(column: Any) -> FrameColumn:
+def _cells(column: Any, feature: Feature | None = None) -> FrameColumn:
+    """Without a feature, the column is to be learned from."""
     if hasattr(column, "iloc"):
-        return _from_series(column)
+        return _from_series(column, feature)
     if not hasattr(column, "__array__") or (hasattr(column, "to_list") and str(column.dtype) in _POLARS_ONLY):
         return FrameColumn(np.fromiter(column, object, len(column)))
     if np.ma.isMaskedArray(column):
         return _with_gaps(column.filled(0), np.ma.getmaskarray(column))
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
-        import pyarrow as pa
-
-        return _from_arrow(pa.chunked_array(column))
+        return _from_arrow(column, feature)
     return FrameColumn(np.asarray(column))
 
 
-def _from_series(series: Any, learning: bool = True) -> FrameColumn:
+def _from_series(series: Any, feature: Feature | None) -> FrameColumn:
     dtype = series.dtype
     if hasattr(dtype, "pyarrow_dtype"):
-        return _from_arrow(series.array.__arrow_array__())
+        return _from_arrow(series.array.__arrow_array__(), feature)
     if hasattr(dtype, "categories"):
         return FrameColumn(np.asarray(dtype.categories), series.array.codes, categorical=True)
     if dtype.kind in "iufb":
@@ -368,24 +348,25 @@ def _from_series(series: Any, learning: bool = True) -> FrameColumn:
             return FrameColumn(np.asarray(series), categorical=dtype.kind == "b")
         return _with_gaps(series.to_numpy(dtype.numpy_dtype, na_value=0), np.asarray(series.isna()))
     if dtype.kind in "mM":
-        local = series.dt.tz_localize(None).to_numpy() if getattr(dtype, "tz", None) else None
-        return FrameColumn(series.to_numpy("datetime64[us]" if dtype.kind == "M" else None), local=local)
+        if getattr(dtype, "tz", None) and (feature is None or feature.local_time):
+            series = series.dt.tz_localize(None)
+        return FrameColumn(series.to_numpy("datetime64[us]" if dtype.kind == "M" else None))
     if not hasattr(dtype, "storage"):  # which only the types for strings have
         values = series.to_numpy(object)
         # A feature looks a text up as quickly as pandas would. And to factorize, True and 1 are the same.
-        if not learning or set(map(type, values[~np.asarray(series.isna())])) != {str}:
+        if feature or set(map(type, values[~np.asarray(series.isna())])) != {str}:
             return FrameColumn(values)
     codes, distinct = series.factorize()
     return FrameColumn(np.asarray(distinct, object), codes)
 
 
-def _from_arrow(column: Any) -> FrameColumn:
+def _from_arrow(column: Any, feature: Feature | None) -> FrameColumn:
     import pyarrow as pa
 
-    kind = column.type
+    kind = (column := pa.chunked_array(column)).type
     if pa.types.is_dictionary(kind):
         column = column.combine_chunks()
-        values, places, *_ = _from_arrow(pa.chunked_array([column.dictionary]))
+        values, places, _ = _from_arrow(column.dictionary, feature or _NUMBERS.feature)
         codes = column.indices.cast(pa.int64()).fill_null(-1).to_numpy()
         return FrameColumn(values, codes if places is None else np.append(places, -1)[codes], categorical=True)
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
@@ -393,8 +374,8 @@ def _from_arrow(column: Any) -> FrameColumn:
         return FrameColumn(np.array(texts.dictionary.to_pylist(), object), texts.indices.fill_null(-1).to_numpy())
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         return _with_gaps(column.fill_null(pa.scalar(0).cast(kind)).to_numpy(), column.is_null().to_numpy())
-    if getattr(kind, "tz", None):
-        return FrameColumn(column.to_numpy(), local=import_module("pyarrow.compute").local_timestamp(column).to_numpy())
+    if getattr(kind, "tz", None) and (feature is None or feature.local_time):
+        column = import_module("pyarrow.compute").local_timestamp(column)
     if pa.types.is_floating(kind) or pa.types.is_date(kind) or hasattr(kind, "tz") or pa.types.is_duration(kind):
         return FrameColumn(column.to_numpy())
     return FrameColumn(np.fromiter(column.to_pylist(), object, len(column)))

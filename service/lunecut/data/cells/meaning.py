@@ -66,6 +66,8 @@ class Meaning:
 
     def __init__(self, feature: Feature) -> None:
         self.feature = feature
+        usual = MISSING_ANYWHERE if feature.missing_words != "none" else ()
+        self.missing_texts = {"", *map(str.strip, feature.missing), *usual}.difference(feature.categories)
 
     def column(self, values: NDArray[Any], codes: Integers | None = None) -> Floats:
         """Reads an array of any type. With `codes`, the rows index it, and -1 is a missing cell."""
@@ -114,7 +116,7 @@ class NumberMeaning(Meaning):
 
     def __init__(self, feature: Feature) -> None:
         super().__init__(feature)
-        self.missing_texts = {plain_spelling(marker) for marker in feature.missing}
+        self.markers = {plain_spelling(marker) for marker in feature.missing}
         self.missing_numbers = sorted(
             {n for n in map(written_number, feature.missing) if n is not None and abs(n) < inf}
         )
@@ -127,9 +129,7 @@ class NumberMeaning(Meaning):
 
     def _word(self, text: str) -> float:
         word, words = text.strip(SPACES).lower(), self.feature.missing_words
-        if not word or (words != "none" and word in MISSING_AMONG_NUMBERS):
-            return nan
-        if self._is_marker(word):
+        if not word or (words != "none" and word in MISSING_AMONG_NUMBERS) or self._is_marker(word):
             return nan
         if words == "any" and not _MAY_BE_A_VALUE.match(word):
             return nan
@@ -138,7 +138,7 @@ class NumberMeaning(Meaning):
         raise ValueError(text)
 
     def _is_marker(self, text: str) -> bool:
-        return bool(self.missing_texts) and plain_spelling(text) in self.missing_texts
+        return bool(self.markers) and plain_spelling(text) in self.markers
 
     def _array(self, values: NDArray[Any]) -> Floats:
         if values.dtype.kind == "M":
@@ -182,19 +182,10 @@ class DateMeaning(NumberMeaning):
         self.date_format, self.local_time = feature.written_date or "", feature.local_time
         self.latest_year = feature.latest_year or 1970 + int((feature.low / 2 + feature.high / 2) // 365.2425) + 50
         self.missing_days: list[float] = []
-        self.remembered: dict[str, float] = {}
+        self.cell = _Remembered(self._read, (), REMEMBERED_DATES).__getitem__  # type: ignore[assignment]
         for marker in feature.missing:
             with suppress(*UNREADABLE):
                 self.missing_days.append(days_since_epoch(marker, self.date_format, self.latest_year, self.local_time))
-
-    def cell(self, cell: Any) -> float:
-        if type(cell) is not str or len(cell) > REMEMBERED_LENGTH:
-            return self._read(cell)
-        if (days := self.remembered.get(cell)) is None:
-            if len(self.remembered) >= REMEMBERED_DATES:
-                self.remembered.clear()
-            days = self.remembered[cell] = self._read(cell)
-        return days
 
     def _read(self, cell: Any) -> float:
         if isinstance(cell, str):
@@ -231,9 +222,7 @@ class CategoryMeaning(Meaning):
     def __init__(self, feature: Feature) -> None:
         super().__init__(feature)
         self.categories, self.markers = Spellings(feature.categories), Spellings(feature.missing)
-        usual = MISSING_ANYWHERE if feature.missing_words != "none" else ()
-        self.missing_texts = {"", *map(str.strip, feature.missing), *usual}.difference(feature.categories)
-        self.cell = _Remembered(self._read, feature.categories).__getitem__
+        self.cell = _Remembered(self._read, feature.categories, REMEMBERED_CELLS).__getitem__
 
     def listed(self, codes: Iterable[int]) -> dict[str, float]:
         """The common spellings of these categories and of a missing cell, for an export that can only look text up."""
@@ -268,8 +257,6 @@ class TextMeaning(Meaning):
     def __init__(self, feature: Feature) -> None:
         super().__init__(feature)
         self.known = {word: place for place, word in enumerate(feature.words)}
-        self.missing_texts = {"", *map(str.strip, feature.missing)}
-        self.missing_texts.update(MISSING_ANYWHERE if feature.missing_words != "none" else ())
 
     def cell(self, cell: Any) -> float:
         if type(cell) is not str:
@@ -282,22 +269,21 @@ class TextMeaning(Meaning):
 class _Remembered(dict[Any, float]):
     """Makes a cell that has been met before cost one lookup, with no call into Python."""
 
-    def __init__(self, read: Callable[[Any], float], categories: Sequence[str]) -> None:
+    def __init__(self, read: Callable[[Any], float], categories: Sequence[str], room: int) -> None:
         super().__init__({category: float(code) for code, category in enumerate(categories)})
-        self.read, self.lasting = read, len(self)
+        self.read, self.lasting, self.room = read, len(self), room
 
     def __missing__(self, cell: Any) -> float:
         code = self.read(cell)
-        if cell is np.nan:  # pandas' gap. A dict finds it by identity
-            keeps = True
-        elif type(cell) is str:
+        if type(cell) is str:
             keeps = len(cell) <= REMEMBERED_LENGTH
-        elif type(cell) in (int, float, bool):  # to a dict True is 1, but training may have told them apart
+        elif type(cell) in (int, float, bool) and cell == cell and self.lasting:
+            # Only among categories. To a dict True is 1, but training may have told them apart.
             keeps = abs(cell) < 2**64 and (cell not in (0, 1) or self.read(bool(cell)) == self.read(int(cell)))
         else:
-            keeps = cell is None
+            keeps = cell is None or cell is np.nan  # pandas' gap, which a dict finds by identity
         if keeps:
-            if len(self) >= 2 * self.lasting + REMEMBERED_CELLS:
+            if len(self) >= 2 * self.lasting + self.room:
                 for key in list(self)[self.lasting :]:
                     self.pop(key, None)
             self[cell] = code

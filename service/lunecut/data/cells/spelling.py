@@ -142,4 +142,5 @@ def not_a_class(label: str, classes: Collection[str]) -> str:
 def match_labels(labels: Categories, classes: Sequence[str]) -> Categories:
     """A later dataset's labels, each spelled as the class that it means. One that means none stays as it is."""
     find = Spellings(classes).find
-    return labels.renamed([label if (place := find(label)) is None else classes[place] for label in labels.values])
+    names = [label if (place := find(label)) is None else classes[place] for label in labels.values]
+    return Categories.of(names, labels.codes)

@@ -130,10 +130,6 @@ def per_row(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
     return np.append(values, values.dtype.type(fill)).take(codes)
 
 
-def renamed(codes: Integers, values: Sequence[str | None]) -> Categories:
-    return Categories(codes, []).renamed(values)
-
-
 def compacted(column: Categories) -> Categories:
     return column.compacted()
 

@@ -11,12 +11,13 @@ from lunecut.data.files.formulas import unescaped
 from lunecut.data.files.grid import trimmed
 
 
-def read_categories(cells: Cells, markers: Collection[str]) -> Categories:
+def read_categories(cells: Cells, markers: Collection[str], kind: type[Categories] = Categories) -> Categories:
     """The cells as they are written, without padding. Those in `markers` are missing."""
     codes, distinct = arrays.encoded(cells)
     texts = unescaped(trimmed(distinct)).to_pylist()
-    values = (text if text is None or text.isascii() else unicodedata.normalize("NFC", text) for text in texts)
-    return Categories(codes, texts).renamed([None if text in markers else text for text in values])
+    if kind is Categories:  # free text keeps its Unicode form too
+        texts = [text and unicodedata.normalize("NFC", text) for text in texts]
+    return kind.of([None if text in markers else text for text in texts], codes)
 
 
 def spellings(column: Categories) -> list[list[str]]:
@@ -33,7 +34,7 @@ def spellings(column: Categories) -> list[list[str]]:
 
 def merged(column: Categories, groups: Iterable[list[str]]) -> Categories:
     firsts = {value: group[0] for group in groups for value in group}
-    return column.renamed([firsts.get(value, value) for value in column.values]) if firsts else column
+    return column.of([firsts.get(value, value) for value in column.values], column.codes) if firsts else column
 
 
 def retyped_words(column: Categories) -> list[list[str]]:

@@ -1,7 +1,5 @@
 """Text that a spreadsheet would run as a formula is written behind an apostrophe, and read back without it."""
 
-import re
-
 import pyarrow.compute as pc
 
 from lunecut.data.files import arrays
@@ -18,10 +16,6 @@ def escaped(cells: Cells) -> Cells:
         return cells
     risky &= ~arrays.matches(cells, _HARMLESS)
     return pc.if_else(arrays.from_numpy(risky), pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
-
-
-def unescaped_text(text: str) -> str:
-    return text[1:] if text.startswith("'") and re.match(_FORMULA, text) else text
 
 
 def unescaped(cells: Cells) -> Cells:

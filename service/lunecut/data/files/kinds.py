@@ -159,11 +159,9 @@ class ColumnReader:
             return self._categorical(index, column or self._categories(index, verbatim), verbatim)
         return self._typed(index, "text", self._texts(index)) if verdict == "text" else self._ignored(index, verdict)
 
-    def _texts(self, index: int) -> Texts:
+    def _texts(self, index: int) -> Categories:
         """As written, so `NA` is a word. Only a blank cell or one of the user's markers is missing."""
-        codes, distinct = arrays.encoded(self.text_of(index))
-        texts = distinct.to_pylist()
-        return Texts(codes, texts).renamed([None if text in self.markers else text for text in texts])
+        return read_categories(self.grid.columns[index], self.markers, Texts)
 
     def _categories(self, index: int, verbatim: bool) -> Categories:
         return read_categories(self.grid.columns[index], self.markers if verbatim else self.markers | MISSING_ANYWHERE)

@@ -23,7 +23,7 @@ from lunecut.data.files.formats.json_records import is_json, read_json
 from lunecut.data.files.formats.parquet import read_parquet
 from lunecut.data.files.formats.text import as_utf8
 from lunecut.data.files.formats.workbook import is_workbook, read_workbook
-from lunecut.data.files.formulas import unescaped_text
+from lunecut.data.files.formulas import unescaped
 from lunecut.data.files.grid import Grid, ReadContext, trimmed
 from lunecut.data.files.names import match_columns, numbered, quoted, tidy
 from lunecut.errors import InvalidInput, LunecutError, TooLarge
@@ -45,7 +45,7 @@ def open_named(data: bytes, context: ReadContext, orders: Sequence[Sequence[str]
             raise InvalidInput("The file has no data rows.")
         if not grid.names:  # JSON records, which name their columns in each row
             grid = replace(grid, names=list(context.names), columns=[arrays.from_texts([]) for _ in context.names])
-    names = [unescaped_text(tidy(name)) for name in grid.names]
+    names = unescaped(arrays.from_texts(list(map(tidy, grid.names)))).to_pylist()
     used = [index for index, name in enumerate(names) if name or _has_values(grid.columns[index])]
     if not grid.detected.header:
         width = used[-1] + 1 if used else 0

@@ -77,7 +77,7 @@ def from_parts(description: TableDescription, parts: Iterable[bytes], rows: rang
         else:
             coded = arrays.contiguous(pa.chunked_array([chunk.cast(_CODED) for chunk in chunks], _CODED))
             codes, values = arrays.to_numpy(coded.indices, np.int32, -1), coded.dictionary.to_pylist()
-            by_name[name] = (Texts if kinds.get(name) == "text" else Categories)(codes, values).renamed(values)
+            by_name[name] = (Texts if kinds.get(name) == "text" else Categories).of(values, codes)
     numbers = [arrays.to_floats(batch["row"]) for batch in batches if "row" in batch.schema.names]
     return Table(description, by_name, np.concatenate(numbers).astype(np.intp) if numbers else None)
 

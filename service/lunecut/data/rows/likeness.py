@@ -119,17 +119,19 @@ def jittered_pairs(distinct: Columns, largest: int) -> Integers:
                     scaled.append(np.nan_to_num((column / 2 - low) / (high - low), nan=0.5).clip(-100, 100))
     if len(scaled) < 3 or largest < 2:
         return none
-    from scipy.spatial import KDTree, distance  # slow to import
-
     rows = np.sort(np.unique(fingerprints(scaled, len(distinct)), return_index=True)[1])  # equal ones are no evidence
     points = np.array(scaled).T[rows]
     # Of a long table, the rows that are central in one column, since a sample would lose their copies.
     central = points[np.sort(np.abs(points[:, 0] - 0.5).argsort(kind="stable")[:COUNTED_ROWS])]
-    nearest = np.sort(distance.cdist(central[:PROBED_ROWS], central))[:, 1 : largest + 1].clip(1e-12)
+    probes, sizes = central[:PROBED_ROWS], np.square(central).sum(axis=1)
+    squares = sizes[: len(probes), None] + sizes - 2 * probes @ central.T
+    nearest = np.sqrt(np.sort(squares)[:, 1 : largest + 1].clip(1e-10))  # below that, they are rounding errors
     ratios = nearest[:, 1:] / nearest[:, :-1]
     is_apart, is_nearly = ratios.max(axis=1) >= APART, ratios.max(axis=1) >= APART / 2
     if is_apart.sum() < max(FEWEST_PROBED, STANDING_OUT * np.count_nonzero(is_nearly & ~is_apart)):
         return none
+    from scipy.spatial import KDTree  # slow to import, and few tables get here
+
     middles = np.sqrt(nearest[:, 1:] * nearest[:, :-1])[is_apart, ratios[is_apart].argmax(axis=1)]
     _, partners = KDTree(points).query(points, k=5, eps=1, distance_upper_bound=np.median(middles))
     is_found = partners < len(rows)

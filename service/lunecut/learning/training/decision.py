@@ -23,7 +23,8 @@ def rows_to_choose_on(
     options: TrainOptions, model: DecisionList, examples: Examples, refit: Refit, progress: Progress
 ) -> HeldOut:
     assert options.decision
-    columns, codes, tied = examples.columns, examples.codes, units(examples.columns, examples.groups)
+    columns, codes = examples.columns, examples.codes
+    tied = units(columns, examples.groups, len(examples.classes))
     lots = drawn_lots(columns, codes, tied, options.random_state)
     latest = [] if examples.times is None else latest_rows(codes, lots, examples.times)
     if not (splits := latest or _folds(codes, lots, _worth(options.decision, examples))):

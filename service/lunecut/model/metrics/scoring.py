@@ -56,7 +56,7 @@ def units_for(models: Iterable[DecisionList], table: Table) -> Integers:
     columns = table.readable()
     names = [feature.name for model in models for feature in model.features]
     weighed = {name: columns.by_name[name] for name in names if name in columns.by_name}
-    return units(replace(columns, by_name=weighed), groups_of(table))
+    return units(replace(columns, by_name=weighed), groups_of(table), len(table.description.classes))
 
 
 def held_out_of(served: DecisionList, learned: Learned, columns: Columns, table: Table) -> HeldOut:
@@ -81,7 +81,7 @@ def hold_out(
 ) -> HeldRows | None:
     """None if no rows can be held out. The fits need no decision: they are later given the served model's."""
     classes, codes = as_labels(table.labels())
-    tied = units(columns, groups_of(table))
+    tied = units(columns, groups_of(table), len(table.description.classes))
     lots = drawn_lots(columns, codes, tied, options.random_state)
     times, group = roles.times(table), table.description.role("group")
     if times is not None and (splits := latest_rows(codes, lots, times)):

@@ -50,7 +50,9 @@ def _likeliest_encoding(data: bytes, earlier: str | None) -> str:
     """A few rows say little of their code page, so that of the earlier file holds, unless this one is UTF-16."""
     if earlier and not earlier.startswith("utf") and b"\0" not in data[:1000]:
         return earlier
-    guesses = chardet.detect_all(data, ignore_threshold=True, prefer_superset=True, compat_names=False)
+    first = int((np.frombuffer(data, np.uint8) > 127).argmax())
+    telling = data[first - first % 1024 :]  # chardet reads only the start, which may be all ASCII
+    guesses = chardet.detect_all(telling, ignore_threshold=True, prefer_superset=True, compat_names=False)
     best = max(guesses, key=lambda guess: guess["confidence"] + WESTERN_HEAD_START * (guess["encoding"] == "cp1252"))
     if best["encoding"] is None:
         raise _not_a_table()

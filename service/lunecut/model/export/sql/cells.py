@@ -9,11 +9,11 @@ from lunecut.data.cells.dates import DAY_SECONDS, END_OF_DAYS, FIRST_DAY, HALF_M
 from lunecut.data.cells.feature import Feature
 from lunecut.data.cells.meaning import CategoryMeaning, DateMeaning, NumberMeaning, largest_value
 from lunecut.data.cells.spelling import MISSING_AMONG_NUMBERS, SPACES, written_number
-from lunecut.model.export.sql.writer import Writer, among, case, number
+from lunecut.model.export.sql.writer import Writer, among, case, looked_up, number
 
 DIGITS = "0123456789"
 IN_A_WORD = "abcdefghijklmnopqrstuvwxyz #/!?.-()<>$–—\\"
-FEW_SPELLINGS = 12  # for each of which a cell may be lowered again
+FEW_CATEGORIES = 12  # for each of which a cell may be lowered again
 COMMON_CATEGORIES = 100  # are known at sight even if they have no points, which spares most rows the search
 MARCH_OF_YEAR_0 = 719_468  # days before 1970. A year that starts in March ends with its leap day
 
@@ -93,10 +93,11 @@ def category_column(sql: Writer, feature: Feature, weighed: Collection[int], wei
             if is_one and result(key) == result(text) != whole:
                 lowered[key] = result(text)
     alike = [text for text in feature.categories if not lowered.keys().isdisjoint(_lowered(text))]
-    exact: dict[str, list[str]] = {}
-    for text in dict.fromkeys([*listed, *alike]):
-        if {lowered.get(key, whole) for key in _lowered(text)} != {result(text)}:
-            exact.setdefault(result(text), []).append(sql.text(text))
+    exact = {
+        sql.text(text): result(text)
+        for text in [*listed, *alike]
+        if {lowered.get(key, whole) for key in _lowered(text)} != {result(text)}
+    }
 
     trimmed = _unknown_text(sql, feature, whole, weighed)
     plain = f"LOWER({trimmed})"
@@ -106,14 +107,10 @@ def category_column(sql: Writer, feature: Feature, weighed: Collection[int], wei
         is_decimal = sql.spelled(f"TRIM(LTRIM({{0}}, '-'), '{DIGITS}') = '.'", trimmed)
         shortest = sql.spelled("RTRIM(RTRIM({0}, '0'), '.')", trimmed)
         plain = f"CASE WHEN {is_decimal} THEN {shortest} ELSE {plain} END"
-    keys: dict[str, list[str]] = {}
-    for key, found in lowered.items():
-        keys.setdefault(found, []).append(sql.text(key))
-    if len(keys) > FEW_SPELLINGS:
+    if len(weighed) > FEW_CATEGORIES:
         plain = sql.let(feature.name, "lowered", plain)
-    whens = [f"{trimmed} IS NULL THEN {whole}"]
-    whens += [f"{among(trimmed, texts)} THEN {found}" for found, texts in exact.items()]
-    whens += [f"{among(plain, texts)} THEN {found}" for found, texts in keys.items()]
+    whens = [f"{trimmed} IS NULL THEN {whole}", *looked_up(trimmed, exact)]
+    whens += looked_up(plain, {sql.text(key): found for key, found in lowered.items()})
     return sql.let(feature.name, "value", case(whens, whole))
 
 

@@ -9,7 +9,7 @@ from lunecut.model.explain import named_class
 from lunecut.model.export import free_name, refuse_text
 from lunecut.model.export.sql.points import MAX_NAMED, MAX_NESTING, card_columns, lead_of
 from lunecut.model.export.sql.reasons import reason_results, why_no_reasons
-from lunecut.model.export.sql.writer import Writer, among, case, number, plus, total
+from lunecut.model.export.sql.writer import Writer, among, case, looked_up, number, plus, total
 from lunecut.model.probabilities import FAR, Odds
 from lunecut.model.scale import LEAST_CHANCE, score_line
 from lunecut.model.soft_list import LEAD, MAX_LOGIT, MIN_LOGIT, SoftShares
@@ -94,11 +94,8 @@ class _Answers:
             self.label = case([f"{is_doubted} THEN {sql.text(doubt.otherwise)}"], self.label)
 
     def _by_step(self, results: list[str]) -> str:
-        steps: dict[str, list[str]] = {}
-        for step, result in enumerate(results):
-            steps.setdefault(result, []).append(str(step))
-        del steps[results[-1]]
-        return case([f"{among(self.step, own)} THEN {result}" for result, own in steps.items()], results[-1])
+        others = {str(step): result for step, result in enumerate(results) if result != results[-1]}
+        return case(looked_up(self.step, others), results[-1])
 
     def _of_step(self, stem: str, step: int, expression: str) -> str:
         return self.sql.let(stem, str(step), expression) if len(self.labels) <= MAX_NAMED else f"({expression})"

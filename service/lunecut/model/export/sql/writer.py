@@ -51,6 +51,14 @@ def among(subject: str, values: Iterable[str]) -> str:
     return f"{subject} IN ({_listed([first, *others])})" if others else f"{subject} = {first}"
 
 
+def looked_up(subject: str, results: Mapping[str, str]) -> list[str]:
+    """The WHENs that give each value's result, one for each different result."""
+    values: dict[str, list[str]] = {}
+    for value, result in results.items():
+        values.setdefault(result, []).append(value)
+    return [f"{among(subject, own)} THEN {result}" for result, own in values.items()]
+
+
 class Writer:
     """Without a dialect, it keeps to what Postgres, SQLite and DuckDB share."""
 
