@@ -121,6 +121,9 @@ def test_a_predict_key_predicts_and_a_slip_is_not_taken_for_a_gap(page, model, t
     expect(page.get_by_text("the row counts as a real request")).to_be_visible()
     button(page, "Predict").click()
     expect(page.locator(".answer")).to_be_visible()
+    page.get_by_label("support_calls").fill("2")
+    page.keyboard.press("Tab")
+    expect(page.get_by_text("the row counts as a real request")).to_be_visible()  # and a half-typed one is not sent
     page.get_by_label("months").press_sequentially("1o\n")
     expect(page.get_by_role("alert")).to_contain_text("“1o” in months is not a number")
     expect(page.locator(".answer")).to_have_count(0)

@@ -71,7 +71,7 @@ def pages(service):
         f"/models/{name}": "By period",
         f"/models/{name}-unlogged": "The prediction log is off",
         f"/models/{name}/versions/1": "Nothing is trained again",
-        f"/models/{name}/versions/1/predict": "all else equal",
+        f"/models/{name}/versions/1/predict": re.compile(r"^\d\d:\d\d:\d\d$"),  # the time at which its date tips
         f"/models/{name}/compare/1/2": "On the same 300 rows",
         "/jobs": "Latest",
         f"/datasets/{unedited}/edit": "There is no report yet",

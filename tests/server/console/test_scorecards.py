@@ -101,8 +101,14 @@ def test_a_routers_words_are_searched_listed_and_named(page, service):
     button(page, "Predict").click()
     expect(page.get_by_role("group", name="The words of body").get_by_role("row").nth(1)).to_contain_text("guitarr")
 
-    turn_to(page, f"/models/{name}/compare/1/1")
+    export = service.call("GET", f"/models/{name}/versions/1/export")
+    one, other = (step["label"] for step in export["steps"][:2])
+    for step in export["steps"]:
+        step["label"] = {one: other, other: one}.get(step["label"], step["label"])
+    service.call("POST", f"/models/{name}/import", export)
+    turn_to(page, f"/models/{name}/compare/1/2")
     expect(page.locator("li.step")).to_have_count(2 * len(QUEUES))
+    expect(page.locator(".paired h3").first).to_have_text(f"Steps 0 and 1: points towards {export['classes'][one]}")
 
 
 def test_a_version_without_its_dataset_is_offered_those_with_its_columns(page, service, example_export):

@@ -7,6 +7,8 @@ export const sum = (items, read = (item) => item) => items.reduce((total, item) 
 export const count = (number) => number.toLocaleString("en");
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 export const fixed = (number) => (number == null ? NONE : number.toFixed(3));
+export const twoPlaces = (number) => number?.toFixed(2);
+export const exact = (number) => String(number).replace("-", "−");
 export const when = (time) => new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 export const sentenceCase = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
@@ -25,8 +27,7 @@ export function cell(value) {
 }
 
 /** A scorecard's points. */
-export const points = (number) =>
-  cell(+(Math.abs(number) < 1 ? number.toPrecision(2) : number.toFixed(1))).replace("-", "−");
+export const points = (number) => exact(+(Math.abs(number) < 1 ? number.toPrecision(2) : number.toFixed(1)));
 
 export const signed = (number, format) => `${number < 0 ? "−" : "+"}${format(Math.abs(number))}`;
 

@@ -20,6 +20,10 @@ export class Marks {
     this.places = new Map([...labels].sort().map((label, place) => [label, place]));
   }
 
+  get doRepeat() {
+    return this.places.size > COLOURS.length * SHAPES.length;
+  }
+
   of(label) {
     if (!this.places.has(label)) this.places.set(label, this.places.size);
     const place = this.places.get(label);

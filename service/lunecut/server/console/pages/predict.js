@@ -94,15 +94,17 @@ export async function predictPage(_, model, number) {
     }
   };
   const predict = coalesced(() => attempt(answer, errors, ask));
+  // A predict key's rows are always logged, so nothing is asked until the reader does.
+  const onchange = may("read")
+    ? predict
+    : () => fill(answer, muted("Choose Predict. With this key, the row counts as a real request."));
   const given = labelsOf(version);
   const choices = [["", "Reasons for its label"], ...given.map((label) => [label, `Reasons for ${label}`])];
   const named = select(choices, "", { "aria-label": "Reasons for", onchange: predict });
-  const inputs = h("div", { class: "fields", onchange: predict }, ...fields.map(([, element]) => element));
+  const inputs = h("div", { class: "fields", onchange }, ...fields.map(([, element]) => element));
   keepTyped(model, version.features, inputs.querySelectorAll("input, select, textarea"));
   const row = form(outlet(), predict, inputs, h("button", { class: "primary" }, "Predict"), errors);
-  // A predict key's rows are always logged, so nothing is asked until the reader does.
-  if (may("read")) await predict();
-  else fill(answer, muted("Choose Predict. With this key, the row counts as a real request."));
+  await onchange();
   const asking = [
     card("A row", muted("An empty field is a missing value"), row),
     commandCard(command),

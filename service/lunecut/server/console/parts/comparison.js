@@ -10,8 +10,6 @@ import { field, select } from "./fields.js";
 import { badge, caption, card, muted, table, withRange } from "./layout.js";
 import { ALL_FIGURES, doubtText, figuresOf, rangedFigure, versionName } from "./versions.js";
 
-export { withRange };
-
 const [OWN, LIVE] = ["own", "live"];
 const chosenRows = new Map(); // for each pair of versions, since the card is drawn anew whenever the alias changes
 

@@ -146,10 +146,8 @@ export class Expert {
     const lacking = features.filter(({ name, kind }) => kind !== "text" && !weighed.includes(name));
     const picker = select([], null, { "aria-label": `Feature to add to step ${step}` });
     const offerRest = () => {
-      offerChoices(
-        picker,
-        lacking.filter((one) => !tableOf(one)).map(({ name }) => name),
-      );
+      const rest = lacking.filter((one) => !tableOf(one)).map(({ name }) => name);
+      offerChoices(picker, rest);
       offer.hidden = !picker.length;
     };
     const keyFor = ({ name }) => keyOf({ step, feature: name });

@@ -1,7 +1,7 @@
 // A prediction, and what led to it.
 
 import { h } from "../lib/dom.js";
-import { cell, percent, points, sentences, shortened, signed, sum } from "../lib/format.js";
+import { cell, exact, percent, points, sentences, shortened, signed, sum, twoPlaces } from "../lib/format.js";
 import { caption, gauge, meter, muted, pull, table } from "./layout.js";
 import { reasonText } from "./scorecard.js";
 import { cutOffText, decisionText, ruleText } from "./versions.js";
@@ -10,21 +10,16 @@ const SHOWN_CLASSES = 5;
 const MAX_VALUE_TEXT = 80;
 
 // A date and its time take a line each.
-const lines = (value) =>
-  cell(value)
-    .split(" ")
-    .map((part) => h("div", {}, part));
+function lines(value) {
+  const parts = cell(value).split(" ");
+  return parts.map((part) => h("div", {}, part));
+}
 
 /** `named` is the class that the reasons were asked for, if any. */
 export function verdict(reply, marks, named) {
-  const { classes, scores } = reply;
-  const [[label], [confidence], [shares], [reasons]] = [
-    reply.labels,
-    reply.confidence,
-    reply.probabilities,
-    reply.reasons ?? [],
-  ];
-  const likeliest = classes.map((name, place) => [name, shares[place]]).sort((a, b) => b[1] - a[1]);
+  const { classes, probabilities, scores } = reply;
+  const [label, confidence, reasons] = [reply.labels[0], reply.confidence[0], reply.reasons?.[0]];
+  const likeliest = classes.map((name, place) => [name, probabilities[0][place]]).sort((a, b) => b[1] - a[1]);
   const sureness = classes.includes(label)
     ? `${percent(confidence)} confident`
     : `only ${percent(confidence)} confident of any class`;
@@ -54,7 +49,7 @@ function story({ step, label, hyperplane, distance, features }, version, isNamed
   const score =
     rule.cut_off === null
       ? `The row lies ${away} from where step ${hyperplane} would change its mind.`
-      : `The row has ${String(total).replace("-", "−")} points in step ${hyperplane}, which gives ${rule.label} at ${cutOffText(rule)} or more.`;
+      : `The row has ${exact(total)} points in step ${hyperplane}, which gives ${rule.label} at ${cutOffText(rule)} or more.`;
   const isOwn = version.steps[step].label === label;
   return sentences(
     score,
@@ -83,11 +78,7 @@ export function explanation(found, version, marks, isNamed) {
   const rule = (number) => h("div", { class: "step" }, ruleText(version.steps[number], marks));
   if (hyperplane === null) return [muted("This version has no step, so every row gets its default label."), rule(step)];
   const largest = Math.max(...features.map(({ share }) => Math.abs(share))) || 1;
-  const bar = ({ share }) =>
-    gauge(
-      pull(share, largest),
-      signed(share, (size) => size.toFixed(2)),
-    );
+  const bar = ({ share }) => gauge(pull(share, largest), signed(share, twoPlaces));
   const columns = [
     ["Feature", ({ feature, unit }) => (unit ? `${feature} (${unit})` : feature)],
     ["Value", ({ value }) => shortened(cell(value), MAX_VALUE_TEXT)],

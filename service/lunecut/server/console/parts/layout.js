@@ -11,18 +11,13 @@ const MOST_ACROSS = 4; // columns that fit on a phone
 export function heading({ title, trail = [], badges, about, actions, tabs }) {
   const [, current] = tabs?.findLast(([, path]) => location.hash.startsWith(`#${path}`)) ?? [];
   const link = ([text, path]) => h("a", { href: `#${path}`, "aria-current": path === current && "page" }, text);
-  return h(
-    "header",
-    { class: "heading" },
-    h(
-      "div",
-      { class: "titles" },
-      trail.length > 0 && h("nav", { class: "trail", "aria-label": "Trail" }, trail.map(link)),
-      h("div", { class: "row" }, h("h1", {}, title), badges),
-      about && muted(about),
-    ),
-    h("div", { class: "row" }, actions, tabs && h("nav", { class: "tabs", "aria-label": "Pages" }, tabs.map(link))),
-  );
+  const titles = [
+    trail.length > 0 && h("nav", { class: "trail", "aria-label": "Trail" }, trail.map(link)),
+    h("div", { class: "row" }, h("h1", {}, title), badges),
+    about && muted(about),
+  ];
+  const beside = [actions, tabs && h("nav", { class: "tabs", "aria-label": "Pages" }, tabs.map(link))];
+  return h("header", { class: "heading" }, h("div", { class: "titles" }, titles), h("div", { class: "row" }, beside));
 }
 
 export const card = (title, beside, ...children) =>

@@ -73,7 +73,8 @@ export function legend(rowLabels, marks, keys) {
   const labels = groups.slice(0, MAX_LEGEND).map(([label]) => label);
   return [
     labels.sort().map((label) => marks.tag(label)),
-    groups.length > MAX_LEGEND && h("span", {}, `and ${count(groups.length - MAX_LEGEND)} more`),
+    groups.length > MAX_LEGEND &&
+      h("span", {}, `and ${count(groups.length - MAX_LEGEND)} more`, marks.doRepeat && ", some with the same marks"),
     keys.map(([kind, text]) => legendKey(kind, text)),
   ];
 }

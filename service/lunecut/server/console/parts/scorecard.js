@@ -25,18 +25,21 @@ const allPoints = ({ knots, groups, cycles }) =>
 const roomOf = (knots) => (knots[0]?.date ? LABELS.dates : LABELS.numbers);
 const isWide = ({ kind, knots }) => kind === "text" || knots.length > roomOf(knots);
 
+const tilesOf = (table) => (isWide(table) && innerWidth >= 700 ? 2 : 1);
+/** Every so many knots get a label. */
+const strideOf = (table) => Math.ceil(table.knots.length / (tilesOf(table) * roomOf(table.knots)));
+
 /** The knots stand evenly, since those of an amount of money would crowd at one end. */
 export function curve(table, reach) {
   const { feature, knots, is_flat_beyond } = table;
-  const tiles = isWide(table) && innerWidth >= 700 ? 2 : 1;
-  const width = tiles * WIDTH;
+  const [width, stride] = [tilesOf(table) * WIDTH, strideOf(table)];
   const heights = knots.map((knot) => knot.points);
   const middle = (Math.min(...heights) + Math.max(...heights)) / 2;
   const x = (index) => SIDE + ((width - 2 * SIDE) * index) / Math.max(knots.length - 1, 1);
   const y = (height) => TOP + (HEIGHT - TOP - BOTTOM) * (0.5 - (height - middle) / reach);
   const line = heights.map((height, index) => `${x(index)},${y(height)}`);
   const ends = is_flat_beyond ? [`0,${y(heights[0])}`, ...line, `${width},${y(heights.at(-1))}`] : line;
-  const stride = Math.ceil(knots.length / (tiles * roomOf(knots)));
+
   const mark = (knot, index) => [
     svg("circle", { cx: x(index), cy: y(knot.points), r: 3 }),
     (index === knots.length - 1 || (index % stride === 0 && knots.length - 1 - index >= stride)) && [
@@ -107,6 +110,7 @@ function tableView(table, { categories, cutting, reason }, reach, largest) {
       !table.isNarrowed &&
       (kind === "numeric" ? "A code stands outside the curve." : `Any other ${kind === "text" ? "word" : "value"}: 0.`),
     Object.keys(cycles).map((part) => `Any other ${part}: 0.`),
+    strideOf(table) > 1 && "Not every knot has room for its numbers. “Line by line” lists them all.",
     !table.is_flat_beyond && "It goes on past both ends.",
     kind === "text" && `If nothing in it is known: ${points(table.unseen)}.`,
     `Missing: ${points(missing)}.`,

@@ -3,17 +3,15 @@
 import { may } from "../lib/access.js";
 import { get, post } from "../lib/api.js";
 import { coalesced, fill, h } from "../lib/dom.js";
-import { count, fixed, percent, sentences } from "../lib/format.js";
-import { pairedFigures, promotion, showCompared, withRange } from "./comparison.js";
+import { count, fixed, percent, rangeText, twoPlaces } from "../lib/format.js";
+import { pairedFigures, promotion, showCompared } from "./comparison.js";
 import { datasetChoices } from "./datasets.js";
-import { attempt, outlet } from "./feedback.js";
-import { field, offerChoices, select } from "./fields.js";
-import { badge, caption, card, table } from "./layout.js";
-import { doubtText, intervalText, versionPath } from "./versions.js";
+import { attempt, notices, outlet } from "./feedback.js";
+import { field, fieldGrid, offerChoices, select } from "./fields.js";
+import { badge, caption, card, table, withRange } from "./layout.js";
+import { doubtText, rangedFigure, versionPath } from "./versions.js";
 
 const CHOOSE = ["", "Choose…"];
-const ratio = (number) => number?.toFixed(2);
-const range = (interval, format) => interval && `${format(interval.low)} to ${format(interval.high)}`;
 
 /** A card that is drawn anew whenever a field changes, once a dataset and one of its columns are chosen. */
 function columnCard({ title, version, datasets, label: firstLabel, names, isOffered, draw }) {
@@ -21,7 +19,9 @@ function columnCard({ title, version, datasets, label: firstLabel, names, isOffe
   const onchange = coalesced(() =>
     attempt(body, errors, async () => {
       fill(body);
-      if (column.value) await draw(body, source.value, column.value, label.value);
+      if (!column.value) return;
+      await draw(body, source.value, column.value, label.value);
+      body.append(caption(`The rows are those of ${source.selectedOptions[0].text}.`)); // on paper, its field may be cut short
     }),
   );
   const column = select([CHOOSE], "", { onchange });
@@ -33,39 +33,40 @@ function columnCard({ title, version, datasets, label: firstLabel, names, isOffe
   };
   const source = select([CHOOSE, ...datasetChoices(datasets, version.features)], "", { onchange: offerColumns });
   const controls = [field("Dataset", source), field(names[0], column), field(names[1], label)];
-  return card(title, null, h("div", { class: "fields three" }, controls), errors, body);
+  return card(title, null, fieldGrid("three", controls), errors, body);
 }
 
 function groupsTable({ groups, seen_rows, warnings = [] }, by, label) {
   const [{ metrics }] = groups;
   const given = (group) => group.labels.find((one) => one.label === label) ?? { share: 0 };
-  const figure = (key, format) => (group) =>
-    withRange(format(group.metrics[key]), intervalText(group.metrics, key, format));
+  const figure = (name, key, format) => [name, (group) => rangedFigure(group.metrics, key, format), "number"];
+  const answering = [
+    figure("Answered", "answered_share", percent),
+    figure("Of those, right", "answered_accuracy", percent),
+  ];
   const columns = [
-    [by, ({ value, is_reference }) => [value ?? "(empty)", " ", is_reference && badge("reference")], "short"],
+    [by, ({ value, is_reference }) => [value ?? "(empty)", " ", is_reference && badge("reference")]],
     ["Rows", ({ metrics }) => count(metrics.rows), "number"],
-    [`Given ${label}`, (one) => withRange(percent(given(one).share), range(given(one).interval, percent)), "number"],
-    ["Ratio", (one) => withRange(ratio(given(one).ratio), range(given(one).ratio_interval, ratio)), "number"],
-    ...(metrics.otherwise
-      ? [
-          ["Answered", figure("answered_share", percent), "number"],
-          ["Of those, right", figure("answered_accuracy", percent), "number"],
-        ]
-      : []),
-    ["Accuracy", figure("accuracy", percent), "number"],
-    ["ROC AUC", figure("roc_auc", fixed), "number"],
+    [
+      `Given ${label}`,
+      (one) => withRange(percent(given(one).share), rangeText(given(one).interval, percent)),
+      "number",
+    ],
+    [
+      "Ratio",
+      (one) => withRange(twoPlaces(given(one).ratio), rangeText(given(one).ratio_interval, twoPlaces)),
+      "number",
+    ],
+    ...(metrics.otherwise ? answering : []),
+    figure("Accuracy", "accuracy", percent),
+    figure("ROC AUC", "roc_auc", fixed),
   ];
-  return [
-    table("Groups", columns, groups),
-    caption(
-      sentences(
-        "The ratio is to the largest group's share. The ranges are 95% intervals.",
-        seen_rows > 0 && `${count(seen_rows)} rows were left out, since training saw them.`,
-        ...warnings,
-        doubtText(metrics),
-      ),
-    ),
-  ];
+  const words = caption(
+    "The ratio is to the largest group's share. The ranges are 95% intervals, and too few rows give none.",
+    seen_rows > 0 && `${count(seen_rows)} rows were left out, since training saw them.`,
+    doubtText(metrics),
+  );
+  return [notices("warning", warnings), table("Groups", columns, groups), words];
 }
 
 export function validationCards(version, datasets) {

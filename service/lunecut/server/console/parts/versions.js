@@ -3,7 +3,7 @@
 import { may } from "../lib/access.js";
 import { get } from "../lib/api.js";
 import { h, link } from "../lib/dom.js";
-import { count, counted, fixed, percent, points, rangeText, sentences, when } from "../lib/format.js";
+import { count, counted, exact, fixed, percent, points, rangeText, sentences, when } from "../lib/format.js";
 import { select } from "./fields.js";
 import { badge, heading, withRange } from "./layout.js";
 
@@ -47,12 +47,9 @@ export function scoringText({ metrics, scored_on, scoring }) {
   );
 }
 
-/** A figure's 95% interval, if it has one. */
-export const intervalText = (metrics, key, format) => rangeText(metrics?.intervals[key], format);
-
-/** A figure over its interval. */
+/** A figure over its 95% interval, if it has one. */
 export const rangedFigure = (metrics, key, format) =>
-  withRange(format(metrics?.[key]), intervalText(metrics, key, format));
+  withRange(format(metrics?.[key]), rangeText(metrics?.intervals[key], format));
 
 export const versionName = ({ version }) => `Version ${version}`;
 
@@ -71,8 +68,7 @@ export const labelsOf = ({ steps, classes }) => (steps ? [...new Set(steps.map((
 export const ownersOf = ({ steps }) => steps.filter((rule) => rule.scorecard_of === null && rule.threshold !== null);
 
 /** Unrounded, since a decision moves it by parts of a point. */
-export const cutOffText = ({ cut_off, threshold }) =>
-  cut_off === null ? points(threshold) : String(cut_off).replace("-", "−");
+export const cutOffText = ({ cut_off, threshold }) => (cut_off === null ? points(threshold) : exact(cut_off));
 
 /** A version, with the `targets` of its model's aliases. */
 export async function loadVersion(model, version) {
