@@ -35,7 +35,7 @@ def applications(rows=300):
     """With long names, dates and times."""
     rng = np.random.default_rng(0)
     years, days, contract = rng.integers(0, 30, rows), rng.uniform(0, 900, rows), rng.integers(0, 2, rows)
-    is_bad = (days / 100 - years / 5 + 3 * contract + rng.logistic(size=rows) / 2 > 4) ^ (np.arange(rows) % 40 == 0)
+    is_bad = (days / 60 - years / 8 + 2 * contract + rng.logistic(size=rows) / 2 > 8) ^ (np.arange(rows) % 40 == 0)
     contracts = np.array(["Permanent contract, full time", "Temporary_agency_or_seasonal_contract_without_guarantee"])
     return pd.DataFrame(
         {
