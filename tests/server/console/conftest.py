@@ -7,11 +7,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from lunecut.app.jobs.warmup import warm_up
 from tests.server.console.steps import KEY, PREDICT_KEY
-from tests.service import Process, Server
+from tests.service import PATIENCE, Process, Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 NO_GPU = "--disable-gpu"  # or Chromium imitates one, on the processor
-PATIENCE = 40_000  # ten times what the longest job here takes
+
 # Chromium logs whatever the policy blocks, and also each refusal and lost connection, which some steps ask for.
 EXPECTED = ("status of 4", "ERR_INTERNET_DISCONNECTED")
 
@@ -42,7 +42,7 @@ def browser(group_resources):
     if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
     warm_up()  # fills the kernels' cache, so that no page waits for a worker to compile them
-    expect.set_options(timeout=PATIENCE)
+    expect.set_options(timeout=1000 * PATIENCE)
     playwright = group_resources.enter_context(sync_playwright())
     return playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--disable-quic", NO_GPU])
 
@@ -50,7 +50,7 @@ def browser(group_resources):
 @pytest.fixture
 def page(browser, service):
     page = browser.new_page(base_url=service.url, permissions=["clipboard-read", "clipboard-write"])
-    page.set_default_timeout(PATIENCE)
+    page.set_default_timeout(1000 * PATIENCE)
     faults = []
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)

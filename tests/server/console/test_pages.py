@@ -55,7 +55,9 @@ def pages(service):
     dataset, unedited = (service.upload(as_csv(frame), name=f"{name}.csv", id=ID, time="")["id"] for _ in range(2))
     report = service.edit(dataset, report_only=True)["edit_id"]
     service.call("POST", f"/edits/{report}/decisions", {"row": 1, "action": "keep"})  # so that it shows an estimate
-    service.train(name, dataset, scale={"class": "repaid as agreed", "score": 600, "odds": 50, "double": 20})
+    good = {"class": "repaid as agreed"}
+    scale, monotone = good | {"score": 600, "odds": 50, "double": 20}, good | {"falls_with": ["last_contact_at"]}
+    service.train(name, dataset, scale=scale, monotone=monotone)  # a date with points by weekday would never tip
     export = service.send("GET", f"/models/{name}/versions/1/export").content
     for model in (name, f"{name}-unlogged"):
         service.call("POST", f"/models/{model}/import", export)

@@ -92,7 +92,9 @@ export function explanation(found, version, marks, isNamed) {
     table("Each feature's share", columns, features),
     features.map((feature) => feature.words?.length > 0 && wordTable(feature, marks.tag(label))),
     caption(
-      `A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points. “Tips at” is the value that would change the ${version.decision?.otherwise ? "likeliest class" : "label"}, all else equal.`,
+      "A bar is how far the feature moves this row from an average one, over all the steps, in standard deviations of the step's points.",
+      `“Tips at” is the value within the training range that would change the ${version.decision?.otherwise ? "likeliest class" : "label"}, all else equal.`,
+      "None is sought for a category, a text, a missing cell, a special code, or a date with points by weekday, month or hour.",
     ),
   ];
 }
