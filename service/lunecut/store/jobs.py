@@ -54,7 +54,7 @@ def add_job(
 
 
 def get_job(session: Session, job_id: str) -> Job:
-    return _describe(_row(session, job_id))
+    return Job.model_validate(_row(session, job_id))
 
 
 def job_options(session: Session, job_id: str) -> dict[str, Any]:
@@ -70,12 +70,12 @@ def list_jobs(
 ) -> Page[Job]:
     query = select(JobRow).where(JobRow.status == status) if status else select(JobRow)
     query = query.where(JobRow.dataset_id == dataset_id) if dataset_id else query
-    return page_of(session, query, JobRow.id, cursor, limit, _describe)
+    return page_of(session, query, JobRow.id, cursor, limit, Job.model_validate)
 
 
 def active_jobs_on(session: Session, dataset_id: str) -> list[Job]:
     query = select(JobRow).where(JobRow.status.in_(ACTIVE), JobRow.dataset_id == dataset_id)
-    return [_describe(row) for row in session.scalars(query)]
+    return [Job.model_validate(row) for row in session.scalars(query)]
 
 
 def set_progress(session: Session, job_id: str, progress: float) -> None:
@@ -142,7 +142,3 @@ def _row(session: Session, job_id: str) -> JobRow:
     if (row := session.get(JobRow, job_id)) is None:
         raise NotFound(f"There is no job {job_id}.")
     return row
-
-
-def _describe(row: JobRow) -> Job:
-    return Job.model_validate(row, from_attributes=True)

@@ -16,7 +16,7 @@ def add_key(session: Session, new: NewKey, digest: bytes) -> Key:
         raise Conflict(f"The name {new.name!r} is taken. A revoked key keeps its name, so choose another.")
     session.add(row := KeyRow(**dict(new), digest=digest))
     session.flush()
-    return _describe(row)
+    return Key.model_validate(row)
 
 
 def mark_revoked(session: Session, name: str) -> None:
@@ -26,24 +26,18 @@ def mark_revoked(session: Session, name: str) -> None:
 
 
 def list_keys(session: Session, cursor: str | None, limit: int) -> Page[Key]:
-    return page_of(session, select(KeyRow), KeyRow.name, cursor, limit, _describe, rising=True)
+    return page_of(session, select(KeyRow), KeyRow.name, cursor, limit, Key.model_validate, rising=True)
 
 
 def keys_by_digest(session: Session) -> dict[bytes, Key]:
     """Revoked ones too."""
-    return {row.digest: _describe(row) for row in session.scalars(select(KeyRow))}
+    return {row.digest: Key.model_validate(row) for row in session.scalars(select(KeyRow))}
 
 
 def list_audit(session: Session, author: str | None, cursor: str | None, limit: int) -> Page[AuditEntry]:
     query = select(AuditRow).where(AuditRow.author == author) if author else select(AuditRow)
-    return page_of(
-        session, query, AuditRow.id, cursor, limit, lambda row: AuditEntry.model_validate(row, from_attributes=True)
-    )
+    return page_of(session, query, AuditRow.id, cursor, limit, AuditEntry.model_validate)
 
 
 def admins(session: Session) -> list[str]:
     return list(session.scalars(select(KeyRow.name).where(KeyRow.role == "admin", KeyRow.revoked_at.is_(None))))
-
-
-def _describe(row: KeyRow) -> Key:
-    return Key.model_validate(row, from_attributes=True)

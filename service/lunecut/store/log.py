@@ -98,7 +98,7 @@ def set_log(session: Session, model: str, settings: LogSettings) -> None:
 
 
 def get_log(session: Session, model: str, since: int = 0) -> Log:
-    row, part = _row(session, model), LogPartRow
+    row, part = log_row(session, model), LogPartRow
     query = select(part.kind, func.sum(part.rows), func.sum(part.size + func.coalesce(LogLedgerRow.size, 0)))
     query = query.outerjoin(LogLedgerRow).where(part.model == model, part.last_at >= since)
     totals = session.execute(query.group_by(part.kind)).all()
@@ -116,7 +116,7 @@ def get_log(session: Session, model: str, since: int = 0) -> Log:
 
 def delete_log(session: Session, model: str) -> None:
     begin_change(session)
-    session.delete(_row(session, model))
+    session.delete(log_row(session, model))
 
 
 def all_logs(session: Session) -> dict[str, bool]:
@@ -124,8 +124,17 @@ def all_logs(session: Session) -> dict[str, bool]:
     return {model: not paused for model, paused in session.execute(select(LogRow.model, LogRow.paused))}
 
 
-def keep_days(session: Session, model: str) -> float:
-    return _row(session, model).keep_days
+def log_row(session: Session, model: str) -> LogRow:
+    if (row := session.get(LogRow, model)) is None:
+        require_model(session, model)
+        remedy = f'Turn it on with PUT /models/{model}/log {{"keep_days": 30}}.'
+        raise NotFound(f"The model {model!r} keeps no log.", remedy).coded("no_log")
+    return row
+
+
+def note(session: Session, model: str, /, **values: Any) -> None:
+    """Set these fields of the log's row."""
+    session.execute(update(LogRow).where(LogRow.model == model).values(values))
 
 
 def lock_log(session: Session, model: str) -> int | None:
@@ -138,7 +147,7 @@ def lock_log(session: Session, model: str) -> int | None:
 def lock_existing_log(session: Session, model: str) -> None:
     """The same, but refuses if it is off."""
     lock_log(session, model)
-    _row(session, model)
+    log_row(session, model)
 
 
 def add_part(session: Session, part: LogPart) -> int:
@@ -194,38 +203,19 @@ def read_parts(session: Session, heads: Sequence[PartSummary], *fields: str) -> 
     query = _fields("id", *fields)
     for start in range(0, len(heads), PARTS_AT_ONCE):
         ids = [head.id for head in heads[start : start + PARTS_AT_ONCE]]
-        found: dict[int, tuple[Any, ...]] = {
-            row[0]: tuple(row[1:]) for row in session.execute(query.where(LogPartRow.id.in_(ids)))
-        }
-        yield from (found[id] for id in ids)
+        found: dict[int, Any] = {row[0]: row for row in session.execute(query.where(LogPartRow.id.in_(ids)))}
+        yield from (tuple(found[id][1:]) for id in ids)
 
 
 def newest_part(session: Session, model: str) -> int:
     return session.scalar(select(func.max(LogPartRow.id)).where(LogPartRow.model == model)) or 0
 
 
-def checked_part(session: Session, model: str) -> int:
-    return _row(session, model).checked_part
-
-
-def note_checked(session: Session, model: str, part_id: int) -> None:
-    session.execute(update(LogRow).where(LogRow.model == model).values(checked_part=part_id))
-
-
-def merged_until(session: Session, model: str) -> int:
-    return _row(session, model).merged_until
-
-
-def note_merged(session: Session, model: str, until: int) -> None:
-    session.execute(update(LogRow).where(LogRow.model == model).values(merged_until=until))
-
-
-def is_settled(session: Session, model: str) -> bool:
-    """Whether every prediction has a ledger, and every outcome is in those that it belongs in."""
-    part, has_news = LogPartRow, newest_part(session, model) > checked_part(session, model)
-    kinds = ["outcomes", "pending", "confirming", *["waiting"] * has_news]
-    is_open = part.kind.in_(kinds) | (part.kind == "predictions") & LogLedgerRow.part_id.is_(None)
-    return session.scalar(_fields("id").where(part.model == model, is_open).limit(1)) is None
+def has_parts(session: Session, model: str, kinds: Sequence[PartKind]) -> bool:
+    """Of these kinds, or of predictions without a ledger."""
+    is_bare = (LogPartRow.kind == "predictions") & LogLedgerRow.part_id.is_(None)
+    query = _fields("id").where(LogPartRow.model == model, LogPartRow.kind.in_(kinds) | is_bare)
+    return session.scalar(query.limit(1)) is not None
 
 
 def note_erasure(session: Session, model: str, digest: bytes) -> None:
@@ -290,11 +280,6 @@ def claim_measuring(session: Session, model: str, patience: timedelta) -> int | 
     return session.scalar(statement.returning(LogRow.changes))
 
 
-def store_figures(session: Session, model: str, figures: list[Any], changes: int, rest: timedelta) -> None:
-    values = {"figures": figures, "measured_changes": changes, "measure_after": now() + rest}
-    session.execute(update(LogRow).where(LogRow.model == model).values(values))
-
-
 def all_figures(session: Session) -> dict[str, list[Any]]:
     return dict(session.execute(select(LogRow.model, LogRow.figures)).all())
 
@@ -320,11 +305,3 @@ def _is_due() -> ColumnElement[bool]:
 def _holds(session: Session, keys: Any, key: bytes) -> ColumnElement[bool]:
     find = func.instr if session.get_bind().dialect.name == "sqlite" else func.pg_catalog.position
     return find(keys, literal(key, LargeBinary)) > 0
-
-
-def _row(session: Session, model: str) -> LogRow:
-    if (row := session.get(LogRow, model)) is None:
-        require_model(session, model)
-        remedy = f'Turn it on with PUT /models/{model}/log {{"keep_days": 30}}.'
-        raise NotFound(f"The model {model!r} keeps no log.", remedy).coded("no_log")
-    return row

@@ -57,7 +57,7 @@ def add_ruling(session: Session, dataset_id: str, edit_id: str, new: NewRuling) 
 
 
 def get_ruling(session: Session, dataset_id: str, revision: int) -> StoredRuling:
-    return _describe(session.get_one(RulingRow, (dataset_id, revision)))
+    return StoredRuling.model_validate(session.get_one(RulingRow, (dataset_id, revision)))
 
 
 def list_rulings(
@@ -65,7 +65,7 @@ def list_rulings(
 ) -> Page[StoredRuling]:
     query = select(RulingRow).where(RulingRow.dataset_id == dataset_id)
     query = query if row is None else query.where(RulingRow.row == row)
-    return page_of(session, query, RulingRow.revision, cursor, limit, _describe)
+    return page_of(session, query, RulingRow.revision, cursor, limit, StoredRuling.model_validate)
 
 
 def current_rulings(session: Session, dataset_id: str, revision: int = MAX_COUNT) -> dict[int, Ruling]:
@@ -79,7 +79,7 @@ def current_rulings_on(
 ) -> dict[int, StoredRuling]:
     """The same in full, for a page of rows."""
     query = _at(select(RulingRow), dataset_id, revision).where(RulingRow.row.in_(rows))
-    return {ruling.row: _describe(ruling) for ruling in session.scalars(query)}
+    return {ruling.row: StoredRuling.model_validate(ruling) for ruling in session.scalars(query)}
 
 
 def new_labels(session: Session, dataset_id: str) -> Counter[str]:
@@ -91,7 +91,3 @@ def new_labels(session: Session, dataset_id: str) -> Counter[str]:
 def _at(query: Select[*tuple[Any, ...]], dataset_id: str, revision: int) -> Select[*tuple[Any, ...]]:
     still_holds = RulingRow.replaced_by.is_(None) | (RulingRow.replaced_by > revision)
     return query.where(RulingRow.dataset_id == dataset_id, RulingRow.revision <= revision, still_holds)
-
-
-def _describe(row: RulingRow) -> StoredRuling:
-    return StoredRuling.model_validate(row, from_attributes=True)

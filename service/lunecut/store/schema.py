@@ -59,9 +59,10 @@ class Base(DeclarativeBase):
 
 
 class Authored:
-    """Remembers the name of the key that wrote it. A job writes in the name of the key that started it."""
+    """Remembers when it was written, and by which key. A job writes in the name of the key that started it."""
 
     author: Mapped[str | None] = mapped_column(default=current_author)
+    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class DatasetRow(Authored, Base):
@@ -71,7 +72,6 @@ class DatasetRow(Authored, Base):
     name: Mapped[str]
     digest: Mapped[str]
     description: Mapped[dict[str, Any]]
-    created_at: Mapped[datetime] = mapped_column(default=now)
     # An edited dataset remembers the upload that it comes from, the edits since, and which rows of it are left.
     origin_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
     edits: Mapped[list[Any]] = mapped_column(default=list)
@@ -98,7 +98,6 @@ class EditRow(Authored, Base):
     options: Mapped[dict[str, Any]]
     summary: Mapped[dict[str, Any]]
     review: Mapped[dict[str, Any] | None]
-    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class EditPartRow(Base):
@@ -143,7 +142,6 @@ class RulingRow(Authored, Base):
     id: Mapped[str | None] = mapped_column(JSON)
     label: Mapped[str | None] = mapped_column(JSON)
     note: Mapped[str]
-    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class ModelRow(Base):
@@ -160,7 +158,6 @@ class VersionRow(Authored, Base):
 
     model: Mapped[str] = mapped_column(ForeignKey("models.name"), primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime] = mapped_column(default=now)
     hyperplanes: Mapped[int]
     accuracy: Mapped[float | None]
     definition: Mapped[str] = mapped_column(deferred=True)
@@ -210,7 +207,6 @@ class AliasEventRow(Authored, Base):
     canary_version: Mapped[int | None]
     canary_share: Mapped[float | None]
     shadow_version: Mapped[int | None]
-    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class RefusalRow(Base):
@@ -320,7 +316,6 @@ class JobRow(Authored, Base):
     attempts: Mapped[int] = mapped_column(default=0)
     result: Mapped[dict[str, Any] | None]
     error: Mapped[str | None]
-    created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
     worker_id: Mapped[str | None]
@@ -368,7 +363,6 @@ class KeyRow(Authored, Base):
     role: Mapped[str]
     models: Mapped[list[Any] | None]
     datasets: Mapped[list[Any] | None]
-    created_at: Mapped[datetime] = mapped_column(default=now)
     revoked_at: Mapped[datetime | None]
 
 
@@ -382,7 +376,6 @@ class AuditRow(Authored, Base):
     method: Mapped[str]
     path: Mapped[str]
     request_id: Mapped[str]
-    created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class IdempotencyRow(Base):

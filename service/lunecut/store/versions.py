@@ -54,7 +54,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
     definition, about = read_definition(session, model, version), read_about(session, model, version)
     point = definition.decision
     return Version(
-        **dict(_summary(_row(session, model, version))),
+        **dict(VersionSummary.model_validate(_row(session, model, version))),
         **dict(about.part(Provenance)),
         aliases=aliases_using(session, model, version),
         features=definition.features,
@@ -73,7 +73,7 @@ def get_version(session: Session, model: str, version: int) -> Version:
 def list_versions(session: Session, model: str, cursor: int | None, limit: int) -> Page[VersionSummary]:
     require_model(session, model)
     query = select(VersionRow).where(VersionRow.model == model)
-    return page_of(session, query, VersionRow.version, cursor, limit, _summary)
+    return page_of(session, query, VersionRow.version, cursor, limit, VersionSummary.model_validate)
 
 
 def read_definition(session: Session, model: str, version: int) -> DecisionList:
@@ -176,7 +176,3 @@ def aliases_using(session: Session, model: str, version: int) -> list[str]:
 def _needed(definition: DecisionList) -> list[str]:
     needed = needed_columns(definition)
     return [feature.name for feature in definition.features if feature.name in needed]
-
-
-def _summary(row: VersionRow) -> VersionSummary:
-    return VersionSummary.model_validate(row, from_attributes=True)

@@ -22,7 +22,7 @@ class TrainResult(Record):
     version: int
 
 
-class Job(Record):
+class Job(Record, from_attributes=True):
     id: str
     kind: JobKind
     dataset_id: str

@@ -34,7 +34,7 @@ class NewKey(Record):
         return self
 
 
-class Key(NewKey):
+class Key(NewKey, from_attributes=True):
     author: str | None
     """The key that made this one."""
     created_at: datetime
@@ -55,7 +55,7 @@ class Identity(Record):
     """These two are set for a limited key."""
 
 
-class AuditEntry(Record):
+class AuditEntry(Record, from_attributes=True):
     """A request that wrote to the database."""
 
     id: str

@@ -166,7 +166,7 @@ class Provenance(Record):
     imported: bool = False
 
 
-class VersionSummary(Record):
+class VersionSummary(Record, from_attributes=True):
     model: str
     version: int
     author: str | None

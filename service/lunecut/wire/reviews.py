@@ -41,7 +41,7 @@ class NewRuling(Record):
         return self
 
 
-class StoredRuling(Record):
+class StoredRuling(Record, from_attributes=True):
     revision: int
     """Counts the dataset's decisions from 1."""
     edit_id: str

@@ -13,7 +13,7 @@ import httpx2
 import pytest
 
 from lunecut.app.prediction_log import keeper as keeper_module
-from lunecut.app.prediction_log import writing
+from lunecut.app.prediction_log import parts, writing
 from lunecut.app.prediction_log.erasure import erase_id
 from lunecut.app.prediction_log.keeper import PredictionLog
 from lunecut.app.prediction_log.parts import read_runs
@@ -103,7 +103,7 @@ def test_a_spool_that_is_cut_short_and_tried_again_is_stored_once(unwritten, mon
             raise ConnectionError
 
     monkeypatch.setattr(writing, "STRETCH_BYTES", 1)
-    monkeypatch.setattr(writing, "merge_small_parts", fail_once)
+    monkeypatch.setattr(parts, "_merge", fail_once)
     with pytest.raises(ConnectionError):
         write()
     assert len(stored(database, model, "id")) == 50

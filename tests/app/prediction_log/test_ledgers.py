@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from lunecut.app.prediction_log import ledgers, performance
+from lunecut.app.prediction_log import ledgers, performance, status
 from lunecut.app.prediction_log.erasure import erase_id
 from lunecut.app.prediction_log.parts import merge_past_hours, parts_of, read_runs
 from lunecut.app.prediction_log.reading import LogReader
@@ -115,7 +115,7 @@ def test_the_estimate_is_what_labels_drawn_from_the_probabilities_give(classes):
 
 def outcomes_in(database, model):
     with database.reading() as session:
-        assert log.is_settled(session, model)
+        assert status.is_settled(session, model)
         runs = read_runs(session, log.find_parts(session, model, "predictions", log.Span()))
         return [label for run in runs for label in run.texts("outcome").to_pylist()]
 

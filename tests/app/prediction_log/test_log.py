@@ -185,7 +185,10 @@ def test_pages_of_a_long_request_read_only_the_parts_that_hold_them(server, logg
     server.call("POST", f"{logged}/predict", {"rows": rows[1:] + rows[:1] * (2 * PART_ROWS)})
     server.call("DELETE", f"{logged}/predictions", id=rows[1]["account"])  # so the parts' order is not the rows'
     read = []
-    monkeypatch.setattr(reading, "read_runs", lambda *asked: read.extend(asked[1]) or read_runs(*asked))
+    monkeypatch.setattr(
+        "lunecut.app.prediction_log.entries.read_runs",
+        lambda *asked, **how: read.extend(asked[1]) or read_runs(*asked, **how),
+    )
     with open_database(server.database_url) as database, database.reading() as session:
         reader = reading.LogReader(session, logged.split("/")[-1])
         moment = logged_page(reader, PredictionQuery(limit=1)).next.partition("-")[0]

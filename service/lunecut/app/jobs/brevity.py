@@ -6,11 +6,9 @@ import numpy as np
 
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.columns import Categories, Columns
-from lunecut.data.cells.schema import raw_matrix
 from lunecut.learning.training.fit import Fitted
-from lunecut.model.metrics.metrics import Metrics
+from lunecut.model.metrics.measure import Trial, scored_rows, trial_on
 from lunecut.model.metrics.scores import ScoredRows, Scores
-from lunecut.model.walk import Walker
 
 MAX_ROWS = 5000  # for each fit, which give the difference to a few thousandths
 
@@ -18,31 +16,25 @@ MAX_ROWS = 5000  # for each fit, which give the difference to a few thousandths
 class Brevity:
     def __init__(self, columns: Columns, labels: Categories) -> None:
         self.columns, self.labels = columns, labels
-        self.compared: list[tuple[Integers, list[str], Floats, Floats]] = []
-        """For each fit: the rows, its classes, and the probabilities of the list and of the base models."""
+        self.compared: list[tuple[Integers, Trial, Floats]] = []
+        """For each fit: the rows, the list's answers to them, and the probabilities of the base models."""
 
     def around(self, fresh: Integers, fit: Callable[[Columns], Fitted]) -> Fitted:
         """Run a fit that knows none of the `fresh` rows, and give it some of them to compare on."""
         rows = fresh[:: len(fresh) // MAX_ROWS + 1]
-        fitted = fit(columns := self.columns[rows])
-        if fitted.base_probabilities is not None:
-            by_list = Walker(fitted.model).probabilities_of(raw_matrix(fitted.model.features, columns))
-            self.compared.append((rows, fitted.model.classes, by_list, fitted.base_probabilities))
+        if (fitted := fit(self.columns[rows])).base_probabilities is not None:
+            self.compared.append((rows, trial_on(fitted.model, self.columns, rows), fitted.base_probabilities))
         return fitted
 
     def notes(self) -> list[str]:
         if not self.compared:
             return []
-        rows, classes, by_list, by_base = zip(*sorted(self.compared, key=lambda each: each[0][0]), strict=True)
-        known = np.array(list(dict.fromkeys(name for own in classes for name in own)), object)
-        placings = [np.equal.outer(np.array(own, object), known) for own in classes]
-
-        def measured(probabilities: tuple[Floats, ...]) -> Metrics:
-            placed = np.concatenate([own @ placing for own, placing in zip(probabilities, placings, strict=True)])
-            labels = self.labels[np.concatenate(rows)]
-            return ScoredRows(known.tolist(), labels, lambda: [Scores(placed.argmax(axis=1), placed)]).metrics()
-
-        own, base = measured(by_list), measured(by_base)
+        rows, trials, by_base = zip(*sorted(self.compared, key=lambda each: each[0][0]), strict=True)
+        by_list = scored_rows(trials, labels := self.labels[np.concatenate(rows)])
+        known = by_list.names[: by_list.known]
+        placings = (np.equal.outer(np.array(trial.model.classes, object), known) for trial in trials)
+        scores = [Scores(placed.argmax(axis=1), placed) for placed in map(np.matmul, by_base, placings)]
+        own, base = by_list.metrics(), ScoredRows(known, labels, scores.copy).metrics()
         if own.roc_auc is None or base.roc_auc is None:
             return []
         cost = round(base.roc_auc, 3) - round(own.roc_auc, 3)

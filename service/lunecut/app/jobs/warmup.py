@@ -1,5 +1,7 @@
 """Compile, or load from numba's cache, what jobs run, before the first job."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 import lunecut.app.jobs.run  # noqa: F401
@@ -15,11 +17,6 @@ from lunecut.learning.training.fit import fit_list
 def warm_up() -> None:
     """What a worker waits for: the defaults. Another method compiles in the first job that uses it."""
     _run([EditOptions()], TrainOptions())
-    rng = np.random.default_rng(0)
-    codes, (one, other) = rng.integers(2, size=120), rng.integers(3, size=(2, 120))
-    texts = Texts(2 * one + codes, [f"{word} {label}" for word in ("red", "green", "blue") for label in ("up", "down")])
-    columns = Columns({"text": texts, "one": Categories(one, [*"abc"]), "other": Categories(other, [*"abc"])})
-    fit_list(Examples(columns, codes, ["a", "b"]), TrainOptions())
 
 
 def compile_all() -> None:
@@ -29,10 +26,19 @@ def compile_all() -> None:
 
 
 def _run(edits: list[EditOptions], training: TrainOptions) -> None:
-    rng = np.random.default_rng(0)
-    for dimensions, classes in ((2, ["a", "b"]), (20, ["a", "b", "c"])):  # few and many take different paths
-        points = rng.normal(size=(120, dimensions))
-        columns, codes = as_columns(points), np.digitize(points[:, 0], [0.0, 1.0][: len(classes) - 1])
+    for examples in _tables():
         for options in edits:
-            edit_labels(columns, codes, classes, options)
-        fit_list(Examples(columns, codes, classes), training)
+            edit_labels(examples.columns, examples.codes, examples.classes, options)
+        fit_list(examples, training)
+
+
+def _tables(rows: int = 120) -> Iterator[Examples]:
+    """Few numbers, many numbers, and texts beside categories each take their own path."""
+    rng = np.random.default_rng(0)
+    for dimensions, classes in ((2, ["a", "b"]), (20, ["a", "b", "c"])):
+        points = rng.normal(size=(rows, dimensions))
+        yield Examples(as_columns(points), np.digitize(points[:, 0], [0.0, 1.0][: len(classes) - 1]), classes)
+    codes, (one, other) = rng.integers(2, size=rows), rng.integers(3, size=(2, rows))
+    texts = Texts(2 * one + codes, [f"{word} {label}" for word in ("red", "green", "blue") for label in ("up", "down")])
+    columns = Columns({"text": texts, "one": Categories(one, [*"abc"]), "other": Categories(other, [*"abc"])})
+    yield Examples(columns, codes, ["a", "b"])

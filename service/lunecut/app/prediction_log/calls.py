@@ -11,7 +11,7 @@ from lunecut.app.prediction_log.erasure import erase_id
 from lunecut.app.prediction_log.next_dataset import logged_table
 from lunecut.app.prediction_log.parts import merge_past_hours
 from lunecut.app.prediction_log.performance import figures_to_export, measure_performance
-from lunecut.app.prediction_log.reading import LogReader
+from lunecut.app.prediction_log.reading import reading_log
 from lunecut.app.prediction_log.spool import Source, Spooled
 from lunecut.app.prediction_log.status import readings_with_ids
 from lunecut.app.prediction_log.writing import write_spool
@@ -20,6 +20,7 @@ from lunecut.data.files.parts import to_parts
 from lunecut.store import datasets, log
 from lunecut.store.database import shared_database
 from lunecut.store.idempotency import idempotency_of, once
+from lunecut.store.schema import now
 from lunecut.wire.datasets import Dataset
 from lunecut.wire.log import Erased, LoggedDataset, Performance, PerformanceQuery, PredictionQuery
 
@@ -35,18 +36,18 @@ def settle(settings: Settings, name: str) -> None:
 
 
 def write_page(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
-    with shared_database(settings).reading() as session:
-        output.write(logged_page(LogReader(session, name), asked).model_dump_json().encode())
+    with reading_log(shared_database(settings), name) as reader:
+        output.write(logged_page(reader, asked).model_dump_json().encode())
 
 
 def write_csv(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
-    with shared_database(settings).reading() as session:
-        output.writelines(export_csv(LogReader(session, name).select(asked)))
+    with reading_log(shared_database(settings), name) as reader:
+        export_csv(reader, asked, output)
 
 
 def write_parquet(settings: Settings, name: str, asked: PredictionQuery, output: IO[bytes]) -> None:
-    with shared_database(settings).reading() as session:
-        export_parquet(LogReader(session, name).select(asked), output)
+    with reading_log(shared_database(settings), name) as reader:
+        export_parquet(reader, asked, output)
 
 
 def erase(settings: Settings, name: str, row_id: str) -> Erased:
@@ -54,25 +55,25 @@ def erase(settings: Settings, name: str, row_id: str) -> Erased:
 
 
 def performance(settings: Settings, name: str, asked: PerformanceQuery) -> list[Performance]:
-    with shared_database(settings).reading() as session:
-        return measure_performance(LogReader(session, name), asked)
+    with reading_log(shared_database(settings), name) as reader:
+        return measure_performance(reader, asked)
 
 
 def measure(settings: Settings, name: str, changes: int) -> None:
     """Work out what Prometheus is shown, and tidy the parts so that this stays quick."""
     database, started = shared_database(settings), perf_counter()
-    with database.reading() as session:
-        figures = list(figures_to_export(LogReader(session, name)))
+    with reading_log(database, name) as reader:
+        figures = list(figures_to_export(reader))
     rest = timedelta(seconds=REST_FACTOR * (perf_counter() - started))
-    database.write(log.store_figures, name, figures, changes, rest)
+    database.write(log.note, name, figures=figures, measured_changes=changes, measure_after=now() + rest)
     merge_past_hours(database, name)
 
 
 def make_dataset(settings: Settings, name: str, asked: LoggedDataset, key: str | None) -> Dataset:
     database = shared_database(settings)
-    with database.reading() as session:
-        like = readings_with_ids(session, name, asked.like_version)[0]
-        table = logged_table(LogReader(session, name), asked, like, settings)
+    with reading_log(database, name) as reader:
+        like = readings_with_ids(reader.session, name, asked.like_version)[0]
+        table = logged_table(reader, asked, like, settings)
     digest, parts = table.digest(), list(to_parts(table))
 
     def store() -> str:

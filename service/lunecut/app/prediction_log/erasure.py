@@ -3,9 +3,10 @@
 from sqlalchemy.orm import Session
 
 from lunecut.app.prediction_log.parts import parts_of, read_runs
-from lunecut.app.prediction_log.reading import LogReader, has_id
+from lunecut.app.prediction_log.reading import LogReader, reading_log
 from lunecut.app.prediction_log.runs import keys_of
 from lunecut.app.prediction_log.writing import erasure_digest
+from lunecut.data.files import arrays
 from lunecut.data.rows.ids import id_texts, ids_meant
 from lunecut.errors import InvalidInput
 from lunecut.store import log
@@ -24,16 +25,15 @@ def erase_id(database: Database, model: str, given: str) -> Erased:
     with database.writing() as session:
         log.lock_existing_log(session, model)
         log.note_erasure(session, model, erasure_digest(row_id))
-    with database.reading() as session:
-        reader = LogReader(session, model)
+    with reading_log(database, model) as reader:
         logged = reader.spellings(reader.holding("predictions", keys, Span()), keys)
         sent = reader.spellings([head for kind in OUTCOME_KINDS for head in reader.holding(kind, keys, Span())], keys)
     own = ids_meant(row_id, logged)
-    about_own = [text for text in sent if set(own).intersection(ids_meant(text, logged))]
-    # Outcomes go first, since it takes the predictions to tell which spellings of theirs are meant.
-    outcomes = sum(
-        _erase(database, model, kind, about_own if own else ids_meant(row_id, sent)) for kind in OUTCOME_KINDS
+    about_own = (
+        [text for text in sent if set(own).intersection(ids_meant(text, logged))] if own else ids_meant(row_id, sent)
     )
+    # Outcomes go first, since it takes the predictions to tell which spellings of theirs are meant.
+    outcomes = sum(_erase(database, model, kind, about_own) for kind in OUTCOME_KINDS)
     return Erased(predictions=_erase(database, model, "predictions", own), outcomes=outcomes)
 
 
@@ -45,7 +45,7 @@ def _erase(database: Database, model: str, kind: PartKind, ids: list[str]) -> in
         heads = [head for head in LogReader(session, model).holding(kind, keys_of(ids), Span()) if head.id not in clean]
         for head in heads[:PARTS_AT_ONCE]:
             (run,) = read_runs(session, [head], inputs=True)
-            if (is_own := has_id(run, ids)).any():
+            if (is_own := arrays.among(run.texts("id"), ids)).any():
                 for part in parts_of(run.where(~is_own), model, kind):
                     clean.add(log.add_part(session, part))
                 log.remove_parts(session, [head])

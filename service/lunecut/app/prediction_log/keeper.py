@@ -169,7 +169,7 @@ class PredictionLog:
         size = await self.host.read(stored.get_log, model)
         pool = self.readers if size.predictions + size.outcomes > SMALL_ROWS else None
         async with self.settling[model]:
-            if not await self.host.read(stored.is_settled, model):
+            if not await self.host.read(status.is_settled, model):
                 await self.host.delegate(calls.settle, model, pool=pool)
         return pool
 

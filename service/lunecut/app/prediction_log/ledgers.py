@@ -8,17 +8,18 @@ Whoever reads the log has it settled first.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy.orm import Session
 
 from lunecut.app.prediction_log.matching import Finder, match
-from lunecut.app.prediction_log.parts import ledger_of, merge_small_parts, parts_of, read_runs
-from lunecut.app.prediction_log.reading import LogReader
-from lunecut.app.prediction_log.runs import KEY, Run, joined_runs, new_ledger, with_columns
+from lunecut.app.prediction_log.parts import add_parts, ledger_of, parts_of, read_runs
+from lunecut.app.prediction_log.reading import LogReader, reading_log
+from lunecut.app.prediction_log.runs import KEY, Run, joined_runs, new_ledger, span_of, with_columns
 from lunecut.core.records import Integers
 from lunecut.data.cells.columns import Categories
 from lunecut.data.files import arrays
@@ -34,12 +35,13 @@ OUTCOME_COLUMNS = ["time", "since", "until", "known_at", "row", "id", "outcome",
 
 Settling = Callable[[Database, str, Run], dict[PartKind, Run]]
 """Enters outcomes, and gives what is to be stored in their place."""
-Entering = Callable[[Run], Run | None]
-"""Gives the run with its new ledger, or None if that stays as it is."""
+Entering = Callable[[Run], pa.Table]
+"""Gives the run's ledger: a new one, or else the very one that it has."""
 
 
 def settle(database: Database, model: str) -> None:
-    _rewrite(database, model, _without_ledgers, partial(_opened, database, model, {}), inputs=True)
+    readings = cache(partial(_readings_of, database, model))
+    _rewrite(database, model, _without_ledgers, lambda run: new_ledger(run, readings(run.version)), inputs=True)
     ways: dict[PartKind, Settling] = {"outcomes": _match_and_enter, "pending": _enter, "confirming": _confirm}
     for kind, enter in ways.items():
         while heads := next(_blocks(database.read(log.find_parts, model, kind, Span())), None):
@@ -48,22 +50,15 @@ def settle(database: Database, model: str) -> None:
 
 
 def _without_ledgers(reader: LogReader, after_part: int) -> list[PartSummary]:
-    heads = log.find_parts(reader.session, reader.model, "predictions", Span(), after_part=after_part)
-    return [head for head in heads if head.outcomes is None]
+    """0.2.0 stored none."""
+    return [head for head in reader.heads(Span(), after_part) if head.outcomes is None]
 
 
-def _opened(database: Database, model: str, known: dict[int, list[TableDescription]], run: Run) -> Run:
-    """0.2.0 stored no ledgers."""
-    if run.version not in known:
-        known[run.version] = database.read(_readings_of, model, run.version)
-    return replace(run, ledger=new_ledger(run, known[run.version]))
-
-
-def _readings_of(session: Session, model: str, version: int) -> list[TableDescription]:
+def _readings_of(database: Database, model: str, version: int) -> list[TableDescription]:
     """The version's, or the latest one's if it is gone."""
-    for number in (version, models.get_model(session, model).latest_version):
+    for number in (version, database.read(models.get_model, model).latest_version):
         with suppress(NotFound):
-            return list(filter(None, [versions.read_about(session, model, number).reading]))
+            return list(filter(None, [database.read(versions.read_about, model, number).reading]))
     return []
 
 
@@ -87,25 +82,21 @@ def _settle_block(database: Database, model: str, heads: list[PartSummary], ente
         if log.lock_log(session, model) is None or not log.are_stored(session, heads):
             return False
         log.remove_parts(session, heads)
-        for part in parts:
-            log.add_part(session, part)
-        for kind in left:
-            merge_small_parts(session, model, kind, heads[0].first_at)
+        add_parts(session, parts)
     return True
 
 
 def _completed(outcomes: Run) -> Run:
     """With the columns that 0.2.0 did not store."""
-    answers = outcomes.answers
-    if "time_cell" not in answers.column_names:
-        answers = with_columns(answers, time_cell=np.full(len(outcomes), np.nan), known_at=outcomes.times)
-    return replace(outcomes, answers=answers.select(OUTCOME_COLUMNS))
+    if "time_cell" not in outcomes.answers.column_names:
+        outcomes = outcomes.changed(time_cell=np.full(len(outcomes), np.nan), known_at=outcomes.times)
+    return replace(outcomes, answers=outcomes.answers.select(OUTCOME_COLUMNS))
 
 
 def _revisit_waiting(database: Database, model: str) -> None:
     """Outcomes that found no prediction are matched with the parts that are new, and a new one with all."""
     with database.reading() as session:
-        checked, newest = log.checked_part(session, model), log.newest_part(session, model)
+        checked, newest = log.log_row(session, model).checked_part, log.newest_part(session, model)
         waiting = log.find_parts(session, model, "waiting", Span())
     if not waiting or newest <= checked:
         return
@@ -116,7 +107,7 @@ def _revisit_waiting(database: Database, model: str) -> None:
             if database.read(_may_match, model, heads, after_part) and not _settle_block(database, model, heads, enter):
                 _revisit_waiting(database, model)
                 return
-    database.write(log.note_checked, model, newest)
+    database.write(log.note, model, checked_part=newest)
 
 
 def _may_match(session: Session, model: str, heads: list[PartSummary], after_part: int) -> bool:
@@ -130,8 +121,7 @@ def _match_and_enter(database: Database, model: str, outcomes: Run, after_part: 
     """For those that waited, and those that 0.2.0 took. Nobody can be asked about a doubtful one any more."""
     settled, waiting = [], []
     for own in _rounds(outcomes):
-        with database.reading() as session:
-            reader = LogReader(session, model)
+        with reading_log(database, model) as reader:
             matched = match(reader, reader.holding("predictions", own.keys, after_part=after_part), own)
         settled.append(matched.outcomes.where(matched.is_matched))
         waiting.append(own.where(~matched.is_matched))
@@ -152,27 +142,25 @@ def _rounds(outcomes: Run) -> Iterator[Run]:
 def _enter(database: Database, model: str, outcomes: Run) -> dict[PartKind, Run]:
     if len(useful := outcomes.where(outcomes.numbers("until") > 0)):
         rounds = [(own, Finder(own)) for own in _rounds(useful)]
-        span = Span(int(useful.numbers("since").min()), int(useful.numbers("until").max()))
 
         def holding(reader: LogReader, after_part: int) -> list[PartSummary]:
-            return reader.holding("predictions", useful.keys, span, after_part)
+            return reader.holding("predictions", useful.keys, span_of(useful), after_part)
 
         _rewrite(database, model, holding, partial(_with_outcomes, rounds))
     return {"settled": outcomes}
 
 
-def _with_outcomes(rounds: list[tuple[Run, Finder]], run: Run) -> Run | None:
+def _with_outcomes(rounds: list[tuple[Run, Finder]], run: Run) -> pa.Table:
     entered = run
     for outcomes, finder in rounds:
         for rows, own in finder.pairs(run, finder.id_codes(run)[0]):
             times, sent_at = run.times[rows], outcomes.times[own]
             is_about = (times >= outcomes.numbers("since")[own]) & (times < outcomes.numbers("until")[own])
             if (is_about := is_about & (sent_at >= entered.numbers("sent_at")[rows])).any():
-                about = outcomes.take(own[is_about])
-                entered = _entered(
-                    entered, rows[is_about], about.texts("outcome"), about.numbers("known_at"), about.times
-                )
-    return None if entered is run else entered
+                own, known_at = own[is_about], outcomes.numbers("known_at")
+                labels = arrays.take(outcomes.texts("outcome"), own)
+                entered = _entered(entered, rows[is_about], labels, known_at[own], outcomes.times[own])
+    return entered.ledger
 
 
 def _confirm(database: Database, model: str, periods: Run) -> dict[PartKind, Run]:
@@ -180,12 +168,8 @@ def _confirm(database: Database, model: str, periods: Run) -> dict[PartKind, Run
 
     A row in doubt got no answer that could be.
     """
-    span = Span(int(periods.numbers("since").min()), int(periods.numbers("until").max()))
 
-    def within(reader: LogReader, after_part: int) -> list[PartSummary]:
-        return log.find_parts(reader.session, model, "predictions", span, after_part=after_part)
-
-    def confirmed(run: Run) -> Run | None:
+    def confirmed(run: Run) -> pa.Table:
         entered = run
         for sent_at in np.unique(periods.times).tolist():
             own = periods.where(periods.times == sent_at)
@@ -199,9 +183,9 @@ def _confirm(database: Database, model: str, periods: Run) -> dict[PartKind, Run
                 # Without a time cell, only `known_at` keeps an id's periods apart.
                 known_at = np.where(np.isnan(run.numbers("time_cell")[rows]), times[rows] + 1, sent_at)
                 entered = _entered(entered, rows, labels, known_at, sent_at)
-        return None if entered is run else entered
+        return entered.ledger
 
-    _rewrite(database, model, within, confirmed)
+    _rewrite(database, model, lambda reader, after_part: reader.heads(span_of(periods), after_part), confirmed)
     return {}
 
 
@@ -223,11 +207,12 @@ def _rewrite(
     after_part: int | None = 0
     while after_part is not None:
         missed: list[int] = []
-        with database.reading() as session:
-            heads = find(LogReader(session, model), after_part)
+        with reading_log(database, model) as reader:
+            heads = find(reader, after_part)
             for start in range(0, len(heads), LEDGERS_AT_ONCE):
-                own = heads[start : start + LEDGERS_AT_ONCE]
-                runs = zip(own, map(entering, read_runs(session, own, inputs)), strict=True)
-                if ledgers := {head: ledger_of(run) for head, run in runs if run}:
-                    missed += database.write(log.replace_ledgers, model, ledgers)
+                own, ledgers = heads[start : start + LEDGERS_AT_ONCE], {}
+                for head, run in zip(own, read_runs(reader.session, own, inputs=inputs), strict=True):
+                    if (ledger := entering(run)) is not run.ledger:
+                        ledgers[head] = ledger_of(replace(run, ledger=ledger))
+                missed += database.write(log.replace_ledgers, model, ledgers) if ledgers else []
         after_part = min(missed) - 1 if missed else None

@@ -8,7 +8,6 @@ The log streams past the outcomes, and only a few numbers for each of those are 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lunecut.app.prediction_log.reading import KeyFilter, LogReader
-from lunecut.app.prediction_log.runs import KEY, Run, with_columns
+from lunecut.app.prediction_log.runs import KEY, Run
 from lunecut.core.records import Floats, Integers, Mask
 from lunecut.data.files import arrays
 from lunecut.data.rows.ids import find_ids
@@ -24,6 +23,7 @@ from lunecut.store.log import END_OF_TIME, PartSummary, Span
 from lunecut.wire.log import AppliesTo
 
 NEVER = -1
+SURVEYED = ["time", "id", "time_cell", "input_hash", "outcome", "known_at", "sent_at"]
 LEAST_REPEATED = 30  # of fewer ids, most may well keep their labels from one period to the next
 
 
@@ -102,7 +102,7 @@ class Survey:
         self.first, self.first_after = np.full((2, count), END_OF_TIME)
         self.is_logged, self.lacks_time = np.zeros((2, len(self.finder.ids)), np.bool_)
         self.other_spellings = set[str]()
-        for run in reader.runs(heads, reader.kept):
+        for run in reader.runs(heads, reader.kept, SURVEYED):
             codes, alike = self.finder.id_codes(run)
             self.other_spellings.update(arrays.take(run.answers["id"], alike).drop_null().to_pylist())
             self.is_logged[codes[codes >= 0]] = True
@@ -140,7 +140,7 @@ class Survey:
         if (places < 0).all():
             return None
         ids = pc.coalesce(arrays.take(arrays.from_texts(known), places[self.finder.codes]), self.outcomes.texts("id"))
-        return _changed(self.outcomes, id=ids)
+        return self.outcomes.changed(id=ids)
 
     def without_idle_times(self) -> tuple[Run | None, Mask]:
         """The outcomes without their times where callers sent none, and those that only their times told apart."""
@@ -150,7 +150,7 @@ class Survey:
         is_one_of_several = is_idle & (times_named[finder.codes] > 1)
         if not (is_idle := is_idle & ~is_one_of_several).any():
             return None, is_one_of_several
-        return _changed(self.outcomes, time_cell=np.where(is_idle, np.nan, time_cells)), is_one_of_several
+        return self.outcomes.changed(time_cell=np.where(is_idle, np.nan, time_cells)), is_one_of_several
 
 
 class Matched(NamedTuple):
@@ -185,7 +185,7 @@ def match(
     differs = survey.labels != survey.labels[last]
     is_doubtful |= differs & came_back[last] & np.isnan(survey.outcomes.numbers("time_cell"))
     until = np.where(is_repeated & is_matched[last], 0, outcomes.numbers("until"))
-    outcomes, seems_earlier = _changed(outcomes, until=until), _seems_earlier(reader, heads, survey)
+    outcomes, seems_earlier = outcomes.changed(until=until), _seems_earlier(reader, heads, survey)
     return Matched(outcomes, is_matched[last], is_doubtful, lacks_time, bool(came_back.any()), seems_earlier)
 
 
@@ -198,7 +198,7 @@ def _seems_earlier(reader: LogReader, heads: Sequence[PartSummary], survey: Surv
     if (closed.time[is_new] == NEVER).any() or not (is_new & ~(agrees & (opened.subject == closed.subject))).any():
         return False
     at, is_known = int(opened.time[is_new].max()), closed.time > NEVER
-    request = reader.runs([head for head in heads if head.first_at <= at <= head.last_at], Span(at, at + 1))
+    request = reader.runs([head for head in heads if head.first_at <= at <= head.last_at], Span(at, at + 1), ["time"])
     if sum(map(len, request)) > 2 * is_known.sum():
         return True
     shares = np.append(np.bincount(survey.labels[is_known], minlength=len(survey.classes)) / is_known.sum(), 0)
@@ -239,8 +239,4 @@ def _narrowed(survey: Survey, applies_to: AppliesTo | None) -> tuple[Run, Mask, 
         "time_cell": chosen(time_cell, time_cell, time_cell, time_cell, opened.time_cell, closed.time_cell),
         "known_at": chosen(sent_at, np.where(is_named, after + 1, sent_at), first_known, sent_at, sent_at, first_known),
     }
-    return _changed(outcomes, **columns), survey.is_matched(), is_doubtful & ~is_for_all & ~is_early
-
-
-def _changed(outcomes: Run, **columns: Any) -> Run:
-    return replace(outcomes, answers=with_columns(outcomes.answers, **columns))
+    return outcomes.changed(**columns), survey.is_matched(), is_doubtful & ~is_for_all & ~is_early

@@ -28,9 +28,8 @@ def logged_table(reader: LogReader, period: Period, like: TableDescription, limi
     """In the columns of a training table, and with its notation, so that the next version reads callers alike."""
     span = reader.span(period)
     heads = [head for head in reader.heads(span) if head.outcomes]
-    chosen = {
-        head: rows for head, rows in zip(heads, _examples(reader, heads, span, limits), strict=True) if rows.any()
-    }
+    masks = zip(heads, _examples(reader, heads, span, limits), strict=True)
+    chosen = {head: rows for head, rows in masks if rows.any()}
     pieces: dict[str, list[arrays.Cells]] = {name: [] for name in like.names()}
     size = 0
     for run, rows in zip(reader.runs(list(chosen), span, inputs=True), chosen.values(), strict=True):
@@ -52,7 +51,7 @@ def logged_table(reader: LogReader, period: Period, like: TableDescription, limi
 def _examples(reader: LogReader, heads: list[PartSummary], span: Span, limits: TableLimits) -> list[Mask]:
     """For each part, the rows to learn from: of each outcome and period, the last prediction before it was known."""
     masks, ids, numbers, count = [], [], [], 0
-    for run in reader.runs(heads, span):
+    for run in reader.runs(heads, span, ["time", "id", "known_at", "time_cell"]):
         masks.append(run.times < run.numbers("known_at"))
         run = run.where(masks[-1])
         ids.append(run.texts("id"))

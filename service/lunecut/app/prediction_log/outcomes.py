@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from lunecut.app.prediction_log.ledgers import settle
 from lunecut.app.prediction_log.matching import Matched, match
-from lunecut.app.prediction_log.parts import merge_small_parts, parts_of
-from lunecut.app.prediction_log.reading import LogReader
-from lunecut.app.prediction_log.runs import DAY_MILLISECONDS, Run, outcome_run
+from lunecut.app.prediction_log.parts import add_parts, parts_of
+from lunecut.app.prediction_log.reading import reading_log
+from lunecut.app.prediction_log.runs import DAY_MILLISECONDS, Run, outcome_run, span_of
 from lunecut.app.prediction_log.status import otherwise_in_use, readings_with_ids
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.core.records import Floats, Mask
 from lunecut.data.cells.columns import Categories
-from lunecut.data.cells.spelling import match_labels
+from lunecut.data.cells.spelling import Spellings, match_labels
 from lunecut.data.files import arrays
 from lunecut.data.files.description import TableDescription
 from lunecut.data.files.grid import Grid, ReadContext, trimmed
@@ -52,8 +52,7 @@ def take_outcomes(
     runs: dict[PartKind, Run] = {"confirming": _rest(file.outcomes, asked, sent_at)} if asked.rest_was_right else {}
     matched = 0
     if len(file.outcomes):
-        with database.reading() as session:
-            reader = LogReader(session, model)
+        with reading_log(database, model) as reader:
             heads = reader.holding("predictions", file.outcomes.keys, Span(reader.kept.since, sent_at))
             found = match(reader, heads, file.outcomes, asked.applies_to)
         _refuse_doubts(found, asked, readings)
@@ -61,15 +60,15 @@ def take_outcomes(
         ids_come_back = found.ids_come_back or readings[0].role("group") == readings[0].role("id")
         names_its_period = ~np.isnan(file.outcomes.numbers("time_cell")) | bool(asked.until)
         waits = ~found.is_matched & (names_its_period | (not ids_come_back))
-        runs["pending"], runs["waiting"] = found.outcomes.where(found.is_matched), file.outcomes.where(waits)
+        pending = found.outcomes.where(found.is_matched)
+        # In the log's order, or each block of them would have every ledger written anew.
+        runs["pending"] = pending.take(pending.numbers("since").argsort(stable=True))
+        runs["waiting"] = file.outcomes.where(waits)
         runs["settled"], matched = file.outcomes.where(~found.is_matched & ~waits), len(runs["pending"])
     parts = [part for kind, run in runs.items() for part in parts_of(run, model, kind)]
     with database.writing() as session:
         log.lock_existing_log(session, model)
-        for part in parts:
-            log.add_part(session, part)
-        for kind in ("waiting", "settled"):
-            merge_small_parts(session, model, kind, sent_at)
+        add_parts(session, parts)
     settle(database, model)
     return OutcomesTaken(
         outcomes=len(file.outcomes),
@@ -141,12 +140,9 @@ def _rest(corrections: Run, asked: OutcomeQuery, sent_at: int) -> Run:
 
 
 def _count_confirmed(database: Database, model: str, rest: Run) -> int:
-    span = Span(int(rest.numbers("since")[0]), int(rest.numbers("until")[0]))
-    with database.reading() as session:
-        reader = LogReader(session, model)
-        return sum(
-            int((run.numbers("sent_at") == rest.times[0]).sum()) for run in reader.runs(reader.heads(span), span)
-        )
+    with reading_log(database, model) as reader:
+        runs = reader.runs(reader.heads(span_of(rest)), span_of(rest), ["time", "sent_at"])
+        return sum(int((run.numbers("sent_at") == rest.times[0]).sum()) for run in runs)
 
 
 def _read(
@@ -222,9 +218,7 @@ def _label_index(
 
 def _holds(grid: Grid, name: str, classes: list[str]) -> bool:
     values = trimmed(grid.columns[grid.names.index(name)][:LOOKED_AT]).drop_null().unique().to_pylist()
-    return bool(values) and set(match_labels(Categories(np.arange(len(values)), values), classes).values) <= set(
-        classes
-    )
+    return bool(values) and None not in map(Spellings(classes).find, values)
 
 
 def _time_cells(reader: ColumnReader, asked: str | None, readings: Sequence[TableDescription]) -> Floats:

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
 
-from lunecut.app.prediction_log.gauges import Sample, figures_of
 from lunecut.app.prediction_log.parts import unpacked
 from lunecut.app.prediction_log.reading import LogReader
 from lunecut.app.prediction_log.runs import VersionAnswers, categories_of, numbers_in
@@ -30,10 +29,14 @@ COMPARED_ROWS = 500_000  # which tell a gain in accuracy of 0.001 from none
 SAMPLED_SCORES = 2**22  # rows times classes: 32 MB
 RECENT = 7 * 24 * HOUR
 EXPORTED_VERSIONS = 10  # of a model, for Prometheus
+EXPORTED_LABELS = 10  # the commonest, since each is a series for every version and period
 ONLY_CORRECTIONS = (
     "Every outcome differs from the label that was given. If only corrections were sent, say that the other "
     "predictions were right, with rest_was_right."
 )
+
+Figure = tuple[str, Sequence[str], float]
+"""A family's name, its labels' values but for `model`, and the figure."""
 
 
 class PairedRows(NamedTuple):
@@ -72,7 +75,7 @@ def measure_performance(reader: LogReader, asked: PerformanceQuery) -> list[Perf
     return sorted(found, key=lambda item: item.since) if asked.every else found
 
 
-def figures_to_export(reader: LogReader) -> Iterator[Sample]:
+def figures_to_export(reader: LogReader) -> Iterator[Figure]:
     """Of the latest versions: on the whole `log`, on its `latest` week, and on the latest `labelled` week."""
     heads = reader.heads(reader.kept)
     for version in _versions_in(heads)[-EXPORTED_VERSIONS:]:
@@ -83,7 +86,24 @@ def figures_to_export(reader: LogReader) -> Iterator[Sample]:
             if (key := tuple(within)) not in measured:
                 measured[key] = _performance(reader, within, reader.kept, version, SAMPLED_ROWS)
             if found := measured[key]:
-                yield from figures_of(period, found)
+                yield from _figures_of(period, found)
+
+
+def _figures_of(period: str, found: Performance) -> Iterator[Figure]:
+    key = str(found.version), period
+    yield "performance_rows", key, found.metrics.rows
+    yield "outcomes_lopsided", key, int(found.coverage.is_lopsided)
+    for each in sorted(found.coverage.labels, key=lambda each: -each.rows)[:EXPORTED_LABELS]:
+        yield "outcome_share", (*key, each.label), each.share
+    for metric in get_args(Headline):
+        interval = found.metrics.intervals.get(metric)
+        figures = {
+            "performance": getattr(found.metrics, metric),
+            "performance_low": interval and interval.low,
+            "performance_high": interval and interval.high,
+            "performance_estimate": getattr(found.estimate, metric, None),
+        }
+        yield from ((name, (*key, metric), figure) for name, figure in figures.items() if figure is not None)
 
 
 def paired_rows(reader: LogReader, versions: tuple[int, int], period: Period) -> PairedRows | None:
@@ -210,9 +230,8 @@ def _with_intervals(metrics: Metrics, sample: ScoredRows, units: Integers) -> Me
     intervals = {}
     for name in (name for name in tied.intervals if getattr(metrics, name) is not None):
         figure, most = getattr(metrics, name), math.inf if name == "log_loss" else 1
-        intervals[name] = Interval(
-            low=max(figure - reach(name, "low"), 0), high=min(figure + reach(name, "high"), most)
-        )
+        low, high = figure - reach(name, "low"), figure + reach(name, "high")
+        intervals[name] = Interval(low=max(low, 0), high=min(high, most))
     return metrics.model_copy(update={"intervals": intervals})
 
 

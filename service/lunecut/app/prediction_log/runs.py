@@ -75,19 +75,19 @@ class VersionAnswers(NamedTuple):
         prefix = "shadow_" * is_shadow
         classes = json.loads(table.schema.metadata[f"{prefix}classes".encode()])
         flat = arrays.to_numpy(arrays.contiguous(table[f"{prefix}probabilities"]).flatten(), np.float64, 0)
-        doubt = (
-            Doubt.model_validate_json(text) if (text := table.schema.metadata.get(f"{prefix}doubt".encode())) else None
-        )
+        text = table.schema.metadata.get(f"{prefix}doubt".encode())
+        doubt = Doubt.model_validate_json(text) if text else None
         return cls(classes, numbers_in(table, f"{prefix}label"), flat.reshape(-1, len(classes)), doubt)
 
     @property
     def otherwise(self) -> str | None:
         return self.doubt.otherwise if self.doubt else None
 
+    def confidence(self) -> Floats:
+        return np.where(self.labels < 0, np.nan, self.probabilities[np.arange(len(self.labels)), self.labels])
+
     def is_doubted(self) -> Mask:
-        if self.doubt is None:
-            return np.zeros(len(self.labels), np.bool_)
-        return self.doubt.of(self.probabilities[np.arange(len(self.labels)), self.labels]) & (self.labels >= 0)
+        return self.doubt.of(self.confidence()) if self.doubt else np.zeros(len(self.labels), np.bool_)
 
     def given(self) -> Categories:
         """The labels as a caller gets them."""
@@ -144,6 +144,9 @@ class Run:
 
     def answers_of(self, version: int) -> VersionAnswers:
         return VersionAnswers.read(self.answers, is_shadow=version != self.version)
+
+    def changed(self, **columns: Any) -> Self:
+        return replace(self, answers=with_columns(self.answers, **columns))
 
     def within(self, span: Span) -> Self:
         return self.where((self.times >= span.since) & (self.times < span.until))
@@ -230,3 +233,8 @@ def outcome_run(ids: Sequence[str | None], labels: Cells, time_cells: Floats, se
     columns = {name: np.full(len(ids), at, np.int64) for name, at in moments.items()}
     columns |= {"row": np.arange(len(ids), dtype=np.int32), "id": arrays.from_optional_texts(ids)}
     return Run(0, None, keys_of(ids), table_of(columns | {"outcome": labels, "time_cell": time_cells}))
+
+
+def span_of(outcomes: Run) -> Span:
+    """In which all the predictions that they are about were made."""
+    return Span(int(outcomes.numbers("since").min()), int(outcomes.numbers("until").max()))

@@ -11,6 +11,7 @@ from lunecut.wire.log import Log, LogSettings
 from lunecut.wire.names import PRODUCTION
 
 EXPIRED_AT_ONCE = 64  # about 100 MB, so that other writers to SQLite wait for less than a second
+UNENTERED: list[log.PartKind] = ["outcomes", "pending", "confirming"]
 ADD_AN_ID = "Upload the table with id=COLUMN, and train a version on it."
 
 
@@ -32,7 +33,13 @@ def get_log(session: Session, model: str) -> Log:
 
 
 def oldest_kept(session: Session, model: str) -> int:
-    return time.time_ns() - int(log.keep_days(session, model) * 24 * log.HOUR)
+    return time.time_ns() - int(log.log_row(session, model).keep_days * 24 * log.HOUR)
+
+
+def is_settled(session: Session, model: str) -> bool:
+    """Whether every prediction has a ledger, and every outcome is in those that it belongs in."""
+    has_news = log.newest_part(session, model) > log.log_row(session, model).checked_part
+    return not log.has_parts(session, model, [*UNENTERED, "waiting"] if has_news else UNENTERED)
 
 
 def with_expired(session: Session) -> list[str]:
@@ -50,7 +57,7 @@ def expire(session: Session, model: str) -> None:
 
 def readings_with_ids(session: Session, model: str, only: int | None = None) -> list[TableDescription]:
     """Of the versions in use, production's first, and of the latest."""
-    log.keep_days(session, model)  # which refuses if the log is off
+    log.log_row(session, model)  # which refuses if the log is off
     numbers = [only] if only else _numbers_in_use(session, model)
     readings = (versions.read_about(session, model, number).reading for number in numbers)
     if not (found := [reading for reading in readings if reading and reading.role("id")]):

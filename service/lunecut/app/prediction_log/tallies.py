@@ -5,6 +5,7 @@ Both are stored formats: a change to their layout or their bins needs a migratio
 """
 
 from collections import Counter
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -191,12 +192,10 @@ def sample_of(run: Run, share: float) -> pa.Table:
 
     Rows with the same `unit` are no independent witnesses: those of a group, or else of an id.
     """
-    hashes = scrambled(scrambled(run.times) + run.numbers("row").astype(np.uint64))
+    known = np.flatnonzero(arrays.present(run.texts("outcome")))
+    hashes = scrambled(scrambled(run.times[known]) + run.numbers("row")[known].astype(np.uint64))
     draws = (hashes >> 40).astype(np.float32) / 2**24
-    is_drawn = arrays.present(run.texts("outcome")) & (draws < share)
-    run = run.where(is_drawn)
-    answers = run.answers.select(
-        [name for name in run.answers.column_names if name.endswith(("label", "probabilities"))]
-    )
+    run = replace(run, inputs=None).take(known[is_drawn := draws < share])
+    names = [name for name in run.answers.column_names if name.endswith(("label", "probabilities"))]
     units = np.where(run.numbers("group"), run.numbers("group"), run.keys)
-    return with_columns(answers, draw=draws[is_drawn], unit=units, outcome=run.texts("outcome"))
+    return with_columns(run.answers.select(names), draw=draws[is_drawn], unit=units, outcome=run.texts("outcome"))

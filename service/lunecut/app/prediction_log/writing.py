@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from sqlalchemy.orm import Session
 
-from lunecut.app.prediction_log.parts import merge_small_parts, parts_of
+from lunecut.app.prediction_log.parts import add_parts, parts_of
 from lunecut.app.prediction_log.runs import Run, VersionAnswers, keys_of, new_ledger, table_of
 from lunecut.app.prediction_log.spool import Source, Spooled, SpooledRows, lacks_cells, other_columns, read_spool
 from lunecut.core.records import Floats, Integers
@@ -91,14 +91,11 @@ def _version(database: Database, model: str, version: int) -> LoadedVersion:
 def _store(session: Session, model: str, run: Run, parts: list[LogPart]) -> None:
     if (started_at := log.lock_log(session, model)) is None:
         return
-    first = int(run.times.min())
     kept = run.times >= started_at
-    if erasures := log.erasures_since(session, model, first):
+    if erasures := log.erasures_since(session, model, int(run.times.min())):
         ids = run.answers["id"].to_pylist()
         kept &= run.times > [0 if text is None else erasures.get(erasure_digest(text), 0) for text in ids]
-    for part in parts if kept.all() else parts_of(run.where(kept), model, "predictions"):
-        log.add_part(session, part)
-    merge_small_parts(session, model, "predictions", first)
+    add_parts(session, parts if kept.all() else list(parts_of(run.where(kept), model, "predictions")))
 
 
 def _run(version: LoadedVersion, shadow: LoadedVersion | None, frames: list[SpooledRows]) -> Run:

@@ -11,9 +11,10 @@ from lunecut.app.prediction_log.runs import categories_of
 from lunecut.app.tables import columns_for, load_table
 from lunecut.core.records import Integers
 from lunecut.core.settings import Settings
-from lunecut.data.cells.columns import Column, Columns
+from lunecut.data.cells.columns import Columns, gaps
 from lunecut.data.cells.schema import raw_matrix
 from lunecut.data.files import arrays
+from lunecut.model.compatibility import needed_columns
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.drift import Binner, reference_of_labels
 from lunecut.model.walk import Walker
@@ -48,7 +49,7 @@ def _stored(session: Session, dataset_id: str, model: DecisionList, binner: Binn
 
 def _logged(reader: LogReader, version: int, asked: DriftQuery, model: DecisionList, binner: Binner) -> list[Stretch]:
     """From the latest back. A request's rows share their time, so none is parted."""
-    if not (samples := list(_sample(reader, version, asked))):
+    if not (samples := list(_sample(reader, version, asked, model))):
         return []
     moments, sizes = np.unique(np.concatenate([times for times, _ in samples]), return_counts=True)
     reached = sizes[::-1].cumsum()
@@ -62,7 +63,7 @@ def _logged(reader: LogReader, version: int, asked: DriftQuery, model: DecisionL
     return [Stretch(np.sum(own, axis=0), moment_of(int(start))) for own, start in zip(parts, starts, strict=True)][::-1]
 
 
-def _sample(reader: LogReader, version: int, period: Period) -> Iterator[tuple[Integers, Columns]]:
+def _sample(reader: LogReader, version: int, period: Period, model: DecisionList) -> Iterator[tuple[Integers, Columns]]:
     """Up to about DRIFT_ROWS rows with their times, in runs. With no start, of the version's last day of answers."""
     span, rng = reader.span(period), np.random.default_rng(0)
     if not (heads := [head for head in reader.heads(span) if head.version == version]):
@@ -75,12 +76,11 @@ def _sample(reader: LogReader, version: int, period: Period) -> Iterator[tuple[I
     if len(heads) > MAX_PARTS:
         shares = np.diff((shares.cumsum() * MAX_PARTS).round(), prepend=0) / MAX_PARTS
     chances = np.minimum(shares * min(DRIFT_ROWS, sizes.sum()) / sizes, 1)
-    chosen = np.flatnonzero(chances)
-    for place, run in zip(chosen, reader.runs([heads[place] for place in chosen], span, inputs=True), strict=True):
-        sample = run.where(rng.random(len(run)) < chances[place])
-        if (inputs := sample.inputs) is not None and len(inputs):
-            yield sample.times, Columns(dict(zip(inputs.column_names, map(_column, inputs.columns), strict=True)))
-
-
-def _column(cells: arrays.Cells) -> Column:
-    return categories_of(cells) if cells.type == pa.string() else arrays.to_floats(cells)
+    chosen, needed = np.flatnonzero(chances), needed_columns(model)
+    runs = reader.runs([heads[place] for place in chosen], span, {"time", *needed}, inputs=True)
+    for place, run in zip(chosen, runs, strict=True):
+        if len(sample := run.where(rng.random(len(run)) < chances[place])):
+            columns = {feature.name: gaps(feature.kind, len(sample)) for feature in model.features}
+            for name, cells in sample.input_columns().items():
+                columns[name] = categories_of(cells) if cells.type == pa.string() else arrays.to_floats(cells)
+            yield sample.times, Columns(columns)

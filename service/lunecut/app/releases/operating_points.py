@@ -134,13 +134,13 @@ def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, 
     changed |= {"notes": about.notes + notes, "warnings": about.warnings + warnings, "on_decision": notes + warnings}
     about, kept = about.model_copy(update=changed), held_out.to_bytes() if held_out else None
 
-    def add(session: Session) -> str:
+    def add() -> str:
         made = add_version(session, name, model, about, kept)
         versions.require_version(session, name, version)  # or a model that was deleted meanwhile would come back
         return str(made)
 
     with database.writing() as session:
-        return int(once(session, idempotency_of(key, "decide", name, version, asked), lambda: add(session)))
+        return int(once(session, idempotency_of(key, "decide", name, version, asked), add))
 
 
 def _scored_version(session: Session, name: str, version: int, dataset_id: str | None) -> ScoredVersion:
