@@ -33,8 +33,9 @@ class Engine:
 @contextmanager
 def connected(dialect, request):
     if dialect == "postgres":
-        url = request.getfixturevalue("postgres_url").replace("+psycopg", "")
-        connection = psycopg.connect(url, autocommit=True, options="-c jit=off")
+        url = request.getfixturevalue("cluster").url("postgres", "postgresql")
+        # Its tables are temporary, which is quicker than a database of its own.
+        connection = psycopg.connect(url, autocommit=True, options="-c jit=off -c search_path=pg_temp")
     else:
         connection = sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect(config={"threads": 1})
     yield Engine(dialect, connection)
