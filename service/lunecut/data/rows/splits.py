@@ -70,8 +70,9 @@ def folds(codes: Integers, lots: Floats, count: int) -> Integers:
         own = np.unique(units[codes == code])
         spare = np.setdiff1d(own, own[np.unique(dealt[own], return_index=True)[1]])
         for unit in spare[~is_settled[spare]]:
-            if len(empty := np.setdiff1d(np.arange(count), dealt[own])):
-                dealt[unit] = empty[((empty - dealt[unit]) % count).argmin()]
+            if not len(empty := np.flatnonzero(np.bincount(dealt[own], minlength=count) == 0)):
+                break
+            dealt[unit] = empty[((empty - dealt[unit]) % count).argmin()]
         is_settled[own] = True
     return dealt[units]
 
