@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Singles: TypeAlias = NDArray[np.float32]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -63,15 +63,24 @@ def one_blas_thread() -> Iterator[None]:
 
     The limit is the whole process's, so it is lifted only when the last caller is done.
     """
-    with _blas_turn:
+    with _control_of_blas():
         _blas_limits.append(_blas_limits[0] if _blas_limits else _thread_pools().limit(limits=1, user_api="blas"))
     try:
         yield
     finally:
-        with _blas_turn:
+        with _control_of_blas():
             limit = _blas_limits.pop()
             if not _blas_limits:
                 limit.restore_original_limits()
+
+
+@contextmanager
+def _control_of_blas() -> Iterator[None]:
+    """threadpoolctl lets only the thread that first set a limit change it, and ignores any other without a word."""
+    with _blas_turn:
+        OpenBLASController.clear_controlling_thread(force=True)
+        yield
+        OpenBLASController.clear_controlling_thread()
 
 
 @cache

@@ -1,6 +1,7 @@
 """Fits that run side by side give what they give in turn."""
 
-from threading import Barrier, Thread
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numba
 import numpy as np
@@ -50,18 +51,24 @@ def test_both_run_at_once_and_either_may_fail(threads):
             both(*calls, 2)
 
 
-def test_blas_keeps_to_one_thread_until_the_last_fit_ends():
-    def blas_threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    with threadpool_limits(2):
+
+def test_blas_keeps_to_one_thread_until_the_last_fit_ends():
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
         before, first = blas_threads(), one_blas_thread()
         first.__enter__()
         with one_blas_thread():
-            leaving = Thread(target=first.__exit__, args=(None, None, None))
-            leaving.start()
-            leaving.join()
+            other.submit(first.__exit__, None, None, None).result()
             assert blas_threads() == {1}
+        assert blas_threads() == before
+
+
+def test_blas_keeps_to_one_thread_whichever_thread_fits():
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        before, in_a_fit = blas_threads(), one_blas_thread()(blas_threads)
+        assert [in_a_fit(), other.submit(in_a_fit).result(), in_a_fit()] == [{1}] * 3
         assert blas_threads() == before
 
 
