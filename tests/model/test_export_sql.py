@@ -163,6 +163,14 @@ def test_a_cell_that_sql_cannot_read_fails(run, written, kind, cells):
             print(cell, run(model, pd.DataFrame({"x": [cell], "count": 0}), [kind, "INTEGER"]))
 
 
+@pytest.mark.parametrize("kind", ["BIGINT", "NUMERIC(20, 8)", "REAL", "DOUBLE PRECISION", "TEXT"])
+def test_ordinary_columns_of_numbers_are_read(run, kind):
+    cells = {"BIGINT": [0, -7, 2**40], "TEXT": [" 12 ", "+3", "-.5", "5.", "1E+3", "2.5e-1", "007"]}
+    cells = cells.get(kind, [0, -0.5, 2**-8, 2.0**34])
+    frame = pd.DataFrame({"x": pd.array([*cells, None], object), "count": [*map(float, cells), 0]})
+    assert set(run(comparing(Feature(name="x", kind="numeric")), frame, [kind, "DOUBLE PRECISION"])) == {"equal"}
+
+
 def test_a_marker_is_found_in_four_bytes(run):
     model = comparing(Feature(name="x", kind="numeric", missing=["-99.9", "99999999"], fill=7))
     assert run(model, pd.DataFrame({"x": [-99.9, 2], "count": [7, 2]}), ["REAL", "INTEGER"]) == ["equal"] * 2

@@ -92,6 +92,9 @@ def test_a_categorical_type_stays_categorical(table):
 def test_days_are_read_in_the_order_that_a_file_has_them():
     days = pd.date_range("2021-03-01", periods=28)
     assert as_columns({"x": list(days.strftime("%y-%m-%d"))}).by_name["x"].tolist() == list(range(18_687, 18_715))
+    for cells, doubt in ((["01/02/2024", "03/04/2024"], "month first"), (["31/01/75", "28/02/65"], "century")):
+        with pytest.raises(InvalidInput, match=doubt):
+            as_columns({"born": cells})
 
 
 def test_rarer_cells():

@@ -237,8 +237,9 @@ def _date_format(name: str, texts: list[str]) -> str:
     examples = {day_in(text) or "": text for text in texts if not text[:4].isdigit()}
     if not examples:
         return ISO_FORMAT
-    if (days := read_days(list(examples))).is_swappable.any():
-        raise InvalidInput(f"Column {name!r} may have the day or the month first. Convert its text to dates.")
+    if (days := read_days(list(examples))).is_swappable.any() or days.is_future.any():
+        doubt = "have the day or the month first" if days.is_swappable.any() else "lie in this century or the last"
+        raise InvalidInput(f"Column {name!r} may {doubt}. Convert its text to dates.")
     return format_of(list(examples.values())[days.is_open.argmax()], days.order)
 
 

@@ -38,12 +38,13 @@ class Conventions:
         """None for a column that is plainly text."""
         if not _has_digits(cells):
             return None
-        return self._plain(cells, None) or (self.read(cells, None) if self._may_be_numeric(cells) else None)
+        return self._plain(cells, None) or (self._parsed(cells, None, None) if self._may_be_numeric(cells) else None)
 
     def read(self, cells: Cells, known: ColumnDescription | None, latest_year: int | None = None) -> Quantities:
         """`known` describes the same column in an earlier file, and `latest_year` is that of its feature."""
-        if plain := self._plain(cells, known):
-            return plain
+        return self._plain(cells, known) or self._parsed(cells, known, latest_year)
+
+    def _parsed(self, cells: Cells, known: ColumnDescription | None, latest_year: int | None) -> Quantities:
         text = self._given(cells)
         if known.date_format if known else _are_dates(text):
             read = self._dates(text, known, self.options.latest_year or latest_year)

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 from xml.parsers.expat import ExpatError
 
@@ -119,16 +120,16 @@ def _open_grid(data: bytes, context: ReadContext) -> Grid:
 
 def _unpacked(data: bytes, context: ReadContext) -> tuple[bytes, str | None]:
     if data.startswith(b"\x1f\x8b"):
-        return _within_limit(lambda: _blocks(gzip.open(io.BytesIO(data))), context), "gzip"
+        return _within_limit(_blocks(gzip.open(io.BytesIO(data))), context), "gzip"
     if re.match(rb"BZh\d1AY&SY", data):
-        return _within_limit(lambda: _streams(data, bz2.BZ2Decompressor), context), "bzip2"
+        return _within_limit(_streams(data, bz2.BZ2Decompressor), context), "bzip2"
     if data.startswith(b"\xfd7zXZ\x00"):
-        return _within_limit(lambda: _streams(data, lzma.LZMADecompressor), context), "xz"
+        return _within_limit(_streams(data, lzma.LZMADecompressor), context), "xz"
     if data.startswith(_ZIP) and not is_workbook(archive := zipfile.ZipFile(io.BytesIO(data))):
         files = [name for name in archive.namelist() if not re.search(r"(^|/)(\.|__MACOSX)|/$", name)]
         if len(files) != 1:
             raise InvalidInput(f"The zip archive holds {len(files)} files. Send the table alone.")
-        return _within_limit(lambda: _blocks(archive.open(files[0])), context), "zip"
+        return _within_limit(_blocks(archive.open(files[0])), context), "zip"
     return data, None
 
 
@@ -150,18 +151,14 @@ def _streams(data: bytes, start: Callable[[], Any]) -> Iterator[bytes]:
                 rest = stream.unused_data
 
 
-def _within_limit(unpack: Callable[[], Iterator[bytes]], context: ReadContext) -> bytes:
-    """Past a modest size the content is at first only measured, so that one over the limit costs no memory."""
-    content, size = io.BytesIO(), 0
-    for block in unpack():
-        size += len(block)
-        context.check_unpacked(size)
-        if size <= 32 * BLOCK_BYTES:
+def _within_limit(blocks: Iterator[bytes], context: ReadContext) -> bytes:
+    """Past a modest size the content waits on disk, so that one over the limit costs no memory."""
+    with SpooledTemporaryFile(32 * BLOCK_BYTES) as content:
+        for block in blocks:
+            context.check_unpacked(content.tell() + len(block))
             content.write(block)
-    if content.tell() < size:
         content.seek(0)
-        content.writelines(unpack())
-    return content.getvalue()
+        return content.read()
 
 
 @contextmanager
