@@ -12,7 +12,8 @@ import { select } from "../parts/fields.js";
 import { card, heading, muted, table } from "../parts/layout.js";
 import { optionText } from "../parts/options.js";
 import { releaseCard, versionChoices } from "../parts/release.js";
-import { modelTrail, ruleText, stepPages, versionName, versionPath } from "../parts/versions.js";
+import { ruleText, stepPages } from "../parts/rules.js";
+import { modelTrail, versionName, versionPath } from "../parts/versions.js";
 
 export async function comparePage(_, model, ...numbers) {
   const [versions, datasets, { aliases }, ...pair] = await Promise.all([
@@ -28,11 +29,8 @@ export async function comparePage(_, model, ...numbers) {
   );
   const rules = (version) => {
     const list = h("ol", { class: "steps", tabindex: 0 });
-    const show = () =>
-      fill(
-        list,
-        pages.shown().map((rule) => h("li", { class: "step" }, ruleText(rule, marks))),
-      );
+    const item = (rule) => h("li", { class: "step" }, ruleText(rule, marks));
+    const show = () => fill(list, pages.shown().map(item));
     const pages = stepPages(version, show);
     return card(`Steps of version ${version.version}`, link(versionPath(version), "Open"), pages.picker, show());
   };

@@ -13,7 +13,8 @@ import { action, attempt, form, notices, outlet } from "../parts/feedback.js";
 import { field, pickFile, select, suggestions } from "../parts/fields.js";
 import { card, muted } from "../parts/layout.js";
 import { sendFile } from "../parts/reading.js";
-import { labelsOf, loadVersion, versionHeading } from "../parts/versions.js";
+import { labelsOf } from "../parts/rules.js";
+import { loadVersion, versionHeading } from "../parts/versions.js";
 
 const MAX_CHOICES = 50;
 const MAX_SUGGESTIONS = 1000;

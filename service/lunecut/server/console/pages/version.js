@@ -13,10 +13,11 @@ import { deletion, notices, outlet } from "../parts/feedback.js";
 import { card, muted } from "../parts/layout.js";
 import { classesCard, confusionCard, headlineFigures, lengthCard } from "../parts/metrics.js";
 import { optionsOf } from "../parts/options.js";
+import { decisionText } from "../parts/rules.js";
 import { scorecards } from "../parts/scorecard.js";
 import { StepPlot } from "../parts/step-plot.js";
 import { validationCards } from "../parts/validation.js";
-import { decisionText, loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
+import { loadVersion, scoringText, versionHeading, versionPath } from "../parts/versions.js";
 
 const MOST_BESIDE = 12; // classes in a confusion matrix that leaves room beside it
 

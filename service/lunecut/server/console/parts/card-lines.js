@@ -3,8 +3,9 @@
 import { h } from "../lib/dom.js";
 import { count, NONE, percent, points, sentences, signed, sum } from "../lib/format.js";
 import { badge, caption, card, firstScorecards, folded, muted, table, valuesText } from "./layout.js";
+import { cutOffText, ownersOf } from "./rules.js";
 import { curve, reachOf, reasonText } from "./scorecard.js";
-import { cutOffText, ownersOf, versionName } from "./versions.js";
+import { versionName } from "./versions.js";
 
 const MAX_VALUES = { categorical: 300, numeric: 300, text: 12 }; // on one line
 const MAX_TABLES = 300;

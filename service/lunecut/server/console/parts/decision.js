@@ -10,7 +10,8 @@ import { datasetChoices } from "./datasets.js";
 import { action, attempt, form, notices, outlet } from "./feedback.js";
 import { field, fieldGrid, segments, select } from "./fields.js";
 import { card, legendKey, muted, stats } from "./layout.js";
-import { labelsOf, versionPath } from "./versions.js";
+import { labelsOf } from "./rules.js";
+import { versionPath } from "./versions.js";
 
 const best = (points, merit) =>
   points.reduce((top, point, place) => (merit(point) > merit(points[top]) ? place : top), 0);

@@ -3,8 +3,8 @@
 import { h } from "../lib/dom.js";
 import { cell, exact, percent, points, sentences, shortened, signed, sum, twoPlaces } from "../lib/format.js";
 import { caption, gauge, meter, muted, pull, table } from "./layout.js";
+import { cutOffText, decisionText, ruleText } from "./rules.js";
 import { reasonText } from "./scorecard.js";
-import { cutOffText, decisionText, ruleText } from "./versions.js";
 
 const SHOWN_CLASSES = 5;
 const MAX_VALUE_TEXT = 80;

@@ -4,7 +4,8 @@ import { download } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { action, form, outlet } from "./feedback.js";
 import { disclosure, field, fieldGrid, select } from "./fields.js";
-import { labelsOf, versionPath } from "./versions.js";
+import { labelsOf } from "./rules.js";
+import { versionPath } from "./versions.js";
 
 export const USUAL_REASONS = 3;
 const EXPORTS = [

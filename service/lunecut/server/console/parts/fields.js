@@ -7,14 +7,8 @@ export function field(name, control, hint) {
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
   const label = h("label", { for: control.id }, name);
   if (control.role === "group") control.ariaLabel = name;
-  const isWide = control.matches("textarea, [role=group]");
-  return h(
-    "div",
-    { class: isWide ? "field whole" : "field" },
-    label,
-    control,
-    hint && h("small", { id: `${control.id}-hint` }, hint),
-  );
+  const kind = control.matches("textarea, [role=group]") ? "field whole" : "field";
+  return h("div", { class: kind }, label, control, hint && h("small", { id: `${control.id}-hint` }, hint));
 }
 
 /** Fields side by side. `kind` is "two" or "three" for at most that many across, and "" for as many as fit. */
@@ -41,11 +35,8 @@ export function offerChoices(control, choices) {
 export function checkboxes(choices, ticked = []) {
   const box = ([value, text = value]) =>
     h("label", {}, h("input", { type: "checkbox", value, checked: ticked.includes(value) }), h("span", {}, text));
-  const group = h(
-    "div",
-    { role: "group", class: "checks" },
-    choices.map((choice) => box([choice].flat())),
-  );
+  const boxes = choices.map((choice) => box([choice].flat()));
+  const group = h("div", { role: "group", class: "checks" }, boxes);
   return [group, () => [...group.querySelectorAll(":checked")].map(({ value }) => value)];
 }
 

@@ -4,7 +4,7 @@ import { button, fill, h, svg } from "../lib/dom.js";
 import { cell, counted, points, sentences, sum } from "../lib/format.js";
 import { disclosure } from "./fields.js";
 import { caption, card, firstScorecards, folded, muted, pull, table, valuesText } from "./layout.js";
-import { cutOffText, ownersOf, recordText } from "./versions.js";
+import { cutOffText, ownersOf, recordText } from "./rules.js";
 
 const OPEN_TABLES = 48; // later steps are drawn when they are opened
 // A longer table shows its two ends, and a longer group its commonest values, until all are asked for.

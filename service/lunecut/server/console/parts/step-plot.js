@@ -9,8 +9,9 @@ import { attempt, notices, outlet } from "./feedback.js";
 import { select } from "./fields.js";
 import { caption, card, muted } from "./layout.js";
 import { planeLook, regionTraces } from "./regions.js";
+import { ruleText, stepPages } from "./rules.js";
 import { axisLayout, legend, markSize, placed, rowTip, rowTrace, viewPicker } from "./scatter.js";
-import { ruleText, stepPages, versionPath } from "./versions.js";
+import { versionPath } from "./versions.js";
 
 const ROW_KEYS = [
   ["solid", "claimed here"],
@@ -42,25 +43,23 @@ export class StepPlot {
     const list = card("Steps", muted("The first that holds gives the label"), this.pages.picker, this.list);
     list.classList.add("review");
     const picture = [errors, this.source, this.legend, this.chart.element, stepper, this.caption];
-    this.element = h(
-      "div",
-      { class: "columns plot-right" },
-      list,
-      card("What each step claims", this.view.element, picture),
-    );
+    const plot = card("What each step claims", this.view.element, picture);
+    this.element = h("div", { class: "columns plot-right" }, list, plot);
     whenNear(this.element).then(this.refresh);
   }
 
   listSteps() {
-    const radio = (value) =>
-      h("input", {
+    const choice = (rule) => {
+      const onchange = () => this.turnTo(rule.step);
+      const radio = h("input", {
         type: "radio",
         name: "step",
-        value,
-        checked: value === this.step,
-        onchange: () => this.turnTo(value),
+        value: rule.step,
+        checked: rule.step === this.step,
+        onchange,
       });
-    const choice = (rule) => h("label", { class: "step" }, radio(rule.step), ruleText(rule, this.marks));
+      return h("label", { class: "step" }, radio, ruleText(rule, this.marks));
+    };
     fill(this.list, this.pages.shown().map(choice));
   }
 
@@ -95,10 +94,8 @@ export class StepPlot {
       later: places((claim) => claim > step),
     };
     const agreeing = groups.own.filter((place) => plot.labels[place] === this.version.steps[step].label).length;
-    const left = counted(
-      groups.own.length + groups.later.length,
-      plot.rows.length < plot.total_rows ? "drawn row" : "row",
-    );
+    const noun = plot.rows.length < plot.total_rows ? "drawn row" : "row";
+    const left = counted(groups.own.length + groups.later.length, noun);
     const claim =
       plot.rows.length > 0 &&
       ` claims ${count(groups.own.length)} of the ${left} left; ${count(agreeing)} carry its label.`;
