@@ -34,7 +34,7 @@ class LightTrees(trees.Trees):
             folds,
             return_cvbooster=True,
         )["cvbooster"].boosters
-        self.gains[:, :, 1] = [model.feature_importance("gain") for model in self.models]
+        self.gains[:] = [model.feature_importance("gain") for model in self.models]
         held_out = np.empty((width, len(rows)), np.float32)
         for model, (_, held) in zip(self.models, folds, strict=True):
             held_out[:, held] = model.predict(table[held], raw_score=True).T

@@ -119,7 +119,7 @@ def test_a_telling_wide_column_is_weighed_and_an_idle_one_shrunk():
     agents, surnames = rng.integers(400, size=(2, 4000))
     codes = rng.normal(0, 1.5, 400)[agents] + rng.logistic(size=4000) > 0
     found = evidence(pd.DataFrame({"agent": agents.astype(str), "surname": surnames.astype(str)}), codes)
-    telling, idle = (weights.std() for weights in found.members.linear.wide_weights())
+    telling, idle = (found.members.linear.weights_of(each).std() for each in found.members.inputs if each.wide)
     assert held_out_auc(found) > 0.73 and idle < telling / 10
 
 
@@ -174,7 +174,7 @@ def test_categories_that_act_together_are_crossed_and_no_others():
     cells = rng.integers(12, size=(3000, 8))
     effects, frame = rng.normal(0, 1.5, (12, 12))[cells[:, 1], cells[:, 6]], pd.DataFrame(cells).map("v{}".format)
     found = evidence(frame, codes := effects + rng.logistic(size=3000) > 0)
-    assert [{each.feature for each in cross.inputs} for cross in found.members.linear.crosses] == [{1, 6}]
+    assert [{each.feature for each in cross.inputs} for cross in found.members.linear.sparse] == [{1, 6}]
     assert held_out_auc(found) > roc_auc_score(codes, effects) - 0.04
 
 

@@ -12,9 +12,9 @@ from scipy.special import log_softmax, softmax
 from lunecut.data.rows.splits import FOLDS
 from lunecut.learning.evidence import blend, linear, tree_growth
 from lunecut.learning.evidence.rows import FoldedRows
-from lunecut.learning.training import calibration
 from lunecut.learning.training.leads import Reading
 from lunecut.learning.training.lesson import Lesson
+from lunecut.learning.training.strict import calibration
 from lunecut.model.probabilities import Leads, Odds
 from lunecut.model.walk import Walker
 from tests.model.lists import random_list, raw_of, table

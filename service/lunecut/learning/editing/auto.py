@@ -25,11 +25,7 @@ COLUMN_AXES, CLASS_AXES = 16, 8  # beyond these, the search for neighbours slows
 
 
 def judge_by_evidence(
-    evidence: Evidence,
-    codes: Integers,
-    points: Floats | None,
-    max_neighbors: int | None,
-    progress: Progress,
+    evidence: Evidence, codes: Integers, points: Floats | None, max_neighbors: int | None, progress: Progress
 ) -> Verdict:
     """The skeleton is built on `points`, or else in the space in which the evidence sees the rows."""
     rows, members, noise = evidence.rows, evidence.judges, evidence.noise
@@ -66,13 +62,9 @@ def judge_by_evidence(
     starts, ends = np.concatenate(list(in_threads(lambda region: _edges(distinct.points, region, bound), regions))).T
     edges = as_bits(starts, ends, (len(rough), len(rough)))
     neighbors = Neighbors(replace(distinct, of_row=distinct.of_row[np.argsort(rows.places)]), edges)
-    marked = np.zeros(len(distinct), bool)
-    for suspects in neighbors.blocks(np.flatnonzero(suspicion > 0.5)):
-        votes, own = neighbors.tally(suspects)
-        marked[suspects] = votes.sum(axis=1) - own >= np.maximum(MIN_OPPOSITION * votes.sum(axis=1), 1)
-    notes = [f"The skeleton was built in {len(regions)} compact regions, and no edge runs between two."] * (
-        len(regions) > 1
-    )
+    marked = (suspicion > 0.5) & (neighbors.opposition >= MIN_OPPOSITION)
+    note = f"The skeleton was built in {len(regions)} compact regions, and no edge runs between two."
+    notes = [note] if len(regions) > 1 else []
     is_bounded = len(regions) > 1 or bound < len(distinct.points) - 1
     return Verdict(neighbors, marked, suspicion, suggested, bound if is_bounded else None, notes, evidence.noise_rate)
 

@@ -12,14 +12,7 @@ from lunecut.data.cells.spelling import Spellings, not_a_class
 from lunecut.errors import InvalidInput
 from lunecut.learning.editing.answers import Line
 from lunecut.learning.editing.passes import FlaggedRows, Flags, flag_by_rule, require_row
-from lunecut.learning.editing.report import (
-    MAX_REPORTED_NEIGHBORS,
-    NO_NEIGHBOR,
-    NO_SUGGESTION,
-    ClassCounts,
-    EditSummary,
-    Findings,
-)
+from lunecut.learning.editing.report import NO_SUGGESTION, ClassCounts, EditSummary, Findings
 from lunecut.learning.evidence.evidence import Evidence
 
 MAX_NAMED_CLASSES = 5
@@ -76,9 +69,8 @@ def findings_of(flags: Flags, codes: Integers, classes: list[str], options: Edit
     answered, given = _ruled(options.answers, len(codes), classes)
     if options.answers:
         flags = _answered(flags, line_of(flags, codes, classes, options.answers), codes, answered, given)
-    rows = np.concatenate([flagged.rows for flagged in flags.passes])
-    suggested = np.concatenate([flagged.suggested for flagged in flags.passes])
-    found_in_pass = np.repeat(np.arange(len(flags.passes)) + 1, [len(flagged.rows) for flagged in flags.passes])
+    flagged = flags.flagged.take(np.argsort(-flags.suspicion[flags.flagged.rows], kind="stable"))
+    rows, suggested = flagged.rows, flags.likeliest[flagged.rows]
     edited = codes.astype(np.intp)
     edited[rows] = NO_SUGGESTION if options.action == "remove" and options.decisions is None else suggested
     edited[answered] = given
@@ -91,20 +83,16 @@ def findings_of(flags: Flags, codes: Integers, classes: list[str], options: Edit
         relabeled=len(rows) - (len(codes) - len(kept)),
         noise_rate=len(rows) / len(codes) if flags.noise_rate is None else flags.noise_rate,
         classes=counts,
-        passes=[len(flagged.rows) for flagged in flags.passes],
+        passes=np.bincount(flagged.found_in_pass - 1, minlength=flags.passes).tolist(),
         spared_classes=[classes[code] for code in sorted(flags.spared)],
         max_neighbors=flags.max_neighbors,
         notes=_notes(flags, counts, options),
     )
-    order = np.argsort(-flags.suspicion[rows], kind="stable")
     return Findings(
         summary=summary,
-        rows=rows[order],
-        suggested=suggested[order],
-        scores=flags.suspicion[rows[order]],
-        votes=np.concatenate([flagged.votes for flagged in flags.passes])[order],
-        neighbors=np.concatenate([flagged.neighbors for flagged in flags.passes])[order],
-        found_in_pass=found_in_pass[order],
+        suggested=suggested,
+        scores=flags.suspicion[rows],
+        **flagged._asdict(),
         kept=kept,
         labels=edited[kept],
         suspicion=flags.suspicion,
@@ -128,28 +116,15 @@ def _ruled(rulings: list[RowRuling], row_count: int, classes: list[str]) -> tupl
 
 def _answered(flags: Flags, line: Line | None, codes: Integers, answered: Integers, given: Integers) -> Flags:
     """The flags after these answers. A row that the rule did not flag joins its last pass, without its neighbours."""
-    by_rule = np.isin(np.arange(len(codes)), np.concatenate([each.rows for each in flags.passes]))
+    by_rule = np.isin(np.arange(len(codes)), flags.flagged.rows)
     is_flagged = (line.flagged if line else by_rule).copy()
     suspicion, likeliest = (line.chances if line else flags.suspicion).copy(), flags.likeliest.copy()
     is_flagged[answered] = suspicion[answered] = given != codes[answered]
     likeliest[answered] = np.where(is_flagged[answered], given, likeliest[answered])
-
-    def still_flagged(*parts: FlaggedRows) -> FlaggedRows:
-        rows = np.concatenate([part.rows for part in parts])
-        votes, neighbors = np.vstack([part.votes for part in parts]), np.vstack([part.neighbors for part in parts])
-        stay = is_flagged[rows]
-        return FlaggedRows(rows[stay], likeliest[rows[stay]], votes[stay], neighbors[stay])
-
-    *earlier, last = flags.passes
-    added = _unexplained(np.flatnonzero(is_flagged & ~by_rule), likeliest, last.votes.shape[1])
-    passes = [*map(still_flagged, earlier), still_flagged(last, added)]
+    added = FlaggedRows.unexplained(np.flatnonzero(is_flagged & ~by_rule), flags.passes, flags.flagged.votes.shape[1])
+    flagged = flags.flagged.take(is_flagged[flags.flagged.rows]).join(added)
     noise_rate = line.estimate.share if line else None
-    return replace(flags, suspicion=suspicion, likeliest=likeliest, passes=passes, noise_rate=noise_rate)
-
-
-def _unexplained(rows: Integers, suggested: Integers, class_count: int) -> FlaggedRows:
-    votes = np.zeros((len(rows), class_count), np.int32)
-    return FlaggedRows(rows, suggested[rows], votes, np.full((len(rows), MAX_REPORTED_NEIGHBORS), NO_NEIGHBOR))
+    return replace(flags, suspicion=suspicion, likeliest=likeliest, flagged=flagged, noise_rate=noise_rate)
 
 
 def _flag_by_rulings(rulings: list[RowRuling], codes: Integers, classes: list[str], keep_classes: bool) -> Flags:
@@ -164,8 +139,8 @@ def _flag_by_rulings(rulings: list[RowRuling], codes: Integers, classes: list[st
         edited = np.where(np.isin(codes, emptied), codes, edited)
     if (edited == NO_SUGGESTION).all():
         raise InvalidInput("The decisions remove every row. Leave at least one.")
-    flagged = _unexplained(np.flatnonzero(edited != codes), edited, len(classes))
-    return Flags((edited != codes).astype(np.float64), edited, [flagged], spared)
+    flagged = FlaggedRows.unexplained(np.flatnonzero(edited != codes), 1, len(classes))
+    return Flags((edited != codes).astype(np.float64), edited, flagged, 1, spared)
 
 
 def _class_counts(classes: list[str], *groups: Integers) -> list[ClassCounts]:

@@ -1,6 +1,7 @@
 """The editor as a sampler, in imbalanced-learn's convention."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from lunecut.learning.editing.report import NO_NEIGHBOR, NO_SUGGESTION, Estimate
 _DEFAULT = EditOptions()
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
     """Finds rows with wrong labels by the votes of their β-skeleton neighbours, and removes or relabels them.
 
@@ -36,32 +38,17 @@ class SkeletonEditor(BaseEstimator):  # type: ignore[misc]
         estimate_: the `Estimate` of the share of wrong labels, or None if answers cannot move the flags.
     """
 
-    def __init__(
-        self,
-        *,
-        rule: Literal["auto", "vote"] = _DEFAULT.rule,
-        beta: float | None = _DEFAULT.beta,
-        passes: int | Literal["stable"] = _DEFAULT.passes,
-        second_order: bool = _DEFAULT.second_order,
-        scale: bool = _DEFAULT.scale,
-        max_neighbors: int | None = _DEFAULT.max_neighbors,
-        action: Literal["remove", "relabel"] = _DEFAULT.action,
-        decisions: Sequence[RowRuling | dict[str, Any]] | None = _DEFAULT.decisions,
-        keep_classes: bool = _DEFAULT.keep_classes,
-        confirmed: Sequence[int] = (),
-        answers: Sequence[RowRuling | dict[str, Any]] = (),
-    ) -> None:
-        self.rule = rule
-        self.beta = beta
-        self.passes = passes
-        self.second_order = second_order
-        self.scale = scale
-        self.max_neighbors = max_neighbors
-        self.action = action
-        self.decisions = decisions
-        self.keep_classes = keep_classes
-        self.confirmed = confirmed
-        self.answers = answers
+    rule: Literal["auto", "vote"] = _DEFAULT.rule
+    beta: float | None = _DEFAULT.beta
+    passes: int | Literal["stable"] = _DEFAULT.passes
+    second_order: bool = _DEFAULT.second_order
+    scale: bool = _DEFAULT.scale
+    max_neighbors: int | None = _DEFAULT.max_neighbors
+    action: Literal["remove", "relabel"] = _DEFAULT.action
+    decisions: Sequence[RowRuling | dict[str, Any]] | None = _DEFAULT.decisions
+    keep_classes: bool = _DEFAULT.keep_classes
+    confirmed: Sequence[int] = ()
+    answers: Sequence[RowRuling | dict[str, Any]] = ()
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Judge the labels. `X` is an array, any frame or a database's rows, and may hold text and missing values.

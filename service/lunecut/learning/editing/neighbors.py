@@ -1,6 +1,7 @@
 """A table in a form that has no row order, its rows' neighbours in the skeleton, and a rule's verdict on them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -76,6 +77,12 @@ class Neighbors:
         own = np.arange(len(judged)), self.rows.classes[judged]
         votes[own] -= 1
         return votes, votes[own]
+
+    @cached_property
+    def opposition(self) -> Floats:
+        """For each distinct row, the share of its neighbours that carry other labels."""
+        tallies = map(self.tally, self.blocks(np.arange(len(self.rows))))
+        return np.concatenate([(votes.sum(axis=1) - own) / np.maximum(votes.sum(axis=1), 1) for votes, own in tallies])
 
     def nearest(self, judged: Integers, suggested: Integers) -> Integers:
         """(judged, MAX_REPORTED_NEIGHBORS): neighbouring rows of the table, padded with NO_NEIGHBOR.

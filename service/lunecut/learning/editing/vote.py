@@ -14,9 +14,9 @@ from lunecut.learning.skeleton.graph import is_bounded, skeleton_bits
 def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progress: Progress) -> Verdict:
     """Mark each row among whose neighbours another class has more votes than its own. A tie keeps it.
 
-    Between rivals with equal votes, the lower code is suggested.
+    Between rivals with equal votes, the first in `_ranked_classes` is suggested.
     """
-    beta, notes = options.beta or VOTE_BETA, []
+    beta, notes, ranked = options.beta or VOTE_BETA, [], _ranked_classes(points, codes)
     if beta <= 1 and options.max_neighbors is None and _are_corners_of_a_box(points):
         notes.append("With only categories and two-valued columns, all rows are neighbours. Set beta to 2.")
         if not options.confirmed:  # which vouch for their copies
@@ -32,13 +32,23 @@ def judge_by_vote(points: Floats, codes: Integers, options: EditOptions, progres
         marked[judged] = votes.max(axis=1) > own
         scores[judged] = (total - own) / np.maximum(total, 1)
         votes[np.arange(len(judged)), rows.classes[judged]] = -1
-        suggested[judged] = votes.argmax(axis=1)
+        suggested[judged] = ranked[votes[:, ranked].argmax(axis=1)]
     if options.second_order:
         for judged in neighbors.blocks(np.flatnonzero(marked), neighbors.mean_degree**2):
             votes, own = neighbors.tally(judged, _second_order_voters(neighbors, judged))
             marked[judged] = votes.max(axis=1) > own
     bound = options.max_neighbors if is_bounded(len(rows.points), options.max_neighbors) else None
     return Verdict(neighbors, marked, scores, suggested, bound, notes)
+
+
+def _ranked_classes(points: Floats, codes: Integers) -> Integers:
+    """The classes that occur, largest first and then by where they lie, so that their names decide nothing."""
+    sizes = np.bincount(codes)
+    order = np.argsort(codes, kind="stable")
+    occur = np.flatnonzero(sizes)
+    starts = (np.cumsum(sizes) - sizes)[occur]
+    corners = [end.reduceat(column[order], starts) for column in points.T[:8] for end in (np.minimum, np.maximum)]
+    return occur[np.lexsort([*corners, -sizes[occur]])]
 
 
 def _are_corners_of_a_box(points: Floats) -> bool:

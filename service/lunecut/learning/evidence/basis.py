@@ -1,7 +1,6 @@
 """The basis of a scorecard: ramps between a number's knots, indicators of categories, and flags for gaps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,7 +17,7 @@ class Basis:
     """The columns of one input: its ramps or indicators, and then a flag if it has gaps."""
 
     input: Input
-    knots: Floats
+    knots: Floats = field(default_factory=lambda: np.empty(0))
     """Empty unless it is a number."""
 
     @property
@@ -28,8 +27,9 @@ class Basis:
     def __len__(self) -> int:
         return self.levels + self.input.has_gaps
 
-    def encode(self, raw: Floats, out: Singles) -> None:
-        """Into (columns, rows)."""
+    def encode(self, raw: Floats) -> Singles:
+        """(columns, rows)"""
+        out = np.empty((len(self), len(raw)), np.float32)
         if self.input.kind == "number":
             halves, knots = self.input.filled(raw) / 2, self.knots / 2  # halved, so that no difference overflows
             for line, low, high in zip(out, knots, knots[1:], strict=False):
@@ -38,6 +38,7 @@ class Basis:
             out[: self.levels] = self.input.cells(raw) == np.arange(self.levels)[:, None]
         if self.input.has_gaps:
             out[-1] = np.isnan(self.input.cells(raw))
+        return out
 
     def prior(self, encoded: Singles, straight: float, bend: float, category: float) -> Floats:
         """A root R of the covariance R·Rᵀ that the weights are expected to have, in log odds.
@@ -55,14 +56,6 @@ class Basis:
                 line = line / max((line @ encoded[:count]).std(), line.sum() / MAX_STEEPNESS)
                 covariance[:count, :count] += straight**2 / 2 * np.outer(line, line)
         return np.asarray(np.linalg.cholesky(covariance), np.float64)
-
-
-def encode(bases: Sequence[Basis], raw: Floats) -> list[Singles]:
-    """(columns, rows) for each basis."""
-    encoded = [np.empty((len(basis), len(raw)), np.float32) for basis in bases]
-    for basis, out in zip(bases, encoded, strict=True):
-        basis.encode(raw, out)
-    return encoded
 
 
 def quantile_knots(values: Floats, ramps: int) -> Floats:

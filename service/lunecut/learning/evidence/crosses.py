@@ -16,7 +16,7 @@ from lunecut.learning.evidence.rows import FoldedRows
 MOST_CROSSES = 16  # among twice as many columns, which bounds the time
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cross:
     """A category for each combination that its columns have shown."""
 
@@ -35,9 +35,8 @@ class Cross:
 
 def crosses_of(inputs: Sequence[Input], rows: FoldedRows, misses: Singles, curvatures: Singles) -> list[Cross]:
     """From the (lines, rows) slopes and curvatures of a held-out loss. All pairs are tried, and the best extended."""
-    offered = sorted((each for each in inputs if each.kind == "category"), key=lambda each: -each.signal)[
-        : 2 * MOST_CROSSES
-    ]
+    categories = [each for each in inputs if each.kind == "category"]
+    offered = sorted(categories, key=lambda each: -each.signal)[: 2 * MOST_CROSSES]
     codes = [_codes(each, rows.raw) for each in offered]
     problem = rows.folds, np.ascontiguousarray(misses.T), np.ascontiguousarray(curvatures.T)
 

@@ -75,7 +75,8 @@ class Evidence:
         """(classes, rows): the best guess at the labels of fresh rows, some of which may repeat known ones."""
         assert self.members is not None
         fresh = content_keys(as_columns(self.features, raw))
-        return Repeats.of(self.features, self.members).recalled(fresh, self.members.probabilities(raw))
+        chances = self.members.blend.probabilities(self.members.scores(raw))
+        return Repeats(self.features, self.members).recalled(fresh, chances)
 
     def held_out(self) -> Iterator[tuple[FoldedRows, Singles]]:
         """Every row, a block at a time, with the (classes, rows) log odds that the rows outside its fold give it."""

@@ -6,7 +6,8 @@ The models of all the folds are fitted side by side. Scores are (width, rows): t
 there are two, and otherwise one line for each class.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.sparse import csr_array, hstack
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
 from lunecut.data.rows.splits import FOLDS
-from lunecut.learning.evidence.basis import Basis, encode, quantile_knots
+from lunecut.learning.evidence.basis import Basis, quantile_knots
 from lunecut.learning.evidence.blend import blend_of, for_each_class
 from lunecut.learning.evidence.crosses import Cross, crosses_of
 from lunecut.learning.evidence.inputs import MAX_COLUMNS, Input
@@ -36,77 +37,59 @@ class Linear:
         self.texts = {each: TextModel(each, rows) for each in inputs if each.kind == "text"}
         rows = rows[:count]
         ramps = int(np.clip(MAX_COLUMNS // len(inputs), 1, RAMPS))
-        self.bases = [Basis(each, _knots(each, rows.raw, ramps)) for each in inputs if not each.wide]
-        self.bases += [Basis(Input(each.feature, "text", has_gaps=True), np.empty(0)) for each in _gapped(inputs)]
-        self.inputs = inputs
-        self.wide = [each for each in inputs if each.wide and each.kind != "text"]
-        encoded = encode(self.bases, rows.raw)
+        self.bases = [_basis(each, rows.raw, ramps) for each in inputs if not each.wide or each.has_gaps]
         self.roots = [
-            basis.prior(columns, EFFECT, EFFECT, EFFECT).T.astype(np.float32)
-            for basis, columns in zip(self.bases, encoded, strict=True)
+            basis.prior(basis.encode(rows.raw), EFFECT, EFFECT, EFFECT).T.astype(np.float32) for basis in self.bases
         ]
-        dense = self._scaled(encoded, len(rows))
-        del encoded
+        dense = self._scaled(rows.raw)
         self.centre = dense.mean(axis=1, keepdims=True)
         self.centre[-1] = 0
         dense -= self.centre
         # Uncorrelated, so that a diagonal preconditioner serves.
         self.axes = np.linalg.eigh((dense @ dense.T).astype(np.float64))[1].astype(np.float32)
-        dense = self.axes.T @ dense
-        self.crosses: list[Cross] = []
-        self.weights = self._fitted(inputs, dense, rows)
-        """(columns, width, folds)"""
+        self.dense, self.sparse = self._fitted(inputs, self.axes.T @ dense, rows)
+        """The (columns, width, folds) weights of the basis, and those of each wide category and each cross."""
 
     def scores(self, raw: Floats, folds: Integers | None) -> list[Singles]:
         """Each row's scores in parts: that of the basis, that of any wide categories and crosses, and each text's.
 
         They are by the model that left the row's fold out, or without `folds` by the mean of the models.
         """
-        dense = self._scaled(encode(self.bases, raw), len(raw)) - self.centre
-        weights = np.tensordot(self.axes, self.weights[: self.ends[0]], 1)
-        scores = np.empty((self.weights.shape[1], len(raw)), np.float32)
-        for rows, own in _by_fold(weights, folds):
-            scores[:, rows] = own.T @ dense[:, rows]
-        sparse = list(self._parts([*self.wide, *self.crosses], raw, folds))
+        dense = _scores((self._scaled(raw) - self.centre).T, np.tensordot(self.axes, self.dense, 1), folds)
+        sparse = [self.scores_of(each, raw, folds) for each in self.sparse]
         texts = [text.scores(raw, folds) for text in self.texts.values()]
-        return [scores, *([reduce(np.add, sparse)] if sparse else []), *texts]
+        return [dense, *([reduce(np.add, sparse)] if sparse else []), *texts]
 
-    def wide_scores(self, raw: Floats, folds: Integers | None) -> list[Singles]:
-        """(width, rows) for each wide input, text or not."""
-        parts, wide = self._parts(self.wide, raw, folds), (each for each in self.inputs if each.wide)
-        return [self.texts[each].scores(raw, folds) if each in self.texts else next(parts) for each in wide]
+    def scores_of(self, each: Input | Cross, raw: Floats, folds: Integers | None) -> Singles:
+        """Of a wide input, text or not, or of a cross."""
+        if isinstance(each, Input) and each in self.texts:
+            return self.texts[each].scores(raw, folds)
+        return _scores(each.sparse(raw), self.sparse[each], folds)
 
-    def wide_weights(self) -> list[Singles]:
-        """(categories or words, width) for each wide input: the mean of the folds' models."""
-        parts, wide = iter(np.split(self.weights.mean(axis=2), self.ends)[1:]), (e for e in self.inputs if e.wide)
-        return [self.texts[each].weights if each in self.texts else next(parts) for each in wide]
+    def weights_of(self, each: Input) -> Singles:
+        """(categories or words, width) of a wide input: the mean of the folds' models."""
+        return self.texts[each].weights if each in self.texts else self.sparse[each].mean(axis=2)
 
-    def _scaled(self, encoded: list[Singles], count: int) -> Singles:
+    def _scaled(self, raw: Floats) -> Singles:
         """In units in which every weight has a standard normal prior. The last line stands for the bias."""
-        lines = [root @ columns for root, columns in zip(self.roots, encoded, strict=True)]
-        return np.vstack([*lines, np.full((1, count), BIAS_SIZE, np.float32)])
+        lines = [root @ basis.encode(raw) for root, basis in zip(self.roots, self.bases, strict=True)]
+        return np.vstack([*lines, np.full((1, len(raw)), BIAS_SIZE, np.float32)])
 
-    def _parts(self, sources: Sequence[Input | Cross], raw: Floats, folds: Integers | None) -> Iterator[Singles]:
-        for each, weights in zip(sources, np.split(self.weights, self.ends)[1:], strict=False):
-            counts, part = each.sparse(raw), np.empty((weights.shape[1], len(raw)), np.float32)
-            for rows, own in _by_fold(weights, folds):
-                part[:, rows] = (counts[rows] @ own).T
-            yield part
-
-    def _fitted(self, inputs: Sequence[Input], dense: Singles, rows: FoldedRows) -> Singles:
+    def _fitted(
+        self, inputs: Sequence[Input], dense: Singles, rows: FoldedRows
+    ) -> tuple[Singles, dict[Input | Cross, Singles]]:
         """First the columns alone, and then with the crosses that explain what those leave."""
         start, offsets = self._start(rows)
-        if not self.bases and not self.wide:
-            self.ends = np.array([1])
-            return np.asarray(np.multiply.outer(dense.mean(axis=1) / BIAS_SIZE**2, start).repeat(FOLDS, 2))
+        wide = [each for each in inputs if each.wide and each.kind != "text"]
+        if not self.bases and not wide:
+            return np.multiply.outer(dense.mean(axis=1) / BIAS_SIZE**2, start).repeat(FOLDS, 2), {}
         problem = _Problem(dense, rows, start, offsets)
-        problem.extend([each.sparse(rows.raw) for each in self.wide], [np.full(e.wide, EFFECT**2) for e in self.wide])
-        self.crosses = crosses_of(inputs, rows, *problem.held_out_slopes())
-        if self.crosses:
-            variances = [np.full(len(each.keys), each.variance) for each in self.crosses]
-            problem.extend([each.sparse(rows.raw) for each in self.crosses], variances)
-        self.ends = np.cumsum([len(each) for each in problem.variances])
-        return problem.weights
+        problem.extend([each.sparse(rows.raw) for each in wide], [np.full(each.wide, EFFECT**2) for each in wide])
+        if crosses := crosses_of(inputs, rows, *problem.held_out_slopes()):
+            variances = [np.full(len(each.keys), each.variance) for each in crosses]
+            problem.extend([each.sparse(rows.raw) for each in crosses], variances)
+        weights, *sparse = problem.by_block()
+        return weights, dict(zip([*wide, *crosses], sparse, strict=True))
 
     def _start(self, rows: FoldedRows) -> tuple[Singles, Singles]:
         """The (width, 1) biases and the (width, rows) scores of the texts, which this brings to log odds."""
@@ -147,6 +130,9 @@ class _Problem:
             if gain + self._rescale() < LEAST_GAIN * len(self.rows):
                 break
 
+    def by_block(self) -> list[Singles]:
+        return np.split(self.weights, np.cumsum([len(each) for each in self.variances[:-1]], dtype=np.intp))
+
     def held_out_slopes(self) -> tuple[Singles, Singles]:
         """(lines, rows): what the largest classes' held-out chances miss by, and the variance of that."""
         chances, weights = self._held_out()[:LEADING_CLASSES], self.rows.weights.astype(np.float32)
@@ -158,15 +144,8 @@ class _Problem:
     def _rescale(self) -> float:
         """Move each block's variance the way that its held-out scores ask to be stretched, and say what that gains."""
         chances, rows, gain = self._held_out(), self.rows, 0.0
-        ends = np.cumsum([len(each) for each in self.variances])
-        for variance, counts, own in zip(
-            self.variances[1:], self.blocks, np.split(self.weights, ends)[1:], strict=False
-        ):
-            by_fold = csr_array(
-                (counts.data, counts.indices + len(own) * np.repeat(rows.folds, np.diff(counts.indptr)), counts.indptr),
-                shape=(len(rows), FOLDS * len(own)),
-            )
-            part = (by_fold @ own.transpose(2, 0, 1).reshape(FOLDS * len(own), -1)).T
+        for variance, counts, own in zip(self.variances[1:], self.blocks, self.by_block()[1:], strict=True):
+            part = _scores(counts, own, rows.folds)
             part -= part.mean(axis=1, keepdims=True)
             pull = ((self.targets[:, 0] - chances) * part).sum(axis=0) @ rows.weights
             stretch = np.clip(pull / (_curvature(chances, part) @ rows.weights + 1), -1, 1)
@@ -204,9 +183,8 @@ class _Problem:
 
     def _back(self, by_score: Singles, dense: Singles, sparse: csr_array) -> Singles:
         flat = by_score.reshape(-1, by_score.shape[-1]).T
-        return np.vstack([dense @ flat, sparse.T @ flat] if sparse.shape[1] else [dense @ flat]).reshape(
-            self.weights.shape
-        )
+        by_weight = np.vstack([dense @ flat, sparse.T @ flat]) if sparse.shape[1] else dense @ flat
+        return np.reshape(by_weight, self.weights.shape)
 
 
 def base_scores(rows: FoldedRows) -> Singles:
@@ -215,12 +193,15 @@ def base_scores(rows: FoldedRows) -> Singles:
     return np.asarray(logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean())
 
 
-def _by_fold(weights: Singles, folds: Integers | None) -> Iterator[tuple[Integers | slice, Singles]]:
-    """Rows, and the (columns, width) weights that score them."""
+def _scores(columns: Singles | csr_array, weights: Singles, folds: Integers | None) -> Singles:
+    """(width, rows), from (rows, columns) and the (columns, width, folds) weights."""
     if folds is None:
-        yield slice(None), weights.mean(axis=2)
-    else:
-        yield from ((np.flatnonzero(folds == fold), weights[:, :, fold]) for fold in range(FOLDS))
+        return np.asarray(columns @ weights.mean(axis=2)).T
+    scores = np.empty((weights.shape[1], len(folds)), np.float32)
+    for fold in range(FOLDS):
+        rows = np.flatnonzero(folds == fold)
+        scores[:, rows] = (columns[rows] @ weights[:, :, fold]).T
+    return scores
 
 
 def _chances(scores: Singles) -> Singles:
@@ -242,9 +223,7 @@ def _dots(first: Singles, second: Singles) -> Singles:
     return np.ones(first.size // FOLDS, np.float32) @ (first * second).reshape(-1, FOLDS)
 
 
-def _knots(each: Input, raw: Floats, ramps: int) -> Floats:
-    return quantile_knots(np.sort(each.filled(raw)), ramps) if each.kind == "number" else np.empty(0)
-
-
-def _gapped(inputs: Sequence[Input]) -> list[Input]:
-    return [each for each in inputs if each.wide and each.has_gaps]
+def _basis(each: Input, raw: Floats, ramps: int) -> Basis:
+    if each.kind == "number":
+        return Basis(each, quantile_knots(np.sort(each.filled(raw)), ramps))
+    return Basis(replace(each, common=0) if each.wide else each)  # of a wide input, only the flag for its gaps

@@ -75,9 +75,9 @@ class Members:
             sources = [*map(for_each_class, scores), *(self.ridges.scores(raw) if self.ridges else [])]
             return self.blend.scores(np.array(sources))
 
-    def probabilities(self, raw: Floats) -> Singles:
-        """(classes, rows): of the label that each row would be given, by the models of all the folds."""
-        return self.blend.probabilities(self.scores(raw))
+    def chances(self) -> Singles:
+        """(classes, sample): of the label that each row would be given, by members that did not see its fold."""
+        return self.blend.probabilities(self.held_out)
 
     def _promise_of_ridges(self, sources: Singles) -> float:
         """From 0 to 1, by a trial in the region where the blend of the other sources is most in doubt."""

@@ -68,13 +68,8 @@ class Noise:
         return replace(self, rates=np.maximum(raised, least))
 
 
-def log_chances(scores: Singles) -> Floats:
-    """From (classes, rows) log odds. In double precision, so that the surest rows do not tie."""
-    return np.asarray(log_softmax(scores.astype(np.float64), axis=0))
-
-
-def common_rate(logs: Floats, codes: Integers, weights: Floats) -> float:
-    """The share of wrong labels among the rows that these `log_chances` are surest of."""
+def _common_rate(logs: Floats, codes: Integers, weights: Floats) -> float:
+    """The share of wrong labels among the rows that these (classes, rows) log chances are surest of."""
     order = np.argsort(-logs.max(axis=0))
     wrong, seen = (weights * (logs.argmax(axis=0) != codes))[order].cumsum(), weights[order].cumsum()
     few = _surest(len(codes))
@@ -87,10 +82,11 @@ def common_rate(logs: Floats, codes: Integers, weights: Floats) -> float:
 
 def noise_rates(scores: Singles, codes: Integers, weights: Floats) -> Floats:
     """Mistakes that all classes have in common or, where there are few of those, missed cases of the rare classes."""
-    logs, sizes = log_chances(scores), np.bincount(codes, weights).astype(np.float64)
+    logs = log_softmax(scores.astype(np.float64), axis=0)  # in double precision, so that the surest rows do not tie
+    sizes = np.bincount(codes, weights).astype(np.float64)
     classes, others = len(logs), 1 - np.eye(len(logs))
     orders = np.argsort(-logs)  # each class's likeliest rows first
-    seen = common_rate(logs, codes, weights)
+    seen = _common_rate(logs, codes, weights)
     is_common = _is_over(seen, NATURAL_RATE)
     # A natural rate is not allowed to explain a rare class away.
     rates = seen * (is_common + (1 - is_common) * _size_ratios(sizes)) / (classes - 1) * others

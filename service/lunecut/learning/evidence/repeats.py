@@ -1,7 +1,6 @@
 """A fresh row may repeat known ones. The members are blind to that, since their folds keep copies together."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -18,8 +17,9 @@ from lunecut.learning.evidence.rows import as_columns
 class Repeats:
     """The labels of a row's copies count as votes, beside some votes that the members cast (a Dirichlet prior)."""
 
-    def __init__(self, keys: Integers, codes: Integers, held_out: Singles) -> None:
-        """Like rows have one key. `held_out` is the members' (classes, rows) probabilities."""
+    def __init__(self, features: Sequence[Feature], members: Members) -> None:
+        keys, codes = content_keys(as_columns(features, members.sample.raw)), members.sample.codes
+        held_out = members.chances()
         self.keys, places = np.unique(keys, return_inverse=True)
         self.votes = csr_array((np.ones(len(codes)), (places, codes)), shape=(len(self.keys), len(held_out)))
         others, agreeing = self.votes.sum(axis=1)[places] - 1, self.votes[places, codes] - 1
@@ -36,11 +36,6 @@ class Repeats:
         """Of fresh rows, that repeat a known one."""
         self.of_known = self.recalled(keys, held_out)
         """(classes, rows): the probabilities of a fresh copy of each known row."""
-
-    @classmethod
-    def of(cls, features: Sequence[Feature], members: Members) -> Self:
-        keys = content_keys(as_columns(features, members.sample.raw))
-        return cls(keys, members.sample.codes, members.blend.probabilities(members.held_out))
 
     def recalled(self, keys: Integers, probabilities: Singles) -> Floats:
         """The members' (classes, rows) probabilities for fresh rows, once their copies have voted."""

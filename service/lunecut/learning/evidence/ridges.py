@@ -11,9 +11,7 @@ from lunecut.core.kernels import Singles, compiled
 from lunecut.core.records import Floats, Integers
 from lunecut.learning.evidence.partition import Partition
 
-PENALTIES = np.geomspace(
-    0.01, 100, 9, dtype=np.float32
-)  # from the least that single precision can factor to a flat fit
+PENALTIES = np.geomspace(0.01, 100, 9, dtype=np.float32)  # from the least that single precision factors to a flat fit
 FEW_ROWS = 200  # enough to span a wide kernel, and to tell a ratio of noise to signal
 GAUSSIAN_RATE = 0.2  # at unit total variance: nearly a cubic polynomial
 REGION_ROWS = 1700  # solving takes time in the cube of this, and the edges of smaller regions cost accuracy
@@ -32,10 +30,8 @@ class LinearRidge:
         projections = turned.T @ scaled
         shrinkages = 1 / (spreads.clip(0)[:, None] + PENALTIES)
         # Leaving out one row at a time is close enough to choose by, unless rows have copies: they count as one here.
-        copies = np.unique(points @ np.cos(np.arange(len(axes))), return_inverse=True)[1]
-        leverages = (turned**2 @ shrinkages + (weights / weights.sum())[:, None]) * _copies_in_fold(copies, folds)[
-            :, None
-        ]
+        leverages = turned**2 @ shrinkages + (weights / weights.sum())[:, None]
+        leverages *= _copies_in_fold(points, folds)[:, None]
 
         def misses(shrinkage: Singles) -> Singles:
             return np.asarray(scaled - turned @ (projections * shrinkage[:, None]))
@@ -113,10 +109,8 @@ class LaplaceRidge:
             inverse = lapack.strtri(factor, lower=True, overwrite_c=True)[0].T
             self.weights[rows] = inverse @ (inverse.T @ (targets[rows] - level))
             for own in _rows_by_fold(folds[rows]):
-                lines = inverse[own]
-                self.held_out[rows[own]] = targets[rows[own]] - np.linalg.solve(
-                    lines @ lines.T, self.weights[rows[own]]
-                )
+                lines, held = inverse[own], rows[own]
+                self.held_out[held] = targets[held] - np.linalg.solve(lines @ lines.T, self.weights[held])
 
     def scores(self, points: Singles) -> Singles:
         points, scores = points * self.unit, np.empty((len(points), self.weights.shape[1]), np.float32)
@@ -138,8 +132,9 @@ def _rows_by_fold(folds: Integers) -> list[Integers]:
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
 
-def _copies_in_fold(copies: Integers, folds: Integers) -> Floats:
+def _copies_in_fold(points: Singles, folds: Integers) -> Floats:
     """For each row, how many rows of its fold are the same point."""
+    copies = np.unique(points @ np.cos(np.arange(points.shape[1])), return_inverse=True)[1]
     _, places, counts = np.unique(copies * (folds.max() + 1) + folds, return_inverse=True, return_counts=True)
     return counts[places].astype(np.float32)
 

@@ -43,7 +43,7 @@ def grow(
     leaves: Singles,
     gains: Singles,
 ) -> None:
-    """Fill (trees, LEAVES, 3) nodes and (trees, width, LEAVES) leaves, and add to `scores` and (columns, BINS) `gains`.
+    """Fill (trees, LEAVES, 3) nodes and (trees, width, LEAVES) leaves, and add to `scores` and each column's `gains`.
 
     The rows that have `weights` come first and are learned from, and a run of `searched` of them chooses each tree's
     splits. A column is tried at a level of a tree with its chance. A symmetric tree has one split
@@ -61,8 +61,7 @@ def grow(
         _pack(slopes, curvatures, start, packed, units)
         is_symmetric = tree % 2 == 0  # the two shapes err differently, and a mix beats either
         splits, at = nodes[tree], places[start : start + searched]
-        for row in range(len(places)):
-            places[row] = 0
+        places.fill(0)
         for level in range(DEPTH):
             count = 1 << level
             for node in range(count):
@@ -73,14 +72,12 @@ def grow(
                     continue
                 luck = np.float32(1 - draw / 2)  # so that columns of like merit take turns, and no near tie decides
                 line, size = bins[column, start:], sizes[column]
-                for cell in range(count * BINS):
-                    histogram[cell] = 0
+                histogram[: count * BINS].fill(0)
                 for row in range(searched):
                     histogram[np.uint64(at[row]) * np.uint64(BINS) + np.uint64(line[row])] += packed[row]
                 cuts = 2 * size if is_category[column] else size  # up to a bin, or that bin alone
                 own, total = found[0], found[1]
-                for cut in range(cuts):
-                    total[cut] = 0
+                total.fill(0)
                 for node in range(count):
                     if not _gains(histogram[node * BINS :], size, cuts, units, luck, sums, own):
                         continue
@@ -92,10 +89,7 @@ def grow(
                 if is_symmetric:
                     _keep_best(total, cuts, size, column, best[:count], splits[count:])
             for node in range(count):
-                if splits[count + node, 2] != NO_SPLIT:
-                    gains[splits[count + node, 0], splits[count + node, 2]] += best[node] ** 2 / (
-                        best[node] + CHANCE_GAIN
-                    )
+                gains[splits[count + node, 0]] += best[node] ** 2 / (best[node] + CHANCE_GAIN)
             _descend(bins, splits, count, places, spare)
         _fill_leaves(places, slopes, curvatures, len(weights), leaves[tree])
         _add_leaves(places, leaves[tree], scores)
@@ -106,8 +100,7 @@ def apply(bins: Bytes, nodes: Integers, leaves: Singles, scores: Singles) -> Non
     """Add the trees' leaves to (width, rows) scores."""
     places, spare = np.empty(bins.shape[1], np.uint8), np.empty(bins.shape[1], np.uint8)
     for tree in range(len(nodes)):
-        for row in range(len(places)):
-            places[row] = 0
+        places.fill(0)
         for level in range(DEPTH):
             _descend(bins, nodes[tree], 1 << level, places, spare)
         _add_leaves(places, leaves[tree], scores)
@@ -166,8 +159,7 @@ def _pack(slopes: Singles, curvatures: Singles, start: int, packed: Integers, un
         for lane, source, factor in ((lanes[0], curvature, both), (lanes[1], slope, first), (lanes[2], slope, second)):
             for row in range(rows):
                 lane[row] += source[row] * factor
-    for row in range(rows):
-        packed[row] = 0
+    packed.fill(0)
     for index in range(3):
         lane, total = lanes[index], np.float32(1e-9)
         for row in range(rows):
@@ -225,14 +217,10 @@ def _descend(bins: Bytes, splits: Integers, count: int, places: Bytes, goes_righ
     for node in range(count + 1, 2 * count):
         for field in range(3):
             is_symmetric &= splits[node, field] == splits[count, field]
-    for row in range(len(places)):
-        goes_right[row] = 0
+    goes_right.fill(0)
     for node in range(1 if is_symmetric else count):
-        line, low, span = (
-            bins[splits[count + node, 0]],
-            np.uint8(splits[count + node, 1]),
-            np.uint8(splits[count + node, 2]),
-        )
+        split = splits[count + node]
+        line, low, span = bins[split[0]], np.uint8(split[1]), np.uint8(split[2])
         place, anywhere = np.uint8(node), np.uint8(is_symmetric)
         for row in range(len(places) if span != NO_SPLIT else 0):
             goes_right[row] |= (np.uint8(places[row] == place) | anywhere) & np.uint8(np.uint8(line[row] - low) > span)

@@ -38,8 +38,8 @@ class Trees:
         self.owners = np.array([owner for owner, _, _ in columns])
         """Each column's input, or len(inputs) for the linear scores."""
         self.edges = [_edges(values) for _, _, values in columns]
-        self.gains = np.zeros((FOLDS, len(columns), BINS), np.float32)
-        """(folds, columns, BINS): what the cuts above each bin gained. Bin 0 holds the missing cells."""
+        self.gains = np.zeros((FOLDS, len(columns)), np.float32)
+        """What the cuts of each column gained."""
         self.trees: list[tuple[Integers, Singles]] = []
         self.held_out = self._boost(self._binned(columns), np.array([flag for _, flag, _ in columns]), rows)
 
@@ -58,14 +58,9 @@ class Trees:
 
         A geometric mean over the folds, so that a column which only fits a few rows' labels by chance gains little.
         """
-        by_fold = np.array([np.bincount(self.owners, own, len(self.inputs) + 1)[:-1] for own in self.gains.sum(axis=2)])
+        by_fold = np.array([np.bincount(self.owners, own, len(self.inputs) + 1)[:-1] for own in self.gains])
         gains = np.exp(np.log(by_fold + 1e-3 * by_fold.mean() + 1e-9).mean(axis=0))
         return np.asarray(gains / gains.mean())
-
-    def cuts(self, index: int) -> tuple[Floats, Singles]:
-        """Where the input at this index, a number, could be cut, and what each cut gained."""
-        column = int(np.argmax(self.owners == index))
-        return self.edges[column], self.gains[:, column, 1 : len(self.edges[column]) + 1].sum(axis=0)
 
     def commonness(self, each: Input, raw: Floats) -> Floats:
         """The count of each row's category of this wide input, and at least 1."""
@@ -88,6 +83,7 @@ class Trees:
         return columns + [(len(self.inputs), False, line) for line in linear[:LEADING_CLASSES]]
 
     def _binned(self, columns: list[tuple[int, bool, Floats]]) -> Bytes:
+        """Bin 0 holds the missing cells."""
         bins = np.empty((len(columns), len(columns[0][2])), np.uint8)
         for line, edges, (_, _, values) in zip(bins, self.edges, columns, strict=True):
             line[:] = np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
@@ -128,7 +124,7 @@ class _Booster:
         self.columns = bins.take(order, 1), sizes, is_category
         self.labels = rows.codes[order].astype(np.int32), rows.weights[seen].astype(np.float32)
         self.fold, self.seen, self.scores = fold, len(seen), base.repeat(len(order), 1)
-        self.gains = np.zeros((len(bins), BINS), np.float32)
+        self.gains = np.zeros(len(bins), np.float32)
         self.nodes: list[Integers] = []
         self.leaves: list[Singles] = []
 
@@ -137,7 +133,7 @@ class _Booster:
 
         A level tries half of the columns. After the first batch it draws them by their gains, which spares idle ones.
         """
-        gains = self.gains.sum(axis=1) * ~is_linear + 1e-9
+        gains = self.gains * ~is_linear + 1e-9
         tried = min(len(gains) / 2, MAX_TRIED) if self.nodes else len(gains) / 2
         chances, seed = np.float32(tried) * gains / gains.sum(), FOLDS * len(self.nodes) + self.fold
         chances[is_linear] = LINEAR_CHANCE

@@ -1,7 +1,7 @@
 """The list as a scikit-learn classifier."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +31,7 @@ from lunecut.model.walk import Walker
 DEFAULTS = TrainOptions()
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An ordered list of one-sided hyperplanes. The first that claims a row gives its label.
 
@@ -46,50 +47,26 @@ class AsymmetricClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         classes_: the sorted labels.
     """
 
-    def __init__(
-        self,
-        *,
-        strategy: str = DEFAULTS.strategy,
-        edit: str | bool = DEFAULTS.edit,
-        class_weight: str | dict[Any, float] | None = DEFAULTS.class_weight,
-        decision: dict[str, Any] | None = None,
-        monotone: dict[str, Any] | None = None,
-        scale: dict[str, Any] | None = None,
-        reasons: dict[str, Any] | None = None,
-        from_version: DecisionList | Model | None = None,
-        set: list[dict[str, Any]] | None = None,
-        max_steps: int | None = DEFAULTS.max_steps,
-        max_tables: int | None = DEFAULTS.max_tables,
-        random_state: int | np.random.RandomState | None = DEFAULTS.random_state,
-        selection: str = DEFAULTS.selection,
-        objective: str = DEFAULTS.objective,
-        maximize_margin: bool = DEFAULTS.maximize_margin,
-        l1: float = DEFAULTS.l1,
-        basis: str = DEFAULTS.basis,
-        target_accuracy: float = DEFAULTS.target_accuracy,
-        work_limit: int = DEFAULTS.work_limit,
-        max_weight: float | None = DEFAULTS.max_weight,
-    ) -> None:
-        self.strategy = strategy
-        self.edit = edit
-        self.class_weight = class_weight
-        self.decision = decision
-        self.monotone = monotone
-        self.scale = scale
-        self.reasons = reasons
-        self.from_version = from_version
-        self.set = set
-        self.max_steps = max_steps
-        self.max_tables = max_tables
-        self.random_state = random_state
-        self.selection = selection
-        self.objective = objective
-        self.maximize_margin = maximize_margin
-        self.l1 = l1
-        self.basis = basis
-        self.target_accuracy = target_accuracy
-        self.work_limit = work_limit
-        self.max_weight = max_weight
+    strategy: str = DEFAULTS.strategy
+    edit: str | bool = DEFAULTS.edit
+    class_weight: str | dict[Any, float] | None = DEFAULTS.class_weight
+    decision: dict[str, Any] | None = None
+    monotone: dict[str, Any] | None = None
+    scale: dict[str, Any] | None = None
+    reasons: dict[str, Any] | None = None
+    from_version: DecisionList | Model | None = None
+    set: list[dict[str, Any]] | None = None
+    max_steps: int | None = DEFAULTS.max_steps
+    max_tables: int | None = DEFAULTS.max_tables
+    random_state: int | np.random.RandomState | None = DEFAULTS.random_state
+    selection: str = DEFAULTS.selection
+    objective: str = DEFAULTS.objective
+    maximize_margin: bool = DEFAULTS.maximize_margin
+    l1: float = DEFAULTS.l1
+    basis: str = DEFAULTS.basis
+    target_accuracy: float = DEFAULTS.target_accuracy
+    work_limit: int = DEFAULTS.work_limit
+    max_weight: float | None = DEFAULTS.max_weight
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, X_val: Any = None, y_val: Any = None

@@ -20,12 +20,12 @@ from lunecut.learning.evidence.evidence import Evidence
 from lunecut.learning.evidence.inputs import FEW_CATEGORIES
 from lunecut.learning.training.auto.keeping import keep_shape
 from lunecut.learning.training.auto.strategy import Constraints, grow_auto
-from lunecut.learning.training.calibration import calibrate
 from lunecut.learning.training.decision import rows_to_choose_on
 from lunecut.learning.training.examples import Examples
 from lunecut.learning.training.grown import Grown
 from lunecut.learning.training.lesson import is_telling, plain_lesson, taught_lesson
 from lunecut.learning.training.notes import on_columns, on_lost_lines, on_size
+from lunecut.learning.training.strict.calibration import calibrate
 from lunecut.learning.training.strict.growth import grow_strict
 from lunecut.model.decision_list import DecisionList
 from lunecut.model.doubt import check_decision
@@ -173,11 +173,10 @@ class _Learner:
         if texts := [index for index, feature in enumerate(self.features) if feature.kind == "text"]:
             kept[0][:, texts] = np.nan
             self.notes.append("The strict strategy does not weigh free text.")
-        strict = grow_strict(
+        grown = grow_strict(
             self.features, *kept, len(given.classes), self.options, progress, self.validation, self.class_weights
         )
-        grown = Grown(strict.terms, strict.weights, strict.biases, np.append(strict.labels, strict.default))
-        self.notes += strict.notes
+        self.notes += grown.notes
         if not len(grown.biases):
             return grown, self._base_rates(evidence)
         seed, count = self.options.random_state, len(rows.classes)
@@ -185,7 +184,7 @@ class _Learner:
         draft = Odds(sharpness=[1.0] * len(grown.biases), floors=[0.0] * len(given.classes))
         sharpness, floor = calibrate(
             Walker(grown.as_model(self.features, given.classes, draft)),
-            np.bincount(rows.classes, np.arange(count)).astype(np.intp)[grown.labels],
+            np.bincount(rows.classes, np.arange(count)).astype(np.intp)[np.append(grown.labels, grown.default)],
             lesson.weighted(self.class_weights[rows.classes]),
         )
         return grown, Odds(sharpness=sharpness.tolist(), floors=[floor] * count)
@@ -214,7 +213,7 @@ class _Learner:
                 return found
         self.notes.append("No column tells the classes apart, so the list has only a default label.")
         odds = self._base_rates(evidence)
-        return Grown([], np.zeros((0, 0)), np.zeros(0), evidence.rows.classes[[np.argmax(odds.floors)]]), odds
+        return Grown([], np.zeros((0, 0)), np.zeros(0), np.zeros(0, int), classes[np.argmax(odds.floors)]), odds
 
     def _base_rates(self, evidence: Evidence) -> Odds:
         sizes = evidence.rows.class_sizes() * self.class_weights[evidence.rows.classes]

@@ -1,6 +1,6 @@
 """A list as either strategy leaves it, before it is counted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -19,26 +19,27 @@ class Grown:
     """(scorecards, terms). If there are more steps, they go through the scorecards again and again."""
     biases: Floats
     labels: Integers
-    """One for each step, and then the default's."""
+    default: int
     spreads: Floats | None = None
     """The standard deviation of each scorecard's points, if the terms are not standardised."""
     idle: list[list[int]] | None = None
     """For each scorecard, as a step has them."""
+    notes: list[str] = field(default_factory=list)
 
     def in_passes(self, levels: Floats) -> Self:
         """The steps over and over, with their cut-offs raised by each of these levels in turn."""
-        labels = np.append(np.tile(self.labels[:-1], len(levels)), self.labels[-1])
+        labels = np.tile(self.labels, len(levels))
         return replace(self, biases=np.concatenate([self.biases - level for level in levels]), labels=labels)
 
     def as_model(self, features: list[Feature], classes: list[str], odds: Odds) -> DecisionList:
         steps = []
-        for place, (label, bias) in enumerate(zip(self.labels[:-1].tolist(), self.biases.tolist(), strict=True)):
+        for place, (label, bias) in enumerate(zip(self.labels.tolist(), self.biases.tolist(), strict=True)):
             card = place % len(self.weights)
             weights, owner = (self.weights[card].tolist(), None) if card == place else ([], card)
             spread = None if self.spreads is None else self.spreads[card]
             step = Step(label=label, rows=0, purity=0, weights=weights, bias=bias, scorecard_of=owner, spread=spread)
             steps.append(step.model_copy(update={"idle": self.idle[card]}) if self.idle and weights else step)
-        default = Ending(label=self.labels[-1], rows=0, purity=0)
+        default = Ending(label=self.default, rows=0, purity=0)
         return DecisionList(
             features=features, terms=self.terms, classes=classes, steps=steps, default=default, calibration=odds
         )

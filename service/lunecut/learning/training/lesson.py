@@ -47,7 +47,7 @@ def is_telling(members: Members) -> bool:
     """Whether they do better than the classes' sizes on rows that they did not see, by more than their blend's luck."""
     codes, weights = members.sample.codes, members.row_weights
     by_size = -weights @ np.log(np.bincount(codes, weights) / weights.sum())[codes]
-    by_members = -weights @ np.log(members.blend.probabilities(members.held_out)[codes, np.arange(len(codes))])
+    by_members = -weights @ np.log(members.chances()[codes, np.arange(len(codes))])
     return bool(len(codes) <= 2 * HANDFUL or by_size - by_members > min(MIN_GAIN, by_size / 8))
 
 
@@ -65,7 +65,7 @@ def taught_lesson(members: Members, seed: int, repeats: Repeats | None = None) -
     will be copies of them.
     """
     rows, real = members.sample, np.arange(len(members.sample))
-    raw, sources, targets = rows.raw, real, members.blend.probabilities(members.held_out)
+    raw, sources, targets = rows.raw, real, members.chances()
     if (count := MIN_ROWS - len(rows)) > 0:
         doubt = np.sqrt(1 + 1e-4 - np.square(targets).sum(axis=0, dtype=np.float64))
         copied = in_proportion(doubt + doubt.mean(), count)  # half of them go where the class is in doubt

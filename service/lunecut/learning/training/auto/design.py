@@ -1,21 +1,22 @@
 """The columns that scorecards weigh, and what is expected of their weights."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from lunecut.core.kernels import Singles
 from lunecut.core.records import Floats, Integers
-from lunecut.learning.evidence.basis import Basis
+from lunecut.core.rounding import roundest
+from lunecut.learning.evidence.basis import Basis, quantile_knots
 from lunecut.learning.evidence.inputs import Input
 from lunecut.learning.evidence.members import Members
-from lunecut.learning.training.auto.knots import round_knots
 from lunecut.learning.training.codes import special_codes
 
 # Of one number, and of all between two classes. Twelve lost 0.1 of ROC AUC, and time grows with the square of all.
 MAX_RAMPS, ALL_RAMPS = 20, 160
+LEEWAY = 0.3  # of the way to the next knot, within which the roundest number is taken
 # Expected sizes in log odds: wide, since the members have done the smoothing. Halving them lost 0.1 of ROC AUC.
 STRAIGHT, BEND, CATEGORY, WIDE = 1.8, 2.7, 1.3, 3.6
 COMMON = 0.3  # for a common one among many categories, which its wide score has weighed already
@@ -30,7 +31,7 @@ class Table:
     """One input's columns: its ramps or categories, a flag for gaps, one for each code, and then the wide scores."""
 
     basis: Basis
-    codes: Floats
+    codes: Floats = field(default_factory=lambda: np.empty(0))
     wide: Singles | None = None
     """(categories or words, scores): the weights behind the linear member's scores, and then a category's count."""
     start: int = 0
@@ -55,14 +56,14 @@ class Table:
 
 
 class Design:
-    def __init__(self, members: Members, time: int | None, monotone: set[int]) -> None:
-        """`time` is the feature that says when a row happened, and `monotone` holds those with a given direction."""
+    def __init__(self, members: Members, tables: Iterable[Table]) -> None:
+        """The `tables` come without their wide scores or their places."""
         self.members, raw = members, members.sample.raw
-        wide_weights, self.tables, self.size = iter(members.linear.wide_weights()), list[Table](), 1
-        for table in self.offered(time, monotone):
+        self.tables, self.size = list[Table](), 1
+        for table in tables:
             each, table = table.input, replace(table, start=self.size - 1)
             if each.wide:
-                wide = next(wide_weights)
+                wide = members.linear.weights_of(each)
                 if each in members.trees.counts:  # with the new row, as a training row counts itself
                     wide = np.column_stack([wide, LOG_COUNT * np.log1p(members.trees.counts[each])])
                 table = replace(table, wide=wide.astype(np.float32))
@@ -84,18 +85,6 @@ class Design:
             if len(knots := table.basis.knots / 2) > 1:
                 self.widths[table.levels] = (np.diff(knots) / np.ptp(knots)).clip(1e-100)
 
-    def offered(self, time: int | None, monotone: set[int]) -> Iterator[Table]:
-        """Each input's table, without its wide scores or its place. None of the wide inputs may be left out."""
-        members, raw = self.members, self.members.sample.raw
-        numbers = [each for each in members.inputs if each.kind == "number"]
-        copies = set() if monotone else _copies(numbers, raw)
-        ramps = int(np.clip(ALL_RAMPS / np.sqrt(len(members.sample.classes) - 1) / max(len(numbers), 1), 3, MAX_RAMPS))
-        for each in members.inputs:
-            if each in copies or (each.part and each.feature in monotone):
-                continue
-            # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
-            yield _table(each, raw, 1 if each.feature == time else ramps)
-
     def offsets(self, raw: Floats) -> Singles:
         """What each card's margin has besides its columns, in log odds. It is (cards, rows), or stands for that."""
         return np.zeros(1, np.float32)
@@ -103,16 +92,15 @@ class Design:
     def encode(self, raw: Floats, folds: Integers) -> Singles:
         """(columns, rows), centred. The last column is 1."""
         points = np.ones((self.size, len(raw)), np.float32)
-        scores = iter(self.members.linear.wide_scores(raw, folds))
         for table in self.tables:
             basis, lines = table.basis, points[table.start :]
-            basis.encode(raw, lines[: len(basis)])
+            lines[: len(basis)] = basis.encode(raw)
             if len(table.codes):  # a code counts as the usual value, and its flag does the rest
                 lines[len(basis) :][: len(table.codes)] = flags = table.input.cells(raw) == table.codes[:, None]
                 usual = np.diff(np.minimum(basis.knots / 2, table.input.fill / 2)) / np.diff(basis.knots / 2)
                 lines[: basis.levels, flags.any(axis=0)] = usual[:, None]
             if table.wide is not None:
-                own = next(scores)
+                own = self.members.linear.scores_of(table.input, raw, folds)
                 points[table.scores[: len(own)]] = own
                 if table.input in self.members.trees.counts:
                     points[table.scores[-1]] = LOG_COUNT * np.log(self.members.trees.commonness(table.input, raw))
@@ -133,15 +121,41 @@ class Design:
         return ties
 
 
-def _table(each: Input, raw: Floats, ramps: int) -> Table:
-    if each.kind != "number":
-        return Table(Basis(each, np.empty(0)), np.empty(0))
+def offered_tables(members: Members, time: int | None, monotone: set[int]) -> Iterator[Table]:
+    """`time` is the feature that says when a row happened, and `monotone` holds those with a given direction."""
+    raw, numbers = members.sample.raw, [each for each in members.inputs if each.kind == "number"]
+    copies = set() if monotone else _copies(numbers, raw)
+    ramps = int(np.clip(ALL_RAMPS / np.sqrt(len(members.sample.classes) - 1) / max(len(numbers), 1), 3, MAX_RAMPS))
+    for each in members.inputs:
+        if each in copies or (each.part and each.feature in monotone):
+            continue
+        if each.kind != "number":
+            yield Table(Basis(each))
+            continue
+        codes = special_codes(each.cells(raw))
+        each, values = without_codes(each, raw, codes)
+        # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
+        yield Table(Basis(each, _round_knots(values, 1 if each.feature == time else ramps)), codes)
+
+
+def without_codes(each: Input, raw: Floats, codes: Floats) -> tuple[Input, Floats]:
+    """A number that is filled with the median of its ordinary values, and those values in order."""
     cells = each.cells(raw)
-    codes = special_codes(cells)
     values = np.sort(cells[~np.isnan(cells) & ~np.isin(cells, codes)])
-    if len(codes):
-        each = replace(each, fill=float(values[len(values) // 2]))
-    return Table(Basis(each, round_knots(values, ramps)), codes)
+    return replace(each, fill=float(values[len(values) // 2])) if len(codes) and len(values) else each, values
+
+
+def _round_knots(values: Floats, ramps: int) -> Floats:
+    """Round numbers near the quantiles of these sorted values."""
+    knots = quantile_knots(values, ramps)
+    if len(knots) < 2 or len(knots) == len(np.unique(values)):
+        return knots
+    gaps = np.diff(knots / 2) * (2 * LEEWAY)
+    # The ends move inwards, so that the curve is level beyond the training range.
+    lows, highs = knots - np.append(0, gaps), knots + np.append(gaps, 0)
+    is_crowded = (np.searchsorted(values, knots, "right") - np.searchsorted(values, knots)) * ramps > len(values)
+    lows[is_crowded] = highs[is_crowded] = knots[is_crowded]
+    return np.array([roundest(*each) for each in zip(knots.tolist(), lows.tolist(), highs.tolist(), strict=True)])
 
 
 def _precision(table: Table, points: Singles) -> Floats:

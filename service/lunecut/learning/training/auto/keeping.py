@@ -1,7 +1,6 @@
 """Keep an earlier list's shape and learn its points again, around any tables that an expert has fixed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,9 +14,9 @@ from lunecut.data.cells.spelling import Spellings
 from lunecut.learning.evidence.basis import Basis
 from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.rows import FoldedRows
-from lunecut.learning.training.auto.design import Design, Table
+from lunecut.learning.training.auto.design import Design, Table, without_codes
 from lunecut.learning.training.auto.objective import Cards, Objective
-from lunecut.learning.training.auto.prices import Prices
+from lunecut.learning.training.auto.prices import prices_of
 from lunecut.learning.training.auto.simplifying import SOFTNESS, Simplifier
 from lunecut.learning.training.auto.strategy import Constraints, as_list, lesson_and_floor, with_all_rows
 from lunecut.learning.training.grown import Grown
@@ -48,21 +47,18 @@ class KeptDesign(Design):
     def __init__(self, members: Members, features: Sequence[Feature], cards: list[KeptCard], worth: float) -> None:
         """A unit of log odds is `worth` points."""
         self.features, self.cards, self.worth = features, cards, worth
-        super().__init__(members, None, set())
+        super().__init__(members, self._tables(members))
 
-    def offered(self, time: int | None, monotone: set[int]) -> Iterator[Table]:
+    def _tables(self, members: Members) -> Iterator[Table]:
         """With the knots and codes of all the cards. A card ties the ramps between two of its own knots."""
-        for each in self.members.inputs:
+        for each in members.inputs:
             if each.kind != "number":
-                yield Table(Basis(each, np.empty(0)), np.empty(0))
+                yield Table(Basis(each))
                 continue
             tables = [card.learned[each.feature] for card in self.cards if each.feature in card.learned]
             knots = np.unique([knot.value for table in tables for knot in table.knots] or [each.fill])
             codes = np.unique([float(text) for table in tables for group in table.groups for text in group.values])
-            cells = each.cells(self.members.sample.raw)
-            if len(codes) and len(values := np.sort(cells[~np.isnan(cells) & ~np.isin(cells, codes)])):
-                each = replace(each, fill=float(values[len(values) // 2]))
-            yield Table(Basis(each, knots), codes)
+            yield Table(Basis(without_codes(each, members.sample.raw, codes)[0], knots), codes)
 
     def offsets(self, raw: Floats) -> Singles:
         return (_points(self.features, [card.fixed for card in self.cards], raw) / self.worth).astype(np.float32)
@@ -125,7 +121,7 @@ def keep_shape(
     earlier += np.array([card.bias for card in kept])[:, None]
     cards = _nearest(objective, ties, reading, earlier * np.log(2) / outline.points_to_double / halves)
 
-    prices = Prices.of(objective, cards, SOFTNESS, lesson.label_share)
+    prices = prices_of(objective, cards, SOFTNESS)
     simplifier = Simplifier(objective, prices, None, monotone, asked.directions, straightens=False)
     for _ in range(FITS):
         cards = simplifier.shaped(simplifier.refitted(objective, cards))

@@ -40,7 +40,7 @@ class Root(NamedTuple):
 
 class Objective:
     def __init__(self, design: Design, lesson: Lesson) -> None:
-        self.design, self.targets = design, lesson.targets
+        self.design, self.targets, self.label_share = design, lesson.targets, lesson.label_share
         self.points = design.encode(lesson.raw, lesson.folds)
         self.offsets = design.offsets(lesson.raw)
         self.precision = csr_array(design.precision)

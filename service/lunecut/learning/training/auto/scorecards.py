@@ -61,7 +61,9 @@ def in_points(
     spreads = np.sqrt(weights @ ((encoded - means) @ matrix.T) ** 2 / weights.sum())
     terms = [term.model_copy(update={"mean": round(mean, 6)}) for term, mean in zip(used, means.tolist(), strict=True)]
     idle = [[index for index, place in enumerate(order) if step.get(place) == 0] for step in steps]
-    return Grown(terms, matrix, TIE - np.array(cutoffs, np.float64), labels, spreads.round(3), idle)
+    return Grown(
+        terms, matrix, TIE - np.array(cutoffs, np.float64), labels[:-1], int(labels[-1]), spreads.round(3), idle
+    )
 
 
 def _curve(table: Table, points: Floats, ties: Integers, fill: float) -> tuple[float, list[tuple[Term, float]]]:

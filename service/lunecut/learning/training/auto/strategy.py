@@ -13,10 +13,10 @@ from lunecut.learning.evidence.members import Members
 from lunecut.learning.evidence.repeats import Repeats
 from lunecut.learning.evidence.rows import MAX_ROWS, FoldedRows
 from lunecut.learning.training.auto import passes, texts
-from lunecut.learning.training.auto.design import Design
+from lunecut.learning.training.auto.design import Design, offered_tables
 from lunecut.learning.training.auto.growth import SOFTNESS, first_cards, grow
 from lunecut.learning.training.auto.objective import Cards, Objective
-from lunecut.learning.training.auto.prices import TABLE_NUMBERS, Prices
+from lunecut.learning.training.auto.prices import prices_of
 from lunecut.learning.training.auto.scorecards import in_points
 from lunecut.learning.training.auto.simplifying import Simplifier
 from lunecut.learning.training.grown import Grown
@@ -25,9 +25,8 @@ from lunecut.model.probabilities import Odds
 from lunecut.model.terms import Term
 
 MANY_CLASSES = 10  # past this, one pass through a list loses too many rows to the wrong class's step
-# By which a budget that is not spent lowers the price of reading, and how often. That of luck is only halved: with
-# less, tables of many weak columns lost a point of ROC AUC.
-THRIFT, THRIFT_ROUNDS = 3, 2
+THRIFT_ROUNDS = 2  # in which prices fall while a budget of tables is not spent
+STEP_TABLES = 3  # a further step is no use with fewer
 
 
 @dataclass(frozen=True)
@@ -58,15 +57,16 @@ def grow_auto(
     most = asked.max_steps or len(classes) + MAX_ROWS
     is_contest = len(classes) > MANY_CLASSES and monotone is None and most >= passes.PASSES[0] * len(classes)
 
-    repeats = Repeats.of(features, members) if asked.max_tables else None  # a brief list has no room for them
+    repeats = Repeats(features, members) if asked.max_tables else None  # a brief list has no room for them
     lesson, floor = lesson_and_floor(members, asked, class_weights, repeats)
-    objective = Objective(Design(members, asked.time, set(asked.directions)), lesson)
+    objective = Objective(Design(members, offered_tables(members, asked.time, set(asked.directions))), lesson)
     if is_contest and not asked.max_tables and texts.are_all(members.inputs):
         cards = texts.own_cards(objective.design, class_weights, floor)
     else:
         cards = first_cards(objective, floor, is_contest, monotone if len(classes) > 2 else None)
-        prices = Prices.of(objective, cards, SOFTNESS, lesson.label_share)
-        simplifier = Simplifier(objective, prices, asked.max_tables, monotone, asked.directions)
+        simplifier = Simplifier(
+            objective, prices_of(objective, cards, SOFTNESS), asked.max_tables, monotone, asked.directions
+        )
         most = most // passes.PASSES[0] if is_contest else most
         cards = _within_budget(simplifier, cards, most, between(progress, 0, 0.8))
         cards = with_all_rows(simplifier, cards, rows, class_weights, between(progress, 0.8, 1))
@@ -98,15 +98,13 @@ def as_list(
     sizes, classes = rows.class_sizes() * asked.class_weights, np.flatnonzero(class_weights)
     labels = rows.classes[classes[np.append(reading.labels, reading.default or 0)]]
     worth = asked.points_to_double / np.log(2)
-    if reading.default is None:
-        sums = 2 * objective.margins(cards).astype(np.float64)
+    if reading.default is None:  # a contest is fitted in half the log odds that its points count
         cards = replace(cards, weights=2 * cards.weights)
+    grown = in_points(features, objective.design, cards, labels, worth, given)
+    if reading.default is None:
+        sums = (objective.margins(cards) + objective.offsets).astype(np.float64)  # so the offsets are doubled too
         levels = passes.cut_offs(sums, reading.labels, objective.targets, floor, asked.max_steps)
-        grown = in_points(features, objective.design, cards, labels, worth, given).in_passes(
-            np.unique((worth * levels).round())[::-1]
-        )
-    else:
-        grown = in_points(features, objective.design, cards, labels, worth, given)
+        grown = grown.in_passes(np.unique((worth * levels).round())[::-1])
     # A class without a step keeps its share of the rows.
     floors = np.where(class_weights > 0, floor * sizes[classes].sum(), sizes) / sizes.sum()
     apart = None if reading.apart is None else asked.monotone
@@ -131,17 +129,15 @@ def with_all_rows(
 
 def _within_budget(simplifier: Simplifier, cards: Cards, most: int, progress: Progress) -> Cards:
     """Grown to `most` cards at the most, and simplified. While `max_tables` is not spent, everything gets cheaper."""
-    objective, budget, first = simplifier.objective, simplifier.max_tables, simplifier.prices
-    if budget:  # a further step is no use with fewer tables than this
-        most = min(most, max(budget // TABLE_NUMBERS, len(cards)))
+    objective, budget, first = simplifier.objective, simplifier.max_tables, cards
+    if budget:
+        most = min(most, max(budget // STEP_TABLES, len(cards)))
     for turn in range(THRIFT_ROUNDS + 1):
-        cards = grow(
-            objective, cards, simplifier.prices.step, most, between(progress, 1 - 0.5**turn, 1 - 0.5**turn / 2)
-        )
+        told = between(progress, 1 - 0.5**turn, 1 - 0.5**turn / 2)
+        cards = grow(objective, cards, simplifier.prices.step, most, told)
         simple = simplifier.simplified(cards)
         tables = np.logical_or.reduceat(simple.ties >= 0, objective.design.starts, axis=1)[:, :-1].sum()
         if budget is None or tables >= budget:
             break
-        cheaper = replace(first, reading=first.reading / THRIFT ** (turn + 1), luck=first.luck / 2)
-        simplifier = replace(simplifier, prices=cheaper)
+        simplifier = replace(simplifier, prices=prices_of(objective, first, SOFTNESS, turn + 1))
     return simple

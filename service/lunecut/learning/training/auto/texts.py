@@ -62,13 +62,14 @@ def with_base_rates(
     is_text, of_texts = np.isin(owners, [each.feature for each in texts]), sum(variances[e.feature] for e in texts)
     # This is exact for a table of texts alone, and counts as far as it is the texts that move the scorecards.
     last_pass = slice(len(grown.biases) - len(grown.weights), len(grown.biases))
-    labels, default = grown.labels[last_pass], grown.labels[-1]
+    labels, default = grown.labels[last_pass], grown.default
     wanted = worth * _margins_for(rates[labels], labels == default, rates[default])
     lacks = (wanted - grown.weights @ means - grown.biases[last_pass]) * of_texts / sum(variances.values())
     if not is_text.all() and len(grown.biases) == len(grown.weights):
         margins = grown.weights @ np.where(is_text, means, encoded).T + grown.biases[:, None]
         is_weighed = np.count_nonzero(grown.weights[:, is_text], axis=1) > 0
-        lacks = worth * _evened(margins / worth, lacks * is_weighed / worth, is_weighed, grown.labels, rates, members)
+        endings = np.append(labels, default)
+        lacks = worth * _evened(margins / worth, lacks * is_weighed / worth, is_weighed, endings, rates, members)
     terms, columns = list(grown.terms), [grown.weights]
     for each in texts:
         own, cells = grown.weights[:, owners == each.feature], each.cells(raw)

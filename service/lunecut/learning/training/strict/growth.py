@@ -1,17 +1,19 @@
 """Grow a list by the method of García-Palomares and Manzanilla-Salazar (2012)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from lunecut.core.options.training import TrainOptions
+from lunecut.core.progress import Progress
 from lunecut.core.records import Floats, Integers
 from lunecut.data.cells.feature import Feature
 from lunecut.data.rows.splits import drawn_lots
 from lunecut.errors import TooLarge
 from lunecut.learning.evidence.rows import as_columns
+from lunecut.learning.training.grown import Grown
 from lunecut.learning.training.strict.cuts import MIN_GAP, Cut, Points
 from lunecut.learning.training.strict.cycles import Cycles, WeightedRows
 from lunecut.learning.training.strict.repair import ExactStep, exact_steps
@@ -19,17 +21,6 @@ from lunecut.model.terms import Encoder, Term, standard_terms
 
 SHOWN_ROWS = 5
 MAX_ROWS_TIMES_CLASSES = 10_000_000  # each class keeps its own programme over all the rows
-
-
-@dataclass(frozen=True)
-class StrictList:
-    terms: list[Term]
-    weights: Floats
-    """(steps, terms)"""
-    biases: Floats
-    labels: Integers
-    default: int
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -52,10 +43,10 @@ def grow_strict(
     codes: Integers,
     class_count: int,
     options: TrainOptions,
-    progress: Callable[[float], None],
+    progress: Progress,
     validation: tuple[Floats, Integers] | None,
     class_weights: Floats,
-) -> StrictList:
+) -> Grown:
     """A list that gives every row its label, short of identical rows that disagree and of the options' stops.
 
     `class_weights` is `options.class_weight` as one number for each class.
@@ -119,9 +110,7 @@ def _basis(features: Sequence[Feature], raw: Floats, options: TrainOptions) -> l
     return terms + [term.model_copy(update={"kind": "square"}) for term in varied]
 
 
-def _grow(
-    cycles: Cycles, terms: list[Term], wanted: float, max_steps: int, progress: Callable[[float], None]
-) -> StrictList:
+def _grow(cycles: Cycles, terms: list[Term], wanted: float, max_steps: int, progress: Progress) -> Grown:
     """Takes steps until the list gets the `wanted` weight of rows right."""
     labels: list[int] = []
     cuts: list[Cut] = []
@@ -134,7 +123,7 @@ def _grow(
         progress(max(1 - cycles.left.weights.sum() / rows, len(cuts) / max_steps))
     weights = np.array([cut.weights for cut in cuts]).reshape(len(cuts), len(terms))
     biases = np.array([cut.bias for cut in cuts])
-    return StrictList(terms, weights, biases, np.array(labels, np.intp), int(cycles.weight_left().argmax()), [])
+    return Grown(terms, weights, biases, np.array(labels, np.intp), int(cycles.weight_left().argmax()))
 
 
 def needed_steps(points: Floats, weights: Floats, biases: Floats, labels: Integers, default: int) -> Integers:
@@ -156,7 +145,7 @@ def needed_steps(points: Floats, weights: Floats, biases: Floats, labels: Intege
     return np.array(kept, np.intp)
 
 
-def _labels_given(grown: StrictList, points: Points) -> Integers:
+def _labels_given(grown: Grown, points: Points) -> Integers:
     """A step at a time, since a long list's margins for every row would not fit in memory."""
     given = np.full(points.shape[0], grown.default)
     for weights, bias, label in zip(grown.weights[::-1], grown.biases[::-1], grown.labels[::-1], strict=True):
@@ -166,7 +155,7 @@ def _labels_given(grown: StrictList, points: Points) -> Integers:
     return given
 
 
-def _with_first(steps: list[ExactStep], grown: StrictList) -> StrictList:
+def _with_first(steps: list[ExactStep], grown: Grown) -> Grown:
     terms = list(dict.fromkeys([*grown.terms, *(term for step in steps for term in step.weights)]))
     places = {term: place for place, term in enumerate(terms)}
     weights = np.pad(grown.weights, ((len(steps), 0), (0, len(terms) - len(grown.terms))))
@@ -177,7 +166,7 @@ def _with_first(steps: list[ExactStep], grown: StrictList) -> StrictList:
     return replace(grown, terms=terms, weights=weights, biases=biases, labels=labels)
 
 
-def _without_idle_terms(grown: StrictList) -> StrictList:
+def _without_idle_terms(grown: Grown) -> Grown:
     used = np.flatnonzero(grown.weights.any(axis=0))
     return replace(grown, terms=[grown.terms[index] for index in used], weights=grown.weights[:, used])
 
@@ -185,12 +174,9 @@ def _without_idle_terms(grown: StrictList) -> StrictList:
 def _notes(rows: Distinct, codes: Integers, given: Integers, stop: str, repairs: int) -> list[str]:
     notes = []
     if len(outvoted := np.flatnonzero(rows.labels[rows.places] != codes)):
-        shown = ", ".join(f"row {row}" for row in outvoted[:SHOWN_ROWS]) + (
-            ", ..." if len(outvoted) > SHOWN_ROWS else ""
-        )
-        notes.append(
-            f"Rows that are identical to rows with another label, and get that one: {len(outvoted)} ({shown})."
-        )
+        shown = ", ".join([f"row {row}" for row in outvoted[:SHOWN_ROWS]] + ["..."] * (len(outvoted) > SHOWN_ROWS))
+        cause = "Rows that are identical to rows with another label, and get that one"
+        notes.append(f"{cause}: {len(outvoted)} ({shown}).")
     if repairs:
         notes.append(f"Steps put first for rows that differ only in a rare category or by very little: {repairs}.")
     if (given != rows.labels).any():
