@@ -15,9 +15,10 @@ run: $(UV)
 	$(SYNC) --no-dev
 	.venv/bin/lunecut serve $(if $(FILE),--train "$(FILE)",--demo) $(if $(LABEL),--label "$(LABEL)") $(ARGS)
 
-# Compiled once here, and not by every process that the tests start at the same time.
+# Compiled once here, and not by every process that the tests start. The other core compiles the tests' imports.
 kernels: dev
-	.venv/bin/python -c 'from lunecut.app.jobs.warmup import compile_all; compile_all()'
+	.venv/bin/pytest -p no:schemathesis --collect-only -qq >/dev/null & \
+	.venv/bin/python -c 'from lunecut.app.jobs.warmup import compile_all; compile_all()' && wait
 
 # In the groups and the order of tests/scheduling.py.
 test: kernels

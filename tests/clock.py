@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import uvicorn.server
 import uvloop
 
+from lunecut.serving import traffic
+
 # Whose timers: those on a client that is silent, and on a database that is.
 HELD = ("lunecut.server.connection", "lunecut.serving.outages")
 NEVER = 10**6
@@ -31,6 +33,7 @@ class Loop(uvloop.Loop):
         super().__init__()
         self.now, self.held = 0.0, []
         uvicorn.server.time = SimpleNamespace(time=time.time, monotonic=lambda: self.now)  # the notice of a shutdown
+        traffic.monotonic = lambda: self.now  # how many rows are sampled for drift
         self.control = socket.create_server(address(os.getpid()), family=socket.AF_UNIX)
         self.add_reader(self.control, self.move)
 

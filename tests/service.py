@@ -34,11 +34,11 @@ PATIENT = dict.fromkeys(
 )
 
 
-def eventually(condition, seconds=PATIENCE):
+def eventually(condition):
     """The first true value of `condition()`."""
-    deadline, pause = time.monotonic() + seconds, 0.005
+    deadline, pause = time.monotonic() + PATIENCE, 0.005
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        assert time.monotonic() < deadline, f"still not so after {PATIENCE} s"
         time.sleep(pause := min(1.5 * pause, 0.1))
     return value
 
@@ -90,7 +90,7 @@ class Process:
     def __exit__(self, *_):
         self.process.terminate()
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(10)
+            self.exit_code()
         self.kill()
         if self.shows_log:
             print(self.log[-5000:])
@@ -173,6 +173,10 @@ class Server(Process):
 
     def predict(self, name, rows, **query):
         return self.call("POST", f"/models/{name}/predict", {"rows": rows}, **query)
+
+
+def as_csv(frame):
+    return frame.to_csv(index=False).encode()
 
 
 def new_name():

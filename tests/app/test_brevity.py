@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 
 def squares(rows, seed):
     """A chessboard of four, which no single scorecard can tell."""
     points = np.random.default_rng(seed).normal(size=(rows, 2)).round(3)
     table = pd.DataFrame(points, columns=["x", "y"]).assign(label=np.where(points.prod(axis=1) > 0, "black", "white"))
-    return table.to_csv(index=False).encode()
+    return as_csv(table)
 
 
 @pytest.mark.parametrize("has_validation", [False, True])

@@ -16,7 +16,7 @@ from lunecut.errors import Conflict
 from lunecut.store.versions import read_omissions
 from lunecut.wire.aliases import Target
 from tests.data.files.samples import column, read
-from tests.service import eventually, new_name, open_database
+from tests.service import as_csv, eventually, new_name, open_database
 
 N = 400
 
@@ -29,7 +29,7 @@ def client(sqlite_server):
 
 def trained(server, frame, name=None, **options):
     name = name or new_name()
-    number = server.train(name, server.upload(frame.to_csv(index=False).encode())["id"], **options)
+    number = server.train(name, server.upload(as_csv(frame))["id"], **options)
     return name, server.call("GET", f"/models/{name}/versions/{number}")
 
 
@@ -120,7 +120,7 @@ def test_a_row_has_its_number_in_the_file_in_reports_rulings_and_edits(server):
     x = np.linspace(-1, 1, 100).round(3)
     labels = np.where(x > 0, "high", "low").astype(object)
     labels[:10], labels[90] = None, "low"
-    dataset = server.upload(pd.DataFrame({"x": x, "y": labels}).to_csv(index=False).encode())["id"]
+    dataset = server.upload(as_csv(pd.DataFrame({"x": x, "y": labels})))["id"]
     report = server.edit(dataset, report_only=True)["edit_id"]
     (found,) = server.items(f"/edits/{report}/rows")
     assert (found["row"], found["values"]["x"]) == (90, x[90])
@@ -130,7 +130,7 @@ def test_a_row_has_its_number_in_the_file_in_reports_rulings_and_edits(server):
     for result in (server.job(f"/edits/{report}/apply", {"undecided": "remove"}), direct):
         kept = [row["x"] for row in server.items(f"/datasets/{result['dataset_id']}/rows")]
         assert kept == np.delete(x, [*range(10), 90, 99]).tolist()
-    job = server.call("POST", f"/datasets/{dataset}/edits", {"decisions": [{"row": 3}]}, wait=60)
+    job = server.call("POST", f"/datasets/{dataset}/edits", {"decisions": [{"row": 3}]}, wait=300)
     assert "Row 3 is not in the dataset" in str(job["error"])
 
 

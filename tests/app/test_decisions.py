@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.app.test_scoring import as_csv
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 pytestmark = pytest.mark.one_database
 

@@ -9,8 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from lunecut import AsymmetricClassifier, load_model
-from tests.app.test_scoring import as_csv
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 pytestmark = pytest.mark.one_database
 PERSON = "a person"

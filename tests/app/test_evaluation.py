@@ -8,8 +8,7 @@ from sklearn.metrics import roc_auc_score
 from lunecut.model.metrics.groups import _against, _share
 from lunecut.model.metrics.intervals import Uncertainty
 from tests.app.test_decisions import loans
-from tests.app.test_scoring import as_csv
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 pytestmark = pytest.mark.one_database
 

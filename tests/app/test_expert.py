@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
-from tests.app.test_scoring import as_csv
 from tests.learning.training.test_keeping import loans
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 pytestmark = pytest.mark.one_database
 SCALE = {"class": "good", "score": 600, "odds": 50, "double": 40}

@@ -8,8 +8,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from tests.app.test_decisions import loans
-from tests.app.test_scoring import as_csv
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 pytestmark = pytest.mark.one_database
 

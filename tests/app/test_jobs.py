@@ -1,6 +1,6 @@
 import pytest
 
-from tests.service import Server, new_name
+from tests.service import TINY, Server, new_name
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def test_a_job_is_accepted_and_then_waited_for(server):
 
 
 def test_a_failed_job_says_why_and_stores_nothing(server):
-    name, dataset_id = new_name(), server.upload(b"x,y\n1,a\n2,a\n8,b\n9,b\n")["id"]
+    name, dataset_id = new_name(), server.upload(TINY)["id"]
     remove_all = {"decisions": [{"row": row} for row in range(4)], "keep_classes": False}
     job = server.call("POST", f"/datasets/{dataset_id}/edits", remove_all, wait=300)
     assert job["status"] == "failed" and "every row" in job["error"]

@@ -13,7 +13,7 @@ from lunecut import AsymmetricClassifier, Client, load_model
 from lunecut.cli import app
 from lunecut.errors import Conflict, InvalidInput
 from tests.model.engines import ENGINES, connected
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 DEBT, PLAN = 'Debt, "net" (€)', "order"
 SCALE = {"class": "good", "score": 600, "odds": 50, "double": 40}
@@ -32,14 +32,12 @@ def loans(rows, seed):
 
 ROWS = loans(150, 1).drop(columns="status")
 ROWS.loc[:4, "opened"], ROWS.loc[5:9, PLAN], ROWS.loc[10:14, PLAN] = None, " O'CLOCK", "new"
-FILE = ROWS.to_csv(index=False).encode()
+FILE = as_csv(ROWS)
 
 
 @pytest.fixture
 def export(trained_export):
-    return trained_export(
-        "loans", loans(1500, 0).to_csv(index=False).encode(), {"time": ""}, scale=SCALE, reasons=REASONS
-    )
+    return trained_export("loans", as_csv(loans(1500, 0)), {"time": ""}, scale=SCALE, reasons=REASONS)
 
 
 @pytest.fixture
@@ -176,7 +174,7 @@ def test_an_export_that_makes_no_sense_is_refused(sqlite_server, name, query, wo
 )
 def test_terms_that_do_not_fit_the_table_are_refused(sqlite_server, options, words):
     table = loans(60, 0)
-    asked = {"dataset_id": sqlite_server.upload(table.to_csv(index=False).encode())["id"], **options}
+    asked = {"dataset_id": sqlite_server.upload(as_csv(table))["id"], **options}
     assert words in sqlite_server.refusal(422, "POST", f"/models/{new_name()}/versions", asked)
     with pytest.raises(InvalidInput, match=words):
         AsymmetricClassifier(**options).fit(table[[DEBT]], table.status)

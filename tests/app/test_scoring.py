@@ -5,13 +5,9 @@ import pandas as pd
 import pytest
 
 from lunecut.store.schema import DatasetRow
-from tests.service import new_name, open_database
+from tests.service import as_csv, new_name, open_database
 
 pytestmark = pytest.mark.one_database
-
-
-def as_csv(frame):
-    return frame.to_csv(index=False).encode()
 
 
 def coin_flips(jitter, seed=0, subjects=60):

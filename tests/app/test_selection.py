@@ -9,8 +9,8 @@ from lunecut.errors import Conflict
 from lunecut.store.datasets import delete_dataset, get_dataset
 from lunecut.store.versions import read_about, read_definition
 from lunecut.wire.models import TrainRequest
-from tests.app.test_scoring import as_csv, coin_flips, trained
-from tests.service import new_name, open_database
+from tests.app.test_scoring import coin_flips, trained
+from tests.service import as_csv, new_name, open_database
 
 pytestmark = pytest.mark.one_database
 

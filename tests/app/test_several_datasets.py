@@ -8,8 +8,7 @@ from lunecut.app.jobs.submission import start_training
 from lunecut.errors import Conflict
 from lunecut.store.datasets import delete_dataset
 from lunecut.wire.models import TrainRequest
-from tests.app.test_scoring import as_csv
-from tests.service import new_name, open_database
+from tests.service import as_csv, new_name, open_database
 
 
 def month(number, rows=100):

@@ -1,7 +1,6 @@
 """The manifests agree with the service that they run."""
 
 import subprocess
-from pathlib import Path
 
 import yaml
 from typer.testing import CliRunner
@@ -10,8 +9,7 @@ from lunecut.cli import app
 from lunecut.core.settings import Settings
 from lunecut.server.access import OPEN
 from lunecut.server.main import DRAIN_SECONDS
-
-ROOT = Path(__file__).parents[2]
+from tests.launch import ROOT
 
 
 def documents(name):

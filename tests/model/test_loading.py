@@ -13,7 +13,7 @@ from lunecut.errors import InvalidInput
 from lunecut.model.loading import Model, load_model, parse_model
 from tests.model.lists import table, trained, walked
 
-QUICK = settings(derandomize=True, deadline=None, max_examples=300)
+QUICK = settings(max_examples=300)
 EXTREMES = st.sampled_from([0, -1, 1, 10**400, 2**63, 1e308, -1e308, 5e-324, "%", "", "NaN", "square", "category"])
 JUNK = EXTREMES | st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),

@@ -42,7 +42,7 @@ def by_definition(odds, labels, margins):
 
 
 cases = given(st.integers(0, 10**6), st.sampled_from([0, 1, 3, 200]), st.integers(1, 5), st.sampled_from([0, 1, 7]))
-quickly = settings(derandomize=True, deadline=None, max_examples=80)
+quickly = settings(max_examples=80)
 
 
 @quickly

@@ -29,7 +29,7 @@ def soft_list(calibration, margins):
 
 
 cases = given(st.integers(0, 10**6), st.sampled_from([0, 1, 3, 200]), st.integers(1, 5), st.sampled_from([1, 7, 150]))
-quickly = settings(derandomize=True, deadline=None, max_examples=60)
+quickly = settings(max_examples=60)
 
 
 @quickly

@@ -1,9 +1,8 @@
-import httpx2
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from lunecut.data.example import EXAMPLE_ROW
-from tests.service import Server, new_name
+from tests.service import Server, eventually, new_name
 
 
 def scrape(server):
@@ -80,10 +79,8 @@ def test_callers_cannot_invent_label_values(server):
 def test_counts_add_up_across_workers(server, model):
     with Server(server.database_url, "--no-jobs", "--workers", "2") as replica:
         for _ in range(40):  # a new connection each time, so that both workers get some
-            with httpx2.Client(trust_env=False, verify=False) as client:
-                client.post(
-                    f"{replica.url}/api/v1/models/{model}/predict", json={"rows": [EXAMPLE_ROW]}
-                ).raise_for_status()
+            replica.call("POST", f"/models/{model}/predict", {"rows": [EXAMPLE_ROW]}, {"Connection": "close"})
+        eventually(lambda: total(scrape(replica), "predictions_total", model=model) >= 40)
         samples = scrape(replica)
     assert total(samples, "predictions_total", model=model) == 40
     assert total(samples, "request_duration_seconds_count", route="/api/v1/models/{name}/predict") == 40

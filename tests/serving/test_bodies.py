@@ -19,7 +19,7 @@ from lunecut.serving.loaded import LoadedVersion, StoredVersion
 from lunecut.serving.readers.documents import BULK_BYTES
 from tests.serving.ways import answer_rows, answer_tensors
 
-seeded = settings(derandomize=True, deadline=None, max_examples=200)
+seeded = settings(max_examples=200)
 POINTS = np.random.default_rng(0).integers(0, 100, (600, 3)).astype(float)
 
 FEATURES = [

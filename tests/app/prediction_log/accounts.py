@@ -24,9 +24,5 @@ def accounts(count, seed, prefix="A"):
     return pd.DataFrame(columns)
 
 
-def as_csv(table):
-    return table.to_csv(index=False).encode()
-
-
 def as_rows(table):
     return {"rows": table.drop(columns="status").to_dict("records")}

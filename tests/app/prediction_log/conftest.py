@@ -1,7 +1,7 @@
 import pytest
 
-from tests.app.prediction_log.accounts import accounts, as_csv
-from tests.service import new_name
+from tests.app.prediction_log.accounts import accounts
+from tests.service import as_csv, new_name
 
 
 @pytest.fixture(scope="session")

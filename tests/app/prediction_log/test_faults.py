@@ -26,9 +26,9 @@ from lunecut.serving.formats.rows import answer_rows
 from lunecut.serving.loaded import LoadedVersion, load_stored
 from lunecut.serving.monitoring.meter import Meter
 from lunecut.store import log
-from tests.app.prediction_log.accounts import accounts, as_csv, as_rows
+from tests.app.prediction_log.accounts import accounts, as_rows
 from tests.postgres import Cluster
-from tests.service import Server, eventually, new_name, open_database
+from tests.service import Server, as_csv, eventually, new_name, open_database
 from tests.serving.ways import LIMITS
 
 TABLE = accounts(100, seed=8)
@@ -70,7 +70,7 @@ def test_an_outage_fails_no_prediction_and_sigterm_loses_none(account_exports):
 
         with ThreadPoolExecutor(3) as callers:
             answered = Counter(filter(None, callers.map(ask, range(100))))
-        assert server.process.wait(60) == 0 and len(answered) > 50
+        assert server.exit_code() == 0 and len(answered) > 50
         with open_database(server.database_url) as database:
             assert Counter(each for each in stored(database, "m", "request_id") if "last" in each) == answered
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import time
 from datetime import datetime
 from typing import get_args
 
@@ -19,8 +18,8 @@ from lunecut.app.prediction_log.parts import PART_ROWS, SMALL_PARTS, read_runs
 from lunecut.store import log
 from lunecut.store.schema import LogPartRow
 from lunecut.wire.log import PredictionQuery
-from tests.app.prediction_log.accounts import FEATURES, accounts, as_csv, as_rows
-from tests.service import Server, eventually, open_database
+from tests.app.prediction_log.accounts import FEATURES, accounts, as_rows
+from tests.service import Server, as_csv, eventually, open_database
 
 CSV = {"Accept": "text/csv"}
 
@@ -141,8 +140,9 @@ def test_a_trickle_is_merged_and_read_by_page_period_and_export(server, logged):
     for row in range(len(table)):
         server.call("POST", f"{logged}/predict", as_rows(table[row : row + 1]))
         server.call("GET", f"{logged}/log")
-    assert len(stored_text(server, logged, "predictions")) < SMALL_PARTS or time.time() % 3600 < 120
     entries = server.items(f"{logged}/predictions", limit=7)
+    hours = {entry["time"][:13] for entry in entries}  # no part spans two
+    assert len(stored_text(server, logged, "predictions")) < SMALL_PARTS * len(hours)
     assert [entry["id"] for entry in entries] == [*table["account"][::-1]]
     period = {"since": entries[9]["time"], "until": entries[2]["time"]}
     assert server.items(f"{logged}/predictions", **period) == entries[3:10]

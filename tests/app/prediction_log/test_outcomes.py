@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.app.prediction_log.accounts import accounts, as_csv, as_rows
-from tests.service import new_name
+from tests.app.prediction_log.accounts import accounts, as_rows
+from tests.service import as_csv, new_name
 
 COLUMNS = ["member", "status"]
 

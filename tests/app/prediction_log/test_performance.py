@@ -7,8 +7,8 @@ import pytest
 
 from lunecut.app.prediction_log.performance import _period
 from lunecut.store.log import moment_of, nanoseconds
-from tests.app.prediction_log.accounts import FEATURES, accounts, as_csv, as_rows
-from tests.service import eventually
+from tests.app.prediction_log.accounts import FEATURES, accounts, as_rows
+from tests.service import as_csv, eventually
 
 NOW = accounts(500, seed=7, prefix="N")
 HEADLINE = ("rows", "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss")
@@ -40,7 +40,7 @@ def test_live_metrics_are_those_of_the_same_rows_as_a_dataset(server, logged):
 
     name = logged.split("/")[-1]
     series = f'lunecut_performance{{metric="accuracy",model="{name}",period="log",version="2"}} '
-    eventually(lambda: series + str(found[2]["metrics"]["accuracy"]) in server.http.get("/metrics").text, 120)
+    eventually(lambda: series + str(found[2]["metrics"]["accuracy"]) in server.http.get("/metrics").text)
     assert f'lunecut_logged_rows_total{{model="{name}"}} 500.0' in server.http.get("/metrics").text
     assert "alias" in server.refusal(409, "DELETE", f"{logged}/versions/2")
 

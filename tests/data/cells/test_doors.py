@@ -198,7 +198,7 @@ def test_each_cell_has_its_meaning_at_every_door(doors):
             check(doors, [[*usual[:index], case, *usual[index + 1 :]]])
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(max_examples=60)
 @given(ROWS)
 def test_and_keeps_it_in_any_company(doors, cases):
     check(doors, cases)

@@ -170,7 +170,7 @@ DATE_FORMATS = [
 ]
 
 
-@settings(max_examples=10, derandomize=True, deadline=None)
+@settings(max_examples=10)
 @given(st.lists(st.integers(0, 2 * 10**12), min_size=2, max_size=5))
 @pytest.mark.parametrize("form", DATE_FORMATS)
 def test_dates_agree_with_strptime(form, milliseconds):

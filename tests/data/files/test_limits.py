@@ -179,7 +179,7 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "A", "", "0", "\0"]), inner),
     max_leaves=12,
 )
-EXAMPLES = settings(max_examples=150, derandomize=True, deadline=None)
+EXAMPLES = settings(max_examples=150)
 
 
 @EXAMPLES

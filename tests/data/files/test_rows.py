@@ -25,7 +25,7 @@ NUMBERS = st.sampled_from(["", "", "NA", 1, 2, 3])
 ROWS = st.lists(st.tuples(st.sampled_from(["", "average", "Total", "not at all good"]), NUMBERS, NUMBERS), min_size=1)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(ROWS, st.sampled_from(",;\t"), st.booleans())
 def test_each_row_keeps_its_place(rows, separator, header):
     rows = rows if header else [*rows, ("average", 1, 2)]

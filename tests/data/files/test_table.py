@@ -76,7 +76,7 @@ def test_extra_columns_stand_first_and_give_way_in_a_clash():
     assert b"".join(csv_chunks(table, header=False)) == b"6,b\n"
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=60)
 @given(
     st.lists(
         st.tuples(st.floats(allow_infinity=False), st.text("ab=+'\",;\n\t é#", max_size=5), st.text(max_size=5)),

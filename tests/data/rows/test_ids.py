@@ -5,7 +5,7 @@ from lunecut.data.cells.spelling import Spellings
 from lunecut.data.rows.ids import _id_text, find_ids, id_key, id_keys, id_texts
 
 IDS = st.text("01eE-A", max_size=4) | st.sampled_from(["NA", "N/A", "1.0", " a", "a\nb", "É", "a.", 7, 7.0, None])
-seeded = settings(derandomize=True, deadline=None, max_examples=300)
+seeded = settings(max_examples=300)
 
 
 @seeded

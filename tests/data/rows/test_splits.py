@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lunecut.data.cells.frames import as_columns
@@ -64,7 +64,6 @@ def test_a_sample_by_lot_keeps_its_rows_when_others_go():
     assert len(np.setdiff1d(whole[whole < 1990], fewer)) == 0
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=12), st.integers(0, 2**32 - 1))
 def test_each_class_fills_the_folds_that_it_can_and_keeps_a_row(sizes, seed):
     codes = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))

@@ -67,7 +67,7 @@ def test_a_class_that_would_vanish_stays(rule, action):
     assert np.array_equal(findings.kept[findings.labels == 3], strays)
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(max_examples=150)
 @given(
     seed=st.integers(0, 10**6),
     rows=st.sampled_from([1, 2, 3, 5, 12, 40]),

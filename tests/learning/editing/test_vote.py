@@ -42,7 +42,7 @@ def grid_table(seed, rows=50, side=6, classes=3):
     return random.integers(side, size=(rows, 2)).astype(float), random.integers(classes, size=rows)
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(max_examples=120)
 @given(
     seed=st.integers(0, 10**6),
     rows=st.integers(1, 60),

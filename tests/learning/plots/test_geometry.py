@@ -116,7 +116,7 @@ def test_regions_are_drawn_when_only_two_features_are_weighed(has_rows):
     np.testing.assert_allclose(regions.distances[0], -np.linspace(*regions.x, len(regions.distances)) - 0.5, atol=1e-4)
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(max_examples=120)
 @given(st.data(), st.integers(1, 6), st.integers(1, 4), st.sampled_from(["table", "picture"]))
 def test_degenerate_tables_give_finite_pictures(data, rows, dimensions, space):
     cells = st.lists(st.sampled_from([0, 1, 2.5, np.nan, 1e150, -1e-150]), min_size=dimensions, max_size=dimensions)

@@ -45,7 +45,7 @@ def test_both_algorithms_give_the_definition(points, beta):
     assert list(by_each_algorithm(points, beta)) == [by_definition(points, beta)] * 2
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(max_examples=150)
 @given(
     arrays(np.int8, st.tuples(st.integers(1, 90), st.integers(1, 5)), elements=st.integers(-6, 6), fill=st.nothing()),
     st.sampled_from([1, 0.1, 1 / 3]),

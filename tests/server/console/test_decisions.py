@@ -5,9 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.test_doubt import LATER, PAST, PERSON
-from tests.app.test_scoring import as_csv
 from tests.server.console.steps import button, choose_file, follow, hold, visit
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.test_gate import LATER, PAST
-from tests.app.test_scoring import as_csv
 from tests.server.console.steps import button, choose_file, visit
-from tests.service import eventually, new_name
+from tests.service import as_csv, eventually, new_name
 
 DEBT = "<b>debt</b>"
 

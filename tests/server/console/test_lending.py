@@ -4,12 +4,12 @@ from playwright.sync_api import expect
 
 from tests.app.test_lending import DEBT, FILE, SCALE, loans
 from tests.server.console.steps import button, choose_file, visit
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 
 def test_from_a_scale_to_a_query_and_a_scored_file(page, service, tmp_path):
     name = new_name()
-    dataset = service.upload(loans(400, 0).to_csv(index=False).encode(), time="")["id"]
+    dataset = service.upload(as_csv(loans(400, 0)), time="")["id"]
     visit(page, f"/datasets/{dataset}/train")
     page.get_by_label("Model name").fill(name)
     page.get_by_text("Scores and reasons in your own terms").click()

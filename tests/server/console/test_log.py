@@ -4,10 +4,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.prediction_log.accounts import as_csv
 from tests.app.prediction_log.test_outcomes import APRIL, MAY, snapshot
 from tests.server.console.steps import button, choose_file, follow, visit
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 
 @pytest.fixture

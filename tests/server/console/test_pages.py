@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.test_scoring import as_csv
 from tests.server.console.steps import button, give_key, turn_to, visit
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 # Every other button must be unseen or disabled. So a new one fails here until it is hidden, or found to be harmless.
 READING = "Skip to|Forget key|Download|Show |Previous|Next|Go on to|Predict|Copy|Choose a file|JSON|Text|SQL|ONNX|Print"

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from lunecut.data.example import EXAMPLE_ROW
 from tests.proxies import nginx
 from tests.server.console.steps import give_key
-from tests.service import TINY, Server
+from tests.service import PATIENCE, TINY, Server
 
 KEY = "a-key-for-the-proxy-test"
 BEARER = {"Authorization": f"Bearer {KEY}"}
@@ -33,7 +33,7 @@ def service(tmp_path_factory, example_export):
 
 @pytest.mark.parametrize("prefix", ["/ml/cut", "/api", "/kept", "/set"])
 def test_locations_and_redirects_lead_back_through_the_proxy(service, prefix):
-    with httpx2.Client(base_url=service.url, headers=BEARER, trust_env=False) as client:
+    with httpx2.Client(base_url=service.url, headers=BEARER, timeout=PATIENCE, trust_env=False) as client:
         api = f"{prefix}/api/v1"
         dataset = client.post(f"{api}/datasets", content=TINY)
         job = client.post(f"{dataset.headers['location']}/edits")
@@ -50,7 +50,7 @@ def test_locations_and_redirects_lead_back_through_the_proxy(service, prefix):
 
 def test_a_prefix_cannot_lead_to_another_site(service):
     headers = BEARER | {"X-Forwarded-Prefix": "//shop.example"}
-    reply = httpx2.get(f"{service.url}/set/api/v1/models/", headers=headers, trust_env=False)
+    reply = httpx2.get(f"{service.url}/set/api/v1/models/", headers=headers, timeout=PATIENCE, trust_env=False)
     assert reply.headers["location"] == "/set/api/v1/models"
 
 

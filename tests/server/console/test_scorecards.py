@@ -8,10 +8,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.test_scoring import as_csv
 from tests.learning.training.test_texts import QUEUES, tickets
 from tests.server.console.steps import button, follow, turn_to, visit
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 
 def applications(seed, rows=1200):

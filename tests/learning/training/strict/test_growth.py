@@ -50,7 +50,7 @@ NUMBERS = st.integers(-2, 2) | st.sampled_from([np.nan, 1e-300, 1 + 2e-16, 1e-7,
 ROWS = st.tuples(NUMBERS, NUMBERS, st.sampled_from(["a", "b", None]), st.integers(0, 2))
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(max_examples=150)
 @given(st.lists(ROWS, min_size=1, max_size=25), st.sampled_from(VARIANTS))
 def test_every_step_is_pure_but_for_identical_rows(rows, options):
     table = pd.DataFrame(rows, columns=["x", "y", "kind", "label"]).astype({"x": float, "y": float})
