@@ -131,7 +131,8 @@ class Server(Process):
 
     def pass_time(self, seconds):
         """For the time-outs that `clock.py` holds."""
-        self.http.get("/healthz")  # by its reply, the service has read what was sent before it
+        # By its reply, the service has read what was sent before it. Left open, it would time out under the next call.
+        self.http.get("/healthz", headers={"Connection": "close"})
         pass_time(self.process.pid, seconds)
 
     def send(self, method, path, body=None, headers=None, **query):

@@ -72,11 +72,12 @@ def test_another_tools_model_is_pointed_to_the_column_of_scores(server):
         assert "champion_column" in server.refusal(422, "POST", f"/models/{new_name()}/import", document)
 
 
-def test_rows_that_training_saw_are_left_out(server, evaluated):
+def test_rows_that_training_saw_are_counted_and_warned_of(server, evaluated):
     name, evaluate = evaluated
     mixed = server.upload(as_csv(pd.concat([loans(1500, 0)[:200], loans(300, 2)])))["id"]
     found = server.call("POST", f"/models/{name}/versions/1/evaluate", {"dataset_id": mixed})
-    assert (found["rows"], found["seen_rows"]) == (300, 200) and "seen_rows" not in evaluate()
+    assert (found["rows"], found["seen_rows"]) == (500, 200) and "seen_rows" not in evaluate()
+    assert found["warnings"] == ["Training saw the rows that were scored, so the metrics are too high."]
 
 
 def test_a_dataset_may_lack_unused_features_and_keeps_the_versions_positive_class(server):

@@ -30,10 +30,10 @@ def evaluate(settings: Settings, name: str, version: int, asked: EvaluationReque
     with shared_database(settings).reading() as session:
         model, about = versions.read_definition(session, name, version), versions.read_about(session, name, version)
         rows = fresh_rows(session, datasets.get_dataset(session, asked.dataset_id), [(model, about)])
-    table, positive = rows.table, about.metrics.positive_class if about.metrics else None
+    table, positive = rows.whole, about.metrics.positive_class if about.metrics else None
     columns, labels, units = columns_for(model, table), table.labels(), units_for([model], table)
     whole = measure(model, columns, labels, units, positive)
-    found = Evaluation(**dict(whole), seen_rows=rows.left_out(), warnings=rows.caveats())
+    found = Evaluation(**dict(whole), seen_rows=rows.seen, warnings=rows._replace(table=table).caveats())
     if asked.by is None:
         return found
     groups = _groups(table, find_column(asked.by, list(table.by_name), "by"))

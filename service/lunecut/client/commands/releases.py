@@ -111,7 +111,7 @@ def evaluate(
             return print_json(found)
         print_metrics(found)
         if found.seen_rows:
-            say(f"{found.seen_rows:,} rows were left out, because the version was trained on them.")
+            say(f"{found.seen_rows:,} of these rows were among those that the version was trained on.")
         say(*(f"Warning: {warning}" for warning in found.warnings))
         return _print_groups(by, found.groups) if by and found.groups else None
 

@@ -34,7 +34,7 @@ class Group(Record):
 
 class Evaluation(Metrics):
     seen_rows: int = Field(0, exclude_if=lambda rows: not rows)
-    """Rows of the dataset that were left out, because training saw them or their group."""
+    """How many of the rows training saw, or their group. They are scored too, so a warning comes with them."""
     warnings: list[str] = Field([], exclude_if=lambda warnings: not warnings)
     groups: list[Group] | None = Field(None, exclude_if=lambda groups: groups is None)
     """With `by`."""

@@ -63,7 +63,7 @@ function groupsTable({ groups, seen_rows, warnings = [] }, by, label) {
   ];
   const words = caption(
     "The ratio is to the largest group's share. The ranges are 95% intervals, and too few rows give none.",
-    seen_rows > 0 && `${count(seen_rows)} rows were left out, since training saw them.`,
+    seen_rows > 0 && `Training saw ${count(seen_rows)} of these rows.`,
     doubtText(metrics),
   );
   return [notices("warning", warnings), table("Groups", columns, groups), words];
