@@ -43,7 +43,8 @@ def test_rows_that_chose_are_left_out_of_scores(server):
     assert (version["scoring"]["seen_rows"], version["metrics"]["rows"]) == (40, 40)
     with open_database(server.database_url) as database, database.reading() as session:  # as a comparison finds them
         stored = read_definition(session, version["model"], 1), read_about(session, version["model"], 1)
-        assert fresh_rows(session, get_dataset(session, later), [stored])[1].tolist() == [True] * 40 + [False] * 40
+        rows = fresh_rows(session, get_dataset(session, later), [stored])
+    assert rows.seen == 40 and rows.table.by_name["a"] == pytest.approx(new.a.to_numpy())
 
 
 def test_a_dataset_that_cannot_be_used_is_refused(server, line):

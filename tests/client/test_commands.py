@@ -202,7 +202,8 @@ def test_rows_in_doubt_are_listed_for_a_person(lunecut, client):
     assert lunecut("change-decision", name, "class=yes", "threshold=0.2", "--json")["decision"]["threshold"] == 0.2
     points = client.decisions(name).answering
     printed = lunecut("change-decision", name, f"min_accuracy={points[0].accuracy}", "otherwise=ask Ann")
-    assert re.search(rf"Share answered +{points[0].share:.3f}", printed) and "Rows in doubt get 'ask Ann'" in printed
+    share = client.version(name, 3).metrics.answered_share
+    assert re.search(rf"Share answered +{share:.3f}", printed) and "Rows in doubt get 'ask Ann'" in printed
     lunecut("promote", name, 3, "--force")
     lunecut("log", name, "keep_days=1")
     doubted = lunecut("predict", name, "churn.csv").count("ask Ann")
