@@ -12,6 +12,7 @@ from lunecut.data.cells.columns import Categories
 from lunecut.data.cells.frames import as_columns
 from lunecut.data.cells.words import Bags, cutting_for, parts_of_word, vocabulary, words_of
 from lunecut.errors import InvalidInput
+from lunecut.model.metrics.deciding import measure_decided
 from lunecut.model.metrics.held_out import HeldOut
 from lunecut.model.metrics.measure import measure, sample_learned, trial_on
 from lunecut.model.probabilities import LeadsInPasses
@@ -160,7 +161,7 @@ def test_held_out_rows_are_kept_by_scorecard_and_score_the_same():
     columns, rows, codes = as_columns(frame), np.arange(200), np.searchsorted(model.classes, labels)
     truth, learned = Categories(codes, model.classes), sample_learned(model, columns, rows, codes)
     held = HeldOut.from_bytes(HeldOut.of(learned, [trial_on(model, columns)], [None], truth, rows).to_bytes())
-    kept, direct = held.metrics(model), measure(model, columns, truth, rows)
+    kept, direct = measure_decided(model, None, held), measure(model, columns, truth, rows)
     assert len(held.fits[0].margins) == len(held.learned.margins) == len(QUEUES) < len(model.steps)
     assert (kept.accuracy, kept.log_loss) == pytest.approx((direct.accuracy, direct.log_loss), rel=1e-5)
 

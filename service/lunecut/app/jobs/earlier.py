@@ -42,7 +42,7 @@ class Earlier:
         if not (freed := [table.feature for table in past if table.feature in self.outline.cards[table.step].learned]):
             return []
         cause = f"Version {self.version} had fixed points for {listed(freed, '')}, which were learned again here."
-        return [f"{cause} To keep them, give them in set too."]
+        return [f"{cause} To keep them, give them in set too, or leave set out."]
 
 
 def read_earlier(session: Session, model: str, request: TrainRequest) -> Earlier | None:
