@@ -190,9 +190,7 @@ def test_weights_that_are_counts_act_as_counts():
     rates = np.array([0.05, 0.3, 0.5, 0.85])
     frame, codes = pd.DataFrame({"band": list("aabbccdd")}), np.arange(8) % 2
     found = evidence(frame, codes, weights=1000 * np.column_stack([1 - rates, rates]).ravel())
-    assert found.members.probabilities(fresh(found, frame[::2]))[found.rows.classes.argmax()] == pytest.approx(
-        rates, abs=0.02
-    )
+    assert chances(found, frame[::2]) == pytest.approx(rates, abs=0.02)
     assert len(found.members.sample) == 4000 and sum(len(rows) for rows, _ in found.held_out()) == 8
 
 
