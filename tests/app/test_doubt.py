@@ -194,8 +194,11 @@ def test_an_import_takes_a_threshold_or_a_dataset(server, router, later):
     found = answers(server, name, decide(server, name, {"threshold": 0.8, "otherwise": PERSON})["version"])
     assert [label == PERSON for label in found["labels"]] == [chance < 0.8 for chance in found["confidence"]]
     version = decide(server, name, DOUBT, 2, dataset_id=later)
-    measured = version["metrics"]["answered_share"], version["metrics"]["answered_accuracy"]
-    assert answering(answers(server, name, version["version"])["labels"]) == pytest.approx(measured, abs=0.005)
+    share, accuracy = answering(answers(server, name, version["version"])["labels"])
+    assert 0.9 <= accuracy < 0.901  # on the rows that chose the threshold. The metrics judge each by the others' choice
+    intervals = version["metrics"]["intervals"]
+    for figure, served in (("answered_share", share), ("answered_accuracy", accuracy)):
+        assert intervals[figure]["low"] < served < intervals[figure]["high"]
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def curve(settings: Settings, name: str, version: int, asked: DecisionQuery) -> 
             precision=caught[at] / flagged[at],
             recall=caught[at] / (caught[-1] or 1),
         )
-        for at in _shown(flagged, SHARES)
+        for at in _shown(flagged, SHARES * flagged[-1])
     ]
     answering = _answering_points(Candidates.of(held_out, model, None))
     return DecisionCurve(
@@ -96,12 +96,12 @@ def _answering_points(rows: Candidates) -> list[AnsweringPoint]:
             share=answered[at] / answered[-1],
             accuracy=accuracies[at],
         )
-        for at in worth[_shown(answered[worth], ANSWERED_SHARES)]
+        for at in worth[_shown(answered[worth] / answered[-1], ANSWERED_SHARES)]
     ]
 
 
-def _shown(taken: Floats, shares: Floats) -> Integers:
-    return np.unique(taken.searchsorted(shares * taken[-1]).clip(max=len(taken) - 1))
+def _shown(taken: Floats, wanted: Floats) -> Integers:
+    return np.unique(taken.searchsorted(wanted).clip(max=len(taken) - 1))
 
 
 def decide(settings: Settings, name: str, version: int, asked: DecisionRequest, key: str | None) -> int:
