@@ -7,11 +7,11 @@ import pytest
 
 import lunecut
 from lunecut.data.example import EXAMPLE_ROW, example_csv
-from tests.service import new_name
+from tests.service import as_csv, new_name
 
 
-def as_csv(**columns):
-    return pd.DataFrame(columns).to_csv(index=False).encode()
+def csv_of(**columns):
+    return as_csv(pd.DataFrame(columns))
 
 
 @pytest.mark.one_database
@@ -46,7 +46,7 @@ def test_edits_cannot_flatter_the_metrics(server):
     """The labels are coin flips, and two edits rewrite them to follow x."""
     rng = np.random.default_rng(0)
     x, labels = rng.normal(size=600), rng.choice(["a", "b"], 600)
-    upload, name = server.upload(as_csv(x=x, label=labels)), new_name()
+    upload, name = server.upload(csv_of(x=x, label=labels)), new_name()
     shorter = server.edit(upload["id"], decisions=[{"row": row} for row in range(100)])["dataset_id"]
     decisions = [{"row": row, "label": "a" if value > 0 else "b"} for row, value in enumerate(x[100:])]
     rewritten = server.edit(shorter, decisions=decisions)["dataset_id"]
@@ -62,8 +62,8 @@ def test_edits_cannot_flatter_the_metrics(server):
 @pytest.mark.one_database
 def test_a_validation_dataset_gives_the_metrics(server):
     x, name = np.linspace(-1, 1, 80), new_name()
-    earlier = server.upload(as_csv(x=x.round(3) ** 3, label=np.where(x > 0, "a", "b")))["id"]
-    later = server.upload(as_csv(x=x.round(3) ** 5 / 2, label=np.where(x > 0, "b", "a")), like=earlier)["id"]
+    earlier = server.upload(csv_of(x=x.round(3) ** 3, label=np.where(x > 0, "a", "b")))["id"]
+    later = server.upload(csv_of(x=x.round(3) ** 5 / 2, label=np.where(x > 0, "b", "a")), like=earlier)["id"]
     server.train(name, earlier, validation_dataset_id=later)
     version = server.call("GET", f"/models/{name}/versions/1")
     assert version["scored_on"] == "validation" and version["metrics"]["accuracy"] < 0.3
@@ -77,7 +77,7 @@ def test_a_validation_dataset_gives_the_metrics(server):
 def test_a_leaking_column_is_pointed_out_until_it_is_excluded(server):
     rng, name = np.random.default_rng(0), new_name()
     left = rng.random(300) < 0.4
-    table = as_csv(x=rng.normal(size=300), refund=np.where(left, rng.normal(size=300), np.nan), label=left)
+    table = csv_of(x=rng.normal(size=300), refund=np.where(left, rng.normal(size=300), np.nan), label=left)
     dataset_id = server.upload(table)["id"]
     for exclude, expected in (([], True), (["refund"], False)):
         version = server.call("GET", f"/models/{name}/versions/{server.train(name, dataset_id, exclude=exclude)}")
@@ -87,7 +87,7 @@ def test_a_leaking_column_is_pointed_out_until_it_is_excluded(server):
 @pytest.mark.one_database
 def test_dates_are_sent_as_they_were_written(server):
     days, name = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(200) * 37 % 200, "D"), new_name()
-    table = as_csv(joined=days.strftime("%d/%m/%Y"), label=np.where(days.month > 3, "late", "early"))
+    table = csv_of(joined=days.strftime("%d/%m/%Y"), label=np.where(days.month > 3, "late", "early"))
     server.train(name, server.upload(table)["id"])
     assert server.predict(name, [["06/01/2024"], ["2024-06-01"]])["labels"] == ["early", "late"]
     assert "a date" in server.refusal(422, "POST", f"/models/{name}/predict", {"rows": [["soon"]]})

@@ -2,7 +2,6 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from io import BytesIO
-from pathlib import Path
 from typing import get_args
 
 import httpx2
@@ -25,6 +24,7 @@ from lunecut.errors import (
     NotFound,
     Unavailable,
 )
+from tests.launch import ROOT
 from tests.postgres import free_port
 from tests.service import TINY, Server, new_name
 
@@ -157,7 +157,7 @@ def test_a_refusal_has_the_code_that_the_docs_give_it(client, imported):
     client.set_log(imported)
     assert code_of(client.compare, 2) == code_of(client.promote, 2, if_better=True) == "no_shared_rows"
     assert client.promote(imported, 2, "staging").version == 2
-    manual = (Path(__file__).parents[2] / "docs/http-api.md").read_text()
+    manual = (ROOT / "docs/http-api.md").read_text()
     assert [code for code in get_args(Code) if f"`{code}`" not in manual] == []
 
 

@@ -29,11 +29,11 @@ MOST_NUMBERS, BANDS = 24, 5  # hours, months and grades are groups as they stand
 def evaluate(settings: Settings, name: str, version: int, asked: EvaluationRequest) -> Evaluation:
     with shared_database(settings).reading() as session:
         model, about = versions.read_definition(session, name, version), versions.read_about(session, name, version)
-        rows = fresh_rows(session, datasets.get_dataset(session, asked.dataset_id), [(model, about)])
-    table, positive = rows.whole, about.metrics.positive_class if about.metrics else None
+        rows = fresh_rows(session, datasets.get_dataset(session, asked.dataset_id), [(model, about)], keep_seen=True)
+    table, positive = rows.table, about.metrics.positive_class if about.metrics else None
     columns, labels, units = columns_for(model, table), table.labels(), units_for([model], table)
     whole = measure(model, columns, labels, units, positive)
-    found = Evaluation(**dict(whole), seen_rows=rows.seen, warnings=rows._replace(table=table).caveats())
+    found = Evaluation(**dict(whole), seen_rows=rows.seen, warnings=rows.caveats())
     if asked.by is None:
         return found
     groups = _groups(table, find_column(asked.by, list(table.by_name), "by"))

@@ -24,7 +24,7 @@ UNCHECKED = "The training rows are not known. Any of them among the rows that we
 class FreshRows(NamedTuple):
     whole: Table
     table: Table
-    """The rows that no version is known to have seen, or all of them where those are too few to score on."""
+    """The rows that no version is known to have seen. All, with `keep_seen` or if those are too few to score on."""
     seen: int
     unchecked: list[int]
     """The versions, by their place, that may have seen others too: this key can read no copy of a training dataset."""
@@ -43,7 +43,9 @@ class FreshRows(NamedTuple):
         return [*([UNCHECKED] * bool(self.unchecked) if self.is_fresh() else [FLATTERED]), *self.lopsided()]
 
 
-def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[DecisionList, About]]) -> FreshRows:
+def fresh_rows(
+    session: Session, dataset: Dataset, trained: Sequence[tuple[DecisionList, About]], keep_seen: bool = False
+) -> FreshRows:
     """A dataset that the key cannot read is not looked at, since the count of seen rows would tell who is in it."""
     table, own = load_table(session, dataset.id), {dataset.digest, dataset.upload_digest()}
     seen, unchecked, looked_at = np.zeros(len(table), np.bool_), [], set()
@@ -60,7 +62,7 @@ def fresh_rows(session: Session, dataset: Dataset, trained: Sequence[tuple[Decis
                 looked_at.add((stored.id, names))
                 seen |= seen_in_training(_with_roles(load_table(session, stored.id), about), names, table)
         unchecked += [] if is_known else [place]
-    fresh = table.take(~seen) if seen.any() and has_enough_new(seen) else table
+    fresh = table.take(~seen) if not keep_seen and seen.any() and has_enough_new(seen) else table
     return FreshRows(table, fresh, int(seen.sum()), unchecked)
 
 

@@ -101,6 +101,7 @@ def _answering_points(rows: Candidates) -> list[AnsweringPoint]:
 
 
 def _shown(taken: Floats, wanted: Floats) -> Integers:
+    """One curve asks in rows and one in shares. They round differently, and stored versions must keep their points."""
     return np.unique(taken.searchsorted(wanted).clip(max=len(taken) - 1))
 
 
