@@ -110,6 +110,7 @@ def test_the_log_comes_back_as_a_frame_and_as_a_dataset(client, imported):
     for own, expected in (("label", answers["label"]), ("outcome", rows["churned"]), ("id", rows["customer_id"])):
         assert logged[own].tolist() == expected.tolist()
     assert logged["months"].tolist() == rows["months"].tolist() and set(logged["shadow_version"]) == {2}
+    assert logged["request_id"].str.startswith("r").all()  # so that no reader of the CSV takes one for a number
     assert client.performance(imported, version=1)[0].metrics.accuracy == np.mean(answers["label"] == rows["churned"])
     assert client.compare(imported, 2, since=started).rows == 50
     with pytest.raises(NotBetter):

@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 from lunecut.client.network import Certificates, address_of, connect, lasting_refusal
 from lunecut.core.records import Record
 from lunecut.errors import InvalidInput, LunecutError, Unavailable
-from lunecut.wire.names import PARQUET
+from lunecut.wire.names import PARQUET, REQUEST_PREFIX
 from lunecut.wire.paging import MAX_PAGE, Page
 from lunecut.wire.problems import STATUSES, Problem
 
@@ -80,7 +80,7 @@ class Transport:
         is_repeatable: bool = True,
     ) -> httpx2.Response:
         """Every try has the same Idempotency-Key. A call that ignores it must be harmless to repeat, or say so."""
-        identity = uuid.uuid4().hex
+        identity = REQUEST_PREFIX + uuid.uuid4().hex
         headers = {"Idempotency-Key": identity, "X-Request-ID": identity, **(headers or {})}
         params = {name: _query_value(value) for name, value in (query or {}).items() if value is not None}
         first_fault, is_in_doubt = None, False

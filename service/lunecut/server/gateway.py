@@ -24,6 +24,7 @@ from lunecut.server.proxies import own_path, public_location, sub_path
 from lunecut.server.service import Service
 from lunecut.serving.catalog import Lineup
 from lunecut.store.actor import acting_as
+from lunecut.wire.names import REQUEST_PREFIX
 
 METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 GIVEN_ID = re.compile(rb"[\w.:-]{1,128}")
@@ -60,7 +61,7 @@ class Gateway:
     def __init__(self, service: Service, app: ASGIApp) -> None:
         self.service, self.app = service, app
         self.root_path = service.settings.root_path
-        self.id_form, self.numbers = os.urandom(6).hex().encode() + b"-%x", count(1)
+        self.id_form, self.numbers = f"{REQUEST_PREFIX}{os.urandom(6).hex()}-%x".encode(), count(1)
         self.logs_predictions = service.settings.log_level == "DEBUG"
         self.small_bytes = min(INLINE_BYTES, service.limits.body_bytes)
 

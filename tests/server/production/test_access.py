@@ -80,7 +80,8 @@ def test_a_predict_key_gets_reasons_without_the_figures_that_give_weights_away(c
 def test_the_log_is_json_with_request_ids_and_no_keys(closed):
     reply = closed.send("GET", "/datasets/admin-one", headers={"X-Request-ID": "mine-1"})
     assert reply.headers["x-request-id"] == "mine-1"
-    assert closed.send("POST", "/models/example/predict", {"rows": [EXAMPLE_ROW]}).headers["x-request-id"]
+    made = closed.send("POST", "/models/example/predict", {"rows": [EXAMPLE_ROW]}).headers["x-request-id"]
+    assert made.startswith("r")  # so that no reader of the log's CSV takes it for a number
     metrics = closed.http.get("/metrics").text
     (entry,) = [entry for entry in map(json.loads, closed.log.splitlines()) if entry.get("request_id") == "mine-1"]
     assert (entry["status"], entry["path"]) == (404, "/api/v1/datasets/***")
