@@ -30,6 +30,8 @@ def suspended(*processes):
     for process in processes:
         process.suspend()
     try:
+        # On a busy machine their threads run on for a while after the signal.
+        eventually(lambda: all(has_exited(each) or each.status() == psutil.STATUS_STOPPED for each in processes))
         yield
     finally:
         for process in processes:
