@@ -49,8 +49,7 @@ def _groups(table: Table, name: str) -> Categories:
     if isinstance(column := table.by_name[name], np.ndarray):
         return _bands(table, name, column)
     if not isinstance(column, Categories):
-        codes, values = arrays.encoded(column)
-        column = Categories(codes, values.to_pylist())
+        column = arrays.to_categories(column)
     if len((groups := column.compacted()).values) > MAX_GROUPS:
         raise InvalidInput.of("by", f"{name!r} has {len(groups.values):,} values, and at most {MAX_GROUPS} are taken.")
     return groups

@@ -3,13 +3,13 @@
 import numpy as np
 
 from lunecut.core.records import Floats, Integers, Mask
+from lunecut.data.cells.dates import DAY_SECONDS
 from lunecut.data.cells.feature import Feature
 from lunecut.model.curves import Curves
 from lunecut.model.walk import Walker, first_claims
 
 MAX_STEPS = 16  # of a longer list, those nearest to their cut-offs are tried
 HALVINGS = 40
-SECONDS = 86_400
 DIGITS = 7  # of its range, to which a column that is not rounded is given
 
 
@@ -93,4 +93,4 @@ def _grid(feature: Feature) -> float:
     if feature.decimals == 0 or (feature.decimals and not feature.date_format):
         return 10.0**feature.decimals
     size = np.clip(feature.high / 2 - feature.low / 2, 1e-290, 1e290)
-    return SECONDS if feature.date_format else float(10.0 ** (DIGITS - np.ceil(np.log10(size))))
+    return DAY_SECONDS if feature.date_format else float(10.0 ** (DIGITS - np.ceil(np.log10(size))))

@@ -4,7 +4,7 @@ import json
 import math
 from datetime import timedelta
 
-from lunecut.data.cells.dates import EPOCH
+from lunecut.data.cells.dates import DAY_SECONDS, EPOCH
 from lunecut.data.cells.feature import Feature
 
 DIGITS = 4
@@ -34,7 +34,7 @@ def number_text(number: float) -> str:
 def date_text(days: float) -> str | None:
     """ISO 8601 to the second, or None beyond the calendar."""
     try:
-        moment = EPOCH + timedelta(seconds=round(days * 86_400))
+        moment = EPOCH + timedelta(seconds=round(days * DAY_SECONDS))
     except (OverflowError, ValueError):
         return None
     return moment.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")

@@ -5,7 +5,6 @@ import pyarrow as pa
 
 from lunecut.app.prediction_log.performance import coverage_in
 from lunecut.app.prediction_log.reading import LogReader
-from lunecut.app.prediction_log.runs import categories_of
 from lunecut.core.options.reading import TableLimits
 from lunecut.core.records import Mask
 from lunecut.data.cells.columns import Texts
@@ -39,7 +38,7 @@ def logged_table(reader: LogReader, period: Period, like: TableDescription, limi
             if name in cells and (size := size + cells[name].nbytes) > 4 * limits.max_upload_bytes:
                 raise TooLarge(f"The rows make a larger table than an upload may be. {NARROW_IT}")
             own.append(arrays.contiguous(cells.get(name, pa.nulls(len(run), pa.float64()))))
-    labels = match_labels(categories_of(joined(pieces.pop(like.label))), list(like.classes))
+    labels = match_labels(arrays.to_categories(joined(pieces.pop(like.label))), list(like.classes))
     columns = {column.name: _column(column, joined(pieces.pop(column.name))) for column in like.columns}
     warnings = []
     if (coverage := coverage_in(reader, reader.heads(span), span)).is_lopsided:
@@ -77,14 +76,14 @@ def _column(column: ColumnDescription, cells: arrays.Cells) -> TableColumn:
         return arrays.contiguous(arrays.as_text(cells))
     if column.kind == "numeric" and cells.type != pa.string():
         return arrays.to_floats(cells)
-    found = categories_of(arrays.as_text(cells))
+    found = arrays.to_categories(arrays.as_text(cells))
     if column.kind == "numeric":
         meaning = meaning_of(Feature(name=column.name, kind="numeric", date_format=column.date_format))
         numbers = np.array(
             [meaning.try_cell(text) if column.date_format else written_number(text) for text in found.values], float
         )
         return arrays.per_row(np.where(np.isinf(numbers), np.nan, numbers), found.codes, np.nan)
-    found = arrays.compacted(found)
+    found = found.compacted()
     if column.kind == "text":
         return Texts(found.codes, found.values)
     return found if column.verbatim else merged(found, retyped_words(found))

@@ -10,11 +10,12 @@ from lunecut.app.prediction_log.ledgers import settle
 from lunecut.app.prediction_log.matching import Matched, match
 from lunecut.app.prediction_log.parts import add_parts, parts_of
 from lunecut.app.prediction_log.reading import reading_log
-from lunecut.app.prediction_log.runs import DAY_MILLISECONDS, Run, outcome_run, span_of
+from lunecut.app.prediction_log.runs import Run, outcome_run, span_of
 from lunecut.app.prediction_log.status import otherwise_in_use, readings_with_ids
 from lunecut.core.options.reading import ReadOptions, TableLimits
 from lunecut.core.records import Floats, Mask
 from lunecut.data.cells.columns import Categories
+from lunecut.data.cells.dates import DAY
 from lunecut.data.cells.spelling import Spellings, match_labels
 from lunecut.data.files import arrays
 from lunecut.data.files.description import TableDescription
@@ -168,7 +169,7 @@ def _read(
     no_classes = sorted(otherwise.difference(classes))  # which say that nobody has answered yet
     truth = match_labels(read_labels(grid, label_index, context, trusted=True), classes + no_classes)
     is_unanswered = np.isin(truth.codes, [code for code, label in enumerate(truth.values) if label in no_classes])
-    truth = arrays.compacted(Categories(np.where(is_unanswered, -1, truth.codes), truth.values))
+    truth = Categories(np.where(is_unanswered, -1, truth.codes), truth.values).compacted()
     new = [label for label in truth.values if label not in classes]
     if len(new) == len(truth.values) > 1 and not asked.label_is_class:
         raise InvalidInput(
@@ -230,5 +231,5 @@ def _time_cells(reader: ColumnReader, asked: str | None, readings: Sequence[Tabl
     for column in known if asked != "" else ():
         if name := find_column(asked, names, "time") if asked else match_columns([column.name], names).get(column.name):
             cells = np.asarray(reader.read_as(names.index(name), "numeric", column, asked=False).values)
-            return np.rint(cells * DAY_MILLISECONDS) if column.date_format else cells
+            return np.rint(cells * DAY) if column.date_format else cells
     return np.full(len(reader.grid), np.nan)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lunecut.app.prediction_log.parts import unpacked
 from lunecut.app.prediction_log.reading import LogReader
-from lunecut.app.prediction_log.runs import VersionAnswers, categories_of, numbers_in
+from lunecut.app.prediction_log.runs import VersionAnswers, numbers_in
 from lunecut.app.prediction_log.tallies import Tally, read_tally, sample_of, stored_share
 from lunecut.core.records import Integers
 from lunecut.data.files import arrays
@@ -205,7 +205,7 @@ def _sample(
             is_kept &= numbers_in(sample, "shadow_label") >= 0
         alike.setdefault((head.version, head.shadow), []).append(sample.filter(arrays.from_numpy(is_kept)))
     tables = [(answering, pa.concat_tables(own)) for (answering, _), own in alike.items()]
-    truth = categories_of(pa.concat_arrays([arrays.contiguous(table["outcome"]) for _, table in tables]))
+    truth = arrays.to_categories(pa.concat_arrays([arrays.contiguous(table["outcome"]) for _, table in tables]))
     answers = []
     for version in versions:
         given = [VersionAnswers.read(table, is_shadow=version != answering) for answering, table in tables]

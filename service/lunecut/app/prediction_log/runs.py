@@ -24,7 +24,6 @@ from lunecut.store.log import Span
 
 Keys = NDArray[np.uint32]
 KEY = np.dtype("<u4")
-DAY_MILLISECONDS = 86_400_000
 
 
 def keys_of(ids: Sequence[str | None]) -> Keys:
@@ -54,11 +53,6 @@ def numbers_in(table: pa.Table, name: str) -> NDArray[Any]:
     kind = table.schema.field(name).type
     letter = "f" if pa.types.is_floating(kind) else "u" if pa.types.is_unsigned_integer(kind) else "i"
     return arrays.to_numpy(table[name], np.dtype(f"{letter}{kind.byte_width}").type, 0)
-
-
-def categories_of(cells: Cells) -> Categories:
-    codes, values = arrays.encoded(cells)
-    return Categories(codes, values.to_pylist())
 
 
 class VersionAnswers(NamedTuple):
@@ -213,7 +207,7 @@ def _input_hashes(inputs: dict[str, Cells], rows: int) -> NDArray[np.uint64]:
     hashes = np.zeros(rows, np.uint64)
     for name, cells in inputs.items():
         if cells.type == pa.string():
-            column = categories_of(cells)
+            column = arrays.to_categories(cells)
             sums = np.array([crc32(text.encode()) for text in column.values], np.float64)
             numbers = arrays.per_row(sums, column.codes, np.nan)
         else:
@@ -223,7 +217,7 @@ def _input_hashes(inputs: dict[str, Cells], rows: int) -> NDArray[np.uint64]:
 
 
 def _text_keys(cells: Cells) -> Keys:
-    column = categories_of(cells)
+    column = arrays.to_categories(cells)
     return arrays.per_row(keys_of(id_texts(column.values)), column.codes, 0)
 
 

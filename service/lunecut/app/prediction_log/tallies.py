@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from lunecut.app.prediction_log.runs import Run, categories_of, numbers_in, scrambled, table_of, with_columns
+from lunecut.app.prediction_log.runs import Run, numbers_in, scrambled, table_of, with_columns
 from lunecut.core.records import Floats, Integers
 from lunecut.data.files import arrays
 from lunecut.model.metrics import scores
@@ -64,7 +64,7 @@ class Tally:
         if is_doubted is not None:
             self.answering[:2] += np.count_nonzero(~is_doubted), confidence @ ~is_doubted
 
-        outcomes, answered = categories_of(run.texts("outcome")), run.answers_of(run.version)
+        outcomes, answered = arrays.to_categories(run.texts("outcome")), run.answers_of(run.version)
         covered = zip(answered.given().values, count_coverage(answered.scores(), outcomes.codes >= 0), strict=True)
         self.add_coverage({label: own for label, own in covered if own.any()})
         if not len(known := np.flatnonzero(outcomes.codes >= 0)):

@@ -7,7 +7,6 @@ import pyarrow as pa
 from sqlalchemy.orm import Session
 
 from lunecut.app.prediction_log.reading import LogReader
-from lunecut.app.prediction_log.runs import categories_of
 from lunecut.app.tables import columns_for, load_table
 from lunecut.core.records import Integers
 from lunecut.core.settings import Settings
@@ -82,5 +81,5 @@ def _sample(reader: LogReader, version: int, period: Period, model: DecisionList
         if len(sample := run.where(rng.random(len(run)) < chances[place])):
             columns = {feature.name: gaps(feature.kind, len(sample)) for feature in model.features}
             for name, cells in sample.input_columns().items():
-                columns[name] = categories_of(cells) if cells.type == pa.string() else arrays.to_floats(cells)
+                columns[name] = arrays.to_categories(cells) if cells.type == pa.string() else arrays.to_floats(cells)
             yield sample.times, Columns(columns)

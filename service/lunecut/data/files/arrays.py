@@ -125,13 +125,14 @@ def encoded(cells: Cells) -> tuple[Integers, Cells]:
     return np.concatenate([to_numpy(chunk.indices, np.int32, -1) for chunk in chunks]), chunks[-1].dictionary
 
 
+def to_categories(cells: Cells) -> Categories:
+    codes, values = encoded(cells)
+    return Categories(codes, values.to_pylist())
+
+
 def per_row(values: NDArray[Any], codes: Integers, fill: float) -> NDArray[Any]:
     """One value for each distinct cell becomes one for each row."""
     return np.append(values, values.dtype.type(fill)).take(codes)
-
-
-def compacted(column: Categories) -> Categories:
-    return column.compacted()
 
 
 def as_text(cells: Cells) -> Cells:
