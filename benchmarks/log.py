@@ -130,7 +130,7 @@ def size(bench, rows):
         outcomes[number % 10].append(frame[["customer", "label"]].to_csv(index=False, header=False).encode())
         if number % 100 == 0:
             server.call("GET", f"{path}/log")  # which waits for the writer
-    eventually(lambda: server.call("GET", f"{path}/log")["predictions"] == rows, 120)
+    eventually(lambda: server.call("GET", f"{path}/log")["predictions"] == rows)
     stored = bench.sql("SELECT pg_total_relation_size('log_parts') + pg_total_relation_size('log_ledgers')")
     print(f"\n{rows:,} rows take {stored / 1e6:,.0f} MB on disk, {stored / rows:.0f} bytes each.\n")
     (customer,), request = ids(rows // 2, 1), f"r{rows // BATCH // 2}"
@@ -150,11 +150,11 @@ def size(bench, rows):
 
     def measure_gauges():
         bench.sql("UPDATE logs SET measure_after = now(), figures = '[]'")
-        eventually(lambda: time.sleep(0.1) or bench.sql("SELECT figures::text != '[]' FROM logs"), 600)
+        eventually(lambda: time.sleep(0.1) or bench.sql("SELECT figures::text != '[]' FROM logs"))
 
     def expire():
         server.call("PUT", f"{path}/log", {"keep_days": 1e-9})
-        eventually(lambda: time.sleep(1) or not bench.sql("SELECT count(*) FROM log_parts"), 600)
+        eventually(lambda: time.sleep(1) or not bench.sql("SELECT count(*) FROM log_parts"))
 
     print("| | CPU seconds | Wall seconds | MB gained |\n|---|---|---|---|")
     bench.timed("Outcomes for a tenth of the rows", lambda: send_outcomes(outcomes[0]))

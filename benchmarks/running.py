@@ -26,7 +26,7 @@ def service(*arguments, database_url=None, **settings):
     ):
         server.shows_log = False
         if "--no-jobs" not in arguments:
-            eventually(lambda: "Worker ready" in server.log, 600)
+            eventually(lambda: "Worker ready" in server.log)
         yield server
 
 

@@ -41,7 +41,7 @@ def table(rows):
 def worker(server):
     with Process(server.database_url, "worker") as process:
         process.shows_log = False
-        eventually(lambda: "Worker ready" in process.log, 600)
+        eventually(lambda: "Worker ready" in process.log)
         yield process
 
 

@@ -92,7 +92,7 @@ def mlserver(venv, frame, labels, names):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([programs / "mlserver", "start", "."], cwd=folder, **quiet) as process:
             try:
-                eventually(is_ready, 180)
+                eventually(is_ready)
                 yield {name: f"http://127.0.0.1:{port}{INFER.format(name)}" for name in names}
             finally:
                 process.terminate()
