@@ -167,9 +167,9 @@ def days_since_epoch(text: str, date_format: str, latest_year: int = LATEST_YEAR
 def days_of(moment: date, local_time: bool = False) -> float:
     if not isinstance(moment, datetime):
         return float((moment - EPOCH.date()).days)
-    if local_time or not moment.tzinfo:
-        return (moment.replace(tzinfo=None) - _NAIVE_EPOCH) / _ONE_DAY
-    return (moment - EPOCH) / _ONE_DAY
+    if local_time and moment.tzinfo:
+        moment = moment.replace(tzinfo=None)
+    return (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)) / _ONE_DAY
 
 
 def order_of(date_format: str) -> Order | None:
