@@ -21,10 +21,9 @@ def special_codes(cells: Floats) -> Floats:
 
 def _leading_codes(values: Floats, counts: Integers, is_low_end: bool = True) -> int:
     """How many of these rising values are codes."""
-    for count in range(min(MAX_CODES, len(values) - LEAST_VALUES), 0, -1):
+    may_be = (counts[:MAX_CODES] >= LEAST_GAPS) & (values[:MAX_CODES] % 1 == 0)
+    for count in range(min([*may_be.tolist(), False].index(False), len(values) - LEAST_VALUES), 0, -1):
         codes, rest = values[:count] / 2, values[count:] / 2  # halved, so that no difference overflows
-        if (counts[:count] < LEAST_GAPS).any() or (values[:count] % 1).any():
-            continue
         gap, usual_gap = rest[0] - codes[-1], np.median(np.diff(rest[: MAX_CODES + 1]))
         is_apart, is_common = gap > SPIKE * usual_gap, counts[:count].max() > SPIKE * counts[count:][:MAX_CODES].max()
         is_nines = all(set(f"{abs(code):.0f}"[:-1]) == {"9"} for code in values[:count])  # such as 99, 997 and 9998

@@ -71,7 +71,7 @@ def taught_lesson(members: Members, seed: int, repeats: Repeats | None = None) -
         copied = in_proportion(doubt + doubt.mean(), count)  # half of them go where the class is in doubt
         made = with_bags(_made_up(members, copied, np.random.default_rng(seed)), bags_in(raw))
         targets = np.hstack([targets, members.blend.probabilities(members.scores(made, rows.folds[copied]))])
-        raw, sources = with_bags(np.vstack([raw, made]), bags_in(raw)), np.append(real, copied)
+        raw, sources = with_bags(np.vstack([np.asfortranarray(raw), made]), bags_in(raw)), np.append(real, copied)
 
     # A handful of rows cannot check one another, so they are taken at their word.
     believed = 1 / (1 + (len(rows) / HANDFUL) ** 2)
@@ -101,11 +101,9 @@ def _made_up(members: Members, sources: Integers, rng: np.random.Generator) -> F
     # Where kernels have a say the classes follow the shape of the data, so made-up rows stay close to it.
     neighbours = members.ridges.laplace.neighbours
     donors, towards, one, other = neighbours[sources, rng.integers(neighbours.shape[1], size=(4, count))]
-    made, wide = (
-        np.where(is_swapped, cells[donors], cells[sources]),
-        [one.feature for one in members.inputs if one.wide],
-    )
-    made[:, wide] = np.where(is_swapped, cells[others], cells[sources])[:, wide]
+    made = np.asfortranarray(np.where(is_swapped, cells[donors], cells[sources]))  # it is used a column at a time
+    wide = [each.feature for each in members.inputs if each.wide]
+    made[:, wide] = np.where(is_swapped[:, wide], cells[:, wide][others], cells[:, wide][sources])
     pull, jitter = STRAY * rng.random(count), STRAY * rng.standard_normal(count)
     for feature in (each.feature for each in members.inputs if each.kind == "number"):
         codes, start = special_codes(cells[:, feature]), made[:, feature]

@@ -16,6 +16,7 @@ from lunecut.learning.training.codes import special_codes
 
 # Of one number, and of all between two classes. Twelve lost 0.1 of ROC AUC, and time grows with the square of all.
 MAX_RAMPS, ALL_RAMPS = 20, 160
+BENDING_NUMBERS = 100  # the most telling. Straight lines for the rest halve the time, at the same mean ROC AUC
 LEEWAY = 0.3  # of the way to the next knot, within which the roundest number is taken
 # Expected sizes in log odds: wide, since the members have done the smoothing. Halving them lost 0.1 of ROC AUC.
 STRAIGHT, BEND, CATEGORY, WIDE = 1.8, 2.7, 1.3, 3.6
@@ -126,6 +127,8 @@ def offered_tables(members: Members, time: int | None, monotone: set[int]) -> It
     raw, numbers = members.sample.raw, [each for each in members.inputs if each.kind == "number"]
     copies = set() if monotone else _copies(numbers, raw)
     ramps = int(np.clip(ALL_RAMPS / np.sqrt(len(members.sample.classes) - 1) / max(len(numbers), 1), 3, MAX_RAMPS))
+    gains = dict(zip(members.inputs, members.trees.relevance(), strict=True))
+    straight = set(sorted(numbers, key=lambda each: (-each.signal, -gains[each]))[BENDING_NUMBERS:])
     for each in members.inputs:
         if each in copies or (each.part and each.feature in monotone):
             continue
@@ -133,9 +136,10 @@ def offered_tables(members: Members, time: int | None, monotone: set[int]) -> It
             yield Table(Basis(each))
             continue
         codes = special_codes(each.cells(raw))
-        each, values = without_codes(each, raw, codes)
         # Later rows all lie past the end of the time column, where a bend would keep the last burst alive.
-        yield Table(Basis(each, _round_knots(values, 1 if each.feature == time else ramps)), codes)
+        is_straight = each.feature == time or each in straight
+        each, values = without_codes(each, raw, codes)
+        yield Table(Basis(each, _round_knots(values, 1 if is_straight else ramps)), codes)
 
 
 def without_codes(each: Input, raw: Floats, codes: Floats) -> tuple[Input, Floats]:
