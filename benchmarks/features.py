@@ -23,8 +23,8 @@ def nothing():
 class Features:
     """Each generator yields a feature's name, a call that prepares its input untimed, and the call to time."""
 
-    def __init__(self, server, client, table):
-        self.server, self.client, self.table, self.name = server, client, table, new_name()
+    def __init__(self, server, client, table, later):
+        self.server, self.client, self.table, self.later, self.name = server, client, table, later, new_name()
         self.roles = {role: column for role, column in ROLES.items() if column in table}
         self.sent = table.drop(columns="label")
         self.keys = [self.roles[role] for role in ("id", "group") if role in self.roles]
@@ -54,11 +54,8 @@ class Features:
 
     @cached_property
     def later_id(self):
-        """Other customers' rows that differ a little, since those that training saw would be left out."""
-        table, rng = self.table, np.random.default_rng(0)
-        later = table.assign(**{self.number: table[self.number] + 1e-4}, **{key: "x" + table[key] for key in self.keys})
-        later.insert(0, "region", rng.choice(list("ABCDEFGHIJ"), len(table)))
-        later.insert(0, "old_score", rng.random(len(table)))
+        rng, rows = np.random.default_rng(0), len(self.later)
+        later = self.later.assign(region=rng.choice(list("ABCDEFGHIJ"), rows), old_score=rng.random(rows))
         return self.redecided and self.upload(saved(later, "CSV"))
 
     @cached_property
@@ -74,7 +71,7 @@ class Features:
         return AsymmetricClassifier().fit(self.rows, self.table.label)
 
     def upload(self, content):
-        return self.server.upload(content, **self.roles)["id"]
+        return self.server.upload(content, label="label", **self.roles)["id"]
 
     def get(self, path, headers=None, **query):
         return lambda _: self.server.send("GET", path, headers=headers, **query).raise_for_status()

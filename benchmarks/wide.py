@@ -7,7 +7,6 @@ passes `--patience` is stopped.
 """
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -26,9 +25,7 @@ from lunecut import Client
 from lunecut.app.jobs.warmup import warm_up
 from lunecut.app.releases.models import add_version
 from lunecut.errors import LunecutError
-from lunecut.model.loading import parse_model
-from lunecut.store import datasets
-from lunecut.store.versions import About
+from lunecut.store import datasets, versions
 from tests.service import open_database
 
 STOPPED = "–"
@@ -55,15 +52,19 @@ def at_both_sizes(server, small, large):
     return f"{first} / {second}" + (f" ({megabytes:.0f})" if megabytes >= 50 else "")
 
 
+def halves(table):
+    """Rows to learn from, and later ones to score on."""
+    return table[: len(table) // 2], table[len(table) // 2 :].reset_index(drop=True)
+
+
 def in_seconds(call):
     return f"{measured(str, lambda _: call())[0]} s"
 
 
 def long_lists(server):
     server.train("m", server.upload()["id"])
-    export = server.send("GET", "/models/m/versions/1/export").content
-    definition, about = parse_model(export), About.model_validate(json.loads(export)["about"])
     with open_database(server.database_url) as database, database.writing() as session:
+        definition, about = versions.read_definition(session, "m", 1), versions.read_about(session, "m", 1)
         for number in range(10_000):
             datasets.add_dataset(session, "d", about.reading, "", [])
             add_version(session, "m" if number % 10 else f"m{number}", definition, about)
@@ -103,7 +104,8 @@ def main():
     with service(job_seconds=options.patience) as server, Client(server.url, progress=False) as client:
         for shape in shapes:
             rows, make = SHAPES[shape]
-            sizes = (Features(server, client, make(count)).all(options.objectives) for count in (rows, 10 * rows))
+            tables = (halves(make(2 * count)) for count in (rows, 10 * rows))
+            sizes = (Features(server, client, *pair).all(options.objectives) for pair in tables)
             for (feature, *small), (_, *large) in zip(*sizes, strict=True):
                 if any(word in feature for word in options.features):
                     found.setdefault(feature, {})[shape] = figure = at_both_sizes(server, small, large)
