@@ -45,7 +45,7 @@ def eventually(condition):
 
 def environment(database_url, **settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LUNECUT_")}
-    settings = {"shutdown_notice_seconds": 0, "worker_silence_seconds": PATIENCE} | settings
+    settings = {"shutdown_notice_seconds": 0} | ({"worker_silence_seconds": PATIENCE} if IS_TEST else {}) | settings
     given = {f"LUNECUT_{name.upper()}": str(value) for name, value in settings.items()}
     return inherited | given | {"LUNECUT_DATABASE_URL": database_url}
 
