@@ -19,6 +19,9 @@ HANDFUL = 6  # rows, under which held-out scores mean nothing and the labels are
 # Real labels mend the members' faults, but a few are mostly luck. They are half with this many outside the largest
 # class.
 LABEL_ROWS = 3000
+# A rarer class counts as this share of the rows, since each of its labels tells more. With a class of 3% in 15 public
+# tables, that added 1.6 points of average precision.
+RARE_SHARE = 1 / 6
 SWAP = 0.15  # of a made-up row's cells come from another row, which shows each column's effect apart from the rest
 STRAY = 0.5  # of the way to a neighbour: how far a made-up number moves
 
@@ -77,7 +80,7 @@ def taught_lesson(members: Members, seed: int, repeats: Repeats | None = None) -
     believed = 1 / (1 + (len(rows) / HANDFUL) ** 2)
     targets *= 1 - believed
     targets[rows.codes[sources], np.arange(len(sources))] += believed
-    others = len(rows) - int(np.bincount(rows.codes).max())
+    others = max(len(rows) - int(np.bincount(rows.codes).max()), RARE_SHARE * len(rows))
     label_share = min(others / (others + LABEL_ROWS), 0.5)
     targets *= (1 - label_share) / np.bincount(sources)[sources]
     targets[rows.codes, real] += label_share
