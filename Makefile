@@ -20,9 +20,9 @@ kernels: dev
 	.venv/bin/pytest -p no:schemathesis --collect-only -qq >/dev/null & \
 	.venv/bin/python -c 'from lunecut.app.jobs.warmup import compile_all; compile_all()' && wait
 
-# In the groups and the order of tests/scheduling.py. On two cores, a third process fills the time that tests wait.
+# In the groups and the order of tests/scheduling.py.
 test: kernels
-	OPENBLAS_THREAD_TIMEOUT=20 .venv/bin/pytest -p no:schemathesis -n 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	OPENBLAS_THREAD_TIMEOUT=20 .venv/bin/pytest -p no:schemathesis -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # Every dependency at its lower bound, on Python 3.11. The tests' tools take the versions that fit those.
 test-oldest: $(UV)
