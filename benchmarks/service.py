@@ -11,7 +11,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from io import BytesIO
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -25,8 +24,6 @@ from tests.postgres import Cluster
 from tests.server.production.processes import is_idle, job_process
 from tests.service import Process, eventually
 
-ONE_CORE = ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
-
 
 def seconds(function, *arguments, **keywords):
     return timed(function, *arguments, clock=time.perf_counter, **keywords)[1]
@@ -38,8 +35,8 @@ def table(rows):
 
 
 @contextmanager
-def worker(server):
-    with Process(server.database_url, "worker") as process:
+def worker(server, wrapper=()):
+    with Process(server.database_url, "worker", wrapper=wrapper) as process:
         process.shows_log = False
         eventually(lambda: "Worker ready" in process.log)
         yield process
@@ -149,9 +146,9 @@ def scaling(url):
             started = [server.call("POST", "/models/m/versions", request) for _ in range(16)]
             assert all(server.call("GET", f"/jobs/{job['id']}", wait=300)["status"] == "succeeded" for job in started)
 
-        with ExitStack() as workers, mock.patch.dict(os.environ, dict.fromkeys(ONE_CORE, "1")):
-            for _ in range(2):
-                workers.enter_context(worker(server))
+        with ExitStack() as workers:
+            for core in sorted(os.sched_getaffinity(0))[:2]:  # or one worker would run small jobs on the other core
+                workers.enter_context(worker(server, ("taskset", "-c", str(core))))
                 times.append(seconds(drain))
         yield "Two single-core workers against one, on 16 jobs", f"{times[0] / times[1]:.2f}x"
 
